@@ -1,0 +1,3 @@
+from debriefd.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Session analysis and the error index."""

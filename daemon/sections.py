@@ -1,0 +1,103 @@
+"""Builds a section's dataclass from TOML, naming whatever is wrong and what is allowed."""
+
+import re
+from dataclasses import fields
+from datetime import timedelta
+from pathlib import Path
+from types import UnionType
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from debriefd.daemon.errors import Problem
+
+T = TypeVar("T")
+
+FOREVER = timedelta(days=365_000)
+_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_PART = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[dhms]) ?")
+_DURATION = 'a duration such as "45s", "10m", "1h30m" or "30d", or "all"'
+_NOUNS = {bool: "true or false", int: "a whole number", float: "a number", str: "a string"}
+
+
+def parse_duration(text: str) -> timedelta:
+    text = text.strip().lower()
+    if text in ("all", "forever"):
+        return FOREVER
+    if text != "0" and (not text or _PART.sub("", text)):
+        raise ValueError(f"{text!r} is not {_DURATION}")
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
+    return timedelta(seconds=min(seconds, FOREVER.total_seconds()))
+
+
+def show_duration(duration: timedelta) -> str:
+    if duration >= FOREVER:
+        return "forever"
+    seconds = duration.total_seconds()
+    unit = next((unit for unit, size in _UNITS.items() if seconds >= size and seconds % size == 0), "s")
+    return f"{seconds / _UNITS[unit]:g}{unit}"
+
+
+def describe(kind: Any) -> str:
+    """A key's type, in words."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        return "one of " + ", ".join(f'"{choice}"' for choice in arguments)
+    if origin is tuple:
+        return f"a list, each item {describe(arguments[0])}"
+    if origin is dict:
+        return f"a table, each value {describe(arguments[1])}"
+    if origin is UnionType:
+        return describe(arguments[0])
+    return {timedelta: _DURATION, Path: 'a path that is absolute or starts with "~"', **_NOUNS}[kind]
+
+
+def check_keys(name: str, table: object, allowed: list[str]) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise Problem(f"{name} must be a table, written [{name}]")
+    for key in table:
+        if key not in allowed:
+            where = f"{name}.{key}" if name else key
+            raise Problem(f"unknown key {where!r}; allowed here: {', '.join(allowed)}")
+    return table
+
+
+def build(section: type[T], name: str, table: object) -> T:
+    known = {item.name: item for item in fields(section)}  # type: ignore[arg-type]
+    values = {}
+    for key, given in check_keys(name, table, list(known)).items():
+        item = known[key]
+        value = values[key] = convert(item.type, f"{name}.{key}", given)
+        least, most = item.metadata["least"], item.metadata["most"]
+        if least is not None and not value >= least:
+            raise Problem(f"{name}.{key} is {given!r}, but must be at least {least}")
+        if most is not None and not value <= most:
+            raise Problem(f"{name}.{key} is {given!r}, but must be at most {most}")
+    try:
+        return section(**values)
+    except ValueError as error:
+        raise Problem(f"{name}.{error}") from None
+
+
+def convert(kind: Any, name: str, given: object) -> Any:
+    try:
+        return _convert(kind, given)
+    except (ValueError, RuntimeError):
+        raise Problem(f"{name} is {given!r}, but must be {describe(kind)}") from None
+
+
+def _convert(kind: Any, value: Any) -> Any:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is UnionType:
+        return _convert(arguments[0], value)
+    if origin is Literal and value in arguments:
+        return value
+    if origin is tuple and isinstance(value, list):
+        return tuple(_convert(arguments[0], item) for item in value)
+    if origin is dict and isinstance(value, dict):
+        return {key: _convert(arguments[1], item) for key, item in value.items()}
+    if kind is timedelta and isinstance(value, str):
+        return parse_duration(value)
+    if kind is Path and isinstance(value, str) and Path(value).expanduser().is_absolute():
+        return Path(value).expanduser()
+    if type(value) is kind or (kind is float and type(value) is int):
+        return kind(value)
+    raise ValueError

@@ -1,0 +1,1 @@
+"""Rendering and delivery, one module per output."""

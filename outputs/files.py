@@ -1,0 +1,33 @@
+"""Writes files that only their owner can read, and that are never seen half written."""
+
+import os
+from pathlib import Path
+
+
+def make_folder(folder: Path) -> None:
+    """Like `mkdir -p`, with every folder that it makes private."""
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def write_whole(path: Path, data: bytes, *, sync: bool = True) -> None:
+    """Replace the file in one step, through any link. One that already holds `data` is left alone."""
+    path = Path(os.path.realpath(path))
+    try:
+        if path.stat().st_size == len(data) and path.read_bytes() == data:
+            return
+    except FileNotFoundError:
+        make_folder(path.parent)
+    # A fixed name, so that the next write clears up after a crash.
+    draft = path.with_name(f".{path.name}.tmp")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            file.write(data)
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(draft, path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(path)) from None

@@ -1,0 +1,1 @@
+"""What events mean. No files, clock, database or asyncio, and no agent's name."""

@@ -1,0 +1,93 @@
+"""The contract between the pipeline and a processor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from debriefd.processors.outcomes import Alert, Correction, SessionError
+from debriefd.sources.events import Call, Notice, Reply, Report, Result, Thinking, UserMessage
+from debriefd.sources.rows import Rows
+
+if TYPE_CHECKING:
+    from debriefd.processors.settings import Settings
+
+
+@dataclass(slots=True)
+class Facts:
+    """What is known of a stream so far."""
+
+    cwd: str = ""
+    branch: str = ""
+    project: str = ""
+    root: str = ""
+    instructions: list[str] = field(default_factory=list)
+    title: str = ""
+    """The client's own, or else the start of the first request."""
+    request: str = ""
+    """The start of the first thing that the user typed."""
+    skill: str = ""
+    turn: int = 0
+    calls: int = 0
+    changes: int = 0
+    """Calls that may have changed something."""
+
+
+@dataclass(slots=True)
+class WholeTurn:
+    """A response that can gain no more calls."""
+
+    number: int
+    calls: list[Call] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Scope:
+    """All that a processor may reach besides its own fields."""
+
+    settings: "Settings"
+    rows: Rows
+    """State that grows with the session. Name a table after its processor, and keep the name short."""
+    facts: Facts
+    emit: Callable[[Alert | Correction | SessionError], None]
+    """An error emitted again under the same key replaces the first."""
+    child: Callable[[str], Facts | None]
+    """A sub-agent's facts, by its id or its call's key. None means unknown, not idle."""
+
+
+class Processor:
+    """Sees one thread's events in order. Override the hooks that you need.
+
+    A processor's attributes are its checkpoint: they are pickled after every read, so they must
+    stay small and bounded. Whatever grows belongs in `scope.rows`.
+    """
+
+    scope: Scope
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "scope"}
+
+    def on_user(self, message: UserMessage) -> None: ...
+
+    def on_thinking(self, thinking: Thinking) -> None: ...
+
+    def on_reply(self, reply: Reply) -> None: ...
+
+    def on_call(self, call: Call) -> None: ...
+
+    def on_result(self, result: Result, call: Call) -> None: ...
+
+    def on_report(self, report: Report) -> None: ...
+
+    def on_notice(self, notice: Notice) -> None: ...
+
+    def on_turn_end(self, turn: WholeTurn) -> None:
+        """The next response has begun, the user has spoken, or the session is idle."""
+
+    def on_alert(self, alert: Alert) -> None:
+        """A rule has proved an occurrence, on the event now being fed."""
+
+    def on_correction(self, correction: Correction) -> None:
+        """A message was judged a correction. That can be some events after the message itself."""
+
+    def on_idle(self) -> None:
+        """Decide what was waiting for more events. Runs on a copy that is then thrown away."""

@@ -1,0 +1,1 @@
+"""Groups corrections by subject, and traces each group to an instruction."""

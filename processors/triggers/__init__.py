@@ -1,0 +1,1 @@
+"""The detector of corrections in what the user types."""

@@ -1,0 +1,1 @@
+"""Agents' transcripts, read as agent-neutral events. Imports nothing else of ours."""

@@ -1,0 +1,191 @@
+"""The events that every source yields, and all that a processor ever sees of a transcript.
+
+Every string in an event is already masked and clipped (see `text.py`), except `Result.body`,
+which is never stored. Events are kept in the journal for longer than their transcripts, so a
+field may be added, with a default, but never renamed or removed.
+"""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+Kind = Literal["read", "search", "edit", "shell", "agent", "todo", "skill", "other"]
+Role = Literal["", "poll", "plan", "question"]
+Outcome = Literal["ok", "failed", "rejected", "cancelled"]
+Via = Literal["prompt", "queued", "rejection", "answer", "command"]
+NoticeKind = Literal[
+    "interrupt", "compaction", "command", "wake", "api-error", "instructions", "file-changed"
+]
+
+
+@dataclass(slots=True)
+class Event:
+    key: str
+    """A digest of the record's or call's own id, so a fork's copy has the same one."""
+    time: str
+    """As 2026-07-10T14:32:05.120Z. A record without one takes the last seen; empty if none was."""
+    line: int
+    """From 1. The message's number where the transcript is not made of lines."""
+    offset: int | None
+    """The byte at which the line starts; None where the transcript is not made of lines."""
+    thread: str = field(default="", kw_only=True)
+    """Empty, unless a sub-agent wrote this into its parent's file: then the sub-agent's id."""
+
+    @property
+    def moment(self) -> str:
+        """Names this event in every copy of it. Some providers reuse ids, hence the time."""
+        return f"{self.key}@{self.time}"
+
+
+@dataclass(slots=True)
+class Context(Event):
+    """Where the agent works from now on. Sent first, and when either value changes."""
+
+    cwd: str
+    branch: str
+
+
+@dataclass(slots=True)
+class Project(Event):
+    """What the working directory belonged to when first seen. The reader adds it, not the source."""
+
+    name: str
+    root: str
+    """The repository's main worktree, or else the working directory."""
+    instructions: list[str] = field(default_factory=list)
+    """The instruction files that were there."""
+
+
+@dataclass(slots=True)
+class Title(Event):
+    text: str
+
+
+@dataclass(slots=True)
+class UserMessage(Event):
+    """Words that a person typed, and nothing else."""
+
+    text: str
+    via: Via = "prompt"
+    """`queued` was typed mid-turn, `answer` answers a question tool, `command` is a command's arguments."""
+
+
+@dataclass(slots=True)
+class Brief(Event):
+    """What a sub-agent was told by its parent."""
+
+    text: str
+
+
+@dataclass(slots=True)
+class Turn(Event):
+    """A model response begins. It precedes the response's other events."""
+
+    turn: int
+
+
+@dataclass(slots=True)
+class Thinking(Event):
+    turn: int
+    chars: int
+
+
+@dataclass(slots=True)
+class Reply(Event):
+    """Prose from the model."""
+
+    turn: int
+    text: str
+
+
+@dataclass(slots=True)
+class Call(Event):
+    """A tool call, sent once however often the transcript repeats it."""
+
+    turn: int
+    tool: str
+    """A label only: processors go by `kind` and `role`."""
+    kind: Kind
+    text: str
+    """The main input: the command, path, pattern, sub-agent's prompt or skill's name."""
+    input: dict[str, Any]
+    digest: str
+    """Equal for two calls that ask for the same thing. Descriptions and time limits are left out."""
+    targets: list[str] = field(default_factory=list)
+    """The files read or edited, or the folder searched; absolute where the transcript allows."""
+    span: tuple[int, int] | None = None
+    """The first and last line of a partial read; the last is 0 for "to the end"."""
+    shell: bool = False
+    """`text` is a shell command, whatever the kind."""
+    writes: bool = False
+    """It may change something. False only if it certainly does not."""
+    role: Role = ""
+    """`poll` waits or checks on a job; `plan` asks for approval of a plan; `question` asks the user."""
+    label: str = ""
+    """A sub-agent's type."""
+    detail: str = ""
+    """For an edit of a JSON file, the text written. For a todo call, one `[status] item` a line."""
+
+
+@dataclass(slots=True)
+class Result(Event):
+    """How a call ended, sent at most once a call. `key` is the call's."""
+
+    outcome: Outcome
+    """A search that found nothing is `ok`. `rejected` is a person's no, `cancelled` anything else unrun."""
+    size: int
+    digest: str
+    """Of the output alone: without timings or ids that the client wraps it in."""
+    text: str = ""
+    """The start of a failure's output. For a full read, all of any output."""
+    mentions_error: bool = False
+    certain: bool = True
+    """False when `ok` says only that no failure is recorded: no exit code, or a job still running."""
+    child: str = ""
+    """The id of the sub-agent that the call started."""
+    background: bool = False
+    """The call only launched its work, which goes on."""
+    body: str | None = field(default=None, repr=False, compare=False)
+    """The whole output, unmasked, for a processor to look at and never keep. None once stored."""
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        return None, {f.name: getattr(self, f.name) for f in fields(self)} | {"body": None}
+
+
+@dataclass(slots=True)
+class Report(Event):
+    """A sub-agent's final report, bare of launch notices and wrapper text. `key` is its call's."""
+
+    text: str
+    child: str = ""
+    completed: bool = True
+    calls: int | None = None
+    """How many calls the sub-agent made, if the parent's transcript says."""
+
+
+@dataclass(slots=True)
+class Skill(Event):
+    """A skill becomes active, or with an empty name, none is any longer."""
+
+    name: str
+    folder: str = ""
+
+
+@dataclass(slots=True)
+class Notice(Event):
+    """Something that the client did or saw.
+
+    `command` is a slash or shell command that the user ran; `wake` is a prompt that no person
+    typed; `instructions` and `file-changed` have the file's path as their text.
+    """
+
+    kind: NoticeKind
+    text: str = ""
+
+
+EVENT_TYPES: dict[str, type[Event]] = {
+    cls.__name__: cls
+    for cls in (
+        *(Context, Project, Title, UserMessage, Brief, Turn, Thinking),
+        *(Reply, Call, Result, Report, Skill, Notice),
+    )
+}

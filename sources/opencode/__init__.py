@@ -1,0 +1,1 @@
+"""OpenCode shards, databases and exports."""

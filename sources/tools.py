@@ -1,0 +1,65 @@
+"""Builds the parts of calls and results that are the same for every agent."""
+
+import ntpath
+import posixpath
+from typing import Any
+from zlib import crc32
+
+import orjson
+
+from debriefd.sources.events import Outcome, Result
+from debriefd.sources.text import UNCUT, clip, digest, label
+
+_COSMETIC = frozenset({"description", "timeout", "timeout_ms", "justification", "yield_time_ms"})
+_FAILURE_EXCERPT = 300
+
+
+def input_digest(tool: str, arguments: dict[str, Any]) -> str:
+    """`Call.digest`, from the unclipped input."""
+    asked = {name: value for name, value in arguments.items() if name not in _COSMETIC}
+    try:
+        return f"{crc32(orjson.dumps([tool, asked], option=orjson.OPT_SORT_KEYS)):08x}"
+    except orjson.JSONEncodeError:
+        return digest(repr((tool, asked)))
+
+
+def absolute(path: object, cwd: str) -> str:
+    """A target: `path` taken from `cwd`, as the machine that wrote the transcript would. Masked."""
+    if not isinstance(path, str) or not path:
+        return ""
+    if path[0] in "/~$" or path[1:2] == ":" or not cwd:
+        return label(path)
+    flavour = ntpath if cwd[1:2] == ":" else posixpath
+    return label(flavour.normpath(flavour.join(cwd, path)))
+
+
+def result(
+    key: str, time: str, line: int, offset: int | None, outcome: Outcome, output: str, *, full: bool
+) -> Result:
+    """The result whose bare output is `output`. The caller sets any flags that apply."""
+    data = output.encode()
+    lowered = data.lower()
+    text = clip(output, UNCUT if full else _FAILURE_EXCERPT) if full or outcome == "failed" else ""
+    mentions_error = b"error" in lowered or b"failed" in lowered
+    return Result(
+        key, time, line, offset, outcome, len(output), f"{crc32(data):08x}", text, mentions_error, body=output
+    )
+
+
+def edit_detail(targets: list[str], written: object) -> str:
+    """`Call.detail` for an edit."""
+    if isinstance(written, str) and any(target.endswith(".json") for target in targets):
+        return clip(written, 2000)
+    return ""
+
+
+def todo_detail(items: object, text_field: str) -> str:
+    """`Call.detail` for a todo list whose items have a `status` and their text in `text_field`."""
+    if not isinstance(items, list):
+        return ""
+    lines = (
+        f"[{item.get('status', 'pending')}] {' '.join(str(item.get(text_field, '')).split())}"
+        for item in items
+        if isinstance(item, dict)
+    )
+    return clip("\n".join(lines), 2000)

@@ -1,0 +1,31 @@
+import pickle
+
+from debriefd.sources.base import Reading, Tally
+from debriefd.sources.rows import Rows
+
+
+class Follower:
+    """Reads on in one transcript as the daemon does, with the cursor pickled between reads."""
+
+    def __init__(self, source, path, **options):
+        self.source, self.path, self.options = source, str(path), options
+        self.cursor, self.rows, self.tally, self.events = None, Rows(), Tally(), []
+
+    def read(self, final=False):
+        """Read to the end, and give the new events."""
+        start = len(self.events)
+        while True:
+            reading = Reading(self.rows, self.tally, final=final, **self.options)
+            self.cursor = pickle.loads(pickle.dumps(self.source.read(self.path, self.cursor, reading)))
+            self.events += reading.events
+            if not reading.more:
+                return self.events[start:]
+
+    def of(self, kind):
+        return [event for event in self.events if type(event) is kind]
+
+
+def read_all(source, path, **options):
+    follower = Follower(source, path, **options)
+    follower.read(final=True)
+    return follower
