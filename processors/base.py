@@ -37,6 +37,9 @@ class WholeTurn:
     """A response that can gain no more calls."""
 
     number: int
+    time: str
+    """When that became known."""
+    key: str
     calls: list[Call] = field(default_factory=list)
 
 

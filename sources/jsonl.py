@@ -60,7 +60,7 @@ def open_regular(path: str) -> BinaryIO:
         os.close(descriptor)
         raise SourceError("not a regular file")
     file = os.fdopen(descriptor, "rb", buffering=1 << 16)
-    if file.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff"):
+    if os.pread(descriptor, 2, 0) in (b"\xff\xfe", b"\xfe\xff"):
         file.close()
         raise SourceError("saved as UTF-16; convert it to UTF-8")
     return file

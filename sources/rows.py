@@ -55,3 +55,10 @@ class Rows(dict[str, Table[Any]]):
     def __missing__(self, name: str) -> Table[Any]:
         table = self[name] = Table[Any](name, self._saved)
         return table
+
+
+def remember(recent: dict[str, V], key: str, value: V, most: int) -> None:
+    """Add to a mapping in a checkpoint, which must stay small, dropping its oldest item."""
+    recent[key] = value
+    if len(recent) > most:
+        del recent[next(iter(recent))]

@@ -1,5 +1,5 @@
 """The diagnostic rules, one to a file."""
 
-from typing import Any
+from debriefd.processors.rules.base import Rule
 
-RULES: dict[str, Any] = {}
+RULES: dict[str, type[Rule]] = {}

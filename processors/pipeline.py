@@ -1,0 +1,188 @@
+"""Feeds one stream's events to every processor. The daemon and the one-shot commands both use this."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from debriefd.processors.base import Facts, Processor, Scope, WholeTurn
+from debriefd.processors.detectors import DETECTORS
+from debriefd.processors.outcomes import Alert, Conclusions, Correction, SessionError
+from debriefd.processors.rules import RULES
+from debriefd.processors.rules.base import Rule
+from debriefd.processors.settings import Settings
+from debriefd.processors.taxonomy import TAXONOMY
+from debriefd.sources.events import (
+    Brief,
+    Call,
+    Context,
+    Event,
+    Notice,
+    Project,
+    Reply,
+    Report,
+    Result,
+    Skill,
+    Thinking,
+    Title,
+    Turn,
+    UserMessage,
+)
+from debriefd.sources.rows import Rows, remember
+from debriefd.sources.text import one_line
+
+_HOOKS = [name for name in vars(Processor) if name.startswith("on_")]
+_REQUEST = 200
+
+
+@dataclass(slots=True)
+class PipelineState:
+    """The small part of a stream's state. With its rows, it is all that is needed to go on."""
+
+    processors: list[Processor]
+    facts: Facts = field(default_factory=Facts)
+    turn: WholeTurn | None = None
+    unanswered: dict[str, Call] = field(default_factory=dict)
+    broken: list[str] = field(default_factory=list)
+    """A sentence for each processor that raised, and was left out from then on."""
+
+
+def new_state(settings: Settings) -> PipelineState:
+    rules = [rule for id, rule in RULES.items() if settings.rules.get(id, rule.Options()).enabled]
+    detectors = DETECTORS if settings.triggers.enabled else ()
+    return PipelineState([kind() for kind in (*rules, *detectors, *TAXONOMY)])
+
+
+class Pipeline:
+    def __init__(
+        self,
+        state: PipelineState,
+        settings: Settings,
+        rows: Rows,
+        child: Callable[[str], Facts | None] = lambda _: None,
+    ) -> None:
+        self.state = state
+        self.effects: list[Alert | Correction] = []
+        self._rows = rows
+        options = {id: settings.rules.get(id) or rule.Options() for id, rule in RULES.items()}
+        scope = Scope(
+            replace(settings, rules=options),
+            rows,
+            state.facts,
+            self._emit,
+            lambda name: rows["threads"].get(name) or child(name),
+        )
+        for processor in state.processors:
+            processor.scope = scope
+        self._bind()
+
+    def _bind(self) -> None:
+        self._hooks: dict[str, list[Any]] = {
+            name: [
+                getattr(processor, name)
+                for processor in self.state.processors
+                if getattr(type(processor), name) is not getattr(Processor, name)
+            ]
+            for name in _HOOKS
+        }
+
+    def _tell(self, hook: str, *arguments: object) -> None:
+        for method in self._hooks[hook]:
+            try:
+                method(*arguments)
+            except Exception as error:  # One bad processor must not stop the others.
+                processor = method.__self__
+                if processor in self.state.processors:
+                    name = getattr(processor, "id", type(processor).__name__)
+                    self.state.broken.append(f"{name} stopped on an internal error ({type(error).__name__}).")
+                    self.state.processors.remove(processor)
+                    self._bind()
+
+    def _emit(self, outcome: Alert | Correction | SessionError) -> None:
+        if isinstance(outcome, SessionError):
+            self._rows["errors"].put(outcome.key, outcome)
+            return
+        self.effects.append(outcome)
+        if isinstance(outcome, Correction):
+            self._rows["corrections"].put(outcome.moment, outcome)
+        self._tell("on_alert" if isinstance(outcome, Alert) else "on_correction", outcome)
+
+    def feed(self, events: Iterable[Event]) -> None:
+        state, facts, tell = self.state, self.state.facts, self._tell
+        for event in events:
+            if event.thread:
+                child = self._rows["threads"].get(event.thread) or Facts()
+                learn(child, event)
+                self._rows["threads"].put(event.thread, child)
+            elif type(event) is Call:
+                learn(facts, event)
+                remember(state.unanswered, event.key, event, 100)
+                if state.turn and state.turn.number == event.turn and len(state.turn.calls) < 100:
+                    state.turn.calls.append(event)
+                tell("on_call", event)
+            elif type(event) is Result:
+                if call := state.unanswered.pop(event.key, None):
+                    tell("on_result", event, call)
+            elif type(event) is Turn:
+                self._end_turn(event.time)
+                facts.turn, state.turn = event.turn, WholeTurn(event.turn, event.time, event.key)
+            elif type(event) is Reply:
+                tell("on_reply", event)
+            elif type(event) is Thinking:
+                tell("on_thinking", event)
+            elif type(event) is UserMessage:
+                if event.via in ("prompt", "command"):
+                    self._end_turn(event.time)
+                learn(facts, event)
+                tell("on_user", event)
+            elif type(event) is Report:
+                tell("on_report", event)
+            elif type(event) is Notice:
+                tell("on_notice", event)
+            else:
+                learn(facts, event)
+
+    def _end_turn(self, time: str) -> None:
+        turn, self.state.turn = self.state.turn, None
+        if turn:
+            turn.time = time or turn.time
+            self._tell("on_turn_end", turn)
+
+    def conclude(self) -> Conclusions:
+        """The verdict if nothing more comes. It uses the state up, so never save that afterwards."""
+        self._end_turn("")
+        self._tell("on_idle")
+        rules = [processor for processor in self.state.processors if isinstance(processor, Rule)]
+        findings = [finding for rule in rules if (finding := rule.finding())]
+        return Conclusions(
+            sorted(findings, key=lambda each: (each.certainty != "proven", each.severity != "WARN")),
+            [*filter(None, (rule.unjudged() for rule in rules)), *self.state.broken],
+            sorted(self._rows["corrections"].values(), key=lambda each: each.line),
+            sorted(self._rows["errors"].values(), key=lambda each: each.line),
+        )
+
+
+def learn(facts: Facts, event: Event) -> None:
+    if type(event) is Call:
+        facts.calls += 1
+        facts.changes += event.writes
+    elif type(event) is Turn:
+        facts.turn = event.turn
+    elif type(event) is Context:
+        facts.cwd, facts.branch = event.cwd, event.branch
+    elif type(event) is Project:
+        facts.project, facts.root, facts.instructions = event.name, event.root, event.instructions
+    elif type(event) is Title:
+        facts.title = one_line(event.text, 80)
+    elif type(event) is Skill:
+        facts.skill = event.name
+    elif isinstance(event, UserMessage | Brief) and not facts.request:
+        facts.request = one_line(event.text, _REQUEST)
+        facts.title = facts.title or one_line(event.text, 60)
+
+
+def conclude(events: Iterable[Event], settings: Settings | None = None) -> Conclusions:
+    """What one pass over these events concludes."""
+    settings = settings or Settings()
+    pipeline = Pipeline(new_state(settings), settings, Rows())
+    pipeline.feed(events)
+    return pipeline.conclude()

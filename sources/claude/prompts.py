@@ -1,0 +1,83 @@
+"""Tells what a person typed from all else that Claude Code records in the user's role."""
+
+import re
+from typing import Literal, NamedTuple
+
+Author = Literal["person", "command", "interrupt", "task", "machine", "nobody"]
+
+_OPENINGS: tuple[tuple[tuple[str, ...], Author], ...] = (
+    (("<task-notification>",), "task"),
+    (("[Request interrupted by user",), "interrupt"),
+    (("<command-name>", "<command-message>", "<bash-input>", "<user-memory-input>"), "command"),
+    (("<local-command-", "<bash-stdout>", "<bash-stderr>", "Caveat: The messages below"), "nobody"),
+    (("This session is being continued from a previous conversation", "Unknown slash command:"), "nobody"),
+    (("Implement the following plan:", "Operation stopped by hook", "<user-prompt-submit-hook>"), "machine"),
+    (("<teammate-message", "<scheduled-task", "<ci-monitor-event", "<agent-notification"), "machine"),
+    (("<bash-notification", "<post-tool-use-hook", "<session-start-hook", "<channel ", "<tick>"), "machine"),
+)
+_WRAPPERS = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics", "system_instruction")
+_HOOK_FEEDBACK = re.compile(r"[A-Z]\w+(?::\w+)? (?:hook feedback|hook blocking error|operation feedback)")
+_SLASH_COMMAND = re.compile(r"/[\w:-]+(?:\s|$)")
+_REJECTION_REASON = re.compile(r"(?:the user said|reason for the rejection):\s*")
+_STOCK_NOTE = "Note: The user's next message may contain"
+BUILT_IN = frozenset(
+    "add-dir agents cd clear color compact config context cost doctor effort exit export fast help hooks ide"
+    " login logout mcp memory model output-style permissions plugin reload-plugins rename resume rewind"
+    " skills status statusline theme usage".split()
+)
+"""Commands that drive the client. Their arguments are not words to the agent."""
+
+
+class Prompt(NamedTuple):
+    author: Author
+    text: str
+
+
+def classify(text: str) -> Prompt:
+    """Who wrote a user record's text, and the text without the client's wrappers."""
+    text = without_wrappers(text).strip()
+    for openings, author in _OPENINGS:
+        if text.startswith(openings):
+            return Prompt(author, text)
+    if _HOOK_FEEDBACK.match(text):
+        return Prompt("machine", text)
+    return Prompt("person" if text else "nobody", text)
+
+
+def without_wrappers(text: str) -> str:
+    if "<" not in text:
+        return text
+    for name in _WRAPPERS:
+        first, *opened = text.split(f"<{name}>")
+        closing = f"</{name}>"
+        text = first + "".join(
+            part.partition(closing)[2] if closing in part else f"<{name}>{part}" for part in opened
+        )
+    return text
+
+
+def is_slash_command(text: str) -> bool:
+    """Whether queued text, which has no tags yet, is a command."""
+    return _SLASH_COMMAND.match(text) is not None
+
+
+def tag(text: str, name: str) -> str:
+    """What stands between the first `<name>` and the last `</name>`."""
+    return text.partition(f"<{name}>")[2].rpartition(f"</{name}>")[0].strip()
+
+
+def rejection_reason(output: str) -> str:
+    """What the user said on turning a call down, if anything."""
+    found = _REJECTION_REASON.search(output)
+    return without_wrappers(output[found.end() :].partition(_STOCK_NOTE)[0]).strip() if found else ""
+
+
+def text_of(content: object) -> str:
+    """The text of a message or a result, whether it is a string or a list of blocks."""
+    if isinstance(content, str):
+        return content
+    if content is None:
+        return ""
+    if not isinstance(content, list):
+        raise TypeError
+    return "\n".join(block["text"] for block in content if block.get("type") == "text")

@@ -1,0 +1,104 @@
+"""Where Claude Code keeps its sessions, and whose each file is."""
+
+import os
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from debriefd.sources.base import Entry, Identity, SourceError, Warn
+from debriefd.sources.claude.parser import IGNORED, ClaudeParser
+from debriefd.sources.jsonl import LineSource, Parser, decode, open_regular, walk
+from debriefd.sources.text import digest, event_time, label, string
+
+_CHAIN = ("user", "assistant", "system", "attachment", "progress")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_CHILD = "agent-"
+
+
+def _is_transcript(name: str) -> bool:
+    return name.endswith(".jsonl") and name != "journal.jsonl" and not name.startswith(".")
+
+
+def _is_placed(root: str, path: str) -> bool:
+    """Whether a file is where a session or a sub-agent would be, and not, say, a saved tool result."""
+    return path.count(os.sep, len(root)) <= 2 or path.rpartition(os.sep)[2].startswith(_CHILD)
+
+
+class ClaudeSource(LineSource):
+    agent = "claude"
+    title = "Claude Code"
+
+    def default_roots(self) -> list[Path]:
+        folder = os.environ.get("CLAUDE_CONFIG_DIR")
+        return [(Path(folder).expanduser().absolute() if folder else Path.home() / ".claude") / "projects"]
+
+    def scan(self, root: Path, warn: Warn) -> Iterable[Entry]:
+        top = str(root)
+        return (entry for entry in walk(top, _is_transcript, warn) if _is_placed(top, entry.path))
+
+    def touched(self, root: Path, file: str, warn: Warn) -> Iterable[Entry]:
+        entry = _is_transcript(os.path.basename(file)) and _is_placed(str(root), file) and self.stat(file)
+        return [entry] if entry else []
+
+    def recognises(self, path: str) -> bool:
+        if not os.path.isfile(path):
+            return False
+        for record in self.head(path):
+            kind = string(record.get("type"))
+            if "payload" in record:
+                return False
+            if kind in ("user", "assistant") and "message" in record:
+                return True
+            if (kind in IGNORED or kind in _CHAIN) and record.keys() & {"sessionId", "leafUuid", "messageId"}:
+                return True
+        return False
+
+    def identify(self, path: str) -> Identity | None:
+        name, started, first = Path(path).stem, "", None
+        for record in self.head(path, 5000):
+            started = started or event_time(record.get("timestamp"))
+            if record.get("type") in _CHAIN:
+                first = record
+                if "cwd" in record or record["type"] == "assistant":
+                    break
+        if first is None:
+            return None
+        session, cwd = label(first.get("sessionId")), label(first.get("cwd"))
+        child = label(first.get("agentId")) if first.get("isSidechain") and session != name else ""
+        if child or (name.startswith(_CHILD) and first.get("isSidechain")):
+            # A resumed session can have a new id, so the folder knows the parent better than the records.
+            folder, inside, _ = path.rpartition(f"{os.sep}subagents{os.sep}")
+            if inside and (_UUID.fullmatch(os.path.basename(folder)) or os.path.exists(f"{folder}.jsonl")):
+                session = label(os.path.basename(folder))
+            child = child or label(name.removeprefix(_CHILD))
+            return Identity(self.agent, child, session or "unknown", cwd, started, _call_of(path))
+        # The client resumes by file name, and a fork's first records may still carry the old id.
+        own = name if _UUID.fullmatch(name) or not session or _in_a_root(path) else session
+        return Identity(self.agent, label(own), "", cwd, started)
+
+    def children(self, path: str, identity: Identity) -> Iterable[str]:
+        if identity.parent:
+            return
+        file = Path(path)
+        yield from sorted(map(str, file.with_suffix("").glob(f"subagents/**/{_CHILD}*.jsonl")))
+        for beside in sorted(map(str, file.parent.glob(f"{_CHILD}*.jsonl"))):
+            with suppress(OSError, SourceError):
+                if (child := self.identify(beside)) and child.parent == identity.id:
+                    yield beside
+
+    def parser(self, path: str) -> Parser:
+        identity = self.identify(path)
+        return ClaudeParser(bool(identity.parent) if identity else Path(path).name.startswith(_CHILD))
+
+
+def _in_a_root(path: str) -> bool:
+    return Path(path).parent.parent.name == "projects"
+
+
+def _call_of(path: str) -> str:
+    with suppress(OSError, SourceError), open_regular(path.removesuffix(".jsonl") + ".meta.json") as file:
+        for meta in decode(file.read(1 << 16)) or ():
+            if call := string(meta.get("toolUseId")):
+                return digest(call)
+    return ""
