@@ -1,0 +1,79 @@
+"""The configured model, with what holds for every back end: masking, the cap and the answer's check."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
+
+from debriefd.daemon.config import Config
+from debriefd.daemon.errors import reason
+from debriefd.daemon.ledger import Ledger
+from debriefd.daemon.llm import url
+from debriefd.daemon.llm.base import Backend, Model, ModelError, ModelUnavailable, Schema
+from debriefd.daemon.llm.prompt import data_text, system_text
+from debriefd.daemon.llm.schema import misfit, strict
+from debriefd.daemon.llm.settings import ModelSettings
+from debriefd.daemon.sections import show_duration
+from debriefd.sources.secrets import mask
+from debriefd.sources.text import one_line
+
+_BACKENDS = {"url": url.ask}
+_PATIENCE = 3
+"""Failures in a row after which a run stops asking, so that a dead model costs neither hours nor the cap."""
+
+
+def open_model(config: Config, ledger: Ledger, clock: Callable[[], float] = time.time) -> Model | None:
+    """The model for one run of `analyze` or `reflect`; None unless the user has set one. Never fails."""
+    return None if config.model.backend == "none" else _Configured(config.model, ledger, clock)
+
+
+class _Configured:
+    def __init__(self, settings: ModelSettings, ledger: Ledger, clock: Callable[[], float]) -> None:
+        if settings.backend == "url":
+            self.name = f"{settings.name} at {settings.url.split('/')[2].partition('?')[0]}"
+        else:
+            self.name = f"{settings.backend} CLI" + (f" ({settings.name})" if settings.name else "")
+        self.context_chars = settings.context_chars or (24_000 if settings.backend == "url" else 200_000)
+        self._backend: Backend = partial(_BACKENDS[settings.backend], settings)
+        self._settings = settings
+        self._ledger = ledger
+        self._clock = clock
+        self._failures = 0
+        self._given_up = ""
+
+    def ask(self, instructions: str, data: object, schema: Schema) -> dict[str, Any]:
+        if self._given_up:
+            raise ModelUnavailable(self._given_up)
+        try:
+            answer = self._answer(instructions, data, schema)
+        except (ModelError, OSError) as error:
+            why = reason(error)
+            if isinstance(error, TimeoutError):
+                why = f"no answer within {show_duration(self._settings.timeout)} (model.timeout)"
+            why = one_line(mask(why), 300)
+            self._failures += 1
+            if isinstance(error, ModelUnavailable) or self._failures >= _PATIENCE:
+                self._given_up = why
+                raise ModelUnavailable(why) from None
+            raise ModelError(why) from None
+        self._failures = 0
+        return answer
+
+    def _answer(self, instructions: str, data: object, schema: Schema) -> dict[str, Any]:
+        asked = strict(schema)
+        self._count_request()
+        answer = self._backend(system_text(instructions, asked), data_text(data), asked)
+        if fault := misfit(answer, {**schema, "type": "object"}):
+            raise ModelError(f"invalid answer: {fault}")
+        return cast(dict[str, Any], answer)
+
+    def _count_request(self) -> None:
+        """Before the request is made, so that no crash gives one for free."""
+        today = time.strftime("%Y-%m-%d", time.localtime(self._clock()))
+        cap = self._settings.daily_cap
+        with self._ledger.writing():
+            usage = self._ledger.get("model", "requests") or {}
+            used = usage["count"] if usage.get("day") == today else 0
+            if used >= cap:
+                raise ModelUnavailable(f"today's cap of {cap} requests is spent (model.daily_cap)")
+            self._ledger.put("model", "requests", {"day": today, "count": used + 1})
