@@ -30,7 +30,7 @@ def open_model(config: Config, ledger: Ledger, clock: Callable[[], float] = time
 class _Configured:
     def __init__(self, settings: ModelSettings, ledger: Ledger, clock: Callable[[], float]) -> None:
         if settings.backend == "url":
-            self.name = f"{settings.name} at {settings.url.split('/')[2].partition('?')[0]}"
+            self.name = f"{settings.name} at {settings.url.split('/')[2]}"
         else:
             self.name = f"{settings.backend} CLI" + (f" ({settings.name})" if settings.name else "")
         self.context_chars = settings.context_chars or (24_000 if settings.backend == "url" else 200_000)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 from debriefd.processors.options import option
 
@@ -27,7 +28,7 @@ class ModelSettings:
     def __post_init__(self) -> None:
         if self.backend == "url":
             # Neither message repeats the value, which may be a key put in the wrong place.
-            if not re.fullmatch(r"https?://[^\s/@?#]+(/[!-~]*)?", self.url):
+            if not _is_url(self.url):
                 raise ValueError('url must be like "http://localhost:11434/v1", with no user or password')
             if not self.name:
                 raise ValueError('name must be set when backend is "url"')
@@ -37,3 +38,10 @@ class ModelSettings:
             raise ValueError(f"context_chars is {self.context_chars}, but must be 0 or at least 4000")
         if not timedelta(0) < self.timeout <= timedelta(days=1):
             raise ValueError('timeout must be more than "0s" and at most "1d"')
+
+
+def _is_url(text: str) -> bool:
+    try:
+        return bool(re.fullmatch(r"https?://[^\s/@?#]+(/[!-~]*)?", text)) and urlsplit(text).port != 0
+    except ValueError:
+        return False
