@@ -1,0 +1,29 @@
+"""What the index needs to know of a session."""
+
+from dataclasses import dataclass
+
+from debriefd.processors.outcomes import SessionError
+from debriefd.processors.session import Session
+from debriefd.sources.text import one_line
+
+_CONTEXT = 120
+
+
+@dataclass(frozen=True)
+class IndexEntry:
+    agent: str
+    session: str
+    root: str
+    path: str
+    """As the listing gives it."""
+    size: int
+    context: str
+    errors: list[SessionError]
+    """All of the session's errors, indexed or not."""
+
+
+def entry_for(session: Session, root: str) -> IndexEntry:
+    main = session.main
+    context = one_line(main.facts.request or main.facts.title, _CONTEXT)
+    errors = list(session.conclusions.errors)
+    return IndexEntry(main.identity.agent, main.identity.id, root, main.path, main.size, context, errors)
