@@ -1,0 +1,76 @@
+"""What a rollout's first record says about it, and where a copy of its parent's history ends."""
+
+import re
+from dataclasses import dataclass
+
+from debriefd.sources.jsonl import Record
+from debriefd.sources.text import count, epoch, event_time, label, mapping, string
+
+_VERSION = re.compile(r"(\d{1,4})\.(\d{1,4})")
+_TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}(?=-7)")
+_FIRST_WITH_COMMAND_ITEMS = (0, 148)
+_BURST = 2.0
+"""Seconds. A copy is written all at once, so a longer pause comes after it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    id: str = ""
+    parent: str = ""
+    cwd: str = ""
+    branch: str = ""
+    started: str = ""
+    bare: bool = False
+    """The oldest format: items with no envelope, and so no times."""
+    forked: bool = False
+    own_ordinal: int = 0
+    """Where a paginated sub-agent's own records begin, if it says."""
+    itemised: bool = False
+    """Each command that a script runs leaves a record. A migration does not add these."""
+
+
+def header_of(record: Record) -> Header | None:
+    bare = "type" not in record and "timestamp" in record and record.keys() & {"instructions", "git"}
+    if not bare and record.get("type") != "session_meta":
+        return None
+    meta = record if bare else mapping(record.get("payload"))
+    if not (own := label(meta.get("id"))):
+        return None
+    found = _VERSION.match(string(meta.get("cli_version")))
+    version = (int(found[1]), int(found[2])) if found else (0, 0)
+    return Header(
+        own,
+        _parent(meta, own),
+        label(meta.get("cwd")),
+        label(mapping(meta.get("git")).get("branch")),
+        event_time(meta.get("timestamp")) or event_time(record.get("timestamp")),
+        bool(bare),
+        bool(meta.get("forked_from_id")),
+        count(meta.get("subagent_history_start_ordinal")),
+        meta.get("history_mode") == "paginated" and version >= _FIRST_WITH_COMMAND_ITEMS,
+    )
+
+
+def _parent(meta: Record, own: str) -> str:
+    source = mapping(meta.get("source"))
+    if not source.keys() & {"subagent", "internal"}:
+        return ""
+    spawn = mapping(mapping(source.get("subagent")).get("thread_spawn"))
+    named = (spawn.get("parent_thread_id"), meta.get("parent_thread_id"), meta.get("session_id"))
+    return next((name for name in map(label, named) if name and name != own), "unknown")
+
+
+def ends_the_copy(header: Header, record: Record, time: str, latest: str) -> bool:
+    """Whether this is a fork's first record of its own. `latest` is the latest time before it.
+
+    Copies carry fresh times and no mark. The ordinal alone will not do: a migration sets it past
+    the end of the file.
+    """
+    if 0 < header.own_ordinal <= count(record.get("ordinal")):
+        return True
+    payload = mapping(record.get("payload"))
+    if payload.get("type") == "task_started":
+        turn, thread = (_TIME_ORDERED_ID.match(each) for each in (string(payload.get("turn_id")), header.id))
+        if turn and thread:
+            return turn[0] >= thread[0]
+    return bool(latest) and time > latest and epoch(time) - epoch(latest) > _BURST
