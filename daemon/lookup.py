@@ -13,11 +13,12 @@ from debriefd.daemon.reader import Reader
 from debriefd.processors.base import Facts
 from debriefd.processors.join import join
 from debriefd.processors.session import Session, Stream
-from debriefd.sources.base import Entry, Identity, Source, SourceError, Warn
+from debriefd.sources.base import Entry, Identity, Reading, Source, SourceError, Tally, Warn
 from debriefd.sources.claude.layout import project_folders, slug
-from debriefd.sources.events import Event
+from debriefd.sources.events import Event, Notice, Turn, UserMessage
 from debriefd.sources.registry import AGENTS, recognise, source_for
 from debriefd.sources.rows import Rows
+from debriefd.sources.text import one_line
 
 
 class Listed(NamedTuple):
@@ -92,6 +93,26 @@ def no_sessions_here(config: Config, folder: str) -> Problem:
     )
 
 
+def first_request(listed: Listed, limit: int) -> str:
+    """The start of the first thing that the user typed. It reads no further than that."""
+    source, rows, tally = source_for(listed.identity.agent), Rows(), Tally()
+    cursor, more, command = None, True, ""
+    with suppress(OSError, SourceError):
+        while more:
+            reading = Reading(rows, tally, limit=1 << 16, final=True)
+            cursor, more = source.read(listed.entry.path, cursor, reading), reading.more
+            for event in reading.events:
+                if type(event) is Notice and event.kind == "command":
+                    command = event.text
+                elif type(event) is UserMessage:
+                    return one_line(
+                        f"{command} {event.text}" if event.via == "command" else event.text, limit
+                    )
+                elif type(event) is Turn and command:
+                    return one_line(command, limit)
+    return "(nothing typed)"
+
+
 def find_session(reference: str | None, config: Config, *, full: bool = False) -> Session:
     """The session with this id, id prefix or path; by default the live one, or the project's newest."""
     reference = reference or os.environ.get("CLAUDE_CODE_SESSION_ID")
@@ -114,7 +135,7 @@ def find_session(reference: str | None, config: Config, *, full: bool = False) -
     if len(paths) > 1:
         shown = ", ".join(sorted(paths)[:5]) + (", …" if len(paths) > 5 else "")
         raise Problem(f"the prefix {reference} is ambiguous: it matches {len(paths)} sessions ({shown})")
-    return load_session(*paths.values(), config, full=full)
+    return load_session(paths.popitem()[1], config, full=full)
 
 
 def load_session(path: str | Path, config: Config, *, full: bool = False) -> Session:

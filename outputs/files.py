@@ -1,7 +1,13 @@
 """Writes files that only their owner can read, and that are never seen half written."""
 
 import os
+import re
 from pathlib import Path
+
+
+def file_name(text: str) -> str:
+    """A transcript's id as a file name that can lead nowhere else."""
+    return re.sub(r"[^\w-]", lambda found: f"%{ord(found[0]):02X}", text, flags=re.ASCII)[:200]
 
 
 def make_folder(folder: Path) -> None:

@@ -50,24 +50,24 @@ class Rule(Processor):
         return self.scope.rows[self.id]
 
     def record(self, key: str, occurrence: Occurrence, moment: str = "", time: str = "") -> None:
-        """Keep an occurrence, in place of the one with this key. Given the event that newly proves it, alert."""
+        """Keep an occurrence, in place of any with this key. Alert if the given moment newly proves it."""
         earlier = self.table.get(key)
         was_proven = earlier is not None and earlier.proven
         if was_proven and not occurrence.proven:
             return
         self.table.put(key, occurrence)
         if occurrence.proven and not was_proven and moment:
-            self.scope.emit(Alert(moment, time, self._gather([occurrence])))
+            self.scope.emit(Alert(moment, time, self.gather([occurrence])))
 
     def finding(self) -> Finding | None:
         found = sorted(self.table.values(), key=lambda occurrence: occurrence.turns)
-        return self._gather([each for each in found if each.proven] or found) if found else None
+        return self.gather([each for each in found if each.proven] or found) if found else None
 
     def unjudged(self) -> str:
         """Why the transcript does not allow a verdict, if it does not."""
         return ""
 
-    def _gather(self, found: list[Occurrence]) -> Finding:
+    def gather(self, found: list[Occurrence]) -> Finding:
         evidence = "; ".join(occurrence.evidence for occurrence in found[:_SHOWN])
         if len(found) > _SHOWN:
             evidence += f"; and {len(found) - _SHOWN} more"

@@ -144,7 +144,8 @@ class ClaudeParser:
                     self.sidechains.expect(string(mapping(block.get("input")).get("prompt")), call.key)
                 elif call and call.kind == "skill":
                     self.invoked = call.text
-            elif (kind == "text" or kind == "thinking") and not replayed and (text := block.get(kind)):
+            elif (kind == "text" or kind == "thinking") and not replayed and block.get(kind):
+                text = block[kind]
                 checksum = crc32(text[:200].encode(), len(text))
                 if checksum in response.blocks or text.isspace():
                     continue

@@ -42,8 +42,9 @@ _ROLES: dict[str, Role] = {
 }
 _REJECTED = ("The user doesn't want to", "User rejected")
 _UNRUN = re.compile(
-    r"(?:<tool_use_error>)?(?:Sibling tool call errored|Cancelled|Blocked:|\[Request interrupted|Interrupted by"
-    r"|Claude requested permissions|Permission (?:to use|for this)|This (?:Bash )?command (?:requires|contains)"
+    r"(?:<tool_use_error>)?(?:Sibling tool call errored|Cancelled|Blocked:|\[Request interrupted"
+    r"|Interrupted by|Claude requested permissions|Permission (?:to use|for this)"
+    r"|This (?:Bash )?command (?:requires|contains)"
     r"|Tool permission request|Hook \S+ denied|PreToolUse:|\S+ is temporarily unavailable)"
 )
 _EXIT = re.compile(r"Exit code (\d{1,3})\n?")

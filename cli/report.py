@@ -1,0 +1,110 @@
+import os
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from debriefd.cli.terminal import json_text, print_markdown, write_output
+
+if TYPE_CHECKING:
+    from debriefd.daemon.config import Config
+    from debriefd.processors.session import Session
+
+_LISTED = 5
+
+
+@click.command("report")
+@click.option(
+    "--session",
+    metavar="ID|PATH",
+    help="A session's id, a unique prefix of it, or a transcript's path. Default: the one in"
+    " CLAUDE_CODE_SESSION_ID, else this project's newest.",
+)
+@click.option("--list", "listing", is_flag=True, help="List this project's 5 newest sessions instead.")
+@click.option("--all-projects", is_flag=True, help="With --list, look in every project.")
+@click.option("--verbose", is_flag=True, help="Add the turn-by-turn timeline.")
+@click.option("--save", is_flag=True, help="Also write the report to .hatch3r/reports/ in this folder.")
+@click.option("--json", "as_json", is_flag=True, help="Print counts and findings as JSON.")
+@click.option("--html", is_flag=True, help="Print one self-contained page.")
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+def command(
+    session: str | None,
+    listing: bool,
+    all_projects: bool,
+    verbose: bool,
+    save: bool,
+    as_json: bool,
+    html: bool,
+    output: Path | None,
+) -> None:
+    """Report on one session: what the agent did, and what went wrong.
+
+    \b
+    Example:
+      debriefd report --session 3a54f5b2 --verbose
+    """
+    from debriefd.daemon.config import load_config
+    from debriefd.daemon.lookup import find_session
+    from debriefd.outputs.report import render_report, report_json
+
+    config = load_config()
+    if listing:
+        _list(config, all_projects)
+        return
+    if as_json and html:
+        raise click.UsageError("choose --json or --html, not both")
+    found = find_session(session, config)
+    if html:
+        from debriefd.outputs.session_page import render_session_page
+
+        text = render_session_page(found)
+    else:
+        text = json_text(report_json(found)) if as_json else render_report(found, verbose=verbose)
+    if output:
+        write_output(output, text.encode())
+    elif html or as_json:
+        click.echo(text, nl=False)
+    else:
+        print_markdown(text)
+    if save:
+        click.echo(_save(found, verbose), err=(as_json or html) and not output)
+
+
+def _list(config: "Config", all_projects: bool) -> None:
+    from debriefd.daemon import lookup
+    from debriefd.daemon.errors import Problem
+
+    here = os.getcwd()
+    sessions = lookup.list_sessions(config) if all_projects else lookup.project_sessions(config, here)
+    if not sessions:
+        raise (
+            Problem("no agent has any sessions here")
+            if all_projects
+            else lookup.no_sessions_here(config, here)
+        )
+    ids = [listed.identity.id for listed in sessions]
+    for listed in sessions[:_LISTED]:
+        own = listed.identity.id
+        # Ids that begin with a clock share their first characters, so show enough to tell them apart.
+        shared = max((len(os.path.commonprefix([own, other])) for other in ids if other != own), default=0)
+        modified = datetime.fromtimestamp(listed.entry.mtime).astimezone()
+        click.echo(
+            f"{own[: max(8, shared + 1)]}  {modified:%Y-%m-%d %H:%M}  {lookup.first_request(listed, 60)}"
+        )
+
+
+def _save(session: "Session", verbose: bool) -> Path:
+    from debriefd.outputs.files import file_name, write_whole
+    from debriefd.outputs.report import render_report
+
+    folder = Path.cwd() / ".hatch3r" / "reports"
+    path = (
+        folder / f"{file_name(session.main.identity.id[:8])}-{datetime.now().astimezone():%Y%m%d-%H%M%S}.md"
+    )
+    if path.exists():
+        click.confirm(f"Overwrite {path}?", abort=True, err=True)
+    if not (folder / ".gitignore").exists():
+        write_whole(folder / ".gitignore", b"*\n")
+    write_whole(path, render_report(session, verbose=verbose, raw_counts=True).encode())
+    return path

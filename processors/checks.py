@@ -1,0 +1,73 @@
+"""Recognises runs of tests and builds, how they ended, and commands that only wait."""
+
+import re
+from functools import lru_cache
+from typing import Literal
+
+from debriefd.sources import shell
+from debriefd.sources.events import Call, Result
+
+Check = Literal["tests", "build"]
+
+_RUNNERS = frozenset(
+    "pytest py.test unittest tox nox jest vitest mocha rspec phpunit ctest bats nextest".split()
+)
+_COMPILERS = frozenset("tsc gcc g++ clang javac rustc xcodebuild msbuild ninja".split())
+_LAUNCHERS = frozenset(
+    "npm npx pnpm yarn bun bunx deno node make just mise task go cargo mvn mvnw gradle gradlew dotnet mix swift"
+    " uv uvx poetry hatch python python3 bundle rake turbo nx timeout sh bash flutter dart zig bazel".split()
+)
+_TEST_WORD = re.compile(r"(?:--)?(?:(?:run|unit|e2e|integration)[:_-])?tests?(?:[:_-][\w:-]+)?(?:\.sh)?")
+_BUILD_WORD = re.compile(r"(?:build|compile)(?:[:_-][\w:-]+)?(?:\.sh)?")
+_FAILED = re.compile(
+    r"^(?:--- )?FAIL(?:ED|URES?)?\b|\b[1-9]\d* (?:tests? )?(?:failed|failing|fail|failures?)\b"
+    r"|test result: FAILED|BUILD FAIL|Build failed|\berror(?: TS\d+|\[E\d+\]):|Failed to compile",
+    re.MULTILINE,
+)
+_PASSED = re.compile(r"\b\d+ (?:tests? )?pass(?:ed|ing)?\b|^(?:ok|OK|PASS)\b|\b0 failures", re.MULTILINE)
+_END = 3000
+_WAITING = re.compile(r"(?i)\b(?:pending|queued|in[ _]progress|still running|not (?:yet|ready)|waiting)\b")
+_RUNNING = re.compile(r"(?i)\b(?:running|starting|building|processing)\b\W*$")
+_ASKS_STATUS = re.compile(r"(?i)(?<![a-z])(?:status|poll|health|progress|ready)(?![a-z])")
+
+
+@lru_cache(maxsize=256)
+def checks_in(command: str) -> tuple[Check, ...]:
+    """What each of a command's steps checks, for those that are checks."""
+    return tuple(check for step in shell.steps(command) if (check := _check_of(step)))
+
+
+def _check_of(step: shell.Step) -> Check | None:
+    if step.program in ("test", "["):
+        return None
+    words = [step.program, *step.words[1:6]] if step.program in _LAUNCHERS else [step.program]
+    if not {"install", "add", "-c", "-e"}.isdisjoint(words):
+        return None
+    for word in words:
+        name = word.rpartition("/")[2] if word.endswith(".sh") else word
+        if name in _RUNNERS or _TEST_WORD.fullmatch(name):
+            return "tests"
+        if name in _COMPILERS or _BUILD_WORD.fullmatch(name):
+            return "build"
+    return "build" if words == ["make"] else None
+
+
+def shows_failure(result: Result) -> bool:
+    """Whether the end of the output reports a failed check. A pipe to `tail` hides the exit code."""
+    return _FAILED.search((result.body or result.text)[-_END:]) is not None
+
+
+def shows_success(result: Result) -> bool:
+    return _PASSED.search((result.body or "")[-_END:]) is not None
+
+
+def is_polling(call: Call, result: Result) -> bool:
+    """Whether the agent is waiting on something, going by the command or by a short answer."""
+    if call.role == "poll" or result.background:
+        return True
+    if not call.shell or call.kind != "shell":
+        return False
+    if "git " not in call.text and len(call.text) < 120 and _ASKS_STATUS.search(call.text):
+        return True
+    output = result.body or ""
+    return len(output) < 400 and bool(_WAITING.search(output) or _RUNNING.search(output))

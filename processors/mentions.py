@@ -1,0 +1,31 @@
+"""The paths that a prompt names."""
+
+import re
+
+from debriefd.processors.rules.base import relative
+
+_TOKEN = re.compile(r"[\w.~@:\\/-]{3,300}")
+_FILE = re.compile(r"[\w-]{2,}\.[a-z][a-z0-9]{0,4}")
+
+
+def paths_in(text: str, cwd: str) -> list[str]:
+    """Paths with forward slashes, taken from `cwd` where they are inside it."""
+    found = {}
+    for token in _TOKEN.findall(text):
+        token = token.rstrip(".:")
+        if ("/" not in token and "\\" not in token and "." not in token) or "://" in token:
+            continue
+        path = relative(token, cwd).replace("\\", "/").removeprefix("./")
+        # "and/or" is no path: one that is has a file name, a slash at an end, or three parts.
+        shaped = _FILE.fullmatch(path.rpartition("/")[2]) or path != path.strip("/") or path.count("/") > 1
+        if (shaped or path.startswith(_FOLDERS)) and token.rstrip("/\\") != cwd and path.strip("/"):
+            found[path.rstrip("/")] = None
+    return list(found)[:40]
+
+
+_FOLDERS = tuple(f"{name}/" for name in "src lib app apps packages pkg cmd tests test docs services".split())
+
+
+def covers(named: str, path: str) -> bool:
+    """Whether `path` is the named file, or lies in the named folder."""
+    return f"/{named.strip('/')}/" in "/" + path.replace("\\", "/").strip("/") + "/"

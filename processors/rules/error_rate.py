@@ -1,0 +1,89 @@
+from dataclasses import dataclass
+
+from debriefd.processors.checks import checks_in, is_polling
+from debriefd.processors.options import option
+from debriefd.processors.outcomes import Alert
+from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, turn_list
+from debriefd.sources.events import Call, Result
+
+
+class ErrorRate(Rule):
+    id = "D-ERR-01"
+    name = "error rate"
+    severity = "WARN"
+    why = "When many calls fail, the agent is usually wrong about its surroundings: a path, a tool or a flag."
+    trigger = "Over {percent}% of results failed, or match `error|failed` in any case."
+    proof = (
+        "Over {percent}% of at least {results} results really failed. Rejections, cancellations, searches that"
+        " found nothing, polls, and a check that fails after an edit are not failures."
+    )
+    suggestion = "Find what the failures share, starting with {subject}, and put the fix in the instructions."
+
+    @dataclass(frozen=True)
+    class Options(RuleOptions):
+        percent: int = option(20, "The share of results.", least=1, most=100)
+        results: int = option(10, "The fewest results that can prove it.", least=1)
+
+    def __init__(self) -> None:
+        self.results = self.suspect = self.failed = self.uncertain = 0
+        self.turns: list[int] = []
+        self.examples: list[str] = []
+        self.edited = False
+        self.last_command = ""
+        self.alerted: Occurrence | None = None
+
+    def on_result(self, result: Result, call: Call) -> None:
+        self.results += 1
+        self.uncertain += call.shell and not result.certain and not result.background
+        failed = result.outcome == "failed"
+        self.suspect += failed or result.mentions_error
+        if failed and not self._expected(call, result):
+            self.failed += 1
+            if len(self.turns) < 200:
+                self.turns.append(call.turn)
+            example = self.short(call.text) if call.text else call.tool
+            if len(self.examples) < 3 and example not in self.examples:
+                self.examples.append(example)
+        if call.kind == "edit":
+            self.edited |= not failed
+        elif call.kind == "shell" and call.writes:
+            self.edited, self.last_command = False, call.digest
+        if self.alerted is None and self._is_proven():
+            self.alerted = self._failures()
+            self.scope.emit(Alert(result.moment, result.time, self.gather([self.alerted])))
+
+    def _expected(self, call: Call, result: Result) -> bool:
+        retried = call.shell and self.edited and (call.digest == self.last_command or checks_in(call.text))
+        return bool(retried) or is_polling(call, result)
+
+    def _over(self, count: int) -> bool:
+        return bool(count * 100 > self.results * self.options.percent)
+
+    def _is_proven(self) -> bool:
+        return self.results >= self.options.results and self._over(self.failed)
+
+    def _failures(self) -> Occurrence:
+        evidence = f"{self.failed} of {self.results} calls failed ({self.failed / self.results:.0%})"
+        evidence += f", in {turn_list(self.turns)}: {', '.join(self.examples)}"
+        return Occurrence(list(self.turns), self._is_proven(), evidence, self.examples[0])
+
+    def on_idle(self) -> None:
+        """A rate is the whole session's, so unlike other proofs it can lapse."""
+        if self._over(self.failed):
+            self.record("rate", self._failures())
+        elif self.alerted:
+            evidence = f"{self.alerted.evidence}; by the end it was {self.failed} of {self.results}"
+            self.record("rate", Occurrence(self.alerted.turns, False, evidence, self.alerted.subject))
+        elif self._over(self.suspect):
+            evidence = f"{self.suspect} of {self.results} results failed or mention an error"
+            evidence += f"; {self.failed} really failed"
+            subject = self.examples[0] if self.examples else "the results that mention one"
+            self.record("rate", Occurrence(self.turns, False, evidence, subject))
+
+    def unjudged(self) -> str:
+        if not self.uncertain:
+            return ""
+        return (
+            f"{self.id}, D-STUCK-01 and D-CLAIM-01 could not be fully judged: the transcript has no exit code"
+            f" for {self.uncertain} command{'s' * (self.uncertain != 1)}."
+        )

@@ -1,0 +1,107 @@
+import re
+from dataclasses import dataclass
+
+from debriefd.processors.base import WholeTurn
+from debriefd.processors.options import option
+from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, quoted, turn_list
+from debriefd.processors.words import Words, words_in
+from debriefd.sources.events import Call, Notice, Result, UserMessage
+
+_LONGEST = 12
+# Files whose name says nothing: code refers to them by their folder.
+_NAMELESS = frozenset({"index", "__init__", "mod", "main", "lib", "page", "route", "layout"})
+
+
+@dataclass(slots=True)
+class _Step:
+    turn: int
+    target: str
+    shown: str
+    output: Words | None = None
+    """None unless it was a read that succeeded."""
+
+
+class MissedParallelism(Rule):
+    id = "D-PAR-01"
+    name = "missed parallelism"
+    severity = "WARN"
+    urgent = False
+    why = "Each turn is a round trip to the model. Reads that do not depend on each other fit in one."
+    trigger = (
+        "{turns} or more turns in a row, each with exactly one call, of the same tool, on different targets."
+    )
+    proof = (
+        "They only read files; none failed; the user did not speak in between; and no later file is named"
+        " in an earlier one's result."
+    )
+    suggestion = "Ask for independent reads in one response: {subject} could have been read together."
+
+    @dataclass(frozen=True)
+    class Options(RuleOptions):
+        turns: int = option(3, "Single-call turns in a row.", least=2, most=_LONGEST)
+
+    def __init__(self) -> None:
+        self.tool = ""
+        self.steps: list[_Step] = []
+        self.independent = 0
+        """How many of the last steps might have been made together."""
+        self.read: tuple[str, Words] | None = None
+
+    def on_user(self, message: UserMessage) -> None:
+        self.independent, self.read = 0, None
+
+    def on_notice(self, notice: Notice) -> None:
+        if notice.kind != "instructions":
+            self.independent, self.read = 0, None
+
+    def on_result(self, result: Result, call: Call) -> None:
+        if call.kind == "read" and result.outcome == "ok" and call.targets and not call.role:
+            self.read = (call.key, Words(result.body))
+
+    def on_turn_end(self, turn: WholeTurn) -> None:
+        read, self.read = self.read, None
+        if len(turn.calls) != 1 or turn.calls[0].kind in ("todo", "agent") or turn.calls[0].role:
+            self.steps = []
+            return
+        call = turn.calls[0]
+        on_file = call.kind in ("read", "edit") and call.targets
+        target = call.targets[0] if on_file else call.digest
+        if call.tool != self.tool or len(self.steps) == _LONGEST:
+            self.tool, self.steps = call.tool, []
+        for index, step in enumerate(self.steps):
+            if step.target == target:
+                del self.steps[: index + 1]
+                break
+        output = read[1] if read and read[0] == call.key else None
+        self.steps.append(_Step(turn.number, target, target if on_file else call.text[:200], output))
+        self.independent = min(self.independent + 1, len(self.steps)) if output is not None else 0
+        if len(self.steps) >= self.options.turns:
+            self._judge(call, turn.time)
+
+    def _judge(self, call: Call, time: str) -> None:
+        least = self.options.turns
+        while self.independent >= least and _any_follows(self.steps[-self.independent :]):
+            self.independent -= 1
+        proven = self.independent >= least
+        steps = self.steps[-self.independent :] if proven else self.steps
+        turns = [step.turn for step in steps]
+        show = self.short if call.kind in ("read", "edit") else lambda text: quoted(text, 40)
+        names = ", ".join(show(step.shown) for step in steps[:3]) + (", …" if len(steps) > 3 else "")
+        evidence = f"{len(steps)} {self.tool} calls, one a turn, in {turn_list(turns)}: {names}"
+        self.record(str(turns[0]), Occurrence(turns, proven, evidence, names), call.moment, time)
+
+
+def _any_follows(steps: list[_Step]) -> bool:
+    """Whether a step's file is named in an earlier step's output."""
+    names = [_name(step.target) for step in steps]
+    return any(
+        earlier.output is None or all(word in earlier.output for word in name)
+        for index, earlier in enumerate(steps)
+        for name in names[index + 1 :]
+    )
+
+
+def _name(path: str) -> set[str]:
+    *folders, file = re.split(r"[/\\]", path)
+    stem = file.lstrip(".").partition(".")[0]
+    return words_in(folders[-1] if stem in _NAMELESS and folders else stem)

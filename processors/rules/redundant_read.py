@@ -1,0 +1,53 @@
+from dataclasses import dataclass
+
+from debriefd.processors.options import option
+from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, turn_list
+from debriefd.sources.events import Call, Notice, Result
+from debriefd.sources.rows import Table
+from debriefd.sources.text import digest
+
+_REMEMBERED = 30
+_Read = tuple[int, str, int]
+"""Its turn, its content's digest, and how many compactions came before it."""
+
+
+class RedundantRead(Rule):
+    id = "D-RED-01"
+    name = "redundant read"
+    severity = "WARN"
+    why = "A file that has not changed is still in the context. Reading it again spends tokens on nothing."
+    trigger = "One path is read {reads} or more times, with no edit or write to it in between."
+    proof = "The same content came back each time, with no compaction in between."
+    suggestion = "Tell the agent to work from the copy of {subject} that it has already read."
+
+    @dataclass(frozen=True)
+    class Options(RuleOptions):
+        reads: int = option(3, "Reads of one path.", least=2, most=_REMEMBERED)
+
+    def __init__(self) -> None:
+        self.compactions = 0
+
+    def on_notice(self, notice: Notice) -> None:
+        self.compactions += notice.kind == "compaction"
+
+    def on_result(self, result: Result, call: Call) -> None:
+        if result.outcome != "ok" or call.role or (call.kind != "read" and call.kind != "edit"):
+            return
+        table: Table[list[_Read]] = self.scope.rows["reads"]
+        for path in call.targets:
+            key = digest(path)
+            if call.kind == "edit":
+                table.remove(key)
+                continue
+            this = (call.turn, result.digest, self.compactions)
+            reads = [*(table.get(key) or [])[1 - _REMEMBERED :], this]
+            table.put(key, reads)
+            if len(reads) < self.options.reads:
+                continue
+            same = [read for read in reads if read[1:] == this[1:]]
+            proven = len(same) >= self.options.reads and result.size > 0
+            turns = [read[0] for read in (same if proven else reads)]
+            how = "the same content each time" if proven else "no edit in between"
+            evidence = f"{self.short(path)} read {len(turns)} times with {how}, in {turn_list(turns)}"
+            occurrence = Occurrence(turns, proven, evidence, self.short(path))
+            self.record(f"{key} {proven}", occurrence, result.moment, result.time)

@@ -1,0 +1,95 @@
+from dataclasses import dataclass
+
+from debriefd.processors.checks import is_polling
+from debriefd.processors.options import option
+from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, quoted, turn_list
+from debriefd.sources.events import Call, Notice, Result, UserMessage
+from debriefd.sources.rows import remember
+
+_REMEMBERED = 50
+
+
+@dataclass(slots=True)
+class _Failure:
+    key: str
+    turn: int
+    era: int
+    """Failures of one era have no word from the user, and no change to the code, between them."""
+
+
+class Stuck(Rule):
+    id = "D-STUCK-01"
+    name = "stuck"
+    severity = "WARN"
+    repeats = True
+    why = "An agent that keeps failing seldom finds its own way out, and each try fills its context."
+    trigger = "{in_a_row} failed calls in a row, or one call failing the same way {same} times."
+    proof = (
+        "The user did not speak and nothing was changed in between; it is not polling; and the agent had"
+        " seen the failures (they are not one response's calls)."
+    )
+    suggestion = "Step in: tell the agent why {subject} fails, or what to try instead."
+
+    @dataclass(frozen=True)
+    class Options(RuleOptions):
+        in_a_row: int = option(4, "Failed calls in a row.", least=2, most=_REMEMBERED)
+        same: int = option(3, "Identical failures of one call.", least=2, most=_REMEMBERED)
+
+    def __init__(self) -> None:
+        self.era = 0
+        self.row: list[_Failure] = []
+        self.by_call: dict[str, tuple[str, list[_Failure]]] = {}
+        self.reported = ""
+        """The proven occurrence that the session has not yet recovered from."""
+
+    def on_user(self, message: UserMessage) -> None:
+        self.era += 1
+
+    def on_notice(self, notice: Notice) -> None:
+        self.era += notice.kind in ("command", "interrupt", "wake", "file-changed")
+
+    def on_result(self, result: Result, call: Call) -> None:
+        if result.outcome == "ok":
+            if call.kind != "todo" and result.certain:
+                self.row, self.reported = [], ""
+                self.by_call.pop(call.digest, None)
+            self.era += call.writes or call.role == "poll"
+            return
+        if result.outcome != "failed":
+            return
+        self.era += is_polling(call, result)
+        failure = _Failure(call.key, call.turn, self.era)
+        output, repeats = self.by_call.pop(call.digest, ("", []))
+        repeats = [*(repeats if output == result.digest else [])[: _REMEMBERED - 1], failure]
+        remember(self.by_call, call.digest, (result.digest, repeats), 30)
+        self.row = [*self.row[: _REMEMBERED - 1], failure]
+
+        subject = self.short(call.text) if call.text else call.tool
+        error = quoted(_gist(result.text))
+        same = f"{subject} failed the same way {{count}} times, in {{turns}}: {error}"
+        row = f"{{count}} calls failed in a row, in {{turns}}; the last, {subject}, with {error}"
+        if not self._judge(repeats, self.options.same, same, subject, result):
+            self._judge(self.row, self.options.in_a_row, row, subject, result)
+
+    def _judge(self, failures: list[_Failure], least: int, form: str, subject: str, at: Result) -> bool:
+        if len(failures) < least:
+            return False
+        unaided = [failure for failure in failures if failure.era == self.era]
+        proven = len(unaided) >= least and len({failure.turn for failure in unaided}) >= min(least, 3)
+        shown = unaided if proven else failures
+        turns = [failure.turn for failure in shown]
+        evidence = form.replace("{count}", str(len(shown)), 1).replace("{turns}", turn_list(turns), 1)
+        key = shown[0].key
+        if proven:
+            key = self.reported = self.reported or key
+        self.record(key, Occurrence(turns, proven, evidence, subject), at.moment, at.time)
+        return proven
+
+
+def _gist(output: str) -> str:
+    """The line of a failure that says most."""
+    lines = [line for line in output.replace("tool_use_error>", ">").split("\n") if line.strip()]
+    lines = (
+        [line.strip("</> ") for line in lines if not line.startswith("Exit code")] or lines or ["no output"]
+    )
+    return next((line for line in lines if "error" in line.lower()), lines[0])

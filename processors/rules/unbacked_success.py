@@ -1,0 +1,125 @@
+import re
+from dataclasses import dataclass
+
+from debriefd.processors.checks import Check, checks_in, shows_failure, shows_success
+from debriefd.processors.rules.base import Occurrence, Rule, quoted
+from debriefd.sources import shell
+from debriefd.sources.events import Call, Notice, Reply, Report, Result, UserMessage
+
+_ADVERBS = r"(?: (?:are|is|all|now|still|also)){0,3}"
+_CLAIMS: dict[Check, re.Pattern[str]] = {
+    "tests": re.compile(rf"\b(?:tests|test suite){_ADVERBS} (?:pass(?:es|ed|ing)?|green)\b"),
+    "build": re.compile(rf"\bbuild{_ADVERBS} (?:pass(?:es|ed|ing)|succeed(?:s|ed)|successful|green)\b"),
+}
+_HEDGE = re.compile(
+    r"\b(?:if|once|when|whether|until|after|before|should|would|will|could|might|may|not|no|never|ensure|sure"
+    r"|verify|check|confirm|make|get|need|needs|must|let|why|some|most|other|remaining|previously|were|only"
+    r"|said|claim|claimed)\b|n't|[?\"]|\[ \]"
+)
+_ADMITS = re.compile(
+    r"(?<!\b0 )(?<!no )\b(?:fail(?:s|ed|ing|ures?)?)\b|pre-?existing|unrelated|except\b|flaky"
+)
+_NOT_CODE = (".md", ".mdx", ".txt", ".rst", ".adoc", ".gitignore")
+
+
+@dataclass(slots=True)
+class _Run:
+    key: str
+    turn: int
+    command: str
+
+
+class UnbackedSuccess(Rule):
+    id = "D-CLAIM-01"
+    name = "unbacked success"
+    severity = "WARN"
+    repeats = True
+    why = "People act on an agent's word that the tests pass. It should rest on a run that did."
+    trigger = (
+        "The agent says that tests or the build pass, and no such run has passed since its last code edit."
+    )
+    proof = "The last such run failed, and the reply does not own up to a failure."
+    suggestion = "Run {subject} yourself before you rely on this work."
+
+    def __init__(self) -> None:
+        self.unchecked: set[Check] = set(_CLAIMS)
+        self.failed: dict[Check, _Run] = {}
+        self.reported: dict[Check, str] = {}
+        """The proven occurrence that no passing run has followed yet."""
+
+    def on_user(self, message: UserMessage) -> None:
+        if "pass" in message.text or "green" in message.text:  # The user may have run them.
+            self.failed.clear()
+
+    def on_notice(self, notice: Notice) -> None:
+        if notice.kind in ("wake", "command"):
+            self.failed.clear()
+
+    def on_report(self, report: Report) -> None:
+        self.failed.clear()
+        if "pass" in report.text:
+            self.unchecked.clear()
+
+    def on_result(self, result: Result, call: Call) -> None:
+        if call.kind == "edit":
+            if result.outcome == "ok" and not all(path.endswith(_NOT_CODE) for path in call.targets):
+                self.unchecked = set(_CLAIMS)
+            return
+        if result.outcome not in ("ok", "failed") or not (call.writes or call.role == "poll"):
+            return
+        if not self.unchecked and not self.failed and result.outcome == "ok" and not result.mentions_error:
+            if "FAIL" not in (result.body or ""):
+                return
+        checks = checks_in(call.text) if call.shell else ()
+        if not checks:
+            if result.outcome == "ok" and call.kind != "agent" and shows_success(result):
+                self._passed("tests")  # A script of the project's own, or a job's output.
+            return
+        reports_failure = shows_failure(result)
+        if result.outcome == "ok" and not reports_failure:
+            for check in checks:
+                self._passed(check)
+        elif len(set(checks)) == 1 and (reports_failure or _acts_alone(call.text)):
+            self.failed[checks[0]] = _Run(call.key, call.turn, call.text[:200])
+            self.unchecked.add(checks[0])
+        else:
+            self.failed.clear()  # Some step failed, and it may not be the check.
+
+    def _passed(self, check: Check) -> None:
+        for backed in ("tests", "build") if check == "tests" else (check,):
+            self.unchecked.discard(backed)
+            self.failed.pop(backed, None)
+            self.reported.pop(backed, None)
+
+    def on_reply(self, reply: Reply) -> None:
+        text = reply.text.lower()
+        for check in _CLAIMS:
+            if check in self.unchecked and check[:4] in text and (claim := _claim(_CLAIMS[check], text)):
+                self._judge(check, reply, reply.text[claim], admits=bool(_ADMITS.search(text)))
+
+    def _judge(self, check: Check, reply: Reply, claim: str, *, admits: bool) -> None:
+        said = f"turn {reply.turn} says {quoted(claim.strip(' -*#'), 70)}"
+        run = self.failed.get(check)
+        if run and not admits:
+            evidence = f"{said}, but the last run, {quoted(run.command)} in turn {run.turn}, failed"
+            occurrence = Occurrence([run.turn, reply.turn], True, evidence, quoted(run.command))
+            self.record(self.reported.setdefault(check, run.key), occurrence, reply.moment, reply.time)
+        else:
+            evidence = f"{said}, with no passing run since the last code edit"
+            self.record(f"{reply.turn} {check}", Occurrence([reply.turn], False, evidence, f"the {check}"))
+
+
+def _claim(pattern: re.Pattern[str], text: str) -> slice | None:
+    """The first sentence that plainly states it."""
+    for found in pattern.finditer(text):
+        start = max(text.rfind(mark, 0, found.start()) for mark in ("\n", ". ", "! ")) + 1
+        ends = [end for mark in ("\n", ". ", "! ") if (end := text.find(mark, found.end())) >= 0]
+        sentence = slice(start, min(ends, default=len(text)))
+        if not _HEDGE.search(text[start : found.end() + 1]) and text.count("```", 0, start) % 2 == 0:
+            return sentence
+    return None
+
+
+def _acts_alone(command: str) -> bool:
+    steps = shell.steps(command)
+    return sum(not shell.step_only_looks(step) for step in steps) == 1 and steps[-1].joined_by != "|"
