@@ -1,0 +1,53 @@
+"""`debriefd timeline`."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command("timeline")
+@click.option(
+    "--session",
+    metavar="ID|PATH",
+    help="An id, an id's start, or a transcript. Default: the live session, or this project's newest.",
+)
+@click.option("--full", is_flag=True, help="Cut no text, and include what each tool returned.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    help="Write to this file.",
+)
+@click.option("--schema", is_flag=True, help="Give the timeline's JSON Schema instead.")
+def command(session: str | None, full: bool, output: Path | None, schema: bool) -> None:
+    """Give every event of a session as one JSON document, for an audit.
+
+    \b
+    Example:
+      debriefd timeline | jq .statistics
+    """
+    from debriefd.daemon.audit import Auditor
+    from debriefd.daemon.config import load_config
+    from debriefd.daemon.errors import Problem
+    from debriefd.daemon.lookup import find_session
+    from debriefd.outputs import timeline
+    from debriefd.outputs.files import write_whole
+
+    if schema:
+        data = timeline.schema()
+    else:
+        config = load_config()
+        found = find_session(session, config, full=full)
+        # A database's session is named by the file, a `#` and its id.
+        read = {each for s in (found.main, *found.children) for each in (s.path, s.path.rpartition("#")[0])}
+        if output and output.resolve() in {Path(path).resolve() for path in read if path}:
+            raise Problem(f"{output} is the session's transcript: give -o another file")
+        data = Auditor(config).timeline(found, full=full)
+        if note := timeline.deletion_note(found, full):
+            click.echo(note, err=True)
+    if output is None or str(output) == "-":
+        click.echo(data, nl=False)
+    elif output.exists() and not output.is_file():
+        output.write_bytes(data)  # A pipe or a device is written to, not replaced.
+    else:
+        write_whole(output, data)

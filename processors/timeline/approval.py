@@ -1,0 +1,46 @@
+"""Whether what a person typed lets the work go on."""
+
+import re
+from collections.abc import Iterable
+
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+_CLAUSE_END = re.compile(r"[.,;:!?\n(—–]| - |\b(?:and|but|so|then)\b")
+_HARMLESS = re.compile(
+    r"\b(?:no (?:problems?|worries|objections?)|why not|not bad|never mind|don'?t worry)\b"
+)
+_NEGATIONS = frozenset(
+    "not no never cannot dont doesnt didnt cant wont shouldnt neither nor nothing none hardly".split()
+)
+_DEFERRALS = frozenset("before until unless without".split())
+_NEGATED_AFTER = re.compile(r" ?[?:]? ?(?:not yet|not|no|never) ?(?:[.!]|\Z)")
+_REACH = 5
+"""How many words before an approval a negation can stand."""
+
+
+class Approvals:
+    def __init__(self, phrases: Iterable[str]) -> None:
+        split = [phrase.lower().split() for phrase in phrases]
+        self._cues = [words[0] for words in split]
+        either = "|".join(r"\s+".join(map(re.escape, words)) for words in split)
+        # Flags, paths and compounds such as --yes, continue.py and auto-approve are other words.
+        self._phrase = re.compile(rf"(?:{either})(?!\w|[-/.]\w)")
+
+    def verdict(self, text: str) -> bool | None:
+        """True for an approval, False if one is negated anywhere in the text, None if it holds neither."""
+        text = text.lower()
+        if not any(cue in text for cue in self._cues):
+            return None
+        text = _CODE.sub(" ", text).replace("’", "'")
+        verdict = None
+        for found in self._phrase.finditer(text):
+            before = text[max(found.start() - 80, 0) : found.start()]
+            if before[-1:].isalnum() or before.endswith(("_", "-", "/")):
+                continue
+            words = _CLAUSE_END.split(_HARMLESS.sub(",", before))[-1].split()[-_REACH:]
+            words = [word.strip("*_\"'") for word in words]
+            negated = any(word in _NEGATIONS or word.endswith("n't") for word in words)
+            if negated or _NEGATED_AFTER.match(text, found.end()):
+                return False
+            if _DEFERRALS.isdisjoint(words[-3:]):
+                verdict = True
+        return verdict

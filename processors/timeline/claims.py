@@ -1,0 +1,111 @@
+"""Reads the state that a call gives a task, from a todo list or a write to the task's file."""
+
+import re
+from typing import Literal, NamedTuple
+
+import orjson
+
+from debriefd.processors.timeline.patterns import slashed
+from debriefd.processors.timeline.settings import TimelineSettings
+from debriefd.sources.events import Call
+
+Evidence = Literal["todo", "task_json", "inferred"]
+
+_STATE_FIELD = re.compile(r"""(?<!\w)(?:current_)?state\\?["']?\]? ?[:=]\s{0,9}\\?["']([^"'\\\n]{1,80})""")
+_LABEL_BEFORE = re.compile(r"(?:state|phase|transition(?:ing)?)(?: \d+)?(?::| to| -)? \Z", re.IGNORECASE)
+_LABEL_AFTER = re.compile(r" (?:state|phase)\b", re.IGNORECASE)
+_HEADING_END = re.compile(r"\]|:| [-–—(]|\Z")
+
+
+class Claim(NamedTuple):
+    state: str
+    evidence: Evidence
+    file: str = ""
+    """The task's file, as the call names it."""
+    finished: bool = False
+    """The todo item is done, so the task has come at least this far."""
+
+
+def state_in(document: object) -> str | None:
+    """The state in a parsed task file."""
+    state = document.get("state", document.get("current_state")) if isinstance(document, dict) else None
+    return state if isinstance(state, str) else None
+
+
+class Claims:
+    def __init__(self, settings: TimelineSettings) -> None:
+        self._states, self._file = settings.states, settings.task_file
+        either = "|".join(map(re.escape, sorted(self._states, key=len, reverse=True)))
+        # IMPLEMENTATION.md and INIT_DB name no state.
+        self._name = re.compile(rf"(?<![\w/.-])(?:{either})(?!\w|[./-]\w)")
+        self._word = re.compile(rf"\b(?:{either})\b")
+        file = rf"""["']?((?:[^\s"'<>|;&]{{0,300}}/)?{re.escape(self._file)})["']?"""
+        self._shell_write = re.compile(
+            rf"(?:> ?|\b(?:tee|sponge|mv|sed -i\S{{0,9}}) (?:[^\n]{{0,300}}? )??){file}"
+            r"(?= ?(?:[;&|<>)\n]|\Z))"
+        )
+
+    def of(self, call: Call) -> Claim | None:
+        if call.kind == "todo":
+            return self._of_todos(call.detail)
+        if call.kind == "edit" and call.detail:
+            file = next((t for t in call.targets if slashed(t).rpartition("/")[2] == self._file), "")
+            state = self._written(call.detail) if file else None
+        elif call.shell and call.writes and self._file in call.text:
+            write = self._shell_write.search(call.text)
+            file, state = (write[1], self._set_by(call.text)) if write else ("", None)
+        else:
+            return None
+        return Claim(state, "task_json", file) if state in self._states else None
+
+    def named_in(self, todos: str) -> tuple[set[str], bool]:
+        """The states that a todo list names, and whether it plainly uses one as a state's name."""
+        named, plain = set(), False
+        for _, item, found in self._mentions(todos):
+            named.add(found[0])
+            before = item[max(found.start() - 30, 0) : found.start()]
+            heads = before in ("", "[") and _HEADING_END.match(item, found.end())
+            plain |= bool(heads or _LABEL_BEFORE.search(before) or _LABEL_AFTER.match(item, found.end()))
+        return named, plain
+
+    def _mentions(self, todos: str) -> list[tuple[str, str, re.Match[str]]]:
+        if not any(state in todos for state in self._states):
+            return []
+        mentions = []
+        for line in todos.split("\n"):
+            status, _, item = line[1:].partition("] ")
+            if names := list(self._name.finditer(item)):
+                # "From A to B" and "A → B" are about B; "A: gather B" is about A.
+                moves = len(names) > 1 and item[names[0].end() : names[1].start()].strip() in (
+                    "to",
+                    "→",
+                    "->",
+                )
+                mentions.append((status, item, names[moves]))
+        return mentions
+
+    def _of_todos(self, todos: str) -> Claim | None:
+        mentions = self._mentions(todos)
+        for wanted in ("in_progress", "completed"):
+            if states := [found[0] for status, _, found in mentions if status == wanted]:
+                return Claim(max(states, key=self._states.index), "todo", finished=wanted == "completed")
+        return None
+
+    def _written(self, text: str) -> str | None:
+        """`text` is the whole file, its start, or the part that an edit put in."""
+        try:
+            document = orjson.loads(text.removeprefix("\ufeff"))
+        except orjson.JSONDecodeError:
+            field = _STATE_FIELD.search(text)
+            return field[1] if field else text.strip(' \n",')
+        return document if isinstance(document, str) else state_in(document)
+
+    def _set_by(self, command: str) -> str | None:
+        """A substitution names the old state and then the new; a whole document names its own first."""
+        substitutes = "sed -i" in command
+        if not substitutes and (field := _STATE_FIELD.search(command)):
+            return field[1]
+        named = self._word.findall(command)
+        return (
+            named[-1] if named and (substitutes or (".state" in command and len(set(named)) == 1)) else None
+        )

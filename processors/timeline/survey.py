@@ -1,0 +1,92 @@
+"""A first look at a session: where it worked, and whether it shows a task with states."""
+
+from dataclasses import dataclass, field
+
+from debriefd.processors.timeline.claims import Claim, Claims
+from debriefd.processors.timeline.order import Thread
+from debriefd.processors.timeline.patterns import below, slashed
+from debriefd.processors.timeline.places import Layout, Task, Tree
+from debriefd.sources.events import Call, Context, Project, Result
+from debriefd.sources.tools import absolute
+
+
+@dataclass(slots=True)
+class Survey:
+    contexts: list[Context] = field(default_factory=list)
+    """The main thread's."""
+    projects: list[tuple[str, str]] = field(default_factory=list)
+    """Working directories, each with the root that it had when first seen."""
+    undone: set[str] = field(default_factory=set)
+    """The keys of the calls that failed or never ran."""
+    claims: dict[str, Claim] = field(default_factory=dict)
+    """By the call's key."""
+    delegations: list[Call] = field(default_factory=list)
+    """The main thread's sub-agent calls, but for those that never ran."""
+    task: Task | None = None
+    """The first that the session worked in."""
+    task_file: str = ""
+    """The first state file that it wrote."""
+    has_states: bool = False
+
+    def recorded_trees(self, main_branches: tuple[str, ...]) -> list[Tree]:
+        """The worktrees that the session itself gives evidence of, for when git cannot say."""
+        on_main = {context.cwd for context in self.contexts if context.branch in main_branches}
+        trees: list[Tree] = []
+        for cwd, root in sorted(self.projects, key=lambda pair: len(pair[0])):
+            # A root that is only the working directory itself may be any folder.
+            if root != cwd or cwd in on_main:
+                for tree in (Tree(slashed(root), "main_worktree"), Tree(slashed(cwd), "task_worktree")):
+                    if all(below(tree.path, other.path) is None for other in trees):
+                        trees.append(tree)
+        return trees
+
+
+def survey(threads: list[Thread], layout: Layout, claims: Claims) -> Survey:
+    found = Survey()
+    calls: list[tuple[Call, str]] = []
+    unrun = set()
+    for thread in threads:
+        cwd = thread.stream.identity.cwd
+        for event in thread.stream.events:
+            if type(event) is Call:
+                if event.kind == "agent" and not thread.id:
+                    found.delegations.append(event)
+                elif event.writes or event.detail:
+                    calls.append((event, cwd))
+            elif type(event) is Result:
+                if event.outcome != "ok":
+                    found.undone.add(event.key)
+                    if event.outcome != "failed":
+                        unrun.add(event.key)
+            elif type(event) is Context:
+                cwd = event.cwd
+                found.task = found.task or layout.task_of(slashed(cwd))
+                if not thread.id:
+                    found.contexts.append(event)
+            elif type(event) is Project:
+                found.projects.append((cwd, event.root))
+    found.delegations = [call for call in found.delegations if call.key not in unrun]
+    _read_calls(found, [pair for pair in calls if pair[0].key not in found.undone], layout, claims)
+    return found
+
+
+def _read_calls(found: Survey, calls: list[tuple[Call, str]], layout: Layout, claims: Claims) -> None:
+    named: set[str] = set()
+    edited = None
+    for call, cwd in calls:
+        if call.kind == "todo":
+            states, plain = claims.named_in(call.detail)
+            if not states:
+                continue
+            named |= states
+            found.has_states |= plain
+        elif call.kind == "edit" and not edited:
+            folders = (slashed(target).rpartition("/")[0] for target in call.targets)
+            edited = next(filter(None, map(layout.task_of, folders)), None)
+        if claim := claims.of(call):
+            found.claims[call.key] = claim = claim._replace(file=slashed(absolute(claim.file, cwd)))
+            found.task_file = found.task_file or claim.file
+    written = layout.task_of(found.task_file.rpartition("/")[0])
+    found.task = (written if written and "$" not in written.name else None) or found.task or edited
+    # One capitalised word in a todo item can be emphasis; two states, or a task's files, are no accident.
+    found.has_states |= bool(found.task or found.task_file) or len(named) > 1
