@@ -87,11 +87,10 @@ def _list(config: "Config", all_projects: bool) -> None:
     for listed in sessions[:_LISTED]:
         own = listed.identity.id
         # Ids that begin with a clock share their first characters, so show enough to tell them apart.
-        shared = max((len(os.path.commonprefix([own, other])) for other in ids if other != own), default=0)
+        prefixes = (own[:length] for length in range(8, len(own)))
+        short = next((each for each in prefixes if sum(id.startswith(each) for id in ids) == 1), own)
         modified = datetime.fromtimestamp(listed.entry.mtime).astimezone()
-        click.echo(
-            f"{own[: max(8, shared + 1)]}  {modified:%Y-%m-%d %H:%M}  {lookup.first_request(listed, 60)}"
-        )
+        click.echo(f"{short}  {modified:%Y-%m-%d %H:%M}  {lookup.first_request(listed, 60)}")
 
 
 def _save(session: "Session", verbose: bool) -> Path:

@@ -21,10 +21,12 @@ _TEST_WORD = re.compile(r"(?:--)?(?:(?:run|unit|e2e|integration)[:_-])?tests?(?:
 _BUILD_WORD = re.compile(r"(?:build|compile)(?:[:_-][\w:-]+)?(?:\.sh)?")
 _FAILED = re.compile(
     r"^(?:--- )?FAIL(?:ED|URES?)?\b|\b[1-9]\d* (?:tests? )?(?:failed|failing|fail|failures?)\b"
-    r"|test result: FAILED|BUILD FAIL|Build failed|\berror(?: TS\d+|\[E\d+\]):|Failed to compile",
+    r"|test result: FAILED|BUILD FAIL|Build failed|\berror(?: TS\d+|\[E\d+\]):"
+    r"|Failed to compile",
     re.MULTILINE,
 )
 _PASSED = re.compile(r"\b\d+ (?:tests? )?pass(?:ed|ing)?\b|^(?:ok|OK|PASS)\b|\b0 failures", re.MULTILINE)
+_NONE_FAILED = re.compile(r"\b0 (?:failed|fail|failures)\b")
 _END = 3000
 _WAITING = re.compile(r"(?i)\b(?:pending|queued|in[ _]progress|still running|not (?:yet|ready)|waiting)\b")
 _RUNNING = re.compile(r"(?i)\b(?:running|starting|building|processing)\b\W*$")
@@ -54,11 +56,13 @@ def _check_of(step: shell.Step) -> Check | None:
 
 def shows_failure(result: Result) -> bool:
     """Whether the end of the output reports a failed check. A pipe to `tail` hides the exit code."""
-    return _FAILED.search((result.body or result.text)[-_END:]) is not None
+    end = (result.body or result.text)[-_END:]
+    return _FAILED.search(end) is not None and not _NONE_FAILED.search(end[-300:])
 
 
-def shows_success(result: Result) -> bool:
-    return _PASSED.search((result.body or "")[-_END:]) is not None
+def shows_success(result: Result, *, whole: bool) -> bool:
+    output = (result.body or "")[-100_000 if whole else -500 :]
+    return any(cue in output for cue in (" pass", "ok", "OK", "PASS", "0 f")) and bool(_PASSED.search(output))
 
 
 def is_polling(call: Call, result: Result) -> bool:

@@ -10,7 +10,7 @@ _FILE = re.compile(r"[\w-]{2,}\.[a-z][a-z0-9]{0,4}")
 
 def paths_in(text: str, cwd: str) -> list[str]:
     """Paths with forward slashes, taken from `cwd` where they are inside it."""
-    found = {}
+    found: dict[str, None] = {}
     for token in _TOKEN.findall(text):
         token = token.rstrip(".:")
         if ("/" not in token and "\\" not in token and "." not in token) or "://" in token:

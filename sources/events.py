@@ -17,6 +17,10 @@ NoticeKind = Literal[
 ]
 
 
+UNCHANGED = "unchanged"
+"""The digest of a read that the client answered with "same as last time" in place of the content."""
+
+
 @dataclass(slots=True)
 class Event:
     key: str

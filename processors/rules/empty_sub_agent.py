@@ -14,6 +14,8 @@ _ASKS_FOR_LITTLE = re.compile(
     r"\b(?:only|just|exactly|one word|one line|one sentence|single|yes or no|the (?:count|number))\b"
     r"|\bhow many\b"
 )
+# A number, a file or a piece of code is an answer, however short.
+_SUBSTANCE = re.compile(r"\d|\w[./\\_]\w\w|`")
 
 
 @dataclass(slots=True)
@@ -32,10 +34,13 @@ class EmptySubAgent(Rule):
     name = "empty sub-agent"
     severity = "WARN"
     why = "A sub-agent starts with an empty context, so one that brings nothing back was all cost."
-    trigger = "A sub-agent's report is under {chars} characters, and no later edit touches a path that its prompt named."
+    trigger = (
+        "A sub-agent's report is under {chars} characters, and no later edit touches a path that its prompt"
+        " named."
+    )
     proof = (
-        "It is the final report, and the prompt did not ask for a short one; the sub-agent changed nothing;"
-        " and {turns} turns have passed or the session is idle."
+        "It is the final report, it names no file or figure, and the prompt did not ask for a short one;"
+        " the sub-agent changed nothing; and {turns} turns have passed or the session is idle."
     )
     suggestion = "Do a task like {subject} in the main thread, or tell the sub-agent what to bring back."
 
@@ -101,7 +106,8 @@ class EmptySubAgent(Rule):
         assert report
         child = self.scope.child(report.child) or self.scope.child(delegation.call)
         harmless = report.calls == 0 or (child is not None and child.turn > 0 and child.changes == 0)
-        proven = harmless and report.completed and not delegation.asks_for_little
+        answered = delegation.asks_for_little or _SUBSTANCE.search(report.text)
+        proven = harmless and report.completed and not answered
         subject = quoted(delegation.prompt, 60)
         said = f"only {quoted(report.text, 60)}" if report.text else "nothing"
         evidence = f"the sub-agent of turn {delegation.turn} ({subject}) reported {said}"

@@ -11,7 +11,7 @@ class ErrorRate(Rule):
     id = "D-ERR-01"
     name = "error rate"
     severity = "WARN"
-    why = "When many calls fail, the agent is usually wrong about its surroundings: a path, a tool or a flag."
+    why = "When many calls fail, the agent is usually wrong about a path, a tool or a flag."
     trigger = "Over {percent}% of results failed, or match `error|failed` in any case."
     proof = (
         "Over {percent}% of at least {results} results really failed. Rejections, cancellations, searches that"
@@ -28,8 +28,8 @@ class ErrorRate(Rule):
         self.results = self.suspect = self.failed = self.uncertain = 0
         self.turns: list[int] = []
         self.examples: list[str] = []
-        self.edited = False
-        self.last_command = ""
+        self.edited = self.varied = False
+        self.last_command = self.last_failure = ""
         self.alerted: Occurrence | None = None
 
     def on_result(self, result: Result, call: Call) -> None:
@@ -39,6 +39,8 @@ class ErrorRate(Rule):
         self.suspect += failed or result.mentions_error
         if failed and not self._expected(call, result):
             self.failed += 1
+            self.varied |= self.last_failure not in ("", call.digest)
+            self.last_failure = call.digest
             if len(self.turns) < 200:
                 self.turns.append(call.turn)
             example = self.short(call.text) if call.text else call.tool
@@ -48,7 +50,8 @@ class ErrorRate(Rule):
             self.edited |= not failed
         elif call.kind == "shell" and call.writes:
             self.edited, self.last_command = False, call.digest
-        if self.alerted is None and self._is_proven():
+        # One call failing over and over is D-STUCK-01's news, and one alarm is enough.
+        if self.alerted is None and self.varied and self._is_proven():
             self.alerted = self._failures()
             self.scope.emit(Alert(result.moment, result.time, self.gather([self.alerted])))
 

@@ -5,9 +5,11 @@ from debriefd.processors.base import WholeTurn
 from debriefd.processors.options import option
 from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, quoted, turn_list
 from debriefd.processors.words import Words, words_in
-from debriefd.sources.events import Call, Notice, Result, UserMessage
+from debriefd.sources.events import Call, Notice, Reply, Result, UserMessage
 
 _LONGEST = 12
+# More than "Now the tests:", so the agent is acting on what it has just read.
+_REASONS = re.compile(r"[.!?]\s|`")
 # Files whose name says nothing: code refers to them by their folder.
 _NAMELESS = frozenset({"index", "__init__", "mod", "main", "lib", "page", "route", "layout"})
 
@@ -31,10 +33,10 @@ class MissedParallelism(Rule):
         "{turns} or more turns in a row, each with exactly one call, of the same tool, on different targets."
     )
     proof = (
-        "They only read files; none failed; the user did not speak in between; and no later file is named"
-        " in an earlier one's result."
+        "They only read files; none failed; the user did not speak in between; no later file is named in"
+        " an earlier one's result; and the agent drew no conclusion between them."
     )
-    suggestion = "Ask for independent reads in one response: {subject} could have been read together."
+    suggestion = "Ask for independent reads in one response: the {subject} could have been read together."
 
     @dataclass(frozen=True)
     class Options(RuleOptions):
@@ -46,6 +48,10 @@ class MissedParallelism(Rule):
         self.independent = 0
         """How many of the last steps might have been made together."""
         self.read: tuple[str, Words] | None = None
+        self.reasoned_in = 0
+        self.proven: list[int] = []
+        """The turns of the last proven occurrence, which an overlapping one extends."""
+        self.names: list[str] = []
 
     def on_user(self, message: UserMessage) -> None:
         self.independent, self.read = 0, None
@@ -53,6 +59,10 @@ class MissedParallelism(Rule):
     def on_notice(self, notice: Notice) -> None:
         if notice.kind != "instructions":
             self.independent, self.read = 0, None
+
+    def on_reply(self, reply: Reply) -> None:
+        if self.independent and (len(reply.text) > 200 or _REASONS.search(reply.text.strip())):
+            self.reasoned_in = reply.turn
 
     def on_result(self, result: Result, call: Call) -> None:
         if call.kind == "read" and result.outcome == "ok" and call.targets and not call.role:
@@ -74,6 +84,8 @@ class MissedParallelism(Rule):
                 break
         output = read[1] if read and read[0] == call.key else None
         self.steps.append(_Step(turn.number, target, target if on_file else call.text[:200], output))
+        if self.reasoned_in == turn.number:
+            self.independent = 0
         self.independent = min(self.independent + 1, len(self.steps)) if output is not None else 0
         if len(self.steps) >= self.options.turns:
             self._judge(call, turn.time)
@@ -86,9 +98,15 @@ class MissedParallelism(Rule):
         steps = self.steps[-self.independent :] if proven else self.steps
         turns = [step.turn for step in steps]
         show = self.short if call.kind in ("read", "edit") else lambda text: quoted(text, 40)
-        names = ", ".join(show(step.shown) for step in steps[:3]) + (", …" if len(steps) > 3 else "")
-        evidence = f"{len(steps)} {self.tool} calls, one a turn, in {turn_list(turns)}: {names}"
-        self.record(str(turns[0]), Occurrence(turns, proven, evidence, names), call.moment, time)
+        names = [show(step.shown) for step in steps[:3]]
+        if proven and turns[0] in self.proven and len(self.proven) < 50:
+            turns, names = sorted({*self.proven, *turns}), self.names
+        if proven:
+            self.proven, self.names = turns, names
+        shown = ", ".join(names) + (f" and {len(turns) - 3} more" if len(turns) > 3 else "")
+        evidence = f"{len(turns)} {self.tool} calls, one a turn, in {turn_list(turns)}: {shown}"
+        subject = f"{len(turns)} files of {turn_list(turns)}"
+        self.record(str(turns[0]), Occurrence(turns, proven, evidence, subject), call.moment, time)
 
 
 def _any_follows(steps: list[_Step]) -> bool:

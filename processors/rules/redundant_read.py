@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 from debriefd.processors.options import option
 from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, turn_list
-from debriefd.sources.events import Call, Notice, Result
+from debriefd.sources.events import UNCHANGED, Call, Notice, Result
 from debriefd.sources.rows import Table
 from debriefd.sources.text import digest
 
@@ -39,8 +39,15 @@ class RedundantRead(Rule):
             if call.kind == "edit":
                 table.remove(key)
                 continue
-            this = (call.turn, result.digest, self.compactions)
-            reads = [*(table.get(key) or [])[1 - _REMEMBERED :], this]
+            earlier = table.get(key) or []
+            if result.digest == UNCHANGED and not earlier:
+                continue
+            this = (
+                call.turn,
+                earlier[-1][1] if result.digest == UNCHANGED else result.digest,
+                self.compactions,
+            )
+            reads = [*earlier[1 - _REMEMBERED :], this]
             table.put(key, reads)
             if len(reads) < self.options.reads:
                 continue

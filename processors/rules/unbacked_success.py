@@ -19,6 +19,10 @@ _HEDGE = re.compile(
 _ADMITS = re.compile(
     r"(?<!\b0 )(?<!no )\b(?:fail(?:s|ed|ing|ures?)?)\b|pre-?existing|unrelated|except\b|flaky"
 )
+# "The parser tests pass" can be true of a run that failed elsewhere.
+_ALL_TESTS = re.compile(
+    r"(?:^|[^\w\s`]|\b(?:all|the|and|so|now|that|unit|full|whole|\d+))\s*\b(?:tests|test suite)\b(?!.*\bbut\b)"
+)
 _NOT_CODE = (".md", ".mdx", ".txt", ".rst", ".adoc", ".gitignore")
 
 
@@ -38,7 +42,7 @@ class UnbackedSuccess(Rule):
     trigger = (
         "The agent says that tests or the build pass, and no such run has passed since its last code edit."
     )
-    proof = "The last such run failed, and the reply does not own up to a failure."
+    proof = "The last such run failed; the claim is of all the tests, and the reply owns up to no failure."
     suggestion = "Run {subject} yourself before you rely on this work."
 
     def __init__(self) -> None:
@@ -67,19 +71,17 @@ class UnbackedSuccess(Rule):
             return
         if result.outcome not in ("ok", "failed") or not (call.writes or call.role == "poll"):
             return
-        if not self.unchecked and not self.failed and result.outcome == "ok" and not result.mentions_error:
-            if "FAIL" not in (result.body or ""):
-                return
         checks = checks_in(call.text) if call.shell else ()
         if not checks:
-            if result.outcome == "ok" and call.kind != "agent" and shows_success(result):
-                self._passed("tests")  # A script of the project's own, or a job's output.
+            # A script of the project's own, a commit hook or a job's output can show a passing run.
+            if result.outcome == "ok" and self.unchecked and shows_success(result, whole=bool(self.failed)):
+                self._passed("tests")
             return
-        reports_failure = shows_failure(result)
-        if result.outcome == "ok" and not reports_failure:
+        own_exit = _decides_exit(call.text) and result.certain
+        if result.outcome == "ok" and (own_exit or not shows_failure(result)):
             for check in checks:
                 self._passed(check)
-        elif len(set(checks)) == 1 and (reports_failure or _acts_alone(call.text)):
+        elif len(set(checks)) == 1 and (shows_failure(result) or (own_exit and _acts_alone(call.text))):
             self.failed[checks[0]] = _Run(call.key, call.turn, call.text[:200])
             self.unchecked.add(checks[0])
         else:
@@ -95,7 +97,8 @@ class UnbackedSuccess(Rule):
         text = reply.text.lower()
         for check in _CLAIMS:
             if check in self.unchecked and check[:4] in text and (claim := _claim(_CLAIMS[check], text)):
-                self._judge(check, reply, reply.text[claim], admits=bool(_ADMITS.search(text)))
+                partial = check == "tests" and not _ALL_TESTS.search(text[claim])
+                self._judge(check, reply, reply.text[claim], admits=partial or bool(_ADMITS.search(text)))
 
     def _judge(self, check: Check, reply: Reply, claim: str, *, admits: bool) -> None:
         said = f"turn {reply.turn} says {quoted(claim.strip(' -*#'), 70)}"
@@ -120,6 +123,9 @@ def _claim(pattern: re.Pattern[str], text: str) -> slice | None:
     return None
 
 
+def _decides_exit(command: str) -> bool:
+    return all(step.joined_by in ("", "&&") for step in shell.steps(command))
+
+
 def _acts_alone(command: str) -> bool:
-    steps = shell.steps(command)
-    return sum(not shell.step_only_looks(step) for step in steps) == 1 and steps[-1].joined_by != "|"
+    return sum(not shell.step_only_looks(step) for step in shell.steps(command)) == 1

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from debriefd.sources.base import Reading
 from debriefd.sources.claude import prompts, tools
-from debriefd.sources.events import Call, Kind, Reply, Report, Result, UserMessage, Via
+from debriefd.sources.events import UNCHANGED, Call, Kind, Reply, Report, Result, UserMessage, Via
 from debriefd.sources.jsonl import Record
 from debriefd.sources.rows import remember
 from debriefd.sources.text import PROSE, UNCUT, clip_prose, count, digest, label, mapping, string
@@ -13,6 +13,8 @@ from debriefd.sources.tools import result, todo_detail
 SEEN = "source.seen"
 """The keys of all responses, calls and prompts so far: a file can repeat its own history."""
 _CALLED, _ANSWERED = 1, 2
+"""Flags: a result is sometimes written before its call."""
+_UNCHANGED = ("Wasted call", "File unchanged since last read")
 
 At = tuple[str, int, int]
 """A record's time, line and offset."""
@@ -26,15 +28,18 @@ def prose(text: str, reading: Reading) -> str:
 class Calls:
     unanswered: dict[str, tuple[Kind, str]] = field(default_factory=dict)
     """Each call's kind, and its command or todo item."""
+    early: list[Result] = field(default_factory=list)
+    """Results whose call has not been written yet."""
 
     def made(self, block: Record, turn: int, cwd: str, at: At, reading: Reading) -> Call | None:
         key, seen = digest(block["id"]), reading.rows[SEEN]
-        if seen.get(key):
+        state = seen.get(key) or 0
+        if state & _CALLED:
             return None
         tool, arguments = string(block["name"]), mapping(block.get("input"))
         call = Call(key, *at, turn, label(tool) or "unknown", "other", "", {}, "")
         tools.describe(call, tool, arguments, cwd, reading.full)
-        seen.put(key, _CALLED)
+        seen.put(key, state | _CALLED)
         remember(
             self.unanswered, key, (call.kind, call.text if call.shell or tool == "TaskCreate" else ""), 100
         )
@@ -44,15 +49,24 @@ class Calls:
         reading.events.append(call)
         if tool == "SubagentHandback":
             reading.events.append(Reply(key, *at, turn, prose(string(arguments.get("message")), reading)))
+        if state & _ANSWERED:
+            reading.events += [each for each in self.early if each.key == key]
+            self.early = [each for each in self.early if each.key != key]
         return call
 
-    def ended(self, block: Record, record: Record, delegated: bool, at: At, reading: Reading) -> None:
+    def release(self, reading: Reading, before: int | None = None) -> None:
+        """Give up waiting for the calls of the results on earlier lines than `before`, or of all."""
+        while self.early and (before is None or self.early[0].line < before):
+            reading.events.append(self.early.pop(0))
+
+    def ended(self, block: Record, record: Record, thread: str, at: At, reading: Reading) -> None:
         key, seen = digest(block["tool_use_id"]), reading.rows[SEEN]
-        if seen.get(key) == _ANSWERED:
+        state = seen.get(key) or 0
+        if state & _ANSWERED:
             return
         content, extra = block.get("content"), mapping(record.get("toolUseResult"))
         output = prompts.text_of(content)
-        seen.put(key, _ANSWERED)
+        seen.put(key, state | _ANSWERED)
         kind, asked = self.unanswered.pop(key, ("other", ""))
         outcome = (
             tools.outcome_of(output, asked if kind == "shell" else "") if block.get("is_error") else "ok"
@@ -60,7 +74,12 @@ class Calls:
         if extra.get("interrupted") is True or (outcome == "failed" and record.get("toolDenialKind")):
             outcome = "cancelled"
         ended = result(key, *at, outcome, output, full=reading.full)
-        reading.events.append(ended)
+        if state & _CALLED:
+            reading.events.append(ended)
+        else:
+            ended.body = None  # It would not outlive a restart.
+            ended.thread = thread
+            self.early.append(ended)
         said = ""
         if outcome == "rejected":
             said = prompts.rejection_reason(output)
@@ -73,13 +92,15 @@ class Calls:
             ended.certain = not ended.background
         elif kind == "read" and not output:
             ended.digest = digest(str(content))  # A picture or a PDF.
+        elif kind == "read" and (extra.get("type") == "file_unchanged" or output.startswith(_UNCHANGED)):
+            ended.digest = UNCHANGED
         elif kind == "agent":
             _delegated(ended, output, extra, at, reading)
         elif kind == "todo" and asked and (task := mapping(extra.get("task")).get("id")):
             reading.rows["source.todos"].put(digest(str(task)), asked)
         elif "answers" in extra:
             said = "\n".join(filter(None, map(string, mapping(extra["answers"]).values())))
-        if said and not delegated:
+        if said and not record.get("isSidechain"):
             via: Via = "rejection" if outcome == "rejected" else "answer"
             reading.events.append(UserMessage(key, *at, prose(said, reading), via))
 

@@ -41,6 +41,8 @@ IGNORED = frozenset(
     " file-history-snapshot frame-link last-prompt mode permission-mode pr-link summary tag tools-used"
     " worktree-state".split()
 )
+_PATIENCE = 50
+"""Lines to wait for the call of a result that came first."""
 _SKILL_BODY = "Base directory for this skill:"
 
 
@@ -90,9 +92,10 @@ class ClaudeParser:
             add(reading.tally.unknown, label(kind)[:60] or "(no type)")
 
     def finish(self, reading: Reading) -> None:
-        if self.queue.removed and reading.final:
-            reading.events += self.queue.release()
-        elif self.queue.removed:
+        if reading.final:
+            self.calls.release(reading)
+            reading.events += self.queue.release() if self.queue.removed else ()
+        elif self.queue.removed or self.calls.early:
             reading.held = True
 
     def _message(self, record: Record, at: At, reading: Reading) -> None:
@@ -100,6 +103,8 @@ class ClaudeParser:
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
         if not isinstance(blocks, list):
             raise TypeError
+        if self.calls.early:
+            self.calls.release(reading, at[1] - _PATIENCE)
         thread, start = "", len(reading.events)
         if record.get("isSidechain") and not self.is_child:
             thread = self.sidechains.thread_of(record, prompts.text_of(blocks))
@@ -112,7 +117,7 @@ class ClaudeParser:
             if record["type"] == "assistant":
                 self._assistant(record, blocks, thread, at, reading)
             else:
-                self._user(record, blocks, bool(thread) or self.is_child, at, reading)
+                self._user(record, blocks, thread, at, reading)
         finally:
             if thread:
                 for event in reading.events[start:]:
@@ -172,11 +177,11 @@ class ClaudeParser:
         reading.events.append(Turn(key, *at, response.turn))
         return response
 
-    def _user(self, record: Record, blocks: list[Record], delegated: bool, at: At, reading: Reading) -> None:
+    def _user(self, record: Record, blocks: list[Record], thread: str, at: At, reading: Reading) -> None:
         texts, answered = [], False
         for block in blocks:
             if block.get("type") == "tool_result":
-                self.calls.ended(block, record, delegated, at, reading)
+                self.calls.ended(block, record, thread, at, reading)
                 answered = True
             elif block.get("type") == "text":
                 texts.append(block["text"])
@@ -188,7 +193,7 @@ class ClaudeParser:
                 folder = label(text[len(_SKILL_BODY) : 1000].strip().partition("\n")[0].strip())
                 self._set_skill(self.invoked or ntpath.basename(folder), folder, at, reading)
                 self.invoked, self.skill_is_attributed = "", False
-        elif delegated:
+        elif thread or self.is_child:
             if not answered:
                 reading.events.append(Brief(_key(record), *at, clip(text, UNCUT if reading.full else PROSE)))
         else:

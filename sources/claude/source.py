@@ -44,6 +44,8 @@ class ClaudeSource(LineSource):
     def recognises(self, path: str) -> bool:
         if not os.path.isfile(path):
             return False
+        if not os.path.getsize(path):  # The client leaves these behind, and only the name can tell.
+            return path.endswith(".jsonl") and _UUID.fullmatch(Path(path).stem) is not None
         for record in self.head(path):
             kind = string(record.get("type"))
             if "payload" in record:
