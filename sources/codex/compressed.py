@@ -59,7 +59,8 @@ class _Plain(io.RawIOBase):
         status = os.fstat(file.fileno())
         self._file, self._size, self._position = file, status.st_size, 0
         self._version = (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns)
-        self._progress = _parked.pop(self._version, None) or _Progress()
+        parked = _parked.pop(self._version, None)
+        self._progress = parked or _Progress()
 
     def readable(self) -> bool:
         return True

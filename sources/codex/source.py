@@ -105,7 +105,7 @@ class CodexSource(LineSource):
         return Identity(self.agent, header.id + sequel, header.parent, header.cwd or cwd, header.started)
 
     def children(self, path: str, identity: Identity) -> Iterable[str]:
-        # A sub-agent is no older than its parent, so older files go unopened, and of the rest one line is read.
+        # A sub-agent is no older than its parent, so older files go unopened. Of the rest, a line is read.
         earliest = epoch(identity.started) - _ZONES
         found: dict[str, dict[str, str]] = {}
         for entry in self._neighbours(Path(path)):

@@ -1,0 +1,151 @@
+"""Reads the records of tool use: calls, their outputs, and what the client notes beside them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from urllib.parse import unquote
+
+from debriefd.sources.base import Reading
+from debriefd.sources.codex import commands, outputs, prompts, tools
+from debriefd.sources.codex.agents import At
+from debriefd.sources.codex.calls import MOST_OPEN, Calls, describe
+from debriefd.sources.codex.codemode import Scripts
+from debriefd.sources.codex.outputs import Output
+from debriefd.sources.events import Outcome
+from debriefd.sources.jsonl import Record
+from debriefd.sources.rows import remember
+from debriefd.sources.text import digest, label, mapping, string
+
+_SELF_CONTAINED = frozenset({"web_search_call", "image_generation_call"})
+"""The provider runs these, and they have no output record."""
+CALLS = _SELF_CONTAINED | {"function_call", "custom_tool_call", "local_shell_call", "tool_search_call"}
+OUTPUTS = frozenset({"function_call_output", "custom_tool_call_output", "tool_search_output"})
+
+# Each has a legacy and a paginated name.
+_COMMAND = ("exec_command_end", "CommandExecution")
+_PATCH = ("patch_apply_end", "FileChange")
+_SUB_AGENT = ("sub_agent_activity", "SubAgentActivity")
+SIDE_RECORDS = frozenset((*_COMMAND, *_PATCH, *_SUB_AGENT, "mcp_tool_call_end", "McpToolCall"))
+_FROM_A_SCRIPT = "exec-"
+_KILLED = -1
+
+
+@dataclass(slots=True)
+class Activity:
+    calls: Calls = field(default_factory=Calls)
+    scripts: Scripts = field(init=False)
+    nameless: int = 0
+
+    def __post_init__(self) -> None:
+        self.scripts = Scripts(self.calls)
+
+    @property
+    def held(self) -> bool:
+        return self.calls.running or bool(self.scripts.unsent())
+
+    def stop_waiting(self, at: At, reading: Reading) -> None:
+        self.scripts.stop_waiting(reading)
+        self.calls.stop_waiting(at, reading)
+
+    def unnamed(self) -> int:
+        """A number to stand for the id of a call that has none."""
+        self.nameless += 1
+        return self.nameless
+
+    def call(self, item: Record, key: str, turn: int, cwd: str, at: At, reading: Reading) -> None:
+        kind, name = item["type"], digest(string(item.get("call_id")))
+        waiting = self.calls.unanswered.get(name) or self.scripts.running.get(name)
+        if waiting and waiting.key == key:
+            return
+        tool = string(item.get("name")) or kind.removesuffix("_call")
+        if (namespace := string(item.get("namespace"))).startswith("mcp__"):
+            tool = f"{namespace.rstrip('_')}__{tool.lstrip('_')}"
+        arguments = tools.arguments_of(item.get("arguments") or item.get("input") or item.get("action"))
+        call = describe(key, tool, arguments, turn, cwd, at, reading.full)
+        if tool == tools.SCRIPT and kind == "custom_tool_call":
+            self.scripts.begin(name, call, string(item.get("input")), cwd, reading)
+            return
+        reading.events.append(call)
+        if kind in _SELF_CONTAINED:
+            verdict: Outcome | None = "failed" if item.get("status") == "failed" else None
+            if ended := self.calls.end(
+                self.calls.open(call, arguments), Output("", verdict=verdict), at, reading
+            ):
+                ended.digest = key
+        else:
+            remember(self.calls.unanswered, name, self.calls.open(call, arguments, name), MOST_OPEN)
+
+    def output(self, item: Record, at: At, reading: Reading) -> None:
+        name, given = digest(string(item.get("call_id"))), item.get("output")
+        blocks = prompts.texts(given.get("content") if isinstance(given, dict) else given)
+        if name in self.scripts.running:
+            self.scripts.output(name, blocks, at, reading)
+            return
+        call, text = self.calls.unanswered.get(name), "\n".join(blocks)
+        output = outputs.unwrap(text)
+        ended = self.calls.answer(name, output, at, reading)
+        if ended and not blocks:
+            ended.digest = digest(str(given or item.get("tools")))  # A picture, or a list of tools.
+        script = call and call.tool == "wait" and self.scripts.waiting_in(call.polls)
+        if script and (text.startswith("Script ") or output.verdict == "cancelled"):
+            self.scripts.output(script, blocks, at, reading)
+
+    def side_record(
+        self, event: Record, key_of: Callable[[str], str], turn: int, cwd: str, at: At, reading: Reading
+    ) -> None:
+        kind = event["type"]
+        own_id = string(event.get("call_id") or event.get("event_id") or event.get("id"))
+        name, verdict = digest(own_id), _verdict(event)
+        if call := self.calls.unanswered.get(name):
+            # Its output follows, and is what the model saw.
+            call.verdict = verdict
+            call.child = label(event.get("agent_thread_id"))
+        elif kind in _COMMAND:
+            code = event.get("exit_code")
+            text = string(event.get("aggregated_output"))
+            output = Output(text, code if type(code) is int else None, "", verdict)
+            output = self.calls.excused(outputs.job_of(event.get("process_id")), output)
+            if job := self.calls.job_left_by(name):
+                self.calls.exited(job, output, at, reading)
+            elif own_id.startswith(_FROM_A_SCRIPT):
+                self.scripts.itemised = True
+                arguments = {"cmd": commands.command_text(event.get("command")).strip()}
+                if not self.scripts.recorded(digest(arguments["cmd"]), output, at, reading):
+                    folder = _folder(string(event.get("cwd"))) or cwd
+                    made = describe(key_of(own_id), "exec_command", arguments, turn, folder, at, reading.full)
+                    reading.events.append(made)
+                    self.calls.end(self.calls.open(made, arguments), output, at, reading)
+        elif kind in _PATCH and own_id.startswith(_FROM_A_SCRIPT):
+            output = Output(string(event.get("stdout")) + string(event.get("stderr")), verdict=verdict)
+            if not self.scripts.recorded(tools.PATCH, output, at, reading):
+                arguments = {"input": _as_patch(mapping(event.get("changes")))}
+                made = describe(key_of(own_id), tools.PATCH, arguments, turn, cwd, at, reading.full)
+                reading.events.append(made)
+                self.calls.end(self.calls.open(made, arguments), output, at, reading)
+
+
+def _verdict(event: Record) -> Outcome | None:
+    if event.get("status") == "declined":
+        return "rejected"
+    if event["type"] in _COMMAND:
+        return "cancelled" if event.get("exit_code") == _KILLED else None
+    result = mapping(event.get("result"))
+    failed = event.get("status") == "failed" or event.get("success") is False or "Err" in result
+    return "failed" if failed or mapping(result.get("Ok")).get("isError") is True else None
+
+
+def _folder(cwd: str) -> str:
+    if cwd.startswith("file://"):
+        cwd = unquote(cwd.removeprefix("file://"))
+        cwd = cwd[1:] if cwd[2:3] == ":" else cwd
+    return label(cwd)
+
+
+def _as_patch(changes: Record) -> str:
+    """A patch that makes these changes, for a script that computed its own."""
+    parts = []
+    for path, given in changes.items():
+        change = mapping(given)
+        added = "".join(f"+{line}\n" for line in string(change.get("content")).splitlines())
+        body = added if change.get("type") == "add" else string(change.get("unified_diff"))
+        parts.append(f"*** Update File: {path}\n{body}")
+    return "\n".join(parts)

@@ -1,0 +1,161 @@
+"""Pairs Codex's calls with their results, each once, however late the exit code comes."""
+
+from dataclasses import dataclass, field
+from typing import Any
+from zlib import crc32
+
+from debriefd.sources import shell
+from debriefd.sources.base import Reading
+from debriefd.sources.codex import agents, prompts, tools
+from debriefd.sources.codex.agents import At, prose
+from debriefd.sources.codex.outputs import Output, job_of
+from debriefd.sources.events import Call, Outcome, Result, UserMessage
+from debriefd.sources.rows import remember
+from debriefd.sources.text import UNCUT, clip, label, string
+from debriefd.sources.tools import result
+
+MOST_OPEN = 100
+_EXCERPT = 300
+_INTERRUPT = "\x03"
+
+
+@dataclass(slots=True)
+class Open:
+    """A call that has no result yet."""
+
+    key: str
+    tool: str
+    name: str = ""
+    """The digest of its id. A script's calls have none."""
+    command: str = ""
+    """Masked and clipped; empty unless it runs one."""
+    polls: str = ""
+    """The job or script that it waits for or writes to."""
+    verdict: Outcome | None = None
+    """What a record beside its output said."""
+    child: str = ""
+
+
+@dataclass(slots=True)
+class Job:
+    """A command that outlived its call's output. Its result waits for the exit code."""
+
+    call: Open
+    ended: bool = False
+    """Its result is out, so a poll that brings the exit code must not count it again."""
+    size: int = 0
+    checksum: int = 0
+    mentions_error: bool = False
+    text: str = ""
+
+    def add(self, output: str, full: bool) -> None:
+        data = output.encode()
+        lowered = data.lower()
+        self.size, self.checksum = self.size + len(output), crc32(data, self.checksum)
+        self.mentions_error |= b"error" in lowered or b"failed" in lowered
+        if full or (output.strip() and not self.text):
+            self.text = clip(self.text + output, UNCUT if full else _EXCERPT)
+
+
+@dataclass(slots=True)
+class Calls:
+    unanswered: dict[str, Open] = field(default_factory=dict)
+    """By the digest of the call's id."""
+    jobs: dict[str, Job] = field(default_factory=dict)
+    interrupted: dict[str, bool] = field(default_factory=dict)
+    """The jobs that the agent sent Ctrl-C. Their exit codes are no failures."""
+
+    def open(self, call: Call, arguments: dict[str, Any], name: str = "") -> Open:
+        waiting = Open(call.key, call.tool, name, call.text if call.shell else "")
+        if call.tool in ("write_stdin", "wait"):
+            waiting.polls = job_of(arguments.get("session_id", arguments.get("cell_id")))
+            if _INTERRUPT in string(arguments.get("chars")):
+                remember(self.interrupted, waiting.polls, True, 10)
+        return waiting
+
+    def excused(self, job: str, output: Output) -> Output:
+        """A job's last output, with a verdict if the agent stopped it."""
+        return output._replace(verdict="cancelled") if output.code and job in self.interrupted else output
+
+    def answer(self, name: str, output: Output, at: At, reading: Reading) -> Result | None:
+        call = self.unanswered.pop(name, None)
+        return self.end(call, output, at, reading) if call else None
+
+    def job_left_by(self, name: str) -> Job | None:
+        return next((job for job in self.jobs.values() if job.call.name == name), None)
+
+    def end(self, call: Open, output: Output, at: At, reading: Reading) -> Result | None:
+        """Give a call its result, unless its command is still running."""
+        if output.job and call.command:
+            self._start(call, output, at, reading)
+            return None
+        job = self.jobs.get(call.polls)
+        output = self.excused(call.polls, output)
+        # A poll that brings an exit code has worked. The code is the command's.
+        outcome = "ok" if job and output.code is not None else outcome_of(call, output)
+        ended = result(call.key, *at, outcome, output.text, full=reading.full)
+        ended.certain = outcome != "ok" or output.code is not None or not call.command
+        reading.events.append(ended)
+        if job and outcome == "ok":
+            if not job.ended:
+                job.add(output.text, reading.full)
+            if output.code is not None:
+                self._settle(self.jobs.pop(call.polls), output, at, reading)
+        elif outcome == "ok":
+            self._follow_up(call, ended, output.text, at, reading)
+        return ended
+
+    def _follow_up(self, call: Open, ended: Result, output: str, at: At, reading: Reading) -> None:
+        if call.tool == "spawn_agent":
+            agents.spawned(ended, call.child, tools.object_in(output), reading)
+        elif call.tool in ("wait", "wait_agent"):
+            agents.waited(tools.object_in(output), at, reading)
+        elif call.tool == "request_user_input" and (said := prompts.answers(tools.object_in(output))):
+            reading.events.append(UserMessage(call.key, *at, prose(said, reading), "answer"))
+
+    def _start(self, call: Open, output: Output, at: At, reading: Reading) -> None:
+        displaced = output.job if output.job in self.jobs else next(iter(self.jobs), "")
+        if displaced == output.job or len(self.jobs) >= MOST_OPEN // 2:
+            self._settle(self.jobs.pop(displaced), Output(""), at, reading)
+        self.jobs[output.job] = job = Job(call)
+        job.add(output.text, reading.full)
+
+    def exited(self, job: Job, output: Output, at: At, reading: Reading) -> None:
+        """The client's own record of a job's end, which has all of its output."""
+        if not job.ended:
+            job.ended = True
+            self.end(job.call, output, at, reading)
+
+    def _settle(self, job: Job, last: Output, at: At, reading: Reading) -> None:
+        if job.ended:
+            return
+        job.ended = True
+        outcome = outcome_of(job.call, last._replace(text=job.text))
+        ended = Result(job.call.key, *at, outcome, job.size, f"{job.checksum:08x}", body=last.text)
+        ended.text = job.text if reading.full or outcome == "failed" else ""
+        ended.mentions_error = job.mentions_error
+        ended.background = last.code is None
+        ended.certain = not ended.background
+        reading.events.append(ended)
+
+    @property
+    def running(self) -> bool:
+        return not all(job.ended for job in self.jobs.values())
+
+    def stop_waiting(self, at: At, reading: Reading) -> None:
+        """Give each running command the result that says so. A later poll then bears its exit code."""
+        for name, job in list(self.jobs.items()):
+            if not job.ended:
+                self._settle(self.jobs.pop(name), Output(""), at, reading)
+
+
+def describe(key: str, tool: str, arguments: dict[str, Any], turn: int, cwd: str, at: At, full: bool) -> Call:
+    call = Call(key, *at, turn, label(tool) or "unknown", "other", "", {}, "")
+    tools.describe(call, tool, arguments, cwd, full)
+    return call
+
+
+def outcome_of(call: Open, output: Output) -> Outcome:
+    if verdict := output.verdict or call.verdict:
+        return verdict
+    return "ok" if not output.code or shell.answered_no(call.command, output.code, output.text) else "failed"

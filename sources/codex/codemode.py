@@ -1,0 +1,192 @@
+"""Code mode: one call runs a script, and the calls that matter are those that the script makes.
+
+They are taken from the script's text, which every version records, so a migration leaves them as
+they were. Their results come from the client's record of each where there is one, and otherwise
+from what the script printed.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from debriefd.sources.base import Reading
+from debriefd.sources.codex import outputs, tools
+from debriefd.sources.codex.agents import At
+from debriefd.sources.codex.calls import MOST_OPEN, Calls, Open, describe
+from debriefd.sources.codex.outputs import Output
+from debriefd.sources.codex.script import COMPUTED, invocations, plain
+from debriefd.sources.events import Call
+from debriefd.sources.rows import remember
+from debriefd.sources.text import digest
+
+_STATUS = re.compile(r"Script (completed|failed|terminated|running)(?: with cell ID (\S+))?[^\n]*\n?")
+_ERROR = "Script error:\n"
+
+
+class Inner(NamedTuple):
+    call: Open
+    mark: str
+    """What the client's record of it will have in common with it: the command, or the tool."""
+
+
+@dataclass(slots=True)
+class Script:
+    own: Call | None
+    """The script as a call, sent only if none of its calls can stand for it, or it fails by itself."""
+    key: str
+    inner: dict[int, Inner] = field(default_factory=dict)
+    """The calls that have no result yet, by their place among all."""
+    count: int = 0
+    computed: bool = False
+    """It also makes calls that its text does not spell out."""
+    observed: bool = False
+    """The client recorded one of those."""
+    cell: str = ""
+
+
+@dataclass(slots=True)
+class Scripts:
+    calls: Calls
+    itemised: bool = False
+    running: dict[str, Script] = field(default_factory=dict)
+    """By the digest of the call's id."""
+    late: dict[str, str] = field(default_factory=dict)
+    """The marks of commands whose records may yet come, by the keys of their calls."""
+
+    def begin(self, name: str, own: Call, source: str, cwd: str, reading: Reading) -> None:
+        script, at = Script(own, own.key), (own.time, own.line, own.offset or 0)
+        for tool, argument in invocations(source):
+            tool = tool if tool.startswith("mcp__") else tool.rpartition("__")[2]
+            given = argument if isinstance(argument, dict) else {"input": argument}
+            main = given.get("cmd", given.get("command", given.get("input")))
+            if tool in (*tools.SHELLS, tools.PATCH) and not isinstance(main, str):
+                script.computed = True
+                continue
+            arguments = plain(given)
+            folder = cwd
+            if given.get("workdir") is COMPUTED:
+                folder, arguments["workdir"] = "", ""
+            call = describe(
+                digest(f"{own.key} {script.count}"), tool, arguments, own.turn, folder, at, reading.full
+            )
+            mark = digest(tools.command_of(arguments)) if call.shell else call.tool
+            script.inner[script.count] = Inner(self.calls.open(call, arguments), mark)
+            script.count += 1
+            reading.events.append(call)
+        if not script.count and not (script.computed and self.itemised):
+            self._send_own(script, reading)
+        remember(self.running, name, script, 10)
+
+    def recorded(self, mark: str, output: Output, at: At, reading: Reading) -> bool:
+        """Take the client's record of a command or a patch. False if no call was waiting for it."""
+        for script in self.running.values():
+            for place, inner in script.inner.items():
+                if inner.mark == mark:
+                    self.calls.end(script.inner.pop(place).call, output, at, reading)
+                    return True
+        key = next((key for key, each in self.late.items() if each == mark), None)
+        if key is None:
+            for script in self.running.values():
+                script.observed = True
+            return False
+        del self.late[key]
+        for job in list(self.calls.jobs.values()):
+            if job.call.key == key:
+                self.calls.exited(job, output, at, reading)
+        return True
+
+    def unsent(self) -> list[Script]:
+        """The running scripts of which nothing has been sent."""
+        return [each for each in self.running.values() if each.own and not (each.count or each.observed)]
+
+    def stop_waiting(self, reading: Reading) -> None:
+        for script in self.unsent():
+            self._send_own(script, reading)
+
+    def waiting_in(self, cell: str) -> str:
+        return next((name for name, script in self.running.items() if cell and script.cell == cell), "")
+
+    def output(self, name: str, blocks: list[str], at: At, reading: Reading) -> None:
+        status = _STATUS.match(blocks[0]) if blocks else None
+        if status and status[1] == "running":
+            self.running[name].cell = outputs.job_of(status[2])
+            return
+        script, failure = self.running.pop(name), None
+        if status:
+            blocks = [rest, *blocks[1:]] if (rest := blocks[0].partition("\nOutput:\n")[2]) else blocks[1:]
+        whole = "\n".join(blocks)
+        if not status:
+            failure = Output(whole, verdict=outputs.unwrap(whole).verdict or "failed")
+        elif status[1] == "terminated":
+            failure = Output(whole, verdict="cancelled")
+        elif status[1] == "failed":
+            error = whole.rpartition(_ERROR)[2]
+            failure = Output(error, verdict=outputs.unwrap(error.removeprefix("Error: ")).verdict or "failed")
+        if failure:
+            self._fail(script, failure, at, reading)
+        else:
+            self._complete(script, blocks, at, reading)
+
+    def _complete(self, script: Script, blocks: list[str], at: At, reading: Reading) -> None:
+        whole = "\n".join(blocks)
+        one_each = len(blocks) == script.count and not script.computed
+        for place, (call, mark) in script.inner.items():
+            own = one_each or (script.count == 1 and not script.computed)
+            output = outputs.printed(blocks[place] if one_each else whole) if own else Output("")
+            if call.polls and self.itemised and call.polls not in self.calls.jobs:
+                output = Output(output.text)  # The command's own record has borne the exit code.
+            if call.command and output.code is None and self.itemised:
+                # It is still running, or it stood in a branch that was not taken.
+                output = output._replace(job=output.job or call.key)
+            if call.command and output.code is None:
+                remember(self.late, call.key, mark, MOST_OPEN)
+            if not own and not output.job and place == max(script.inner):
+                output = Output(whole)
+            ended = self.calls.end(call, output, at, reading)
+            if ended and not own:
+                ended.digest = digest(whole)
+            if ended and call.tool.startswith("mcp__"):
+                ended.certain = False
+        unseen = script.computed and not self.itemised and not script.observed
+        if script.own is None or unseen or not (script.count or script.observed):
+            self._end_own(script, Output(whole), self.itemised or not script.computed, at, reading)
+
+    def _fail(self, script: Script, failure: Output, at: At, reading: Reading) -> None:
+        """A tool that fails stops the script. Any other error is the script's own."""
+        stopped = failure.verdict != "failed"
+        culprit = next(
+            (
+                place
+                for place, inner in script.inner.items()
+                if stopped
+                or failure.text.removeprefix("Error: ").startswith(inner.call.tool)
+                or (inner.call.command and outputs.unwrap(failure.text).code)
+            ),
+            None,
+        )
+        unrun = self.itemised or stopped or failure.text.startswith("SyntaxError")
+        for place, (call, mark) in script.inner.items():
+            if call.command and stopped:
+                remember(self.late, call.key, mark, MOST_OPEN)
+            if place == culprit:
+                self.calls.end(call, failure, at, reading)
+            elif (
+                (unrun and call.command)
+                or call.tool == tools.PATCH
+                or (culprit is not None and place > culprit)
+            ):
+                self.calls.end(call, Output("", verdict="cancelled"), at, reading)
+            elif ended := self.calls.end(call, Output(""), at, reading):
+                ended.certain, ended.digest = False, call.key
+        if culprit is None or script.own is None:
+            self._end_own(script, failure, True, at, reading)
+
+    def _send_own(self, script: Script, reading: Reading) -> None:
+        if script.own:
+            reading.events.append(script.own)
+            script.own = None
+
+    def _end_own(self, script: Script, output: Output, certain: bool, at: At, reading: Reading) -> None:
+        self._send_own(script, reading)
+        if ended := self.calls.end(Open(script.key, tools.SCRIPT), output, at, reading):
+            ended.certain = certain
