@@ -1,0 +1,100 @@
+"""When a rule was added, going by git."""
+
+import os
+import subprocess
+from dataclasses import replace
+
+from debriefd.processors.causes.types import Group
+from debriefd.processors.causes.words import terms
+from debriefd.sources.text import epoch, iso_time
+
+_SAME = 0.6
+"""A line with this share of a rule's terms is an earlier wording of it."""
+
+Additions = list[tuple[float, frozenset[str]]]
+"""The terms of each line ever added to a file, with the time of its commit."""
+
+
+class History:
+    def __init__(self) -> None:
+        self._files: dict[str, Additions | None] = {}
+
+    def dated(self, group: Group) -> Group:
+        """`group`, with the time at which its rule was added if that was after some of its remarks."""
+        cause = group.cause
+        times = [time for remark in group.remarks if (time := epoch(remark.timestamp))]
+        added = self._added(cause.file, cause.quoted) if cause.quoted and times else 0
+        if not added or added <= min(times):
+            return group
+        cause = replace(cause, added=iso_time(added))
+        if cause.verdict == "ignored" and added > max(times):
+            fix = "The rule was added after these corrections, and none has come since. Leave it as it is."
+            cause = replace(cause, fix=fix, rule="")
+        return replace(group, cause=cause)
+
+    def _added(self, file: str, rule: str) -> float:
+        """0 if git cannot tell."""
+        path = os.path.realpath(file)
+        if path not in self._files:
+            self._files[path] = _additions(path)
+        additions = self._files[path]
+        about = terms(rule)
+        if not additions or not about:
+            return 0
+        times = [time for time, line in additions if len(line & about) >= _SAME * len(about)]
+        try:
+            # A rule that is in no commit was written by the file's last change at the latest.
+            return min(times) if times else os.path.getmtime(path)
+        except OSError:
+            return 0
+
+
+def _additions(path: str) -> Additions | None:
+    folder, name = os.path.split(path)
+    # A shallow clone's first commit seems to add everything.
+    shallow = _git(folder, "rev-parse", "--is-shallow-repository")
+    if shallow is None:
+        return None
+    options = "--follow --patch --unified=0 --text --no-color --no-ext-diff --no-textconv --no-show-signature"
+    log = _git(folder, "log", *options.split(), "--format=%x00%at", "--", name)
+    commits = [commit.split("\n") for commit in (log or "").split("\0")[1:]]
+    additions: Additions = []
+    for lines in commits:
+        if not lines[0].isdecimal():
+            return None
+        time = 0 if shallow.strip() == "true" and lines is commits[-1] else int(lines[0])
+        added = [terms(line) if line[:1] == "+" and line[:4] != "+++ " else frozenset() for line in lines]
+        # A rule may be wrapped over several lines.
+        additions += [
+            (time, line.union(*added[at + 1 : at + _wrap(lines, at)]))
+            for at, line in enumerate(added)
+            if line
+        ]
+    return additions
+
+
+def _wrap(lines: list[str], at: int) -> int:
+    """How many lines, from `at`, hold one sentence."""
+    count = 1
+    while count < 6 and at + count < len(lines) and not lines[at + count - 1].rstrip().endswith("."):
+        if lines[at + count][1:].lstrip()[:2] in ("", "- ", "* "):
+            break
+        count += 1
+    return count
+
+
+def _git(folder: str, *arguments: str) -> str | None:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    try:
+        done = subprocess.run(
+            ["git", "--literal-pathspecs", "-C", folder, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=10,
+            check=True,
+            # A partial clone would otherwise fetch what it lacks.
+            env={**environment, "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"},
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.decode(errors="replace")

@@ -1,0 +1,190 @@
+"""Finding and reading instruction files, and knowing which agent loads which."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from debriefd.daemon.config import Config
+from debriefd.daemon.errors import reason
+from debriefd.daemon.locations import config_home
+from debriefd.daemon.reflect.skills import find_skill
+from debriefd.processors.causes.passages import Document, parse
+from debriefd.processors.causes.shelf import Reader, Shelf
+from debriefd.sources.base import SourceError
+from debriefd.sources.jsonl import open_regular
+from debriefd.sources.secrets import mask
+
+LARGEST = 1 << 20
+IMPORT_DEPTH = 4
+MANAGED = (Path("/etc/claude-code/CLAUDE.md"), Path("/Library/Application Support/ClaudeCode/CLAUDE.md"))
+
+_IMPORT = re.compile(r"(?<!\S)@((?:\\ |\S)+)")
+_LINKED = re.compile(r"[\w./-]+\.md\b")
+_NO_FOLDER = "The project's folder was not found, so its own instructions were not checked."
+_FROM_PLUGIN = (
+    "This is a plugin's cached copy, which an update replaces: make the change in the plugin's source."
+)
+_ONLY_AGENTS = "Older versions of Claude Code read AGENTS.md only if a CLAUDE.md has the line `@AGENTS.md`."
+
+
+class Library:
+    """The instruction files as they are now. Each is read once, and masked."""
+
+    def __init__(self, config: Config) -> None:
+        self.warnings: list[str] = []
+        self._documents: dict[str, Document | None] = {}
+        self._config = config
+        self._claude = _folder("CLAUDE_CONFIG_DIR", ".claude")
+        self._codex = _folder("CODEX_HOME", ".codex")
+        self._opencode = config_home() / "opencode"
+
+    def for_project(self, root: str) -> Shelf:
+        """With no `root`, or one that is gone, only the user's global instructions."""
+        usable = os.path.isabs(root) and os.path.isdir(root) and not self._config.excludes(root)
+        folders = [Path(root), *Path(root).parents] if usable else []
+        own = [folder / name for folder in folders[:1] for name in ("CLAUDE.md", ".claude/CLAUDE.md")]
+        agents = self._first(
+            folder / name for folder in folders[:1] for name in ("AGENTS.override.md", "AGENTS.md")
+        )
+        claude_own = self._first(own)
+        global_claude = self._claude / "CLAUDE.md"
+        global_codex = self._first(self._codex / name for name in ("AGENTS.override.md", "AGENTS.md"))
+        global_opencode = self._first([self._opencode / "AGENTS.md", global_claude])
+
+        claude = self._with_imports(
+            [
+                *(file for folder in folders for file in _claude_files(folder)),
+                *([] if claude_own else [Path(document.path) for document in agents]),
+                global_claude,
+                *_rules(self._claude),
+                *MANAGED,
+            ]
+        )
+        codex = [*agents, *global_codex]
+        opencode = [*(agents or self._first(own[:1])), *global_opencode]
+
+        def reader(name: str, loads: list[Document], local: list[Document], new: str, user: Path) -> Reader:
+            everywhere = self._or_empty(user)
+            home = local[0] if local else Document(str(folders[0] / new)) if folders else everywhere
+            return Reader(name, frozenset(document.path for document in loads), home, everywhere)
+
+        # A file that only imports another is not where rules are kept.
+        stub = claude_own and all(passage.text.startswith("@") for passage in claude_own[0].passages)
+        claude_home = agents if agents and agents[0] in claude and (stub or not claude_own) else claude_own
+        user_codex = Path(global_codex[0].path) if global_codex else self._codex / "AGENTS.md"
+        user_opencode = Path(global_opencode[0].path) if global_opencode else self._opencode / "AGENTS.md"
+        readers = {
+            "claude": replace(
+                reader("Claude Code", claude, claude_home, "CLAUDE.md", global_claude), imports=True
+            ),
+            "codex": reader("Codex", codex, agents, "AGENTS.md", user_codex),
+            "opencode": reader(
+                "OpenCode", opencode, agents or self._first(own[:1]), "AGENTS.md", user_opencode
+            ),
+        }
+        notes = {} if claude_own else {document.path: _ONLY_AGENTS for document in agents}
+        if not folders:
+            notes = {one.home.path: _NO_FOLDER for one in readers.values()}
+        return Shelf(tuple(dict.fromkeys([*claude, *codex, *opencode])), readers, notes)
+
+    def for_skill(self, name: str, roots: Sequence[str]) -> Shelf:
+        """The skill's files, then the instructions that were loaded beside them."""
+        around = self.for_project(roots[0] if len(roots) == 1 else "")
+        path = find_skill(name, self._claude, self._codex, self._opencode, roots)
+        skill = self._read(path) if path else None
+        if not path or not skill:
+            return replace(around, skill=True)
+        folder = os.path.realpath(path.parent)
+        linked = [
+            document
+            for link in dict.fromkeys(
+                _LINKED.findall("\n".join(passage.text[:1000] for passage in skill.passages))
+            )
+            if Path(os.path.realpath(path.parent / link)).is_relative_to(folder)
+            if (document := self._read(path.parent / link))
+        ]
+        documents = list(dict.fromkeys([skill, *linked]))
+        paths = {document.path for document in documents}
+        readers = {
+            agent: replace(reader, loads=reader.loads | paths, home=skill, imports=False)
+            for agent, reader in around.readers.items()
+        }
+        notes = dict.fromkeys(paths, _FROM_PLUGIN) if path.is_relative_to(self._claude / "plugins") else {}
+        return Shelf((*documents, *around.documents), readers, notes, skill=True)
+
+    def _with_imports(self, paths: Iterable[Path]) -> list[Document]:
+        depths: dict[Document, int] = {}
+
+        def load(path: Path, depth: int) -> None:
+            document = self._read(path)
+            if not document or depths.get(document, IMPORT_DEPTH + 1) <= depth:
+                return
+            depths[document] = depth
+            for passage in document.passages:
+                for name in [] if passage.code else _IMPORT.findall(re.sub(r"`[^`]*`", "", passage.text)):
+                    target = os.path.expanduser(name.replace("\\ ", " ").rstrip(".,;:)"))
+                    load(Path(os.path.normpath(path.parent / target)), depth + 1)
+
+        for path in paths:
+            load(path, 0)
+        return list(depths)
+
+    def _first(self, paths: Iterable[Path]) -> list[Document]:
+        return [document for path in paths if (document := self._read(path))][:1]
+
+    def _or_empty(self, path: Path) -> Document:
+        return self._read(path) or Document(str(path))
+
+    def _read(self, path: Path) -> Document | None:
+        """Links to one file give one document, so whoever loads a link has loaded the file."""
+        if not os.path.isfile(path):
+            return None
+        real = os.path.realpath(path)
+        if real not in self._documents:
+            self._documents[real] = None
+            try:
+                self._documents[real] = parse(str(path), _text_of(real))
+            except (OSError, SourceError, ValueError) as error:
+                why = error.strerror if isinstance(error, OSError) else reason(error)
+                self.warnings.append(f"{path} was not searched for rules: {why}")
+        return self._documents[real]
+
+
+def _text_of(path: str) -> str:
+    with open_regular(path) as file:
+        data = file.read(LARGEST + 1)
+    if len(data) > LARGEST:
+        raise ValueError("it is over 1 MiB")
+    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8", errors="replace")
+    if "\0" in text:
+        raise ValueError("it is not text")
+    # Line by line, so that masking moves no line.
+    return "\n".join(map(mask, re.split(r"\r\n|\r|\n", text)))
+
+
+def _folder(variable: str, default: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or Path.home() / default)))
+
+
+def _claude_files(folder: Path) -> list[Path]:
+    if folder == Path.home():
+        return [folder / "CLAUDE.md", folder / "CLAUDE.local.md"]
+    names = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+    return [*(folder / name for name in names), *_rules(folder / ".claude")]
+
+
+def _rules(folder: Path) -> list[Path]:
+    """Rules folders are often shared through links, which may loop."""
+    found: list[Path] = []
+    seen = set()
+    for top, folders, names in os.walk(folder / "rules", followlinks=True):
+        real = os.path.realpath(top)
+        if real in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders.sort()
+        found += [Path(top, name) for name in sorted(names) if name.endswith(".md")]
+    return found

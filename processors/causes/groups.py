@@ -1,0 +1,125 @@
+"""From remarks and instruction files to groups with causes."""
+
+from collections.abc import Iterable, Sequence
+
+from debriefd.processors.causes import retrieval
+from debriefd.processors.causes.likeness import cluster
+from debriefd.processors.causes.reading import read
+from debriefd.processors.causes.shelf import Citation, Shelf
+from debriefd.processors.causes.subjects import Subject, subjects_of, title_of
+from debriefd.processors.causes.types import NO_CAUSE, Cause, Group, Remark
+from debriefd.processors.causes.verdicts import absent_cause, stated_cause
+from debriefd.sources.text import one_line
+
+Place = tuple[Shelf, Sequence[Remark]]
+"""The remarks of one project or skill, with its instructions."""
+
+
+def find_groups(places: Iterable[Place]) -> list[Group]:
+    """Every remark is in exactly one group. The groups are in the order of their first remarks."""
+    subjects = [subject for shelf, remarks in places for subject in subjects_of([*map(read, remarks)], shelf)]
+    groups = [
+        *_stated([subject for subject in subjects if subject.stated]),
+        *_unstated([subject for subject in subjects if not subject.stated]),
+    ]
+    return sorted(groups, key=lambda group: group.remarks[0].number)
+
+
+def group_of(remarks: Iterable[Remark], subject: str, cause: Cause = NO_CAUSE) -> Group:
+    ordered = tuple(sorted(remarks, key=lambda remark: remark.number))
+    contexts = sorted({remark.context for remark in ordered})
+    return Group(", ".join(contexts), one_line(subject, 80), ordered, cause)
+
+
+def _stated(subjects: list[Subject]) -> Iterable[Group]:
+    """Subjects that lead to the same line are one."""
+    by_line: dict[object, list[Subject]] = {}
+    for subject in subjects:
+        for part in _by_loading(subject):
+            cause = stated_cause(part.stated, part.remarks, part.shelf)
+            skill = part.remarks[0].context if part.shelf.skill else ""
+            by_line.setdefault((skill, cause.verdict, cause.file, cause.line), []).append(part)
+    for parts in by_line.values():
+        whole = _joined(parts)
+        if not whole.standing and whole.expectation:
+            yield from (group_of(part.remarks, part.remarks[0].quote) for part in parts)
+            continue
+        first = parts[0]
+        cause = stated_cause(first.stated, first.remarks, first.shelf, _rule(whole), _enforcement(whole))
+        yield group_of(whole.remarks, title_of(whole), cause)
+
+
+def _by_loading(subject: Subject) -> list[Subject]:
+    """One agent may have ignored a rule that another never saw."""
+    parts: dict[bool, Subject] = {}
+    usual = subject.shelf.reader_of(subject.remarks)
+    for reading in subject.readings:
+        reader = subject.shelf.readers.get(reading.remark.agent, usual)
+        loaded = any(citation.document.path in reader.loads for citation in subject.stated)
+        empty = Subject(subject.shelf, [], subject.choice, subject.expectation, subject.stated)
+        parts.setdefault(loaded, empty).readings.append(reading)
+    return list(parts.values())
+
+
+def _unstated(subjects: list[Subject]) -> Iterable[Group]:
+    for parts in _across_projects(subjects):
+        whole = _joined(parts)
+        if len(parts) > 1 and whole.standing:
+            yield _absent(whole, shared=len({remark.context for remark in whole.remarks}) > 1)
+            continue
+        for part in parts:
+            yield _absent(part) if part.standing else group_of(part.remarks, title_of(part))
+
+
+def _across_projects(subjects: list[Subject]) -> list[list[Subject]]:
+    same: dict[object, list[Subject]] = {}
+    worded = {}
+    for subject in subjects:
+        if subject.shelf.skill or _opposed(subject):
+            same[subject] = [subject]
+        elif choice := subject.choice:
+            same.setdefault(choice.wanted or choice.unwanted, []).append(subject)
+        elif subject.expectation:
+            same.setdefault(subject.expectation, []).append(subject)
+        elif directive := subject.directive:
+            worded[next(one for one in subject.readings if one.directive is directive)] = subject
+        else:
+            same[subject] = [subject]
+    return [*same.values(), *([worded[one] for one in alike] for alike in cluster([], list(worded)))]
+
+
+def _joined(parts: Sequence[Subject]) -> Subject:
+    lead = max(parts, key=lambda part: (bool(part.choice or part.expectation), len(part.readings)))
+    readings = [reading for part in parts for reading in part.readings]
+    return Subject(lead.shelf, readings, lead.choice, lead.expectation, lead.stated)
+
+
+def _absent(subject: Subject, shared: bool = False) -> Group:
+    kind = "tools" if subject.choice else subject.expectation.section if subject.expectation else ""
+    opposed = [] if shared else _opposed(subject)
+    cause = absent_cause(_rule(subject), kind, subject.remarks, subject.shelf, shared=shared, opposed=opposed)
+    return group_of(subject.remarks, title_of(subject), cause)
+
+
+def _opposed(subject: Subject) -> list[Citation]:
+    if subject.choice:
+        return retrieval.opposing_choice(subject.choice, subject.shelf)
+    return [cited for reading in subject.readings for cited in retrieval.opposing(reading, subject.shelf)]
+
+
+def _rule(subject: Subject) -> str:
+    """The user's own words, if they make a whole rule, are more exact than the catalogue's."""
+    if subject.choice:
+        return subject.choice.rule
+    directive = subject.directive
+    if subject.expectation and not (
+        directive and (directive.standing or (directive.forbids and len(directive.terms) >= 3))
+    ):
+        return subject.expectation.rule
+    return directive.rule if directive else ""
+
+
+def _enforcement(subject: Subject) -> str:
+    if subject.choice and subject.choice.unwanted:
+        return f"a hook that refuses `{subject.choice.unwanted[0]}` before it runs"
+    return subject.expectation.enforce if subject.expectation else ""

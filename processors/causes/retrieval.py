@@ -1,0 +1,165 @@
+"""Finding the passages that state what a remark asks for. Each search gives the best first."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+
+from debriefd.processors.causes.expectations import Expectation
+from debriefd.processors.causes.passages import Document, Passage
+from debriefd.processors.causes.reading import Reading
+from debriefd.processors.causes.shelf import Citation, Shelf
+from debriefd.processors.causes.tools import Choice, choices_in
+from debriefd.processors.causes.words import plain, sentences, terms
+
+_NEGATION = re.compile(r"\b(never|dont|not|no|avoid|stop|shouldnt|instead of|rather than)\b")
+_CONDITION = re.compile(r"\b(before|after|until|unless|without|only)\b")
+_COMPLAINT = re.compile(
+    r"\b(why (did|are|do|would|is)|you (\w+ed|didnt|did not|forgot|keep|never|wrote|ran|put|made|left|broke)"
+    r"|again|should|shouldnt|must|supposed|i (said|told|asked)|never|always|missing)\b"
+)
+
+
+def stating_choice(choice: Choice, shelf: Shelf) -> list[Citation]:
+    found = [
+        (not stated.unwanted, at, citation)
+        for at, citation in enumerate(shelf.citations)
+        for stated in _choices(citation.passage)
+        if stated.agrees(choice)
+    ]
+    return [citation for *_, citation in sorted(found, key=lambda row: row[:2])]
+
+
+def opposing_choice(choice: Choice, shelf: Shelf) -> list[Citation]:
+    return [
+        citation
+        for citation in shelf.citations
+        if any(stated.contradicts(choice) for stated in _choices(citation.passage))
+    ]
+
+
+def stating_expectation(
+    expectation: Expectation, readings: Sequence[Reading], shelf: Shelf
+) -> list[Citation]:
+    said = frozenset().union(*(reading.terms for reading in readings))
+    kinds = expectation.kinds_in(" . ".join(reading.plain for reading in readings))
+    found = []
+    for document in shelf.documents:
+        for rank, passage in _stating(expectation, document):
+            covered = expectation.kinds_in(passage.plain)
+            if not kinds or not covered or kinds & covered:
+                found.append((rank, -shelf.weight(said & passage.terms), Citation(document, passage)))
+    return [citation for *_, citation in sorted(found, key=lambda row: row[:2])]
+
+
+def echoing(reading: Reading, shelf: Shelf) -> list[Citation]:
+    """The rules that `reading` repeats in much the same words."""
+    if reading.directive:
+        asked = [reading.directive.terms]
+    else:
+        asked = [terms(part) for part in sentences(reading.remark.quote) if _COMPLAINT.search(plain(part))]
+    found = [
+        (-score, at)
+        for about in asked
+        for at, score in _overlapping(about, shelf, 0.5 if reading.directive else 0.6)
+        if not _opposed(reading, shelf.citations[at].passage)
+    ]
+    return [shelf.citations[at] for _, at in sorted(found)] or _banning(reading, shelf)
+
+
+def _banning(reading: Reading, shelf: Shelf) -> list[Citation]:
+    """One term is enough if it is all that the remark forbids, and a short rule forbids it too."""
+    directive = reading.directive
+    if not directive or not directive.forbids or not directive.rule or len(directive.terms) > 1:
+        return []
+    citations = [shelf.citations[at] for term in directive.terms for at in shelf.rules_by_term.get(term, ())]
+    return [
+        citation
+        for citation in citations
+        if directive.terms <= (banned := _banned_by(citation.passage)) and len(banned) <= 2
+    ]
+
+
+def stating_terms(about: frozenset[str], readings: Sequence[Reading], shelf: Shelf) -> list[Citation]:
+    """The rules made of the terms that `readings` have in common."""
+    if not any(reading.directive or _COMPLAINT.search(reading.plain) for reading in readings):
+        return []
+    found = sorted((-score, at) for at, score in _overlapping(about, shelf, 0.6))
+    citations = [shelf.citations[at] for _, at in found]
+    return [cited for cited in citations if not any(_opposed(reading, cited.passage) for reading in readings)]
+
+
+def opposing(reading: Reading, shelf: Shelf) -> list[Citation]:
+    """The rules that order what `reading` forbids, or forbid what it orders."""
+    about = reading.directive.terms if reading.directive else frozenset()
+    citations = [shelf.citations[at] for at, _ in sorted(_overlapping(about, shelf, 0.6))]
+    return [citation for citation in citations if _opposed(reading, citation.passage)]
+
+
+def _overlapping(about: frozenset[str], shelf: Shelf, least: float) -> list[tuple[int, float]]:
+    """Rules with one sentence that holds `least` of `about`, and is itself largely about that."""
+    hits = Counter(at for term in about for at in shelf.rules_by_term.get(term, ()))
+    whole = shelf.weight(about)
+    found = []
+    for at in (at for at, count in hits.items() if count >= 2):
+        scores = [
+            (shelf.weight(shared) / whole, shelf.weight(shared) / shelf.weight(part))
+            for part in shelf.citations[at].passage.orders
+            if len(shared := about & part) >= 2
+        ]
+        fits = [
+            of_remark + of_rule for of_remark, of_rule in scores if of_remark >= least and of_rule >= 0.25
+        ]
+        if fits and max(fits) >= 1:
+            found.append((at, max(fits)))
+    return found
+
+
+def _opposed(reading: Reading, passage: Passage) -> bool:
+    # "Don't tag before testing" agrees with "Tag after testing": conditions make negation unreadable.
+    directive = reading.directive
+    if not directive or _CONDITION.search(reading.plain) or _CONDITION.search(passage.plain):
+        return False
+    shared = directive.terms & passage.terms
+    banned_there = _banned_by(passage) & shared
+    banned_here = _banned(reading.remark.quote, False) & shared
+    if directive.forbids and not banned_here:
+        banned_here = shared
+    return (
+        bool(banned_here or banned_there)
+        and not banned_here & banned_there
+        and (shared in (banned_here, banned_there) or bool(banned_here and banned_there))
+    )
+
+
+def _banned_by(passage: Passage) -> frozenset[str]:
+    return _banned(passage.text, passage.plain.startswith("never "))
+
+
+def _banned(text: str, from_start: bool) -> frozenset[str]:
+    """The terms that follow a negation in their clause."""
+    clauses = [plain(clause) for clause in re.split(r"[,;:.!?]\s", text)]
+    if from_start:
+        clauses[0] = f"never {clauses[0]}"
+    return terms(" ".join(clause[no.end() :] for clause in clauses if (no := _NEGATION.search(clause))))
+
+
+@lru_cache(maxsize=8192)
+def _choices(passage: Passage) -> list[Choice]:
+    return [] if passage.code else choices_in(passage.plain)
+
+
+@lru_cache(maxsize=1024)
+def _stating(expectation: Expectation, document: Document) -> list[tuple[int, Passage]]:
+    """Passages that match, with the rank of their pattern. One that needs its lead to match ranks lower."""
+    found = []
+    for passage in document.passages:
+        lead = plain(passage.lead).rstrip(" .?")
+        for rank, pattern in enumerate(expectation.stated):
+            if not passage.code and pattern.search(passage.plain):
+                found.append((rank, passage))
+                break
+            if pattern.search(f"{lead} {passage.plain}") and not pattern.search(lead):
+                found.append((rank + len(expectation.stated), passage))
+                break
+    return found

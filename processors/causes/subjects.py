@@ -1,0 +1,132 @@
+"""Sorting one context's remarks by subject, and looking each subject up in the instructions."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from debriefd.processors.causes import retrieval
+from debriefd.processors.causes.directives import Directive
+from debriefd.processors.causes.expectations import Expectation
+from debriefd.processors.causes.likeness import cluster, common_terms
+from debriefd.processors.causes.reading import Reading
+from debriefd.processors.causes.shelf import Citation, Shelf
+from debriefd.processors.causes.tools import Choice, named_in
+from debriefd.processors.causes.types import Remark
+
+
+@dataclass(eq=False)
+class Subject:
+    shelf: Shelf
+    readings: list[Reading] = field(default_factory=list)
+    choice: Choice | None = None
+    expectation: Expectation | None = None
+    stated: list[Citation] = field(default_factory=list)
+    """Where the instructions state it, best first."""
+
+    @property
+    def remarks(self) -> tuple[Remark, ...]:
+        return tuple(sorted((reading.remark for reading in self.readings), key=lambda remark: remark.number))
+
+    @property
+    def recurs(self) -> bool:
+        return len({reading.occasion for reading in self.readings}) > 1
+
+    @property
+    def directive(self) -> Directive | None:
+        """The user's own wording of a rule that covers what the remarks have in common."""
+        common = common_terms(self.readings)
+        fit = [
+            directive
+            for reading in self.readings
+            if (directive := reading.directive) and directive.rule
+            if len(directive.terms & common) >= min(2, len(directive.terms))
+        ]
+        return max(fit, key=lambda one: (one.standing, len(one.terms & common), one.forbids), default=None)
+
+    @property
+    def standing(self) -> bool:
+        """Whether the remarks show an expectation that holds beyond their task."""
+        if self.choice:
+            return True
+        directive = self.directive
+        if directive and directive.standing:
+            return True
+        if self.expectation:
+            return self.recurs or any(reading.clear for reading in self.readings)
+        return bool(directive and len(self.readings) > 1 and (self.recurs or directive.forbids))
+
+
+def subjects_of(readings: Sequence[Reading], shelf: Shelf) -> list[Subject]:
+    """Every reading is in exactly one subject."""
+    chosen = _by_choice(readings, shelf)
+    taken = {reading for subject in chosen for reading in subject.readings}
+    keyed: dict[object, Subject] = {}
+    loose = []
+    for reading in readings:
+        if reading in taken:
+            continue
+        if echoed := retrieval.echoing(reading, shelf):
+            known = reading.expectation if reading.clear else None
+            subject = Subject(shelf, expectation=known, stated=echoed)
+            keyed.setdefault(echoed[0], subject).readings.append(reading)
+        elif reading.expectation:
+            subject = Subject(shelf, expectation=reading.expectation)
+            keyed.setdefault(reading.expectation, subject).readings.append(reading)
+        else:
+            loose.append(reading)
+
+    subjects = [*chosen, *keyed.values()]
+    clusters = cluster([subject.readings for subject in subjects], loose)
+    subjects += [Subject(shelf) for _ in clusters[len(subjects) :]]
+    for subject, members in zip(subjects, clusters, strict=True):
+        subject.readings = members
+        subject.stated = subject.stated or _look_up(subject)
+    return subjects
+
+
+def _by_choice(readings: Sequence[Reading], shelf: Shelf) -> list[Subject]:
+    subjects: list[Subject] = []
+    # Those that name the wanted tool go first, so that "not pip again" has a subject to join.
+    for reading in sorted(readings, key=lambda one: (not one.choice, not (one.choice and one.choice.wanted))):
+        choice = reading.choice
+        named = named_in(reading.plain) if subjects and not reading.expectation else set()
+        for subject in subjects:
+            known = subject.choice
+            assert known
+            if choice and choice.family == known.family and not choice.contradicts(known):
+                if choice.wanted in ("", known.wanted):
+                    unwanted = tuple(dict.fromkeys(known.unwanted + choice.unwanted))
+                    subject.choice = Choice(known.family, known.wanted, unwanted)
+                    break
+            elif not choice and named & {*known.unwanted} and len(reading.terms) <= 5:
+                break
+        else:
+            if not choice:
+                continue
+            subject = Subject(shelf, choice=choice)
+            subjects.append(subject)
+        subject.readings.append(reading)
+    return subjects
+
+
+def _look_up(subject: Subject) -> list[Citation]:
+    if subject.choice:
+        return retrieval.stating_choice(subject.choice, subject.shelf)
+    found = []
+    if subject.expectation:
+        found = retrieval.stating_expectation(subject.expectation, subject.readings, subject.shelf)
+    if not found and len(subject.readings) > 1:
+        found = retrieval.stating_terms(common_terms(subject.readings), subject.readings, subject.shelf)
+    return found
+
+
+def title_of(subject: Subject) -> str:
+    if subject.choice:
+        return subject.choice.subject
+    if subject.expectation and (subject.standing or subject.stated):
+        return subject.expectation.subject
+    if directive := subject.directive:
+        return directive.rule.rstrip(".")
+    counts = Counter(term for reading in subject.readings for term in reading.terms)
+    typical = max(subject.readings, key=lambda one: sum(counts[term] - 1.1 for term in sorted(one.terms)))
+    return typical.remark.quote

@@ -1,0 +1,88 @@
+"""Choices between tools that do the same job: "use uv, not pip"."""
+
+import re
+from dataclasses import dataclass
+
+RIVALS = (
+    "uv pip pip3 poetry pipenv conda pdm",
+    "pnpm npm yarn bun npx bunx deno",
+    "rg ripgrep grep",
+    "pytest unittest",
+    "vitest jest mocha",
+    "ruff black flake8 pylint isort",
+    "biome eslint prettier oxlint",
+    "mypy pyright",
+    "playwright cypress puppeteer selenium",
+    "podman docker",
+    "gradle maven mvn",
+    "httpx requests aiohttp",
+    "polars pandas",
+    "python3 python",
+    "jj git",
+)
+# These say nothing of a choice unless a rival is named beside them.
+_EVERYDAY = frozenset("black requests git python docker grep playwright puppeteer".split())
+_FAMILY = {tool: family for family in RIVALS for tool in family.split()}
+_TOOL = re.compile(rf"(?<!\S)(?<!uv )({'|'.join(_FAMILY)})(?![^\s/])")
+_USING = r"(use|using|used|run|running|ran|call|calling|with)"
+_AGAINST = re.compile(
+    rf"\b((dont|do not|never|not|stop|avoid|shouldnt)( ever| to| be)?( {_USING})?|instead of( {_USING})?"
+    rf"|rather than|over|no more|(why|you)( \w+){{0,3}} (using|used|ran|running)|why did you {_USING})"
+    r"( (the|plain|bare|raw))?( \S+ (or|nor))? $"
+)
+_FOR = re.compile(r"\b(use|uses|using|prefer|always|only|said|with|via|is|its|an?|on|to)( the)? $")
+_ASKED = re.compile(r"\b(use|uses|prefer|(we|were|are|be) using|i said|switch to|package manager( is)?) $")
+
+
+@dataclass(frozen=True)
+class Choice:
+    family: str
+    wanted: str = ""
+    unwanted: tuple[str, ...] = ()
+
+    def agrees(self, other: "Choice") -> bool:
+        if self.family != other.family or self.contradicts(other):
+            return False
+        return bool(self.wanted and self.wanted == other.wanted) or bool({*self.unwanted} & {*other.unwanted})
+
+    def contradicts(self, other: "Choice") -> bool:
+        return self.wanted in other.unwanted or other.wanted in self.unwanted
+
+    @property
+    def rule(self) -> str:
+        banned = " or ".join(f"`{tool}`" for tool in self.unwanted)
+        if not self.wanted:
+            return f"Never use {banned}."
+        return f"Use `{self.wanted}`, never {banned}." if banned else f"Always use `{self.wanted}`."
+
+    @property
+    def subject(self) -> str:
+        banned = " or ".join(self.unwanted)
+        if not self.wanted:
+            return f"Not using {banned}"
+        return f"Using {self.wanted}, not {banned}" if banned else f"Using {self.wanted}"
+
+
+def named_in(text: str) -> set[str]:
+    return set(_TOOL.findall(text))
+
+
+def choices_in(text: str) -> list[Choice]:
+    """The choices that `plain` text makes, one a family."""
+    found = list(_TOOL.finditer(text))
+    choices = []
+    for family in dict.fromkeys(_FAMILY[match[0]] for match in found):
+        mentions = [
+            (match[0], text[max(0, match.start() - 60) : match.start()])
+            for match in found
+            if _FAMILY[match[0]] == family
+        ]
+        unwanted = tuple(dict.fromkeys(tool for tool, before in mentions if _AGAINST.search(before)))
+        others = [(tool, before) for tool, before in mentions if tool not in unwanted]
+        wanted = [tool for tool, before in others if _ASKED.search(before)]
+        if unwanted and not wanted:
+            wanted = [tool for tool, before in others if _FOR.search(before)] or [tool for tool, _ in others]
+        named = {*wanted[:1], *unwanted}
+        if len(named) > 1 or named - _EVERYDAY:
+            choices.append(Choice(family, wanted[0] if wanted else "", unwanted))
+    return choices

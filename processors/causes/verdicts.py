@@ -1,0 +1,98 @@
+"""A verdict in words: what was found, and what to do about it."""
+
+import os.path
+import re
+from collections.abc import Sequence
+
+from debriefd.processors.causes.passages import Document
+from debriefd.processors.causes.shelf import Citation, Shelf
+from debriefd.processors.causes.types import Cause, Remark
+from debriefd.sources.text import one_line
+
+# For each kind of rule: a new heading, and the existing headings that suit it, best first.
+SECTIONS = {
+    "git": ("Git", r"git (workflow|rules|conventions)|^git$|branching|commits?|pull requests?", r"workflow"),
+    "tests": ("Testing", r"^test(s|ing)?$|testing", r"tests?|verification|quality"),
+    "workflow": ("Workflow", r"workflows?|working|process|ways of", r"rules|guidelines|principles"),
+    "code": ("Code style", r"(code|coding) (style|standards|conventions|quality)", r"conventions|style"),
+    "tools": ("Tools", r"tooling|^tools$|package manage\w+", r"commands|environment|development|setup"),
+    "docs": ("Documentation", r"documentation|docs"),
+    "writing": ("Communication", r"communication|tone|writing|responses"),
+    "": ("Rules", r"rules|guidelines|conventions|constraints|important( notes)?"),
+}
+_FIRM = re.compile(r"\b(never|always|must|do not|dont|required)\b")
+_DEEP = 100
+"""A rule below this line is easily lost among the rest."""
+
+
+def stated_cause(
+    citations: Sequence[Citation], remarks: Sequence[Remark], shelf: Shelf, rule: str = "", enforce: str = ""
+) -> Cause:
+    """`ignored` if the agent read any of `citations`, otherwise `unloaded`. `rule` is a firm wording."""
+    reader = shelf.reader_of(remarks)
+    loaded = [citation for citation in citations if citation.document.path in reader.loads]
+    cited = (loaded or citations)[0]
+    path, passage = cited.document.path, cited.passage
+    quoted = one_line(passage.text, 400)
+    if not loaded:
+        home = reader.home.path
+        fix = f"{reader.name} does not read {path}. Copy the rule to {home}"
+        if reader.imports:
+            relative = os.path.relpath(path, os.path.dirname(home))
+            fix += f", or import the whole file there with the line `@{relative}`"
+        return Cause("unloaded", path, passage.section, passage.line, quoted, f"{fix}.", f"- {quoted}")
+
+    firm = bool(_FIRM.search(passage.plain))
+    steps = []
+    if not firm:
+        steps.append("reword it as an order that allows no exception")
+    if passage.line > _DEEP:
+        steps.append(f"move it from line {passage.line} to the top of the file")
+    elif firm and not enforce:
+        steps.append("give the reason for it in the same line, with an example of the mistake")
+    advice = " and ".join(steps)
+    fix = f"{advice[0].upper()}{advice[1:]}." if advice else "The wording is already firm."
+    if enforce:
+        fix += f" To make it certain, enforce it with {enforce}."
+    elif firm:
+        fix += " If a script can tell when it is broken, enforce it with a hook."
+    paste = f"- {rule}" if rule and not firm else ""
+    return Cause("ignored", path, passage.section, passage.line, quoted, _noted(fix, path, shelf), paste)
+
+
+def absent_cause(
+    rule: str,
+    kind: str,
+    remarks: Sequence[Remark],
+    shelf: Shelf,
+    *,
+    shared: bool = False,
+    opposed: Sequence[Citation] = (),
+) -> Cause:
+    """`shared` sends the rule to the user's global instructions. `opposed` say the opposite of it."""
+    reader = shelf.reader_of(remarks)
+    document = reader.everywhere if shared else reader.home
+    section = _section_for(kind, document)
+    where = f'under "{section}"' if section in document.headings else f'under a new heading "{section}"'
+    fix = f"Add to {document.path}, {where}: {rule}"
+    if shared:
+        fix = f"This came up in several projects, so it belongs in your global instructions. {fix}"
+    elif not opposed:
+        fix = _noted(fix, document.path, shelf)
+    for citation in opposed[:1]:
+        fix += f" Line {citation.passage.line} of {citation.document.path} says the opposite: change it too."
+    return Cause("absent", document.path, section, fix=fix, rule=f"- {rule}")
+
+
+def _section_for(kind: str, document: Document) -> str:
+    new, *patterns = SECTIONS[kind]
+    for pattern in (*patterns, *SECTIONS[""][1:]):
+        suited = [name for name in document.headings if re.search(rf"\b(?:{pattern})\b", name, re.I)]
+        # A long heading is about something narrower than the word that matched.
+        if short := [name for name in suited if len(name.split()) <= 3]:
+            return min(short, key=lambda name: len(name.split()))
+    return new
+
+
+def _noted(fix: str, path: str, shelf: Shelf) -> str:
+    return f"{fix} {shelf.notes[path]}" if path in shelf.notes else fix
