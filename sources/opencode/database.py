@@ -1,0 +1,189 @@
+"""Reads the session tables of an OpenCode database, and nothing else in it: it also holds logins."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from debriefd.sources.base import SourceError
+from debriefd.sources.jsonl import MAX_LINE
+from debriefd.sources.opencode.messages import (
+    Info,
+    Message,
+    Row,
+    Transcript,
+    from_flat,
+    from_parts,
+    millis,
+    parse,
+)
+from debriefd.sources.text import string
+
+# `octet_length` need not load the value.
+BYTES = "octet_length(data)" if sqlite3.sqlite_version_info >= (3, 43) else "length(CAST(data AS BLOB))"
+_DATA = f"CASE WHEN {BYTES} <= {MAX_LINE} THEN CAST(data AS BLOB) END"
+_PATIENCE = 0.25
+
+
+class Schema(NamedTuple):
+    sessions: str
+    messages: str
+    order: str
+    """The column that orders a session's messages. Ids hold a clock that wraps, so they only break ties."""
+    parts: str = ""
+
+    @property
+    def tables(self) -> list[str]:
+        return [name for name in (self.sessions, self.messages, self.parts) if name]
+
+
+V1 = Schema("session", "message", "time_created", "part")
+V2 = Schema("session_v2", "session_message", "seq")
+_READABLE = frozenset({*V1.tables, *V2.tables, "sqlite_master"})
+
+Signature = tuple[tuple[int, int, int] | None, ...]
+
+
+def file_signature(path: str) -> tuple[int, int, int] | None:
+    """A file's modification time, size and inode; None if it is missing or empty."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return (status.st_mtime_ns, status.st_size, status.st_ino) if status.st_size else None
+
+
+def signature(path: str) -> Signature:
+    """Changes with each commit. A reader touches only `-shm`, and at most creates an empty `-wal`."""
+    return file_signature(path), file_signature(f"{os.path.realpath(path)}-wal")
+
+
+def explain(error: sqlite3.Error) -> str:
+    name = getattr(error, "sqlite_errorname", "")
+    if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_PROTOCOL")):
+        return "the database is locked by another program"
+    if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        return f"the database is corrupt ({error})"
+    if name in ("SQLITE_ERROR", "SQLITE_AUTH"):
+        return _unknown_schema(str(error))
+    return f"the database cannot be read ({error})"
+
+
+def _unknown_schema(detail: str) -> str:
+    return f"the database has an unknown schema ({detail}); a newer debriefd may read it"
+
+
+def _authorise(action: int, table: str | None, *_: object) -> int:
+    return (
+        sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_READ and table not in _READABLE else sqlite3.SQLITE_OK
+    )
+
+
+@contextmanager
+def snapshot(path: str) -> Iterator["Database"]:
+    """The database as of one commit. Raises `SourceError` or `OSError`, never SQLite's own errors.
+
+    No connection outlives its read, so the client's checkpoints never wait on us for long.
+    """
+    real = os.path.realpath(path)
+    os.stat(real)
+    if not os.path.isfile(real):
+        raise SourceError("not a regular file")
+    before = file_signature(real)
+    # With no journal, nobody has it open. Reading it as immutable then leaves no side files behind.
+    unused = not any(os.path.exists(real + side) for side in ("-wal", "-journal"))
+    uri = f"file:{quote(os.fsencode(real))}?mode=ro{'&immutable=1' if unused else ''}"
+    try:
+        with closing(sqlite3.connect(uri, uri=True, timeout=_PATIENCE, isolation_level=None)) as connection:
+            connection.text_factory = lambda data: data.decode("utf-8", "replace")
+            connection.set_authorizer(_authorise)
+            connection.execute("BEGIN")
+            database = Database(connection)
+            try:
+                yield database
+            finally:
+                database.release()
+    except sqlite3.Error as error:
+        raise SourceError(explain(error)) from None
+    finally:
+        if unused and file_signature(real) != before:
+            raise SourceError("the database changed while it was being read")
+
+
+class Database:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._streams: list[sqlite3.Cursor] = []
+        tables = {name for (name,) in self.all("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        self.schemas = [schema for schema in (V2, V1) if tables.issuperset(schema.tables)]
+        # A new database has no tables at first, then only its list of migrations.
+        if not self.schemas and any("migration" not in name and "sqlite_" not in name for name in tables):
+            raise SourceError(_unknown_schema("no session tables"))
+
+    def all(self, query: str, *values: object) -> list[Any]:
+        return self._connection.execute(query, values).fetchall()
+
+    def release(self) -> None:
+        """A query that was not run to its end would keep its lock even after the connection is closed."""
+        for stream in self._streams:
+            stream.close()
+
+    def sessions(self, schema: Schema, where: str = "", *values: object) -> list[tuple[Info, object]]:
+        """Each session, and when its own row was last written."""
+        columns = "id, parent_id, directory, title, time_created, time_updated"
+        return [
+            (Info(string(id), string(parent), string(directory), string(title), millis(created)), updated)
+            for id, parent, directory, title, created, updated in self.all(
+                f"SELECT {columns} FROM {schema.sessions} {where}", *values
+            )
+        ]
+
+    def find(self, id: str) -> tuple[Schema, Info] | None:
+        """An upgrade leaves a session in both sets of tables: 2.x's count, unless 1.x has gone on since."""
+        found = [(each, info) for each in self.schemas for info, _ in self.sessions(each, "WHERE id = ?", id)]
+        if len(found) > 1 and self._latest(V1, id) > self._latest(V2, id):
+            return found[-1]
+        return found[0] if found else None
+
+    def _latest(self, schema: Schema, id: str) -> int:
+        return millis(
+            self.all(f"SELECT max(time_created) FROM {schema.messages} WHERE session_id = ?", id)[0][0]
+        )
+
+    def children(self, id: str) -> list[str]:
+        rows = (row for schema in self.schemas for row in self.sessions(schema, "WHERE parent_id = ?", id))
+        return sorted({info.id for info, _ in rows})
+
+    def transcript(self, id: str) -> Transcript:
+        found = self.find(id)
+        if found is None:
+            raise SourceError("the database has no such session")
+        schema, info = found
+        return Transcript(schema.messages, info, partial(self._rows, schema, id))
+
+    def _rows(self, schema: Schema, session: str, since: int) -> Iterator[Row]:
+        stream = self._connection.execute(
+            f"SELECT {schema.order}, id, rowid FROM {schema.messages}"
+            f" WHERE session_id = ? AND {schema.order} >= ? ORDER BY {schema.order}, id",
+            (session, since),
+        )
+        self._streams.append(stream)
+        for order, id, rowid in stream:
+            if type(order) is not int:
+                raise SourceError(_unknown_schema(f"{schema.order} is not a whole number"))
+            yield Row(order, str(id), partial(self._load, schema, id, rowid))
+
+    def _load(self, schema: Schema, id: object, rowid: int) -> Message:
+        if schema is V2:
+            ((kind, data),) = self.all(f"SELECT type, {_DATA} FROM session_message WHERE rowid = ?", rowid)
+            message, parts = from_flat(kind, parse(data)), []
+        else:
+            ((data,),) = self.all(f"SELECT {_DATA} FROM message WHERE rowid = ?", rowid)
+            parts = self.all(f"SELECT time_created, {_DATA} FROM part WHERE message_id = ? ORDER BY id", id)
+            parts.sort(key=lambda part: millis(part[0]))
+            message = from_parts(parse(data), (parse(part) for _, part in parts))
+        message.size = len(data or b"") + sum(len(part or b"") for _, part in parts)
+        return message

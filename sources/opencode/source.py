@@ -1,0 +1,221 @@
+"""Where OpenCode keeps its sessions, and which kind of store a path names."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import RLock
+
+from debriefd.sources.base import Entry, Identity, Reading, Source, SourceError, Warn
+from debriefd.sources.jsonl import file_entry, open_regular
+from debriefd.sources.opencode import cursor as cursors
+from debriefd.sources.opencode import exports, shards
+from debriefd.sources.opencode.catalog import Catalog
+from debriefd.sources.opencode.database import snapshot
+from debriefd.sources.opencode.messages import Info, Transcript, time_of
+from debriefd.sources.text import label
+
+_DATABASE = re.compile(r"opencode(?:-.+)?\.db")
+_LOGINS = ("auth.json", "account.json")
+"""How the names of the data folder's files of credentials end. They are never opened."""
+
+
+def _in_database(path: str) -> tuple[str, str] | None:
+    """The file and the session of a `DATABASE#ses_ID`."""
+    file, _, id = path.rpartition("#")
+    return (file, id) if id and os.path.isfile(file) and not os.path.lexists(path) else None
+
+
+def _is_sqlite(path: str) -> bool:
+    with open_regular(path) as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+def _may_be_export(name: str) -> bool:
+    return name.endswith(".json") and not name.endswith(_LOGINS) and not name.startswith(".")
+
+
+def _problem(error: OSError | SourceError) -> str:
+    return getattr(error, "strerror", None) or str(error)
+
+
+class OpenCodeSource(Source):
+    """A root is a data folder, a folder of exports, or one database or export."""
+
+    agent = "opencode"
+    title = "OpenCode"
+
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        self._clock = clock
+        self._lock = RLock()
+        self._catalogs: dict[str, Catalog] = {}
+        self._shards = shards.Listing(clock)
+        self._exports: dict[str, tuple[str, tuple[Entry, Info] | None]] = {}
+        """By path: the file's stamp, and what it held then if it is an export."""
+
+    def default_roots(self) -> list[Path]:
+        data = Path(os.environ.get("XDG_DATA_HOME", ""))
+        folder = (data if data.is_absolute() else Path.home() / ".local/share") / "opencode"
+        chosen = os.environ.get("OPENCODE_DB", "")
+        file = Path(os.path.normpath(folder / chosen))
+        if chosen in ("", ":memory:") or (file.parent == folder and _DATABASE.fullmatch(file.name)):
+            return [folder]
+        return [folder, file]
+
+    def watched(self, root: Path) -> list[tuple[Path, bool]]:
+        if root.is_file():
+            return [(root.parent, False)]
+        # A session's own shard is rewritten at each prompt. From then on the session is active, and polled.
+        return [(root, False), (root / "storage/session", True)]
+
+    def scan(self, root: Path, warn: Warn) -> Iterable[Entry]:
+        top, entries = str(root), list[Entry]()
+        with self._lock:
+            try:
+                files = [top] if root.is_file() else [f"{top}/{name}" for name in shards.names(top)]
+                for file in files:
+                    if self._is_database(top, file):
+                        entries += self._catalog(file).scan(warn)
+                    elif _may_be_export(os.path.basename(file)):
+                        entries += self._listed(file, warn)
+                storage = f"{top}/storage"
+                if sessions := shards.names(f"{storage}/message"):
+                    own = shards.session_files(storage)
+                    for id in sessions:
+                        entries += self._listed(f"{storage}/message/{id}", warn, own.get(id, ""))
+            except OSError as error:
+                warn(error.filename or top, _problem(error))
+        return entries
+
+    def touched(self, root: Path, file: str, warn: Warn) -> Iterable[Entry]:
+        top, database = str(root), file.removesuffix("-wal")
+        folder, name = os.path.split(file)
+        with self._lock:
+            if self._is_database(top, database):
+                return self._catalog(database).changed(warn) if os.path.exists(database) else []
+            if top in (folder, file) and _may_be_export(name):
+                return self._listed(file, lambda *_: None)  # Still being written, if it does not parse.
+            if os.path.dirname(folder) == f"{top}/storage/session" and name.endswith(".json"):
+                return self._listed(f"{top}/storage/message/{name.removesuffix('.json')}", warn)
+            if os.path.dirname(folder) == f"{top}/storage/message":
+                return self._listed(folder, warn)
+        return []
+
+    def stat(self, path: str) -> Entry | None:
+        with self._lock:
+            if inside := _in_database(path):
+                return self._catalog(inside[0]).entry(inside[1])
+            return next(iter(self._listed(path, lambda *_: None)), None)
+
+    def recognises(self, path: str) -> bool:
+        inside = _in_database(path)
+        file = inside[0] if inside else path
+        if not os.path.isfile(file):
+            return shards.is_session(path)
+        if _DATABASE.fullmatch(os.path.basename(file)):
+            return True  # Whatever is wrong with it, reading it will say.
+        if not _is_sqlite(file):
+            return not inside and exports.is_export(path)
+        if inside:
+            return True
+        with suppress(SourceError), snapshot(file) as database:
+            return bool(database.schemas)
+        return False
+
+    def identify(self, path: str) -> Identity | None:
+        info = self._info(path)
+        if info is None:
+            return None
+        return Identity(
+            self.agent, label(info.id), label(info.parent), label(info.directory), time_of(info.created)
+        )
+
+    def children(self, path: str, identity: Identity) -> Iterable[str]:
+        found = [path]
+        for parent in found:
+            found += [child for child in self._children(parent) if child not in found]
+        return found[1:]
+
+    def read(self, path: str, cursor: cursors.Cursor | None, reading: Reading) -> cursors.Cursor:
+        with _opened(path) as transcript:
+            return cursors.read(transcript, cursor, reading)
+
+    def _is_database(self, root: str, file: str) -> bool:
+        folder, name = os.path.split(file)
+        return (
+            not name.endswith(".json") if file == root else folder == root and bool(_DATABASE.fullmatch(name))
+        )
+
+    def _catalog(self, file: str) -> Catalog:
+        if file not in self._catalogs:
+            self._catalogs[file] = Catalog(file, self._clock)
+        return self._catalogs[file]
+
+    def _listed(self, path: str, warn: Warn, session_file: str | None = None) -> list[Entry]:
+        """The entry of a folder of shards or of an export, if that is what `path` is."""
+        try:
+            if session_file or shards.is_session(path):
+                entry = self._shards.entry(path, session_file)
+                return [entry] if entry else []
+            export = self._export(path) if os.path.isfile(path) else None
+        except (OSError, SourceError) as error:
+            warn(path, _problem(error))
+            return []
+        return [export[0]] if export else []
+
+    def _export(self, path: str) -> tuple[Entry, Info] | None:
+        entry = file_entry(path, os.stat(path))
+        if path not in self._exports or self._exports[path][0] != entry.stamp:
+            found = None
+            if exports.is_export(path):
+                transcript = exports.transcript(path)
+                # An export is younger than its session, and must not be taken for the later copy.
+                active = max((row.load().last_active for row in transcript.rows(0)), default=0)
+                found = entry._replace(mtime=active / 1000 or entry.mtime), transcript.info
+            self._exports[path] = entry.stamp, found
+        return self._exports[path][1]
+
+    def _info(self, path: str) -> Info | None:
+        with self._lock:
+            if inside := _in_database(path):
+                if info := self._catalog(inside[0]).info(inside[1]):
+                    return info
+            elif shards.is_session(path):
+                return shards.Folder(path).info()
+            elif export := self._export(path):
+                return export[1]
+        with _opened(path) as transcript:
+            return transcript.info
+
+    def _children(self, path: str) -> list[str]:
+        if inside := _in_database(path):
+            with snapshot(inside[0]) as database:
+                return [f"{inside[0]}#{id}" for id in database.children(inside[1])]
+        if shards.is_session(path):
+            return shards.children(shards.Folder(path))
+        found: dict[str, str] = {}
+        folder, own = os.path.dirname(os.path.abspath(path)), self._info(path)
+        with self._lock, suppress(OSError):
+            for name in filter(_may_be_export, shards.names(folder)):
+                with suppress(OSError, SourceError):
+                    if own and (export := self._export(f"{folder}/{name}")) and export[1].parent == own.id:
+                        found.setdefault(export[1].id, export[0].path)
+        return list(found.values())
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[Transcript]:
+    if inside := _in_database(path):
+        with snapshot(inside[0]) as database:
+            yield database.transcript(inside[1])
+    elif shards.is_session(path):
+        yield shards.Folder(path).transcript()
+    elif _DATABASE.fullmatch(os.path.basename(path)) or _is_sqlite(path):
+        raise SourceError(
+            "a database holds many sessions: add #ses_ID to its path."
+            " `debriefd sessions --ide opencode --all --min-bytes 0` lists them"
+        )
+    else:
+        yield exports.transcript(path)
