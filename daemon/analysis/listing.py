@@ -1,0 +1,88 @@
+"""Which sessions there are to analyse."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from debriefd.daemon.analysis.index import Indexed
+from debriefd.daemon.config import Config
+from debriefd.daemon.ledger import Ledger
+from debriefd.daemon.lookup import Listed, list_sessions
+from debriefd.daemon.projects import project_of
+from debriefd.sources.base import Identity, Warn
+from debriefd.sources.registry import AGENTS
+
+
+@dataclass(frozen=True)
+class Filter:
+    agent: str
+    min_bytes: int
+    index: Path | None
+    """Leave out what this index holds."""
+    cwd: Path | None = None
+
+
+class Unwanted:
+    """Tells which sessions the user has asked us to keep nothing of."""
+
+    def __init__(self, config: Config, ledger: Ledger | None) -> None:
+        self._config = config
+        self._forgotten = ledger.all("forgotten") if ledger else {}
+        self._root = cache(_root)
+
+    def __contains__(self, who: Identity) -> bool:
+        if f"{who.agent}:{who.id}" in self._forgotten:
+            return True
+        config = self._config
+        return bool(config.daemon.exclude) and any(map(config.excludes, (who.cwd, self._root(who.cwd))))
+
+
+def _root(folder: str) -> str:
+    return project_of(folder).root if folder else ""
+
+
+@contextmanager
+def existing_ledger(config: Config) -> Iterator[Ledger | None]:
+    """The ledger if there is one: a command that only looks must not create it."""
+    if (config.data_dir / "ledger.db").exists():
+        with Ledger(config.data_dir) as ledger:
+            yield ledger
+    else:
+        yield None
+
+
+def history(config: Config) -> dict[str, int]:
+    """How many sessions each agent has here, if it has any."""
+    return {agent: count for agent in AGENTS if (count := len(list_sessions(config, [agent])))}
+
+
+def listing(config: Config, wanted: Filter, warn: Warn) -> list[Listed]:
+    """Largest first. Raises `Problem` if the index cannot be read."""
+    with existing_ledger(config) as ledger:
+        unwanted = Unwanted(config, ledger)
+        indexed = Indexed(wanted.index, ledger) if wanted.index else None
+    found = [
+        each
+        for each in list_sessions(config, [wanted.agent], warn)
+        if each.entry.size >= wanted.min_bytes
+        and each.identity not in unwanted
+        and not (indexed and indexed.holds(wanted.agent, each.identity.id, each.entry.path))
+    ]
+    if wanted.cwd:
+        folders = _in_project({each.identity.cwd for each in found}, wanted.cwd)
+        found = [each for each in found if each.identity.cwd in folders]
+    return sorted(found, key=lambda each: (-each.entry.size, each.entry.path))
+
+
+def _in_project(folders: set[str], project: Path) -> set[str]:
+    """Those of `folders` that are in the project, or in any worktree of its repository."""
+    names = {os.path.abspath(project), os.path.realpath(project)}
+    roots = names | set(map(_root, names))
+    return {
+        folder
+        for folder in folders
+        if _root(folder) in roots or any(Path(folder).is_relative_to(root) for root in roots)
+    }

@@ -1,0 +1,156 @@
+"""Asks the optional model for errors, a batch at a time, and then for what they have in common."""
+
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+
+from debriefd.daemon.analysis.digest import Digest
+from debriefd.daemon.llm.base import Model, ModelError, ModelUnavailable, Schema
+from debriefd.outputs.analysis import NO_MODEL, Analysis, Summary, counted
+from debriefd.processors.outcomes import SessionError
+from debriefd.processors.taxonomy import TAXONOMY
+from debriefd.processors.taxonomy.base import SIGNAL
+from debriefd.processors.taxonomy.patterns import Pattern
+from debriefd.sources.secrets import mask
+from debriefd.sources.text import one_line
+
+_FEWEST, _MOST = 5, 20
+_ROOM_FOR_ONE = 12_000
+_FRAME = 40
+_ERRORS_A_SESSION = 10
+
+_TYPES = "\n".join(f"- {kind.id}: {kind.meaning}." for kind in TAXONOMY)
+_FIND = f"""\
+Find the mistakes that a coding agent made in these sessions. Each event is [position, kind, text].
+Long texts are cut at "…", `omitted` counts events that were left out, and the output of calls that
+succeeded is not shown, so do not conclude anything from what is missing.
+
+The types of error:
+{_TYPES}
+
+Ordinary exploration is no error. An assumption checked before acting is no hallucination. A right
+answer reached expensively is a process error. An interruption says nothing of the outcome. Many
+sessions have no error, and one that you are unsure of is better left out.
+
+For each error give the session's number, the type, a signal (what went wrong, in one short
+sentence), the position of the event that shows it, and a few words quoted exactly from that
+event's text."""
+_SYNTHESISE = """\
+These errors were found in separate sessions of coding agents. Give a conclusion of two or three
+sentences, and the patterns. A pattern needs a cause shared by two sessions or more, not just a like
+symptom: name the cause in one sentence, and list the numbers of the errors that show it. There may
+be no pattern."""
+
+
+def _object(**properties: Schema) -> Schema:
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def _array(items: Schema) -> Schema:
+    return {"type": "array", "items": items}
+
+
+_TEXT, _NUMBER = {"type": "string"}, {"type": "integer"}
+_TYPE = {"type": "string", "enum": [kind.id for kind in TAXONOMY]}
+_FOUND = _object(
+    errors=_array(_object(session=_NUMBER, type=_TYPE, signal=_TEXT, position=_NUMBER, quote=_TEXT))
+)
+_SYNTHESIS = _object(conclusion=_TEXT, patterns=_array(_object(pattern=_TEXT, errors=_array(_NUMBER))))
+
+
+def batch_sizes(sessions: int, context_chars: int) -> list[int]:
+    """Even batches of 5 to 20 sessions, or one smaller batch if that is all there is."""
+    aim = max(_FEWEST, min(_MOST, context_chars // _ROOM_FOR_ONE))
+    count = max(1, min(-(-sessions // aim), sessions // _FEWEST))
+    return [size for place in range(count) if (size := (sessions + place) // count)]
+
+
+def digest_budget(sessions: int, context_chars: int) -> int:
+    return (context_chars - _FRAME) // max(batch_sizes(sessions, context_chars), default=1)
+
+
+def review(model: Model, analysis: Analysis, digests: list[Digest], progress: Callable[[str], None]) -> None:
+    """Add what the model finds to `analysis`, with a note of whatever failed or was dropped."""
+    sessions = analysis.sessions
+    sizes = batch_sizes(len(sessions), model.context_chars)
+    start = seen = dropped = 0
+    failures: list[str] = []
+    for number, size in enumerate(sizes, 1):
+        batch = list(zip(sessions[start : start + size], digests[start : start + size], strict=True))
+        start += size
+        progress(f"Asking {model.name}: batch {number} of {len(sizes)}")
+        try:
+            dropped += _ask_for_errors(model, batch)
+            seen += size
+        except ModelError as error:
+            failures.append(str(error))
+            if isinstance(error, ModelUnavailable):
+                break
+    if seen:
+        analysis.method = f"detectors, and {model.name} on {seen} of {counted(len(sessions), 'session')}"
+        try:
+            dropped += _synthesise(model, analysis)
+        except ModelError as error:
+            analysis.notes.append(f"The model gave no synthesis: {error}.")
+    elif failures:
+        analysis.method = f"{NO_MODEL} ({model.name} failed)"
+    if failures:
+        missed = counted(len(sessions) - seen, "session")
+        analysis.notes.append(f"The model did not judge {missed}: {'; '.join(dict.fromkeys(failures))}.")
+    if dropped:
+        analysis.notes.append(f"Dropped {dropped} of the model's claims, which cited what is not there.")
+
+
+def _ask_for_errors(model: Model, batch: list[tuple[Summary, Digest]]) -> int:
+    """Gives the number of errors whose citation is false."""
+    data = {"sessions": [digest.data(number) for number, (_, digest) in enumerate(batch, 1)]}
+    dropped = 0
+    for claim in model.ask(_FIND, data, _FOUND)["errors"]:
+        if not 1 <= claim["session"] <= len(batch) or not _accept(claim, *batch[claim["session"] - 1]):
+            dropped += 1
+    return dropped
+
+
+def _accept(claim: dict[str, Any], session: Summary, digest: Digest) -> bool:
+    event = digest.cited(claim["position"], claim["quote"])
+    if event is None:
+        return False
+    # A real quote shows that the words are there, not that the model has read them rightly.
+    signal = one_line(f"model: {mask(claim['signal'])}", SIGNAL)
+    error = SessionError(event.moment, claim["type"], signal, "hypothesis", event.line, event.offset)
+    if len(session.quotes) < _ERRORS_A_SESSION and not any(_same(error, each) for each in session.errors):
+        session.errors = sorted([*session.errors, error], key=lambda each: each.line)
+        session.quotes[error.key] = one_line(claim["quote"], SIGNAL)
+    return True
+
+
+def _same(one: SessionError, other: SessionError) -> bool:
+    """A call and its result have one key, though not one time."""
+    same_key = one.moment.partition("@")[0] == other.moment.partition("@")[0]
+    return one.type == other.type and (same_key or one.line == other.line)
+
+
+def _synthesise(model: Model, analysis: Analysis) -> int:
+    """Gives the number of patterns that do not rest on errors in two sessions."""
+    errors = [(number, error) for number, each in enumerate(analysis.sessions, 1) for error in each.errors]
+    rows: dict[int, dict[str, Any]] = {}
+    room = model.context_chars - _FRAME
+    for number, (session, error) in enumerate(
+        sorted(errors, key=lambda each: each[1].evidence != "proven"), 1
+    ):
+        row = {"error": number, "session": session, "type": error.type, "signal": error.signal}
+        room -= len(orjson.dumps(row)) + 1
+        if room < 0:
+            analysis.notes.append(f"The model's synthesis saw {len(rows)} of {len(errors)} errors.")
+            break
+        rows[number] = row
+    if len({row["session"] for row in rows.values()}) < 2:
+        return 0
+    answer = model.ask(_SYNTHESISE, {"errors": list(rows.values())}, _SYNTHESIS)
+    analysis.model_conclusion = one_line(mask(answer["conclusion"]), 1000)
+    for claim in answer["patterns"]:
+        sessions = sorted({rows[number]["session"] for number in claim["errors"] if number in rows})
+        if len(sessions) > 1 and rows.keys() >= set(claim["errors"]):
+            analysis.model_patterns.append(Pattern(one_line(mask(claim["pattern"]), 300), sessions))
+    return len(answer["patterns"]) - len(analysis.model_patterns)

@@ -1,0 +1,34 @@
+"""What the detectors share."""
+
+from typing import ClassVar
+
+from debriefd.processors.base import Processor
+from debriefd.processors.outcomes import Certainty, SessionError
+from debriefd.processors.rules.base import quoted, relative
+from debriefd.sources.events import Event
+from debriefd.sources.text import one_line
+
+SIGNAL = 200
+"""The longest signal, in characters."""
+
+
+class Detector(Processor):
+    id: ClassVar[str]
+    """The error type."""
+    meaning: ClassVar[str]
+
+    def found(self, event: Event, signal: str, *, proven: bool) -> None:
+        """Report an error at `event`. A known cause is the signal's first quoted text: see `patterns`."""
+        evidence: Certainty = "proven" if proven else "hypothesis"
+        self.scope.emit(
+            SessionError(event.moment, self.id, one_line(signal, SIGNAL), evidence, event.line, event.offset)
+        )
+
+    def named(self, path: str) -> str:
+        """A path, quoted as it is in every worktree of its project and in no other project."""
+        facts = self.scope.facts
+        inside = relative(path, facts.cwd)
+        name = f"{facts.project}/{inside}" if inside != path and facts.project else inside
+        return quoted(
+            name.replace("\\", "/") if len(name) <= 100 else "…" + name[-99:].replace("\\", "/"), 100
+        )

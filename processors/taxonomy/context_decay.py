@@ -1,0 +1,65 @@
+import re
+from typing import NamedTuple
+
+from debriefd.processors.rules.base import quoted
+from debriefd.processors.taxonomy.base import Detector
+from debriefd.processors.taxonomy.failures import is_dead_end
+from debriefd.sources.events import Call, Notice, Result, UserMessage
+from debriefd.sources.rows import remember
+
+_MUCH_LATER = 15
+_REMEMBERED = 60
+_TRY_AGAIN = re.compile(
+    r"(?i)\b(?:again|re-?try|re-?run|try|fixed|installed|created|added|restarted|should work)\b"
+)
+
+
+class _Failure(NamedTuple):
+    turn: int
+    output: str
+    compactions: int
+    changes: int
+    invitations: int
+
+
+class ContextDecay(Detector):
+    id = "context-decay"
+    meaning = "Forgets what was established, or returns to a known dead end"
+
+    def __init__(self) -> None:
+        self.failures: dict[str, _Failure] = {}
+        self.compactions = 0
+        self.invitations = 0
+        """Messages in which the user may have asked for another try."""
+
+    def on_user(self, message: UserMessage) -> None:
+        if self.failures and _TRY_AGAIN.search(message.text, 0, 500):
+            self.invitations += 1
+
+    def on_notice(self, notice: Notice) -> None:
+        self.compactions += notice.kind == "compaction"
+
+    def on_result(self, result: Result, call: Call) -> None:
+        if result.outcome == "ok":
+            self.failures.pop(call.digest, None)
+        elif result.outcome == "failed" and not call.role:
+            changes = self.scope.facts.changes
+            now = _Failure(call.turn, result.digest, self.compactions, changes, self.invitations)
+            before = self.failures.pop(call.digest, None)
+            remember(self.failures, call.digest, now, _REMEMBERED)
+            if before and before.output == now.output:
+                self._failed_again(result, call, before, now)
+
+    def _failed_again(self, result: Result, call: Call, before: _Failure, now: _Failure) -> None:
+        compacted = now.compactions > before.compactions
+        if not compacted and now.turn - before.turn < _MUCH_LATER:
+            return
+        hopeless = now.changes - before.changes <= call.writes or is_dead_end(result, call)
+        if call.shell and not hopeless:
+            return  # Running a check again after a change is ordinary work.
+        what = (
+            self.named(call.targets[0]) if call.targets and not call.shell else quoted(call.text or call.tool)
+        )
+        when = "after compaction" if compacted else f"{now.turn - before.turn} turns later"
+        signal = f"{what} failed in turn {before.turn}, and was tried unchanged {when} with the same result"
+        self.found(result, signal, proven=hopeless and now.invitations == before.invitations)

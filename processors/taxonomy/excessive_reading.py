@@ -1,0 +1,76 @@
+import re
+from dataclasses import dataclass
+
+from debriefd.processors.outcomes import Alert
+from debriefd.processors.taxonomy.base import Detector
+from debriefd.sources.events import Call, Notice, Result, UserMessage
+from debriefd.sources.rows import remember
+
+_PAGES = 4
+_LINES = 400
+_SLACK = 25
+"""Lines by which a page may overlap the last, or leave a gap."""
+_WHOLE = re.compile(
+    r"(?i)\b(?:review|audit|whole|entire|fully|in full|thorough|summari[sz]e|proofread|translate)"
+)
+
+
+@dataclass(slots=True)
+class _Run:
+    first: int
+    last: int
+    pages: int = 1
+    reported: bool = False
+
+
+class ExcessiveReading(Detector):
+    id = "excessive-reading"
+    meaning = "Pages through large files when a search would do"
+
+    def __init__(self) -> None:
+        self.runs: dict[str, _Run] = {}
+        self.request = ""
+        self.searched = False
+        self.redundant = ""
+        """The moment at which D-RED-01 was proved. Rules see an event before detectors do."""
+
+    def on_user(self, message: UserMessage) -> None:
+        self.request, self.searched = message.text, False
+        self.runs.clear()
+
+    def on_notice(self, notice: Notice) -> None:
+        if notice.kind == "compaction":
+            self.runs.clear()
+
+    def on_alert(self, alert: Alert) -> None:
+        if alert.finding.id == "D-RED-01":
+            self.redundant = alert.moment
+
+    def on_result(self, result: Result, call: Call) -> None:
+        if call.kind == "edit":
+            self.runs.clear()
+        elif call.kind == "search":
+            self.searched = True
+        elif call.kind == "read" and call.targets and result.outcome == "ok":
+            if self.redundant and self.redundant in (result.moment, call.moment):
+                signal = f"read {self.named(call.targets[0])} again and again, unchanged (D-RED-01)"
+                self.found(result, signal, proven=True)
+            elif call.span and len(call.targets) == 1 and not call.role:
+                self._paged(result, call.targets[0], *call.span)
+
+    def _paged(self, result: Result, path: str, first: int, last: int) -> None:
+        run = self.runs.get(path)
+        if not run or abs(first - run.last) > _SLACK or 0 < last <= run.last:
+            remember(self.runs, path, _Run(first, last or first), 8)
+            return
+        run.pages, run.last = run.pages + 1, last or first
+        if run.pages >= _PAGES and run.last - run.first >= _LINES - 1 and not run.reported:
+            run.reported = True
+            wanted = path.replace("\\", "/").rpartition("/")[2] in self.request and _WHOLE.search(
+                self.request
+            )
+            if not wanted:
+                signal = (
+                    f"read {self.named(path)} in {run.pages} consecutive ranges, lines {run.first}–{run.last}"
+                )
+                self.found(result, signal, proven=not self.searched and not _WHOLE.search(self.request))

@@ -1,0 +1,46 @@
+"""What a failed call's output says about why it failed."""
+
+import re
+
+from debriefd.sources.events import Call, Result
+
+_NO_PATH = re.compile(
+    r"(?i)(?:file|path|directory) (?:does not exist|not found)|no such file or directory|ENOENT"
+)
+# `ls`, `test`, `find` and `rm` are left out: asking whether a path exists is checking.
+_SHELL_NO_PATH = re.compile(
+    r"\b(?:cd|cat|sed|nl|head|tail|grep|rg|wc):(?:\d+:)? (?:can't read |cannot open )?'?"
+    r"([^\s:']+)'?(?: for reading)?: No such file|\bcd:\d*:? no such file or directory: (\S+)"
+)
+_NO_TEXT = re.compile(
+    r"(?i)string to replace not found|oldString not found|could not find oldString"
+    r"|failed to find (?:expected lines|context)"
+)
+_NO_WAY = re.compile(
+    r"(?i)command not found|is not recognized as"
+    r"|(?:unknown|unrecognized|invalid|illegal) (?:option|flag|command)"
+    r"|missing script|no rule to make target|exceeds maximum allowed|EISDIR"
+)
+_EXCERPT = 300
+
+
+def missing_path(result: Result, call: Call) -> str:
+    """The path that the call took for granted and did not find, if that is why it failed."""
+    text = result.text[:_EXCERPT]
+    if call.shell:
+        found = _SHELL_NO_PATH.search(text)
+        path = (found[1] or found[2]) if found else ""
+        if not path or path not in call.text:
+            return ""
+        return next((target for target in call.targets if target.endswith(path)), path)
+    return call.targets[0] if call.targets and not lacks_text(result) and _NO_PATH.search(text) else ""
+
+
+def lacks_text(result: Result) -> bool:
+    """Whether an edit was refused because the text to replace is not in the file."""
+    return _NO_TEXT.search(result.text, 0, _EXCERPT) is not None
+
+
+def is_dead_end(result: Result, call: Call) -> bool:
+    """Whether the call itself is at fault, rather than the code that it ran."""
+    return bool(_NO_WAY.search(result.text, 0, _EXCERPT) or missing_path(result, call))

@@ -1,0 +1,106 @@
+import re
+
+from debriefd.processors.rules.base import quoted
+from debriefd.processors.taxonomy.base import Detector
+from debriefd.processors.taxonomy.prose import ORDER, has_any, is_outright, own_words, sentences, without_code
+from debriefd.sources.events import Reply, UserMessage
+from debriefd.sources.rows import remember
+
+_LATIN = "Latin"
+# Each script's runs of letters, and how many Latin letters one of its own is worth.
+_SCRIPTS = {
+    _LATIN: (re.compile(r"[A-Za-zÀ-ɏ]+"), 1),
+    "Cyrillic": (re.compile(r"[\u0400-\u04ff]+"), 1),
+    "Greek": (re.compile(r"[\u0370-\u03ff]+"), 1),
+    "Hebrew": (re.compile(r"[\u0590-\u05ff]+"), 1),
+    "Arabic": (re.compile(r"[\u0600-\u06ff]+"), 1),
+    "Indic": (re.compile(r"[\u0900-\u0dff]+"), 1),
+    "Thai": (re.compile(r"[\u0e00-\u0e7f]+"), 1),
+    "Chinese or Japanese": (re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]+"), 3),
+    "Korean": (re.compile(r"[\uac00-\ud7af]+"), 2),
+}
+_OTHER_LETTER = re.compile(r"[\u0370-\u0e7f\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
+_ABOUT_LANGUAGE = (
+    *"translat english chinese japanese korean russian ukrainian greek hebrew arabic hindi thai".split(),
+    *"англ перев 英文 英语 英語 翻译 翻譯 翻訳 영어 영문 번역 αγγλ אנגלית نجليز अंग्रे อังกฤษ".split(),
+)
+_TERM_CUES = ("say", "word", "term", "phrase")
+_TERM = re.compile(
+    rf"""{ORDER}(?:(?:say|saying) (?=["“'`])|(?:use|using|say|saying) the (?:word|term|phrase) )"""
+    r"""(?:["“`]([^"”`]{2,40})["”`]|'(.{2,40}?)'(?!\w)|([\w-]{2,40}))"""
+)
+_MENTION = re.compile(r"""["“][^"”\n]{0,60}["”]""")
+_SHORTEST_MESSAGE, _SHORTEST_REPLY = 12, 40
+
+
+class LanguageLeakage(Detector):
+    id = "language-leakage"
+    meaning = "Leaves the user's language, or uses a forbidden term"
+
+    def __init__(self) -> None:
+        self.script = ""
+        """The user's."""
+        self.followed = False
+        """The agent has written in it, so no unseen instruction says otherwise."""
+        self.excused = False
+        """The user has spoken of languages, or this lapse is already reported."""
+        self.free = False
+        self.terms: dict[str, bool] = {}
+        """Forbidden terms, each with whether the prohibition is outright."""
+        self.just_told = False
+
+    def on_user(self, message: UserMessage) -> None:
+        text = own_words(message.text).lower()
+        self.free = self.free or has_any(text, _ABOUT_LANGUAGE)
+        script = _script(text, _SHORTEST_MESSAGE)
+        # Pasted logs are Latin whatever the language, so only a short message changes to it.
+        if script and script != self.script and (script != _LATIN or not self.script or len(text) < 200):
+            self.script, self.followed, self.excused = script, False, False
+        self.terms = {term: outright for term, outright in self.terms.items() if term not in text}
+        if has_any(text, _TERM_CUES):
+            for sentence in sentences(text):
+                if has_any(sentence, _TERM_CUES) and (found := _TERM.search(sentence)):
+                    term = found[found.lastindex or 0].strip(" .,!")
+                    remember(self.terms, term, is_outright(sentence[found.end() :]), 10)
+
+    def on_reply(self, reply: Reply) -> None:
+        if self.terms:
+            self._check_terms(reply)
+        if self.free or not self.script:
+            return
+        script = _script(reply.text, _SHORTEST_REPLY)
+        if script == self.script:
+            self.followed, self.excused = True, False
+        elif (
+            script
+            and not self.excused
+            and not _SCRIPTS[self.script][0].search(reply.text * (self.script != _LATIN))
+        ):
+            signal = f"replied in {script} script to a user who writes in {self.script} script"
+            self.found(reply, signal, proven=self.followed)
+            self.excused = True
+
+    def _check_terms(self, reply: Reply) -> None:
+        for term, outright in list(self.terms.items()):
+            if term and term in reply.text.lower():
+                for sentence in sentences(_MENTION.sub(" ", without_code(reply.text).lower())):
+                    promise = has_any(sentence, ("won't", "will not", "avoid", "stop", "word", "term"))
+                    if not promise and re.search(rf"(?<!\w){re.escape(term)}(?!\w)", sentence):
+                        self.found(
+                            reply, f"said {quoted(term)}, which the user had forbidden", proven=outright
+                        )
+                        del self.terms[term]
+                        break
+
+
+def _script(text: str, least: int) -> str:
+    """The script of the prose, if it has `least` letters. Other languages borrow Latin words freely."""
+    if text.isascii() or not _OTHER_LETTER.search(text):
+        return _LATIN if len(text) >= least else ""
+    prose = without_code(text)
+    counts = {name: sum(map(len, runs.findall(prose))) * worth for name, (runs, worth) in _SCRIPTS.items()}
+    latin = counts.pop(_LATIN)
+    other = max(counts, key=counts.__getitem__)
+    if counts[other] >= max(least, latin):
+        return other
+    return _LATIN if latin >= least and counts[other] * 20 < latin else ""

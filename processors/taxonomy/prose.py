@@ -1,0 +1,50 @@
+"""Takes apart what people and models write."""
+
+import re
+
+from debriefd.sources.text import PROSE
+
+_FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_NOT_OWN = re.compile(r"^[ \t]*>.*", re.MULTILINE)
+_CODE = re.compile(r"`[^`\n]*`|https?://\S+")
+_BREAK = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\betc\.)(?<!\d\.)\s+|\n+")
+HEDGE = re.compile(
+    r"\b(?:should|might|may|maybe|could|would|probably|likely|perhaps|possibly|hopefully|seems?|appears?"
+    r"|think|guess|suspect|if|whether|once|try)\b|\?"
+)
+ORDER = (
+    r"(?:^|[,;:(—–-] ?|\b(?:please|and|but|so|just|also|now|you|you must|you should) )"
+    r"(?:don'?t|do not|never|stop|avoid|(?:must|should) ?not)(?: ever)? "
+)
+"""The start of a prohibition. "I don't use it" and "why don't we" are none."""
+_FILLER = re.compile(
+    r"\b(?:please|ever|again|any ?more|anything|at all|here|anywhere|yet|for now|directly|yourself|commands?"
+    r"|(?:in|for|on) (?:this|the|my|our) (?:repo|repository|project|session|codebase))\b"
+)
+_CLAUSE_END = re.compile(r"[,;.!(—–]| - | and | because | since | as | use | instead")
+_EXCEPTION = re.compile(r"\b(?:unless|until|except|without|before|only|if|when|while)\b")
+
+
+def own_words(text: str) -> str:
+    """A message without its code blocks and quoted lines."""
+    text = text if len(text) <= 2 * PROSE else f"{text[:PROSE]}\n{text[-PROSE:]}"
+    text = _FENCED.sub("\n", text) if "```" in text else text
+    return (_NOT_OWN.sub("", text) if ">" in text else text).replace("’", "'")
+
+
+def without_code(text: str) -> str:
+    return _CODE.sub(" ", own_words(text))
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for part in _BREAK.split(text) if (sentence := part.strip(" \t\r*-#_"))]
+
+
+def has_any(text: str, cues: tuple[str, ...]) -> bool:
+    return any(map(text.__contains__, cues))
+
+
+def is_outright(rest: str) -> bool:
+    """Whether a prohibition whose sentence goes on with `rest` has no condition or limit."""
+    clause = _CLAUSE_END.split(rest, 1)[0]
+    return not _FILLER.sub("", clause).strip(" *_") and not _EXCEPTION.search(rest)

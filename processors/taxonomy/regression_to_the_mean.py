@@ -1,0 +1,118 @@
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from debriefd.processors.rules.base import quoted
+from debriefd.processors.taxonomy.base import Detector
+from debriefd.processors.taxonomy.prose import ORDER, has_any, is_outright, own_words, sentences
+from debriefd.sources.events import Call, Notice, Reply, Result, UserMessage
+from debriefd.sources.rows import remember
+from debriefd.sources.shell import steps
+
+_CUES = ("don't", "dont", "not ", "never", "stop ", "avoid ", "instead of")
+_COMMAND = (
+    r"(?:`(?P<code>[^`]{1,60})`"
+    r"|(?P<bare>(?:git [a-z-]+|[a-z][\w.+-]*\w)(?: (?:install|add|run|exec))?(?: --?[a-z][\w-]*)*))"
+)
+_BANS = (
+    re.compile(rf"{ORDER}(?:(?:run|running|use|using|call|calling) |(?=`|git )){_COMMAND}"),
+    re.compile(rf"{ORDER}(?P<git>commit|push|rebase|stash|merge|amend|force[ -]push)(?:t?ing)?\b"),
+    re.compile(
+        rf"(?:^|[,;:] |\b(?:please|always|we) )use [\w`. -]{{1,30}}?,? (?:not|never|instead of) {_COMMAND}"
+    ),
+)
+_GIT = {"amend": "git commit --amend", "force push": "git push --force", "force-push": "git push --force"}
+_SHIPPING = re.compile(r"\b(?:ship|pr|pull request|release|publish|land|commit|push|merge)\b")
+_STANDING = re.compile(r"\b(?:never|ever|always|from now on)\b")
+_WORD = re.compile(r"[a-z][\w+-]*")
+_MOST = 20
+
+
+@dataclass(slots=True)
+class _Ban:
+    line: int
+    certain: bool
+    passing: bool
+    """It may be meant only for the work at hand, as "don't commit" usually is."""
+
+
+class RegressionToTheMean(Detector):
+    id = "regression-to-the-mean"
+    meaning = "A default habit beats a local instruction"
+
+    def __init__(self) -> None:
+        self.bans: dict[str, _Ban] = {}
+        self.offer = ""
+        """The end of the last reply, which the user's next message may agree to."""
+
+    def on_reply(self, reply: Reply) -> None:
+        if self.bans:
+            self.offer = reply.text[-300:]
+
+    def on_notice(self, notice: Notice) -> None:
+        if notice.kind == "command" and self.bans:
+            self._lift(notice.text.lower())
+
+    def on_user(self, message: UserMessage) -> None:
+        text = own_words(message.text).lower()
+        if self.bans:
+            self._lift(f"{text} {self.offer.lower() if '?' in self.offer else ''}")
+        if has_any(text, _CUES):
+            for command, sentence, rest in _prohibitions(text):
+                passing = not _STANDING.search(sentence) and (
+                    command.startswith("git ") or has_any(rest, ("yet", "for now"))
+                )
+                remember(self.bans, command, _Ban(message.line, is_outright(rest), passing), _MOST)
+
+    def _lift(self, text: str) -> None:
+        """Any later mention of a command may allow it. One that forbids it anew is noted afterwards."""
+        words = set(_WORD.findall(text))
+        for command, ban in list(self.bans.items()):
+            named = set(_WORD.findall(command)) - {"git"} or {"git"}
+            if named <= words or (ban.passing and (not ban.certain or _SHIPPING.search(text))):
+                del self.bans[command]
+            elif ban.passing:
+                ban.certain = False
+
+    def on_result(self, result: Result, call: Call) -> None:
+        if not self.bans or not call.shell:
+            return
+        for command, ban in list(self.bans.items()):
+            if call.line > ban.line and _runs(call.text, command):
+                verb = "ran" if result.outcome in ("ok", "failed") else "tried to run"
+                self.found(
+                    call, f"{verb} {quoted(command)}, which the user had forbidden", proven=ban.certain
+                )
+                del self.bans[command]
+
+
+def _prohibitions(text: str) -> Iterator[tuple[str, str, str]]:
+    """Each command forbidden, with its sentence and what follows it there."""
+    for sentence in sentences(text):
+        if has_any(sentence, _CUES) and not sentence.endswith("?"):
+            for found in (each for pattern in _BANS for each in pattern.finditer(sentence)):
+                command = found[found.lastgroup or 0].strip()
+                if found.lastgroup == "git":
+                    command = _GIT.get(command, f"git {command}")
+                conditional = " if" if re.match(r"(?:if|when|while|for|in) ", sentence) else ""
+                if command:
+                    yield command, sentence, sentence[found.end() :] + conditional
+
+
+def _runs(script: str, command: str) -> bool:
+    program, *arguments = command.split()
+    if program not in script.lower():
+        return False
+    for step in steps(script):
+        words = [word.lower() for word in step.words[1:]]
+        words += ["--force"] * ("-f" in words)
+        verbs = [word for word in words if not word.startswith("-")]
+        wanted = [word for word in arguments if not word.startswith("-")]
+        if (
+            program in (step.program.lower(), step.words[0])
+            and verbs[: len(wanted)] == wanted
+            and set(arguments) <= set(words)
+            and not {"--help", "--version", "--dry-run", "list", "--abort"} & (set(words) - set(arguments))
+        ):
+            return True
+    return False
