@@ -8,7 +8,7 @@ from typing import Any, cast
 from debriefd.daemon.config import Config
 from debriefd.daemon.errors import reason
 from debriefd.daemon.ledger import Ledger
-from debriefd.daemon.llm import url
+from debriefd.daemon.llm import claude, codex, url
 from debriefd.daemon.llm.base import Backend, Model, ModelError, ModelUnavailable, Schema
 from debriefd.daemon.llm.prompt import data_text, system_text
 from debriefd.daemon.llm.schema import misfit, strict
@@ -17,7 +17,7 @@ from debriefd.daemon.sections import show_duration
 from debriefd.sources.secrets import mask
 from debriefd.sources.text import one_line
 
-_BACKENDS = {"url": url.ask}
+_BACKENDS = {"claude": claude.ask, "codex": codex.ask, "url": url.ask}
 _PATIENCE = 3
 """Failures in a row after which a run stops asking, so that a dead model costs neither hours nor the cap."""
 

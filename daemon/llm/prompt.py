@@ -2,7 +2,9 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import asdict, is_dataclass
+from typing import Any
 
 import orjson
 
@@ -44,3 +46,13 @@ def decode(text: str) -> object:
         return orjson.loads(fenced[1] if fenced else text)
     except orjson.JSONDecodeError:
         raise ModelError("the answer is not JSON" if text else "the answer is empty") from None
+
+
+def records(output: str) -> list[dict[str, Any]]:
+    """The JSON objects that a client printed, one or a list of them to a line. Other lines are left out."""
+    found = []
+    for line in output.split("\n"):
+        with suppress(orjson.JSONDecodeError):
+            value = orjson.loads(line)
+            found += value if isinstance(value, list) else [value]
+    return [record for record in found if isinstance(record, dict)]

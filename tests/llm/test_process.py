@@ -1,0 +1,78 @@
+"""A CLI that is missing or misbehaves. Shell scripts stand in for what no real client can be made to do."""
+
+import os
+import select
+
+import pytest
+
+from debriefd.daemon.config import load_config
+from debriefd.daemon.ledger import Ledger
+from debriefd.daemon.llm.base import ModelError, ModelUnavailable
+from debriefd.daemon.llm.models import open_model
+from support.ask import SCHEMA
+from support.cli import write_config
+from support.enclosure import LIMIT
+
+ANSWER = """echo '{"type": "result", "is_error": false, "structured_output": {"count": 2}}'"""
+
+
+@pytest.fixture
+def ask(home):
+    def asking(script=None, backend="claude", more=""):
+        if script is not None:
+            (home / "client").write_text(f"#!/bin/sh\n{script}\n")
+            (home / "client").chmod(0o700)
+            more += '\ncommand = "~/client"'
+        write_config(home, f'[model]\nbackend = "{backend}"\n{more}')
+        with Ledger(home / "data") as ledger:
+            return open_model(load_config(), ledger).ask("Count the items.", ["x" * 200_000], SCHEMA)
+
+    return asking
+
+
+def test_a_client_that_is_not_on_the_path_is_named_with_the_remedy(ask, home, monkeypatch):
+    monkeypatch.setenv("PATH", str(home))
+    with pytest.raises(ModelUnavailable, match=r"`claude` is not on the PATH; set model\.command"):
+        ask()
+
+
+def test_a_wrong_command_is_named(ask):
+    with pytest.raises(ModelUnavailable, match="gone is not an executable file"):
+        ask(more='command = "~/gone"')
+
+
+def test_a_client_too_old_for_a_flag_is_quoted(ask):
+    with pytest.raises(ModelError, match=r"^exit status 1: error: unknown option --safe-mode$"):
+        ask("echo 'Warning: slow disk' >&2; echo 'error: unknown option --safe-mode' >&2; exit 1")
+
+
+def test_chatter_around_the_answer_is_ignored(ask):
+    assert ask(f"printf 'An update is ready \\377\\n7\\n'; {ANSWER}; echo '{{}}'") == {"count": 2}
+
+
+def test_codex_is_not_asked_when_its_tools_cannot_be_turned_off(ask, home):
+    with pytest.raises(ModelUnavailable, match="cannot turn this client's tools off"):
+        ask(f'[ "$1" = exec ] && touch {home}/asked; echo "shell_tool stable true"', "codex")
+    assert not (home / "asked").exists()
+
+
+@pytest.fixture
+def lifeline(home):
+    """A FIFO that reads as ended only when every process that opened it has gone."""
+    os.mkfifo(home / "lifeline")
+    with open(os.open(home / "lifeline", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as reader:
+        yield reader
+
+
+LEAVES_A_CHILD = "exec 3>~/lifeline; trap '' TERM; sleep 600 &"
+
+
+def test_a_hang_takes_the_clients_children_with_it(ask, lifeline):
+    with pytest.raises(ModelError, match="no answer within 1s"):
+        ask(f"{LEAVES_A_CHILD} wait", more='timeout = "1s"')
+    assert select.select([lifeline], [], [], LIMIT)[0]
+
+
+def test_a_child_left_behind_neither_delays_the_answer_nor_survives_it(ask, lifeline):
+    assert ask(f"{LEAVES_A_CHILD} {ANSWER}") == {"count": 2}
+    assert select.select([lifeline], [], [], LIMIT)[0]

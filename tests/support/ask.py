@@ -1,0 +1,20 @@
+"""A script that asks the configured model to count its argument's items, and prints what came of it."""
+
+import json
+import sys
+
+from debriefd.daemon.config import load_config
+from debriefd.daemon.ledger import Ledger
+from debriefd.daemon.llm.base import ModelError
+from debriefd.daemon.llm.models import open_model
+
+SCHEMA = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
+
+if __name__ == "__main__":
+    config = load_config()
+    with Ledger(config.data_dir) as ledger:
+        try:
+            outcome = open_model(config, ledger).ask("Count the items.", json.loads(sys.argv[1]), SCHEMA)
+        except ModelError as error:
+            outcome = str(error)
+    print(json.dumps(outcome))

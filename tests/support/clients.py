@@ -1,0 +1,163 @@
+"""The makers' real clients, each set up in a scratch home to talk to the scripted model alone."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import enclosure
+from support.enclosure import LIMIT, ORIGIN, enclosed
+from support.wire import Call
+
+ROOT = Path(__file__).parents[2]
+
+
+class Client:
+    """A client with an emptied environment and a small repository to work in. Skips if it cannot run."""
+
+    name: str
+    """Its link in .clients/."""
+    agent: str
+
+    def __init__(self, home):
+        executable = ROOT / ".clients" / self.name
+        if not executable.exists():
+            pytest.skip(f"the real {self.name} client is not installed; run `bash .ci/install-clients`")
+        if why := enclosure.unavailable():
+            pytest.skip(f"no network namespace can be made for the real clients: {why}")
+        self.home = home
+        self.project = home.parent / "shop"
+        self.tmp = home.parent / "tmp"
+        programs = home.parent / "bin"
+        for folder in (self.project, self.tmp, programs):
+            folder.mkdir()
+        (programs / self.agent).symlink_to(executable.resolve())
+        (programs / "debriefd").symlink_to(Path(sys.executable).with_name("debriefd"))
+        self.env = {
+            "HOME": str(home),
+            "TMPDIR": str(self.tmp),
+            "PATH": f"{programs}:/usr/bin:/bin",
+            "SHELL": "/bin/bash",
+            "LANG": "C.UTF-8",
+        }
+        (self.project / "check.sh").write_text("echo 'error: the cart total is wrong' >&2\nexit 1\n")
+        for words in ("init -q", "add .", "-c user.name=Dev -c user.email=dev@example.com commit -qm Start"):
+            subprocess.run(["git", *words.split()], cwd=self.project, env=self.env, check=True)
+        self.set_up()
+
+    def write(self, name, content):
+        """A file in the home folder."""
+        path = self.home / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else json.dumps(content))
+        return path
+
+    def start(self, model, *command):
+        return enclosed(command, model, env=self.env, cwd=self.project)
+
+    def run(self, model, *command):
+        """Run a command as this client's user would, and give its output."""
+        with self.start(model, *command) as process:
+            return finish(process)
+
+
+def finish(process):
+    out, err = process.communicate(timeout=LIMIT)
+    assert process.returncode == 0, out + err
+    return out
+
+
+class Claude(Client):
+    name = agent = "claude"
+
+    def set_up(self):
+        off = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_AUTOUPDATER".split()
+        self.env |= dict.fromkeys(off, "1") | {
+            "ANTHROPIC_API_KEY": "scripted",
+            "ANTHROPIC_BASE_URL": ORIGIN,
+            "CLAUDE_CODE_TMPDIR": str(self.tmp),
+        }
+
+    def session(self, prompt):
+        return ["claude", "-p", prompt, "--allowedTools", "Bash(sh check.sh),Bash(git status)"]
+
+    def shell(self, command):
+        return Call("Bash", {"command": command, "description": "Run it"})
+
+
+class Codex(Client):
+    name = agent = "codex"
+    CONFIG = f"""\
+model = "gpt-6.2-sol"
+model_provider = "scripted"
+approval_policy = "never"
+sandbox_mode = "danger-full-access"
+check_for_update_on_startup = false
+analytics.enabled = false
+features.apps = false
+features.plugins = false
+features.daemon_auto_start = false
+features.enable_request_compression = false
+features.shell_snapshot = false
+
+[model_providers.scripted]
+name = "Scripted"
+base_url = "{ORIGIN}/v1"
+wire_api = "responses"
+request_max_retries = 0
+stream_max_retries = 0
+"""
+
+    def set_up(self):
+        self.write(".codex/config.toml", self.CONFIG)
+
+    def session(self, prompt):
+        return ["codex", "exec", prompt]
+
+    def shell(self, command):
+        return Call("exec", f"text(await tools.exec_command({json.dumps({'cmd': command})}))")
+
+
+class OpenCode1(Client):
+    name, agent = "opencode1", "opencode"
+    SWITCH = "OPENCODE_PURE"
+
+    def set_up(self):
+        off = "AUTOUPDATE MODELS_FETCH DEFAULT_PLUGINS LSP_DOWNLOAD CLAUDE_CODE EXTERNAL_SKILLS".split()
+        self.env |= {f"OPENCODE_DISABLE_{name}": "1" for name in off} | {self.SWITCH: "1"}
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": f"{ORIGIN}/v1", "apiKey": "scripted"},
+            "models": {"m1": {"tool_call": True, "limit": {"context": 200_000, "output": 8000}}},
+        }
+        config = {
+            "autoupdate": False,
+            "share": "disabled",
+            "lsp": False,
+            "formatter": False,
+            "enabled_providers": ["scripted"],
+            "model": "scripted/m1",
+            "small_model": "scripted/m1",
+            "permission": {"bash": "allow", "webfetch": "deny"},
+            "provider": {"scripted": provider},
+        }
+        self.write(".config/opencode/opencode.json", config)
+
+    def session(self, prompt):
+        return ["opencode", "run", prompt]
+
+    def shell(self, command):
+        return Call("bash", {"command": command, "description": "Run it"})
+
+
+class OpenCode2(OpenCode1):
+    name = "opencode2"
+    SWITCH = "OPENCODE_DISABLE_FREE_MODELS"
+
+    def session(self, prompt):
+        return ["opencode", "run", "--standalone", prompt]
+
+    def shell(self, command):
+        return Call("shell", {"command": command})
