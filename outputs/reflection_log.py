@@ -47,7 +47,7 @@ class Entry:
     @property
     def key(self) -> str:
         """Names the entry whatever its status and its place in the file, and gives no text away."""
-        return digest(f"{self.timestamp}|{self.session}|{self.quote}")
+        return digest(f"{self.timestamp}|{self.session}|{self.context}|{self.quote}")
 
 
 @dataclass(frozen=True, slots=True)

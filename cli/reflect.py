@@ -1,0 +1,54 @@
+"""`debriefd reflect`."""
+
+import os
+import sys
+
+import click
+
+
+@click.command("reflect")
+@click.option("--json", "as_json", is_flag=True, help="Print the report's path and its findings as JSON.")
+@click.option("--no-input", is_flag=True, help="Ask nothing. Findings with a cause stay open for `triage`.")
+def command(as_json: bool, no_input: bool) -> None:
+    """Trace your corrections to the instructions that should change, and print the report's path.
+
+    It first logs the corrections in recent sessions, so it needs no daemon. It never edits an
+    instruction file.
+
+    \b
+    Example:
+      debriefd reflect
+    """
+    import json
+
+    from debriefd.cli.triage import ask_about, on_a_terminal
+    from debriefd.daemon.config import load_config
+    from debriefd.daemon.reflect.catchup import Caller
+    from debriefd.daemon.reflect.reflection import reflect
+    from debriefd.outputs.reflection_text import headline
+
+    config = load_config()
+    try:
+        folder = os.getcwd()
+    except FileNotFoundError:
+        folder = ""
+    caller = Caller(folder, os.environ.get("CLAUDE_CODE_SESSION_ID", ""))
+    written = reflect(config, caller=caller, progress=_show_progress if sys.stderr.isatty() else None)
+    for warning in written.warnings:
+        click.echo(f"Warning: {warning}", err=True)
+    if as_json:
+        findings = [topic.as_json() for topic in written.topics]
+        click.echo(json.dumps({"report": str(written.report), "findings": findings}, indent=2))
+        return
+    click.echo(headline(written.topics), err=True)
+    click.echo(written.report)
+    if unanswered := [topic for topic in written.topics if topic.awaits_answer]:
+        if on_a_terminal() and not no_input:
+            ask_about(config, str(written.report), unanswered)
+        else:
+            click.echo("Answer with `debriefd triage`.", err=True)
+
+
+def _show_progress(done: int, total: int) -> None:
+    text = f"Reading sessions: {done} of {total}"
+    click.echo(f"\r{text}" if done < total else f"\r{' ' * len(text)}\r", err=True, nl=False)

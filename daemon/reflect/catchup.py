@@ -1,0 +1,111 @@
+"""Logs the corrections that no daemon has logged, and finds which project an entry belongs to."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from debriefd.daemon.config import Config
+from debriefd.daemon.errors import Problem
+from debriefd.daemon.ledger import Ledger
+from debriefd.daemon.lookup import Listed, list_sessions, load_session, project_sessions
+from debriefd.daemon.projects import project_of
+from debriefd.daemon.reflect.logbook import ORIGIN, LogItem, append_corrections
+from debriefd.outputs.reflection_log import Entry
+from debriefd.processors.causes.types import Remark
+from debriefd.sources.text import digest
+
+_READ = "log-caught-up"
+"""By "AGENT:ID": the state of the transcript, and of the settings, when it was last read here."""
+_ROOT = "log-context"
+"""By context: the project's folder, for entries whose session is not known."""
+
+Progress = Callable[[int, int], None]
+"""Takes how many sessions are read, and how many there are to read."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Where `reflect` was run. The nightly run has neither."""
+
+    folder: str = ""
+    session: str = ""
+
+
+def catch_up(
+    config: Config, ledger: Ledger, now: datetime, caller: Caller, progress: Progress | None = None
+) -> list[str]:
+    """Log from recent sessions, the caller's and the project's last one. Gives what went wrong."""
+    if not config.triggers.enabled:
+        return []
+    warnings: list[str] = []
+    settings = digest(repr(config.triggers))
+    read = ledger.all(_READ)
+    unread = [
+        each
+        for each in _wanted(config, ledger, now, caller)
+        if read.get(_name(each)) != f"{each.entry.stamp} {settings}"
+    ]
+    items: list[LogItem] = []
+    notes: dict[tuple[str, str], str] = {}
+    # Oldest first: a moment that a fork copied belongs to the original.
+    for done, each in enumerate(sorted(unread, key=lambda e: (e.identity.started, e.identity.id)), 1):
+        try:
+            session = load_session(each.entry.path, config)
+        except Problem as problem:
+            warnings.append(str(problem))
+        else:
+            facts, who = session.main.facts, each.identity
+            if not (config.excludes(facts.cwd) or config.excludes(facts.root)):
+                items += [LogItem(who.agent, who.id, facts.root, c) for c in session.conclusions.corrections]
+                notes[_READ, _name(each)] = f"{each.entry.stamp} {settings}"
+        if progress:
+            progress(done, len(unread))
+    with ledger.writing():
+        forgotten = ledger.all("forgotten")
+        append_corrections(config, ledger, [i for i in items if f"{i.agent}:{i.session}" not in forgotten])
+        ledger.update(notes)
+    return warnings
+
+
+def _name(listed: Listed) -> str:
+    return f"{listed.identity.agent}:{listed.identity.id}"
+
+
+def _wanted(config: Config, ledger: Ledger, now: datetime, caller: Caller) -> list[Listed]:
+    forgotten = ledger.all("forgotten")
+    named = {caller.session}
+    if caller.folder:
+        others = [each.identity.id for each in project_sessions(config, caller.folder)]
+        named.update([id for id in others if id != caller.session][:1])
+    earliest = now.timestamp() - config.daemon.since.total_seconds()
+    return [
+        each
+        for each in list_sessions(config)
+        if (each.entry.mtime >= earliest or each.identity.id in named)
+        and _name(each) not in forgotten
+        and not config.excludes(each.identity.cwd)
+    ]
+
+
+def remarks_of(entries: Sequence[Entry], ledger: Ledger, caller: Caller) -> list[Remark]:
+    """The entries as tracing takes them, numbered as given.
+
+    An entry of an unknown session takes its folder from its context. What the caller's folder
+    tells is kept, so that the nightly run finds the same causes.
+    """
+    origins = ledger.all(ORIGIN)
+    roots = {e.context: origins[e.session]["root"] for e in entries if e.session in origins}
+    roots |= ledger.all(_ROOT)
+    if caller.folder:
+        here = project_of(caller.folder)
+        contexts = {entry.context for entry in entries if entry.session not in origins}
+        if here.name in contexts and roots.get(here.name) != here.root:
+            roots[here.name] = here.root
+            with ledger.writing():
+                ledger.put(_ROOT, here.name, here.root)
+    remarks = []
+    for number, entry in enumerate(entries):
+        origin = origins.get(entry.session) or {"agent": "", "root": roots.get(entry.context, "")}
+        said = (entry.timestamp, entry.context, entry.trigger, entry.quote, entry.session)
+        remarks.append(Remark(number, *said, origin["agent"], origin["root"]))
+    return remarks

@@ -1,0 +1,67 @@
+"""What the latest report said, for `triage` to answer and the nightly run to compare with.
+
+It names entries by key, and their words stay in the log. If it is lost, the next report replaces it.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import orjson
+
+from debriefd.daemon.config import Config
+from debriefd.outputs.files import write_whole
+from debriefd.outputs.reflection_log import Entry
+from debriefd.outputs.topics import Topic
+from debriefd.processors.causes.types import Cause
+
+_NAME = "reflection.json"
+
+
+@dataclass(frozen=True)
+class Latest:
+    report: str = ""
+    topics: list[Topic] = field(default_factory=list)
+    """With their entries as the log has them now."""
+    patterns: list[str] = field(default_factory=list)
+    """A digest of each error pattern shown."""
+    files: dict[str, int] = field(default_factory=dict)
+    """When each file that it says to change had been modified."""
+
+    @property
+    def unanswered(self) -> list[Topic]:
+        return [topic for topic in self.topics if topic.awaits_answer]
+
+
+def modified(files: Iterable[str]) -> dict[str, int]:
+    return {file: os.stat(file).st_mtime_ns if os.path.exists(file) else 0 for file in files}
+
+
+def save_latest(config: Config, report: str, topics: Sequence[Topic], patterns: list[str]) -> None:
+    saved: list[dict[str, object]] = [
+        {
+            "context": topic.context,
+            "subject": topic.subject if topic.awaits_answer else "",
+            "entries": [entry.key for entry in topic.entries],
+            "cause": topic.cause if topic.awaits_answer else {},
+            "fixed": topic.fixed,
+        }
+        for topic in topics
+    ]
+    files = modified(topic.cause.file for topic in topics if topic.awaits_answer)
+    state = {"report": report, "topics": saved, "patterns": patterns, "files": files}
+    write_whole(config.data_dir / _NAME, orjson.dumps(state))
+
+
+def load_latest(config: Config, entries: Sequence[Entry]) -> Latest:
+    by_key = {entry.key: entry for entry in sorted(entries, key=lambda entry: entry.open)}
+    try:
+        state = orjson.loads((config.data_dir / _NAME).read_bytes())
+        topics = [
+            Topic(saved["context"], saved["subject"], kept, Cause(**saved["cause"]), saved["fixed"])
+            for saved in state["topics"]
+            if (kept := tuple(by_key[key] for key in saved["entries"] if key in by_key))
+        ]
+        return Latest(state["report"], topics, state["patterns"], state["files"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return Latest()

@@ -1,0 +1,141 @@
+"""One reflection: catch up, trace the log's entries, write the report, and update the log."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from debriefd.daemon.analysis.patterns import RecurringPattern, recurring_patterns
+from debriefd.daemon.config import Config
+from debriefd.daemon.errors import reason
+from debriefd.daemon.ledger import Ledger
+from debriefd.daemon.llm.models import open_model
+from debriefd.daemon.reflect.catchup import Caller, Progress, catch_up, remarks_of
+from debriefd.daemon.reflect.causes import trace
+from debriefd.daemon.reflect.latest import Latest, load_latest, modified, save_latest
+from debriefd.daemon.reflect.logbook import mark_reported, read_entries
+from debriefd.daemon.reflect.triage import ANSWERS
+from debriefd.outputs.files import write_whole
+from debriefd.outputs.reflection_log import Cover, Entry
+from debriefd.outputs.reflection_report import render_reflection
+from debriefd.outputs.topics import Topic
+from debriefd.processors.causes.types import Cause
+from debriefd.sources.text import digest, iso_time
+
+
+@dataclass(frozen=True)
+class Traced:
+    topics: list[Topic]
+    """What matters most comes first."""
+    method: str
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Reflection:
+    report: Path
+    topics: list[Topic]
+    """As the report shows them: before those with no cause became reported."""
+    warnings: list[str]
+
+
+def reflect(
+    config: Config,
+    now: datetime | None = None,
+    caller: Caller | None = None,
+    progress: Progress | None = None,
+) -> Reflection:
+    """What `debriefd reflect` does, short of asking questions."""
+    now, caller = now or datetime.now(UTC), caller or Caller()
+    with Ledger(config.data_dir) as ledger:
+        warnings = catch_up(config, ledger, now, caller, progress)
+        entries = read_entries(config, ledger)
+        traced = trace_entries(config, ledger, entries, load_latest(config, entries), caller)
+        return publish(config, ledger, traced, recurring_patterns(config), warnings, now)
+
+
+def trace_entries(
+    config: Config, ledger: Ledger, entries: Sequence[Entry], latest: Latest, caller: Caller
+) -> Traced:
+    saved = ledger.all(ANSWERS)
+    answers = {entry.key: saved[entry.key] for entry in entries if entry.key in saved and not entry.open}
+    # What is not a correction must not lend weight to a later entry, so it is kept out of tracing.
+    wrong: dict[str, list[Entry]] = {}
+    corrections = []
+    for entry in entries:
+        answer = answers.get(entry.key)
+        if answer and answer["answer"] == "wrong":
+            wrong.setdefault(answer["finding"], []).append(entry)
+        else:
+            corrections.append(entry)
+    fixed = {key: answer["at"] for key, answer in answers.items() if answer["answer"] == "fixed"}
+
+    tracing = trace(remarks_of(corrections, ledger, caller), config, open_model(config, ledger))
+    standing = _standing_causes(latest, bool(tracing.warnings), caller)
+    topics = [Topic(same[0].context, "Not a correction", tuple(same), wrong=True) for same in wrong.values()]
+    for group in tracing.groups:
+        members = tuple(corrections[remark.number] for remark in group.remarks)
+        cause = group.cause
+        if cause.verdict == "none":
+            cause = next((standing[entry.key] for entry in members if entry.key in standing), cause)
+        last_fixed = max(fixed.get(entry.key, "") for entry in members)
+        topics.append(Topic(group.context, group.subject, members, cause, last_fixed))
+    topics.sort(key=lambda topic: topic.weight, reverse=True)
+    return Traced(topics, tracing.method, list(tracing.warnings))
+
+
+def _standing_causes(latest: Latest, fell_short: bool, caller: Caller) -> dict[str, Cause]:
+    """By entry's key, the causes that await an answer and that this run may be unable to see.
+
+    The model may be down, and the nightly run has no working directory to find a project's skills
+    from. Neither must close a finding.
+    """
+    now = modified(latest.files)
+    return {
+        topic.open[0].key: topic.cause
+        for topic in latest.unanswered
+        if fell_short
+        or (not caller.folder and now.get(topic.cause.file) == latest.files.get(topic.cause.file))
+    }
+
+
+def publish(
+    config: Config,
+    ledger: Ledger,
+    traced: Traced,
+    patterns: Sequence[RecurringPattern],
+    warnings: Sequence[str],
+    now: datetime,
+) -> Reflection:
+    """The report is on disk before the log names it."""
+    warnings = [*warnings, *traced.warnings]
+    page = render_reflection(
+        traced.topics,
+        now,
+        log=config.reflection_log,
+        method=traced.method,
+        patterns=patterns,
+        warnings=warnings,
+    )
+    with ledger.writing():
+        report = _free_name(config.reflection_reports, now)
+        write_whole(report, page.encode(errors="replace"))
+        save_latest(config, str(report), traced.topics, pattern_keys(patterns))
+        cover = Cover(str(report), iso_time(now.timestamp()))
+        causeless = {e.key: cover for topic in traced.topics if topic.verdict == "none" for e in topic.open}
+        try:
+            mark_reported(config, ledger, causeless)
+        except OSError as error:
+            warnings.append(f"the log was not updated, so its entries stay open: {reason(error)}")
+    return Reflection(report, traced.topics, warnings)
+
+
+def pattern_keys(patterns: Sequence[RecurringPattern]) -> list[str]:
+    return [digest(each.pattern) for each in patterns]
+
+
+def _free_name(folder: Path, now: datetime) -> Path:
+    """The log points to earlier reports, so none is ever overwritten."""
+    while (path := folder / f"{now.astimezone(UTC):%Y-%m-%dT%H-%M-%S}.html").exists():
+        now += timedelta(seconds=1)
+    return path

@@ -1,0 +1,69 @@
+"""Lays out the reflection report's charts. Sizes are shares of the whole, so a chart fits any width."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Literal
+
+Unit = Literal["day", "week", "month", "year"]
+
+_MOST_COLUMNS = 60
+_FEWEST_DAYS = 14
+_MOST_BARS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    label: str
+    count: int
+    marked: int = 0
+    """How many of them are drawn in the accent colour."""
+
+
+@dataclass(frozen=True, slots=True)
+class OverTime:
+    unit: Unit
+    columns: list[Bar]
+    top: int
+    """The even number at the top of the scale."""
+
+
+def by_name(items: Iterable[tuple[str, bool]]) -> list[Bar]:
+    """The commonest names first, and the rest together. Each item is a name, and whether it is marked."""
+    items = list(items)
+    marked = Counter(name for name, is_marked in items if is_marked)
+    bars = [Bar(name, count, marked[name]) for name, count in Counter(n for n, _ in items).most_common()]
+    if len(bars) <= _MOST_BARS:
+        return bars
+    rest = bars[_MOST_BARS - 1 :]
+    others = Bar(f"{len(rest)} others", sum(bar.count for bar in rest), sum(bar.marked for bar in rest))
+    return [*bars[: _MOST_BARS - 1], others]
+
+
+def over_time(items: Iterable[tuple[date, bool]]) -> OverTime | None:
+    """A column for each day, week, month or year: the finest of them that fits."""
+    items = list(items)
+    if not items:
+        return None
+    last = max(day for day, _ in items)
+    first = min(last - timedelta(days=_FEWEST_DAYS - 1), *(day for day, _ in items))
+    fits = (last - first).days / _MOST_COLUMNS
+    unit: Unit = "day" if fits < 1 else "week" if fits < 7 else "month" if fits < 30 else "year"
+    counts = Counter(_start(day, unit) for day, _ in items)
+    marked = Counter(_start(day, unit) for day, is_marked in items if is_marked)
+    starts = dict.fromkeys(_start(first + timedelta(days=n), unit) for n in range((last - first).days + 1))
+    columns = [Bar(_label(start, unit), counts[start], marked[start]) for start in starts]
+    tallest = max(counts.values())
+    step = 2 if tallest <= 10 else 10 if tallest <= 100 else 100
+    return OverTime(unit, columns, -(-tallest // step) * step)
+
+
+def _start(day: date, unit: Unit) -> date:
+    if unit == "week":
+        return day - timedelta(days=day.weekday())
+    return day if unit == "day" else day.replace(month=day.month if unit == "month" else 1, day=1)
+
+
+def _label(start: date, unit: Unit) -> str:
+    return {"month": f"{start:%b %Y}", "year": f"{start:%Y}"}.get(unit, f"{start.day} {start:%b}")

@@ -1,0 +1,34 @@
+"""Fills the HTML templates. Every value is escaped, and a page may neither run nor fetch anything."""
+
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from debriefd.outputs.words import clock, day, plural
+from debriefd.sources.text import one_line
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "clock": clock,
+        "day": day,
+        "line": one_line,
+        "number": "{:,}".format,
+        "percent": lambda share: f"{share * 100:.2f}%",
+        "plural": plural,
+    }
+    return environment
+
+
+def render_page(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
