@@ -155,7 +155,7 @@ def test_a_redirect_is_not_followed(model, server):
 @pytest.mark.parametrize("reply", [HANG, TRICKLE], ids=["silent", "trickling"])
 def test_a_server_that_never_finishes_is_given_up(model, server, reply):
     server.replies = [reply]
-    with pytest.raises(ModelError, match="no answer within 0.2s"):
+    with pytest.raises(ModelError, match=r"no answer within 0\.2s"):
         ask(model(timeout="200ms"))
 
 
