@@ -34,12 +34,13 @@ _OPENINGS = [
 ]
 _IMPERATIVE = re.compile(
     r"(use|run|put|keep|write|add|update|include|name|ask|check|follow|prefix|sort|group|link|bump|reply"
-    r"|answer|respond|wrap|call|only)\s",
+    r"|answer|respond|wrap|call|only (?:use|run|commit|add|change|edit|touch))\s",
     re.I,
 )
 _STANDING = re.compile(rf"\b({_FOREVER}|every time|each time|whenever|in this (repo|project|codebase))\b")
 _OF_THE_MOMENT = re.compile(
-    r"\b(for now|yet|this time|right now|today|here|there|this(?! (repo|project|codebase))|these|those)\b"
+    r"\b(for now|yet|this time|right now|today|here|there|this(?! (repo|project|codebase))|these|those"
+    r"|maybe|may be|probably|then)\b"
     r"|^(\S+ ){1,2}(it|that|them)\b|\b(that|it)( [.?])?$"
 )
 _NOT_AN_ORDER = re.compile(
@@ -50,7 +51,7 @@ _NOT_AN_ORDER = re.compile(
 _TAIL = re.compile(
     r",\s+(?:i|you|we|it|that|it['’]s|that['’]s|too|please|ok|okay|how many)\b.*|\s+because\b.*"
     r"|(?:,?\s+(?:again|please|anymore|any more|ok|okay|dammit)){1,3}\W*$"
-    r"|[\s.!?;,\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]+$",
+    r"|[\s.!?;:,\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]+$",
     re.I,
 )
 
@@ -99,7 +100,7 @@ def _directive(opening: str, body: str, forbids: bool, standing: bool) -> Direct
     if not about:
         return None
     text = plain(body)
-    whole = "…" not in body and "{REDACTED}" not in body and 2 <= len(text.split()) <= 30
+    whole = "…" not in body and "{REDACTED}" not in body and 2 <= len(text.split()) <= 22
     rule = opening + (body.lower() if body.isupper() else body)
     fit = whole and not _OF_THE_MOMENT.search(text)
     return Directive(f"{rule[0].upper()}{rule[1:]}." if fit else "", about, forbids, standing and fit)

@@ -74,7 +74,7 @@ def absent_cause(
     document = reader.everywhere if shared else reader.home
     section = _section_for(kind, document)
     where = f'under "{section}"' if section in document.headings else f'under a new heading "{section}"'
-    fix = f"Add to {document.path}, {where}: {rule}"
+    fix = f"Add this rule to {document.path}, {where}."
     if shared:
         fix = f"This came up in several projects, so it belongs in your global instructions. {fix}"
     elif not opposed:
