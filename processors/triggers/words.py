@@ -18,9 +18,8 @@ _PASTED_OPENING = re.compile(
 )
 _WORD = re.compile(r"[(\"'“‘*]*[^\W\d_]+(?:['’/-][^\W\d_]+)*[)\"'”’*.,:;!?…]*").fullmatch
 _SPAN = re.compile(r"`[^`\n]{1,300}`|\"[^\"\n]{1,600}\"|“[^”\n]{1,600}”|(?<!\w)'[^'\n]{1,200}'(?!\w)")
-_ADDRESS = re.compile(
-    r"(?<!\S)(?:@\S+|\S{0,80}?(?:/\S{0,80}?[/.]\w|\w\.[a-z]{1,4}\b(?<!e\.g)(?<!i\.e)|\w_\w)\S*)"
-)
+_MARKED = re.compile(r"(?<![!-~])[!-~]*[@/._][!-~]+")
+_ADDRESS = re.compile(r"^@|/.*/|/.*\.\w|\w\.[a-z]{1,4}\b(?<!e\.g)(?<!i\.e)|\w_\w")
 
 
 def own_words(text: str) -> str:
@@ -37,7 +36,12 @@ def own_words(text: str) -> str:
 
 def tone_of(words: str) -> str:
     """`own_words` with a stand-in for each quotation, piece of code, path and address."""
-    return _ADDRESS.sub("§", _SPAN.sub(" § ", words)).replace("’", "'")
+    return _MARKED.sub(_without_address, _SPAN.sub(" § ", words)).replace("’", "'")
+
+
+def _without_address(found: re.Match[str]) -> str:
+    bare = found[0].rstrip(".,:;!?")
+    return "§" + found[0][len(bare) :] if _ADDRESS.search(bare[:120]) else found[0]
 
 
 def _without_blocks(text: str) -> str:

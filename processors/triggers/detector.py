@@ -1,0 +1,100 @@
+"""Follows the conversation, and judges each message once the agent has begun to respond to it."""
+
+from dataclasses import dataclass
+
+from debriefd.processors.base import Processor
+from debriefd.processors.outcomes import Correction
+from debriefd.processors.triggers.exchange import AFTER, BEFORE, EARLIER, Exchange, Gist, gist_of, wording_of
+from debriefd.processors.triggers.model import shipped_model
+from debriefd.processors.triggers.quote import quote_of
+from debriefd.sources.events import Call, Notice, Reply, Result, UserMessage
+
+_OPENING = 80
+
+
+@dataclass(slots=True)
+class Waiting:
+    message: UserMessage
+    exchange: Exchange
+    turn: int
+    context: str
+
+
+class TriggerDetector(Processor):
+    """A message is decided at the next response's first words or call, the next message, or idle."""
+
+    def __init__(self) -> None:
+        self.earlier: tuple[Gist, ...] = ()
+        self.said = ""
+        self.working = False
+        self.interrupted = False
+        self.skill = ""
+        """The one that was active when the agent last acted."""
+        self.waiting: Waiting | None = None
+        self.unheeded = ""
+        """The start of the last correction, until the agent acts. Sent again, it is not a second one."""
+
+    def on_user(self, message: UserMessage) -> None:
+        # An answer to a question tool is mostly a label that the agent wrote.
+        if message.via == "answer":
+            return
+        self._decide()
+        facts, wording = self.scope.facts, wording_of(message.text)
+        resent = bool(self.unheeded) and message.text.startswith(self.unheeded)
+        if facts.turn and not resent:
+            rejection = message.via == "rejection"
+            exchange = Exchange(
+                wording, self.earlier, self.said, self.working, self.interrupted or rejection, rejection
+            )
+            skill = facts.skill or self.skill
+            self.waiting = Waiting(
+                message, exchange, facts.turn, f"skill {skill}" if skill else facts.project
+            )
+        self.earlier = (*self.earlier, gist_of(wording))[-EARLIER:]
+
+    def on_reply(self, reply: Reply) -> None:
+        text = reply.text.strip()
+        self._acted(reply.turn, text[:AFTER])
+        self.said, self.working = text[-BEFORE:], False
+
+    def on_call(self, call: Call) -> None:
+        self._acted(call.turn, "")
+        self.working = True
+
+    def on_result(self, result: Result, call: Call) -> None:
+        if result.outcome == "rejected":
+            self.interrupted = True
+
+    def on_notice(self, notice: Notice) -> None:
+        if notice.kind == "interrupt":
+            self.interrupted = True
+
+    def on_idle(self) -> None:
+        self._decide()
+
+    def _acted(self, turn: int, words: str) -> None:
+        if self.waiting:
+            # The rest of a response that was under way does not answer the message.
+            if turn <= self.waiting.turn:
+                return
+            self.waiting.exchange.after = words
+            self._decide()
+        self.interrupted, self.unheeded, self.skill = False, "", self.scope.facts.skill
+
+    def _decide(self) -> None:
+        waiting, self.waiting = self.waiting, None
+        if waiting and (verdict := shipped_model().judge(waiting.exchange, self.scope.settings.triggers)):
+            message = waiting.message
+            self.unheeded = message.text[:_OPENING]
+            self.scope.emit(
+                Correction(
+                    message.moment,
+                    message.time,
+                    message.line,
+                    waiting.turn,
+                    verdict.trigger,
+                    verdict.score,
+                    quote_of(message.text),
+                    waiting.context,
+                )
+            )
