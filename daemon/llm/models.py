@@ -1,5 +1,6 @@
 """The configured model, with what holds for every back end: masking, the cap and the answer's check."""
 
+import sqlite3
 import time
 from collections.abc import Callable
 from functools import partial
@@ -61,7 +62,10 @@ class _Configured:
 
     def _answer(self, instructions: str, data: object, schema: Schema) -> dict[str, Any]:
         asked = strict(schema)
-        self._count_request()
+        try:
+            self._count_request()
+        except (OSError, sqlite3.Error) as error:
+            raise ModelUnavailable(f"the request cannot be counted in the ledger: {reason(error)}") from None
         answer = self._backend(system_text(instructions, asked), data_text(data), asked)
         if fault := misfit(answer, {**schema, "type": "object"}):
             raise ModelError(f"invalid answer: {fault}")

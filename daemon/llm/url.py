@@ -30,6 +30,10 @@ def ask(settings: ModelSettings, system: str, prompt: str, schema: Schema) -> ob
         "stream": False,
     }
     status, body = _post(settings, key, orjson.dumps(request))
+    if status in (400, 422) and (b"response_format" in body or b"json_schema" in body):
+        # This server cannot constrain its output. The prompt has the schema too, and the answer is checked.
+        del request["response_format"]
+        status, body = _post(settings, key, orjson.dumps(request))
     try:
         reply = mapping(orjson.loads(body))
     except orjson.JSONDecodeError:

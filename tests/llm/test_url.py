@@ -144,6 +144,13 @@ def test_a_bad_reply_is_named(model, server, reply, why):
         ask(model())
 
 
+def test_a_server_that_takes_no_schema_is_asked_again_without(model, server):
+    server.replies = [failure(400, "This response_format type is unavailable"), GOOD]
+    assert ask(model()) == GOOD
+    assert "response_format" not in server.requests[1].body
+    assert server.requests[1].schema["properties"] == SCHEMA["properties"]
+
+
 def test_a_redirect_is_not_followed(model, server):
     with ScriptedModel(GOOD) as other:
         server.replies = [Raw(307, "", (("Location", f"{other.url}/chat/completions"),))]
@@ -176,6 +183,13 @@ def test_the_cap_spans_runs_counts_failures_and_lifts_the_next_day(model, server
         ask(model(daily_cap=2))
     assert len(server.requests) == 2
     assert ask(model(now=1e9 + 86400, daily_cap=2)) == GOOD
+
+
+def test_nothing_is_sent_that_cannot_be_counted(model, server, ledger):
+    ledger.path.write_bytes(b"not a database" * 1000)
+    with pytest.raises(ModelUnavailable, match="cannot be counted"):
+        ask(model())
+    assert server.requests == []
 
 
 def test_a_run_stops_asking_after_three_failures_in_a_row(model, server):
