@@ -87,7 +87,8 @@ class Parser:
         at = (self.time, line, None)
 
         cwd = label(message.cwd) or self.cwd or self.directory
-        if kind and cwd != self.cwd:
+        # A prompt's key is not known until its text is there.
+        if kind and cwd != self.cwd and (text or kind != "user"):
             self.cwd = cwd
             events.append(Context(digest(f"{key} cwd"), *at, cwd, ""))
         if kind == "assistant":

@@ -32,7 +32,7 @@ _PATCHED = re.compile(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): *([^\r\
 
 _REJECTED = ("The user rejected permission", "The user dismissed this", "The user declined this")
 _FEEDBACK = "with the following feedback: "
-_UNRUN = ("Tool execution aborted", "The user has specified a rule", "Permission denied: ", "Cancelled")
+_UNRUN = ("Tool execution aborted", "The user has specified a rule", "Cancelled")
 _HANDBACK = re.compile(r'<(?:task id|subagent sessionID)="([^"]{0,100})" state="(\w{0,20})"')
 
 
@@ -120,7 +120,8 @@ def _error(tool: Tool) -> Ending:
         return Ending("rejected", text, said=text.partition(_FEEDBACK)[2].strip())
     if tool.error == "permission.rejected":
         # 2.x gives the user's feedback as the whole message, under the type that a rule's denial has too.
-        return Ending("cancelled", text) if text.startswith(_UNRUN) else Ending("rejected", text, said=text)
+        by_rule = text.startswith("Permission denied")
+        return Ending("cancelled", text) if by_rule else Ending("rejected", text, said=text)
     stopped = tool.error in ("aborted", "tool.interrupted") or tool.metadata.get("interrupted") is True
     return Ending("cancelled" if stopped or text.startswith(_UNRUN) else "failed", text)
 
