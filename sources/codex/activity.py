@@ -26,7 +26,7 @@ _PATCH = ("patch_apply_end", "FileChange")
 _SUB_AGENT = ("sub_agent_activity", "SubAgentActivity")
 SIDE_RECORDS = frozenset((*_COMMAND, *_PATCH, *_SUB_AGENT, "mcp_tool_call_end", "McpToolCall"))
 _FROM_A_SCRIPT = "exec-"
-_KILLED = -1
+_NO_EXIT = -1
 
 
 @dataclass(slots=True)
@@ -56,8 +56,8 @@ class Activity:
         waiting = self.calls.unanswered.get(name) or self.scripts.running.get(name)
         if waiting and waiting.key == key:
             return
-        tool = string(item.get("name")) or kind.removesuffix("_call")
-        if (namespace := string(item.get("namespace"))).startswith("mcp__"):
+        tool = label(item.get("name")) or kind.removesuffix("_call")
+        if (namespace := label(item.get("namespace"))).startswith("mcp__"):
             tool = f"{namespace.rstrip('_')}__{tool.lstrip('_')}"
         arguments = tools.arguments_of(item.get("arguments") or item.get("input") or item.get("action"))
         call = describe(key, tool, arguments, turn, cwd, at, reading.full)
@@ -127,7 +127,9 @@ def _verdict(event: Record) -> Outcome | None:
     if event.get("status") == "declined":
         return "rejected"
     if event["type"] in _COMMAND:
-        return "cancelled" if event.get("exit_code") == _KILLED else None
+        if event.get("exit_code") != _NO_EXIT:
+            return None
+        return "cancelled" if event.get("process_id") else "failed"  # It was killed, or never started.
     result = mapping(event.get("result"))
     failed = event.get("status") == "failed" or event.get("success") is False or "Err" in result
     return "failed" if failed or mapping(result.get("Ok")).get("isError") is True else None

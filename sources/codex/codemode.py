@@ -7,6 +7,7 @@ from what the script printed.
 
 import re
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from debriefd.sources.base import Reading
@@ -21,6 +22,8 @@ from debriefd.sources.text import digest
 
 _STATUS = re.compile(r"Script (completed|failed|terminated|running)(?: with cell ID (\S+))?[^\n]*\n?")
 _ERROR = "Script error:\n"
+_BAD_PATCH = "apply_patch verification failed"
+_JAVASCRIPT_ERROR = re.compile(r"\ASyntaxError|\n    at .*exec_main\.mjs")
 
 
 class Inner(NamedTuple):
@@ -41,6 +44,8 @@ class Script:
     """It also makes calls that its text does not spell out."""
     observed: bool = False
     """The client recorded one of those."""
+    threw: bool = False
+    """The client recorded a call that could not start, or a patch that failed. Either stops a script."""
     cell: str = ""
 
 
@@ -79,15 +84,17 @@ class Scripts:
 
     def recorded(self, mark: str, output: Output, at: At, reading: Reading) -> bool:
         """Take the client's record of a command or a patch. False if no call was waiting for it."""
+        threw = output.verdict in ("failed", "rejected")
         for script in self.running.values():
             for place, inner in script.inner.items():
                 if inner.mark == mark:
+                    script.threw = threw
                     self.calls.end(script.inner.pop(place).call, output, at, reading)
                     return True
         key = next((key for key, each in self.late.items() if each == mark), None)
         if key is None:
             for script in self.running.values():
-                script.observed = True
+                script.observed, script.threw = True, threw
             return False
         del self.late[key]
         for job in list(self.calls.jobs.values()):
@@ -121,7 +128,7 @@ class Scripts:
             failure = Output(whole, verdict="cancelled")
         elif status[1] == "failed":
             error = whole.rpartition(_ERROR)[2]
-            failure = Output(error, verdict=outputs.unwrap(error.removeprefix("Error: ")).verdict or "failed")
+            failure = Output(error, verdict=outputs.unwrap(error).verdict or "failed")
         if failure:
             self._fail(script, failure, at, reading)
         else:
@@ -142,43 +149,37 @@ class Scripts:
                 remember(self.late, call.key, mark, MOST_OPEN)
             if not own and not output.job and place == max(script.inner):
                 output = Output(whole)
+            if call.tool == tools.PATCH and _BAD_PATCH in whole:
+                output = Output(whole[whole.index(_BAD_PATCH) :], verdict="failed")  # The script caught it.
             ended = self.calls.end(call, output, at, reading)
             if ended and not own:
                 ended.digest = digest(whole)
-            if ended and call.tool.startswith("mcp__"):
+            if ended and ended.outcome == "ok" and call.tool.startswith(("mcp__", tools.PATCH)):
                 ended.certain = False
         unseen = script.computed and not self.itemised and not script.observed
         if script.own is None or unseen or not (script.count or script.observed):
             self._end_own(script, Output(whole), self.itemised or not script.computed, at, reading)
 
     def _fail(self, script: Script, failure: Output, at: At, reading: Reading) -> None:
-        """A tool that fails stops the script. Any other error is the script's own."""
+        """A tool that fails stops the script, and bears the failure. An error in its code is its own."""
         stopped = failure.verdict != "failed"
-        culprit = next(
-            (
-                place
-                for place, inner in script.inner.items()
-                if stopped
-                or failure.text.removeprefix("Error: ").startswith(inner.call.tool)
-                or (inner.call.command and outputs.unwrap(failure.text).code)
-            ),
-            None,
-        )
-        unrun = self.itemised or stopped or failure.text.startswith("SyntaxError")
+        in_code = not stopped and _JAVASCRIPT_ERROR.search(failure.text[-2000:]) is not None
+        culprit = None if in_code or script.threw else _culprit(script, failure.text)
         for place, (call, mark) in script.inner.items():
             if call.command and stopped:
                 remember(self.late, call.key, mark, MOST_OPEN)
+            leaves_a_record = call.tool == tools.PATCH or (self.itemised and call.command)
+            comes_later = culprit is not None and place > culprit
             if place == culprit:
                 self.calls.end(call, failure, at, reading)
-            elif (
-                (unrun and call.command)
-                or call.tool == tools.PATCH
-                or (culprit is not None and place > culprit)
-            ):
+            elif leaves_a_record or comes_later or failure.text.startswith("SyntaxError"):
                 self.calls.end(call, Output("", verdict="cancelled"), at, reading)
             elif ended := self.calls.end(call, Output(""), at, reading):
                 ended.certain, ended.digest = False, call.key
-        if culprit is None or script.own is None:
+        borne = (
+            culprit is not None or (script.threw and not in_code) or (stopped and script.own and script.count)
+        )
+        if script.own is None or not borne:
             self._end_own(script, failure, True, at, reading)
 
     def _send_own(self, script: Script, reading: Reading) -> None:
@@ -190,3 +191,10 @@ class Scripts:
         self._send_own(script, reading)
         if ended := self.calls.end(Open(script.key, tools.SCRIPT), output, at, reading):
             ended.certain = certain
+
+
+def _culprit(script: Script, error: str) -> int | None:
+    """The place of the call that most likely threw `error`: of the tool that it names, or else the first."""
+    named = (place for place, inner in script.inner.items() if error.startswith(inner.call.tool))
+    unless_a_command = (place for place, inner in script.inner.items() if not inner.call.command)
+    return next(chain(named, () if error.startswith("Exit code") else unless_a_command, script.inner), None)

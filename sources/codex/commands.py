@@ -15,6 +15,7 @@ WHOLE = (1, 0)
 
 _SHELL = re.compile(r"(?i)(?:^|[/\\])(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?$")
 _SCRIPT_FLAGS = ("-c", "-lc", "-ic", "-lic", "-command", "/c")
+_WRAPPED = re.compile(r"""(?:/bin/)?(?:ba|z)?sh -l?c (?:'([^']++)'|"([^"\\$`]++)")""")
 _PATCH_COMMAND = re.compile(r"""\s*(?:cd\s+("[^"]*"|'[^']*'|\S+)\s*&&\s*)?apply_?patch\s""")
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): *([^\r\n]+)", re.MULTILINE)
 _SED_RANGE = re.compile(r"(\d{1,9})(?:,(\+?\d{1,9}|\$))? ?p")
@@ -46,13 +47,19 @@ class Look(NamedTuple):
 def command_text(command: object) -> str:
     """A command as it would be typed, whether it is recorded as one string or as a program's arguments."""
     if not isinstance(command, list):
-        return command if isinstance(command, str) else ""
+        return _unwrapped(command) if isinstance(command, str) else ""
     words = [word for word in command if isinstance(word, str)]
     if len(words) > 2 and words[-2].lower() in _SCRIPT_FLAGS and _SHELL.search(words[0][-40:]):
-        return words[-1]
+        return _unwrapped(words[-1])
     if len(words) == 2 and words[0] in ("apply_patch", "applypatch"):
         return "\n".join(words)
     return shlex.join(words)
+
+
+def _unwrapped(command: str) -> str:
+    """Some models put `bash -lc '…'` round a command that gets a shell anyway."""
+    found = _WRAPPED.fullmatch(command.strip())
+    return found[1] or found[2] if found else command
 
 
 def patch_folder(command: str, cwd: str) -> str | None:

@@ -64,16 +64,14 @@ def unwrap(output: str) -> Output:
 def _verdict(output: str) -> Outcome | None:
     if _ABORTED.match(output):
         return "cancelled"
-    failed = output.startswith(_FAILURES) or _TOOL_FAILED.match(output)
-    if failed or output.startswith(_REFUSALS):
-        if (
-            "rejected by user" in output[:50]
-            or "rejected by user" in output[-50:]
-            or output.startswith("user ")
-        ):
-            return "rejected"
-        return "failed" if failed and "Rejected(" not in output[-400:] else "cancelled"
-    return None
+    refused = output.startswith(_REFUSALS)
+    if not (refused or output.startswith(_FAILURES) or _TOOL_FAILED.match(output)):
+        return None
+    if "rejected by user" in output[:50] + output[-50:] or output.startswith("user cancelled"):
+        return "rejected"
+    # The client also says "Rejected" of a process that it could not start.
+    forbidden = "Rejected(" in output and "Failed to create" not in output
+    return "cancelled" if refused or forbidden else "failed"
 
 
 def printed(output: str) -> Output:

@@ -9,6 +9,7 @@ from debriefd.sources.codex.activity import CALLS, OUTPUTS, SIDE_RECORDS, Activi
 from debriefd.sources.codex.agents import At, prose
 from debriefd.sources.codex.header import Header, ends_the_copy, header_of
 from debriefd.sources.codex.tools import object_in
+from debriefd.sources.codex.usage import Usage
 from debriefd.sources.events import (
     Brief,
     Context,
@@ -22,7 +23,7 @@ from debriefd.sources.events import (
     UserMessage,
 )
 from debriefd.sources.jsonl import Record
-from debriefd.sources.text import VALUE, clip, count, digest, event_time, label, mapping, string
+from debriefd.sources.text import VALUE, clip, digest, event_time, label, mapping, string
 from debriefd.sources.tools import absolute
 
 # Second copies of what is read elsewhere, and records that say nothing about the agent's work.
@@ -42,6 +43,7 @@ _COMMANDS = {"entered_review_mode": "/review", "EnteredReviewMode": "/review", "
 class CodexParser:
     header: Header = field(default_factory=Header)
     at: At = ("", 0, 0)
+    records: int = 0
     cwd: str = ""
     copying: bool = False
     """The records are a copy of the parent's history, which the parent's own file accounts for."""
@@ -54,12 +56,13 @@ class CodexParser:
     answered: bool = False
     """The model has responded in the current task."""
     skill: str = ""
-    total: tuple[int, int] = (0, 0)
+    usage: Usage = field(default_factory=Usage)
     activity: Activity = field(default_factory=Activity)
 
     def parse(self, record: Record, line: int, offset: int, reading: Reading) -> None:
         kind, latest = string(record.get("type")), self.at[0]
         self.at = (event_time(record.get("timestamp")) or latest, line, offset)
+        self.records += 1
         reading.tally.saw(self.at[0])
         if self.copying:
             self.copying = not ends_the_copy(self.header, record, self.at[0], latest)
@@ -93,9 +96,9 @@ class CodexParser:
             reading.held = True
 
     def _key(self, name: str) -> str:
-        """Made only of what a migration keeps. Where records have no times, the line tells them apart."""
-        time, line, _ = self.at
-        return digest(f"{self.header.id} {line if self.header.bare or not time else time} {name}")
+        """Made only of what a migration keeps. Records without times are told apart by number."""
+        when = self.records if self.header.bare or not self.at[0] else self.at[0]
+        return digest(f"{self.header.id} {when} {name}")
 
     def _notice(self, kind: NoticeKind, text: str, reading: Reading) -> None:
         reading.events.append(Notice(self._key(kind + text), *self.at, kind, text))
@@ -242,20 +245,11 @@ class CodexParser:
         self._notice("api-error", clip(inner or message, VALUE), reading)
 
     def _tokens(self, info: Record, reading: Reading) -> None:
-        """The running total repeats, restarts and is inherited, so it only says whether `last` is new."""
-        so_far, last = mapping(info.get("total_token_usage")), mapping(info.get("last_token_usage"))
-        total = (count(so_far.get("input_tokens")), count(so_far.get("output_tokens")))
-        if total == self.total or not any(total):
-            return
-        self.total, self.responding = total, False
-        if self.copying or (self.header.forked and not self.turn):
-            return
-        read, written = count(last.get("cached_input_tokens")), count(last.get("cache_write_input_tokens"))
-        tokens = reading.tally.tokens
-        add(tokens, "input", max(count(last.get("input_tokens")) - read - written, 0))
-        add(tokens, "output", count(last.get("output_tokens")))
-        add(tokens, "cache_read", read)
-        add(tokens, "cache_write", written)
+        if used := self.usage.advance(info):
+            self.responding = False
+            if not self.copying and (self.turn or not self.header.forked):
+                for name, amount in used.items():
+                    add(reading.tally.tokens, name, amount)
 
 
 def _unknown(kind: str, reading: Reading) -> None:
