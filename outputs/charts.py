@@ -29,16 +29,16 @@ class OverTime:
     """The even number at the top of the scale."""
 
 
-def by_name(items: Iterable[tuple[str, bool]]) -> list[Bar]:
-    """The commonest names first, and the rest together. Each item is a name, and whether it is marked."""
+def by_name(items: Iterable[tuple[str, bool]], *, others: bool = True) -> list[Bar]:
+    """The commonest names, then the others together. Each item is a name, and whether it is marked."""
     items = list(items)
     marked = Counter(name for name, is_marked in items if is_marked)
     bars = [Bar(name, count, marked[name]) for name, count in Counter(n for n, _ in items).most_common()]
-    if len(bars) <= _MOST_BARS:
-        return bars
+    if len(bars) <= _MOST_BARS or not others:
+        return bars[:_MOST_BARS]
     rest = bars[_MOST_BARS - 1 :]
-    others = Bar(f"{len(rest)} others", sum(bar.count for bar in rest), sum(bar.marked for bar in rest))
-    return [*bars[: _MOST_BARS - 1], others]
+    last = Bar(f"{len(rest)} others", sum(bar.count for bar in rest), sum(bar.marked for bar in rest))
+    return [*bars[: _MOST_BARS - 1], last]
 
 
 def over_time(items: Iterable[tuple[date, bool]]) -> OverTime | None:
@@ -53,7 +53,9 @@ def over_time(items: Iterable[tuple[date, bool]]) -> OverTime | None:
     counts = Counter(_start(day, unit) for day, _ in items)
     marked = Counter(_start(day, unit) for day, is_marked in items if is_marked)
     starts = dict.fromkeys(_start(first + timedelta(days=n), unit) for n in range((last - first).days + 1))
-    columns = [Bar(_label(start, unit), counts[start], marked[start]) for start in starts]
+    columns = [
+        Bar(_label(start, unit, first.year != last.year), counts[start], marked[start]) for start in starts
+    ]
     tallest = max(counts.values())
     step = 2 if tallest <= 10 else 10 if tallest <= 100 else 100
     return OverTime(unit, columns, -(-tallest // step) * step)
@@ -65,5 +67,6 @@ def _start(day: date, unit: Unit) -> date:
     return day if unit == "day" else day.replace(month=day.month if unit == "month" else 1, day=1)
 
 
-def _label(start: date, unit: Unit) -> str:
-    return {"month": f"{start:%b %Y}", "year": f"{start:%Y}"}.get(unit, f"{start.day} {start:%b}")
+def _label(start: date, unit: Unit, with_year: bool) -> str:
+    day = f"{start.day} {start:%b}" + (f" ’{start:%y}" if with_year else "")
+    return {"month": f"{start:%b %Y}", "year": f"{start:%Y}"}.get(unit, day)

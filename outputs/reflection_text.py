@@ -73,6 +73,11 @@ def place(topic: Topic) -> str:
     return from_home(topic.cause.file) + (f":{topic.cause.line}" if topic.cause.line else "")
 
 
+def advice(topic: Topic) -> str:
+    home = os.path.expanduser("~").rstrip("/")
+    return topic.cause.fix.replace(f" {home}/", " ~/") if home else topic.cause.fix
+
+
 def describe(topic: Topic, width: int = 100) -> str:
     """A finding with a cause, as plain text that is safe on a terminal. The first line is its title."""
 
@@ -85,7 +90,7 @@ def describe(topic: Topic, width: int = 100) -> str:
         return [f"    {one_line(line, 2000)}" for line in text.splitlines()]
 
     cause = topic.cause
-    section = f", under “{cause.section}”" if cause.section else ""
+    section = f", under “{cause.section}”" if cause.section and cause.section not in cause.fix else ""
     lines = [
         f"{topic.id}  {one_line(topic.subject, 200)}",
         wrapped(f"{spread(topic)} · {topic.context}"),
@@ -93,7 +98,7 @@ def describe(topic: Topic, width: int = 100) -> str:
         *map(wrapped, history(topic)),
         f"  {VERDICTS[cause.verdict]}: {one_line(place(topic) + section, 2000)}",
         *block(cause.quoted),
-        wrapped(cause.fix),
+        wrapped(advice(topic)),
         *block(cause.rule),
     ]
     return "\n".join(lines)

@@ -42,6 +42,7 @@ def render_session_page(session: Session) -> str:
     rows = _rows(session)
     turns = {row.number: row for row in rows if row.kind == "turn"}
     calls = [(row, call, result) for row in turns.values() for call, result in row.calls]
+    used = [(call.kind, path) for _, call, _ in calls for path in call.targets]
     axis = Axis(event.time for stream in (main, *session.children) for event in stream.events)
     agent = main.identity.agent
     folder = main.identity.cwd or main.facts.cwd
@@ -60,10 +61,8 @@ def render_session_page(session: Session) -> str:
         strip=_strip(session, axis, rows, turns) if axis else None,
         tools=by_name((call.tool, _failed(result)) for _, call, result in calls),
         files=by_name(
-            (_short(path, folder), call.kind == "edit")
-            for _, call, _ in calls
-            if call.kind in ("read", "edit")
-            for path in call.targets
+            ((_short(path, folder), kind == "edit") for kind, path in used if kind in ("read", "edit")),
+            others=False,
         ),
         asked=lambda call: _asked(call, folder),
         duration=duration,
@@ -156,7 +155,7 @@ def _strip(session: Session, axis: Axis, rows: list[Row], turns: dict[int, Row])
             title = f"{_name(finding)}: {turn_list(run)}"
             marks.append(Mark(start, turns[run[0]].anchor, title, finding.certainty, max(0, end - start)))
         if marks:
-            findings.append((finding, marks))
+            findings.append((finding, _name(finding), marks))
     binned = {name: columns(marks) for name, marks in lanes.items() if marks}
     return {
         "slice": 1 / COLUMNS,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.errors import Problem
@@ -11,7 +12,7 @@ from debriefd.daemon.lookup import Listed, list_sessions, load_session, project_
 from debriefd.daemon.projects import project_of
 from debriefd.daemon.reflect.logbook import ORIGIN, LogItem, append_corrections
 from debriefd.outputs.reflection_log import Entry
-from debriefd.processors.causes.types import Remark
+from debriefd.processors.causes.types import Group, Remark
 from debriefd.sources.text import digest
 
 _READ = "log-caught-up"
@@ -87,25 +88,31 @@ def _wanted(config: Config, ledger: Ledger, now: datetime, caller: Caller) -> li
     ]
 
 
-def remarks_of(entries: Sequence[Entry], ledger: Ledger, caller: Caller) -> list[Remark]:
-    """The entries as tracing takes them, numbered as given.
-
-    An entry of an unknown session takes its folder from its context. What the caller's folder
-    tells is kept, so that the nightly run finds the same causes.
-    """
-    origins = ledger.all(ORIGIN)
-    roots = {e.context: origins[e.session]["root"] for e in entries if e.session in origins}
-    roots |= ledger.all(_ROOT)
-    if caller.folder:
-        here = project_of(caller.folder)
-        contexts = {entry.context for entry in entries if entry.session not in origins}
-        if here.name in contexts and roots.get(here.name) != here.root:
-            roots[here.name] = here.root
-            with ledger.writing():
-                ledger.put(_ROOT, here.name, here.root)
+def remarks_of(entries: Sequence[Entry], ledger: Ledger) -> list[Remark]:
+    """The entries as tracing takes them, numbered as given."""
+    origins, roots = ledger.all(ORIGIN), ledger.all(_ROOT)
     remarks = []
     for number, entry in enumerate(entries):
         origin = origins.get(entry.session) or {"agent": "", "root": roots.get(entry.context, "")}
         said = (entry.timestamp, entry.context, entry.trigger, entry.quote, entry.session)
         remarks.append(Remark(number, *said, origin["agent"], origin["root"]))
     return remarks
+
+
+def note_folders(ledger: Ledger, groups: Sequence[Group], caller: Caller) -> None:
+    """Keep what the working directory told about entries of unknown sessions: the nightly run has none."""
+    if not caller.folder:
+        return
+    here = project_of(caller.folder)
+    contexts = {
+        remark.context
+        for group in groups
+        for remark in group.remarks
+        if not remark.agent and (remark.context == here.name or _is_projects_own(group.cause.file, here.root))
+    }
+    with ledger.writing():
+        ledger.update({(_ROOT, context): here.root for context in contexts})
+
+
+def _is_projects_own(file: str, root: str) -> bool:
+    return Path(file).is_file() and Path(file).is_relative_to(root) and not Path.home().is_relative_to(root)

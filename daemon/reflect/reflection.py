@@ -10,16 +10,15 @@ from debriefd.daemon.config import Config
 from debriefd.daemon.errors import reason
 from debriefd.daemon.ledger import Ledger
 from debriefd.daemon.llm.models import open_model
-from debriefd.daemon.reflect.catchup import Caller, Progress, catch_up, remarks_of
+from debriefd.daemon.reflect.catchup import Caller, Progress, catch_up, note_folders, remarks_of
 from debriefd.daemon.reflect.causes import trace
-from debriefd.daemon.reflect.latest import Latest, load_latest, modified, save_latest
+from debriefd.daemon.reflect.latest import Latest, load_latest, save_latest
 from debriefd.daemon.reflect.logbook import mark_reported, read_entries
 from debriefd.daemon.reflect.triage import ANSWERS
 from debriefd.outputs.files import write_whole
 from debriefd.outputs.reflection_log import Cover, Entry
 from debriefd.outputs.reflection_report import render_reflection
 from debriefd.outputs.topics import Topic
-from debriefd.processors.causes.types import Cause
 from debriefd.sources.text import digest, iso_time
 
 
@@ -70,8 +69,10 @@ def trace_entries(
             corrections.append(entry)
     fixed = {key: answer["at"] for key, answer in answers.items() if answer["answer"] == "fixed"}
 
-    tracing = trace(remarks_of(corrections, ledger, caller), config, open_model(config, ledger))
-    standing = _standing_causes(latest, bool(tracing.warnings), caller)
+    tracing = trace(remarks_of(corrections, ledger), config, open_model(config, ledger))
+    note_folders(ledger, tracing.groups, caller)
+    # A run that fell short, as when the model is down, must not close a finding that awaits an answer.
+    standing = {topic.open[0].key: topic.cause for topic in latest.unanswered if tracing.warnings}
     topics = [Topic(same[0].context, "Not a correction", tuple(same), wrong=True) for same in wrong.values()]
     for group in tracing.groups:
         members = tuple(corrections[remark.number] for remark in group.remarks)
@@ -82,21 +83,6 @@ def trace_entries(
         topics.append(Topic(group.context, group.subject, members, cause, last_fixed))
     topics.sort(key=lambda topic: topic.weight, reverse=True)
     return Traced(topics, tracing.method, list(tracing.warnings))
-
-
-def _standing_causes(latest: Latest, fell_short: bool, caller: Caller) -> dict[str, Cause]:
-    """By entry's key, the causes that await an answer and that this run may be unable to see.
-
-    The model may be down, and the nightly run has no working directory to find a project's skills
-    from. Neither must close a finding.
-    """
-    now = modified(latest.files)
-    return {
-        topic.open[0].key: topic.cause
-        for topic in latest.unanswered
-        if fell_short
-        or (not caller.folder and now.get(topic.cause.file) == latest.files.get(topic.cause.file))
-    }
 
 
 def publish(

@@ -1,5 +1,7 @@
 """Makes reflection logs and what goes into them."""
 
+from pathlib import Path
+
 from debriefd.daemon.config import Config
 from debriefd.daemon.reflect.logbook import LogItem
 from debriefd.processors.outcomes import Correction
@@ -26,3 +28,18 @@ def write_log(*lines):
     with path.open("a", encoding="utf-8") as file:
         file.writelines(f"{each}\n" for each in lines)
     return path
+
+
+def write_instructions(text="# Rules\n\n## Git\n- Never force push to main.\n"):
+    path = Path.home() / ".claude/CLAUDE.md"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+FORCE_PUSHES = [
+    line("don't force push to main", time="2026-07-01T09:00:00.000Z", session="session-1"),
+    line("never force push to main!", time="2026-07-03T09:00:00.000Z", session="session-2"),
+    line("stop, do not force push to main", time="2026-07-06T09:00:00.000Z", session="session-3"),
+]
+ONE_OFF = line("the banner was teal, not green", trigger="correction", session="session-4")
