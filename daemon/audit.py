@@ -62,11 +62,7 @@ class Auditor:
             trees = [Tree(root, "main_worktree"), Tree(label(top), "task_worktree")]
             return _Checkout(None, None, trees + recorded, answer)
 
-        kinds = {
-            each.path: Tree(slashed(label(each.path)), "task_worktree" if number else "main_worktree")
-            for number, each in enumerate(answer.worktrees)
-            if not each.bare
-        }
+        kinds = _trees_of(answer)
         trees = list(kinds.values())
         # Git gives real paths, and a transcript may reach the same folder through a link.
         if top in kinds and (linked := worktree_of(folder)) and linked != top:
@@ -133,13 +129,11 @@ class Auditor:
         base = own.base if own else next((base for base in bases if base is not None), None)
         # Without a worktree to say so, the session's own task is on the branch that it last worked on.
         if state and not (own and own.name in tasks.values()):
-            worked = (
-                c
-                for c in reversed(found.contexts)
-                if not own or layout.tree_of(slashed(c.cwd)).type == "task_worktree"
-            )
-            if context := next(worked, None):
-                tasks.setdefault(context.branch, own.name if own else "")
+            for context in reversed(found.contexts):
+                tree = layout.tree_of(slashed(context.cwd))
+                if not own or (tree.type == "task_worktree" and tree.task == own.name):
+                    tasks.setdefault(context.branch, tree.task)
+                    break
         complete = set()
         for branch in repository.branches:
             if branch.merged is False and (branch.name in tasks or base is not None):
@@ -170,6 +164,18 @@ class Auditor:
             "module_in_main": {"exists": is_here(expected), "expected_path": expected},
             "agent_outputs": agent_outputs(task, agents, self._settings.agent_output) if task else {},
         }
+
+
+def _trees_of(repository: git.Repository) -> dict[str, Tree]:
+    """By git's path. A bare repository's main worktree is the one that has its main branch."""
+    main: git.Worktree | None = repository.worktrees[0]
+    checked_out = [each for each in repository.worktrees if not each.bare]
+    if main not in checked_out:
+        main = next((each for each in checked_out if each.branch == repository.main_branch), None)
+    return {
+        each.path: Tree(slashed(label(each.path)), "main_worktree" if each is main else "task_worktree")
+        for each in checked_out
+    }
 
 
 def _top(folder: str) -> str | None:

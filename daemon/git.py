@@ -73,10 +73,8 @@ def inspect(folder: str, main_branches: tuple[str, ...], seconds: float) -> Repo
     rows = [line.split(" ") for line in refs.split("\n") if line]
     heads = {name.removeprefix(_HEADS): head for name, head, _ in rows if name.startswith(_HEADS)}
     default = next((target for name, _, target in rows if name == f"{_ORIGIN}HEAD"), "")
-    candidates = (default.removeprefix(_ORIGIN), *main_branches)
+    candidates = [default.removeprefix(_ORIGIN)] if default else [*main_branches, worktrees[0].branch]
     main = next((name for name in candidates if name in heads), None)
-    if main is None and not default and worktrees[0].branch in heads:
-        main = worktrees[0].branch
     # A clone need not keep a branch of its own for the remote's default.
     tip = heads[main] if main else default
     if not tip:

@@ -46,15 +46,15 @@ def agent_outputs(task: Task, agents: set[str], pattern: str) -> dict[str, dict[
     except OSError:
         names = []
 
+    before, _, after = pattern.replace("{task}", "*").partition("{agent}")
+    head, tail = translate(before), translate(after)
+    # Names hold dashes, so the longest known one that fits goes before a guess at where one begins.
+    tries = [(head, re.escape(agent)) for agent in sorted(agents, key=len, reverse=True)]
+    tries += [(re.escape(before.replace("*", task.name)), ".+"), (head, ".+")]
+
     def owner(name: str) -> str | None:
-        # Names hold dashes, so the longest known one that fits goes before a guess at where one begins.
-        for agent in sorted(agents, key=lambda agent: (-len(agent), agent)):
-            if re.fullmatch(translate(pattern.replace("{agent}", agent)), name):
-                return agent
-        for glob in (pattern.replace("*", task.name, 1), pattern):
-            if found := re.fullmatch(translate(glob), name):
-                return found["agent"]
-        return None
+        matches = (re.fullmatch(f"{start}(?P<agent>{agent}){tail}", name) for start, agent in tries)
+        return next((match["agent"] for match in matches if match), None)
 
     printable = (name.encode(errors="replace").decode() for name in names)
     found = {agent: name for name in printable if (agent := owner(name))}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+_QUOTED = re.compile(r"```.*?```|`[^`\n]*`|^>[^\n]*", re.DOTALL | re.MULTILINE)
 _CLAUSE_END = re.compile(r"[.,;:!?\n(—–]| - |\b(?:and|but|so|then)\b")
 _HARMLESS = re.compile(
     r"\b(?:no (?:problems?|worries|objections?)|why not|not bad|never mind|don'?t worry)\b"
@@ -30,7 +30,7 @@ class Approvals:
         text = text.lower()
         if not any(cue in text for cue in self._cues):
             return None
-        text = _CODE.sub(" ", text).replace("’", "'")
+        text = _QUOTED.sub(" ", text).replace("’", "'")
         verdict = None
         for found in self._phrase.finditer(text):
             before = text[max(found.start() - 80, 0) : found.start()]

@@ -1,5 +1,6 @@
 """Reads the state that a call gives a task, from a todo list or a write to the task's file."""
 
+import posixpath
 import re
 from typing import Literal, NamedTuple
 
@@ -14,6 +15,10 @@ Evidence = Literal["todo", "task_json", "inferred"]
 _STATE_FIELD = re.compile(r"""(?<!\w)(?:current_)?state\\?["']?\]? ?[:=]\s{0,9}\\?["']([^"'\\\n]{1,80})""")
 _LABEL_BEFORE = re.compile(r"(?:state|phase|transition(?:ing)?)(?: \d+)?(?::| to| -)? \Z", re.IGNORECASE)
 _LABEL_AFTER = re.compile(r" (?:state|phase)\b", re.IGNORECASE)
+_ARROWS = ("to", "→", "->", "=>")
+_STILL_AHEAD = re.compile(r"\b(?:approval|wait|await|before|until|prepar)", re.IGNORECASE)
+"""An item such as "Get approval for IMPLEMENTATION" is about a state that has not begun."""
+_CD = re.compile(r"""(?:^|[;&(\n] ?)cd ["']?([^\s"';&]+)""")
 _HEADING_END = re.compile(r"\]|:| [-–—(]|\Z")
 
 
@@ -29,7 +34,7 @@ class Claim(NamedTuple):
 def state_in(document: object) -> str | None:
     """The state in a parsed task file."""
     state = document.get("state", document.get("current_state")) if isinstance(document, dict) else None
-    return state if isinstance(state, str) else None
+    return state.strip() if isinstance(state, str) else None
 
 
 class Claims:
@@ -53,7 +58,10 @@ class Claims:
             state = self._written(call.detail) if file else None
         elif call.shell and call.writes and self._file in call.text:
             write = self._shell_write.search(call.text)
-            file, state = (write[1], self._set_by(call.text)) if write else ("", None)
+            if not write:
+                return None
+            folders = _CD.findall(call.text, 0, write.start())
+            file, state = posixpath.join(*folders, write[1]), self._set_by(call.text)
         else:
             return None
         return Claim(state, "task_json", file) if state in self._states else None
@@ -74,14 +82,12 @@ class Claims:
         mentions = []
         for line in todos.split("\n"):
             status, _, item = line[1:].partition("] ")
-            if names := list(self._name.finditer(item)):
-                # "From A to B" and "A → B" are about B; "A: gather B" is about A.
-                moves = len(names) > 1 and item[names[0].end() : names[1].start()].strip() in (
-                    "to",
-                    "→",
-                    "->",
-                )
-                mentions.append((status, item, names[moves]))
+            names = list(self._name.finditer(item))
+            # "A → B" is about B, but "A: gather B" is about A.
+            if len(names) > 1 and item[names[0].end() : names[1].start()].strip() in _ARROWS:
+                del names[0]
+            if names and not _STILL_AHEAD.search(item, 0, names[0].start()):
+                mentions.append((status, item, names[0]))
         return mentions
 
     def _of_todos(self, todos: str) -> Claim | None:

@@ -13,10 +13,11 @@ from debriefd.sources.text import full_length
 
 Entry = dict[str, Any]
 
-MESSAGE, REPLY, VALUE = 1000, 160, 80
+MESSAGE, REPLY, VALUE = 1000, 100, 40
 """Characters kept of the user's message, of a reply, and of a value that is not a call's main input."""
-_MARK = 20
+_MARK = 16
 """Room for a mark: a text that would get no shorter is left whole."""
+_UNCUT_NOTICES = ("command", "instructions", "file-changed")
 
 
 def cut(text: str, limit: int) -> str:
@@ -34,10 +35,13 @@ def _cut_value(value: Any) -> Any:
 
 def _cut_input(call: Call) -> dict[str, Any]:
     """The command, path or prompt stays as long as the event has it."""
-    main = call.text[:VALUE]
+    if call.shell and any(type(value) is list for value in call.input.values()):
+        return call.input  # The command is given as a list of words.
+    main = call.text[:REPLY]
     return {
         name: value
-        if type(value) is str and (len(value) <= VALUE + _MARK or (main and value.startswith(main)))
+        if type(value) is str
+        and (len(value) <= VALUE + _MARK or (main and value.startswith(main)) or value in call.targets)
         else _cut_value(value)
         for name, value in call.input.items()
     }
@@ -55,6 +59,7 @@ class Entries:
         self._contexts: dict[Thread, Entry] = {}
         self._files: dict[str, tuple[Place, Entry]] = {}
         self._plans: set[str] = set()
+        self._launched: set[str] = set()
         self._seqs: dict[tuple[str, str], int] = {}
         self.timeline: list[Entry] = []
         self.notices: list[Entry] = []
@@ -99,8 +104,9 @@ class Entries:
             "actor": self._thread.actor,
             "context": self._context,
             "line": event.line,
-            "offset": event.offset,
         }
+        if self._full:
+            entry["offset"] = event.offset
         if self._thread.id:
             entry["agent_id"] = self._thread.id
         self.timeline.append(entry)
@@ -134,7 +140,7 @@ class Entries:
         if self._found.has_states and (claim := self._found.claims.get(call.key)):
             task = self._places.layout.task_of(claim.file.rpartition("/")[0])
             name = task.name if task and "$" not in task.name else None
-            self._moved(call, self._states.claimed(claim, self._thread.id, name, call.time))
+            self._moved(call, self._states.claimed(claim, name, call.time))
 
     def _file(self, path: str, call: Call) -> Entry:
         if path not in self._files:
@@ -164,26 +170,32 @@ class Entries:
             entry["is_approval"] = result.outcome == "ok"
             if result.outcome in ("ok", "rejected"):
                 self._states.answered(result.outcome == "ok")
-        elif result.key in self._delegations and not result.background:
+        elif result.background:
+            self._launched.add(result.key)
+        elif result.key in self._delegations:
             self._moved(result, self._states.returned(result.key, result.time))
 
     def _report(self, report: Report) -> None:
-        self._notice(report, "agent-report", report.text)["call_seq"] = self.seq_of(self._thread, report.key)
+        # Any other report is its call's result, which is an entry already.
+        if report.key in self._launched:
+            notice = self._notice(report, "agent-report", report.text)
+            notice["call_seq"] = self.seq_of(self._thread, report.key)
         self._moved(report, self._states.returned(report.key, report.time))
 
     def _notice(self, event: Event, kind: str, text: str) -> Entry:
         notice = {"timestamp": event.time or None, "after_seq": len(self.timeline), "kind": kind}
-        notice |= {"line": event.line, "offset": event.offset}
+        notice |= {"line": event.line, "offset": event.offset} if self._full else {"line": event.line}
         if self._thread.id:
             notice["agent_id"] = self._thread.id
         if text:
-            notice["content"] = text if self._full or kind != "agent-report" else cut(text, REPLY)
+            notice["content"] = text if self._full or kind in _UNCUT_NOTICES else cut(text, REPLY)
         self.notices.append(notice)
         return notice
 
     def _moved(self, event: Event, transitions: list[Transition]) -> None:
         for each in transitions:
             self._add(event, "state_transition").update(
+                task=each.task or None,
                 from_state=each.before,
                 to_state=each.after,
                 trigger=self._thread.actor if self._thread.id else "main_agent",

@@ -42,7 +42,7 @@ class FileGlobs:
     """A glob matches at any depth unless it starts with `/`. One that starts with `!` makes an exception."""
 
     def __init__(self, globs: Iterable[str]) -> None:
-        globs = [glob.replace("{", "?").replace("}", "?") for glob in globs]
+        globs = [glob.replace("{task}", "*").replace("{agent}", "*") for glob in globs]
         wanted = [glob for glob in globs if not glob.startswith("!")]
         self._names = _any_of(translate(glob) for glob in wanted if "/" not in glob)
         self._paths = _any_path(glob for glob in wanted if "/" in glob)

@@ -9,19 +9,21 @@ CUES = ("first_call", "parallel_calls", "all_returned", "task_worktree_call")
 
 _INFRASTRUCTURE = """
     pom.xml *.gradle *.gradle.kts gradle.properties gradlew mvnw module-info.java build.xml build.sbt
-    .mvn/** gradle/wrapper/** Makefile *.mk justfile CMakeLists.txt *.cmake meson.build configure.ac
-    BUILD *.bazel *.bzl Dockerfile Dockerfile.* *.dockerfile Containerfile docker-compose*.y*ml compose.y*ml
+    .mvn/** gradle/wrapper/** Makefile *.mk justfile CMakeLists.txt *.cmake meson.build configure.ac BUILD
+    *.bazel *.bzl Dockerfile Dockerfile.* *.dockerfile Containerfile docker-compose*.y*ml compose.y*ml
     .dockerignore Jenkinsfile Procfile *.tf *.tfvars *.nix .github/workflows/** .github/actions/**
     .gitlab-ci.yml .circleci/** .ci/** .devcontainer/** /k8s/** /helm/** .gitignore .gitattributes
     .editorconfig .pre-commit-config.yaml .env .env.* package.json package-lock.json pnpm-*.yaml *.lock
-    tsconfig*.json *.config.js *.config.cjs *.config.mjs /*.config.ts vite*.config.ts .eslintrc* .prettierrc*
-    pyproject.toml setup.py setup.cfg tox.ini requirements*.txt Pipfile Cargo.toml go.mod go.sum Gemfile
-    Rakefile *.gemspec composer.json *.csproj *.sln Package.swift Podfile pubspec.yaml mix.exs build.zig
+    tsconfig*.json *.config.js *.config.cjs *.config.mjs /*.config.ts vite*.config.ts .eslintrc*
+    .prettierrc* pyproject.toml setup.py setup.cfg tox.ini requirements*.txt Pipfile Cargo.toml go.mod
+    go.sum Gemfile Rakefile *.gemspec composer.json *.csproj *.sln Package.swift Podfile pubspec.yaml
+    mix.exs build.zig turbo.json biome.json .goreleaser.y*ml .golangci.y*ml .github/**.y*ml .husky/**
+    .git/**
 """
 _TESTS = """
     test/** tests/** __tests__/** e2e/** testdata/** Tests/** *.Tests/** src/*Test/** test_*.py conftest.py
     *_test.* *.test.* *.spec.* *_spec.rb *Test.java *Tests.java *IT.java *Test.kt *Test.php *Tests.cs
-    *Tests.swift *.bats !src/main/java/** !src/main/kotlin/** !src/main/scala/**
+    *Tests.swift *.bats test-*.py !src/main/java/** !src/main/kotlin/** !src/main/scala/**
 """
 _DOCUMENTATION = """
     *.md *.mdx *.rst *.adoc *.txt *.tex README LICENSE NOTICE CHANGELOG /docs/** /doc/**
@@ -29,8 +31,8 @@ _DOCUMENTATION = """
 _SOURCE = """
     src/main/java/** *.java *.kt *.kts *.scala *.groovy *.clj *.py *.pyi *.ipynb *.js *.jsx *.mjs *.cjs *.ts
     *.tsx *.mts *.vue *.svelte *.astro *.html *.css *.scss *.go *.rs *.c *.h *.cc *.cpp *.cxx *.hpp *.cu *.m
-    *.mm *.swift *.cs *.fs *.rb *.erb *.php *.pl *.lua *.r *.R *.jl *.dart *.ex *.exs *.erl *.hs *.ml *.zig
-    *.sh *.bash *.zsh *.ps1 *.sql *.proto *.graphql *.sol
+    *.mm *.swift *.cs *.fs *.rb *.erb *.heex *.php *.pl *.lua *.r *.R *.jl *.dart *.ex *.exs *.erl *.hs *.ml
+    *.zig *.sh *.bash *.zsh *.ps1 *.sql *.proto *.graphql *.sol
 """
 
 
@@ -78,7 +80,8 @@ class TimelineSettings:
         "Words that approve, when whole and not negated.",
     )
     main_branches: tuple[str, ...] = option(
-        ("main", "master", "trunk"), "Names for the main branch, tried in order if `origin/HEAD` names none."
+        ("main", "master", "trunk", "develop"),
+        "Names for the main branch, tried in order if `origin/HEAD` names none.",
     )
     git_timeout: timedelta = option(timedelta(seconds=5), "How long git may take over one repository.")
 

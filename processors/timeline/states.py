@@ -10,6 +10,7 @@ from debriefd.sources.events import Call
 
 
 class Transition(NamedTuple):
+    task: str
     before: str | None
     after: str
     approved: bool
@@ -18,6 +19,7 @@ class Transition(NamedTuple):
 
 @dataclass(slots=True)
 class Progress:
+    task: str
     state: str | None = None
     approved: bool = False
     """The user has approved since the task entered this state."""
@@ -29,9 +31,9 @@ class States:
     def __init__(self, settings: TimelineSettings, task: str, delegations: list[Call]) -> None:
         self._settings = settings
         self._rank = {state: rank for rank, state in enumerate(settings.states)}
-        self._now = Progress()
+        self._now = Progress(task)
         self.tasks = {task: self._now}
-        self._todos: dict[str, Claim] = {}
+        self._todo_state = ""
         self._turns: dict[int, list[str]] = defaultdict(list)
         for call in delegations:
             self._turns[call.turn].append(call.key)
@@ -47,13 +49,13 @@ class States:
         for progress in self.tasks.values():
             progress.approved = approved
 
-    def claimed(self, claim: Claim, thread: str, task: str | None, time: str) -> list[Transition]:
+    def claimed(self, claim: Claim, task: str | None, time: str) -> list[Transition]:
         if task is not None:
-            self._now = self.tasks.setdefault(task, Progress())
+            self._now = self.tasks.setdefault(task, Progress(task))
         if claim.evidence == "todo":
             # A list is sent whole each time, so an item left as it was says nothing new.
-            last, self._todos[thread] = self._todos.get(thread), claim
-            if (last and last.state == claim.state) or (claim.finished and self._reached(claim.state)):
+            last, self._todo_state = self._todo_state, claim.state
+            if last == claim.state or (claim.finished and self._reached(claim.state)):
                 return []
         return self._move(claim.state, claim.evidence, time)
 
@@ -63,11 +65,13 @@ class States:
         self._running.add(call.key)
         moves = self._infer("first_call", call.time) if first else []
         turn = self._turns.pop(call.turn, [])
-        gathering = not self._reached(self._settings.inferred.get("all_returned"))
-        if gathering and (self._awaited or len(self._running) > 1 or len(turn) > 1):
+        early = not self._reached(self._settings.inferred.get("all_returned"))
+        # Requirements can be gathered one agent at a time, and from any folder.
+        gathering = early and (first or self._now.state == self._settings.inferred.get("parallel_calls"))
+        if early and (self._awaited or len(self._running) > 1 or len(turn) > 1):
             self._awaited.update(turn, [call.key] if self._awaited else self._running)
             moves += self._infer("parallel_calls", call.time)
-        elif in_task_worktree and not (first and gathering):
+        elif in_task_worktree and not gathering:
             moves += self._infer("task_worktree_call", call.time)
         return moves
 
@@ -100,4 +104,4 @@ class States:
             # Of several passes, the first without approval is the one to show.
             if passes and (not checkpoint["required"] or (checkpoint["found"] and not approved)):
                 checkpoint.update(required=True, found=approved, transition_timestamp=time or None)
-        return [Transition(before, state, approved, evidence)]
+        return [Transition(now.task, before, state, approved, evidence)]

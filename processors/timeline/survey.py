@@ -14,8 +14,8 @@ from debriefd.sources.tools import absolute
 class Survey:
     contexts: list[Context] = field(default_factory=list)
     """The main thread's."""
-    projects: list[tuple[str, str]] = field(default_factory=list)
-    """Working directories, each with the root that it had when first seen."""
+    projects: list[tuple[str, Project]] = field(default_factory=list)
+    """Working directories, each with what it belonged to when first seen."""
     undone: set[str] = field(default_factory=set)
     """The keys of the calls that failed or never ran."""
     claims: dict[str, Claim] = field(default_factory=dict)
@@ -30,11 +30,12 @@ class Survey:
 
     def recorded_trees(self, main_branches: tuple[str, ...]) -> list[Tree]:
         """The worktrees that the session itself gives evidence of, for when git cannot say."""
-        on_main = {context.cwd for context in self.contexts if context.branch in main_branches}
         trees: list[Tree] = []
-        for cwd, root in sorted(self.projects, key=lambda pair: len(pair[0])):
-            # A root that is only the working directory itself may be any folder.
-            if root != cwd or cwd in on_main:
+        for cwd, project in sorted(self.projects, key=lambda pair: len(pair[0])):
+            root = project.root
+            branches = {context.branch for context in self.contexts if context.cwd == cwd} - {""}
+            # A folder already gone when first seen is its own root. Instruction files show otherwise.
+            if root != cwd or (branches and project.instructions) or branches.intersection(main_branches):
                 for tree in (Tree(slashed(root), "main_worktree"), Tree(slashed(cwd), "task_worktree")):
                     if all(below(tree.path, other.path) is None for other in trees):
                         trees.append(tree)
@@ -51,7 +52,7 @@ def survey(threads: list[Thread], layout: Layout, claims: Claims) -> Survey:
             if type(event) is Call:
                 if event.kind == "agent" and not thread.id:
                     found.delegations.append(event)
-                elif event.writes or event.detail:
+                elif (event.kind == "todo" and not thread.id) or (event.kind != "todo" and event.writes):
                     calls.append((event, cwd))
             elif type(event) is Result:
                 if event.outcome != "ok":
@@ -64,7 +65,7 @@ def survey(threads: list[Thread], layout: Layout, claims: Claims) -> Survey:
                 if not thread.id:
                     found.contexts.append(event)
             elif type(event) is Project:
-                found.projects.append((cwd, event.root))
+                found.projects.append((cwd, event))
     found.delegations = [call for call in found.delegations if call.key not in unrun]
     _read_calls(found, [pair for pair in calls if pair[0].key not in found.undone], layout, claims)
     return found
