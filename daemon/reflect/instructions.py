@@ -7,13 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.errors import reason
 from debriefd.daemon.locations import config_home
 from debriefd.daemon.reflect.skills import find_skill
 from debriefd.processors.causes.passages import Document, parse
 from debriefd.processors.causes.shelf import Reader, Shelf
 from debriefd.sources.base import SourceError
-from debriefd.sources.jsonl import open_regular
+from debriefd.sources.jsonl import open_regular, walk
 from debriefd.sources.secrets import mask
 
 LARGEST = 1 << 20
@@ -55,10 +54,10 @@ class Library:
 
         claude = self._with_imports(
             [
-                *(file for folder in folders for file in _claude_files(folder)),
+                *(file for folder in folders for file in self._claude_files(folder)),
                 *([] if claude_own else [Path(document.path) for document in agents]),
                 global_claude,
-                *_rules(self._claude),
+                *self._rules(self._claude),
                 *MANAGED,
             ]
         )
@@ -114,6 +113,21 @@ class Library:
         notes = dict.fromkeys(paths, _FROM_PLUGIN) if path.is_relative_to(self._claude / "plugins") else {}
         return Shelf((*documents, *around.documents), readers, notes, skill=True)
 
+    def _claude_files(self, folder: Path) -> list[Path]:
+        """The home's `.claude` holds the global files, which come after every project's."""
+        files = [folder / "CLAUDE.md", folder / "CLAUDE.local.md"]
+        if folder == Path.home():
+            return files
+        return [*files, folder / ".claude/CLAUDE.md", *self._rules(folder / ".claude")]
+
+    def _rules(self, folder: Path) -> list[Path]:
+        found = walk(str(folder / "rules"), lambda name: name.endswith(".md"), self._warn)
+        return sorted(Path(entry.path) for entry in found)
+
+    def _warn(self, path: str, why: str) -> None:
+        if (warning := f"{path} was not searched for rules: {why}") not in self.warnings:
+            self.warnings.append(warning)
+
     def _with_imports(self, paths: Iterable[Path]) -> list[Document]:
         depths: dict[Document, int] = {}
 
@@ -147,8 +161,7 @@ class Library:
             try:
                 self._documents[real] = parse(str(path), _text_of(real))
             except (OSError, SourceError, ValueError) as error:
-                why = error.strerror if isinstance(error, OSError) else reason(error)
-                self.warnings.append(f"{path} was not searched for rules: {why}")
+                self._warn(str(path), getattr(error, "strerror", None) or str(error))
         return self._documents[real]
 
 
@@ -157,7 +170,7 @@ def _text_of(path: str) -> str:
         data = file.read(LARGEST + 1)
     if len(data) > LARGEST:
         raise ValueError("it is over 1 MiB")
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8", errors="replace")
+    text = data.decode(errors="replace")
     if "\0" in text:
         raise ValueError("it is not text")
     # Line by line, so that masking moves no line.
@@ -166,25 +179,3 @@ def _text_of(path: str) -> str:
 
 def _folder(variable: str, default: str) -> Path:
     return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or Path.home() / default)))
-
-
-def _claude_files(folder: Path) -> list[Path]:
-    if folder == Path.home():
-        return [folder / "CLAUDE.md", folder / "CLAUDE.local.md"]
-    names = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
-    return [*(folder / name for name in names), *_rules(folder / ".claude")]
-
-
-def _rules(folder: Path) -> list[Path]:
-    """Rules folders are often shared through links, which may loop."""
-    found: list[Path] = []
-    seen = set()
-    for top, folders, names in os.walk(folder / "rules", followlinks=True):
-        real = os.path.realpath(top)
-        if real in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders.sort()
-        found += [Path(top, name) for name in sorted(names) if name.endswith(".md")]
-    return found

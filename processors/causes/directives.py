@@ -21,7 +21,11 @@ _NO_SUCH = re.compile(r"no more\b|no (?!the |it |i |you |we |dont )(?:[\w-]+ ){0
 _OPENINGS = [
     (re.compile(rf"(?:{opening})\s+", re.I), start, forbids)
     for opening, start, forbids in (
-        (r"(?:(?:you|we) (?:should |must )?)?never(?: ever)?|(?:don['’]?t|do not) ever", "Never ", True),
+        (
+            r"(?:(?:you|we) (?:should |must )?)?never(?: ever)?(?: to)?|(?:don['’]?t|do not) ever",
+            "Never ",
+            True,
+        ),
         (r"(?:(?:you|we) (?:should |must |need to |have to )?)?always", "Always ", False),
         (r"(?:don['’]?t|do not) forget to|you (?:forgot|keep forgetting) to|make sure (?:to|you)", "", False),
         (r"(?:we )?(?:don['’]?t|do not)|not to|(?:you|we) (?:should|must)(?:n['’]?t| not)", "Do not ", True),
@@ -45,7 +49,7 @@ _OF_THE_MOMENT = re.compile(
 )
 _NOT_AN_ORDER = re.compile(
     r"(mind|worry|know|think|see|understand|care|like|want|need|get|have|be|we|you|i|it|they|the|an?"
-    r"|\w+ed|\w+[^s]s)\b",
+    r"|\w{3,}(?:ed|ing)|\w+[^su]s)\b",
     re.I,
 )
 _TAIL = re.compile(

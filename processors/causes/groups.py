@@ -7,6 +7,7 @@ from debriefd.processors.causes.likeness import cluster
 from debriefd.processors.causes.reading import read
 from debriefd.processors.causes.shelf import Citation, Shelf
 from debriefd.processors.causes.subjects import Subject, subjects_of, title_of
+from debriefd.processors.causes.tools import name_key
 from debriefd.processors.causes.types import NO_CAUSE, Cause, Group, Remark
 from debriefd.processors.causes.verdicts import absent_cause, stated_cause
 from debriefd.sources.text import one_line
@@ -16,13 +17,12 @@ Place = tuple[Shelf, Sequence[Remark]]
 
 
 def find_groups(places: Iterable[Place]) -> list[Group]:
-    """Every remark is in exactly one group. The groups are in the order of their first remarks."""
+    """Every remark is in exactly one group."""
     subjects = [subject for shelf, remarks in places for subject in subjects_of([*map(read, remarks)], shelf)]
-    groups = [
+    return [
         *_stated([subject for subject in subjects if subject.stated]),
         *_unstated([subject for subject in subjects if not subject.stated]),
     ]
-    return sorted(groups, key=lambda group: group.remarks[0].number)
 
 
 def group_of(remarks: Iterable[Remark], subject: str, cause: Cause = NO_CAUSE) -> Group:
@@ -78,14 +78,19 @@ def _across_projects(subjects: list[Subject]) -> list[list[Subject]]:
         if subject.shelf.skill or _opposed(subject):
             same[subject] = [subject]
         elif choice := subject.choice:
-            same.setdefault(choice.wanted or choice.unwanted, []).append(subject)
+            same.setdefault(name_key(choice.wanted) or choice.unwanted, []).append(subject)
         elif subject.expectation:
             same.setdefault(subject.expectation, []).append(subject)
         elif directive := subject.directive:
             worded[next(one for one in subject.readings if one.directive is directive)] = subject
         else:
             same[subject] = [subject]
-    return [*same.values(), *([worded[one] for one in alike] for alike in cluster([], list(worded)))]
+    for at, alike in enumerate(cluster([], list(worded))):
+        for reading in alike:
+            # An order and its opposite have all their terms in common.
+            forbids = reading.directive and reading.directive.forbids
+            same.setdefault((at, forbids), []).append(worded[reading])
+    return list(same.values())
 
 
 def _joined(parts: Sequence[Subject]) -> Subject:

@@ -10,7 +10,9 @@ ALIKE = 0.4
 """The least mean cosine between a remark and the members of a cluster that it joins."""
 
 
-def cluster(seeds: Sequence[Sequence[Reading]], loose: Sequence[Reading]) -> list[list[Reading]]:
+def cluster(
+    seeds: Sequence[Sequence[Reading]], loose: Sequence[Reading], least: float = ALIKE
+) -> list[list[Reading]]:
     """Each of `loose` joins the cluster that it is most like, or starts one. The seeds come first, grown."""
     everyone = [*(reading for seed in seeds for reading in seed), *loose]
     counts = Counter(term for reading in everyone for term in reading.terms)
@@ -41,7 +43,7 @@ def cluster(seeds: Sequence[Sequence[Reading]], loose: Sequence[Reading]) -> lis
             for at, total in sums[term].items():
                 scores[at] += value * total / len(clusters[at])
                 shared[at] += 1
-        close = [at for at, score in scores.items() if score >= ALIKE and (shared[at] >= 2 or score > 0.7)]
+        close = [at for at, score in scores.items() if score >= least and (shared[at] >= 2 or score > 0.7)]
         best = by_text.get(reading.plain, max(close, key=scores.__getitem__, default=len(clusters)))
         if best == len(clusters):
             clusters.append([])

@@ -33,7 +33,7 @@ class Passage:
 
     @cached_property
     def plain(self) -> str:
-        ban = _BAN.search(plain(self.lead))
+        ban = _BAN.search(plain(self.lead.rstrip("*_: ")))
         return f"never {plain(self.text)}" if ban else plain(self.text)
 
     @cached_property

@@ -9,18 +9,23 @@ from debriefd.processors.causes.expectations import Expectation
 from debriefd.processors.causes.passages import Document, Passage
 from debriefd.processors.causes.reading import Reading
 from debriefd.processors.causes.shelf import Citation, Shelf
-from debriefd.processors.causes.tools import Choice, choices_in
+from debriefd.processors.causes.tools import Choice, asked_for, choices_in, name_key
 from debriefd.processors.causes.words import plain, sentences, terms
 
 _NEGATION = re.compile(r"\b(never|dont|not|no|avoid|stop|shouldnt|instead of|rather than)\b")
 _CONDITION = re.compile(r"\b(before|after|until|unless|without|only)\b")
+_ORDER_IN_CODE = re.compile(r"(#|//) (never|always|do not|dont)\b")
 _COMPLAINT = re.compile(
     r"\b(why (did|are|do|would|is)|you (\w+ed|didnt|did not|forgot|keep|never|wrote|ran|put|made|left|broke)"
-    r"|again|should|shouldnt|must|supposed|i (said|told|asked)|never|always|missing)\b"
+    r"|again|should(?! (it|we|this|that|i|the)\b)|shouldnt|must"
+    r"|supposed|i (said|told|asked)|never|always|missing)\b"
 )
 
 
 def stating_choice(choice: Choice, shelf: Shelf) -> list[Citation]:
+    if not choice.family:
+        key = name_key(choice.wanted)
+        return [cited for cited in shelf.citations if key in _asked_for(cited.passage)]
     found = [
         (not stated.unwanted, at, citation)
         for at, citation in enumerate(shelf.citations)
@@ -149,17 +154,32 @@ def _choices(passage: Passage) -> list[Choice]:
     return [] if passage.code else choices_in(passage.plain)
 
 
+@lru_cache(maxsize=8192)
+def _asked_for(passage: Passage) -> set[str]:
+    banned = passage.code or passage.plain.startswith("never ")
+    return set() if banned else {name_key(name) for name in asked_for(passage.text)}
+
+
 @lru_cache(maxsize=1024)
 def _stating(expectation: Expectation, document: Document) -> list[tuple[int, Passage]]:
     """Passages that match, with the rank of their pattern. One that needs its lead to match ranks lower."""
     found = []
+    offered = terms(expectation.rule)
     for passage in document.passages:
+        # The rule that was offered is known again once it is pasted, also if it was edited a little.
+        if len(offered & passage.terms) >= max(3, 2 * len(offered | passage.terms) / 3):
+            found.append((-1, passage))
+            continue
         lead = plain(passage.lead).rstrip(" .?")
+        # What a long paragraph mentions late is not what it is about.
+        text = passage.plain[:300]
+        speaks = not passage.code or bool(_ORDER_IN_CODE.search(text))
         for rank, pattern in enumerate(expectation.stated):
-            if not passage.code and pattern.search(passage.plain):
+            if speaks and pattern.search(text):
                 found.append((rank, passage))
                 break
-            if pattern.search(f"{lead} {passage.plain}") and not pattern.search(lead):
+            led = pattern.search(f"{lead} {text}")
+            if led and led.start() < len(lead) and (passage.code or led.end() > len(lead)):
                 found.append((rank + len(expectation.stated), passage))
                 break
     return found

@@ -10,7 +10,7 @@ from debriefd.processors.causes.expectations import Expectation
 from debriefd.processors.causes.likeness import cluster, common_terms
 from debriefd.processors.causes.reading import Reading
 from debriefd.processors.causes.shelf import Citation, Shelf
-from debriefd.processors.causes.tools import Choice, named_in
+from debriefd.processors.causes.tools import Choice, asked_for, name_key, named_in
 from debriefd.processors.causes.types import Remark
 
 
@@ -60,6 +60,8 @@ def subjects_of(readings: Sequence[Reading], shelf: Shelf) -> list[Subject]:
     """Every reading is in exactly one subject."""
     chosen = _by_choice(readings, shelf)
     taken = {reading for subject in chosen for reading in subject.readings}
+    chosen += _by_name([reading for reading in readings if reading not in taken], shelf)
+    taken = {reading for subject in chosen for reading in subject.readings}
     keyed: dict[object, Subject] = {}
     loose = []
     for reading in readings:
@@ -107,6 +109,19 @@ def _by_choice(readings: Sequence[Reading], shelf: Shelf) -> list[Subject]:
             subjects.append(subject)
         subject.readings.append(reading)
     return subjects
+
+
+def _by_name(readings: Sequence[Reading], shelf: Shelf) -> list[Subject]:
+    """A tool that has to be asked for in one session after another."""
+    named: dict[str, Subject] = {}
+    for reading in readings:
+        directive = reading.directive
+        # An order with a reach of its own makes a better rule than the bare name does.
+        if not (directive and (directive.standing or directive.forbids)):
+            for name in asked_for(reading.remark.quote)[:1]:
+                subject = Subject(shelf, choice=Choice("", name))
+                named.setdefault(name_key(name), subject).readings.append(reading)
+    return [subject for subject in named.values() if subject.recurs]
 
 
 def _look_up(subject: Subject) -> list[Citation]:

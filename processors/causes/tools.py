@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from debriefd.processors.causes.words import LONGEST, terms
+
 RIVALS = (
     "uv pip pip3 poetry pipenv conda pdm",
     "pnpm npm yarn bun npx bunx deno",
@@ -27,16 +29,25 @@ _TOOL = re.compile(rf"(?<!\S)(?<!uv )({'|'.join(_FAMILY)})(?![^\s/])")
 _USING = r"(use|using|used|run|running|ran|call|calling|with)"
 _AGAINST = re.compile(
     rf"\b((dont|do not|never|not|stop|avoid|shouldnt)( ever| to| be)?( {_USING})?|instead of( {_USING})?"
-    rf"|rather than|over|no more|(why|you)( \w+){{0,3}} (using|used|ran|running)|why did you {_USING})"
+    rf"|rather than|over|no more|(why|you)( \w+){{0,3}} (used|ran)|why did you {_USING}"
+    r"|(why (are|do) you|youre|you are|you keep)( \w+)? (using|running))"
     r"( (the|plain|bare|raw))?( \S+ (or|nor))? $"
 )
 _FOR = re.compile(r"\b(use|uses|using|prefer|always|only|said|with|via|is|its|an?|on|to)( the)? $")
 _ASKED = re.compile(r"\b(use|uses|prefer|(we|were|are|be) using|i said|switch to|package manager( is)?) $")
+_BY_NAME = re.compile(
+    r"\b(?:use|try (?:again\W+)?with|be using)\s+(?:the\s+|our\s+)?(?P<tick>[`\"/])?(?P<name>[a-z][\w-]*\w)"
+    r"(?![\w/(-]|\.\w)[`\"]?(?P<kind>\s+(?:tool|skill|mcp|cli|command|plugin|script)\b)?",
+    re.I,
+)
+_NAME_LIKE = re.compile(r"[a-z][A-Z]|\w[-_]\w")
+_REFUSED = re.compile(r"\b(don['’]?t|(?<!why )not|never|why (did|do|would) (you|we))( \w+)? $", re.I)
 
 
 @dataclass(frozen=True)
 class Choice:
     family: str
+    """One of RIVALS; empty for a tool that is known only from being asked for by name."""
     wanted: str = ""
     unwanted: tuple[str, ...] = ()
 
@@ -53,6 +64,8 @@ class Choice:
         banned = " or ".join(f"`{tool}`" for tool in self.unwanted)
         if not self.wanted:
             return f"Never use {banned}."
+        if not self.family:
+            return f"Use `{self.wanted}` wherever it applies, without waiting to be told."
         return f"Use `{self.wanted}`, never {banned}." if banned else f"Always use `{self.wanted}`."
 
     @property
@@ -61,6 +74,22 @@ class Choice:
         if not self.wanted:
             return f"Not using {banned}"
         return f"Using {self.wanted}, not {banned}" if banned else f"Using {self.wanted}"
+
+
+def asked_for(text: str) -> list[str]:
+    """What `text`, as written, says to use, if it looks like the name of a tool and not like a word."""
+    text = text[:LONGEST]
+    return [
+        match["name"]
+        for match in _BY_NAME.finditer(text)
+        if match["tick"] or match["kind"] or _NAME_LIKE.search(match["name"])
+        if terms(match["name"]) and not _REFUSED.search(text[: match.start()])
+    ]
+
+
+def name_key(name: str) -> str:
+    """The same for the ways in which people type one name."""
+    return re.sub(r"[\W_]", "", name.lower()).removesuffix("s")
 
 
 def named_in(text: str) -> set[str]:
@@ -78,6 +107,11 @@ def choices_in(text: str) -> list[Choice]:
             if _FAMILY[match[0]] == family
         ]
         unwanted = tuple(dict.fromkeys(tool for tool, before in mentions if _AGAINST.search(before)))
+        # With its comma gone, "no, uv" reads like "no uv": only a rival that is then asked for settles it.
+        first, opening = mentions[0]
+        overruled = any(tool != first and _FOR.search(before) for tool, before in mentions)
+        if not unwanted and opening == "no " and overruled:
+            unwanted = (first,)
         others = [(tool, before) for tool, before in mentions if tool not in unwanted]
         wanted = [tool for tool, before in others if _ASKED.search(before)]
         if unwanted and not wanted:

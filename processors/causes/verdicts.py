@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from debriefd.processors.causes.passages import Document
 from debriefd.processors.causes.shelf import Citation, Shelf
 from debriefd.processors.causes.types import Cause, Remark
+from debriefd.processors.causes.words import plain
 from debriefd.sources.text import one_line
 
 # For each kind of rule: a new heading, and the existing headings that suit it, best first.
@@ -42,10 +43,10 @@ def stated_cause(
             fix += f", or import the whole file there with the line `@{relative}`"
         return Cause("unloaded", path, passage.section, passage.line, quoted, f"{fix}.", f"- {quoted}")
 
-    firm = bool(_FIRM.search(passage.plain))
+    firm = bool(_FIRM.search(f"{plain(passage.lead)} {passage.plain}"))
     steps = []
     if not firm:
-        steps.append("reword it as an order that allows no exception")
+        steps.append("state it as an order that allows no exception")
     if passage.line > _DEEP:
         steps.append(f"move it from line {passage.line} to the top of the file")
     elif firm and not enforce:

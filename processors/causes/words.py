@@ -45,7 +45,7 @@ _SYNONYMS = {
     "wrote": "write",
 }
 _SENTENCE_END = re.compile(r"[.!;…]+(?=\s|$)|\s[-–—]+\s|[–—]")
-_NOISE = re.compile(r"[`*\"“”,()\[\]{}<>|]|:(?=\s|$)")
+_NOISE = re.compile(r"[`*\"“”,()\[\]{}<>|]|:(?=[\s*]|$)")
 _WORD = re.compile(r"[^\W_]+")
 _UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f]+")
 _LINK = re.compile(r"https?://\S+|\{redacted\}")

@@ -1,0 +1,76 @@
+import os
+import subprocess
+
+import pytest
+
+from debriefd.sources.text import epoch
+from support.causes import cause, said, write
+
+RULE = "Use uv, never pip.\n"
+
+
+def git(folder, *arguments, day="2026-01-01"):
+    dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"{day}T12:00:00Z")
+    who = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    subprocess.run(
+        ["git", *who, *arguments], cwd=folder, env=os.environ | dates, check=True, capture_output=True
+    )
+
+
+def commit(shop, text, day, name="CLAUDE.md"):
+    write(shop / name, f"# Shop\n\n{text}")
+    git(shop, "add", ".")
+    git(shop, "commit", "-m", "Edit", day=day)
+
+
+@pytest.fixture
+def shop(tmp_path):
+    git(tmp_path, "init", "shop")
+    commit(tmp_path / "shop", "", "2026-01-01")
+    return tmp_path / "shop"
+
+
+def traced(root):
+    """The cause of remarks on the 1st, 2nd and 3rd of March."""
+    found = cause(said(*["don't use pip, use uv"] * 3, root=root))
+    assert found.verdict == "ignored"
+    return found
+
+
+def test_a_rule_added_between_corrections_is_dated(shop):
+    commit(shop, RULE, "2026-03-02")
+    assert traced(shop).added == "2026-03-02T12:00:00.000Z"
+    assert "hook" in traced(shop).fix
+
+
+def test_a_rule_added_after_them_all_needs_no_fix(shop):
+    commit(shop, RULE, "2026-04-01")
+    assert "Leave it as it is" in traced(shop).fix
+
+
+def test_rewording_rewrapping_or_renaming_is_not_adding(shop):
+    (shop / "CLAUDE.md").unlink()
+    commit(shop, "Please use uv\nand not pip.\n", "2026-02-01", "NOTES.md")
+    git(shop, "mv", "NOTES.md", "CLAUDE.md")
+    git(shop, "commit", "-m", "Rename", day="2026-04-01")
+    commit(shop, RULE, "2026-04-02")
+    assert traced(shop).added == ""
+
+
+def test_a_rule_not_yet_committed_dates_from_the_files_last_change(shop):
+    path = write(shop / "CLAUDE.md", RULE)
+    os.utime(path, (0, epoch("2026-03-05T08:00:00Z")))
+    assert traced(shop).added == "2026-03-05T08:00:00.000Z"
+
+
+def test_a_shallow_clone_cannot_tell(shop, tmp_path):
+    commit(shop, RULE, "2026-02-01")
+    commit(shop, f"{RULE}\nBe brief.\n", "2026-04-01")
+    git(tmp_path, "clone", "--depth=1", shop.as_uri(), "clone")
+    assert traced(tmp_path / "clone").added == ""
+
+
+def test_nothing_is_claimed_without_git(shop, monkeypatch):
+    commit(shop, RULE, "2026-04-01")
+    monkeypatch.setenv("PATH", "")
+    assert traced(shop).added == ""

@@ -1,0 +1,38 @@
+"""Instruction files and remarks for tests of tracing."""
+
+from debriefd.daemon.config import Config
+from debriefd.daemon.reflect.causes import trace
+from debriefd.processors.causes.types import Remark
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def said(*quotes, context="shop", root="", agent="", session=None, start=0):
+    """Remarks a day apart from 2026-03-01, each in its own session unless `session` is given."""
+    return [
+        Remark(
+            number,
+            f"2026-03-{number % 28 + 1:02}T10:00:00.000Z",
+            context,
+            "prohibition",
+            quote,
+            session or f"session-{number}",
+            agent,
+            str(root),
+        )
+        for number, quote in enumerate(quotes, start)
+    ]
+
+
+def groups(remarks, model=None):
+    return trace(remarks, Config(), model).groups
+
+
+def cause(remarks):
+    """The cause of remarks that must all be in one group."""
+    (group,) = groups(remarks)
+    return group.cause
