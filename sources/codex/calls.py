@@ -53,7 +53,7 @@ class Job:
         lowered = data.lower()
         self.size, self.checksum = self.size + len(output), crc32(data, self.checksum)
         self.mentions_error |= b"error" in lowered or b"failed" in lowered
-        if full or (output.strip() and not self.text):
+        if full or len(self.text) < _EXCERPT:
             self.text = clip(self.text + output, UNCUT if full else _EXCERPT)
 
 

@@ -44,6 +44,8 @@ class Script:
     """It also makes calls that its text does not spell out."""
     observed: bool = False
     """The client recorded one of those."""
+    blind: bool = False
+    """Some of those are commands, of which this rollout keeps no record."""
     threw: bool = False
     """The client recorded a call that could not start, or a patch that failed. Either stops a script."""
     cell: str = ""
@@ -66,6 +68,7 @@ class Scripts:
             main = given.get("cmd", given.get("command", given.get("input")))
             if tool in (*tools.SHELLS, tools.PATCH) and not isinstance(main, str):
                 script.computed = True
+                script.blind |= tool != tools.PATCH and not self.itemised
                 continue
             arguments = plain(given)
             folder = cwd
@@ -78,7 +81,7 @@ class Scripts:
             script.inner[script.count] = Inner(self.calls.open(call, arguments), mark)
             script.count += 1
             reading.events.append(call)
-        if not script.count and not (script.computed and self.itemised):
+        if not script.count and (script.blind or not script.computed):
             self._send_own(script, reading)
         remember(self.running, name, script, 10)
 
@@ -156,9 +159,8 @@ class Scripts:
                 ended.digest = digest(whole)
             if ended and ended.outcome == "ok" and call.tool.startswith(("mcp__", tools.PATCH)):
                 ended.certain = False
-        unseen = script.computed and not self.itemised and not script.observed
-        if script.own is None or unseen or not (script.count or script.observed):
-            self._end_own(script, Output(whole), self.itemised or not script.computed, at, reading)
+        if script.own is None or script.blind or not (script.count or script.observed):
+            self._end_own(script, Output(whole), not script.blind, at, reading)
 
     def _fail(self, script: Script, failure: Output, at: At, reading: Reading) -> None:
         """A tool that fails stops the script, and bears the failure. An error in its code is its own."""

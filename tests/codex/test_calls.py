@@ -164,6 +164,7 @@ def test_an_exit_code_that_a_poll_brings_is_the_commands(events):
     assert [call.role for call in got.of(Call)] == ["", "poll", "poll"]
     at_once = events(Rollout().run("make test", "one\ntwo\n3 failed", 1)).of(Result)[0]
     late = got.of(Result)[-1]
+    assert late.text == at_once.text
     assert (late.size, late.digest, late.mentions_error) == (at_once.size, at_once.digest, True)
 
 

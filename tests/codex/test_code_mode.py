@@ -108,9 +108,10 @@ def test_a_patch_whose_failure_the_script_catches(events):
     assert story(got) == [("/srv/shop/a.py", "failed")]
 
 
-def test_a_computed_patch(events):
+@pytest.mark.parametrize("form", ["legacy", "paginated"])
+def test_a_computed_patch(events, form):
     rollout = (
-        Rollout().script("await tools.apply_patch(make())").patched("/a.json", type="add", content="{}\n")
+        Rollout(form).script("await tools.apply_patch(make())").patched("/a.json", type="add", content="{}\n")
     )
     (call,) = events(rollout.printed()).of(Call)
     assert (call.kind, call.targets, call.detail) == ("edit", ["/a.json"], "{}")
