@@ -11,6 +11,10 @@ from debriefd.daemon.errors import Problem
 from debriefd.outputs.files import make_folder
 
 
+class Corrupt(Exception):
+    """A worker found the store corrupt."""
+
+
 def open_for_writing(path: Path, migrations: Sequence[str], pragmas: str) -> sqlite3.Connection:
     """Connect, and bring the schema up to date. The version is the number of migrations applied."""
     make_folder(path.parent)
@@ -51,6 +55,8 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 
 def is_corruption(error: BaseException) -> bool:
+    if isinstance(error, Corrupt):
+        return True
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     return isinstance(error, sqlite3.Error) and code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 

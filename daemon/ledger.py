@@ -54,6 +54,10 @@ class Ledger:
     def close(self) -> None:
         self._db.close()
 
+    def stamp(self) -> int:
+        """Changes when another process has written."""
+        return int(self._db.execute("PRAGMA data_version").fetchone()[0])
+
     def is_sound(self) -> bool:
         return database.is_sound(self._db)
 

@@ -1,15 +1,19 @@
 """Finds and reads sessions for the one-shot commands, which need no daemon."""
 
 import os
+import sqlite3
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from debriefd.daemon.archive import kept_session
 from debriefd.daemon.config import Config
 from debriefd.daemon.errors import Problem
+from debriefd.daemon.journal import Damaged
 from debriefd.daemon.projects import worktree_of
 from debriefd.daemon.reader import Reader
+from debriefd.daemon.store import StoreReader, StreamRow
 from debriefd.processors.base import Facts
 from debriefd.processors.join import join
 from debriefd.processors.session import Session, Stream
@@ -123,19 +127,53 @@ def find_session(reference: str | None, config: Config, *, full: bool = False) -
             raise no_sessions_here(config, here)
         return load_session(found[0].entry.path, config, full=full)
     if os.sep in reference or os.path.lexists(reference) or reference.endswith((".jsonl", ".json")):
-        return load_session(reference, config, full=full)
+        path = os.path.abspath(os.path.expanduser(reference))
+        kept = [] if os.path.exists(path) else _kept(config, "path = ?", path)
+        if kept and not source_for(kept[0].agent).stat(path):
+            return _load_kept(kept[0], config)
+        return load_session(path, config, full=full)
     # Every agent puts the id in the path, so only those files need opening.
     places = [(agent, root) for agent in AGENTS for root in config.roots_of(agent)]
     listed = _list(places, wanted=lambda path: reference in path)
-    paths = {each.identity.id: each.entry.path for each in listed if each.identity.id.startswith(reference)}
-    if reference in paths:
-        return load_session(paths[reference], config, full=full)
-    if not paths:
-        raise Problem(f"session {reference} not found. See `debriefd report --list`")
-    if len(paths) > 1:
-        shown = ", ".join(sorted(paths)[:5]) + (", …" if len(paths) > 5 else "")
-        raise Problem(f"the prefix {reference} is ambiguous: it matches {len(paths)} sessions ({shown})")
-    return load_session(paths.popitem()[1], config, full=full)
+    matches: dict[str, str | StreamRow] = {each.identity.id: each.entry.path for each in listed}
+    if reference not in matches:
+        matches = {
+            row.name: row for row in _kept(config, "substr(name, 1, length(?1)) = ?1", reference)
+        } | matches
+    match = matches[the_one(reference, matches)]
+    if isinstance(match, str):
+        return load_session(match, config, full=full)
+    if source_for(match.agent).stat(match.path):
+        return load_session(match.path, config, full=full)
+    return _load_kept(match, config)
+
+
+def the_one(prefix: str, ids: Iterable[str]) -> str:
+    """The id that `prefix` stands for. Raises `Problem` if there is none, or several."""
+    found = sorted({id for id in ids if id.startswith(prefix)})
+    if not found:
+        raise Problem(f"session {prefix} not found. See `debriefd report --list`")
+    if len(found) > 1 and prefix not in found:
+        shown = ", ".join(found[:5]) + (", …" if len(found) > 5 else "")
+        raise Problem(f"the prefix {prefix} is ambiguous: it matches {len(found)} sessions ({shown})")
+    return found[0]
+
+
+def _kept(config: Config, where: str, value: str) -> list[StreamRow]:
+    """Stored sessions. A store that is out of order must not keep a transcript from being read."""
+    with suppress(sqlite3.Error, Problem):
+        if store := StoreReader.open(config.data_dir):
+            with store:
+                return list(store.streams(f"parent = '' AND revision AND NOT expired AND {where}", value))
+    return []
+
+
+def _load_kept(row: StreamRow, config: Config) -> Session:
+    with suppress(Damaged):
+        if store := StoreReader.open(config.data_dir):
+            with store:
+                return kept_session(store, row, config.settings)
+    raise Problem(f"the transcript of {row.name} is deleted, and the stored copy is damaged")
 
 
 def load_session(path: str | Path, config: Config, *, full: bool = False) -> Session:

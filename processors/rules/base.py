@@ -36,6 +36,8 @@ class Rule(Processor):
     proof: ClassVar[str]
     suggestion: ClassVar[str]
     """With `{subject}` standing for the first occurrence's."""
+    advice: ClassVar[str] = ""
+    """What the hook tells the agent itself; empty if it should tell it nothing."""
     repeats: ClassVar[bool] = False
     """It may notify again after the session has recovered."""
     urgent: ClassVar[bool] = True

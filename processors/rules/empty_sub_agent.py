@@ -43,6 +43,7 @@ class EmptySubAgent(Rule):
         " the sub-agent changed nothing; and {turns} turns have passed or the session is idle."
     )
     suggestion = "Do a task like {subject} in the main thread, or tell the sub-agent what to bring back."
+    advice = "Do small tasks yourself, and tell a sub-agent what it must report."
 
     @dataclass(frozen=True)
     class Options(RuleOptions):

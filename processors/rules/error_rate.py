@@ -18,6 +18,7 @@ class ErrorRate(Rule):
         " found nothing, polls, and a check that fails after an edit are not failures."
     )
     suggestion = "Find what the failures share, starting with {subject}, and put the fix in the instructions."
+    advice = "Check your assumptions about paths, tools and flags before the next call."
 
     @dataclass(frozen=True)
     class Options(RuleOptions):

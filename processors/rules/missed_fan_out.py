@@ -38,6 +38,7 @@ class MissedFanOut(Rule):
         " prompt takes nothing from the earlier report."
     )
     suggestion = "Start sub-agents that cover separate paths ({subject}) in one response."
+    advice = "Start sub-agents with independent tasks in one response."
 
     @dataclass(frozen=True)
     class Options(RuleOptions):

@@ -37,6 +37,7 @@ class MissedParallelism(Rule):
         " an earlier one's result; and the agent drew no conclusion between them."
     )
     suggestion = "Ask for independent reads in one response: the {subject} could have been read together."
+    advice = "When you know that you need several files, read them in one response."
 
     @dataclass(frozen=True)
     class Options(RuleOptions):

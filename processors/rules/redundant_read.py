@@ -19,6 +19,7 @@ class RedundantRead(Rule):
     trigger = "One path is read {reads} or more times, with no edit or write to it in between."
     proof = "The same content came back each time, with no compaction in between."
     suggestion = "Tell the agent to work from the copy of {subject} that it has already read."
+    advice = "The file has not changed: use the copy that is already in your context."
 
     @dataclass(frozen=True)
     class Options(RuleOptions):

@@ -29,6 +29,7 @@ class Stuck(Rule):
         " seen the failures (they are not one response's calls)."
     )
     suggestion = "Step in: tell the agent why {subject} fails, or what to try instead."
+    advice = "Do not retry. Read the error, find its cause and change your approach, or ask the user."
 
     @dataclass(frozen=True)
     class Options(RuleOptions):

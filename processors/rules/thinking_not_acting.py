@@ -15,6 +15,7 @@ class ThinkingNotActing(Rule):
     trigger = "Thinking characters ÷ (calls + 1) is over {chars}, with fewer than {calls} calls."
     proof = "The user interrupted it, after that much thinking and before the next call."
     suggestion = "Give the agent one concrete first step, such as a file to read or a command to run."
+    advice = "Test your idea with a tool call before you reason further."
 
     @dataclass(frozen=True)
     class Options(RuleOptions):

@@ -44,6 +44,7 @@ class UnbackedSuccess(Rule):
     )
     proof = "The last such run failed; the claim is of all the tests, and the reply owns up to no failure."
     suggestion = "Run {subject} yourself before you rely on this work."
+    advice = "Run the check again, and tell the user its real result."
 
     def __init__(self) -> None:
         self.unchecked: set[Check] = set(_CLAIMS)

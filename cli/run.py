@@ -1,0 +1,120 @@
+import os
+import signal
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import orjson
+
+from debriefd.cli.options import duration
+
+if TYPE_CHECKING:
+    from debriefd.daemon.engine import Engine
+    from debriefd.daemon.runtime import Runtime
+
+
+@click.command("run")
+@click.option("--once", is_flag=True, help="Catch up, write up the idle sessions, and exit.")
+@click.option(
+    "--since",
+    metavar="30d|all",
+    callback=duration,
+    help="Leave transcripts unread that have not been modified for this long. Default: 30d.",
+)
+@click.option(
+    "--idle-after",
+    metavar="10m",
+    callback=duration,
+    help="Write a session up when it has not changed for this long. Default: 10m.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Also print each notification as one line of JSON.")
+@click.option(
+    "--log-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Log to this file, kept under 1 MB with one older copy, instead of stderr.",
+)
+def command(
+    once: bool, since: timedelta | None, idle_after: timedelta | None, as_json: bool, log_file: Path | None
+) -> None:
+    """Follow the agents' sessions: notify when one goes wrong, and write it up when it goes idle.
+
+    \b
+    Example:
+      debriefd run --once --since all
+    """
+    from debriefd.daemon.config import load_config
+    from debriefd.daemon.courier import Courier
+    from debriefd.daemon.errors import Problem
+    from debriefd.daemon.installation import command as own_command
+    from debriefd.daemon.locks import Busy
+    from debriefd.daemon.logs import LogFile
+    from debriefd.daemon.runtime import Runtime, running_pid, sole_writer
+
+    log = LogFile(log_file) if log_file else None
+    config = load_config()
+    given: dict[str, Any] = {"since": since, "idle_after": idle_after}
+    flags = {name: value for name, value in given.items() if value is not None}
+    config = replace(config, daemon=replace(config.daemon, **flags))
+    with ExitStack() as stack:
+        try:
+            crashed = stack.enter_context(sole_writer(config.data_dir))
+        except Busy:
+            pid = running_pid(config.data_dir)
+            raise Problem(f"another debriefd is already running (pid {pid}); see `debriefd status`") from None
+        courier = Courier(config.notify)
+        stack.callback(courier.close, 20 if once else 2)
+        runtime = Runtime(config, courier.show, echo=_print_line if as_json else None, crashed=crashed)
+        stack.callback(runtime.close)
+        if once:
+            _catch_up(runtime)
+            return
+        import asyncio
+
+        from debriefd.daemon.loop import Daemon
+
+        daemon = Daemon(runtime, log)
+        asyncio.run(daemon.serve())
+    if daemon.upgraded:
+        os.execv(sys.executable, [*own_command(), *sys.argv[1:]])
+
+
+def _print_line(notice: dict[str, Any]) -> None:
+    try:
+        click.echo(orjson.dumps(notice))
+    except BrokenPipeError:  # Whoever was reading has gone, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        signal.raise_signal(signal.SIGTERM)
+
+
+def _catch_up(runtime: "Runtime") -> None:
+    previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    try:
+        if sys.stderr.isatty():
+            _catch_up_with_bar(runtime)
+        else:
+            runtime.catch_up()
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    written = runtime.engine.written if runtime.engine else 0
+    where = f"; reports are in {runtime.config.reports_dir}" if written else ""
+    click.echo(f"Up to date. {written} session{'s' * (written != 1)} written up{where}.", err=True)
+
+
+def _catch_up_with_bar(runtime: "Runtime") -> None:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task, total = bar.add_task("Reading transcripts", total=None), 0
+
+        def update(engine: "Engine") -> None:
+            nonlocal total
+            total = max(total, engine.backlog)
+            bar.update(task, completed=total - engine.backlog, total=total)
+
+        runtime.catch_up(update)

@@ -1,0 +1,63 @@
+"""The daemon's own log, on stderr. It never holds a transcript's text or a local variable."""
+
+import os
+import sys
+from collections.abc import MutableMapping
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from debriefd.outputs.files import make_folder
+from debriefd.sources.text import label, one_line
+
+_PRIORITIES = {"error": 3, "warning": 4, "info": 6}
+_LARGEST_FILE = 1 << 20
+
+
+def _render(_: object, level: str, event: MutableMapping[str, Any]) -> str:
+    parts = [event.pop("event"), *(f"{name}={value}" for name, value in event.items())]
+    line = " ".join(one_line(label(str(part)), 600) for part in parts)
+    if "JOURNAL_STREAM" in os.environ and not sys.stderr.isatty():
+        return f"<{_PRIORITIES[level]}>{line}"
+    return f"{datetime.now().astimezone():%Y-%m-%d %H:%M:%S} {level:7} {line}"
+
+
+class _Stderr:
+    def info(self, line: str) -> None:
+        try:
+            print(line, file=sys.stderr, flush=True)
+        except OSError:  # A full disk or a closed pipe is no reason to stop.
+            return
+
+    warning = error = info
+
+
+@cache
+def logger() -> Any:
+    """Imported on first use: structlog takes longer to load than a quiet `run --once` takes to run."""
+    import structlog
+
+    return structlog.wrap_logger(_Stderr(), processors=[_render], wrapper_class=structlog.BoundLogger)
+
+
+class LogFile:
+    """Sends stderr to a file of bounded size, for a service manager that keeps no log of its own."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._open()
+
+    def _open(self) -> None:
+        make_folder(self._path.parent)
+        descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        os.dup2(descriptor, 2)
+        os.close(descriptor)
+        self.rotate()
+
+    def rotate(self) -> None:
+        if not self._path.exists():
+            self._open()
+        elif self._path.stat().st_size > _LARGEST_FILE:
+            os.replace(self._path, f"{self._path}.1")
+            self._open()
