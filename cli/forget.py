@@ -1,0 +1,25 @@
+import click
+
+
+@click.command("forget")
+@click.argument("session")
+def command(session: str) -> None:
+    """Remove all that debriefd holds of a session, and never store it again.
+
+    SESSION is an id, a unique prefix of one, or a transcript's path. The transcript is left alone,
+    and so are lines already in the reflection log and the error index, which are yours to edit.
+
+    \b
+    Example:
+      debriefd forget 3a54f5b2
+    """
+    from debriefd.daemon.config import load_config
+    from debriefd.daemon.forgetting import forget, resolve
+
+    config = load_config()
+    agent, id = resolve(config, session)
+    if forget(config, agent, id):
+        click.echo(f"Forgot {id}: its journal, report and timeline are gone.")
+        click.echo(f"Any lines about it in {config.reflection_log} or {config.index_file} are still there.")
+    else:
+        click.echo(f"The daemon will forget {id} as soon as it can.")

@@ -1,0 +1,105 @@
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from debriefd.daemon.config import Config
+
+
+@click.group("service")
+def command() -> None:
+    """Run the daemon from login on, under systemd or launchd.
+
+    \b
+    Example:
+      debriefd service install
+    """
+
+
+@command.command()
+@click.option("--print", "only_print", is_flag=True, help="Show the service's file, and change nothing.")
+@click.option(
+    "--platform", type=click.Choice(["systemd", "launchd"]), help="With --print: which file to show."
+)
+def install(only_print: bool, platform: str | None) -> None:
+    """Install the service and start it. Run it again after changing where the agents keep their history.
+
+    \b
+    Example:
+      debriefd service install --print --platform launchd
+    """
+    from debriefd.daemon.config import load_config
+    from debriefd.daemon.errors import Problem
+    from debriefd.daemon.runtime import running_pid
+    from debriefd.daemon.service import native_platform, service_for
+
+    config, service = load_config(), service_for(platform)
+    text = service.render(model=config.model.backend != "none")
+    if only_print:
+        click.echo(text, nl=False)
+        return
+    if platform not in (None, native_platform()):
+        raise click.UsageError(f"this machine uses {native_platform()}; add --print to see the other file")
+    if not service.file.exists() and (pid := running_pid(config.data_dir)) is not None:
+        raise Problem(f"a debriefd that is not the service is running (pid {pid}); stop it first")
+    click.echo(_plan(config))
+    service.install(text)
+    click.echo(f"Installed {service.file}, and started it. Its log: {service.logs}\n{service.hint}".rstrip())
+
+
+def _plan(config: "Config") -> str:
+    from debriefd.daemon.catalog import roots_of
+    from debriefd.daemon.sections import FOREVER, show_duration
+
+    since = config.daemon.since
+    history = "all history" if since >= FOREVER else f"the last {show_duration(since)} of history"
+    writes = (
+        config.data_dir,
+        config.reports_dir,
+        config.reflection_log,
+        config.reflection_reports,
+        config.index_file,
+    )
+    return "\n".join(
+        (
+            f"debriefd will read {history}, and then every new session, in:",
+            *(f"  {root.folder}" for root in roots_of(config)),
+            "It will write to:",
+            *(f"  {path}" for path in writes),
+        )
+    )
+
+
+@command.command()
+def uninstall() -> None:
+    """Stop the service and remove it. What it has written stays.
+
+    \b
+    Example:
+      debriefd service uninstall
+    """
+    from debriefd.daemon.service import service_for
+
+    service = service_for()
+    if not service.file.exists():
+        click.echo("The service is not installed.")
+        return
+    service.uninstall()
+    click.echo(f"Stopped the service and removed {service.file}. Your reports, log and index are untouched.")
+
+
+@command.command()
+def status() -> None:
+    """Say whether the service is installed, and what the service manager makes of it.
+
+    \b
+    Example:
+      debriefd service status
+    """
+    from debriefd.daemon.service import service_for
+
+    service = service_for()
+    if service.file.exists():
+        click.echo(f"Installed: {service.file}\nState: {service.state()}\nLog: {service.logs}")
+    else:
+        click.echo("The service is not installed. Install it with `debriefd service install`.")

@@ -1,0 +1,42 @@
+import sys
+import time
+from contextlib import suppress
+
+import click
+
+
+@click.command("watch")
+def command() -> None:
+    """Show the active sessions and their proven findings, live. Ctrl-C ends it.
+
+    When the output is not a terminal, it is printed once.
+
+    \b
+    Example:
+      debriefd watch
+    """
+    from rich.console import Console, RenderableType
+    from rich.live import Live
+
+    from debriefd.daemon.config import load_config
+    from debriefd.daemon.runtime import running_pid
+    from debriefd.daemon.status import active_sessions
+    from debriefd.daemon.store import StoreReader
+    from debriefd.outputs.status import render_watch
+
+    config = load_config()
+
+    def view() -> RenderableType:
+        now, sessions = time.time(), []
+        if store := StoreReader.open(config.data_dir):
+            with store:
+                sessions = active_sessions(store, now - config.daemon.idle_after.total_seconds())
+        return render_watch(sessions, running_pid(config.data_dir) is not None, now)
+
+    if not sys.stdout.isatty():
+        Console(width=200).print(view())
+        return
+    with suppress(KeyboardInterrupt), Live(view(), screen=True, auto_refresh=False) as live:
+        while True:
+            live.update(view(), refresh=True)
+            time.sleep(1)

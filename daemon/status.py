@@ -1,0 +1,102 @@
+"""What the daemon is doing, gathered from outside it."""
+
+import sqlite3
+from collections import Counter
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+import orjson
+
+from debriefd.daemon.archive import facts_of, tally_of
+from debriefd.daemon.config import Config
+from debriefd.daemon.errors import Problem
+from debriefd.daemon.ledger import Ledger
+from debriefd.daemon.nights import last_night
+from debriefd.daemon.notifier import muted_until
+from debriefd.daemon.reflect.nightly import next_run
+from debriefd.daemon.runtime import STORE, running_pid
+from debriefd.daemon.store import StoreReader
+from debriefd.outputs.status import ActiveSession
+from debriefd.sources.text import iso_time
+
+
+def status_of(config: Config, now: float) -> dict[str, Any]:
+    """The JSON of `debriefd status`."""
+    pid = running_pid(config.data_dir)
+    live: dict[str, Any] = {}
+    with suppress(OSError, ValueError):
+        live = orjson.loads((config.data_dir / "status.json").read_bytes())
+    live = live if live.get("pid") == pid else {}
+    muted = muted_until(config.data_dir)
+    status = {
+        "running": pid is not None,
+        "pid": pid,
+        "started": iso_time(live["started"]) if live else None,
+        "sessions": {},
+        "active": 0,
+        "backlog": live.get("backlog", 0),
+        "skipped": {},
+        "unknown": {},
+        "waiting": {"reports": 0, "log": 0, "index": 0},
+        "last_nightly": None,
+        "next_nightly": None,
+        "muted_until": iso_time(muted) if muted > now else None,
+        "problems": live.get("problems", {}),
+    }
+    try:
+        if store := StoreReader.open(config.data_dir):
+            with store:
+                status |= _from_store(store, now - config.daemon.idle_after.total_seconds())
+        status |= _nightly(config, now)
+    except (sqlite3.Error, Problem) as error:
+        status["problems"][STORE] = str(error)
+    return status
+
+
+def _from_store(store: StoreReader, idle_before: float) -> dict[str, Any]:
+    sessions: Counter[str] = Counter()
+    skipped: Counter[str] = Counter()
+    unknown: Counter[str] = Counter()
+    unwritten = 0
+    for row in store.streams("NOT expired"):
+        tally = tally_of(row)
+        skipped.update(tally.skipped)
+        unknown.update(tally.unknown)
+        if not row.parent:
+            sessions[row.agent] += 1
+            unwritten += row.written < row.revision and row.active <= idle_before
+    letters = store.waiting()
+    return {
+        "sessions": dict(sessions),
+        "active": len(active_sessions(store, idle_before)),
+        "skipped": dict(skipped),
+        "unknown": dict(unknown),
+        "waiting": {"reports": unwritten, "log": letters.get("log", 0), "index": letters.get("index", 0)},
+    }
+
+
+def _nightly(config: Config, now: float) -> dict[str, str | None]:
+    last = ran = None
+    if (config.data_dir / "ledger.db").exists():
+        with Ledger(config.data_dir) as ledger:
+            last, ran = last_night(ledger), ledger.get("nightly", "last")
+    upcoming = next_run(datetime.fromtimestamp(now).astimezone(), last, config.reflection.at)
+    return {
+        "last_nightly": iso_time(ran["at"]) if ran else None,
+        "next_nightly": iso_time(upcoming.timestamp()) if config.reflection.nightly else None,
+    }
+
+
+def active_sessions(store: StoreReader, since: float) -> list[ActiveSession]:
+    """The sessions in which, or in whose sub-agents, something has happened lately. Newest first."""
+    found: dict[int, ActiveSession] = {}
+    for row in list(store.streams("active > ? AND NOT expired ORDER BY active DESC", since)):
+        session = store.session_of(row)
+        if session and session.id not in found:
+            alerts = store.db.execute("SELECT data FROM alerts WHERE stream = ? ORDER BY time", (session.id,))
+            latest = {alert["id"]: alert for alert in (orjson.loads(data) for (data,) in alerts)}
+            found[session.id] = ActiveSession(
+                session.agent, session.name, facts_of(session), row.active, list(latest.values())
+            )
+    return list(found.values())

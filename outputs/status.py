@@ -1,0 +1,93 @@
+"""`debriefd status` and `debriefd watch`, for a person to read."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from debriefd.outputs.report import duration
+from debriefd.processors.base import Facts
+from debriefd.sources.text import epoch, one_line
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_SHOWN = 10
+_YEAR_2100 = 4.1e9
+
+
+@dataclass(frozen=True, slots=True)
+class ActiveSession:
+    agent: str
+    id: str
+    facts: Facts
+    active: float
+    alerts: list[dict[str, Any]]
+
+
+def _local(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds).astimezone():%Y-%m-%d %H:%M}"
+
+
+def mute_ends(until: float) -> str:
+    return "until `debriefd mute off`" if until > _YEAR_2100 else f"until {_local(until)}"
+
+
+def _totals(totals: dict[str, int]) -> str:
+    parts = [f"{one_line(name, 60)} {count:,}" for name, count in totals.items() if count]
+    return f"{sum(totals.values()):,} ({', '.join(parts[:_SHOWN])})" if parts else "none"
+
+
+def render_status(status: dict[str, Any]) -> str:
+    def when(key: str, otherwise: str) -> str:
+        return _local(epoch(status[key])) if status[key] else otherwise
+
+    daemon = "not running; start it with `debriefd run` or `debriefd service install`"
+    if status["running"]:
+        daemon = f"running, pid {status['pid']}" + (
+            f", since {when('started', '')}" if status["started"] else ""
+        )
+    rows = {
+        "Daemon": daemon,
+        "Sessions": f"{_totals(status['sessions'])}, {status['active']} active",
+        "Backlog": f"{status['backlog']:,} transcripts" if status["backlog"] else "none",
+        "Skipped records": _totals(status["skipped"]),
+        "Unknown records": _totals(status["unknown"]),
+        "Waiting outputs": _totals(status["waiting"]),
+        "Nightly run": f"last {when('last_nightly', 'never')}, next {when('next_nightly', 'never (off)')}",
+    }
+    if status["muted_until"]:
+        rows["Muted"] = mute_ends(epoch(status["muted_until"]))
+    lines = [f"{name:<17}{value}" for name, value in rows.items()]
+    problems = [one_line(f"{subject}: {problem}", 600) for subject, problem in status["problems"].items()]
+    lines += [f"{'Problem':<17}{problem}" for problem in problems[:_SHOWN]]
+    if len(problems) > _SHOWN:
+        lines.append(f"{'':<17}and {len(problems) - _SHOWN} more; see `debriefd status --json`")
+    return "\n".join(lines)
+
+
+def render_watch(sessions: list[ActiveSession], running: bool, now: float) -> "RenderableType":
+    from rich.console import Group
+    from rich.padding import Padding
+    from rich.text import Text
+
+    count = f"{len(sessions) or 'no'} active session{'s' * (len(sessions) != 1)}"
+    parts: list[RenderableType] = [Text.assemble(("debriefd", "bold"), f" · {count}")]
+    if not running:
+        parts.append(
+            Text("The daemon is not running, so this does not change. Start `debriefd run`.", "yellow")
+        )
+    for session in sessions:
+        facts = session.facts
+        place = one_line(facts.project + (f" ({facts.branch})" if facts.branch else ""), 60)
+        progress = f"turn {facts.turn} · {facts.calls} calls · {duration(now - session.active)} ago"
+        parts += [
+            Text(),
+            Text.assemble((place, "bold"), "  ", facts.title, no_wrap=True, overflow="ellipsis"),
+            Text(f"{session.agent} {one_line(session.id[:13], 13)} · {progress}", "dim"),
+        ]
+        for alert in session.alerts:
+            colour = "yellow" if alert["severity"] == "WARN" else "cyan"
+            parts.append(
+                Padding(Text.assemble((alert["id"], colour), " ", one_line(alert["evidence"], 300)), (0, 2))
+            )
+    return Group(*parts)
