@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from debriefd.sources.base import SourceError
+from debriefd.sources.base import Entry, SourceError
 from debriefd.sources.jsonl import decode, open_regular
 from debriefd.sources.opencode.messages import (
     MISSHAPEN,
+    Info,
     Message,
     Row,
     Transcript,
@@ -30,6 +31,16 @@ def is_export(path: str) -> bool:
     with open_regular(path) as file:
         head = file.read(_HEAD)
     return bool(_OPENING.match(head) and _ID.search(head))
+
+
+def summarise(file: Entry) -> tuple[Entry, Info] | None:
+    """The entry and the session of a file, if it is an export."""
+    if not is_export(file.path):
+        return None
+    _, info, rows = transcript(file.path)
+    # An export is younger than its session, and must not be taken for the later copy.
+    active = max((row.load().last_active for row in rows(0)), default=0)
+    return file._replace(mtime=active / 1000 or file.mtime), info
 
 
 def transcript(path: str) -> Transcript:

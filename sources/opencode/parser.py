@@ -68,7 +68,7 @@ class Parser:
     turn: int = 0
     skill: str = ""
     working: bool = False
-    """The last response's calls all ran, so the agent was to go on."""
+    """The last response is under way, or its calls all ran and the agent was to go on."""
     stopped: bool = False
     """An interruption or failure has been told since the last response began."""
     user_shell: bool = False
@@ -165,9 +165,8 @@ class Parser:
         # 2.x ends the turn on a rejection by interrupting it.
         self.stopped = "rejected" in outcomes and message.interrupted
         self._stop(message, key, at, events)
-        self.working = (
-            message.settled and bool(outcomes) and not self.stopped and "rejected" not in outcomes
-        ) and message.finish != "stop"
+        went_on = bool(outcomes) and "rejected" not in outcomes and message.finish != "stop"
+        self.working = not self.stopped and (not over or (went_on and message.settled))
 
     def _text(self, part: Text, key: str, at: At, reading: Reading) -> Event:
         if part.thought:
@@ -194,9 +193,11 @@ class Parser:
         elif call.kind == "read":
             for number, path in enumerate(filter(None, map(label, items(metadata.get("loaded"))))):
                 events.append(Notice(digest(f"{call.key} {number}"), *at, "instructions", path))
-        if ending.said and not self.child:
+        # One refusal turns down every call that is waiting, each with the same words.
+        said = _prose(ending.said, reading)
+        if said and not self.child and not any(type(e) is UserMessage and e.text == said for e in events):
             via: Via = "rejection" if ending.outcome == "rejected" else "answer"
-            events.append(UserMessage(digest(f"{call.key} said"), *at, _prose(ending.said, reading), via))
+            events.append(UserMessage(digest(f"{call.key} said"), *at, said, via))
 
     def _stop(self, message: Message, key: str, at: At, events: list[Event]) -> None:
         """2.x records how a turn stopped twice: on its last response, and on the `idle` after it."""

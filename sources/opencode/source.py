@@ -52,8 +52,8 @@ class OpenCodeSource(Source):
         self._lock = RLock()
         self._catalogs: dict[str, Catalog] = {}
         self._shards = shards.Listing(clock)
-        self._exports: dict[str, tuple[str, tuple[Entry, Info] | None]] = {}
-        """By path: the file's stamp, and what it held then if it is an export."""
+        self._exports: dict[str, tuple[str, tuple[Entry, Info] | str | None]] = {}
+        """By path: the file's stamp, and if it is an export, what it held then or what was wrong with it."""
 
     def default_roots(self) -> list[Path]:
         data = Path(os.environ.get("XDG_DATA_HOME", ""))
@@ -65,7 +65,7 @@ class OpenCodeSource(Source):
         return [folder, file]
 
     def watched(self, root: Path) -> list[tuple[Path, bool]]:
-        if root.is_file():
+        if root.is_file() or (root.suffix in (".db", ".sqlite") and not root.exists()):
             return [(root.parent, False)]
         # A session's own shard is rewritten at each prompt. From then on the session is active, and polled.
         return [(root, False), (root / "storage/session", True)]
@@ -168,14 +168,14 @@ class OpenCodeSource(Source):
     def _export(self, path: str) -> tuple[Entry, Info] | None:
         entry = file_entry(path, os.stat(path))
         if path not in self._exports or self._exports[path][0] != entry.stamp:
-            found = None
-            if exports.is_export(path):
-                transcript = exports.transcript(path)
-                # An export is younger than its session, and must not be taken for the later copy.
-                active = max((row.load().last_active for row in transcript.rows(0)), default=0)
-                found = entry._replace(mtime=active / 1000 or entry.mtime), transcript.info
-            self._exports[path] = entry.stamp, found
-        return self._exports[path][1]
+            try:
+                self._exports[path] = entry.stamp, exports.summarise(entry)
+            except SourceError as error:
+                self._exports[path] = entry.stamp, str(error)
+        found = self._exports[path][1]
+        if isinstance(found, str):
+            raise SourceError(found)
+        return found
 
     def _info(self, path: str) -> Info | None:
         with self._lock:

@@ -32,7 +32,8 @@ _PATCHED = re.compile(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): *([^\r\
 
 _REJECTED = ("The user rejected permission", "The user dismissed this", "The user declined this")
 _FEEDBACK = "with the following feedback: "
-_UNRUN = ("Tool execution aborted", "The user has specified a rule", "Cancelled")
+_UNRUN = ("Tool execution aborted", "The user has specified a rule", "This non-interactive run cannot")
+_SAVED = "; full output saved to "
 _HANDBACK = re.compile(r'<(?:task id|subagent sessionID)="([^"]{0,100})" state="(\w{0,20})"')
 
 
@@ -100,8 +101,11 @@ def ending(tool: Tool, kind: Kind) -> Ending:
     if tool.name == "invalid":
         return Ending("failed", tool.output)
     output, metadata = tool.output, tool.metadata
+    # Long output is saved to a file, whose name is new each time.
     if saved := string(metadata.get("outputPath")):
-        output = output.replace(saved, "…")  # A new file each time, for the same output.
+        output = output.replace(saved, "…")
+    elif output.endswith(".out]") and _SAVED in output[-1000:]:
+        output = f"{output.rpartition(_SAVED)[0]}]"
     if kind in ("shell", "agent") and (metadata.get("background") or metadata.get("status") == "running"):
         return Ending("ok", output, certain=False, background=True)
     if kind == "shell":
@@ -120,7 +124,7 @@ def _error(tool: Tool) -> Ending:
         return Ending("rejected", text, said=text.partition(_FEEDBACK)[2].strip())
     if tool.error == "permission.rejected":
         # 2.x gives the user's feedback as the whole message, under the type that a rule's denial has too.
-        by_rule = text.startswith("Permission denied")
+        by_rule = text.startswith(("Permission denied", *_UNRUN))
         return Ending("cancelled", text) if by_rule else Ending("rejected", text, said=text)
     stopped = tool.error in ("aborted", "tool.interrupted") or tool.metadata.get("interrupted") is True
     return Ending("cancelled" if stopped or text.startswith(_UNRUN) else "failed", text)
@@ -129,6 +133,7 @@ def _error(tool: Tool) -> Ending:
 def _exit(tool: Tool, output: str) -> Ending:
     code, metadata = tool.metadata.get("exit"), tool.metadata
     output = "" if output == "(no output)" else output
+    code = int(code) if type(code) is float and code.is_integer() else code
     command = string(tool.input.get("command"))
     if type(code) is int and (code == 0 or shell.answered_no(command, code, output)):
         return Ending("ok", output)

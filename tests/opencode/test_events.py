@@ -75,6 +75,7 @@ def test_calls(source, store, made, expected):
     [
         (bash("make", "ok"), "ok", True),
         (bash("make", "boom", exit=2), "failed", True),
+        (bash("make", "boom", exit=2.0), "failed", True),
         (bash("grep x a", "(no output)", exit=1), "ok", True),
         (bash("make", "half", exit=None), "ok", False),
         (bash("make", "", exit=None, status="running"), "ok", False),
@@ -109,6 +110,7 @@ def test_outcomes(source, store, made, outcome, certain):
         ("aborted", "The user declined this tool call", "rejected", []),
         ("aborted", "Tool execution interrupted", "cancelled", []),
         ("permission.rejected", "Permission denied: edit", "cancelled", []),
+        ("permission.rejected", "This non-interactive run cannot ask the user", "cancelled", []),
         ("permission.rejected", "Use the helper", "rejected", ["Use the helper"]),
         ("tool.execution", "Permission denied: /etc/shadow", "failed", []),
     ],
@@ -121,8 +123,9 @@ def test_errors_of_2x(source, make, kind, message, outcome, said):
 
 def test_output_that_differs_only_in_where_it_was_saved_is_the_same(source, store):
     calls = [bash("make", f"long\nSaved to {path}", outputPath=path) for path in ("/out/1", "/out/2")]
-    first, second = after(source, store, *calls).of(Result)
-    assert first.digest == second.digest
+    calls += [bash("make", f"long\n[lines 5-9 of 9; full output saved to /sh_{n}.out]") for n in (1, 2)]
+    digests = [result.digest for result in after(source, store, *calls).of(Result)]
+    assert digests[0] == digests[1] != digests[2] == digests[3]
 
 
 def test_the_users_words_come_by_four_ways(source, store):
@@ -133,7 +136,7 @@ def test_the_users_words_come_by_four_ways(source, store):
     refusal = (
         "The user rejected permission to use this specific tool call with the following feedback: Not so"
     )
-    session.respond(tool("edit", error=refusal))
+    session.respond(tool("edit", error=refusal), tool("bash", error=refusal))
     session.user("Again")
     assert [(each.via, each.text) for each in read_all(source, session.path).of(UserMessage)] == [
         ("prompt", 'Fix the "add" function'),

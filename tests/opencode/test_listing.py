@@ -74,6 +74,7 @@ def test_a_data_folder_lists_every_generation_and_channel(source, make):
 def test_a_root_may_be_one_database(source, make):
     store = make(V2, name="mine.sqlite")
     session = talk(store)
+    assert source.watched(store.root / "not-yet.db") == [(store.root, False)]
     assert source.watched(store.file) == [(store.root, False)]
     assert [entry.path for entry in source.touched(store.file, f"{store.file}-wal", print)] == [session.path]
     assert list(scan(source, store.file)) == [session.path]
@@ -328,4 +329,5 @@ def test_a_root_lists_its_exports_and_nothing_else(source, make, tmp_path):
     listed = source.scan(root, lambda path, problem: warnings.append((Path(path).name, problem[:23])))
     assert [Path(entry.path).name for entry in listed] == ["a.json", "b.json"]
     assert warnings == [("cut.json", "the export is cut short")]
+    assert source.stat(str(root / "cut.json")) is None
     assert [child.identity.id for child in load_session(root / "a.json", Config()).children] == ["ses_kid"]

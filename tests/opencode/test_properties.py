@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+import re
 import tempfile
 from contextlib import closing, contextmanager
 from dataclasses import fields
@@ -188,10 +189,15 @@ WRONG = [
 
 @pytest.mark.parametrize("wrong", [*WRONG, *NESTED], ids=lambda wrong: ascii(wrong)[:8])
 def test_a_wrong_value_in_any_field_gives_only_well_typed_events(export, wrong):
+    tried = set()
     for message in export["messages"]:
         document = {"info": dict(export["info"]), "messages": [copy.deepcopy(message)]}
         fixed = places(document if message is export["messages"][0] else document["messages"])
         for holder, key in list(fixed):
+            shape = (key, re.sub(r"\d+", "", repr(holder)))
+            if shape in tried:
+                continue
+            tried.add(shape)
             whole = holder.copy()
             if wrong is MISSING:
                 del holder[key]

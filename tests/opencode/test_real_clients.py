@@ -1,0 +1,52 @@
+"""The makers' clients, followed while they run into what the scripted samples do not hold."""
+
+import json
+
+import pytest
+
+from debriefd.sources.events import Result, Title, UserMessage
+from support.clients import OpenCode1, OpenCode2
+from support.scripted_model import Call, ScriptedModel
+from support.streams import Follower, read_all
+
+
+@pytest.mark.parametrize("kind", [OpenCode1, OpenCode2])
+def test_outcomes_as_the_client_records_them(source, home, kind):
+    client = kind(home)
+    config = home / ".config/opencode/opencode.json"
+    permission = {"edit": "ask", "bash": {"*": "allow", "rm *": "deny"}}
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"permission": permission}))
+    slow, path = client.shell("sleep 9"), "filePath" if kind is OpenCode1 else "path"
+    steps = [
+        *map(client.shell, ["seq 9000", "seq 9000", "grep absent check.sh", "false", "rm absent"]),
+        Call(slow.name, slow.input | {"timeout": 200}),
+        Call("write", {path: str(client.project / "a.txt"), "content": "a"}),
+    ]
+    followers = {}
+
+    def follow():
+        for entry in source.scan(home / ".local/share/opencode", lambda *problem: warnings.append(problem)):
+            followers.setdefault(entry.path, Follower(source, entry.path)).read()
+
+    def reply(request):
+        if not request.tools:
+            return "A title"
+        follow()
+        return steps.pop(0) if steps else "Finished"
+
+    warnings = []
+    with ScriptedModel(reply) as model:
+        client.run(model, *client.session("Do the thing"))
+    follow()
+    (live,) = followers.values()
+    results = live.of(Result)
+    # With nobody to ask, 1.x records the refusal as the user's.
+    refused = "rejected" if kind is OpenCode1 else "cancelled"
+    assert [each.outcome for each in results] == ["ok", "ok", "ok", "failed", "cancelled", "failed", refused]
+    assert results[0].digest == results[1].digest
+    assert [each.text for each in live.of(UserMessage)] == ["Do the thing"]
+    followed, whole = (
+        [e for e in read.events if type(e) is not Title] for read in (live, read_all(source, live.path))
+    )
+    assert followed == whole
+    assert (warnings, live.tally.skipped, live.tally.unknown) == ([], {}, {})
