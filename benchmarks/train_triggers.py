@@ -24,13 +24,14 @@ from benchmarks.trigger_data import (
     transcript_messages,
 )
 from debriefd.processors.triggers.features import BUCKETS
-from debriefd.processors.triggers.model import UNIT, Model, is_exempt
+from debriefd.processors.triggers.model import UNIT, Model, is_exempt, sure_trigger
 
 PRECISION, RECALL = 0.70, 0.55
 """The threshold is the one that clears both of these by the most."""
 WEIGHTS = Path(__file__).parents[1] / "processors/triggers/weights.json"
+SMALL = 50
+"""Projects with fewer messages are left out together."""
 
-_SMALL = 50
 _INVENTED_WEIGHT = 0.3
 _SMOOTHING = 5
 _LEAST_WEIGHT = 15
@@ -43,7 +44,7 @@ class Trainer:
     def __init__(self, examples: list[Example]) -> None:
         self.examples = examples
         sizes = Counter(each.project for each in examples)
-        self.fold = np.array([each.project if sizes[each.project] >= _SMALL else "" for each in examples])
+        self.fold = np.array([each.project if sizes[each.project] >= SMALL else "" for each in examples])
         self.folds = sorted(set(self.fold) - {INVENTED})
         self._truth = np.array([each.is_trigger for each in examples])
         self._invented = self.fold == INVENTED
@@ -119,7 +120,9 @@ def _whole(weights: np.ndarray) -> list[int]:
 
 
 def margin_of(model: Model, example: Example) -> float:
-    return -100.0 if is_exempt(example.exchange) else model.margin(example.features)
+    if is_exempt(example.exchange):
+        return -100.0
+    return 100.0 if sure_trigger(example.exchange) else model.margin(example.features)
 
 
 def serialised(model: Model) -> str:

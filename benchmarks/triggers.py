@@ -6,12 +6,13 @@ Each project is judged by a model that was trained, and its threshold chosen, on
 """
 
 import time
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
 from sklearn.metrics import average_precision_score
 
-from benchmarks.train_triggers import Trainer, read_corpus
+from benchmarks.train_triggers import SMALL, Trainer, read_corpus
 from benchmarks.trigger_data import Example, invented_messages
 from debriefd.processors.triggers.exchange import wording_of
 from debriefd.processors.triggers.model import Verdict, shipped_model
@@ -67,8 +68,11 @@ def main() -> None:
     print(row("All of messages.jsonl", own))
     for threshold in (0.3, 0.4, 0.6, 0.7, 0.8):
         print(row(f"  at threshold {threshold}", own, threshold))
-    count = len({each.project for each in others})
-    print(row(f"{count} other projects", [each for each in judged if each.example.project not in projects]))
+    sizes = Counter(each.project for each in others)
+    for project in sorted(project for project, size in sizes.items() if size >= SMALL):
+        print(row(project, [each for each in judged if each.example.project == project]))
+    rest = [each for each in judged if each.example.project in sizes]
+    print(row(f"All {len(sizes)} other projects", rest))
     found = [each for each in own if each.example.is_trigger and each.verdict.score >= DEFAULT.threshold]
     right = sum(each.verdict.trigger == each.example.label for each in found)
     print(f"\nThe type is right for {right} of the {len(found)} triggers found in messages.jsonl.")

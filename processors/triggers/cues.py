@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 START, PAUSE = "^", "$"
 
-_TOKEN = re.compile(r"[^\W\d_]+(?:'[a-z]+)?|\d+|[?!]+|[.:]+(?!\w)|[,;\n§—]| - |[\u2600-\U0001faff]")
+_TOKEN = re.compile(
+    r"[^\W\d_]+(?:'[a-z]+)?|\d+|[?!]+|[.:]+(?!\w)|[,;\n§—]| - |[\u2600-\u27bf\U0001f300-\U0001faff]"
+)
 _NEGATED = "do does did is are was were has have had should would could must need".split()
 _SPELT_OUT = {
     **{f"{verb}{ending}": f"{verb} not" for verb in _NEGATED for ending in ("n't", "nt")},
@@ -17,7 +19,11 @@ _SPELT_OUT = {
     **dict.fromkeys(("let's", "lets"), "let us"),
     **dict.fromkeys(("pls", "plz"), "please"),
     **{f"{word}{s}": f"{word} is" for word in "it that there what here".split() for s in ("'s", "s")},
-    **{"im": "i am", "ive": "i have", "youre": "you are", "u": "you", "ur": "your"},
+    "im": "i am",
+    "ive": "i have",
+    "youre": "you are",
+    "u": "you",
+    "ur": "your",
     **{
         f"{who}'{short}": f"{who} {verb}"
         for who in "i you we they it that".split()
@@ -26,7 +32,8 @@ _SPELT_OUT = {
     **dict.fromkeys((",", ";", "—", " - "), PAUSE),
 }
 _NEUTRAL = frozenset(
-    "assent praise harmless routine request inquiry relayed failing negation seems contrast now again why".split()
+    "assent praise harmless contrite routine request inquiry relayed".split()
+    + "failing negation seems contrast now again why".split()
 )
 _TOKENS_OF = {word: tokens.split() for word, tokens in _SPELT_OUT.items()}
 
@@ -84,17 +91,19 @@ class Lexicon:
 class Lexicons(NamedTuple):
     user: Lexicon
     reply: Lexicon
+    sure: Lexicon
 
 
 @cache
 def lexicons() -> Lexicons:
-    loaded, group = Lexicons(Lexicon(), Lexicon()), ""
+    loaded, group = Lexicons(Lexicon(), Lexicon(), Lexicon()), ""
     for line in files(__package__).joinpath("cues.txt").read_text("utf-8").splitlines():
         if line.startswith("["):
             group = line.strip("[]")
         elif line.strip() and not line.startswith("#"):
+            lexicon = {"reply": loaded.reply, "sure": loaded.sure}.get(group.split()[0], loaded.user)
             for pattern in line.split(","):
-                (loaded.reply if group.startswith("reply") else loaded.user).add(group, pattern)
+                lexicon.add(group, pattern)
     return loaded
 
 

@@ -1,6 +1,6 @@
 """Follows the conversation, and judges each message once the agent has begun to respond to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from debriefd.processors.base import Processor
 from debriefd.processors.outcomes import Correction
@@ -8,6 +8,7 @@ from debriefd.processors.triggers.exchange import AFTER, BEFORE, EARLIER, Exchan
 from debriefd.processors.triggers.model import shipped_model
 from debriefd.processors.triggers.quote import quote_of
 from debriefd.sources.events import Call, Notice, Reply, Result, UserMessage
+from debriefd.sources.text import PROSE, clip_prose, full_length
 
 _OPENING = 80
 
@@ -31,17 +32,19 @@ class TriggerDetector(Processor):
         self.skill = ""
         """The one that was active when the agent last acted."""
         self.waiting: Waiting | None = None
-        self.unheeded = ""
-        """The start of the last correction, until the agent acts. Sent again, it is not a second one."""
+        self.logged = ""
+        """The start of the last message, while sending that again would not be a second correction."""
 
     def on_user(self, message: UserMessage) -> None:
         # An answer to a question tool is mostly a label that the agent wrote.
         if message.via == "answer":
             return
         self._decide()
+        if len(message.text) == full_length(message.text) > PROSE:  # A full read must decide alike.
+            message = replace(message, text=clip_prose(message.text))
         facts, wording = self.scope.facts, wording_of(message.text)
-        resent = bool(self.unheeded) and message.text.startswith(self.unheeded)
-        if facts.turn and not resent:
+        if facts.turn and message.text[:_OPENING] != self.logged:
+            self.logged = ""
             rejection = message.via == "rejection"
             exchange = Exchange(
                 wording, self.earlier, self.said, self.working, self.interrupted or rejection, rejection
@@ -79,13 +82,16 @@ class TriggerDetector(Processor):
                 return
             self.waiting.exchange.after = words
             self._decide()
-        self.interrupted, self.unheeded, self.skill = False, "", self.scope.facts.skill
+        self.interrupted, self.skill = False, self.scope.facts.skill
+        # A short message typed again after the agent acted is a repeat. A long one was rewound and edited.
+        if len(self.logged) < _OPENING:
+            self.logged = ""
 
     def _decide(self) -> None:
         waiting, self.waiting = self.waiting, None
         if waiting and (verdict := shipped_model().judge(waiting.exchange, self.scope.settings.triggers)):
             message = waiting.message
-            self.unheeded = message.text[:_OPENING]
+            self.logged = message.text[:_OPENING]
             self.scope.emit(
                 Correction(
                     message.moment,

@@ -8,17 +8,25 @@ from itertools import accumulate, repeat
 from math import exp
 from typing import NamedTuple
 
-from debriefd.processors.triggers.cues import PAUSE, START
+from debriefd.processors.triggers.cues import PAUSE, START, complaints, lexicons
 from debriefd.processors.triggers.exchange import Exchange
 from debriefd.processors.triggers.features import Features, features_of
 from debriefd.processors.triggers.phrases import phrase_trigger
-from debriefd.processors.triggers.settings import TriggerSettings
+from debriefd.processors.triggers.settings import TRIGGERS, TriggerSettings
 
 UNIT = 1000
 """Weights are whole thousandths, so that a sum does not depend on the order of a set."""
 
-_NO = frozenset("no nope nah not".split())
-_POLITE_NO = _NO | {START, PAUSE, *"thanks thank you yet now need for really right".split()}
+_SURE = 0.75
+"""The least score of a message with a phrase that leaves little doubt."""
+_BRIEF = 12
+"""In tokens."""
+_POLITE_NO = {START, PAUSE, *"no nope nah not thanks thank you yet now need for really right".split()}
+_NEEDS = {
+    "frustration": ("cue anger", "shouted", "exclaimed"),
+    "repeat": ("cue told", "cue again", "cue blame", "cue meant", "like earlier"),
+}
+"""These types are too rare to learn well, so each is given only with one of these signs."""
 
 
 class Verdict(NamedTuple):
@@ -43,7 +51,12 @@ class Model:
 
     def type_of(self, features: Features) -> str:
         signs = features.signs | {"": 1.0}
-        return max(self.types, key=lambda trigger: _weigh(signs, self.types[trigger]))
+        possible = [
+            trigger
+            for trigger in self.types
+            if trigger not in _NEEDS or any(signs.get(name, 0) > 0.2 for name in _NEEDS[trigger])
+        ]
+        return max(possible, key=lambda trigger: _weigh(signs, self.types[trigger]))
 
     def judge(self, exchange: Exchange, settings: TriggerSettings) -> Verdict | None:
         if trigger := phrase_trigger(exchange.wording.tone, settings.phrases):
@@ -53,19 +66,39 @@ class Model:
         features = features_of(exchange)
         # Only the user's own phrases score 1.
         score = min(round(1 / (1 + exp(-self.margin(features))), 3), 0.999)
-        return Verdict(self.type_of(features), score) if score >= settings.threshold else None
+        if trigger := sure_trigger(exchange):
+            score = max(score, _SURE)
+        return Verdict(trigger or self.type_of(features), score) if score >= settings.threshold else None
 
 
 def _weigh(signs: dict[str, float], weights: dict[str, int]) -> float:
     return sum(value * weights.get(name, 0) for name, value in signs.items())
 
 
+def sure_trigger(exchange: Exchange) -> str:
+    """The type that a phrase near the start makes plain, or ""."""
+    tokens, cues = exchange.wording.tokens, exchange.wording.cues
+    if "harmless" in cues or "contrite" in cues:
+        return ""
+    found = lexicons().sure.find([START, *(token for token in tokens[:30] if token != START)])
+    # "Shall I push?" "No, don't." answers a question; only the model can tell when it does more.
+    if "no" in cues and exchange.asked and not exchange.interrupted:
+        found.pop("sure prohibition", None)
+    return next((trigger for trigger in TRIGGERS if f"sure {trigger}" in found), "")
+
+
 def is_exempt(exchange: Exchange) -> bool:
-    """Whether no context can make this a correction: all of it was pasted, or it only answers "no"."""
-    tokens = exchange.wording.tokens
-    if not any(token.isalpha() for token in tokens):
+    """Whether the message is all pasted, briefly owns a mistake, or briefly answers a question with no."""
+    wording = exchange.wording
+    if not any(token.isalpha() for token in wording.tokens):
         return True
-    return exchange.asked and not exchange.rejection and _POLITE_NO.issuperset(tokens)
+    if "contrite" in wording.cues and wording.length <= 2 * _BRIEF:
+        return True
+    if not exchange.asked or exchange.rejection:
+        return False
+    return _POLITE_NO.issuperset(wording.tokens) or (
+        complaints(wording.cues) == ["no"] and wording.length <= _BRIEF and not exchange.interrupted
+    )
 
 
 @cache

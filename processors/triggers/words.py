@@ -1,34 +1,40 @@
 """Separates the user's own words from the logs, code and quotations that they pasted."""
 
 import re
+from itertools import islice
 
+_FIRST_LINES, _LAST_LINES = 60, 20
+"""People type above or below a long paste, seldom inside it."""
 _FENCES = ("```", '"""', "~~~")
 _ELEMENT = re.compile(r"<([a-zA-Z][\w-]{2,40})(?: [^<>\n]{0,200})?>")
 _PLACEHOLDER = re.compile(r"\[(?:Image|Pasted text|Attached image)[^\]\n]{0,300}\]|… \[\d+ chars\]")
 _BULLET = re.compile(r"(?:[-*•]|\(?\d{1,2}[.)])\s+")
 _PASTED_OPENING = re.compile(
-    r"""[>$#|+{}<\u2190-\u21ff\u2300-\u23ff\u2500-\u25ff\u2713-\u2718\u276f\u279c]
-    | // | /\* | --- | === | @@ | \*\*[^*]{1,60}\*\*
+    r"""[>|{}\u2190-\u21ff\u2300-\u23ff\u2500-\u25ff\u2713-\u2718\u276f\u279c]
+    | (?:\$|\#+)\s | \+(?!\d) | <.*>$ | // | /\* | --- | === | @@ | \*\*[^*]{1,60}(?::\*\*|\*\*:)
     | \[?\d\d(?:\d\d)?[-:/]\d\d[-:/]\d\d | \[[\w .:/-]{1,30}\][ :] | [\w.-]{1,30}@[\w.-]{1,40}:
     | [\w./-]{1,200}\.\w{1,4}[:(]\d+(?:[:,]\d+\)?)?: | at\ \S{1,200}(?:\ \(|:\d) | File\ " | Traceback\ \(
-    | (?:Uncaught\ )?[\w.]{0,40}(?:Error|Exception|Warning): | (?:error|warning|fatal|panic|hint|remote)(?:\[\w+\])?:
+    | (?:Uncaught\ )?[\w.]{0,40}(?:Error|Exception|Warning):
+    | (?:error|warning|fatal|panic|hint|remote)(?:\[\w+\])?:
     | (?:ERROR|WARN|WARNING|INFO|DEBUG|FAIL|FAILED|PASS|FATAL)\b | npm\ (?:ERR|WARN|error|warn) | E\ {3}
     """,
     re.VERBOSE,
 )
 _WORD = re.compile(r"[(\"'“‘*]*[^\W\d_]+(?:['’/-][^\W\d_]+)*[)\"'”’*.,:;!?…]*").fullmatch
-_SPAN = re.compile(r"`[^`\n]{1,300}`|\"[^\"\n]{1,600}\"|“[^”\n]{1,600}”|(?<!\w)'[^'\n]{1,200}'(?!\w)")
+_SPAN = re.compile(r"`[^`\n]{1,300}`|\"[^\"\n]{1,600}\"|“[^“”\n]{1,600}”|(?<!\w)'[^'\n]{1,200}'(?!\w)")
 _MARKED = re.compile(r"(?<![!-~])[!-~]*[@/._][!-~]+")
 _ADDRESS = re.compile(r"^@|/.*/|/.*\.\w|\w\.[a-z]{1,4}\b(?<!e\.g)(?<!i\.e)|\w_\w")
 
 
 def own_words(text: str) -> str:
     """The lines of `text` that read as typed. Short quotations and inline code stay in them."""
+    given = list(filter(str.strip, _PLACEHOLDER.sub("", _without_blocks(text)).splitlines()))
+    del given[_FIRST_LINES:-_LAST_LINES]
     lines = []
-    for line in _PLACEHOLDER.sub("", _without_blocks(text)).splitlines():
-        typed = line.strip()
+    for number, line in enumerate(given):
+        typed = line.strip().removesuffix("\\")
         # A line that is indented under another was copied from a terminal or an editor.
-        indented = line.startswith(("  ", "\t")) and lines and not _BULLET.match(typed)
+        indented = line.startswith(("  ", "\t")) and number > 0 and not _BULLET.match(typed)
         if typed and not indented and not _is_pasted(typed):
             lines.append(typed)
     return "\n".join(lines)
@@ -49,7 +55,7 @@ def _without_blocks(text: str) -> str:
         if fence in text:
             text = "\n".join(text.split(fence)[::2])
     kept, start = [], 0
-    for opening in _ELEMENT.finditer(text):
+    for opening in islice(_ELEMENT.finditer(text), 50):
         closing = f"</{opening[1]}>"
         if opening.start() >= start and (end := text.find(closing, opening.end())) >= 0:
             kept.append(text[start : opening.start()])
