@@ -227,7 +227,8 @@ class Store(StoreReader):
         return database.transaction(self.db)
 
     def add(self, identity: Identity, root: str, path: str) -> int:
-        query = "INSERT INTO streams (agent, name, parent, cwd, started, call, root, path) VALUES (?,?,?,?,?,?,?,?)"
+        columns = "agent, name, parent, cwd, started, call, root, path"
+        query = f"INSERT INTO streams ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
         named = (identity.agent, identity.id, identity.parent, identity.cwd, identity.started, identity.call)
         return self.db.execute(query, (*named, root, path)).lastrowid or 0
 

@@ -14,8 +14,9 @@ _RUNNERS = frozenset(
 )
 _COMPILERS = frozenset("tsc gcc g++ clang javac rustc xcodebuild msbuild ninja".split())
 _LAUNCHERS = frozenset(
-    "npm npx pnpm yarn bun bunx deno node make just mise task go cargo mvn mvnw gradle gradlew dotnet mix swift"
-    " uv uvx poetry hatch python python3 bundle rake turbo nx timeout sh bash flutter dart zig bazel".split()
+    "npm npx pnpm yarn bun bunx deno node make just mise task go cargo mvn mvnw gradle gradlew dotnet mix"
+    " swift uv uvx poetry hatch python python3 bundle rake turbo nx timeout sh bash flutter dart zig"
+    " bazel".split()
 )
 _TEST_WORD = re.compile(r"(?:--)?(?:(?:run|unit|e2e|integration)[:_-])?tests?(?:[:_-][\w:-]+)?(?:\.sh)?")
 _BUILD_WORD = re.compile(r"(?:build|compile)(?:[:_-][\w:-]+)?(?:\.sh)?")

@@ -9,7 +9,7 @@ _TOKEN = re.compile(
 )
 _QUOTED = re.compile(r"""'([^']*)'|"((?:\\.|[^"\\])*)\"""")
 _SEPARATORS = frozenset({"&&", "||", "|", ";", "&", "\n", "(", ")"})
-_PREFIXES = frozenset({"sudo", "time", "env", "command", "nohup", "do", "then", "else", "if", "!", "{"})
+_PREFIXES = frozenset({"sudo", "time", "env", "nohup", "do", "then", "else", "if", "!", "{"})
 _ASSIGNMENT = re.compile(r"\w+=")
 _LONGEST = 2000
 
@@ -26,7 +26,7 @@ _WRITING_FLAGS = {
     "fd": ("-x", "-X"),
     "sort": ("-o",),
 }
-_ANSWERS_BY_EXIT = (SEARCHERS - {"find"}) | {"diff", "cmp", "test", "[", "which", "pgrep", "lsof"}
+_ANSWERS_BY_EXIT = (SEARCHERS - {"find"}) | {"diff", "cmp", "test", "[", "which", "command", "pgrep", "lsof"}
 _WAITS = re.compile(
     r"\b(?:sleep|wait|watch|until|Start-Sleep|ps|pgrep|lsof|jobs|curl|wget|ping|nc|tail -[fF]"
     r"|gh (?:run|pr (?:checks|view|status)|api)|kubectl (?:get|logs|rollout|describe)|tmux capture-pane"
@@ -87,6 +87,8 @@ def step_only_looks(step: Step) -> bool:
         return False
     if step.program == "git":
         return _git_verb(step) in _GIT_LOOKERS
+    if step.program == "command":
+        return step.words[1:2] == ("-v",)
     flags = _WRITING_FLAGS.get(step.program, ())
     return step.program in _LOOKERS and not any(word.startswith(flags) for word in step.words)
 
@@ -101,11 +103,15 @@ def answered_no(command: str, exit_code: int, output: str) -> bool:
     parts = steps(command)
     if exit_code != 1 or not parts:
         return False
-    last = parts[-1]
-    if last.program not in _ANSWERS_BY_EXIT and not (last.program == "git" and _git_verb(last) == "grep"):
-        return False
+    silent, harmless = not output.strip(), all(step_only_looks(step) for step in parts)
     # With output, an earlier step may be the one that failed.
-    return not output.strip() or all(step_only_looks(step) for step in parts)
+    if _answers_by_exit(parts[-1]):
+        return silent or harmless
+    return silent and harmless and any(map(_answers_by_exit, parts))
+
+
+def _answers_by_exit(step: Step) -> bool:
+    return step.program in _ANSWERS_BY_EXIT or (step.program == "git" and _git_verb(step) == "grep")
 
 
 def waits(command: str) -> bool:

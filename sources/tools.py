@@ -11,12 +11,16 @@ from debriefd.sources.events import Outcome, Result
 from debriefd.sources.text import UNCUT, clip, digest, label
 
 _COSMETIC = frozenset({"description", "timeout", "timeout_ms", "justification", "yield_time_ms"})
+_COMMANDS = ("command", "cmd")
 _FAILURE_EXCERPT = 300
 
 
 def input_digest(tool: str, arguments: dict[str, Any]) -> str:
     """`Call.digest`, from the unclipped input."""
     asked = {name: value for name, value in arguments.items() if name not in _COSMETIC}
+    for name in _COMMANDS:
+        if isinstance(command := asked.get(name), str):
+            asked[name] = command.strip()
     try:
         return f"{crc32(orjson.dumps([tool, asked], option=orjson.OPT_SORT_KEYS)):08x}"
     except orjson.JSONEncodeError:
@@ -27,10 +31,11 @@ def absolute(path: object, cwd: str) -> str:
     """A target: `path` taken from `cwd`, as the machine that wrote the transcript would. Masked."""
     if not isinstance(path, str) or not path:
         return ""
+    path = label(path)  # First: normalising could hide a secret from the mask.
     if path[0] in "/~$" or path[1:2] == ":" or not cwd:
-        return label(path)
+        return path
     flavour = ntpath if cwd[1:2] == ":" else posixpath
-    return label(flavour.normpath(flavour.join(cwd, path)))
+    return flavour.normpath(flavour.join(cwd, path))
 
 
 def result(

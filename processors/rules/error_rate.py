@@ -14,8 +14,8 @@ class ErrorRate(Rule):
     why = "When many calls fail, the agent is usually wrong about a path, a tool or a flag."
     trigger = "Over {percent}% of results failed, or match `error|failed` in any case."
     proof = (
-        "Over {percent}% of at least {results} results really failed. Rejections, cancellations, searches that"
-        " found nothing, polls, and a check that fails after an edit are not failures."
+        "Over {percent}% of at least {results} results really failed. Rejections, cancellations, searches"
+        " that found nothing, polls, and a check that fails after an edit are not failures."
     )
     suggestion = "Find what the failures share, starting with {subject}, and put the fix in the instructions."
     advice = "Check your assumptions about paths, tools and flags before the next call."

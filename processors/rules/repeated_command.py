@@ -50,8 +50,7 @@ class RepeatedCommand(Rule):
         self.changes += call.writes or call.role == "poll"
         if not call.shell or call.kind == "edit" or result.outcome not in ("ok", "failed"):
             return
-        # A long command is cut, so only its digest can tell it from another.
-        key = call.text.strip() if len(call.text) < 200 else call.digest
+        key = f"{call.digest} {self.scope.facts.cwd}"
         runs = self.recent.pop(key, None)
         if runs is None or call.turn - runs.turns[-1] > self.options.window:
             remember(self.recent, key, _Runs([call.turn], [call.turn], result.digest, self.changes), 40)

@@ -51,10 +51,11 @@ class Stuck(Rule):
 
     def on_result(self, result: Result, call: Call) -> None:
         if result.outcome == "ok":
-            if call.kind != "todo" and result.certain:
+            # Checking on a slow command, or ticking off a list, is neither progress nor a change.
+            if call.kind != "todo" and (call.shell or call.role != "poll"):
                 self.row, self.reported = [], ""
                 self.by_call.pop(call.digest, None)
-            self.era += call.writes or call.role == "poll"
+                self.era += call.writes or call.role == "poll"
             return
         if result.outcome != "failed":
             return

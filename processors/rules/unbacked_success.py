@@ -21,7 +21,8 @@ _ADMITS = re.compile(
 )
 # "The parser tests pass" can be true of a run that failed elsewhere.
 _ALL_TESTS = re.compile(
-    r"(?:^|[^\w\s`]|\b(?:all|the|and|so|now|that|unit|full|whole|\d+))\s*\b(?:tests|test suite)\b(?!.*\bbut\b)"
+    r"(?:^|[^\w\s`]|\b(?:all|the|and|so|now|that|unit|full|whole|\d+))\s*"
+    r"\b(?:tests|test suite)\b(?!.*\bbut\b)"
 )
 _NOT_CODE = (".md", ".mdx", ".txt", ".rst", ".adoc", ".gitignore")
 
