@@ -33,6 +33,8 @@ def command(paths: tuple[Path, ...], as_json: bool) -> None:
             click.ClickException(str(problem)).show()
             unread += 1
             continue
+        if skipped := sum(session.main.tally.skipped.values()):
+            click.echo(f"{click.format_filename(path)}: unreadable records skipped: {skipped}", err=True)
         for each in session.conclusions.corrections:
             entry = {
                 "path": click.format_filename(session.main.path),

@@ -56,6 +56,14 @@ def test_a_bad_path_is_named_and_the_others_are_still_read(home, talk):
     assert len(json.loads(result.stdout)) == 1
 
 
+def test_skipped_records_are_counted_aloud(home, talk):
+    path = talk.user(NO).write(home)
+    path.write_bytes(path.read_bytes() + b"{broken\n")
+    result = run("triggers", path)
+    assert result.stderr == f"{path}: unreadable records skipped: 1\n"
+    assert NO in result.stdout
+
+
 @pytest.mark.parametrize("setting", ["threshold = 1", "enabled = false"])
 def test_settings_can_silence_the_model(home, talk, setting):
     write_config(home, f"[triggers]\n{setting}")
