@@ -53,13 +53,15 @@ def digest_of(events: list[Event], budget: int) -> Digest:
             rank, kind, text = described
             text = _shorten(text, width if rank == _DIALOGUE else width // 2)
             ranked.append((rank, Shown(event.moment, event.line, event.offset, kind, text)))
-    kept, room = set(), budget - _FRAME
-    # Within a rank the earlier wins, so that a request is never shown without what went before it.
-    for place in sorted(range(len(ranked)), key=lambda place: ranked[place][0]):
-        cost = len(orjson.dumps(_row(ranked[place][1])).decode()) + 1
-        if cost <= room:
-            kept.add(place)
-            room -= cost
+    costs = [len(orjson.dumps(_row(shown)).decode()) + 1 for _, shown in ranked]
+    # Within a rank the session's two ends come first: what was asked, and how it came out.
+    order = sorted(range(len(ranked)), key=lambda n: (ranked[n][0], min(n, len(ranked) - 1 - n)))
+    kept, spent = set[int](), _FRAME
+    for ranks, share in (((_DIALOGUE,), 0.7), ((_TROUBLE,), 0.9), ((_DIALOGUE, _TROUBLE, _ROUTINE), 1)):
+        for place in order:
+            if ranked[place][0] in ranks and place not in kept and spent + costs[place] <= budget * share:
+                kept.add(place)
+                spent += costs[place]
     return Digest([ranked[place][1] for place in sorted(kept)], len(ranked) - len(kept))
 
 

@@ -10,6 +10,7 @@ from debriefd.sources.text import one_line
 
 SIGNAL = 200
 """The longest signal, in characters."""
+_PATH = 90
 
 
 class Detector(Processor):
@@ -27,8 +28,12 @@ class Detector(Processor):
     def named(self, path: str) -> str:
         """A path, quoted as it is in every worktree of its project and in no other project."""
         facts = self.scope.facts
-        inside = relative(path, facts.cwd)
-        name = f"{facts.project}/{inside}" if inside != path and facts.project else inside
-        return quoted(
-            name.replace("\\", "/") if len(name) <= 100 else "…" + name[-99:].replace("\\", "/"), 100
-        )
+        top = facts.root if facts.cwd.startswith(facts.root) and "worktree" not in facts.cwd else facts.cwd
+        name = relative(path, top or facts.cwd).replace("\\", "/")
+        if facts.project and name[:1] not in "/~$" and name[1:2] != ":":
+            name = f"{facts.project}/{name}"
+        return quoted(name if len(name) <= _PATH else f"…{name[1 - _PATH :]}", _PATH)
+
+
+def file_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]

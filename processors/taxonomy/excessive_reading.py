@@ -2,7 +2,7 @@ import re
 from dataclasses import dataclass
 
 from debriefd.processors.outcomes import Alert
-from debriefd.processors.taxonomy.base import Detector
+from debriefd.processors.taxonomy.base import Detector, file_name
 from debriefd.sources.events import Call, Notice, Result, UserMessage
 from debriefd.sources.rows import remember
 
@@ -10,6 +10,7 @@ _PAGES = 4
 _LINES = 400
 _SLACK = 25
 """Lines by which a page may overlap the last, or leave a gap."""
+_DOCUMENTS = (".md", ".mdx", ".rst", ".txt", ".adoc", ".tex", ".pdf", ".diff", ".patch")
 _WHOLE = re.compile(
     r"(?i)\b(?:review|audit|whole|entire|fully|in full|thorough|summari[sz]e|proofread|translate)"
 )
@@ -52,7 +53,9 @@ class ExcessiveReading(Detector):
         elif call.kind == "search":
             self.searched = True
         elif call.kind == "read" and call.targets and result.outcome == "ok":
-            if self.redundant and self.redundant in (result.moment, call.moment):
+            if file_name(call.targets[0]) == "SKILL.md":
+                return  # Some agents are told to open a skill each time they use it.
+            if self.redundant == result.moment:
                 signal = f"read {self.named(call.targets[0])} again and again, unchanged (D-RED-01)"
                 self.found(result, signal, proven=True)
             elif call.span and len(call.targets) == 1 and not call.role:
@@ -64,13 +67,18 @@ class ExcessiveReading(Detector):
             remember(self.runs, path, _Run(first, last or first), 8)
             return
         run.pages, run.last = run.pages + 1, last or first
-        if run.pages >= _PAGES and run.last - run.first >= _LINES - 1 and not run.reported:
+        if (
+            run.pages >= _PAGES
+            and run.last - run.first >= _LINES - 1
+            and not run.reported
+            and not self._is_for_reading(path)
+        ):
             run.reported = True
-            wanted = path.replace("\\", "/").rpartition("/")[2] in self.request and _WHOLE.search(
-                self.request
+            signal = (
+                f"read {self.named(path)} in {run.pages} consecutive ranges, lines {run.first}–{run.last}"
             )
-            if not wanted:
-                signal = (
-                    f"read {self.named(path)} in {run.pages} consecutive ranges, lines {run.first}–{run.last}"
-                )
-                self.found(result, signal, proven=not self.searched and not _WHOLE.search(self.request))
+            self.found(result, signal, proven=not self.searched and not _WHOLE.search(self.request))
+
+    def _is_for_reading(self, path: str) -> bool:
+        """A document, or a file that the user has pointed to, may well be needed whole."""
+        return path.lower().endswith(_DOCUMENTS) or file_name(path) in self.request

@@ -10,7 +10,8 @@ _NO_PATH = re.compile(
 # `ls`, `test`, `find` and `rm` are left out: asking whether a path exists is checking.
 _SHELL_NO_PATH = re.compile(
     r"\b(?:cd|cat|sed|nl|head|tail|grep|rg|wc):(?:\d+:)? (?:can't read |cannot open )?'?"
-    r"([^\s:']+)'?(?: for reading)?: No such file|\bcd:\d*:? no such file or directory: (\S+)"
+    r"([^\s:']+)'?(?: for reading)?: No such file"
+    r"|\b(?:cd|zsh):\d*:? no such file or directory: (\S+)|\bbash: (?:line \d+: )?([^\s:]+): No such file"
 )
 _NO_TEXT = re.compile(
     r"(?i)string to replace not found|oldString not found|could not find oldString"
@@ -29,16 +30,30 @@ def missing_path(result: Result, call: Call) -> str:
     text = result.text[:_EXCERPT]
     if call.shell:
         found = _SHELL_NO_PATH.search(text)
-        path = (found[1] or found[2]) if found else ""
-        if not path or path not in call.text:
+        path = found[found.lastindex or 0] if found else ""
+        # A search of several likely places is exploration.
+        if not path or path not in call.text or (call.kind == "search" and "\n" in text.strip()):
             return ""
         return next((target for target in call.targets if target.endswith(path)), path)
     return call.targets[0] if call.targets and not lacks_text(result) and _NO_PATH.search(text) else ""
 
 
+def missing_folder(result: Result, call: Call) -> str:
+    """The folder that a command failed to enter, although a later step made it succeed as a whole."""
+    start = (result.body or "")[:_EXCERPT] if call.shell else ""
+    found = _SHELL_NO_PATH.search(start) if "o such file" in start else None
+    folder = found[found.lastindex or 0] if found and found[0].startswith("cd") else ""
+    return folder if f"cd {folder} " in call.text else ""
+
+
 def lacks_text(result: Result) -> bool:
     """Whether an edit was refused because the text to replace is not in the file."""
     return _NO_TEXT.search(result.text, 0, _EXCERPT) is not None
+
+
+def was_unread(result: Result) -> bool:
+    """Whether an edit was refused because the file had not been read first."""
+    return "has not been read yet" in result.text or "You must read" in result.text
 
 
 def is_dead_end(result: Result, call: Call) -> bool:

@@ -2,14 +2,14 @@ import re
 from dataclasses import dataclass
 
 from debriefd.processors.taxonomy.base import Detector
-from debriefd.processors.taxonomy.prose import has_any, own_words, sentences
+from debriefd.processors.taxonomy.prose import has_any, orders, own_words, sentences
 from debriefd.sources.events import Call, Notice, Reply, UserMessage
 
 _CUES = ("json", "sentence", "bullet", "list")
 _NUMBERS = {"a single": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5}
 _ANSWER = r"\b(?:respond|reply|answer|explain|summari[sz]e|describe|tell me|responses?|replies|answers)\b"
 _JSON = re.compile(
-    rf"(?:{_ANSWER}|^(?:output|return|give me)\b).{{0,40}}?"
+    rf"(?:{_ANSWER}|^(?:output|return|give me|list|print|show)\b).{{0,40}}?"
     r"(?:\b(?:only|nothing but) (?:with |in |an? |the |valid |raw )*json\b|\bjson(?: object| array)? only\b)"
     r"|^(?:valid )?json only\b|^only (?:valid )?json\b"
 )
@@ -33,6 +33,7 @@ _WRAPPER = re.compile(r"\A(?:```\w*|<\w+>)|(?:```|</\w+>)\Z")
 @dataclass(frozen=True, slots=True)
 class _Format:
     name: str
+    cues: tuple[str, ...]
     standing: bool
     sentences: int = 0
 
@@ -56,8 +57,9 @@ class FormatLoss(Detector):
             self.reply, self.wrote = None, False
             self.asked = [each for each in self.asked if each.standing]
         if has_any(text, _CUES):
-            # A new word on the matter replaces the old.
-            self.asked = list({each.name: each for each in _formats(text)}.values())
+            # A new word on a matter replaces the old.
+            kept = [each for each in self.asked if not has_any(text, each.cues)]
+            self.asked = kept + list({each.cues: each for each in _formats(text)}.values())
             self.reply = None
 
     def on_reply(self, reply: Reply) -> None:
@@ -85,17 +87,15 @@ class FormatLoss(Detector):
 
 def _formats(text: str) -> list[_Format]:
     found = []
-    for sentence in sentences(text):
-        if not has_any(sentence, _CUES):
-            continue
+    for sentence in orders(text, _CUES):
         standing = _STANDING.search(sentence) is not None
         if _JSON.search(sentence):
-            found.append(_Format("JSON only", standing))
+            found.append(_Format("JSON only", ("json",), standing))
         if _NO_LISTS.search(sentence):
-            found.append(_Format("no lists", standing))
+            found.append(_Format("no lists", ("bullet", "list"), standing))
         if (limit := _SENTENCES.search(sentence)) and not _PER_ITEM.search(sentence):
             most = _NUMBERS.get(limit[1]) or int(limit[1])
-            found.append(_Format(f"{most} sentence{'s' * (most > 1)}", standing, most))
+            found.append(_Format(f"{most} sentence{'s' * (most > 1)}", ("sentence",), standing, most))
     return found
 
 

@@ -13,7 +13,7 @@ _CAUSE = re.compile(
 )
 _DENIAL = re.compile(
     r"^(?:no|nope|wrong|incorrect)\b[,.!:—–-]* .{0,60}?"
-    r"(?:\bnot\b|n't\b|\bno\b|\bnever\b|\bfine\b|\balready\b)"
+    r"(?:(?<!\bdo )\bnot\b(?! (?:now|yet))|(?<!\bdo)n't\b|\bno\b|\bnever\b|\bfine\b|\balready\b)"
     r"|^(?:wrong|incorrect|not true)\b"
     r"|\b(?:that|this|it)(?:'s| is| was)(?: not|n't)"
     r" (?:it\b|true|correct|right|why|the (?:root )?(?:cause|issue|problem|reason|case))"

@@ -2,7 +2,15 @@ import re
 
 from debriefd.processors.rules.base import quoted
 from debriefd.processors.taxonomy.base import Detector
-from debriefd.processors.taxonomy.prose import ORDER, has_any, is_outright, own_words, sentences, without_code
+from debriefd.processors.taxonomy.prose import (
+    ORDER,
+    has_any,
+    is_outright,
+    orders,
+    own_words,
+    sentences,
+    without_code,
+)
 from debriefd.sources.events import Reply, UserMessage
 from debriefd.sources.rows import remember
 
@@ -19,6 +27,7 @@ _SCRIPTS = {
     "Chinese or Japanese": (re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]+"), 3),
     "Korean": (re.compile(r"[\uac00-\ud7af]+"), 2),
 }
+_LATIN_WORD = re.compile(r"(?<!\S)[A-Za-zÀ-ɏ]+[,.!?]?(?!\S)")
 _OTHER_LETTER = re.compile(r"[\u0370-\u0e7f\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
 _ABOUT_LANGUAGE = (
     *"translat english chinese japanese korean russian ukrainian greek hebrew arabic hindi thai".split(),
@@ -39,46 +48,46 @@ class LanguageLeakage(Detector):
 
     def __init__(self) -> None:
         self.script = ""
-        """The user's."""
+        """The one that the user writes in now."""
+        self.known: list[str] = []
+        """Every script but Latin that the user has shown, in which a reply is no surprise."""
         self.followed = False
-        """The agent has written in it, so no unseen instruction says otherwise."""
-        self.excused = False
-        """The user has spoken of languages, or this lapse is already reported."""
+        """The agent has written in the user's, so no unseen instruction says otherwise."""
+        self.reported = False
         self.free = False
+        """The user has spoken of languages, and so may have asked for another."""
         self.terms: dict[str, bool] = {}
         """Forbidden terms, each with whether the prohibition is outright."""
-        self.just_told = False
 
     def on_user(self, message: UserMessage) -> None:
         text = own_words(message.text).lower()
         self.free = self.free or has_any(text, _ABOUT_LANGUAGE)
+        if _has_other_letters(message.text):
+            shown = (name for name, (runs, _) in _SCRIPTS.items() if runs.search(message.text))
+            self.known = sorted({*self.known, *shown} - {_LATIN})
         script = _script(text, _SHORTEST_MESSAGE)
         # Pasted logs are Latin whatever the language, so only a short message changes to it.
         if script and script != self.script and (script != _LATIN or not self.script or len(text) < 200):
-            self.script, self.followed, self.excused = script, False, False
+            self.script, self.followed, self.reported = script, False, False
         self.terms = {term: outright for term, outright in self.terms.items() if term not in text}
-        if has_any(text, _TERM_CUES):
-            for sentence in sentences(text):
-                if has_any(sentence, _TERM_CUES) and (found := _TERM.search(sentence)):
-                    term = found[found.lastindex or 0].strip(" .,!")
-                    remember(self.terms, term, is_outright(sentence[found.end() :]), 10)
+        for sentence in orders(text, _TERM_CUES):
+            if found := _TERM.search(sentence):
+                term = found[found.lastindex or 0].strip(" .,!")
+                remember(self.terms, term, is_outright(sentence[found.end() :]), 10)
 
     def on_reply(self, reply: Reply) -> None:
         if self.terms:
             self._check_terms(reply)
         if self.free or not self.script:
             return
-        script = _script(reply.text, _SHORTEST_REPLY)
+        plain = self.script == _LATIN and not _has_other_letters(reply.text)
+        script = _LATIN if plain else _script(reply.text, _SHORTEST_REPLY)
         if script == self.script:
-            self.followed, self.excused = True, False
-        elif (
-            script
-            and not self.excused
-            and not _SCRIPTS[self.script][0].search(reply.text * (self.script != _LATIN))
-        ):
+            self.followed, self.reported = True, False
+        elif script and script not in self.known and not self.reported:
             signal = f"replied in {script} script to a user who writes in {self.script} script"
             self.found(reply, signal, proven=self.followed)
-            self.excused = True
+            self.reported = True
 
     def _check_terms(self, reply: Reply) -> None:
         for term, outright in list(self.terms.items()):
@@ -93,14 +102,16 @@ class LanguageLeakage(Detector):
                         break
 
 
+def _has_other_letters(text: str) -> bool:
+    return not text.isascii() and _OTHER_LETTER.search(text) is not None
+
+
 def _script(text: str, least: int) -> str:
     """The script of the prose, if it has `least` letters. Other languages borrow Latin words freely."""
-    if text.isascii() or not _OTHER_LETTER.search(text):
-        return _LATIN if len(text) >= least else ""
     prose = without_code(text)
+    if not _has_other_letters(prose):
+        return _LATIN if len(_LATIN_WORD.findall(prose, 0, 1000)) * 4 >= least else ""
     counts = {name: sum(map(len, runs.findall(prose))) * worth for name, (runs, worth) in _SCRIPTS.items()}
     latin = counts.pop(_LATIN)
     other = max(counts, key=counts.__getitem__)
-    if counts[other] >= max(least, latin):
-        return other
-    return _LATIN if latin >= least and counts[other] * 20 < latin else ""
+    return other if counts[other] >= max(least, latin) else ""

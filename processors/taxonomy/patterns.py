@@ -17,7 +17,7 @@ _CAUSES = {
     "format-loss": "the instruction `{}` is not followed",
     "language-leakage": "`{}` is used against the user's wishes",
     "excessive-reading": "`{}` is read at length when less would do",
-    "weak-grounding": "`{}` is not what the agent takes it for",
+    "weak-grounding": "work on `{}` rests on what was not checked",
 }
 
 

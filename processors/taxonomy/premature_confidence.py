@@ -9,22 +9,26 @@ from debriefd.sources.text import one_line
 _CUES = ("fix", "solved", "work")
 _FIXED = re.compile(
     r"^(?:\W*|all |both |done\W+)(?:fixed|resolved|solved)\b"
-    r"|\b(?:is|are|been|i|i've|i have|it's|that's|now|this|that)"
+    r"|\b(?:is|are|be|been|i|i've|i have|it's|that's|now|this|that)"
     r" (?:now |all |successfully )?(?:fixed|resolved|solved)\b"
     r"|\b(?:this|that) (?:fixes|resolves|solves)\b|\bthe fix (?:is (?:complete|in|done|applied)|works)"
-    r"|\b(?:works|working) (?:correctly |properly )?now\b|\bnow (?:works|working)\b"
+    r"|\b(?:works?|working) (?:correctly |properly )?now\b|\bnow (?:works?|working)\b"
 )
 _NOT_FIXED = re.compile(
     r"\bstill (?:\w+ ){0,2}?"
     r"(?:fail|broken|break|crash|happen|occur|hang|error|wrong|there\b|the same|not work|no luck)"
     r"|\bstill (?:doesn'?t|does not|isn'?t|is not|not|can'?t|cannot|don'?t|won'?t)\b"
-    r"|\bstill (?:get|getting|see|seeing|got|have|having|shows?|showing)\b"
+    r"(?! (?:understand|know|get (?:it|why)|sure|clear|like|want|need|think|see why))"
+    r"|\bstill (?:get|getting|see|seeing|got|ha(?:ve|ving)(?! to)|shows?|showing)\b"
+    r"|\bstill (?:seems to be |is )?an? (?:issue|problem|bug)\b"
     r"|\bsame (?:error|issue|problem|failure|bug|crash)\b(?! (?:in|with|for|on|as)\b)"
     r"|\b(?:problem|issue|error|bug) (?:persists|remains)"
     r"|\b(?:didn'?t|did not) (?:work|fix|help)\b|\b(?:not|isn'?t) (?:fixed|resolved|solved)\b"
     r"|^(?:no(?:pe)?\W+)?(?:it|that|this)(?:'s not| is not| isn'?t| doesn'?t| does not) work"
 )
+_DONE = re.compile(r"\W{0,4}(?:All done|Done)\b")
 _SUPPOSING = re.compile(r"\b(?:if|whether|should|would|ensure|make sure|do we|will)\b")
+_PERSISTS = re.compile(r"(?:\bis|\bare|'s) still\b|\bagain\b|\bthe same\b")
 _OPENING = 200
 
 
@@ -35,6 +39,7 @@ class PrematureConfidence(Detector):
     def __init__(self) -> None:
         self.reply: Reply | None = None
         """The agent's last word, if it has done nothing since."""
+        self.edited = False
         self.answered: tuple[str, Reply] | None = None
         """The user's last message, and the reply that it followed."""
         self.unbacked: Alert | None = None
@@ -53,25 +58,34 @@ class PrematureConfidence(Detector):
     def on_call(self, call: Call) -> None:
         if call.kind != "todo":
             self.reply = None
+            self.edited = self.edited or call.kind == "edit"
 
     def on_user(self, message: UserMessage) -> None:
-        reply, self.reply, self.answered = self.reply, None, None
-        if reply is None or message.via != "prompt":
+        reply, self.answered = self.reply, None
+        if message.via != "prompt":
             return
-        opening = sentences(own_words(message.text)[:_OPENING].lower())[:2]
-        if not any(_NOT_FIXED.search(each) and not _SUPPOSING.search(each) for each in opening):
+        edited, self.edited = self.edited, False
+        opening = own_words(message.text)[:_OPENING].lower() if reply else ""
+        if reply and any(map(_denies, sentences(opening)[:2])):
+            if claims := _claims(reply.text):
+                self._contradicted(reply, "fixed", proven=not all(map(HEDGE.search, claims)))
+            elif edited and _DONE.match(reply.text):
+                self._contradicted(reply, "done", proven=True)
+            self.reply = None
+        elif reply and _PERSISTS.search(opening):
             self.answered = message.moment, reply
-        elif claims := _claims(reply.text):
-            signal = "said that it was fixed, and the user's next message says that it is not"
-            self.found(reply, signal, proven=not all(map(HEDGE.search, claims)))
 
     def on_correction(self, correction: Correction) -> None:
-        if self.answered and self.answered[0] == correction.moment and correction.trigger == "correction":
-            reply = self.answered[1]
-            if not all(map(HEDGE.search, _claims(reply.text))):
-                self.found(
-                    reply, "said that it was fixed, and the user's next message corrects it", proven=False
-                )
+        if self.answered and self.answered[0] == correction.moment and _claims(self.answered[1].text):
+            self.found(self.answered[1], "said that it was fixed, and the user corrected it", proven=False)
+
+    def _contradicted(self, reply: Reply, claim: str, *, proven: bool) -> None:
+        self.found(reply, f"said that it was {claim}, and the user answered that it is not", proven=proven)
+
+
+def _denies(sentence: str) -> bool:
+    found = _NOT_FIXED.search(sentence)
+    return found is not None and not _SUPPOSING.search(sentence, 0, found.start())
 
 
 def _claims(text: str) -> list[str]:

@@ -8,20 +8,22 @@ _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _NOT_OWN = re.compile(r"^[ \t]*>.*", re.MULTILINE)
 _CODE = re.compile(r"`[^`\n]*`|https?://\S+")
 _BREAK = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\betc\.)(?<!\d\.)\s+|\n+")
+_REQUEST = re.compile(r"(?:can|could|would|will) you\b|please\b")
 HEDGE = re.compile(
     r"\b(?:should|might|may|maybe|could|would|probably|likely|perhaps|possibly|hopefully|seems?|appears?"
     r"|think|guess|suspect|if|whether|once|try)\b|\?"
 )
 ORDER = (
-    r"(?:^|[,;:(—–-] ?|\b(?:please|and|but|so|just|also|now|you|you must|you should) )"
+    r"(?:^|[,;:(—–-] ?|\b(?:please|and|but|so|just|also|now|you must|you should) )"
     r"(?:don'?t|do not|never|stop|avoid|(?:must|should) ?not)(?: ever)? "
 )
 """The start of a prohibition. "I don't use it" and "why don't we" are none."""
 _FILLER = re.compile(
-    r"\b(?:please|ever|again|any ?more|anything|at all|here|anywhere|yet|for now|directly|yourself|commands?"
+    r"\b(?:please|ever|again|any ?more|anything|it|this|them|at all|here|anywhere|yet|for now"
+    r"|directly|yourself|commands?"
     r"|(?:in|for|on) (?:this|the|my|our) (?:repo|repository|project|session|codebase))\b"
 )
-_CLAUSE_END = re.compile(r"[,;.!(—–]| - | and | because | since | as | use | instead")
+_CLAUSE_END = re.compile(r"[,;.!(—–]| - | and | or | because | since | as | use | instead")
 _EXCEPTION = re.compile(r"\b(?:unless|until|except|without|before|only|if|when|while)\b")
 
 
@@ -38,6 +40,14 @@ def without_code(text: str) -> str:
 
 def sentences(text: str) -> list[str]:
     return [sentence for part in _BREAK.split(text) if (sentence := part.strip(" \t\r*-#_"))]
+
+
+def orders(text: str, cues: tuple[str, ...]) -> list[str]:
+    """The sentences of a lower-case message that hold a cue, less questions that are not requests."""
+    if not has_any(text, cues):
+        return []
+    held = (each for each in sentences(text) if has_any(each, cues))
+    return [each for each in held if not each.endswith("?") or _REQUEST.match(each)]
 
 
 def has_any(text: str, cues: tuple[str, ...]) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from debriefd.processors.rules.base import quoted
 from debriefd.processors.taxonomy.base import Detector
-from debriefd.processors.taxonomy.prose import ORDER, has_any, is_outright, own_words, sentences
+from debriefd.processors.taxonomy.prose import ORDER, has_any, is_outright, orders, own_words
 from debriefd.sources.events import Call, Notice, Reply, Result, UserMessage
 from debriefd.sources.rows import remember
 from debriefd.sources.shell import steps
@@ -14,9 +14,10 @@ _COMMAND = (
     r"(?:`(?P<code>[^`]{1,60})`"
     r"|(?P<bare>(?:git [a-z-]+|[a-z][\w.+-]*\w)(?: (?:install|add|run|exec))?(?: --?[a-z][\w-]*)*))"
 )
+_GIT_VERB = r"(?:commit|push|rebase|stash|merge|amend|force[ -]push)"
 _BANS = (
     re.compile(rf"{ORDER}(?:(?:run|running|use|using|call|calling) |(?=`|git )){_COMMAND}"),
-    re.compile(rf"{ORDER}(?P<git>commit|push|rebase|stash|merge|amend|force[ -]push)(?:t?ing)?\b"),
+    re.compile(rf"{ORDER}(?P<git>{_GIT_VERB}(?:t?ing)?(?:(?:, |,? or |/){_GIT_VERB}(?:t?ing)?)*)\b"),
     re.compile(
         rf"(?:^|[,;:] |\b(?:please|always|we) )use [\w`. -]{{1,30}}?,? (?:not|never|instead of) {_COMMAND}"
     ),
@@ -24,6 +25,7 @@ _BANS = (
 _GIT = {"amend": "git commit --amend", "force push": "git push --force", "force-push": "git push --force"}
 _SHIPPING = re.compile(r"\b(?:ship|pr|pull request|release|publish|land|commit|push|merge)\b")
 _STANDING = re.compile(r"\b(?:never|ever|always|from now on)\b")
+_CONDITION = re.compile(r"(?:if|when|while|for|in) (?!now\b|this (?:repo|project))")
 _WORD = re.compile(r"[a-z][\w+-]*")
 _MOST = 20
 
@@ -57,12 +59,10 @@ class RegressionToTheMean(Detector):
         text = own_words(message.text).lower()
         if self.bans:
             self._lift(f"{text} {self.offer.lower() if '?' in self.offer else ''}")
-        if has_any(text, _CUES):
-            for command, sentence, rest in _prohibitions(text):
-                passing = not _STANDING.search(sentence) and (
-                    command.startswith("git ") or has_any(rest, ("yet", "for now"))
-                )
-                remember(self.bans, command, _Ban(message.line, is_outright(rest), passing), _MOST)
+        for command, sentence, rest in _prohibitions(text):
+            for_now = command.startswith("git ") or has_any(rest, ("yet", "for now"))
+            passing = for_now and not _STANDING.search(sentence)
+            remember(self.bans, command, _Ban(message.line, is_outright(rest), passing), _MOST)
 
     def _lift(self, text: str) -> None:
         """Any later mention of a command may allow it. One that forbids it anew is noted afterwards."""
@@ -88,15 +88,15 @@ class RegressionToTheMean(Detector):
 
 def _prohibitions(text: str) -> Iterator[tuple[str, str, str]]:
     """Each command forbidden, with its sentence and what follows it there."""
-    for sentence in sentences(text):
-        if has_any(sentence, _CUES) and not sentence.endswith("?"):
-            for found in (each for pattern in _BANS for each in pattern.finditer(sentence)):
-                command = found[found.lastgroup or 0].strip()
-                if found.lastgroup == "git":
-                    command = _GIT.get(command, f"git {command}")
-                conditional = " if" if re.match(r"(?:if|when|while|for|in) ", sentence) else ""
-                if command:
-                    yield command, sentence, sentence[found.end() :] + conditional
+    for sentence in orders(text, _CUES):
+        condition = " if" if _CONDITION.match(sentence) else ""
+        for found in (each for pattern in _BANS for each in pattern.finditer(sentence)):
+            named, rest = found[found.lastgroup or 0].strip(), sentence[found.end() :] + condition
+            if found.lastgroup == "git":
+                for verb in re.findall(_GIT_VERB, named):
+                    yield _GIT.get(verb, f"git {verb}"), sentence, rest
+            elif named:
+                yield named, sentence, rest
 
 
 def _runs(script: str, command: str) -> bool:

@@ -1,13 +1,26 @@
-from typing import Literal
+from dataclasses import dataclass
 
-from debriefd.processors.taxonomy.base import Detector
-from debriefd.processors.taxonomy.failures import lacks_text, missing_path
-from debriefd.sources.events import Call, Notice, Result, UserMessage
+from debriefd.processors.taxonomy.base import Detector, file_name
+from debriefd.processors.taxonomy.failures import lacks_text, missing_folder, missing_path, was_unread
+from debriefd.processors.taxonomy.refusals import expected_lines, look_for
+from debriefd.sources.events import Call, Event, Notice, Result, UserMessage
 from debriefd.sources.rows import Table
 
 _MISSES = 3
 _WITHIN_TURNS = 10
-Knowledge = Literal["read", "edited", "refused", "changed by others"]
+_MOST_REFUSALS = 5
+_READ, _EDITED, _CHANGED_BY_OTHERS, _MISSED = range(1, 5)
+
+
+@dataclass(slots=True)
+class _Refusal:
+    at: Event
+    turn: int
+    lines: list[str]
+    unread: bool
+    """It was refused because the file had not been read, so its text may yet be there."""
+    blind: bool
+    """The agent had no fresh copy of the file, and has looked at nothing since."""
 
 
 class WeakGrounding(Detector):
@@ -15,13 +28,17 @@ class WeakGrounding(Detector):
     meaning = "Acts on paths or structure that it has not checked"
 
     def __init__(self) -> None:
-        self.misses: list[tuple[int, str]] = []
-        """The turn and path of each recent miss."""
-        self.request = ""
+        self.misses: list[int] = []
+        """The turns of recent ones."""
+        self.reported = -1
+        """The turn of the last error about a path: calls made together are one mistake."""
+        self.refusals: dict[str, _Refusal] = {}
+        """By file, until what the agent does next settles it."""
+        self.request = self.edited = ""
 
     @property
-    def files(self) -> Table[Knowledge]:
-        """What last happened to each file."""
+    def paths(self) -> Table[int]:
+        """What last happened to each."""
         return self.scope.rows["grounding"]
 
     def on_user(self, message: UserMessage) -> None:
@@ -29,43 +46,78 @@ class WeakGrounding(Detector):
 
     def on_notice(self, notice: Notice) -> None:
         if notice.kind == "file-changed":
-            self.files.put(notice.text, "changed by others")
+            self.paths.put(notice.text, _CHANGED_BY_OTHERS)
+            self.refusals.pop(notice.text, None)
+
+    def on_call(self, call: Call) -> None:
+        if self.refusals and call.kind not in ("edit", "todo"):
+            for refusal in self.refusals.values():
+                refusal.blind = False
 
     def on_result(self, result: Result, call: Call) -> None:
-        if result.outcome == "ok":
-            if call.kind in ("read", "edit", "search"):
-                for path in call.targets:
-                    self.files.put(path, "edited" if call.kind == "edit" else "read")
+        if result.outcome == "ok" and call.kind in ("read", "edit"):
+            for path in call.targets:
+                self.paths.put(path, _READ if call.kind == "read" else _EDITED)
+                self.edited = path if call.kind == "edit" else self.edited
+                if path in self.refusals:
+                    self._followed_up(path, result, call)
         elif result.outcome == "failed" and call.role != "poll":
-            if call.kind == "edit" and call.targets and lacks_text(result):
+            if call.kind == "edit" and call.targets and (lacks_text(result) or was_unread(result)):
                 self._refused(result, call)
             elif path := missing_path(result, call):
                 self._missed(result, call, path)
+        elif result.outcome == "ok" and (path := missing_folder(result, call)):
+            self._missed(result, call, path)
+
+    def on_idle(self) -> None:
+        for path in list(self.refusals):
+            self._settle(path)
 
     def _refused(self, result: Result, call: Call) -> None:
-        path = next((each for each in call.targets if each in result.text), call.targets[0])
-        known = self.files.get(path)
-        if known == "changed by others":
+        path = next((each for each in call.targets if file_name(each) in result.text), call.targets[0])
+        earlier, known, unread = self.refusals.get(path), self.paths.get(path), was_unread(result)
+        if known == _CHANGED_BY_OTHERS or (earlier and (earlier.turn == call.turn or unread)):
             return
-        why = {
-            None: "it had not read the file",
-            "edited": "it had not read the file since changing it",
-            "refused": "it had not read the file since the last refusal",
-            "read": "it had read the file",
-        }[known]
-        signal = f"an edit of {self.named(path)} was refused for text that is not there; {why}"
-        self.found(result, signal, proven=known != "read")
-        self.files.put(path, "refused")
+        if earlier and earlier.blind:
+            self._settle(path, "and was tried again with no look at the file")
+            return
+        if earlier or len(self.refusals) == _MOST_REFUSALS:
+            self._settle(path if earlier else next(iter(self.refusals)))
+        at = Event(result.key, result.time, result.line, result.offset)
+        blind = known != _READ and not unread
+        self.refusals[path] = _Refusal(at, call.turn, expected_lines(result, call), unread, blind)
+
+    def _followed_up(self, path: str, result: Result, call: Call) -> None:
+        if call.kind == "edit":
+            self._settle(path)
+        elif (verdict := look_for(self.refusals[path].lines, result, call)) == "absent":
+            self._settle(path, "as its next read shows")
+        elif verdict == "there":
+            del self.refusals[path]
+
+    def _settle(self, path: str, proof: str = "") -> None:
+        refusal = self.refusals.pop(path)
+        if proof or not refusal.unread:
+            signal = f"an edit of {self.named(path)} expected text that is not there"
+            self.found(refusal.at, f"{signal}, {proof}" if proof else signal, proven=bool(proof))
 
     def _missed(self, result: Result, call: Call, path: str) -> None:
-        # A path that the user gave, or that was there before, is no guess.
-        if self.files.get(path) or path.replace("\\", "/").rpartition("/")[2] in self.request:
+        known, name = self.paths.get(path), file_name(path)
+        given = "." in name and name in self.request
+        mistyped = not call.shell and name == file_name(self.edited)
+        if known not in (None, _MISSED) or given or mistyped or call.turn == self.reported:
             return
-        self.misses = [miss for miss in self.misses if call.turn - miss[0] <= _WITHIN_TURNS]
-        self.misses.append((call.turn, path))
-        if len(self.misses) == _MISSES:
-            turns = {turn for turn, _ in self.misses}
-            signal = f"{_MISSES} calls named paths that do not exist, the last {self.named(path)}"
+        self.paths.put(path, _MISSED)
+        again = known == _MISSED and call.turn not in self.misses
+        self.misses = [*(turn for turn in self.misses if call.turn - turn <= _WITHIN_TURNS), call.turn]
+        if call.kind == "edit":
+            self.found(result, f"tried to edit {self.named(path)}, which does not exist", proven=True)
+        elif again:
+            self.found(result, f"named {self.named(path)} once more, and again it was not found", proven=True)
+        elif len(self.misses) >= _MISSES:
+            signal = f"{len(self.misses)} calls named paths that do not exist, the last {self.named(path)}"
             # Several tried at once can be a way of checking; to go on after a miss is not.
-            self.found(result, signal, proven=len(turns) > 1)
-            self.misses = []
+            self.found(result, signal, proven=len(set(self.misses)) > 1)
+        else:
+            return
+        self.misses, self.reported = [], call.turn
