@@ -47,7 +47,7 @@ def _places(remarks: Sequence[Remark], library: Library) -> list[Place]:
         roots = [root for root, _ in counts.most_common() if os.path.isdir(root)]
         if context.startswith("skill "):
             name = context.removeprefix("skill ").strip()
-            places.append((library.for_skill(name, roots or list(here.values())), members))
+            places.append((library.for_skill(name, roots, list(here.values())), members))
             continue
         # Two projects may have one name. A remark whose folder is unknown or gone goes with the likeliest.
         usual = roots[0] if roots else here.get(context, "")

@@ -21,7 +21,11 @@ MANAGED = (Path("/etc/claude-code/CLAUDE.md"), Path("/Library/Application Suppor
 
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |\S)+)")
 _LINKED = re.compile(r"[\w./-]+\.md\b")
-_NO_FOLDER = "The project's folder was not found, so its own instructions were not checked."
+_NO_FOLDER = (
+    "The project's own instructions were not checked, as its folder was not found. "
+    "If the rule is for this project alone, put it there instead."
+)
+_NO_SKILL = "The skill's file was not found, so it was not checked."
 _FROM_PLUGIN = (
     "This is a plugin's cached copy, which an update replaces: make the change in the plugin's source."
 )
@@ -84,17 +88,19 @@ class Library:
             ),
         }
         notes = {} if claude_own else {document.path: _ONLY_AGENTS for document in agents}
-        if not folders:
-            notes = {one.home.path: _NO_FOLDER for one in readers.values()}
-        return Shelf(tuple(dict.fromkeys([*claude, *codex, *opencode])), readers, notes)
+        documents = tuple(dict.fromkeys([*claude, *codex, *opencode]))
+        return Shelf(documents, readers, notes, caveat="" if folders else _NO_FOLDER)
 
-    def for_skill(self, name: str, roots: Sequence[str]) -> Shelf:
-        """The skill's files, then the instructions that were loaded beside them."""
+    def for_skill(self, name: str, roots: Sequence[str], here: Sequence[str]) -> Shelf:
+        """The skill's files, then the instructions that were loaded beside them.
+
+        `roots` are the projects in which it was used. If none is known, it may belong to one of `here`.
+        """
         around = self.for_project(roots[0] if len(roots) == 1 else "")
-        path = find_skill(name, self._claude, self._codex, self._opencode, roots)
+        path = find_skill(name, self._claude, self._codex, self._opencode, roots or here)
         skill = self._read(path) if path else None
         if not path or not skill:
-            return replace(around, skill=True)
+            return replace(around, skill=True, caveat=_NO_SKILL)
         folder = os.path.realpath(path.parent)
         linked = [
             document
@@ -170,9 +176,7 @@ def _text_of(path: str) -> str:
         data = file.read(LARGEST + 1)
     if len(data) > LARGEST:
         raise ValueError("it is over 1 MiB")
-    text = data.decode(errors="replace")
-    if "\0" in text:
-        raise ValueError("it is not text")
+    text = data.decode(errors="replace").replace("\0", "")
     # Line by line, so that masking moves no line.
     return "\n".join(map(mask, re.split(r"\r\n|\r|\n", text)))
 

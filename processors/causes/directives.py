@@ -29,6 +29,7 @@ _OPENINGS = [
         (r"(?:(?:you|we) (?:should |must |need to |have to )?)?always", "Always ", False),
         (r"(?:don['’]?t|do not) forget to|you (?:forgot|keep forgetting) to|make sure (?:to|you)", "", False),
         (r"(?:we )?(?:don['’]?t|do not)|not to|(?:you|we) (?:should|must)(?:n['’]?t| not)", "Do not ", True),
+        (r"let['’]?s not|(?:i|we) (?:don['’]?t|do not|never) want you to|avoid to", "Do not ", True),
         (r"(?:stop|quit|avoid|you keep|why do you keep)(?= \w+ing\b)", "Avoid ", True),
         (r"no(?: more)?", "No ", True),
         (r"you (?:forgot|keep forgetting)(?= the )", "Do not forget ", False),
@@ -42,6 +43,14 @@ _IMPERATIVE = re.compile(
     re.I,
 )
 _STANDING = re.compile(rf"\b({_FOREVER}|every time|each time|whenever|in this (repo|project|codebase))\b")
+_COMMAND = r"(sed|awk|cat|curl|wget|cd|sudo|sleep|gh|make|cargo|heredocs?|tabs|spaces|semicolons)"
+# Which command to use, how to punctuate code and which language to write in do not change with the task.
+_HABITUAL = re.compile(
+    rf"^((do not|never|avoid) ((use|using|run|running) {_COMMAND}|cd|sudo)|use (the )?{_COMMAND}"
+    r"( \S+){0,3} (instead of|rather than|not))\b"
+    r"|^(reply|answer|respond|write( \S+){0,3}) in (english|chinese|japanese|korean|spanish|french|german"
+    r"|portuguese|russian|italian|dutch|polish)\b"
+)
 _OF_THE_MOMENT = re.compile(
     r"\b(for now|yet|this time|right now|today|here|there|this(?! (repo|project|codebase))|these|those"
     r"|maybe|may be|probably|then)\b"
@@ -107,6 +116,7 @@ def _directive(opening: str, body: str, forbids: bool, standing: bool) -> Direct
     whole = "…" not in body and "{REDACTED}" not in body and 2 <= len(text.split()) <= 22
     rule = opening + (body.lower() if body.isupper() else body)
     fit = whole and not _OF_THE_MOMENT.search(text)
+    standing = standing or bool(_HABITUAL.search(plain(rule)))
     return Directive(f"{rule[0].upper()}{rule[1:]}." if fit else "", about, forbids, standing and fit)
 
 

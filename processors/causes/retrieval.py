@@ -17,7 +17,7 @@ _CONDITION = re.compile(r"\b(before|after|until|unless|without|only)\b")
 _ORDER_IN_CODE = re.compile(r"(#|//) (never|always|do not|dont)\b")
 _COMPLAINT = re.compile(
     r"\b(why (did|are|do|would|is)|you (\w+ed|didnt|did not|forgot|keep|never|wrote|ran|put|made|left|broke)"
-    r"|again|should(?! (it|we|this|that|i|the)\b)|shouldnt|must"
+    r"|again|should(nt)?(?! (it|we|this|that|i|the)\b)|must"
     r"|supposed|i (said|told|asked)|never|always|missing)\b"
 )
 

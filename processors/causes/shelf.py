@@ -41,11 +41,16 @@ class Shelf:
     """By path: what to know before editing that file."""
     skill: bool = False
     """Whether the context is a skill, and so no project."""
+    caveat: str = ""
+    """Why a rule that seems absent may not be."""
+
+    def readers_of(self, remarks: Sequence[Remark]) -> list[Reader]:
+        """The agents that `remarks` were made to, the most corrected first."""
+        agents = Counter(remark.agent for remark in remarks if remark.agent in self.readers)
+        return [self.readers[agent] for agent, _ in agents.most_common()] or [*self.readers.values()][:1]
 
     def reader_of(self, remarks: Sequence[Remark]) -> Reader:
-        """The agent that most of `remarks` were made to."""
-        agents = Counter(remark.agent for remark in remarks if remark.agent in self.readers)
-        return self.readers[agents.most_common(1)[0][0] if agents else next(iter(self.readers))]
+        return self.readers_of(remarks)[0]
 
     @cached_property
     def citations(self) -> tuple[Citation, ...]:

@@ -10,17 +10,22 @@ from debriefd.processors.causes.types import Cause, Remark
 from debriefd.processors.causes.words import plain
 from debriefd.sources.text import one_line
 
-# For each kind of rule: a new heading, and the existing headings that suit it, best first.
+# For each kind of rule: a new heading, and the existing headings that suit it.
 SECTIONS = {
-    "git": ("Git", r"git (workflow|rules|conventions)|^git$|branching|commits?|pull requests?", r"workflow"),
-    "tests": ("Testing", r"^test(s|ing)?$|testing", r"tests?|verification|quality"),
-    "workflow": ("Workflow", r"workflows?|working|process|ways of", r"rules|guidelines|principles"),
-    "code": ("Code style", r"(code|coding) (style|standards|conventions|quality)", r"conventions|style"),
-    "tools": ("Tools", r"tooling|^tools$|package manage\w+", r"commands|environment|development|setup"),
+    "git": ("Git", r"git|commits|committing|branch(es|ing)|pull requests|version control"),
+    "tests": ("Testing", r"tests|testing|verification|quality"),
+    "workflow": ("Workflow", r"workflows?|process|ways of working|working|behaviou?r"),
+    "code": ("Code style", r"code|coding|style"),
+    "tools": ("Tools", r"tools|tooling|package manage\w+|environment|commands"),
     "docs": ("Documentation", r"documentation|docs"),
     "writing": ("Communication", r"communication|tone|writing|responses"),
-    "": ("Rules", r"rules|guidelines|conventions|constraints|important( notes)?"),
+    "": ("Rules", r"rules|guidelines|conventions|constraints|instructions|preferences|important"),
 }
+# A heading with any other word is about something narrower.
+_GENERAL = re.compile(
+    r"and|general|important|key|core|project|development|rules|guidelines|conventions|standards|style|notes"
+    r"|workflow|practices|best|quality|commit|pr"
+)
 _FIRM = re.compile(r"\b(never|always|must|do not|dont|required)\b")
 _DEEP = 100
 """A rule below this line is easily lost among the rest."""
@@ -78,21 +83,25 @@ def absent_cause(
     fix = f"Add this rule to {document.path}, {where}."
     if shared:
         fix = f"This came up in several projects, so it belongs in your global instructions. {fix}"
-    elif not opposed:
-        fix = _noted(fix, document.path, shelf)
+    elif shelf.caveat:
+        fix += f" {shelf.caveat}"
+    for other in shelf.readers_of(remarks):
+        own = other.everywhere if shared else other.home
+        if own.path != document.path and document.path not in other.loads:
+            fix += f" For {other.name}, add it to {own.path} too."
+    fix = _noted(fix, document.path, shelf)
     for citation in opposed[:1]:
         fix += f" Line {citation.passage.line} of {citation.document.path} says the opposite: change it too."
     return Cause("absent", document.path, section, fix=fix, rule=f"- {rule}")
 
 
 def _section_for(kind: str, document: Document) -> str:
-    new, *patterns = SECTIONS[kind]
-    for pattern in (*patterns, *SECTIONS[""][1:]):
-        suited = [name for name in document.headings if re.search(rf"\b(?:{pattern})\b", name, re.I)]
-        # A long heading is about something narrower than the word that matched.
-        if short := [name for name in suited if len(name.split()) <= 3]:
-            return min(short, key=lambda name: len(name.split()))
-    return new
+    for pattern in (SECTIONS[kind][1], SECTIONS[""][1]):
+        for heading in document.headings:
+            rest, suits = re.subn(rf"\b(?:{pattern})\b", " ", heading.lower())
+            if suits and all(map(_GENERAL.fullmatch, re.findall(r"[^\W\d]+", rest))):
+                return heading
+    return SECTIONS[kind][0]
 
 
 def _noted(fix: str, path: str, shelf: Shelf) -> str:

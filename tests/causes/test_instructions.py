@@ -83,6 +83,12 @@ def test_a_new_rule_goes_where_its_agent_reads(shop):
     assert cause(said(PIP, root=shop, agent="codex")).file == str(shop / "AGENTS.md")
 
 
+def test_a_rule_that_two_agents_lack_names_the_file_of_each(shop):
+    found = cause(said(PIP, PIP, root=shop, agent="claude") + said(PIP, root=shop, agent="codex", start=2))
+    assert found.file == str(shop / "CLAUDE.md")
+    assert f"For Codex, add it to {shop / 'AGENTS.md'} too." in found.fix
+
+
 def test_the_working_directory_stands_in_for_an_unknown_project_of_its_name(shop, home, monkeypatch):
     write(shop / "CLAUDE.md", RULE)
     monkeypatch.chdir(shop)
@@ -141,6 +147,13 @@ def test_the_users_and_the_projects_skills_are_searched_with_the_files_they_link
     assert cause(said(*TAGGING, context="skill notes", root=shop)).file == str(own)
 
 
+def test_a_skill_that_is_not_found_gets_no_rule_in_an_unrelated_working_directory(home, shop, monkeypatch):
+    monkeypatch.chdir(shop)
+    found = cause(said(PIP, context="skill gone"))
+    assert found.file == str(home / ".claude/CLAUDE.md")
+    assert "skill's file was not found" in found.fix
+
+
 def test_a_skills_name_is_not_a_path_or_a_pattern(home):
     write(home / ".claude/plugins/cache/market/shipping/1.0.0/skills/notes/SKILL.md", SKILL)
     write(home / ".claude/skills/notes/SKILL.md", SKILL)
@@ -154,6 +167,7 @@ def test_a_skills_name_is_not_a_path_or_a_pattern(home):
         b"\xef\xbb\xbf" + RULE.encode(),
         RULE.replace("\n", "\r\n").encode(),
         RULE.rstrip().encode(),
+        RULE.encode() + b"\0",
         (RULE + "caf\xe9").encode("latin-1"),
         b"Tools\n=====\nUse uv, never pip.",
     ],
@@ -165,13 +179,16 @@ def test_files_read_alike_however_they_were_saved(home, data):
 
 
 def test_a_file_that_cannot_be_read_is_named_and_the_others_are_searched(home):
-    binary = write(home / ".claude/rules/a.md", b"\0\1")
+    huge = write(home / ".claude/rules/a.md", "word " * 300_000)
     os.mkfifo(home / ".claude/rules/b.md")
     (home / ".claude/rules/loop").symlink_to(".")
     write(home / ".claude/rules/c.md", RULE)
     tracing = trace(said(PIP), Config())
     assert tracing.groups[0].cause.verdict == "ignored"
-    assert tracing.warnings == (f"{binary} was not searched for rules: it is not text",)
+    assert sorted(tracing.warnings) == [
+        f"{huge} was not searched for rules: it is over 1 MiB",
+        f"{huge.with_name('b.md')} was not searched for rules: not a regular file",
+    ]
 
 
 def test_a_secret_in_a_quoted_rule_is_masked(home):

@@ -76,6 +76,9 @@ def test_a_rule_may_span_lines(rules, text, quotes, line):
         (["why aren't you using pnpm? use pnpm"], "Always use `pnpm`."),
         (TAGGING, "Do not tag before the tests pass."),
         (["ugh, always sort the keys in locale files!"], "Always sort the keys in locale files."),
+        (["use make check instead of calling the tools"], "Use make check instead of calling the tools."),
+        (["stop using sed to edit files"], "Avoid using sed to edit files."),
+        (["please reply in German"], "Reply in German."),
         (["from now on, put fixtures in tests/data"], "Put fixtures in tests/data."),
         (["I told you never to rename public endpoints"], "Never rename public endpoints."),
         (
@@ -158,8 +161,8 @@ def test_a_soft_rule_deep_in_the_file_is_to_be_reworded_and_moved(rules):
 
 
 def test_a_rule_goes_under_the_heading_that_suits_it(home):
-    write(home / ".claude/CLAUDE.md", "# Shop\n## Testing\n## Git\n")
-    assert cause(said("don't commit yet")).section == "Git"
+    write(home / ".claude/CLAUDE.md", "# Shop\n## Testing\n## Commit trailers\n## Git workflow\n")
+    assert cause(said("don't commit yet")).section == "Git workflow"
     found = cause(said("no emojis"))
     assert found.section == "Communication"
     assert "new heading" in found.fix
