@@ -26,6 +26,7 @@ def command(as_json: bool, no_input: bool) -> None:
     from debriefd.daemon.reflect.catchup import Caller
     from debriefd.daemon.reflect.reflection import reflect
     from debriefd.outputs.reflection_text import headline
+    from debriefd.sources.text import one_line
 
     config = load_config()
     try:
@@ -35,7 +36,7 @@ def command(as_json: bool, no_input: bool) -> None:
     caller = Caller(folder, os.environ.get("CLAUDE_CODE_SESSION_ID", ""))
     written = reflect(config, caller=caller, progress=_show_progress if sys.stderr.isatty() else None)
     for warning in written.warnings:
-        click.echo(f"Warning: {warning}", err=True)
+        click.echo(f"Warning: {one_line(warning, 1000)}", err=True)
     if as_json:
         findings = [topic.as_json() for topic in written.topics]
         click.echo(json.dumps({"report": str(written.report), "findings": findings}, indent=2))

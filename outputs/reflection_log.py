@@ -17,15 +17,15 @@ QUOTE = 300
 
 _SHOWN = 1000
 _LINE = re.compile(r"[^\r\n]+")
-_HEAD = re.compile(r"[\ufeff \t]*+[-*+][ \t]++\*\*[ \t]*+(\d[^*|]{5,60})\*\*[ \t]*+(?=\|)")
+_HEAD = re.compile(r"[\ufeff\s]*+[-*+]\s++\*\*\s*+(\d[^*|]{5,60})\*\*\s*+(?=\|)")
 _CELL = re.compile(r"\|((?:\\\||[^|])*+)")
-_FIELD = re.compile(r"\s*+([A-Za-z][\w-]{0,30})[ \t]?:\s*+(.*)", re.DOTALL)
+_FIELD = re.compile(r"\s*+([A-Za-z][\w-]{0,30})\s?:\s*+(.*)", re.DOTALL)
 _OPENING = ("context", "trigger")
 _CLOSING = ("status", "session", "story", "declined")
 _FIELD_NAME = re.compile(rf"(?i)\b({'|'.join(_OPENING + _CLOSING)}) ?:")
-_STATUS = re.compile(r"(?i)\s*+status ?:[ \t]*+(open\b)?")
-_PLAIN_STATUS = re.compile(r"(?i)open|reported(?: *\(.*\))?")
-_REPORT = re.compile(r"(?i)\( *report: *(.*?)(?:, *at: *([^,]*))?\)$")
+_STATUS = re.compile(r"(?i)\s*+status\s?:\s*+(open\b)?")
+_PLAIN_STATUS = re.compile(r"(?i)open|reported(?:\s*\(.*\))?")
+_REPORT = re.compile(r"(?i)\(\s*report:\s*+(.*?)(?:,\s*at:\s*+([^,]*))?\)$")
 _TAG = re.compile(r"(?<!\\)(\\*+)<(?=[A-Za-z/!?])")
 
 
@@ -147,7 +147,7 @@ def _parse(line: str, since: str) -> _Parsed | None:
 def _end_of_text(line: str) -> int:
     """Where the last field ends: before any trailing blanks or closing bar."""
     text = line.rstrip()
-    return len(text[:-1].rstrip() if text.endswith(" |") else text)
+    return len(text[:-1].rstrip() if text[-2:-1].isspace() and text[-1] == "|" else text)
 
 
 def _name_and_value(cell: str) -> tuple[str, str]:

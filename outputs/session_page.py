@@ -1,7 +1,8 @@
 """A session on one HTML page: a strip over time, its findings, and the turns that they link to."""
 
+import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from debriefd.outputs.charts import by_name
 from debriefd.outputs.counts import CUT, counts_of
@@ -20,6 +21,7 @@ from debriefd.sources.text import epoch, one_line
 _LANES = {"read": "Read", "search": "Search", "edit": "Edit", "shell": "Shell"}
 _NOTICES = {"compaction": "Context compacted", "interrupt": "Interrupted by you"}
 _LEVELS = 5
+_PARTIAL_NAME = re.compile(r"^[^/\\]*+(?=[/\\])")
 
 
 @dataclass(slots=True)
@@ -43,6 +45,7 @@ def render_session_page(session: Session) -> str:
     turns = {row.number: row for row in rows if row.kind == "turn"}
     calls = [(row, call, result) for row in turns.values() for call, result in row.calls]
     used = [(call.kind, path) for _, call, _ in calls for path in call.targets]
+    files = by_name(((path, kind == "edit") for kind, path in used if kind in ("read", "edit")), others=False)
     axis = Axis(event.time for stream in (main, *session.children) for event in stream.events)
     agent = main.identity.agent
     folder = main.identity.cwd or main.facts.cwd
@@ -60,10 +63,7 @@ def render_session_page(session: Session) -> str:
         axis=axis,
         strip=_strip(session, axis, rows, turns) if axis else None,
         tools=by_name((call.tool, _failed(result)) for _, call, result in calls),
-        files=by_name(
-            ((_short(path, folder), kind == "edit") for kind, path in used if kind in ("read", "edit")),
-            others=False,
-        ),
+        files=[replace(bar, label=_short(bar.label, folder, 56)) for bar in files],
         asked=lambda call: _asked(call, folder),
         duration=duration,
         skipped=skipped(session),
@@ -121,9 +121,10 @@ def _failed(result: Result | None) -> bool:
     return result is not None and result.outcome == "failed"
 
 
-def _short(path: str, folder: str) -> str:
+def _short(path: str, folder: str, limit: int = CUT) -> str:
+    """Its end, from the start of a folder's name if there is one."""
     path = relative(path, folder)
-    return path if len(path) <= CUT else f"…{path[1 - CUT :]}"
+    return path if len(path) <= limit else "…" + _PARTIAL_NAME.sub("", path[1 - limit :])
 
 
 def _asked(call: Call, folder: str) -> str:

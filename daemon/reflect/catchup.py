@@ -1,18 +1,26 @@
 """Logs the corrections that no daemon has logged, and finds which project an entry belongs to."""
 
+import sqlite3
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from debriefd.daemon.archive import facts_of, saved_conclusions
 from debriefd.daemon.config import Config
 from debriefd.daemon.errors import Problem
+from debriefd.daemon.installation import fingerprint
 from debriefd.daemon.ledger import Ledger
 from debriefd.daemon.lookup import Listed, list_sessions, load_session, project_sessions
 from debriefd.daemon.projects import project_of
 from debriefd.daemon.reflect.logbook import ORIGIN, LogItem, append_corrections
+from debriefd.daemon.retention import FORGOTTEN
+from debriefd.daemon.store import StoreReader
 from debriefd.outputs.reflection_log import Entry
+from debriefd.processors.base import Facts
 from debriefd.processors.causes.types import Group, Remark
+from debriefd.processors.outcomes import Correction
 from debriefd.sources.text import digest
 
 _READ = "log-caught-up"
@@ -20,6 +28,7 @@ _READ = "log-caught-up"
 _ROOT = "log-context"
 """By context: the project's folder, for entries whose session is not known."""
 
+_Found = tuple[Facts, list[Correction]]
 Progress = Callable[[int, int], None]
 """Takes how many sessions are read, and how many there are to read."""
 
@@ -48,24 +57,44 @@ def catch_up(
     ]
     items: list[LogItem] = []
     notes: dict[tuple[str, str], str] = {}
+    written_up = _written_up(config, unread)
     # Oldest first: a moment that a fork copied belongs to the original.
     for done, each in enumerate(sorted(unread, key=lambda e: (e.identity.started, e.identity.id)), 1):
         try:
-            session = load_session(each.entry.path, config)
+            facts, corrections = written_up.get(_name(each)) or _read(config, each)
         except Problem as problem:
             warnings.append(str(problem))
         else:
-            facts, who = session.main.facts, each.identity
             if not (config.excludes(facts.cwd) or config.excludes(facts.root)):
-                items += [LogItem(who.agent, who.id, facts.root, c) for c in session.conclusions.corrections]
+                items += [LogItem(each.identity.agent, each.identity.id, facts.root, c) for c in corrections]
                 notes[_READ, _name(each)] = f"{each.entry.stamp} {settings}"
         if progress:
             progress(done, len(unread))
     with ledger.writing():
-        forgotten = ledger.all("forgotten")
+        forgotten = ledger.all(FORGOTTEN)
         append_corrections(config, ledger, [i for i in items if f"{i.agent}:{i.session}" not in forgotten])
         ledger.update(notes)
     return warnings
+
+
+def _read(config: Config, listed: Listed) -> _Found:
+    session = load_session(listed.entry.path, config)
+    return session.main.facts, session.conclusions.corrections
+
+
+def _written_up(config: Config, sessions: list[Listed]) -> dict[str, _Found]:
+    """What the daemon has concluded of those that it read to their end. Without a store, nothing."""
+    found: dict[str, _Found] = {}
+    with suppress(sqlite3.Error, Problem, ValueError):
+        if sessions and (store := StoreReader.open(config.data_dir)):
+            current = fingerprint(config.settings)
+            with store, store.snapshot():
+                for each in sessions:
+                    row = store.stream_of(each.identity)
+                    is_current = row and (row.stamp, row.fingerprint) == (each.entry.stamp, current)
+                    if row and is_current and (saved := saved_conclusions(store, row)):
+                        found[_name(each)] = facts_of(row), saved.corrections
+    return found
 
 
 def _name(listed: Listed) -> str:
@@ -73,7 +102,7 @@ def _name(listed: Listed) -> str:
 
 
 def _wanted(config: Config, ledger: Ledger, now: datetime, caller: Caller) -> list[Listed]:
-    forgotten = ledger.all("forgotten")
+    forgotten = ledger.all(FORGOTTEN)
     named = {caller.session}
     if caller.folder:
         others = [each.identity.id for each in project_sessions(config, caller.folder)]

@@ -94,6 +94,6 @@ def _causes(topics: "list[Topic]") -> dict[str, tuple[str, ...]]:
 
 def _is_new(topic: "Topic", shown: set[str]) -> bool:
     """A cause that the user has not been shown or answered, or one that a fix failed to stop."""
-    if not topic.awaits_answer or any(entry.key in shown for entry in topic.open):
+    if not topic.awaits_answer or topic.mended or any(entry.key in shown for entry in topic.open):
         return False
     return bool(topic.came_back) or not any(entry.story or entry.declined for entry in topic.entries)

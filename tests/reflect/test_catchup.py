@@ -75,6 +75,20 @@ def test_only_what_grew_is_read_again_and_a_deleted_entry_stays_deleted(home, pr
     assert read == [str(path)]
 
 
+def test_what_the_daemon_wrote_up_is_neither_read_nor_logged_again(home, project, monkeypatch):
+    corrected("one", project).write(home)
+    run("run", "--once", "--idle-after", "0s")
+    monkeypatch.setattr(catchup, "load_session", lambda *_: pytest.fail("read again"))
+    assert logged() == ["one"]
+
+
+def test_a_corrupt_store_does_not_stop_it(home, project):
+    corrected("one", project).write(home)
+    Config().data_dir.mkdir(parents=True)
+    (Config().data_dir / "store.db").write_text("not a database" * 100)
+    assert logged() == ["one"]
+
+
 def test_a_change_of_settings_reads_the_sessions_again(home, project):
     corrected("one", project).write(home)
     for settings, expected in (("enabled = false", []), ("threshold = 1", []), ("", ["one"])):

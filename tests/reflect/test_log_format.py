@@ -35,6 +35,7 @@ def test_an_entry_is_written_in_the_documented_form():
         ("run the tests | session: s1", PLAIN),
         ("run the tests | session: s1 | status: open", PLAIN),
         ("run the tests|Status: Open|session:s1 |  ", PLAIN),
+        (f"run the tests | {REPORTED} | session: s1".replace(" ", "\xa0"), COVERED),
         ("run the tests | status: | session: s1", PLAIN),
         ("run the tests | status: open | session: s1 | seen by: nobody", PLAIN),
         ("run the tests | status: open", replace(PLAIN, session="unknown")),
@@ -54,6 +55,10 @@ def test_an_entry_is_written_in_the_documented_form():
 )
 def test_every_form_is_read(rest, expected):
     assert parse_line(f"{HEAD} | {rest}") == expected
+
+
+def test_no_break_spaces_read_as_spaces():
+    assert parse_line(f"{HEAD} | run the tests | status: open | session: s1".replace(" ", "\xa0")) == PLAIN
 
 
 def test_what_others_wrote_is_masked_and_printable():
@@ -145,27 +150,10 @@ def test_a_status_change_keeps_legacy_and_foreign_lines_byte_for_byte():
 
 PIECES = st.sampled_from(
     [
-        *(
-            "|",
-            " | ",
-            "\\",
-            "\\|",
-            " ",
-            "\t",
-            "\n",
-            "\r",
-            "\x00",
-            "\u2028",
-            "\x85",
-            "(",
-            ")",
-            "<b",
-            "](",
-            "é",
-            "x",
-        ),
-        *("status: open", "status:", "status: reported", REPORTED, "session: s", "story: 1", "declined: 2"),
-        *("context: c", "trigger: t", f"\n{HEAD}", "open", "- **", "sk-abcdefgh12345678"),
+        *"|\\ \t\n\r\x00\u2028\x85\xa0()éx",
+        *(" | ", "\\|", "<b", "](", "open", "- **", "sk-abcdefgh12345678", f"\n{HEAD}", REPORTED),
+        *("status: open", "status:", "status: reported", "session: s", "story: 1", "declined: 2"),
+        *("context: c", "trigger: t"),
     ]
 )
 TEXT = st.lists(PIECES | st.text(max_size=3), max_size=14).map("".join)

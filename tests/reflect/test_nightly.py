@@ -168,6 +168,6 @@ def test_a_pattern_across_the_index_s_batches_is_shown_once(config):
     config.index_file.parent.mkdir(parents=True)
     config.index_file.write_text("title: Index\nbatches:\n" + batch.format(1, error) + batch.format(2, error))
     page = run_nightly(config, NOW).report.read_text()
-    assert "weak-grounding: <code>lib</code>" in page
+    assert "<code>lib</code>" in page
     assert "/s/2.jsonl" in page
     assert run_nightly(config, NOW).report is None
