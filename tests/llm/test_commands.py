@@ -1,4 +1,4 @@
-"""`debriefd analyze`, through each real CLI, with a scripted model that is not to be trusted."""
+"""`analyze` and `reflect`, through each real CLI, with a scripted model that is not to be trusted."""
 
 import json
 
@@ -7,6 +7,7 @@ import pytest
 from support.claude import Transcript
 from support.cli import write_config
 from support.clients import Claude, Codex
+from support.reflection import line, write_instructions, write_log
 from support.scripted_model import HANG, ScriptedModel, failure
 
 CLAIM = "The $PRICE cache in @shop/cart is surely the cause."
@@ -66,3 +67,22 @@ def test_the_analysis_goes_on_without_a_model_that_fails(client, reply, more, wh
     assert errors == [("weak-grounding", "proven")]
     assert result["method"].startswith("detectors only")
     assert why in " ".join(result["notes"])
+
+
+def test_reflect_cites_a_passage_only_if_the_models_quote_is_in_it(client):
+    write_instructions("# Rules\n\n- Keep the shared history intact.\n")
+    write_log(line("don't force push"), line("don't use pip", session="session-two"))
+    write_config(client.home, f'[model]\nbackend = "{client.agent}"\n')
+
+    def reply(request):
+        ids = {remark["text"].split()[-1]: remark["id"] for remark in request.data["remarks"]}
+        [passage] = request.data["instructions"]
+        group = {"verdict": "stated", "passage": passage["id"], "rule": "", "kind": "other"}
+        true = {"subject": "Rewriting history", "remarks": [ids["push"]], "quote": passage["text"]}
+        false = {"subject": "Invented", "remarks": [ids["pip"]], "quote": "Always install with uv."}
+        return {"groups": [group | true, group | false]}
+
+    with ScriptedModel(reply) as server:
+        findings = json.loads(client.run(server, "debriefd", "reflect", "--json"))["findings"]
+    cited = {finding["entries"][0]["quote"]: finding["line"] for finding in findings}
+    assert cited == {"don't force push": 3, "don't use pip": None}
