@@ -87,13 +87,13 @@ def chosen(
 
 def _ask_for_agent(config: "Config") -> str:
     from debriefd.daemon.analysis.listing import history
-    from debriefd.outputs.analysis import counted
+    from debriefd.outputs.words import plural
 
     counts = history(config)
     if not counts:
         roots = ", ".join(str(root) for agent in AGENTS for root in config.roots_of(agent))
         raise Problem(f"no agent has history here (looked in {roots}), and --ide was not given")
-    found = ", ".join(f"{agent} ({counted(count, 'session')})" for agent, count in counts.items())
+    found = ", ".join(f"{agent} ({plural(count, 'session')})" for agent, count in counts.items())
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise click.UsageError(f"say whose sessions with --ide. Agents with history here: {found}")
     click.echo(f"Agents with history here: {found}", err=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 from debriefd.outputs.index import position
 from debriefd.outputs.markdown import code, plain, table, with_code
+from debriefd.outputs.words import plural
 from debriefd.processors.outcomes import SessionError
 from debriefd.processors.taxonomy.patterns import Pattern
 
@@ -20,6 +21,7 @@ class Summary:
     agent: str
     path: str
     size: int
+    reach: int
     title: str
     request: str
     calls: int
@@ -48,22 +50,18 @@ class Analysis:
     appended: int = 0
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def conclusion(analysis: Analysis) -> str:
     sessions = analysis.sessions
     if not sessions:
         return "No session to analyse."
     errors = [(n, error) for n, session in enumerate(sessions) for error in session.errors]
     proven = [(n, error) for n, error in errors if error.evidence == "proven"]
-    said = f"No proven error in {counted(len(sessions), 'session')}."
+    said = f"No proven error in {plural(len(sessions), 'session')}."
     if proven:
         types = Counter(error.type for _, error in proven).most_common()
         said = (
-            f"{counted(len(proven), 'proven error')} in {len(dict(proven)):,} of"
-            f" {counted(len(sessions), 'session')}: {', '.join(f'{kind} ({n})' for kind, n in types)}."
+            f"{plural(len(proven), 'proven error')} in {len(dict(proven)):,} of"
+            f" {plural(len(sessions), 'session')}: {', '.join(f'{kind} ({n})' for kind, n in types)}."
         )
     if rest := len(errors) - len(proven):
         said += f" {rest:,} {'hypothesis' if rest == 1 else 'hypotheses'} to check."
@@ -104,7 +102,7 @@ def _session_json(session: Summary) -> dict[str, Any]:
             {
                 "type": error.type,
                 "signal": error.signal,
-                "position": position(error, session.size),
+                "position": position(error, session.size, session.reach),
                 "evidence": error.evidence,
                 "model_quote": session.quotes.get(error.key),
             }
@@ -130,7 +128,7 @@ def render_analysis(analysis: Analysis) -> str:
             "## Session details",
             *(_details(number, session) for number, session in enumerate(analysis.sessions, 1)),
         ]
-    appended = f": {counted(analysis.appended, 'session')} appended"
+    appended = f": {plural(analysis.appended, 'session')} appended"
     written = "\n".join(f"- {code(path, _LONGEST_PATH)}{appended}" for path in analysis.written)
     return "\n\n".join([*blocks, "## Files written", written or "None."]) + "\n"
 
@@ -146,7 +144,7 @@ def _sessions(sessions: list[Summary]) -> str:
 
 def _errors(sessions: list[Summary], evidence: str) -> str:
     rows = [
-        (number, error.type, _signal(error, session), position(error, session.size))
+        (number, error.type, _signal(error, session), position(error, session.size, session.reach))
         for number, session in enumerate(sessions, 1)
         for error in session.errors
         if error.evidence == evidence

@@ -43,6 +43,7 @@ class NewSession(NamedTuple):
     errors: list[SessionError]
     marks: list[str]
     """Digests that stand for the session and its errors in any copy of it, written as a comment."""
+    reach: int = 0
 
 
 class Batch(NamedTuple):
@@ -77,10 +78,11 @@ class Contents:
     """Why nothing can be appended to this text, although it can be read."""
 
 
-def position(error: SessionError, size: int) -> str:
+def position(error: SessionError, size: int, reach: int) -> str:
+    """`reach` is the last event's offset: in a compressed file, offsets go beyond its size."""
     if error.offset is None:
         return f"message {error.line}, session size {size}"
-    share = min(100, error.offset * 100 // max(size, 1))
+    share = min(100, error.offset * 100 // max(size, reach, 1))
     return f"line {error.line}, offset {error.offset}, {share}%, session size {size}"
 
 
@@ -117,7 +119,7 @@ def _session(session: NewSession, agent: str, layout: Layout) -> list[str]:
         [
             f"type: {error.type}",
             f"signal: {_quoted(error.signal)}",
-            f"position: {_quoted(position(error, session.size))}",
+            f"position: {_quoted(position(error, session.size, session.reach))}",
             f"evidence: {error.evidence}",
         ]
         for error in session.errors

@@ -18,9 +18,10 @@ from debriefd.daemon.ledger import Ledger
 from debriefd.daemon.llm.base import Model
 from debriefd.daemon.lookup import Listed, load_session
 from debriefd.daemon.sections import show_duration
-from debriefd.outputs.analysis import Analysis, Summary, counted
+from debriefd.outputs.analysis import Analysis, Summary
 from debriefd.outputs.index import writable
 from debriefd.outputs.report import skipped
+from debriefd.outputs.words import plural
 from debriefd.processors.session import Session
 from debriefd.processors.taxonomy.patterns import find_patterns
 from debriefd.sources.base import Identity
@@ -52,7 +53,7 @@ def settled(config: Config, listed: Sequence[Listed], now: float) -> tuple[list[
     idle_after = config.daemon.idle_after
     # A time far ahead is another machine's clock, not a sign of life.
     paths = [each.entry.path for each in listed if abs(now - each.entry.mtime) >= idle_after.total_seconds()]
-    active = counted(len(listed) - len(paths), "session")
+    active = plural(len(listed) - len(paths), "session")
     note = (
         f"Left out {active} changed in the last {show_duration(idle_after)}; give a path to analyse one now."
     )
@@ -93,7 +94,7 @@ class Analyser:
             if each.identity not in unwanted
         ]
         if left_out := len(self._read) - len(entries):
-            result.notes.append(f"Not indexed: {counted(left_out, 'session')} excluded or forgotten.")
+            result.notes.append(f"Not indexed: {plural(left_out, 'session')} excluded or forgotten.")
         result.appended = append_sessions(
             path, ledger, entries, today=today, sample=result.sample, seed=result.seed
         )
@@ -122,11 +123,10 @@ class Analyser:
                 seen.add((who.agent, who.id))
                 damaged += skipped(session)
                 shown = digest_of(session.main.events if budget else [], budget)
-                self._read.append(
-                    _Read(who, _summary(session), entry_for(session, self._root(session)), shown)
-                )
+                entry = entry_for(session, self._root(session))
+                self._read.append(_Read(who, _summary(session, entry), entry, shown))
         if damaged:
-            notes.append(f"Skipped {counted(damaged, 'unreadable record')}.")
+            notes.append(f"Skipped {plural(damaged, 'unreadable record')}.")
 
     def _root(self, session: Session) -> str:
         path = Path(session.main.path)
@@ -141,13 +141,14 @@ class Analyser:
             seen.update(error.key for error in each.summary.errors)
 
 
-def _summary(session: Session) -> Summary:
+def _summary(session: Session, entry: IndexEntry) -> Summary:
     main, events = session.main, session.main.events
     results = [event for event in events if type(event) is Result]
     return Summary(
         agent=main.identity.agent,
         path=writable(main.path),
         size=main.size,
+        reach=entry.reach,
         title=main.facts.title,
         request=main.facts.request,
         calls=sum(type(event) is Call for event in events),
@@ -156,5 +157,5 @@ def _summary(session: Session) -> Summary:
         interruptions=[e.line for e in events if type(e) is Notice and e.kind == "interrupt"],
         rejections=[result.line for result in results if result.outcome == "rejected"],
         unit="message" if events and events[-1].offset is None else "line",
-        errors=list(session.conclusions.errors),
+        errors=entry.errors,
     )

@@ -20,10 +20,13 @@ class IndexEntry:
     context: str
     errors: list[SessionError]
     """All of the session's errors, indexed or not."""
+    reach: int = 0
+    """The offset of the last event, which is beyond `size` if the file is compressed."""
 
 
 def entry_for(session: Session, root: str) -> IndexEntry:
     main = session.main
     context = one_line(main.facts.request or main.facts.title, _CONTEXT)
     errors = list(session.conclusions.errors)
-    return IndexEntry(main.identity.agent, main.identity.id, root, main.path, main.size, context, errors)
+    who, reach = main.identity, (main.events[-1].offset or 0) if main.events else 0
+    return IndexEntry(who.agent, who.id, root, main.path, main.size, context, errors, reach)

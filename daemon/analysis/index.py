@@ -157,7 +157,8 @@ class _Index:
             if errors or not (self._has(owner) or self._has(session)):
                 marks = [session, *errors]
                 self._added |= dict.fromkeys([owner, *marks], owner)
-                yield entry, NewSession(entry.path, entry.size, entry.context, list(errors.values()), marks)
+                new = list(errors.values())
+                yield entry, NewSession(entry.path, entry.size, entry.context, new, marks, entry.reach)
 
     def append(self, batches: list[Batch], seen: dict[str, Any]) -> None:
         if seen["closed"]:

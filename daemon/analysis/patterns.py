@@ -1,5 +1,6 @@
 """Patterns across all of the index's batches, for the nightly report."""
 
+import re
 from dataclasses import dataclass
 
 from debriefd.daemon.analysis.index import read_index
@@ -10,6 +11,8 @@ from debriefd.processors.taxonomy.patterns import find_patterns
 from debriefd.sources.secrets import mask
 from debriefd.sources.text import one_line
 
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
 
 @dataclass(frozen=True, slots=True)
 class RecurringPattern:
@@ -18,7 +21,7 @@ class RecurringPattern:
     sessions: list[str]
     """Their paths, two or more, in the index's order."""
     last: str
-    """The date on which one of them was last indexed, as YYYY-MM-DD."""
+    """The date on which one of them was last indexed, as YYYY-MM-DD; empty if the index gives none."""
 
 
 def recurring_patterns(config: Config) -> list[RecurringPattern]:
@@ -31,11 +34,11 @@ def recurring_patterns(config: Config) -> list[RecurringPattern]:
     dates: dict[str, str] = {}
     for session in sessions:
         errors.setdefault(session.path, []).extend(session.errors)
-        dates[session.path] = session.date
+        dates[session.path] = session.date[:10] if _DATE.match(session.date) else ""
     paths = list(errors)
     found = []
     for each in find_patterns(errors.values()):
         members = [paths[number - 1] for number in each.sessions]
         last = max(dates[path] for path in members)
-        found.append(RecurringPattern(one_line(mask(each.pattern), 200), members, one_line(last, 10)))
+        found.append(RecurringPattern(one_line(mask(each.pattern), 200), members, last))
     return found

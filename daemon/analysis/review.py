@@ -7,7 +7,8 @@ import orjson
 
 from debriefd.daemon.analysis.digest import Digest
 from debriefd.daemon.llm.base import Model, ModelError, ModelUnavailable, Schema
-from debriefd.outputs.analysis import NO_MODEL, Analysis, Summary, counted
+from debriefd.outputs.analysis import NO_MODEL, Analysis, Summary
+from debriefd.outputs.words import plural
 from debriefd.processors.outcomes import SessionError
 from debriefd.processors.taxonomy import TAXONOMY
 from debriefd.processors.taxonomy.base import SIGNAL
@@ -88,7 +89,7 @@ def review(model: Model, analysis: Analysis, digests: list[Digest], progress: Ca
             if isinstance(error, ModelUnavailable):
                 break
     if seen:
-        analysis.method = f"detectors, and {model.name} on {seen} of {counted(len(sessions), 'session')}"
+        analysis.method = f"detectors, and {model.name} on {seen} of {plural(len(sessions), 'session')}"
         try:
             dropped += _synthesise(model, analysis)
         except ModelError as error:
@@ -96,7 +97,7 @@ def review(model: Model, analysis: Analysis, digests: list[Digest], progress: Ca
     elif failures:
         analysis.method = f"{NO_MODEL} ({model.name} failed)"
     if failures:
-        missed = counted(len(sessions) - seen, "session")
+        missed = plural(len(sessions) - seen, "session")
         analysis.notes.append(f"The model did not judge {missed}: {'; '.join(dict.fromkeys(failures))}.")
     if dropped:
         analysis.notes.append(f"Dropped {dropped} of the model's claims, which cited what is not there.")

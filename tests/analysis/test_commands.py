@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import orjson
 import pytest
@@ -190,6 +191,19 @@ def test_a_broken_index_is_named_and_the_analysis_still_shown(home):
     assert "index.yaml: line " in result.stderr
     assert "1 proven error" in result.stdout
     assert index.read_text() == "title: x\nbatches:\n  - a: [\n"
+
+
+@pytest.mark.parametrize("version", ["1.1.65", "1.2.27", "2.2.5"])
+def test_what_the_real_opencode_wrote(home, client_samples, version):
+    shutil.copytree(client_samples / "opencode" / version, home / ".local/share/opencode")
+    write_config(home, '[daemon]\nidle_after = "0s"')
+    options = ("--ide", "opencode", "--min-bytes", 0)
+    paths = listed(*options)
+    analyze(*options)
+    assert [each["id"] for each in indexed()] == paths
+    positions = [error["position"] for each in indexed() for error in each["errors"]]
+    assert [each.partition(",")[0] for each in positions] == ["message 4", "message 8"]
+    assert listed(*options) == []
 
 
 def test_the_help_defines_every_type():

@@ -120,6 +120,11 @@ def test_a_batch_for_each_agent_and_root(index):
     assert batches[1]["sessions"][0]["errors"][0]["position"] == "message 12, session size 410000"
 
 
+def test_the_share_of_a_compressed_file_is_of_its_text(index):
+    index.append(entry("a", error(), size=9000, reach=205000))
+    assert 'offset 102500, 50%, session size 9000"' in index.path.read_text()
+
+
 def test_patterns_need_a_proven_cause_in_two_sessions(index):
     claim = {"type": "premature-confidence", "signal": "said `tests pass`"}
     index.append(
