@@ -21,7 +21,7 @@ def command(duration: timedelta) -> None:
     from debriefd.daemon.notifier import mute
     from debriefd.outputs.status import mute_ends
 
-    until = time.time() + duration.total_seconds()
+    until = time.time() + duration.total_seconds() if duration else 0
     mute(load_config().data_dir, until)
     click.echo(f"Muted {mute_ends(until)}." if duration else "Notifications are on.")
 

@@ -93,14 +93,16 @@ def _list(config: "Config", all_projects: bool) -> None:
         click.echo(f"{short}  {modified:%Y-%m-%d %H:%M}  {lookup.first_request(listed, 60)}")
 
 
+def _stamp() -> str:
+    return f"{datetime.now().astimezone():%Y%m%d-%H%M%S}"
+
+
 def _save(session: "Session", verbose: bool) -> Path:
     from debriefd.outputs.files import file_name, write_whole
     from debriefd.outputs.report import render_report
 
     folder = Path.cwd() / ".hatch3r" / "reports"
-    path = (
-        folder / f"{file_name(session.main.identity.id[:8])}-{datetime.now().astimezone():%Y%m%d-%H%M%S}.md"
-    )
+    path = folder / f"{file_name(session.main.identity.id[:8])}-{_stamp()}.md"
     if path.exists():
         click.confirm(f"Overwrite {path}?", abort=True, err=True)
     if not (folder / ".gitignore").exists():

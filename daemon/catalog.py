@@ -177,8 +177,9 @@ class Catalog:
                 if known is None:
                     taken.append((self.store.add(identity, str(root.folder), entry.path), sighting, ""))
                     continue
-                current = source_for(root.agent).stat(known.path) if known.path != entry.path else None
-                if current is None or (entry.size, entry.mtime) > (current.size, current.mtime):
+                source = source_for(root.agent)
+                current = source.stat(known.path) if known.path != entry.path else None
+                if current is None or source.supersedes(entry, current):
                     self.store.move(known.id, str(root.folder), entry.path)
                     taken.append((known.id, sighting, known.path))
                 else:

@@ -60,7 +60,9 @@ def _list(
                 found.append(Listed(entry, identity, root))
     newest: dict[tuple[str, str], Listed] = {}
     for each in sorted(found, key=lambda each: (-each.entry.mtime, each.entry.path)):
-        newest.setdefault((each.identity.agent, each.identity.id), each)
+        name = (each.identity.agent, each.identity.id)
+        if name not in newest or source_for(name[0]).supersedes(each.entry, newest[name].entry):
+            newest[name] = each
     return list(newest.values())
 
 
@@ -126,7 +128,11 @@ def find_session(reference: str | None, config: Config, *, full: bool = False) -
         if not found:
             raise no_sessions_here(config, here)
         return load_session(found[0].entry.path, config, full=full)
-    if os.sep in reference or os.path.lexists(reference) or reference.endswith((".jsonl", ".json")):
+    if (
+        os.sep in reference
+        or os.path.lexists(reference.partition("#")[0])
+        or reference.endswith((".jsonl", ".json"))
+    ):
         path = os.path.abspath(os.path.expanduser(reference))
         kept = [] if os.path.exists(path) else _kept(config, "path = ?", path)
         if kept and not source_for(kept[0].agent).stat(path):

@@ -1,6 +1,6 @@
 """Starts the nightly reflection when it is due, in a process of its own, and notes how it ended."""
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import partial
 
 from debriefd.daemon.config import Config
@@ -44,7 +44,12 @@ class Nights:
             self.close()
         if self.worker or engine.busy or since < _RETRY or not config.reflection.nightly:
             return
-        if is_due(now, last_night(engine.ledger), config.reflection.at):
+        last = last_night(engine.ledger)
+        if last is None:
+            # Noted, so that a machine that is always asleep at the hour has a night to make up for.
+            last = now.date() - timedelta(days=1)
+            engine.ledger.put(NIGHTLY, "last", {"night": last.isoformat(), "at": None})
+        if is_due(now, last, config.reflection.at):
             self._tried = engine.clock()
             self.worker = Worker(config, "")
             self.worker.submit(partial(_reflect, config, now))
@@ -62,6 +67,8 @@ class Nights:
                 news = {"report": str(done.report), "causes": done.new_causes, "subjects": done.summary}
                 notes[NIGHTLY, "news"] = news
             engine.ledger.update(notes)
+            for warning in done.warnings:
+                logger().warning(f"{SUBJECT}: {warning}")
             logger().info(f"{SUBJECT}: {done.report or 'nothing new'}")
 
     def close(self) -> None:

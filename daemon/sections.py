@@ -81,7 +81,9 @@ def convert(kind: Any, name: str, given: object) -> Any:
     try:
         return _convert(kind, given)
     except (ValueError, RuntimeError):
-        raise Problem(f"{name} is {given!r}, but must be {describe(kind)}") from None
+        # A URL can be a credential.
+        shown = "something else" if "://" in repr(given) else repr(given)
+        raise Problem(f"{name} is {shown}, but must be {describe(kind)}") from None
 
 
 def _convert(kind: Any, value: Any) -> Any:

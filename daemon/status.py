@@ -13,7 +13,7 @@ from debriefd.daemon.config import Config
 from debriefd.daemon.errors import Problem
 from debriefd.daemon.ledger import Ledger
 from debriefd.daemon.nights import last_night
-from debriefd.daemon.notifier import muted_until
+from debriefd.daemon.notifier import NIGHTLY, muted_until
 from debriefd.daemon.reflect.nightly import next_run
 from debriefd.daemon.runtime import STORE, running_pid
 from debriefd.daemon.store import StoreReader
@@ -80,10 +80,10 @@ def _nightly(config: Config, now: float) -> dict[str, str | None]:
     last = ran = None
     if (config.data_dir / "ledger.db").exists():
         with Ledger(config.data_dir) as ledger:
-            last, ran = last_night(ledger), ledger.get("nightly", "last")
+            last, ran = last_night(ledger), ledger.get(NIGHTLY, "last")
     upcoming = next_run(datetime.fromtimestamp(now).astimezone(), last, config.reflection.at)
     return {
-        "last_nightly": iso_time(ran["at"]) if ran else None,
+        "last_nightly": iso_time(ran["at"]) if ran and ran["at"] else None,
         "next_nightly": iso_time(upcoming.timestamp()) if config.reflection.nightly else None,
     }
 

@@ -8,6 +8,7 @@ import orjson
 
 from debriefd.outputs.counts import CUT, counts_of, targets
 from debriefd.outputs.markdown import code, plain, table, with_code
+from debriefd.outputs.words import plural, times
 from debriefd.processors.outcomes import Finding
 from debriefd.processors.rules import RULES
 from debriefd.processors.rules.base import relative
@@ -62,10 +63,6 @@ def duration(seconds: float) -> str:
     return f"{hours}h {minutes:02}m" if hours else f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def _path(session: Session, path: str) -> str:
     path = relative(path, session.main.identity.cwd or session.main.facts.cwd)
     return code(path if len(path) <= CUT else f"…{path[1 - CUT :]}")
@@ -77,7 +74,7 @@ def _heading(session: Session) -> list[str]:
     branch = f" on {code(facts.branch)}" if facts.branch else ""
     return [
         f"## Session Report — {plain(session.main.identity.id[:8])}",
-        f"**Window:** {window if tally.first else 'no times recorded'}, {_count(tally.records, 'record')}",
+        f"**Window:** {window if tally.first else 'no times recorded'}, {plural(tally.records, 'record')}",
         f"**Project:** {plain(facts.project or 'unknown')}{branch}",
         *([f"**Title:** {plain(facts.title)}"] if facts.title else []),
         *([f"> {GONE}"] if session.gone else []),
@@ -103,6 +100,7 @@ def _tool_activity(session: Session, calls: list[Call]) -> list[str]:
     tokens = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in tally.tokens.items())
     others = {
         "Failed calls": outcomes["failed"],
+        "Calls with no recorded end": sum(end is None for _, end in calls_with_results(events)),
         "Hook events": hooks,
         "Interruptions": notices["interrupt"],
         "Rejections": outcomes["rejected"],
@@ -119,11 +117,11 @@ def _notable(session: Session, calls: list[Call], per_turn: Counter[int]) -> str
     notes = []
     files = Counter(path for call in calls if call.kind in ("read", "edit") for path in call.targets)
     if files:
-        notes.append(_count(len(files), "distinct file"))
+        notes.append(plural(len(files), "distinct file"))
     asked = files or Counter(call.text for call in calls if call.text and call.kind != "todo")
-    for target, times in asked.most_common(1):
-        if times > 1:
-            notes.append(f"most repeated {_path(session, target) if files else code(target, 60)} ×{times}")
+    for target, repeats in asked.most_common(1):
+        if repeats > 1:
+            notes.append(f"most repeated {_path(session, target) if files else code(target, 60)} ×{repeats}")
     parallel = sum(per_turn[call.turn] > 1 for call in calls)
     return "; ".join([*notes, f"{parallel} parallel, {len(calls) - parallel} sequential"])
 
@@ -149,7 +147,7 @@ def _footprint(session: Session, calls: list[Call]) -> list[str]:
         f"- Distinct files edited: {len(targets(calls, 'edit'))}",
     ]
     if reads:
-        most = ", ".join(f"{_path(session, path)} ×{times}" for path, times in reads.most_common(3))
+        most = ", ".join(f"{_path(session, path)} ×{repeats}" for path, repeats in reads.most_common(3))
         lines.append(f"- Most read: {most}")
     return ["### File Footprint", "\n".join(lines)]
 
@@ -177,7 +175,7 @@ def next_action(session: Session) -> str:
         return f"{with_code(first.suggestion)} ({first.id})"
     if corrections:
         return (
-            f"You corrected the agent {'once' if corrections == 1 else f'{corrections} times'}, last with"
+            f"You corrected the agent {times(corrections)}, last with"
             f" “{plain(conclusions.corrections[-1].quote, 100)}”. Run `debriefd reflect` to see whether"
             " an instruction should change."
         )

@@ -118,6 +118,10 @@ class Source(ABC):
     def touched(self, root: Path, file: str, warn: Warn) -> Iterable[Entry]:
         """The transcripts that a change to `file`, somewhere under `root`, may have grown."""
 
+    def supersedes(self, entry: Entry, other: Entry) -> bool:
+        """Of two copies of one session, whether to follow `entry` rather than `other`."""
+        return entry.mtime > other.mtime
+
     def watched(self, root: Path) -> list[tuple[Path, bool]]:
         """The folders whose file events matter, each with whether its subfolders' do."""
         return [(root, True)]

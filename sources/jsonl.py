@@ -146,6 +146,10 @@ class LineSource(Source):
             return None
         return file_entry(path, status) if stat.S_ISREG(status.st_mode) else None
 
+    def supersedes(self, entry: Entry, other: Entry) -> bool:
+        """A stale copy can have the later time, but never the greater length."""
+        return (entry.size, entry.mtime) > (other.size, other.mtime)
+
     def head(self, path: str, lines: int = 60) -> Iterator[Record]:
         """The first records, for telling what a file is."""
         with self.open(path) as file:

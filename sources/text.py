@@ -103,7 +103,7 @@ def one_line(text: str, limit: int) -> str:
     """Masked text on one line of at most `limit` characters, free of control characters."""
     flat = " ".join(text[: limit * 8].split())
     if not flat.isprintable():
-        flat = "".join(char if char.isprintable() else "\ufffd" for char in flat)
+        flat = "".join(char if char.isprintable() or char in "\u200c\u200d" else "\ufffd" for char in flat)
     return flat if len(flat) <= limit else flat[: limit - 1].rstrip() + "…"
 
 

@@ -2,6 +2,7 @@
 
 import ntpath
 import posixpath
+import re
 from typing import Any
 from zlib import crc32
 
@@ -12,6 +13,7 @@ from debriefd.sources.text import UNCUT, clip, digest, label
 
 _COSMETIC = frozenset({"description", "timeout", "timeout_ms", "justification", "yield_time_ms"})
 _COMMANDS = ("command", "cmd")
+_PATCHED = re.compile(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(\S[^\r\n]*)")
 _FAILURE_EXCERPT = 300
 
 
@@ -35,7 +37,7 @@ def absolute(path: object, cwd: str) -> str:
     if path[0] in "/~$" or path[1:2] == ":" or not cwd:
         return path
     flavour = ntpath if cwd[1:2] == ":" else posixpath
-    return flavour.normpath(flavour.join(cwd, path))
+    return str(flavour.normpath(flavour.join(cwd, path)))
 
 
 def result(
@@ -49,6 +51,11 @@ def result(
     return Result(
         key, time, line, offset, outcome, len(output), f"{crc32(data):08x}", text, mentions_error, body=output
     )
+
+
+def patched_files(patch: str, cwd: str) -> list[str]:
+    """The targets of a patch in the `*** Update File:` form."""
+    return list(dict.fromkeys(absolute(path.strip(), cwd) for path in _PATCHED.findall(f"\n{patch}")[:200]))
 
 
 def edit_detail(targets: list[str], written: object) -> str:

@@ -50,9 +50,8 @@ class MissedParallelism(Rule):
         """How many of the last steps might have been made together."""
         self.read: tuple[str, Words] | None = None
         self.reasoned_in = 0
-        self.proven: list[int] = []
-        """The turns of the last proven occurrence, which an overlapping one extends."""
-        self.names: list[str] = []
+        self.last: dict[bool, tuple[list[int], list[str]]] = {}
+        """The turns and first targets of the last occurrence, proven and not: an overlap extends it."""
 
     def on_user(self, message: UserMessage) -> None:
         self.independent, self.read = 0, None
@@ -77,8 +76,9 @@ class MissedParallelism(Rule):
         call = turn.calls[0]
         on_file = call.kind in ("read", "edit") and call.targets
         target = call.targets[0] if on_file else call.digest
-        if call.tool != self.tool or len(self.steps) == _LONGEST:
+        if call.tool != self.tool:
             self.tool, self.steps = call.tool, []
+        del self.steps[: 1 - _LONGEST]
         for index, step in enumerate(self.steps):
             if step.target == target:
                 del self.steps[: index + 1]
@@ -100,10 +100,10 @@ class MissedParallelism(Rule):
         turns = [step.turn for step in steps]
         show = self.short if call.kind in ("read", "edit") else lambda text: quoted(text, 40)
         names = [show(step.shown) for step in steps[:3]]
-        if proven and turns[0] in self.proven and len(self.proven) < 50:
-            turns, names = sorted({*self.proven, *turns}), self.names
-        if proven:
-            self.proven, self.names = turns, names
+        earlier, first_names = self.last.get(proven, ([], []))
+        if turns[0] in earlier and len(earlier) < 100:
+            turns, names = sorted({*earlier, *turns}), first_names
+        self.last[proven] = (turns, names)
         shown = ", ".join(names) + (f" and {len(turns) - 3} more" if len(turns) > 3 else "")
         evidence = f"{len(turns)} {self.tool} calls, one a turn, in {turn_list(turns)}: {shown}"
         subject = f"{len(turns)} files of {turn_list(turns)}"

@@ -28,7 +28,7 @@ class Stuck(Rule):
         "The user did not speak and nothing was changed in between; it is not polling; and the agent had"
         " seen the failures (they are not one response's calls)."
     )
-    suggestion = "Step in: tell the agent why {subject} fails, or what to try instead."
+    suggestion = "Tell the agent why {subject} fails or what to try instead, now or in its instructions."
     advice = "Do not retry. Read the error, find its cause and change your approach, or ask the user."
 
     @dataclass(frozen=True)

@@ -39,6 +39,8 @@ def classify(text: str) -> Prompt:
     for openings, author in _OPENINGS:
         if text.startswith(openings):
             return Prompt(author, text)
+    if text == "Tool loaded.":
+        return Prompt("nobody", text)
     if _HOOK_FEEDBACK.match(text):
         return Prompt("machine", text)
     return Prompt("person" if text else "nobody", text)
@@ -69,7 +71,8 @@ def tag(text: str, name: str) -> str:
 def rejection_reason(output: str) -> str:
     """What the user said on turning a call down, if anything."""
     found = _REJECTION_REASON.search(output)
-    return without_wrappers(output[found.end() :].partition(_STOCK_NOTE)[0]).strip() if found else ""
+    said = without_wrappers(output[found.end() :].partition(_STOCK_NOTE)[0]).strip() if found else ""
+    return "" if said.startswith("The user wants to clarify these questions") else said
 
 
 def text_of(content: object) -> str:

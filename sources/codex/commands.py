@@ -17,7 +17,6 @@ _SHELL = re.compile(r"(?i)(?:^|[/\\])(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)
 _SCRIPT_FLAGS = ("-c", "-lc", "-ic", "-lic", "-command", "/c")
 _WRAPPED = re.compile(r"""(?:/bin/)?(?:ba|z)?sh -l?c (?:'([^']++)'|"([^"\\$`]++)")""")
 _PATCH_COMMAND = re.compile(r"""\s*(?:cd\s+("[^"]*"|'[^']*'|\S+)\s*&&\s*)?apply_?patch\s""")
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): *([^\r\n]+)", re.MULTILINE)
 _SED_RANGE = re.compile(r"(\d{1,9})(?:,(\+?\d{1,9}|\$))? ?p")
 _LINES = re.compile(r"(?:-n ?|--lines[= ]|-)(\+?\d{1,9})")
 _EXPANDS = re.compile(r"[*?{`<]|\$\(")
@@ -66,10 +65,6 @@ def patch_folder(command: str, cwd: str) -> str | None:
     """The folder in which the command applies a patch, or None if it does something else."""
     found = _PATCH_COMMAND.match(command) if "*** Begin Patch" in command else None
     return found and (absolute(label(found[1]).strip("'\""), cwd) if found[1] else cwd)
-
-
-def patched_files(patch: str, cwd: str) -> list[str]:
-    return list(dict.fromkeys(absolute(label(path.strip()), cwd) for path in _PATCHED.findall(patch)[:200]))
 
 
 def added_lines(patch: str) -> str:

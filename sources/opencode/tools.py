@@ -7,7 +7,7 @@ from debriefd.sources import shell
 from debriefd.sources.events import Call, Kind, Outcome, Role
 from debriefd.sources.opencode.messages import Tool, items
 from debriefd.sources.text import COMMAND, PROSE, UNCUT, VALUE, clip, clip_input, count, label, string
-from debriefd.sources.tools import absolute, edit_detail, input_digest, todo_detail
+from debriefd.sources.tools import absolute, edit_detail, input_digest, patched_files, todo_detail
 
 _PATH = ("filePath", "path")
 # Tool: its kind, the fields that may hold its main input, and whether it may change something.
@@ -28,7 +28,6 @@ _TOOLS: dict[str, tuple[Kind, tuple[str, ...], bool]] = {
     "invalid": ("other", ("tool",), False),
 }
 _ROLES: dict[str, Role] = {"question": "question", "plan_enter": "question", "plan_exit": "plan"}
-_PATCHED = re.compile(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): *([^\r\n]+)")
 
 _REJECTED = ("The user rejected permission", "The user dismissed this", "The user declined this")
 _FEEDBACK = "with the following feedback: "
@@ -69,9 +68,8 @@ def describe(call: Call, tool: Tool, cwd: str, full: bool) -> None:
         call.shell, call.writes = True, not shell.only_looks(text)
         call.role = "poll" if shell.waits(text) else ""
     elif field == "patchText" and call.kind == "edit":
-        paths = dict.fromkeys(path.strip() for path in _PATCHED.findall(f"\n{text}"))
-        call.targets = [absolute(path, cwd) for path in paths if path][:100]
-        call.text = clip(", ".join(paths), limit)
+        call.targets = patched_files(text, cwd)
+        call.text = clip(", ".join(patched_files(text, "")), limit)
         if any(target.endswith(".json") for target in call.targets):
             added = (line[1:] for line in text.splitlines() if line.startswith("+"))
             call.detail = edit_detail(call.targets, "\n".join(added))

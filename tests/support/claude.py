@@ -144,6 +144,11 @@ class Transcript:
             return folder / self.session / "subagents" / f"agent-{self.agent}.jsonl"
         return folder / f"{self.session}.jsonl"
 
+    def forget_written(self):
+        """Let go of the records that are in the file, for a session too large to hold."""
+        del self.records[: self._written]
+        self._written = 0
+
     def write(self, home):
         """Append the records that are not written yet to its file under `home`, and give the path."""
         path = self.path(home)

@@ -1,0 +1,73 @@
+import os
+import random
+
+from debriefd.daemon import retention
+from support.claude import SESSION, Transcript
+from support.cli import run, write_config
+from support.daemon import corrected
+
+
+def written(home, daemon, name, days, text="Done."):
+    session = corrected(Transcript(name).user("Fix it")).say(text)
+    os.utime(session.write(home), (daemon.clock.now - days * 86400,) * 2)
+    return session
+
+
+def enforce(daemon):
+    return retention.enforce(daemon.config, daemon.runtime.engine.store, daemon.clock.now)
+
+
+def test_old_sessions_go_and_are_not_read_again_until_they_resume(daemon, home):
+    write_config(home, '[retention]\nkeep = "7d"')
+    old = written(home, daemon, "old", 8)
+    written(home, daemon, "new", 6)
+    assert enforce(daemon.work()) == 1
+    daemon.restart().idle()
+    assert [file.name for file in sorted(daemon.config.reports_dir.rglob("*.*"))] == [
+        "new.md",
+        "new.timeline.json",
+    ]
+    assert daemon.runtime.engine.store.journal(1) == []
+    old.say("Back.").write(home)
+    assert "6 records" in daemon.idle().report("old")
+    assert len(daemon.log()) == 2
+
+
+def test_a_size_limit_takes_the_oldest_first(daemon, home):
+    write_config(home, "[retention]\nmax_mb = 1")
+    choose = random.Random(1)
+    for days in range(1, 5):
+        session = Transcript(f"day-{days}").user("Talk")
+        for _ in range(150):
+            session.say(choose.randbytes(1990).hex())
+        os.utime(session.write(home), (daemon.clock.now - days * 86400,) * 2)
+    assert enforce(daemon.work()) == 2
+    assert sorted(file.stem for file in daemon.config.reports_dir.rglob("*.md")) == ["day-1", "day-2"]
+    assert (daemon.config.data_dir / "store.db").stat().st_size < 1 << 20
+
+
+def test_nothing_goes_by_default(daemon, home):
+    written(home, daemon, "old", 29)
+    assert enforce(daemon.work().after(days=4000)) == 0
+
+
+def test_forget_leaves_no_trace_in_our_folder_and_lasts(daemon, home):
+    session = Transcript().user("Plan the surprise party").launch("Find a surprise venue")
+    session.write(home)
+    session.child("Find a surprise venue").say("Done.").write(home)
+    written(home, daemon, "other", 1)
+    daemon.idle().close()
+    assert f"Forgot {SESSION}" in run("forget", SESSION[:8]).stdout
+    assert not any(b"surprise" in file.read_bytes() for file in daemon.config.data_dir.rglob("*.*"))
+    session.say("More.").write(home)
+    (daemon.config.data_dir / "store.db").unlink()
+    assert not daemon.restart().idle().report_path().exists()
+    assert [row.name for row in daemon.runtime.engine.store.streams()] == ["other"]
+
+
+def test_forget_needs_one_known_session(daemon, home):
+    written(home, daemon, "abc1", 1)
+    written(home, daemon, "abc2", 1)
+    assert "ambiguous" in run("forget", "abc", ok=False).stderr
+    assert "not found" in run("forget", "xyz", ok=False).stderr
+    assert "not found" in run("forget", "", ok=False).stderr

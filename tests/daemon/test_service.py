@@ -1,0 +1,106 @@
+import os
+import plistlib
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from debriefd.daemon.logs import LogFile
+from debriefd.daemon.service import Launchd
+from support.claude import Transcript
+from support.cli import run, write_config
+
+AWKWARD = '/srv/50% "off" & $more\\claude'
+
+
+def printed(platform):
+    return run("service", "install", "--print", "--platform", platform).stdout
+
+
+@pytest.fixture
+def manager(home, monkeypatch):
+    """Stands in for systemctl and launchctl, which would reach the user's real ones. It gives their calls."""
+    (home / "bin").mkdir()
+    for name in ("systemctl", "launchctl"):
+        script = home / "bin" / name
+        script.write_text(f'#!/bin/sh\necho "$*" >> {home}/calls\necho active\ntest ! -e {home}/broken\n')
+        script.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{home}/bin:{os.environ['PATH']}")
+    return lambda: (home / "calls").read_text().splitlines()
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
+def test_the_unit_passes_systemd_analyze(home, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", AWKWARD)
+    text = printed("systemd")
+    assert not list(home.iterdir())
+    assert f'ExecStart="{sys.executable}" -P -m debriefd.cli run\n' in text
+    assert 'Environment="CLAUDE_CONFIG_DIR=/srv/50%% \\"off\\" & $more\\\\claude"' in text
+
+    def verify(unit):
+        (home / "debriefd.service").write_text(unit)
+        command = ["systemd-analyze", "--user", "verify", "--recursive-errors=no", home / "debriefd.service"]
+        return subprocess.run(command, env=os.environ | {"XDG_RUNTIME_DIR": str(home)}, capture_output=True)
+
+    assert verify(text).returncode == 0, verify(text).stderr
+    assert verify(text.replace("WatchdogSec", "WatchdogSecs")).returncode != 0
+
+
+def test_the_plist_parses_and_carries_the_roots_but_no_secrets(monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", AWKWARD)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "key")
+    plist = plistlib.loads(printed("launchd").encode())
+    assert plist["ProgramArguments"][:5] == [sys.executable, "-P", "-m", "debriefd.cli", "run"]
+    assert plist["EnvironmentVariables"].keys() == {"CODEX_HOME", "PATH"}
+    assert plist["EnvironmentVariables"]["CODEX_HOME"] == AWKWARD
+    assert plist["KeepAlive"] == {"SuccessfulExit": False}
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="systemd is not this machine's manager")
+def test_install_status_and_uninstall(home, manager):
+    unit = home / ".config/systemd/user/debriefd.service"
+    output = run("service", "install").stdout
+    assert "the last 30d of history" in output
+    assert f"{home}/.claude/projects" in output
+    assert f"{home}/.claude/reflection/log.md" in output
+    assert unit.read_text() == printed("systemd")
+    assert manager()[-2:] == ["--user enable debriefd.service", "--user restart debriefd.service"]
+    assert "State: active" in run("service", "status").stdout
+    run("service", "uninstall")
+    assert "--user disable --now debriefd.service" in manager()
+    assert "not installed" in run("service", "status").stdout
+    (home / "broken").touch()
+    assert "Nothing was installed" in run("service", "install", ok=False).stderr
+    assert not unit.exists()
+
+
+def test_launchd_is_enabled_before_the_bootstrap(manager):
+    service = Launchd()
+    service.install(service.render())
+    assert [call.split()[0] for call in manager()] == ["bootout", "enable", "bootstrap"]
+
+
+def test_the_log_file_is_bounded(home):
+    stderr = os.dup(2)
+    try:
+        log = LogFile(home / "logs/debriefd.log")
+        for _ in range(4):
+            os.write(2, bytes(700_000))
+            log.rotate()
+    finally:
+        os.dup2(stderr, 2)
+    assert sorted(file.stat().st_size for file in (home / "logs").iterdir()) == [0, 1_400_000]
+
+
+def test_doctor_gives_each_failure_its_remedy(home):
+    assert "FAIL no agent has any transcripts here\n     Start a session" in run("doctor", ok=False).stdout
+    Transcript().user("Hi").say("Hello.").write(home)
+    assert "ok   Claude Code: 1 transcripts" in run("doctor").stdout
+    (home / "file").touch()
+    write_config(home, '[roots]\ncodex = ["~/nowhere"]\n[paths]\nreports = "~/file/reports"')
+    output = run("doctor", ok=False).stdout
+    assert "nowhere does not exist\n     Correct roots.codex." in output
+    assert "or set paths.reports." in output
+    write_config(home, "[daemon]\nidle = 3")
+    assert "FAIL config" in run("doctor", ok=False).stdout

@@ -1,0 +1,112 @@
+import ast
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import click
+import pytest
+
+from debriefd.cli.group import debriefd
+from debriefd.sources.registry import AGENTS
+from support.cli import run
+
+TOP = Path(__file__).parents[2]
+LAYERS = ["sources", "processors", "outputs", "daemon", "cli"]
+PACKAGES = [*LAYERS, "systemd", "launchd"]
+
+
+def imports(file):
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{file} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_go_one_way(layer):
+    used = {
+        name.split(".")[1]
+        for file in (TOP / layer).rglob("*.py")
+        for name in imports(file)
+        if name.startswith("debriefd.")
+    }
+    assert layer in used
+    assert used <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+def test_processors_have_no_files_clock_or_database_and_know_no_agent():
+    files = list((TOP / "processors").rglob("*.py"))
+    used = {name.split(".")[0] for file in files for name in imports(file)}
+    assert used.isdisjoint({"os", "pathlib", "time", "sqlite3", "asyncio", "subprocess", "socket"})
+    assert [file.name for file in files if re.search("|".join(AGENTS), file.read_text(), re.IGNORECASE)] == []
+
+
+def commands(group, *words):
+    for name in group.list_commands(None):
+        command = group.get_command(None, name)
+        yield (*words, name)
+        if isinstance(command, click.Group):
+            yield from commands(command, name)
+
+
+@pytest.mark.parametrize("words", list(commands(debriefd)), ids=" ".join)
+def test_every_commands_help_has_an_example(words):
+    assert re.search(rf"Examples?:\n.*debriefd {' '.join(words)}", run(*words, "--help").stdout, re.DOTALL)
+
+
+def test_bash_completes_a_command():
+    script = (
+        run("completion", "bash").stdout
+        + '\nCOMP_WORDS=(debriefd tim); COMP_CWORD=1; _debriefd_completion "$1"; echo $COMPREPLY'
+    )
+    program = str(Path(sys.executable).with_name("debriefd"))
+    assert (
+        subprocess.run(["bash", "-c", script, "bash", program], capture_output=True, text=True).stdout
+        == "timeline\n"
+    )
+
+
+def test_the_wheel_has_every_source_file_and_template_and_works_by_itself(tmp_path):
+    copy = tmp_path / "copy"
+    for name in PACKAGES:
+        shutil.copytree(TOP / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+    expected = {f"debriefd/{file.relative_to(copy)}" for file in copy.rglob("*") if file.is_file()}
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(TOP / name, copy)
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--no-isolation", copy], check=True, capture_output=True
+    )
+    with zipfile.ZipFile(next(copy.glob("dist/*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if name.startswith("debriefd/")} == expected
+        wheel.extractall(tmp_path / "site")
+    # Without `site`, the checkout's editable install is out of reach.
+    script = "import sys; sys.path += sys.argv[1:]; sys.argv[1:] = ['service', 'install', '--print']"
+    script += "; import debriefd.cli.__main__"
+    libraries = Path(click.__file__).parents[1]
+    done = subprocess.run(
+        [sys.executable, "-IS", "-c", script, tmp_path / "site", libraries], capture_output=True, text=True
+    )
+    assert "debriefd.cli" in done.stdout, done.stderr
+
+
+def test_the_generated_references_are_current():
+    done = subprocess.run(
+        [sys.executable, TOP / "docs/generate.py", "--check"], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def test_links_in_the_docs_lead_somewhere_and_the_readme_lists_every_page():
+    pages = [TOP / "README.md", *TOP.glob("docs/*.md"), TOP / "plugin/README.md"]
+    links = {
+        (page, (page.parent / target).resolve())
+        for page in pages
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    }
+    assert [link for link in links if not link[1].exists()] == []
+    assert {page.resolve() for page in pages[1:]} <= {target for page, target in links if page == pages[0]}

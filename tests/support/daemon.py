@@ -1,0 +1,178 @@
+"""A daemon that is stepped by hand, and one that runs as its own process."""
+
+import json
+import os
+import queue
+import subprocess
+import threading
+import time
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timedelta
+
+import yaml
+
+from debriefd.daemon import installation
+from debriefd.daemon.config import load_config
+from debriefd.daemon.jobs import Runner, report_paths
+from debriefd.daemon.runtime import Runtime
+from debriefd.daemon.store import StoreReader
+from support.claude import SESSION, Transcript
+
+PATIENCE = 60
+
+
+class Clock:
+    def __init__(self):
+        self.now = time.time()
+
+    def __call__(self):
+        return self.now
+
+
+class InlinePool:
+    """Runs a worker's jobs in this process, when their results are collected. `stalled` holds them up."""
+
+    stalled = False
+
+    def __init__(self, config, fingerprint):
+        self.config, self.fingerprint, self.jobs = config, fingerprint, []
+
+    def has_room(self):
+        return len(self.jobs) < 4
+
+    def submit(self, job):
+        self.jobs.append(job)
+
+    def run(self, job):
+        with StoreReader.open(self.config.data_dir) as store:
+            return Runner(self.config, store, self.fingerprint).run(job)
+
+    def collect(self):
+        if self.stalled:
+            return []
+        jobs, self.jobs = self.jobs, []
+        # Last first, since nothing may depend on the order in which workers finish.
+        return [(job, self.run(job)) for job in reversed(jobs)]
+
+    def channels(self):
+        return []
+
+    def close(self):
+        self.jobs = []
+
+
+class Stepped:
+    def __init__(self, home, pool=InlinePool):
+        self.home, self.clock, self.shown, self.echoed = home, Clock(), [], []
+        self.runtime, self._pool = None, pool
+
+    def restart(self, crashed=False, **daemon):
+        self.close()
+        config = load_config()
+        self.config = replace(config, daemon=replace(config.daemon, **daemon))
+        options = {"echo": self.echoed.append, "crashed": crashed, "clock": self.clock, "pool": self._pool}
+        self.runtime = Runtime(self.config, self.shown.append, **options)
+        return self
+
+    def close(self):
+        if self.runtime:
+            self.runtime.close()
+
+    def session(self, session=SESSION, **options):
+        """A transcript whose first minute of events is fresh."""
+        return Transcript(session, start=self.clock.now - 60, **options)
+
+    def work(self):
+        """Sweep, and step until nothing is left to do now."""
+        if self.runtime is None:
+            self.restart()
+
+        def run(engine):
+            engine.obey_ledger()
+            engine.catalog.sweep()
+            for _ in range(5000):
+                engine.step()
+                if not (engine.busy or engine.outbox.more) or getattr(engine.pool, "stalled", False):
+                    return
+                for channel in engine.pool.channels()[:1]:
+                    channel.poll(PATIENCE)
+            raise AssertionError("the engine never came to rest")
+
+        self.runtime.attempt(run)
+        return self
+
+    def after(self, **time_passed):
+        self.clock.now += timedelta(**time_passed).total_seconds()
+        return self.work()
+
+    def idle(self):
+        return self.work().after(minutes=11)
+
+    @property
+    def problems(self):
+        return self.runtime.health.problems
+
+    @property
+    def alerts(self):
+        return [notice["id"] for notice in self.echoed]
+
+    def report_path(self, session=SESSION):
+        return report_paths(self.config, "claude", session)[0]
+
+    def report(self, session=SESSION):
+        return self.report_path(session).read_text()
+
+    def log(self):
+        path = self.config.reflection_log
+        return (
+            [line for line in path.read_text().split("\n") if line.startswith("- ")] if path.exists() else []
+        )
+
+    def indexed(self):
+        batches = yaml.safe_load(self.config.index_file.read_text())["batches"]
+        return [session for batch in batches for session in batch["sessions"]]
+
+
+def stuck(transcript, command="make check"):
+    for _ in range(3):
+        transcript.bash(command, "no rule to make target", code=2)
+    return transcript
+
+
+def corrected(transcript, words="no, don't use pip, use uv"):
+    return transcript.say("I will install it with pip.").user(words).say("You're right, sorry. Using uv.")
+
+
+def eventually(condition):
+    """Wait for another process to bring something about."""
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return result
+
+
+@contextmanager
+def resident(home, *flags, wrapper=(), **environment):
+    """`debriefd run --json`, once it is following. `next_notice()` waits for a line of its output."""
+    command = [*wrapper, *installation.command(), "run", "--json", *flags]
+    status = home / ".local/share/debriefd/status.json"
+    status.unlink(missing_ok=True)
+    log = home / "daemon.log"
+    with (
+        log.open("w") as stderr,
+        subprocess.Popen(
+            command, env=os.environ | environment, stdout=subprocess.PIPE, stderr=stderr
+        ) as process,
+    ):
+        lines = queue.Queue()
+        threading.Thread(target=lambda: [lines.put(line) for line in process.stdout], daemon=True).start()
+        process.next_notice = lambda: json.loads(lines.get(timeout=PATIENCE))
+        process.log = log.read_text
+        try:
+            eventually(lambda: status.exists() or process.poll() is not None)
+            assert process.poll() is None, process.log()
+            yield process
+        finally:
+            process.kill()
