@@ -1,5 +1,6 @@
 """A process that runs jobs for the daemon, and dies with it."""
 
+import gc
 import os
 import signal
 import sys
@@ -25,6 +26,9 @@ def main(descriptor: int) -> None:
         config, fingerprint = channel.recv()
         store = StoreReader.open(config.data_dir)
         runner = store and Runner(config, store, fingerprint)
+        # Events hold no cycles, and the collector would walk a whole chunk's worth again and again.
+        gc.freeze()
+        gc.set_threshold(200_000)
         while True:
             job = channel.recv()
             if callable(job):

@@ -1,6 +1,6 @@
 """A verdict in words: what was found, and what to do about it."""
 
-import os.path
+import posixpath
 import re
 from collections.abc import Sequence
 
@@ -44,7 +44,7 @@ def stated_cause(
         home = reader.home.path
         fix = f"{reader.name} does not read {path}. Copy the rule to {home}"
         if reader.imports:
-            relative = os.path.relpath(path, os.path.dirname(home))
+            relative = posixpath.relpath(path, posixpath.dirname(home))
             fix += f", or import the whole file there with the line `@{relative}`"
         return Cause("unloaded", path, passage.section, passage.line, quoted, f"{fix}.", f"- {quoted}")
 

@@ -7,7 +7,7 @@ from debriefd.sources.codex import commands
 from debriefd.sources.events import Call, Kind, Role
 from debriefd.sources.jsonl import decode
 from debriefd.sources.text import COMMAND, PROSE, UNCUT, VALUE, clip, clip_input, label, mapping, string
-from debriefd.sources.tools import absolute, edit_detail, input_digest, todo_detail
+from debriefd.sources.tools import absolute, edit_detail, input_digest, patched_files, todo_detail
 
 SHELLS = frozenset({"exec_command", "shell", "shell_command", "local_shell", "container.exec"})
 PATCH = "apply_patch"
@@ -108,7 +108,7 @@ def _command(call: Call, command: str, cwd: str, limit: int) -> None:
 def _patch(call: Call, patch: str, cwd: str, limit: int) -> None:
     call.tool, call.kind, call.writes = PATCH, "edit", True
     call.digest = input_digest(PATCH, {"patch": patch, "cwd": cwd})
-    call.targets = commands.patched_files(patch, cwd)
+    call.targets = patched_files(patch, cwd)
     call.text = clip(", ".join(call.targets), limit)
     if any(target.endswith(".json") for target in call.targets):
         call.detail = edit_detail(call.targets, commands.added_lines(patch))
