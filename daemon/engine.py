@@ -125,9 +125,7 @@ class Engine:
         for stream, entry in sorted(changed.items(), key=lambda item: -item[1].mtime):
             earlier = self._live.pop(stream, None) or self._backlog.pop(stream, None)
             row = self.store.stream(stream)
-            unread = (
-                entry.size - row.size if row and row.fingerprint == self._runner.fingerprint else entry.size
-            )
+            unread = entry.size - row.size if row and row.resumes(self._runner.fingerprint) else entry.size
             want = replace(earlier, entry=entry, final=False) if earlier else _Want(entry)
             live = self.clock() - entry.mtime <= FRESH and not crowd
             bulky = (
@@ -237,7 +235,7 @@ class Engine:
             self._queue(
                 row.id, replace(again, bulky=True, careful=True, deaths=(want.deaths or 1) + want.careful)
             )
-        elif done.damaged and row.fingerprint:
+        elif done.damaged and row.resumable:
             self.store.invalidate(row.id)
             self._queue(row.id, replace(again, bulky=True))
         else:

@@ -129,7 +129,7 @@ class Runner:
             options = {"limit": job.limit, "final": job.final, "skip": job.skip}
             return reader, reader.read(source_for(row.agent), row.path, **options)
 
-        resume = row.fingerprint == self.fingerprint
+        resume = row.resumes(self.fingerprint)
         try:
             reader, reading = read(resume)
         except Rewritten:
@@ -185,7 +185,7 @@ class Runner:
                     pack_events(events[n : n + _BLOCK]) for n in range(0, len(events), _BLOCK)
                 ]
         main, *children = streams
-        if row.fingerprint == self.fingerprint:
+        if row.resumes(self.fingerprint):
             pipeline = self._reader(row, resume=True).pipeline
         else:
             pipeline = archive.replay(self.store, row, main, self.config.settings)

@@ -3,15 +3,19 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from debriefd.daemon.archive import tally_of
 from debriefd.daemon.config import Config
 from debriefd.daemon.jobs import report_paths
 from debriefd.daemon.sections import FOREVER
 from debriefd.daemon.store import Store, StreamRow
 from debriefd.sources.registry import source_for
+from debriefd.sources.text import iso_time
 
 FORGOTTEN = "forgotten"
 """The ledger's kind for sessions that are never to be stored again, by `AGENT:ID`."""
 
+_DAY = 86400
+_SMALL = 16 << 20
 _STORED_BYTES = """
     SELECT stream, sum(length(data)) FROM journal GROUP BY stream
     UNION ALL SELECT stream, length(data) FROM checkpoints
@@ -34,6 +38,7 @@ def purge(config: Config, store: Store, agent: str, session: str) -> list[Stream
 
 def enforce(config: Config, store: Store, now: float) -> int:
     """Expire the sessions that are too old or too many, oldest first, and give their number."""
+    _shed(store, now)
     settings = config.retention
     if settings.keep >= FOREVER and not settings.max_mb:
         return 0
@@ -47,7 +52,7 @@ def enforce(config: Config, store: Store, now: float) -> int:
         room -= sum(stored.get(row.id, 0) for row in family) + _file_bytes(config, first)
         age = now - max(row.active for row in family)
         due = not first.parent and any(row.written < row.revision or not row.stamp for row in family)
-        if (room < 0 or age > settings.keep.total_seconds()) and not (due and age < 86400):
+        if (room < 0 or age > settings.keep.total_seconds()) and not (due and age < _DAY):
             remove_files(config, first.agent, first.name)
             with store.transaction():
                 for row in family:
@@ -60,6 +65,17 @@ def enforce(config: Config, store: Store, now: float) -> int:
     if expired:
         store.shrink()
     return expired
+
+
+def _shed(store: Store, now: float) -> None:
+    """Few sessions resume after a day, and a small one is read again in a moment if it does."""
+    ended = iso_time(now - _DAY)
+    done = store.streams("resumable AND written = revision AND stamp != '' AND size < ?", _SMALL)
+    if cold := [row.id for row in done if tally_of(row).last < ended]:
+        with store.transaction():
+            for stream in cold:
+                store.shed(stream)
+        store.shrink()
 
 
 def _families(store: Store) -> Iterable[list[StreamRow]]:

@@ -27,7 +27,8 @@ MIGRATIONS = (
         fingerprint TEXT NOT NULL DEFAULT '',
         revision INTEGER NOT NULL DEFAULT 0,
         written INTEGER NOT NULL DEFAULT 0,    -- The revision that the last write-up covered.
-        held INTEGER NOT NULL DEFAULT 0,
+        held INTEGER NOT NULL DEFAULT 0,       -- A read is needed before the next write-up.
+        resumable INTEGER NOT NULL DEFAULT 0,  -- Its checkpoint and rows are there.
         expired INTEGER NOT NULL DEFAULT 0,    -- Retention took all but this row.
         facts BLOB NOT NULL DEFAULT '{}', tally BLOB NOT NULL DEFAULT '{}',
         UNIQUE (agent, parent, name)
@@ -77,9 +78,14 @@ class StreamRow(NamedTuple):
     revision: int
     written: int
     held: int
+    resumable: int
     expired: int
     facts: bytes
     tally: bytes
+
+    def resumes(self, fingerprint: str) -> bool:
+        """Whether code with this fingerprint can go on from the stored state."""
+        return bool(self.resumable) and self.fingerprint == fingerprint
 
     @property
     def identity(self) -> Identity:
@@ -243,7 +249,7 @@ class Store(StoreReader):
             self._delete(stream, _DERIVED)
         db.execute(
             "UPDATE streams SET stamp = ?, size = ?, active = ?, fingerprint = ?, revision = revision + 1,"
-            " held = ?, expired = 0, facts = ?, tally = ? WHERE id = ?",
+            " held = ?, resumable = 1, expired = 0, facts = ?, tally = ? WHERE id = ?",
             (
                 *("" if change.more else entry.stamp, entry.size, active, fingerprint),
                 *(change.held, change.facts, change.tally, stream),
@@ -277,12 +283,17 @@ class Store(StoreReader):
 
     def invalidate(self, stream: int) -> None:
         """Have the stream read again from its start."""
-        self.db.execute("UPDATE streams SET fingerprint = '', stamp = '' WHERE id = ?", (stream,))
+        self.db.execute("UPDATE streams SET resumable = 0, stamp = '' WHERE id = ?", (stream,))
+
+    def shed(self, stream: int) -> None:
+        """Drop what can be derived again. The journal and the conclusions stay."""
+        self._delete(stream, ("checkpoints", "rows", "alerts"))
+        self.db.execute("UPDATE streams SET resumable = 0, held = parent = '' WHERE id = ?", (stream,))
 
     def expire(self, stream: int) -> None:
         """Keep only enough to know that the transcript need not be read again."""
         self._delete(stream, (*_DERIVED, "conclusions"))
-        cleared = "expired = 1, fingerprint = '', held = 0, written = revision, facts = '{}', tally = '{}'"
+        cleared = "expired = 1, resumable = 0, held = 0, written = revision, facts = '{}', tally = '{}'"
         self.db.execute(f"UPDATE streams SET {cleared} WHERE id = ?", (stream,))
 
     def remove(self, stream: int) -> None:

@@ -18,6 +18,7 @@ _LAUNCHERS = frozenset(
     " swift uv uvx poetry hatch python python3 bundle rake turbo nx timeout sh bash flutter dart zig"
     " bazel".split()
 )
+_CUES = ("test", "build", "make", "compile", *(name for name in _RUNNERS | _COMPILERS if "test" not in name))
 _TEST_WORD = re.compile(r"(?:--)?(?:(?:run|unit|e2e|integration)[:_-])?tests?(?:[:_-][\w:-]+)?(?:\.sh)?")
 _BUILD_WORD = re.compile(r"(?:build|compile)(?:[:_-][\w:-]+)?(?:\.sh)?")
 _FAILED = re.compile(
@@ -37,6 +38,8 @@ _ASKS_STATUS = re.compile(r"(?i)(?<![a-z])(?:status|poll|health|progress|ready)(
 @lru_cache(maxsize=256)
 def checks_in(command: str) -> tuple[Check, ...]:
     """What each of a command's steps checks, for those that are checks."""
+    if not any(cue in command for cue in _CUES):
+        return ()
     return tuple(check for step in shell.steps(command) if (check := _check_of(step)))
 
 

@@ -1,17 +1,21 @@
 """The paths that a prompt names."""
 
 import re
+from functools import lru_cache
 
 from debriefd.processors.rules.base import relative
 
 _TOKEN = re.compile(r"[\w.~@:\\/-]{3,300}")
 _FILE = re.compile(r"[\w-]{2,}\.[a-z][a-z0-9]{0,4}")
+_FOLDERS = tuple(f"{name}/" for name in "src lib app apps packages pkg cmd tests test docs services".split())
 
 
-def paths_in(text: str, cwd: str) -> list[str]:
+@lru_cache(maxsize=4)
+def paths_in(text: str, cwd: str) -> tuple[str, ...]:
     """Paths with forward slashes, taken from `cwd` where they are inside it."""
     found: dict[str, None] = {}
-    for token in _TOKEN.findall(text):
+    pathlike = " ".join(word for word in text.split() if "/" in word or "." in word or "\\" in word)
+    for token in _TOKEN.findall(pathlike):
         token = token.rstrip(".:")
         if ("/" not in token and "\\" not in token and "." not in token) or "://" in token:
             continue
@@ -20,10 +24,7 @@ def paths_in(text: str, cwd: str) -> list[str]:
         shaped = _FILE.fullmatch(path.rpartition("/")[2]) or path != path.strip("/") or path.count("/") > 1
         if (shaped or path.startswith(_FOLDERS)) and token.rstrip("/\\") != cwd and path.strip("/"):
             found[path.rstrip("/")] = None
-    return list(found)[:40]
-
-
-_FOLDERS = tuple(f"{name}/" for name in "src lib app apps packages pkg cmd tests test docs services".split())
+    return tuple(found)[:40]
 
 
 def covers(named: str, path: str) -> bool:

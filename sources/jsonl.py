@@ -59,7 +59,7 @@ def open_regular(path: str) -> BinaryIO:
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)
         raise SourceError("not a regular file")
-    file = os.fdopen(descriptor, "rb", buffering=1 << 16)
+    file = os.fdopen(descriptor, "rb", buffering=1 << 17)
     if os.pread(descriptor, 2, 0) in (b"\xff\xfe", b"\xfe\xff"):
         file.close()
         raise SourceError("saved as UTF-16; convert it to UTF-8")

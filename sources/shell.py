@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 _TOKEN = re.compile(
-    r"""\d?>&\d|&>>?|\d?>>?|<<?<?|&&|\|\||[|;&\n()]|(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s|;&<>()'"\\])+"""
+    r"""\d?>&\d|&>>?|\d?>>?|<<?<?|&&|\|\||[|;&\n()]|(?:'[^']*+'|"(?:\\.|[^"\\]++)*+"|\\.|[^\s|;&<>()'"\\]++)+"""
 )
-_QUOTED = re.compile(r"""'([^']*)'|"((?:\\.|[^"\\])*)\"""")
+_QUOTED = re.compile(r"""'([^']*)'|"((?:\\.|[^"\\]++)*+)\"""")
 _SEPARATORS = frozenset({"&&", "||", "|", ";", "&", "\n", "(", ")"})
 _PREFIXES = frozenset({"sudo", "time", "env", "nohup", "do", "then", "else", "if", "!", "{"})
 _ASSIGNMENT = re.compile(r"\w+=")
@@ -20,6 +20,7 @@ _LOOKERS = SEARCHERS | frozenset(
     " Get-Content Get-ChildItem".split()
 )
 _GIT_LOOKERS = frozenset("status diff log show blame grep ls-files ls-tree rev-parse rev-list".split())
+_MAY_LOOK = _PREFIXES | {"git", "command"}
 _WRITING_FLAGS = {
     "sed": ("-i", "--in-place"),
     "find": ("-exec", "-delete"),
@@ -71,14 +72,21 @@ def steps(command: str) -> tuple[Step, ...]:
         elif token[-3:-1] == ">&" or (not words and (token in _PREFIXES or _ASSIGNMENT.match(token))):
             continue
         else:
-            words.append(_QUOTED.sub(r"\1\2", token) if "'" in token or '"' in token else token)
+            words.append(_QUOTED.sub(_unquoted, token) if "'" in token or '"' in token else token)
     return tuple(found)
+
+
+def _unquoted(found: re.Match[str]) -> str:
+    return found[1] or found[2] or ""
 
 
 def only_looks(command: str) -> bool:
     """Whether the command certainly changes nothing."""
     if len(command) > _LONGEST or "<<" in command or "`" in command or "$(" in command:
         return False
+    program = command.partition(" ")[0]
+    if program.isalpha() and program not in _LOOKERS and program not in _MAY_LOOK:
+        return False  # No need to parse the rest.
     return all(step_only_looks(step) for step in steps(command))
 
 

@@ -23,7 +23,7 @@ class _Delegation:
     call: str
     turn: int
     prompt: str
-    paths: list[str]
+    paths: tuple[str, ...]
     asks_for_little: bool
     report: Report | None = None
     reported_in: int = 0

@@ -16,7 +16,7 @@ _REFERS_BACK = re.compile(r"(?i)\b(?:previous|earlier|just|already|findings|now 
 class _Delegation:
     key: str
     turn: int
-    paths: list[str]
+    paths: tuple[str, ...]
     asked: set[int]
     learnt: set[int] | None = None
     """The report's terms that its prompt lacked; None until the whole report is in."""
@@ -59,9 +59,8 @@ class MissedFanOut(Rule):
             self.undisturbed &= not call.writes
             return
         before = self.last
-        this = self.last = _Delegation(
-            call.key, call.turn, paths_in(call.text, self.scope.facts.cwd), _terms(call.text)
-        )
+        paths = paths_in(call.text, self.scope.facts.cwd)
+        this = self.last = _Delegation(call.key, call.turn, paths, _terms(call.text) if paths else set())
         if before and 0 < call.turn - before.turn <= self.options.window and _disjoint(before, this):
             self._record(before.turn, before.paths[0], this)
             whole = full_length(call.text) == len(call.text) and not _REFERS_BACK.search(call.text)
@@ -72,7 +71,7 @@ class MissedFanOut(Rule):
     def on_result(self, result: Result, call: Call) -> None:
         last = self.last
         if last and last.key == call.key and result.outcome == "ok" and not result.background:
-            if result.body is not None:
+            if result.body is not None and last.paths:
                 last.learnt = _terms(result.body) - last.asked
             if last.earlier:
                 self._record(*last.earlier, last, result)

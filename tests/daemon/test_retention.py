@@ -71,3 +71,22 @@ def test_forget_needs_one_known_session(daemon, home):
     assert "ambiguous" in run("forget", "abc", ok=False).stderr
     assert "not found" in run("forget", "xyz", ok=False).stderr
     assert "not found" in run("forget", "", ok=False).stderr
+
+
+def test_a_cold_sessions_derived_state_is_shed_and_comes_back_when_it_is_needed(daemon, home):
+    session = (
+        Transcript().user("Fix it").launch("Mend it").read("aa.py").read("bb.py").read("cc.py").read("aa.py")
+    )
+    session.write(home)
+    child = session.child("Mend it")
+    child.write(home)
+    enforce(daemon.idle())
+    assert daemon.runtime.engine.store.db.execute("SELECT count(*) FROM rows").fetchone() == (0,)
+    assert daemon.restart().work().runtime.engine.written == 0
+
+    child.edit("tax.py").write(home)
+    assert "`tax.py`" in daemon.idle().report()
+    assert "missed parallelism (WARN, proven)" in daemon.report()
+    enforce(daemon)
+    session.read("aa.py").write(home)
+    assert "redundant read (WARN, proven)" in daemon.idle().report()

@@ -135,8 +135,8 @@ class Transcript:
         copy.records = [record | {"sessionId": session} for record in self.records]
         return copy
 
-    def lines(self):
-        return [json.dumps(record).encode() + b"\n" for record in self.records]
+    def lines(self, start=0):
+        return [json.dumps(record).encode() + b"\n" for record in self.records[start:]]
 
     def path(self, home):
         folder = Path(home, ".claude/projects", re.sub("[^A-Za-z0-9]", "-", self.cwd))
@@ -154,6 +154,6 @@ class Transcript:
         path = self.path(home)
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as file:
-            file.writelines(self.lines()[self._written :])
+            file.write(b"".join(self.lines(self._written)))
         self._written = len(self.records)
         return path

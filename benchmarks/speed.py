@@ -1,0 +1,249 @@
+"""Measures debriefd against its targets, beside the orjson floor and any peers that are installed.
+
+    make bench ARGS="[--home FOLDER-OR-TAR] [--only cold,live,…]"
+
+The home folder is copied first, and never written to.
+"""
+
+import argparse
+import os
+import platform
+import shutil
+import statistics
+import sys
+import tarfile
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+from benchmarks.homes import Transcript, sized_session
+from benchmarks.processes import (
+    Resident,
+    Run,
+    cpu_seconds,
+    debriefd,
+    measure,
+    offline,
+    peak_memory,
+    resident_mb,
+)
+
+MB = 1_000_000
+CATCH_UP = debriefd("run", "--once", "--since", "all", "--idle-after", "0s")
+FLOOR = """
+import glob, orjson
+for path in glob.glob(".c*/**/*.jsonl", recursive=True):
+    for line in open(path, "rb"):
+        try:
+            orjson.loads(line)
+        except ValueError:
+            pass
+"""
+PEERS = {
+    ("agentsview", "sync"): {
+        "AGENTSVIEW_NO_DAEMON": "1",
+        "AGENTSVIEW_TELEMETRY_ENABLED": "0",
+        "AGENTSVIEW_DISABLE_UPDATE_CHECK": "1",
+    },
+    ("cctx", "autopsy", "--all"): {"CCTX_OFFLINE": "1"},
+}
+Row = tuple[str, str, str, bool | None]
+"""What, the figure, the target, and whether it is met."""
+
+
+def transcripts(home: Path) -> list[Path]:
+    return sorted(home.glob(".c*/**/*.jsonl"))
+
+
+def fresh(work: Path, source: Path | None = None) -> Path:
+    """An empty home, or one with hard links to `source`'s transcripts."""
+    home = Path(tempfile.mkdtemp(dir=work))
+    if source:
+        shutil.copytree(source, home, copy_function=os.link, dirs_exist_ok=True)
+    (home / ".config/debriefd").mkdir(parents=True)
+    (home / ".config/debriefd/config.toml").write_text("[reflection]\nnightly = false\n")
+    return home
+
+
+def median_run(runs: int, once: Callable[[], Run]) -> Run:
+    return Run(*map(statistics.median, zip(*(once() for _ in range(runs)), strict=True)))
+
+
+def show(run: Run) -> str:
+    return f"{run.seconds:.2f} s, {run.megabytes:.0f} MB"
+
+
+def cold(work: Path, source: Path) -> Iterator[Row]:
+    size, homes = (
+        sum(path.stat().st_size for path in transcripts(source)),
+        [fresh(work, source) for _ in range(3)],
+    )
+    floor = median_run(3, lambda: measure([sys.executable, "-c", FLOOR], source))
+    yield f"orjson floor on {size / MB:.0f} MB", show(floor), "", None
+    last = homes[0]
+    ours = median_run(3, lambda: measure(CATCH_UP, homes.pop()))
+    ratio = ours.seconds / floor.seconds
+    yield "Cold catch-up: time", f"{ours.seconds:.2f} s, {ratio:.1f} × the floor", "4 ×", ratio <= 4
+    yield "Cold catch-up: memory", f"{ours.megabytes:.0f} MB", "250 MB", ours.megabytes < 250
+    stored = sum(file.stat().st_size for file in last.glob(".local/share/debriefd/*.db*")) / size
+    yield "Store and ledger", f"{stored:.1%} of the transcripts", "3%", stored < 0.03
+    yield "`reflect` after it", show(measure(debriefd("reflect", "--no-input"), last)), "", None
+    for command, variables in PEERS.items():
+        figure = "not installed, or no network namespace"
+        if wrapped := offline(command):
+            theirs = measure(wrapped, fresh(work, source), **variables)
+            figure = f"{show(theirs)}; debriefd is {theirs.seconds / ours.seconds:.1f} × as fast"
+        yield f"`{' '.join(command)}`", figure, "", None
+
+
+def notice_delays(daemon: Resident, home: Path, name: str, going: Callable[[int], bool]) -> list[float]:
+    """Twenty sessions write in turn, and each gets stuck once a round."""
+    sessions = [Transcript(f"{name}-{number}").user("Fix it") for number in range(20)]
+    delays: list[float] = []
+    while going(len(delays)):
+        for step in range(4):
+            for session in sessions:
+                session.now = time.time() - 2
+                session.bash("make check", "boom", code=2 if step else 0).write(home)
+                written = time.perf_counter()
+                if step == 3:
+                    who, arrived = daemon.notices.get(timeout=60)
+                    assert who == session.session
+                    delays.append(arrived - written)
+                time.sleep(0.002)
+        for session in sessions:
+            session.read("ok.py")
+    return delays
+
+
+def p95(delays: list[float]) -> float:
+    return statistics.quantiles(delays, n=20)[-1] * 1000
+
+
+def live(work: Path, source: Path) -> Iterator[Row]:
+    home = fresh(work, source)
+    with (home / ".config/debriefd/config.toml").open("a") as file:
+        file.write('[notify]\nrules = ["D-STUCK-01"]\n')
+    with closing(Resident(home, "--since", "all")) as daemon:
+        busy = notice_delays(daemon, home, "during", lambda count: not count or daemon.backlog > 0)
+        daemon.settle()
+        calm = notice_delays(daemon, home, "after", lambda count: count < 200)
+        request = b'{"session_id": "after-0", "hook_event_name": "PostToolUse"}'
+        hook = median_run(21, lambda: measure(debriefd("hook"), home, request)).seconds * 1000
+    yield (
+        "Line to notification, 20 sessions",
+        f"p95 {p95(calm):.0f} ms of {len(calm)}",
+        "100 ms",
+        p95(calm) < 100,
+    )
+    yield "The same during a catch-up", f"p95 {p95(busy):.0f} ms of {len(busy)}", "500 ms", p95(busy) < 500
+    yield "`hook`", f"{hook:.0f} ms", "100 ms", hook < 100
+
+
+def many(work: Path, source: Path) -> Iterator[Row]:
+    runs = []
+    for count in (500, 5000):
+        home = fresh(work)
+        for number in range(count):
+            path = sized_session(home, f"session-{number}", 100_000).path(home)
+            os.utime(path, (time.time() - 86400,) * 2)
+        runs.append(measure(CATCH_UP, home))
+    small, large = runs
+    times = large.seconds / small.seconds
+    yield (
+        "Ten times the history: time",
+        f"{times:.1f} × ({small.seconds:.1f} s, {large.seconds:.1f} s)",
+        "11 ×",
+        times <= 11,
+    )
+    memory = f"{small.megabytes:.0f} MB, {large.megabytes:.0f} MB"
+    yield (
+        "Ten times the history: memory",
+        memory,
+        "within a quarter",
+        large.megabytes < 1.25 * small.megabytes,
+    )
+    restart = median_run(5, lambda: measure(CATCH_UP, home)).seconds
+    yield "Restart, 5,000 files", f"{restart:.2f} s", "1 s", restart < 1
+    with closing(Resident(home)) as daemon:
+        time.sleep(3)
+        before = cpu_seconds(daemon.pid)
+        time.sleep(120)
+        share, held = (cpu_seconds(daemon.pid) - before) / 120, resident_mb(daemon.pid)
+    yield "Idle, 5,000 files: memory", f"{held:.0f} MB", "60 MB", held < 60
+    yield "Idle, 5,000 files: CPU", f"{share:.2%} of a core", "0.2%", share < 0.002
+
+
+def long(work: Path, source: Path) -> Iterator[Row]:
+    costs = []
+    for size in (MB, 500 * MB):
+        home = fresh(work)
+        session = sized_session(home, "long", size)
+        with closing(Resident(home)) as daemon, peak_memory(daemon.pid) as peak:
+            daemon.settle()
+            before = cpu_seconds(daemon.pid)
+            for number in range(200):
+                session.forget_written()
+                session.read(f"new_{number}.py").write(home)
+                time.sleep(0.02)
+            costs.append((cpu_seconds(daemon.pid) - before) / 200 * 1000)
+    figure = f"{costs[1]:.1f} ms against {costs[0]:.1f} ms of CPU"
+    yield "One more call, 500 MB against 1 MB", figure, "2 ×", costs[1] <= 2 * costs[0]
+    yield "Reading and following 500 MB: memory", f"{peak[0]:.0f} MB", "150 MB", peak[0] < 150
+    yield "Writing it up", show(measure(CATCH_UP, home)), "", None
+
+
+def report(work: Path, source: Path) -> Iterator[Row]:
+    path = min(transcripts(source), key=lambda path: abs(path.stat().st_size - 5 * MB))
+    home = fresh(work)
+    seconds = median_run(9, lambda: measure(debriefd("report", "--session", path), home)).seconds
+    yield f"`report` on {path.stat().st_size / MB:.1f} MB", f"{seconds:.2f} s", "0.4 s", seconds < 0.4
+
+
+SUITES = {each.__name__: each for each in (cold, report, live, many, long)}
+
+
+def prepare(given: Path | None, home: Path) -> Path:
+    if given is None:
+        for number in range(300):
+            sized_session(home, f"session-{number}", 5 * MB if number < 20 else 700_000)
+        return home
+    if given.is_file():
+        with tarfile.open(given) as archive:
+            archive.extractall(home.with_name("unpacked"), filter="data")
+        given = next(home.with_name("unpacked").glob("**/.claude")).parent
+    for folder in (".claude/projects", ".codex/sessions"):
+        if (given / folder).is_dir():
+            shutil.copytree(given / folder, home / folder)
+    return home
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "--home", type=Path, help="a home folder, or a tar file of one; by default one is generated"
+    )
+    parser.add_argument("--only", default=",".join(SUITES), help=f"some of {','.join(SUITES)}")
+    options = parser.parse_args()
+    if unknown := set(options.only.split(",")) - SUITES.keys():
+        parser.error(f"no such measurement: {', '.join(unknown)}")
+    print(f"{platform.machine()}, {len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}\n")
+    print("| Measurement | Result | Target | |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory(prefix="debriefd-bench-") as work:
+        source = prepare(options.home, Path(work, "source"))
+        for name in options.only.split(","):
+            for *cells, met in SUITES[name](Path(work), source):
+                print(
+                    "|",
+                    " | ".join([*cells, {None: "", True: "met", False: "**missed**"}[met]]),
+                    "|",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()
