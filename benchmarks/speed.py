@@ -47,7 +47,7 @@ PEERS = {
         "AGENTSVIEW_TELEMETRY_ENABLED": "0",
         "AGENTSVIEW_DISABLE_UPDATE_CHECK": "1",
     },
-    ("cctx", "autopsy", "--all"): {"CCTX_OFFLINE": "1"},
+    ("cctx", "autopsy", "--all", "--since", "3650d"): {"CCTX_OFFLINE": "1"},
 }
 Row = tuple[str, str, str, bool | None]
 """What, the figure, the target, and whether it is met."""
