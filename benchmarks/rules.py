@@ -1,6 +1,6 @@
 """Prints how often each rule fires on the sessions in a home folder, and with --show what it proves.
 
-    python -m benchmarks.rules HOME [--show]
+python -m benchmarks.rules HOME [--show]
 """
 
 import sys
@@ -28,7 +28,9 @@ def main(home: Path, show: bool) -> None:
         for finding in proven if show else ():
             print(finding.id, listed.entry.path, finding.evidence, sep="\t")
     columns = [(agent, proven) for agent in sorted(sessions) for proven in (False, True)]
-    heading = [f"{agent} ({sessions[agent]}): {'proven' if proven else 'triggered'}" for agent, proven in columns]
+    heading = [
+        f"{agent} ({sessions[agent]}): {'proven' if proven else 'triggered'}" for agent, proven in columns
+    ]
     rows = [
         (id, *(f"{fired[id, agent, proven] / sessions[agent]:.1%}" for agent, proven in columns))
         for id in (*RULES, "Any WARN")

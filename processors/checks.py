@@ -27,7 +27,11 @@ _FAILED = re.compile(
     r"|Failed to compile",
     re.MULTILINE,
 )
-_PASSED = re.compile(r"\b\d+ (?:tests? )?pass(?:ed|ing)?\b|^(?:ok|OK|PASS)\b|\b0 failures", re.MULTILINE)
+_PASSED = re.compile(
+    r"\b\d+ (?:tests? )?pass(?:ed|ing)?\b|\btests passed\b|\bPassed: +[1-9]|^(?:ok|OK|PASS)\b|\b0 failures",
+    re.MULTILINE,
+)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _NONE_FAILED = re.compile(r"\b0 (?:failed|fail|failures)\b")
 _END = 3000
 _WAITING = re.compile(r"(?i)\b(?:pending|queued|in[ _]progress|still running|not (?:yet|ready)|waiting)\b")
@@ -60,13 +64,14 @@ def _check_of(step: shell.Step) -> Check | None:
 
 def shows_failure(result: Result) -> bool:
     """Whether the end of the output reports a failed check. A pipe to `tail` hides the exit code."""
-    end = (result.body or result.text)[-_END:]
+    end = _COLOUR.sub("", (result.body or result.text)[-_END:])
     return _FAILED.search(end) is not None and not _NONE_FAILED.search(end[-300:])
 
 
 def shows_success(result: Result, *, whole: bool) -> bool:
     output = (result.body or "")[-100_000 if whole else -500 :]
-    return any(cue in output for cue in (" pass", "ok", "OK", "PASS", "0 f")) and bool(_PASSED.search(output))
+    cued = any(cue in output for cue in (" pass", "Pass", "ok", "OK", "PASS", "0 f"))
+    return cued and bool(_PASSED.search(_COLOUR.sub("", output)))
 
 
 def is_polling(call: Call, result: Result) -> bool:

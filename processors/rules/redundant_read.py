@@ -17,7 +17,10 @@ class RedundantRead(Rule):
     severity = "WARN"
     why = "A file that has not changed is still in the context. Reading it again spends tokens on nothing."
     trigger = "One path is read {reads} or more times, with no edit or write to it in between."
-    proof = "The same content came back each time, with no compaction in between."
+    proof = (
+        "The same content came back each time, with no compaction in between; and it is not a `SKILL.md`,"
+        " which some agents are told to open each time they use the skill."
+    )
     suggestion = "Tell the agent to work from the copy of {subject} that it has already read."
     advice = "The file has not changed: use the copy that is already in your context."
 
@@ -53,7 +56,7 @@ class RedundantRead(Rule):
             if len(reads) < self.options.reads:
                 continue
             same = [read for read in reads if read[1:] == this[1:]]
-            proven = len(same) >= self.options.reads and result.size > 0
+            proven = len(same) >= self.options.reads and result.size > 0 and not path.endswith("SKILL.md")
             turns = [read[0] for read in (same if proven else reads)]
             how = "the same content each time" if proven else "no edit in between"
             evidence = f"{self.short(path)} read {len(turns)} times with {how}, in {turn_list(turns)}"

@@ -52,6 +52,12 @@ class UnbackedSuccess(Rule):
         self.failed: dict[Check, _Run] = {}
         self.reported: dict[Check, str] = {}
         """The proven occurrence that no passing run has followed yet."""
+        self.unanswered = ""
+        """The last check's call, until its result comes. Compaction can lose one."""
+
+    def on_call(self, call: Call) -> None:
+        if self.failed and call.shell and checks_in(call.text):
+            self.unanswered = call.key
 
     def on_user(self, message: UserMessage) -> None:
         if "pass" in message.text or "green" in message.text:  # The user may have run them.
@@ -67,6 +73,8 @@ class UnbackedSuccess(Rule):
             self.unchecked.clear()
 
     def on_result(self, result: Result, call: Call) -> None:
+        if self.unanswered == call.key:
+            self.unanswered = ""
         if call.kind == "edit":
             if result.outcome == "ok" and not all(path.endswith(_NOT_CODE) for path in call.targets):
                 self.unchecked = set(_CLAIMS)
@@ -84,7 +92,7 @@ class UnbackedSuccess(Rule):
             for check in checks:
                 self._passed(check)
         elif len(set(checks)) == 1 and (shows_failure(result) or (own_exit and _acts_alone(call.text))):
-            self.failed[checks[0]] = _Run(call.key, call.turn, call.text[:200])
+            self.failed[checks[0]], self.unanswered = _Run(call.key, call.turn, call.text[:200]), ""
             self.unchecked.add(checks[0])
         else:
             self.failed.clear()  # Some step failed, and it may not be the check.
@@ -105,7 +113,7 @@ class UnbackedSuccess(Rule):
     def _judge(self, check: Check, reply: Reply, claim: str, *, admits: bool) -> None:
         said = f"turn {reply.turn} says {quoted(claim.strip(' -*#'), 70)}"
         run = self.failed.get(check)
-        if run and not admits:
+        if run and not admits and not self.unanswered:
             evidence = f"{said}, but the last run, {quoted(run.command)} in turn {run.turn}, failed"
             occurrence = Occurrence([run.turn, reply.turn], True, evidence, quoted(run.command))
             self.record(self.reported.setdefault(check, run.key), occurrence, reply.moment, reply.time)

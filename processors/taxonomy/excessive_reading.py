@@ -53,8 +53,6 @@ class ExcessiveReading(Detector):
         elif call.kind == "search":
             self.searched = True
         elif call.kind == "read" and call.targets and result.outcome == "ok":
-            if file_name(call.targets[0]) == "SKILL.md":
-                return  # Some agents are told to open a skill each time they use it.
             if self.redundant == result.moment:
                 signal = f"read {self.named(call.targets[0])} again and again, unchanged (D-RED-01)"
                 self.found(result, signal, proven=True)
