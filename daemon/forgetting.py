@@ -8,6 +8,8 @@ from debriefd.daemon import lookup, retention
 from debriefd.daemon.config import Config
 from debriefd.daemon.ledger import Ledger
 from debriefd.daemon.locks import Busy
+from debriefd.daemon.reflect.catchup import CAUGHT_UP
+from debriefd.daemon.reflect.logbook import ORIGIN
 from debriefd.daemon.runtime import sole_writer
 from debriefd.daemon.store import Store, StoreReader, StreamRow
 
@@ -34,7 +36,9 @@ def resolve(config: Config, reference: str) -> tuple[str, str]:
 def forget(config: Config, agent: str, session: str) -> bool:
     """Whether it is done by the time this returns."""
     with Ledger(config.data_dir) as ledger, ledger.writing():
-        ledger.put(retention.FORGOTTEN, f"{agent}:{session}", int(time.time()))
+        name = f"{agent}:{session}"
+        request = {(retention.FORGOTTEN, name): int(time.time())}
+        ledger.update({**request, (ORIGIN, session): None, (CAUGHT_UP, name): None})
     deadline = time.monotonic() + _PATIENCE
     while time.monotonic() < deadline:
         with suppress(Busy), sole_writer(config.data_dir), Store(config.data_dir) as store:

@@ -23,7 +23,7 @@ from debriefd.processors.causes.types import Group, Remark
 from debriefd.processors.outcomes import Correction
 from debriefd.sources.text import digest
 
-_READ = "log-caught-up"
+CAUGHT_UP = "log-caught-up"
 """By "AGENT:ID": the state of the transcript, and of the settings, when it was last read here."""
 _ROOT = "log-context"
 """By context: the project's folder, for entries whose session is not known."""
@@ -49,7 +49,7 @@ def catch_up(
         return []
     warnings: list[str] = []
     settings = digest(repr(config.triggers))
-    read = ledger.all(_READ)
+    read = ledger.all(CAUGHT_UP)
     unread = [
         each
         for each in _wanted(config, ledger, now, caller)
@@ -67,7 +67,7 @@ def catch_up(
         else:
             if not (config.excludes(facts.cwd) or config.excludes(facts.root)):
                 items += [LogItem(each.identity.agent, each.identity.id, facts.root, c) for c in corrections]
-                notes[_READ, _name(each)] = f"{each.entry.stamp} {settings}"
+                notes[CAUGHT_UP, _name(each)] = f"{each.entry.stamp} {settings}"
         if progress:
             progress(done, len(unread))
     with ledger.writing():

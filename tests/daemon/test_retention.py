@@ -65,6 +65,15 @@ def test_forget_leaves_no_trace_in_our_folder_and_lasts(daemon, home):
     assert [row.name for row in daemon.runtime.engine.store.streams()] == ["other"]
 
 
+def test_forget_takes_the_projects_folder_out_of_the_ledger(daemon, home):
+    corrected(Transcript(cwd="/srv/merger/plans").user("Fix it")).write(home)
+    daemon.idle().close()
+    ledger = daemon.config.data_dir / "ledger.db"
+    assert b"merger" in ledger.read_bytes()
+    run("forget", SESSION)
+    assert b"merger" not in ledger.read_bytes()
+
+
 def test_forget_needs_one_known_session(daemon, home):
     written(home, daemon, "abc1", 1)
     written(home, daemon, "abc2", 1)
