@@ -11,7 +11,7 @@ from debriefd.daemon.catalog import Catalog
 from debriefd.daemon.config import Config
 from debriefd.daemon.database import Corrupt
 from debriefd.daemon.health import Health
-from debriefd.daemon.jobs import Done, Failure, Job, Read, Runner, WriteUp, WrittenUp
+from debriefd.daemon.jobs import Digest, Digested, Done, Failure, Job, Read, Runner, WriteUp, WrittenUp
 from debriefd.daemon.ledger import Ledger
 from debriefd.daemon.logs import logger
 from debriefd.daemon.notifier import FRESH, Notifier
@@ -41,6 +41,11 @@ class _Want:
     """Workers that died on it since it last moved on."""
     careful: bool = False
     """Read one record at a time, to find the one that kills."""
+
+
+def _has_letters(done: Done | None) -> bool:
+    parts = (done.read, done.written) if isinstance(done, Digested) else (done,)
+    return any(isinstance(part, Advance | WrittenUp) and part.effects.letters for part in parts)
 
 
 class Engine:
@@ -149,7 +154,21 @@ class Engine:
             if not stream:
                 break
             want = self._reading[stream] = wants.pop(stream)
-            self.pool.submit(Read(stream, 1 if want.careful else _CHUNK, want.final, want.deaths > _DEATHS))
+            if self._is_digestible(stream, want):
+                self._reading[stream] = replace(want, final=True)
+                self._writing.add(stream)
+                self.pool.submit(Digest(stream, _CHUNK, want.entry.size, self._batch, self.clock()))
+            else:
+                limit = 1 if want.careful else _CHUNK
+                self.pool.submit(Read(stream, limit, want.final, want.deaths > _DEATHS))
+
+    def _is_digestible(self, stream: int, want: _Want) -> bool:
+        idle = want.entry.mtime + self.config.daemon.idle_after.total_seconds() <= self.clock()
+        row = self.store.stream(stream) if idle and not want.careful and want.entry.size < _CHUNK else None
+        return bool(row and not row.revision and self._is_alone(row))
+
+    def _is_alone(self, row: StreamRow) -> bool:
+        return not row.parent and len(self.store.family(row.agent, row.name)) == 1
 
     def _start_write_ups(self) -> None:
         now = self.clock()
@@ -194,16 +213,26 @@ class Engine:
                 if isinstance(done, Failure) and done.corrupt:
                     raise Corrupt
                 row = self.store.stream(job.stream)
-                if isinstance(job, Read):
-                    want = self._reading.pop(job.stream)
-                    if row and not isinstance(done, WrittenUp):
-                        self._read_ended(row, want, done)
-                else:
+                if not isinstance(job, Read):
                     self._writing.discard(job.stream)
-                    if row and not isinstance(done, Advance):
+                if isinstance(job, WriteUp):
+                    if row and not isinstance(done, Advance | Digested):
                         self._write_up_ended(row, done)
-        if any(isinstance(done, Advance | WrittenUp) and done.effects.letters for _, done in ended):
+                    continue
+                want = self._reading.pop(job.stream)
+                if row and isinstance(done, Digested):
+                    self._digest_ended(row, want, done)
+                elif row and not isinstance(done, WrittenUp | Digested):
+                    self._read_ended(row, want, done)
+        if any(_has_letters(done) for _, done in ended):
             self.outbox.posted()
+
+    def _digest_ended(self, row: StreamRow, want: _Want, done: Digested) -> None:
+        self._read_ended(row, want, done.read)
+        # If a line or a sub-agent has come meanwhile, the session is written up again when that is read.
+        if self._is_alone(row) and not self._is_unread(row.id):
+            del self._due[row.id]
+            self._write_up_ended(row, replace(done.written, revisions={row.id: row.revision + 1}))
 
     def _read_ended(self, row: StreamRow, want: _Want, done: Advance | Failure | None) -> None:
         newer = self._live.pop(row.id, None) or self._backlog.pop(row.id, None)

@@ -7,6 +7,7 @@ import os
 import sqlite3
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -26,12 +27,14 @@ from debriefd.outputs.files import file_name, write_whole
 from debriefd.processors.base import Facts
 from debriefd.processors.join import join
 from debriefd.processors.outcomes import Alert, Correction
+from debriefd.processors.pipeline import Pipeline
 from debriefd.processors.rules import RULES
-from debriefd.processors.session import Session
+from debriefd.processors.session import Session, Stream
 from debriefd.sources.base import Reading, Rewritten, SourceError, Tally
 from debriefd.sources.events import UserMessage
 from debriefd.sources.registry import source_for
 from debriefd.sources.rows import Rows
+from debriefd.sources.text import iso_time
 
 if TYPE_CHECKING:
     from debriefd.daemon.audit import Auditor
@@ -55,14 +58,31 @@ class WriteUp:
     """Write-ups of one batch share what they learn from git."""
 
 
+@dataclass(frozen=True, slots=True)
+class Digest:
+    """The first read of an idle session with no sub-agents, and its write-up, with no store in between."""
+
+    stream: int
+    limit: int
+    size: int
+    batch: int
+    now: float
+
+
 @dataclass(slots=True)
 class WrittenUp:
     conclusions: bytes
-    revisions: dict[int, int]
     effects: Effects
-    repacked: dict[int, list[bytes]] = field(default_factory=dict)
     problem: str = ""
     """Why an output is missing. The others were written, and the write-up is due again."""
+    revisions: dict[int, int] = field(default_factory=dict)
+    repacked: dict[int, list[bytes]] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Digested:
+    read: Advance
+    written: WrittenUp
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,14 +96,19 @@ class Failure:
     """The store is."""
 
 
-Job = Read | WriteUp
-Done = Advance | WrittenUp | Failure
+Job = Read | WriteUp | Digest
+Done = Advance | WrittenUp | Digested | Failure
 
 
 def report_paths(config: Config, agent: str, session: str) -> tuple[Path, Path]:
     """Where a session's report and its timeline are written."""
     folder, name = config.reports_dir / agent, file_name(session)
     return folder / f"{name}.md", folder / f"{name}.timeline.json"
+
+
+def is_cold(tally: Tally, now: float) -> bool:
+    """Few sessions resume after a day, and a small one is read again in a moment if it does."""
+    return tally.last < iso_time(now - 86400)
 
 
 def internal_error(error: BaseException) -> str:
@@ -103,6 +128,8 @@ class Runner:
                 row = self.store.stream(job.stream)
                 if row is None:
                     return Failure("no longer in the store")
+                if isinstance(job, Digest):
+                    return self._digest(row, job)
                 return self._read(row, job) if isinstance(job, Read) else self._write_up(row, job)
         except Damaged:
             return Failure("what was stored of it is damaged", damaged=True)
@@ -124,26 +151,41 @@ class Runner:
         )
 
     def _read(self, row: StreamRow, job: Read) -> Advance:
-        def read(resume: bool) -> tuple[Reader, Reading]:
+        def read(resume: bool) -> Advance:
             reader = self._reader(row, resume=resume)
             options = {"limit": job.limit, "final": job.final, "skip": job.skip}
-            return reader, reader.read(source_for(row.agent), row.path, **options)
+            reading = reader.read(source_for(row.agent), row.path, **options)
+            return self._advance(row, reader, reading, restarted=not resume)
 
-        resume = row.resumes(self.fingerprint)
         try:
-            reader, reading = read(resume)
+            return read(row.resumes(self.fingerprint))
         except Rewritten:
-            resume = False
-            reader, reading = read(resume)
+            return read(False)
+
+    def _digest(self, row: StreamRow, job: Digest) -> Advance | Digested:
+        reader = self._reader(row, resume=False)
+        reading = reader.read(source_for(row.agent), row.path, limit=job.limit, final=True)
+        resumable = reading.more or not is_cold(reading.tally, job.now)
+        read = self._advance(row, reader, reading, restarted=True, resumable=resumable)
+        if not reading.more:
+            reader.pipeline.effects.clear()
+            main = Stream(row.identity, row.path, job.size, reading.events, reading.tally, reader.facts)
+            with suppress(Exception):  # What was read stands. A write-up of its own will name the fault.
+                return Digested(read, self._conclude(row, reader.pipeline, [main], job.batch))
+        return read
+
+    def _advance(
+        self, row: StreamRow, reader: Reader, reading: Reading, *, restarted: bool, resumable: bool = True
+    ) -> Advance:
         typed = (event.time for event in reversed(reading.events) if type(event) is UserMessage)
         return Advance(
-            restarted=not resume,
+            restarted=restarted,
             more=reading.more,
             held=reading.held,
-            checkpoint=pack_state(reader.checkpoint),
+            checkpoint=pack_state(reader.checkpoint) if resumable else None,
             rows=[
                 (name, key, None if value is None else pack_value(value))
-                for name, table in reader.rows.items()
+                for name, table in (reader.rows.items() if resumable else ())
                 for key, value in table.changed.items()
             ],
             events=pack_events(reading.events) if reading.events else None,
@@ -184,21 +226,24 @@ class Runner:
                 repacked[each.id] = [
                     pack_events(events[n : n + _BLOCK]) for n in range(0, len(events), _BLOCK)
                 ]
-        main, *children = streams
         if row.resumes(self.fingerprint):
             pipeline = self._reader(row, resume=True).pipeline
         else:
-            pipeline = archive.replay(self.store, row, main, self.config.settings)
+            pipeline = archive.replay(self.store, row, streams[0], self.config.settings)
+        done = self._conclude(row, pipeline, streams, job.batch)
+        return replace(done, revisions={each.id: each.revision for each in family}, repacked=repacked)
+
+    def _conclude(self, row: StreamRow, pipeline: Pipeline, streams: list[Stream], batch: int) -> WrittenUp:
+        main, *children = streams
         session = join(main, children, pipeline.conclude())
         effects = self._effects(row, main.facts, pipeline.effects)
-        if self.config.index.enabled and row.size >= self.config.index.min_bytes:
+        if self.config.index.enabled and main.size >= self.config.index.min_bytes:
             entry = entry_for(session, row.root)
             effects.letters.append(Letter("index", main.tally.last, orjson.dumps(entry)))
-        revisions = {each.id: each.revision for each in family}
-        done = WrittenUp(orjson.dumps(session.conclusions), revisions, effects, repacked)
+        done = WrittenUp(orjson.dumps(session.conclusions), effects)
         if any(stream.facts.turn for stream in (session.main, *session.children)):
-            if job.batch != self._batch:
-                self._batch = job.batch
+            if batch != self._batch:
+                self._batch = batch
                 vars(self).pop("_auditor", None)
             done.problem = self._write_files(
                 replace(session, gone=source_for(row.agent).stat(row.path) is None)

@@ -5,11 +5,10 @@ from contextlib import suppress
 
 from debriefd.daemon.archive import tally_of
 from debriefd.daemon.config import Config
-from debriefd.daemon.jobs import report_paths
+from debriefd.daemon.jobs import is_cold, report_paths
 from debriefd.daemon.sections import FOREVER
 from debriefd.daemon.store import Store, StreamRow
 from debriefd.sources.registry import source_for
-from debriefd.sources.text import iso_time
 
 FORGOTTEN = "forgotten"
 """The ledger's kind for sessions that are never to be stored again, by `AGENT:ID`."""
@@ -68,10 +67,8 @@ def enforce(config: Config, store: Store, now: float) -> int:
 
 
 def _shed(store: Store, now: float) -> None:
-    """Few sessions resume after a day, and a small one is read again in a moment if it does."""
-    ended = iso_time(now - _DAY)
     done = store.streams("resumable AND written = revision AND stamp != '' AND size < ?", _SMALL)
-    if cold := [row.id for row in done if tally_of(row).last < ended]:
+    if cold := [row.id for row in done if is_cold(tally_of(row), now)]:
         with store.transaction():
             for stream in cold:
                 store.shed(stream)

@@ -114,7 +114,8 @@ class Advance:
     restarted: bool
     more: bool
     held: bool
-    checkpoint: bytes
+    checkpoint: bytes | None
+    """None sheds the derived state."""
     rows: list[tuple[str, str, int | bytes | None]]
     events: bytes | None
     facts: bytes
@@ -255,7 +256,6 @@ class Store(StoreReader):
                 *(change.held, change.facts, change.tally, stream),
             ),
         )
-        db.execute("REPLACE INTO checkpoints VALUES (?, ?)", (stream, change.checkpoint))
         kept = [row for row in change.rows if row[2] is not None]
         db.executemany(f"REPLACE INTO rows VALUES ({stream:d}, ?, ?, ?)", kept)
         removed = [row[:2] for row in change.rows if row[2] is None]
@@ -263,6 +263,10 @@ class Store(StoreReader):
         if change.events:
             db.execute("INSERT INTO journal (stream, data) VALUES (?, ?)", (stream, change.events))
         self.post(stream, change.effects)
+        if change.checkpoint is None:
+            self.shed(stream)
+        else:
+            db.execute("REPLACE INTO checkpoints VALUES (?, ?)", (stream, change.checkpoint))
 
     def post(self, stream: int, effects: Effects) -> None:
         self.db.executemany(f"INSERT OR IGNORE INTO alerts VALUES ({stream:d}, ?, ?, ?)", effects.alerts)
