@@ -4,6 +4,8 @@ import io
 import pickle
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import cache
+from importlib import import_module
 from operator import attrgetter
 from typing import Any
 
@@ -65,11 +67,16 @@ def unpack_events(data: bytes) -> list[Event]:
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if (module, name) in _HARMLESS or module.startswith("debriefd."):
-            found = super().find_class(module, name)
-            if isinstance(found, type) and found.__module__ == module:
-                return found
-        raise pickle.UnpicklingError(f"{module}.{name} is not state")
+        return _state_class(module, name)
+
+
+@cache
+def _state_class(module: str, name: str) -> type:
+    if (module, name) in _HARMLESS or module.startswith("debriefd."):
+        found = attrgetter(name)(import_module(module))
+        if isinstance(found, type) and found.__module__ == module:
+            return found
+    raise pickle.UnpicklingError(f"{module}.{name} is not state")
 
 
 def pack_value(value: object) -> int | bytes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from debriefd.processors.base import Facts, Processor, Scope, WholeTurn
@@ -52,6 +53,11 @@ def new_state(settings: Settings) -> PipelineState:
     return PipelineState([kind() for kind in (*rules, *detectors, *TAXONOMY)])
 
 
+@cache
+def _hooks_of(kind: type) -> list[str]:
+    return [name for name in _HOOKS if getattr(kind, name) is not getattr(Processor, name)]
+
+
 class Pipeline:
     def __init__(
         self,
@@ -76,14 +82,11 @@ class Pipeline:
         self._bind()
 
     def _bind(self) -> None:
-        self._hooks: dict[str, list[Any]] = {
-            name: [
-                getattr(processor, name)
-                for processor in self.state.processors
-                if getattr(type(processor), name) is not getattr(Processor, name)
-            ]
-            for name in _HOOKS
-        }
+        self._hooks: dict[str, list[Any]] = {name: [] for name in _HOOKS}
+        for processor in self.state.processors:
+            kind: type = type(processor)
+            for name in _hooks_of(kind):
+                self._hooks[name].append(getattr(processor, name))
 
     def _tell(self, hook: str, *arguments: object) -> None:
         for method in self._hooks[hook]:

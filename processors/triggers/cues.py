@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import NamedTuple
 
 START, PAUSE = "^", "$"
@@ -97,7 +97,7 @@ class Lexicons(NamedTuple):
 @cache
 def lexicons() -> Lexicons:
     loaded, group = Lexicons(Lexicon(), Lexicon(), Lexicon()), ""
-    for line in files(__package__).joinpath("cues.txt").read_text("utf-8").splitlines():
+    for line in Path(__file__).with_name("cues.txt").read_text("utf-8").splitlines():
         if line.startswith("["):
             group = line.strip("[]")
         elif line.strip() and not line.startswith("#"):

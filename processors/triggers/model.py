@@ -3,9 +3,9 @@
 import json
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 from itertools import accumulate, repeat
 from math import exp
+from pathlib import Path
 from typing import NamedTuple
 
 from debriefd.processors.triggers.cues import PAUSE, START, complaints, lexicons
@@ -103,6 +103,6 @@ def is_exempt(exchange: Exchange) -> bool:
 
 @cache
 def shipped_model() -> Model:
-    stored = json.loads(files(__package__).joinpath("weights.json").read_bytes())
+    stored = json.loads(Path(__file__).with_name("weights.json").read_bytes())
     grams = dict(zip(accumulate(stored["bucket_steps"]), stored["bucket_weights"], strict=True))
     return Model(stored["bias"], stored["signs"], grams, stored["types"])
