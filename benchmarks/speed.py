@@ -170,8 +170,8 @@ def many(work: Path, source: Path) -> Iterator[Row]:
     with closing(Resident(home)) as daemon:
         time.sleep(3)
         before = cpu_seconds(daemon.pid)
-        time.sleep(120)
-        share, held = (cpu_seconds(daemon.pid) - before) / 120, resident_mb(daemon.pid)
+        time.sleep(180)
+        share, held = (cpu_seconds(daemon.pid) - before) / 180, resident_mb(daemon.pid)
     yield "Idle, 5,000 files: memory", f"{held:.0f} MB", "60 MB", held < 60
     yield "Idle, 5,000 files: CPU", f"{share:.2%} of a core", "0.2%", share < 0.002
 

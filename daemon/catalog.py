@@ -58,6 +58,10 @@ class Catalog:
             if row.fingerprint == fingerprint or row.expired or row.active < self._cutoff:
                 self._stamps[row.path] = row.stamp
 
+    @property
+    def size(self) -> int:
+        return len(self._stamps)
+
     def excludes(self, cwd: str) -> bool:
         config = self.config
         return bool(config.daemon.exclude) and (config.excludes(cwd) or config.excludes(project_of(cwd).root))

@@ -22,7 +22,9 @@ from debriefd.daemon.watcher import Watcher
 from debriefd.outputs.files import write_whole
 
 _TICK = 1.0
-_SWEEP, _BLIND_SWEEP = 30, 5
+_SWEEP, _LARGE_SWEEP, _BLIND_SWEEP = 30, 90, 5
+_LARGE = 1000
+"""With more transcripts than this, sweeps are most of what an idle daemon costs."""
 _LINGER = 5
 """Seconds that workers outlive their last job."""
 
@@ -96,7 +98,8 @@ class Daemon:
             watcher.refresh(now)
             engine.obey_ledger()
         hints, lost = watcher.take()
-        if lost or now - self._swept >= (_BLIND_SWEEP if watcher.blind else _SWEEP):
+        interval = _LARGE_SWEEP if engine.catalog.size > _LARGE else _SWEEP
+        if lost or now - self._swept >= (_BLIND_SWEEP if watcher.blind else interval):
             self._swept = now
             engine.catalog.sweep()
         else:
