@@ -13,8 +13,8 @@ from debriefd.processors.taxonomy.patterns import find_patterns
 
 TITLE = "Append-Only Index of LLM Session Errors"
 _TAXONOMY = "debriefd analyze --help"
-_MARKS = re.compile(r"^ *# debriefd((?: [0-9a-f]{12})+)", re.MULTILINE)
-_DOCUMENT_END = re.compile(r"^\.\.\.(?:\s|\Z)", re.MULTILINE)
+_MARKS = re.compile(r"(?<![^\r\n]) *# debriefd((?: [0-9a-f]{12})+)")
+_DOCUMENT_END = re.compile(r"(?<![^\r\n])\.\.\.(?:\s|\Z)")
 _ID_KEY = re.compile(r"\bid:")
 _NUMBER = re.compile(r"(?:line|message) (\d{1,12})")
 

@@ -228,6 +228,14 @@ def test_an_append_follows_the_file(index, text, follows):
     assert index.listed() == [("old", 1), ("a", 1), ("b", 0)]
 
 
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_a_moved_session_is_known_from_a_resaved_index_alone(index, newline):
+    index.append(entry("a", error()))
+    index.put(index.path.read_text().replace("\n", newline))
+    index.data = index.data.with_name("another")
+    assert index.append(entry("a", error(), path="/moved/a.jsonl")) == 0
+
+
 @pytest.mark.parametrize(
     "text", ["", "\n\n", "\ufeff", "# Mine", "---\n", "title: Mine", "title: x\nbatches:"]
 )
