@@ -37,7 +37,7 @@ _OPENINGS = [
         (r"we(?= use\b)", "", False),
     )
 ]
-_IMPERATIVE = re.compile(
+IMPERATIVE = re.compile(
     r"(use|run|put|keep|write|add|update|include|name|ask|check|follow|prefix|sort|group|link|bump|reply"
     r"|answer|respond|wrap|call|only (?:use|run|commit|add|change|edit|touch))\s",
     re.I,
@@ -102,7 +102,7 @@ def _read(sentence: str) -> Directive | None:
                     return _directive(opening, body, forbids, standing or opening in ("Never ", "Always "))
                 break
         else:
-            if _IMPERATIVE.match(clause):
+            if IMPERATIVE.match(clause):
                 return _directive("", clause, False, standing)
     return None
 

@@ -19,6 +19,7 @@ class Expectation:
     hinted: tuple[re.Pattern[str], ...]
     unless: tuple[re.Pattern[str], ...]
     stated: tuple[re.Pattern[str], ...]
+    opposed: tuple[re.Pattern[str], ...]
     kinds: tuple[re.Pattern[str], ...]
 
     def kinds_in(self, text: str) -> set[int]:
@@ -42,7 +43,10 @@ def catalogue() -> tuple[Expectation, ...]:
             entry["section"],
             entry["rule"],
             entry.get("enforce", ""),
-            *(patterns(entry.get(key, "")) for key in ("said", "hinted", "unless", "stated", "kinds")),
+            *(
+                patterns(entry.get(key, ""))
+                for key in ("said", "hinted", "unless", "stated", "opposed", "kinds")
+            ),
         )
         for subject, entry in parser.items()
         if subject != parser.default_section

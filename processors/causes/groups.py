@@ -109,7 +109,10 @@ def _absent(subject: Subject, shared: bool = False) -> Group:
 def _opposed(subject: Subject) -> list[Citation]:
     if subject.choice:
         return retrieval.opposing_choice(subject.choice, subject.shelf)
-    return [cited for reading in subject.readings for cited in retrieval.opposing(reading, subject.shelf)]
+    found = [cited for reading in subject.readings for cited in retrieval.opposing(reading, subject.shelf)]
+    if subject.expectation:
+        found += retrieval.opposing_expectation(subject.expectation, subject.shelf)
+    return found
 
 
 def _rule(subject: Subject) -> str:

@@ -9,10 +9,10 @@ from debriefd.processors.causes.expectations import Expectation
 from debriefd.processors.causes.passages import Document, Passage
 from debriefd.processors.causes.reading import Reading
 from debriefd.processors.causes.shelf import Citation, Shelf
+from debriefd.processors.causes.stance import Stance, stance_of
 from debriefd.processors.causes.tools import Choice, asked_for, choices_in, name_key
 from debriefd.processors.causes.words import plain, sentences, terms
 
-_NEGATION = re.compile(r"\b(never|dont|not|no|avoid|stop|shouldnt|instead of|rather than)\b")
 _CONDITION = re.compile(r"\b(before|after|until|unless|without|only)\b")
 _ORDER_IN_CODE = re.compile(r"(#|//) (never|always|do not|dont)\b")
 _COMPLAINT = re.compile(
@@ -57,6 +57,15 @@ def stating_expectation(
     return [citation for *_, citation in sorted(found, key=lambda row: row[:2])]
 
 
+def opposing_expectation(expectation: Expectation, shelf: Shelf) -> list[Citation]:
+    return [
+        citation
+        for pattern in expectation.opposed
+        for citation in shelf.citations
+        if not citation.passage.code and pattern.search(citation.passage.plain)
+    ]
+
+
 def echoing(reading: Reading, shelf: Shelf) -> list[Citation]:
     """The rules that `reading` repeats in much the same words."""
     if reading.directive:
@@ -81,7 +90,7 @@ def _banning(reading: Reading, shelf: Shelf) -> list[Citation]:
     return [
         citation
         for citation in citations
-        if directive.terms <= (banned := _banned_by(citation.passage)) and len(banned) <= 2
+        if directive.terms <= (banned := _stance(citation.passage).banned) and len(banned) <= 2
     ]
 
 
@@ -122,12 +131,16 @@ def _overlapping(about: frozenset[str], shelf: Shelf, least: float) -> list[tupl
 
 def _opposed(reading: Reading, passage: Passage) -> bool:
     # "Don't tag before testing" agrees with "Tag after testing": conditions make negation unreadable.
+    if _CONDITION.search(reading.plain) or _CONDITION.search(passage.plain):
+        return False
+    here, there = stance_of(reading.remark.quote), _stance(passage)
+    if here.swaps(there):
+        return True
     directive = reading.directive
-    if not directive or _CONDITION.search(reading.plain) or _CONDITION.search(passage.plain):
+    if not directive:
         return False
     shared = directive.terms & passage.terms
-    banned_there = _banned_by(passage) & shared
-    banned_here = _banned(reading.remark.quote, False) & shared
+    banned_here, banned_there = here.banned & shared, there.banned & shared
     if directive.forbids and not banned_here:
         banned_here = shared
     return (
@@ -137,16 +150,8 @@ def _opposed(reading: Reading, passage: Passage) -> bool:
     )
 
 
-def _banned_by(passage: Passage) -> frozenset[str]:
-    return _banned(passage.text, passage.plain.startswith("never "))
-
-
-def _banned(text: str, from_start: bool) -> frozenset[str]:
-    """The terms that follow a negation in their clause."""
-    clauses = [plain(clause) for clause in re.split(r"[,;:.!?]\s", text)]
-    if from_start:
-        clauses[0] = f"never {clauses[0]}"
-    return terms(" ".join(clause[no.end() :] for clause in clauses if (no := _NEGATION.search(clause))))
+def _stance(passage: Passage) -> Stance:
+    return stance_of(passage.text, passage.plain.startswith("never "))
 
 
 @lru_cache(maxsize=8192)

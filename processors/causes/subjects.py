@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from debriefd.processors.causes import retrieval
 from debriefd.processors.causes.directives import Directive
@@ -57,7 +57,31 @@ class Subject:
 
 
 def subjects_of(readings: Sequence[Reading], shelf: Shelf) -> list[Subject]:
-    """Every reading is in exactly one subject."""
+    """Every reading is in exactly one subject. What the user has since reversed asks for nothing."""
+    withdrawn = _withdrawn(readings)
+    current = _current([reading for reading in readings if reading not in withdrawn], shelf)
+    moot = [
+        replace(each, choice=None, directive=None, expectation=None) for each in readings if each in withdrawn
+    ]
+    return current + [Subject(shelf, alike) for alike in cluster([], moot)]
+
+
+def _withdrawn(readings: Sequence[Reading]) -> set[Reading]:
+    found = set()
+    choices: set[Choice] = set()
+    forbidden: dict[frozenset[str], bool] = {}
+    for reading in sorted(readings, key=lambda one: (one.remark.timestamp, one.remark.number), reverse=True):
+        choice, order = reading.choice, reading.directive
+        if choice and any(map(choice.contradicts, choices)):
+            found.add(reading)
+        elif choice:
+            choices.add(choice)
+        elif order and order.standing and forbidden.setdefault(order.terms, order.forbids) != order.forbids:
+            found.add(reading)
+    return found
+
+
+def _current(readings: Sequence[Reading], shelf: Shelf) -> list[Subject]:
     chosen = _by_choice(readings, shelf)
     taken = {reading for subject in chosen for reading in subject.readings}
     chosen += _by_name([reading for reading in readings if reading not in taken], shelf)

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from debriefd.processors.causes.directives import IMPERATIVE
 from debriefd.processors.causes.passages import Document
 from debriefd.processors.causes.shelf import Citation, Shelf
 from debriefd.processors.causes.types import Cause, Remark
@@ -27,6 +28,7 @@ _GENERAL = re.compile(
     r"|workflow|practices|best|quality|commit|pr"
 )
 _FIRM = re.compile(r"\b(never|always|must|do not|dont|required)\b")
+_CODE = re.compile(r"`[^`]+`")
 _DEEP = 100
 """A rule below this line is easily lost among the rest."""
 
@@ -48,7 +50,7 @@ def stated_cause(
             fix += f", or import the whole file there with the line `@{relative}`"
         return Cause("unloaded", path, passage.section, passage.line, quoted, f"{fix}.", f"- {quoted}")
 
-    firm = bool(_FIRM.search(f"{plain(passage.lead)} {passage.plain}"))
+    firm = bool(_FIRM.search(f"{plain(passage.lead)} {passage.plain}")) or passage.plain.startswith("no ")
     steps = []
     if not firm:
         steps.append("state it as an order that allows no exception")
@@ -62,8 +64,16 @@ def stated_cause(
         fix += f" To make it certain, enforce it with {enforce}."
     elif firm:
         fix += " If a script can tell when it is broken, enforce it with a hook."
-    paste = f"- {rule}" if rule and not firm else ""
+    paste = "" if firm else _firmly(passage.text, rule)
     return Cause("ignored", path, passage.section, passage.line, quoted, _noted(fix, path, shelf), paste)
+
+
+def _firmly(stated: str, rule: str) -> str:
+    """What to put in the place of a soft rule. It must be no softer, and lose none of its names."""
+    if IMPERATIVE.match(stated) and len(stated) <= 400 and not stated.lower().startswith("only "):
+        return f"- Always {stated[0].lower()}{one_line(stated[1:], 400)}"
+    whole = all(name in rule for name in _CODE.findall(stated))
+    return f"- {rule}" if rule and whole and not rule.startswith("Avoid ") else ""
 
 
 def absent_cause(

@@ -78,6 +78,7 @@ def test_a_rule_may_span_lines(rules, text, quotes, line):
         (["ugh, always sort the keys in locale files!"], "Always sort the keys in locale files."),
         (["use make check instead of calling the tools"], "Use make check instead of calling the tools."),
         (["stop using sed to edit files"], "Avoid using sed to edit files."),
+        (["why didn't you commit?"], "When a change is done, commit it without waiting to be asked."),
         (["please reply in German"], "Reply in German."),
         (["from now on, put fixtures in tests/data"], "Put fixtures in tests/data."),
         (["I told you never to rename public endpoints"], "Never rename public endpoints."),
@@ -136,14 +137,55 @@ def test_sharing_a_topic_is_not_stating_the_rule(rules, text, quote):
 
 
 @pytest.mark.parametrize(
-    ("text", "quote"), [("Use pip, not uv.", PIP), ("- Always squash commits.", "never squash commits")]
+    ("text", "quote"),
+    [
+        ("Use pip, not uv.", PIP),
+        ("- Always squash commits.", "never squash commits"),
+        ("Use single quotes for strings.", "use double quotes for strings, not single quotes"),
+        ("Use single quotes for strings.", "use double quotes for strings"),
+        ("Use named exports, not default exports.", "use default exports, not named exports"),
+        ("Use tabs for indentation.", "don't use tabs, use spaces for indentation"),
+        ("Put fixtures in conftest, not in helpers.", "put fixtures in helpers, not in conftest"),
+        ("Always commit after finishing each task.", "who told you to commit?"),
+        ("Always push when a task is done.", "why did you push?"),
+        ("Mock the database in tests.", "stop mocking things"),
+    ],
 )
 def test_a_rule_that_says_the_opposite_was_not_ignored(rules, text, quote):
     rules(text)
-    found = cause(said(quote))
+    found = cause(said(quote, quote))
     assert found.verdict == "absent"
     assert "Line 6" in found.fix
     assert "says the opposite" in found.fix
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "rule"),
+    [
+        (PIP, "don't use uv, use pip", "- Use `pip`, never `uv`."),
+        ("never use Redis for sessions", "always use Redis for sessions", "- Always use Redis for sessions."),
+    ],
+)
+def test_only_the_last_word_gets_a_cause(first, last, rule):
+    assert [group.cause.rule for group in groups(said(first, last))] == ["", rule]
+
+
+@pytest.mark.parametrize(
+    ("text", "quote", "paste"),
+    [
+        (
+            "- Run `make lint` before you commit.",
+            "you forgot to run make lint before the commit",
+            "- Always run `make lint` before you commit.",
+        ),
+        ("- Ideally `make lint` is run before a commit.", "you didn't run the linter", ""),
+        ("- No emojis in commit messages.", "stop putting emojis in the commit message", ""),
+    ],
+)
+def test_a_rewording_loses_nothing_of_the_rule(rules, text, quote, paste):
+    rules(text)
+    found = cause(said(quote))
+    assert (found.verdict, found.rule) == ("ignored", paste)
 
 
 def test_a_hint_counts_only_across_sessions():
