@@ -201,7 +201,7 @@ class Runner:
         for outcome in outcomes:
             about = {"agent": row.agent, "session": row.name}
             if isinstance(outcome, Correction):
-                item = about | {"root": facts.root, "correction": outcome}
+                item = about | {"root": facts.root, "cwd": row.cwd, "correction": outcome}
                 effects.letters.append(Letter("log", outcome.time, orjson.dumps(item)))
                 continue
             rule = RULES[outcome.finding.id]

@@ -66,7 +66,8 @@ def catch_up(
             warnings.append(str(problem))
         else:
             if not (config.excludes(facts.cwd) or config.excludes(facts.root)):
-                items += [LogItem(each.identity.agent, each.identity.id, facts.root, c) for c in corrections]
+                who = each.identity
+                items += [LogItem(who.agent, who.id, facts.root, one, who.cwd) for one in corrections]
                 notes[CAUGHT_UP, _name(each)] = f"{each.entry.stamp} {settings}"
         if progress:
             progress(done, len(unread))
@@ -124,7 +125,7 @@ def remarks_of(entries: Sequence[Entry], ledger: Ledger) -> list[Remark]:
     for number, entry in enumerate(entries):
         origin = origins.get(entry.session) or {"agent": "", "root": roots.get(entry.context, "")}
         said = (entry.timestamp, entry.context, entry.trigger, entry.quote, entry.session)
-        remarks.append(Remark(number, *said, origin["agent"], origin["root"]))
+        remarks.append(Remark(number, *said, origin["agent"], origin["root"], origin.get("cwd", "")))
     return remarks
 
 

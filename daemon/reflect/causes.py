@@ -54,7 +54,9 @@ def _places(remarks: Sequence[Remark], library: Library) -> list[Place]:
         by_root: dict[str, list[Remark]] = {}
         for remark in members:
             by_root.setdefault(remark.root if remark.root in roots else usual, []).append(remark)
-        places += [(library.for_project(root), together) for root, together in by_root.items()]
+        for root, together in by_root.items():
+            begun = sorted({remark.cwd for remark in together if remark.root == root})
+            places.append((library.for_project(root, begun), together))
     return places
 
 

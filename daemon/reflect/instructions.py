@@ -8,6 +8,7 @@ from pathlib import Path
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.locations import config_home
+from debriefd.daemon.projects import worktree_of
 from debriefd.daemon.reflect.skills import find_skill
 from debriefd.processors.causes.passages import Document, parse
 from debriefd.processors.causes.shelf import Reader, Shelf
@@ -43,10 +44,19 @@ class Library:
         self._codex = _folder("CODEX_HOME", ".codex")
         self._opencode = config_home() / "opencode"
 
-    def for_project(self, root: str) -> Shelf:
-        """With no `root`, or one that is gone, only the user's global instructions."""
+    def for_project(self, root: str, begun: Sequence[str] = ()) -> Shelf:
+        """With no `root`, or one that is gone, only the user's global instructions.
+
+        An agent also loads those of the folders between the root and where its session was `begun`.
+        """
         usable = os.path.isabs(root) and os.path.isdir(root) and not self._config.excludes(root)
         folders = [Path(root), *Path(root).parents] if usable else []
+        inner = [folder for cwd in begun if usable for folder in _between(root, cwd)]
+        inner_agents = [
+            document
+            for folder in inner
+            for document in self._first(folder / name for name in ("AGENTS.override.md", "AGENTS.md"))
+        ]
         own = [folder / name for folder in folders[:1] for name in ("CLAUDE.md", ".claude/CLAUDE.md")]
         agents = self._first(
             folder / name for folder in folders[:1] for name in ("AGENTS.override.md", "AGENTS.md")
@@ -58,15 +68,15 @@ class Library:
 
         claude = self._with_imports(
             [
-                *(file for folder in folders for file in self._claude_files(folder)),
-                *([] if claude_own else [Path(document.path) for document in agents]),
+                *(file for folder in (*inner, *folders) for file in self._claude_files(folder)),
+                *([] if claude_own else [Path(document.path) for document in (*inner_agents, *agents)]),
                 global_claude,
                 *self._rules(self._claude),
                 *MANAGED,
             ]
         )
-        codex = [*agents, *global_codex]
-        opencode = [*(agents or self._first(own[:1])), *global_opencode]
+        codex = [*inner_agents, *agents, *global_codex]
+        opencode = [*inner_agents, *(agents or self._first(own[:1])), *global_opencode]
 
         def reader(name: str, loads: list[Document], local: list[Document], new: str, user: Path) -> Reader:
             everywhere = self._or_empty(user)
@@ -169,6 +179,15 @@ class Library:
             except (OSError, SourceError, ValueError) as error:
                 self._warn(str(path), getattr(error, "strerror", None) or str(error))
         return self._documents[real]
+
+
+def _between(root: str, cwd: str) -> list[Path]:
+    """The folders from `cwd` up to just below the root, in the main worktree."""
+    top = worktree_of(cwd) or root
+    if not Path(cwd).is_relative_to(top):
+        return []
+    inside = Path(cwd).relative_to(top)
+    return [root / each for each in (inside, *inside.parents) if each.parts]
 
 
 def _text_of(path: str) -> str:

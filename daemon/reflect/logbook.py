@@ -30,7 +30,7 @@ LOGGED = "logged"
 CLAIMED = "log-entry"
 """By entry's key: it stands for a moment, and so is no witness of another."""
 ORIGIN = "log-origin"
-"""By session id: its `agent` and its project's `root`."""
+"""By session id: its `agent`, its project's `root`, and perhaps the `cwd` that it began in."""
 
 _DAY = 86400
 _CLOCK = re.compile(r"[T ]\d\d:\d\d(:\d\d([.,]\d+)?)?")
@@ -43,6 +43,7 @@ class LogItem:
     root: str
     """The project's root folder."""
     correction: Correction
+    cwd: str = ""
 
 
 def append_corrections(config: Config, ledger: Ledger, items: Sequence[LogItem]) -> int:
@@ -70,7 +71,8 @@ def append_corrections(config: Config, ledger: Ledger, items: Sequence[LogItem])
                 lines[entry.key] = line
             key = (witness or entry).key
             notes |= {(LOGGED, moment): key, (CLAIMED, key): True}
-            notes |= {(ORIGIN, item.session): {"agent": item.agent, "root": item.root} for item in same}
+            for item in same:
+                notes[ORIGIN, item.session] = {"agent": item.agent, "root": item.root, "cwd": item.cwd}
         if lines:
             log.append(list(lines.values()))
         ledger.update(notes)

@@ -21,6 +21,8 @@ class Remark:
     """Empty if the session is not known."""
     root: str = ""
     """The project's folder; empty if it is not known."""
+    cwd: str = ""
+    """Where the session began, if that is known."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,10 @@ import pytest
 from debriefd.daemon.config import Config
 from debriefd.outputs.log_file import LogFile
 from debriefd.outputs.reflection_log import parse_log
+from support.causes import write
+from support.claude import Transcript
 from support.cli import run
+from support.daemon import corrected
 from support.reflection import FORCE_PUSHES, ONE_OFF, line, write_instructions, write_log
 
 
@@ -273,3 +276,15 @@ def test_on_a_terminal_it_asks(log, arguments, typed, outcome):
     printed = on_a_terminal(*arguments, typed=typed).stdout
     assert (entries()[0].open, entries()[0].story) == outcome
     assert len(printed.split()) == (arguments[0] == "reflect")
+
+
+@pytest.mark.parametrize("logged_by", [("run", "--once"), ()])
+def test_a_session_begun_in_a_subfolder_has_that_folders_rules(home, tmp_path, monkeypatch, logged_by):
+    (tmp_path / "shop/.git").mkdir(parents=True)
+    rules = write(tmp_path / "shop/pkg/CLAUDE.md", "- Use uv, never pip.\n")
+    (begun := tmp_path / "shop/pkg/api").mkdir()
+    corrected(Transcript(cwd=str(begun)).user("Fix it")).write(home)
+    monkeypatch.chdir(begun)
+    if logged_by:
+        run(*logged_by)
+    assert [finding["file"] for finding in reflect()[1]["ignored"]] == [str(rules)]
