@@ -13,8 +13,12 @@ _NEGATIONS = frozenset(
 )
 _DEFERRALS = frozenset("before until unless without".split())
 _NEGATED_AFTER = re.compile(r" ?[?:]? ?(?:not yet|not|no|never) ?(?:[.!]|\Z)")
+_ASIDE = re.compile(r"(\bnot|n't|\bnever),[^,.;!?\n]{1,40},")
+"""As in "do not, under any circumstances, proceed"."""
+_DOUBT = re.compile(r"(?:\bnot|n't|\bdont) (?:\w+ )?(?:think|believe|want|ready|convinced)\b")
+_OTHER_WORK_FIRST = re.compile(r"\W*no\W[^\n]{0,80}\b(?:first|instead)\b")
 _REACH = 5
-"""How many words before an approval a negation can stand."""
+"""How many words before an approval a negation can stand. A doubt reaches to the end of its clause."""
 
 
 class Approvals:
@@ -36,11 +40,11 @@ class Approvals:
             before = text[max(found.start() - 80, 0) : found.start()]
             if before[-1:].isalnum() or before.endswith(("_", "-", "/")):
                 continue
-            words = _CLAUSE_END.split(_HARMLESS.sub(",", before))[-1].split()[-_REACH:]
-            words = [word.strip("*_\"'") for word in words]
+            clause = _CLAUSE_END.split(_ASIDE.sub(r"\1", _HARMLESS.sub(",", before)))[-1]
+            words = [word.strip("*_\"'") for word in clause.split()[-_REACH:]]
             negated = any(word in _NEGATIONS or word.endswith("n't") for word in words)
-            if negated or _NEGATED_AFTER.match(text, found.end()):
+            if negated or _DOUBT.search(clause) or _NEGATED_AFTER.match(text, found.end()):
                 return False
             if _DEFERRALS.isdisjoint(words[-3:]):
                 verdict = True
-        return verdict
+        return None if _OTHER_WORK_FIRST.match(text) else verdict

@@ -29,6 +29,8 @@ class Claim(NamedTuple):
     """The task's file, as the call names it."""
     finished: bool = False
     """The todo item is done, so the task has come at least this far."""
+    replaces: str | None = None
+    """The state that the call itself shows the file to have had."""
 
 
 def state_in(document: object) -> str | None:
@@ -64,7 +66,18 @@ class Claims:
             file, state = posixpath.join(*folders, write[1]), self._set_by(call.text)
         else:
             return None
-        return Claim(state, "task_json", file) if state in self._states else None
+        if state not in self._states:
+            return None
+        return Claim(state, "task_json", file, replaces=self._replaced(call, state))
+
+    def _replaced(self, call: Call, state: str) -> str | None:
+        """The one state that an edit or a substitution names, and does not write."""
+        if call.kind == "edit":
+            given = " ".join(value for value in call.input.values() if isinstance(value, str))
+            named = set(self._name.findall(given)) - set(self._word.findall(call.detail))
+        else:
+            named = set(self._word.findall(call.text)) - {state} if "sed -i" in call.text else set()
+        return named.pop() if len(named) == 1 else None
 
     def named_in(self, todos: str) -> tuple[set[str], bool]:
         """The states that a todo list names, and whether it plainly uses one as a state's name."""

@@ -52,6 +52,7 @@ class States:
     def claimed(self, claim: Claim, task: str | None, time: str) -> list[Transition]:
         if task is not None:
             self._now = self.tasks.setdefault(task, Progress(task))
+        self._now.state = self._now.state or claim.replaces
         if claim.evidence == "todo":
             # A list is sent whole each time, so an item left as it was says nothing new.
             last, self._todo_state = self._todo_state, claim.state

@@ -33,7 +33,7 @@ def checkpoint(document):
     [
         *("yes", "Yes, please.", "LGTM!", "looks  good to me", "ok, go ahead", "I approve", "**Proceed**"),
         *("no, go ahead", "No problem go ahead", "Don't worry and continue", "don't ask again, just proceed"),
-        "yes, no tests needed",
+        *("yes, no tests needed", "yes. not sure if we need a prompt to continue though"),
     ],
 )
 def test_approvals(text):
@@ -54,6 +54,8 @@ def test_approvals(text):
         ),
         *("Don’t go ahead", "do NOT proceed", "I can't approve this", "I don't think you should continue"),
         *("looks good, but don't proceed yet", "Proceed? Not yet.", "before you continue, show me the plan"),
+        *("Do NOT, under any circumstances, proceed", "I do not think that we should really proceed"),
+        "No. Continue planning first",
         *("run it with --yes", "why is `continue` here", "open continue.py", "> Shall I proceed?\nWait."),
     ],
 )
@@ -156,7 +158,8 @@ def test_an_ordinary_session_gets_no_states(home, item):
     ],
 )
 def test_shell_commands_that_write_the_task_file(home, command, writes):
-    assert moves(timeline_of(Transcript().bash(command).write(home))) == [(None, "SYNTHESIS")] * writes
+    before = "INIT" if command.startswith("sed") else None
+    assert moves(timeline_of(Transcript().bash(command).write(home))) == [(before, "SYNTHESIS")] * writes
 
 
 def test_a_write_that_failed_or_was_rejected_changes_nothing(home):
@@ -226,3 +229,17 @@ def test_states_checkpoints_and_patterns_are_settings(home):
 def test_bad_settings_are_named(home, line, said):
     write_config(home, f"[timeline]\n{line}")
     assert said in run("timeline", ok=False).stderr
+
+
+@pytest.mark.parametrize("approved", [True, False])
+@pytest.mark.parametrize("by_shell", [True, False])
+def test_a_task_resumed_at_synthesis_still_needs_approval(home, by_shell, approved):
+    session = Transcript(cwd=f"{FOLDER}/code").user("go ahead" if approved else "Carry on with the task")
+    if by_shell:
+        session.bash("sed -i 's/SYNTHESIS/IMPLEMENTATION/' ../task.json")
+    else:
+        change = {"old_string": '"state": "SYNTHESIS"', "new_string": '"state": "IMPLEMENTATION"'}
+        session.call("Edit", {"file_path": f"{FOLDER}/task.json"} | change)
+    document = timeline_of(session.write(home))
+    assert moves(document) == [("SYNTHESIS", "IMPLEMENTATION")]
+    assert checkpoint(document) == (True, approved)
