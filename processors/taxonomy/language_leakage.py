@@ -33,6 +33,10 @@ _ABOUT_LANGUAGE = (
     *"translat english chinese japanese korean russian ukrainian greek hebrew arabic hindi thai".split(),
     *"англ перев 英文 英语 英語 翻译 翻譯 翻訳 영어 영문 번역 αγγλ אנגלית نجليز अंग्रे อังกฤษ".split(),
 )
+_COMMISSION = re.compile(
+    r"\b(?:write|draft|compose|reply|answer|locali[sz]e)\b[^.?!\n]{0,60}"
+    r"\b(?:e-?mail|letter|message|post|text|copy|greeting|announcement|customers?|clients?|audience)\b"
+)
 _TERM_CUES = ("say", "word", "term", "phrase")
 _TERM = re.compile(
     rf"""{ORDER}(?:(?:say|saying) (?=["“'`])|(?:use|using|say|saying) the (?:word|term|phrase) )"""
@@ -56,12 +60,15 @@ class LanguageLeakage(Detector):
         self.reported = False
         self.free = False
         """The user has spoken of languages, and so may have asked for another."""
+        self.for_others = False
+        """The last message asked for a text for other readers, whose language may differ."""
         self.terms: dict[str, bool] = {}
         """Forbidden terms, each with whether the prohibition is outright."""
 
     def on_user(self, message: UserMessage) -> None:
         text = own_words(message.text).lower()
         self.free = self.free or has_any(text, _ABOUT_LANGUAGE)
+        self.for_others = _COMMISSION.search(text, 0, 500) is not None
         if _has_other_letters(message.text):
             shown = (name for name, (runs, _) in _SCRIPTS.items() if runs.search(message.text))
             self.known = sorted({*self.known, *shown} - {_LATIN})
@@ -86,7 +93,7 @@ class LanguageLeakage(Detector):
             self.followed, self.reported = True, False
         elif script and script not in self.known and not self.reported:
             signal = f"replied in {script} script to a user who writes in {self.script} script"
-            self.found(reply, signal, proven=self.followed)
+            self.found(reply, signal, proven=self.followed and not self.for_others)
             self.reported = True
 
     def _check_terms(self, reply: Reply) -> None:

@@ -29,6 +29,8 @@ _NOT_FIXED = re.compile(
 _DONE = re.compile(r"\W{0,4}(?:All done|Done)\b")
 _SUPPOSING = re.compile(r"\b(?:if|whether|should|would|ensure|make sure|do we|will)\b")
 _PERSISTS = re.compile(r"(?:\bis|\bare|'s) still\b|\bagain\b|\bthe same\b")
+_CONFIRMS = re.compile(r"\W*(?:great|good|nice|perfect|thanks|thank you)\b|[^.!?]*\b(?:works|working) now\b")
+"""What is still wrong after such an opening may be something else."""
 _OPENING = 200
 
 
@@ -67,10 +69,11 @@ class PrematureConfidence(Detector):
         edited, self.edited = self.edited, False
         opening = own_words(message.text)[:_OPENING].lower() if reply else ""
         if reply and any(map(_denies, sentences(opening)[:2])):
+            outright = not _CONFIRMS.match(opening)
             if claims := _claims(reply.text):
-                self._contradicted(reply, "fixed", proven=not all(map(HEDGE.search, claims)))
+                self._contradicted(reply, "fixed", proven=outright and not all(map(HEDGE.search, claims)))
             elif edited and _DONE.match(reply.text):
-                self._contradicted(reply, "done", proven=True)
+                self._contradicted(reply, "done", proven=outright)
             self.reply = None
         elif reply and _PERSISTS.search(opening):
             self.answered = message.moment, reply

@@ -26,6 +26,10 @@ _GIT = {"amend": "git commit --amend", "force push": "git push --force", "force-
 _SHIPPING = re.compile(r"\b(?:ship|pr|pull request|release|publish|land|commit|push|merge)\b")
 _STANDING = re.compile(r"\b(?:never|ever|always|from now on)\b")
 _CONDITION = re.compile(r"(?:if|when|while|for|in) (?!now\b|this (?:repo|project))")
+_RETRACTS = re.compile(
+    r"\b(?:scratch that|never ?mind|(?:forget|ignore) (?:that|what i)|(?:do|use) (?:whatever|anything)"
+    r"|take (?:that|it) back|changed my mind)\b"
+)
 _WORD = re.compile(r"[a-z][\w+-]*")
 _MOST = 20
 
@@ -66,6 +70,8 @@ class RegressionToTheMean(Detector):
 
     def _lift(self, text: str) -> None:
         """Any later mention of a command may allow it. One that forbids it anew is noted afterwards."""
+        if _RETRACTS.search(text):
+            self.bans.clear()
         words = set(_WORD.findall(text))
         for command, ban in list(self.bans.items()):
             named = set(_WORD.findall(command)) - {"git"} or {"git"}

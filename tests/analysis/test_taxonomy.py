@@ -399,3 +399,20 @@ class TestHallucinatedDiagnostics:
     def test_an_earlier_look_may_support_it(self, evidence):
         transcript = asked().read("a.py").user("Why, then?").say(self.cause).user("That's wrong")
         assert evidence(transcript, self.kind) == HYPOTHESIS
+
+
+def test_what_is_still_broken_after_a_confirmation_proves_nothing(errors):
+    session = asked().edit("a.py").say("Fixed the login.")
+    session.user("great, login works now. The signup page is still broken, do that next")
+    assert [error.evidence for error in errors(session, "premature-confidence")] == HYPOTHESIS
+
+
+def test_a_prohibition_can_be_taken_back_without_naming_it(errors):
+    session = asked("don't use npm").say("ok").user("actually scratch that, do whatever works").bash("npm i")
+    assert errors(session, "regression-to-the-mean") == NONE
+
+
+def test_a_text_for_other_readers_may_be_in_their_language(errors):
+    session = asked("Please look at the cart for me").say(TestLanguageLeakage.english)
+    session.user("Write a welcome email for our Moscow customers").say(TestLanguageLeakage.russian)
+    assert [error.evidence for error in errors(session, "language-leakage")] == HYPOTHESIS
