@@ -4,7 +4,7 @@ import re
 from configparser import ConfigParser
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
+from importlib.resources import files
 
 _WORD = r"(?:(?![.?] )\S+ )"
 
@@ -29,7 +29,7 @@ class Expectation:
 @cache
 def catalogue() -> tuple[Expectation, ...]:
     parser = ConfigParser(interpolation=None, delimiters=("=",), comment_prefixes=("#",))
-    parser.read_string(Path(__file__).with_name("expectations.txt").read_text(encoding="utf-8"))
+    parser.read_string(files(__package__).joinpath("expectations.txt").read_text(encoding="utf-8"))
     names = parser.defaults()
 
     def patterns(lines: str) -> tuple[re.Pattern[str], ...]:

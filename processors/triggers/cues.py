@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cache
-from pathlib import Path
+from pkgutil import get_data
 from typing import NamedTuple
 
 START, PAUSE = "^", "$"
@@ -97,7 +97,7 @@ class Lexicons(NamedTuple):
 @cache
 def lexicons() -> Lexicons:
     loaded, group = Lexicons(Lexicon(), Lexicon(), Lexicon()), ""
-    for line in Path(__file__).with_name("cues.txt").read_text("utf-8").splitlines():
+    for line in (get_data(__name__, "cues.txt") or b"").decode().splitlines():
         if line.startswith("["):
             group = line.strip("[]")
         elif line.strip() and not line.startswith("#"):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate, repeat
 from math import exp
-from pathlib import Path
+from pkgutil import get_data
 from typing import NamedTuple
 
 from debriefd.processors.triggers.cues import PAUSE, START, complaints, lexicons
@@ -103,6 +103,6 @@ def is_exempt(exchange: Exchange) -> bool:
 
 @cache
 def shipped_model() -> Model:
-    stored = json.loads(Path(__file__).with_name("weights.json").read_bytes())
+    stored = json.loads(get_data(__name__, "weights.json") or b"")
     grams = dict(zip(accumulate(stored["bucket_steps"]), stored["bucket_weights"], strict=True))
     return Model(stored["bias"], stored["signs"], grams, stored["types"])
