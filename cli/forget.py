@@ -14,12 +14,16 @@ def command(session: str) -> None:
       debriefd forget 3a54f5b2
     """
     from debriefd.daemon.config import load_config
+    from debriefd.daemon.database import set_aside_in
     from debriefd.daemon.forgetting import forget, resolve
 
     config = load_config()
     agent, id = resolve(config, session)
     if forget(config, agent, id):
         click.echo(f"Forgot {id}: its journal, report and timeline are gone.")
-        click.echo(f"Any lines about it in {config.reflection_log} or {config.index_file} are still there.")
+        untouched = [config.reflection_log, config.reflection_reports, config.index_file]
+        click.echo("Whatever these hold of it is still there:")
+        for path in (*untouched, *set_aside_in(config.data_dir)):
+            click.echo(f"  {path}")
     else:
         click.echo(f"The daemon will forget {id} as soon as it can.")

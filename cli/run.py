@@ -49,6 +49,7 @@ def command(
     from debriefd.daemon.config import load_config
     from debriefd.daemon.courier import Courier
     from debriefd.daemon.errors import Problem
+    from debriefd.daemon.health import Health
     from debriefd.daemon.installation import command as own_command
     from debriefd.daemon.locks import Busy
     from debriefd.daemon.logs import LogFile
@@ -65,9 +66,11 @@ def command(
         except Busy:
             pid = running_pid(config.data_dir)
             raise Problem(f"another debriefd is already running (pid {pid}); see `debriefd status`") from None
-        courier = Courier(config.notify)
+        health = Health()
+        courier = Courier(config.notify, health)
         stack.callback(courier.close, 20 if once else 2)
-        runtime = Runtime(config, courier.show, echo=_print_line if as_json else None, crashed=crashed)
+        echo = _print_line if as_json else None
+        runtime = Runtime(config, courier.show, echo=echo, crashed=crashed, health=health)
         stack.callback(runtime.close)
         if once:
             _catch_up(runtime)
@@ -78,7 +81,7 @@ def command(
 
         daemon = Daemon(runtime, log)
         asyncio.run(daemon.serve())
-    if daemon.upgraded:
+    if daemon.restarts:
         os.execv(sys.executable, [*own_command(), *sys.argv[1:]])
 
 
@@ -91,7 +94,7 @@ def _print_line(notice: dict[str, Any]) -> None:
 
 
 def _catch_up(runtime: "Runtime") -> None:
-    previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         if sys.stderr.isatty():
             _catch_up_with_bar(runtime)

@@ -25,18 +25,24 @@ def command() -> None:
     from debriefd.outputs.status import render_watch
 
     config = load_config()
+    console = Console() if sys.stdout.isatty() else Console(width=200, height=1 << 20)
 
     def view() -> RenderableType:
         now, sessions = time.time(), []
         if store := StoreReader.open(config.data_dir):
             with store:
                 sessions = active_sessions(store, now - config.daemon.idle_after.total_seconds())
-        return render_watch(sessions, running_pid(config.data_dir) is not None, now)
+        running = running_pid(config.data_dir) is not None
+        for hidden in range(len(sessions) or 1):
+            shown = render_watch(sessions, running, now, hidden)
+            if len(console.render_lines(shown)) <= console.height:
+                break
+        return shown
 
     if not sys.stdout.isatty():
-        Console(width=200).print(view())
+        console.print(view())
         return
-    with suppress(KeyboardInterrupt), Live(view(), screen=True, auto_refresh=False) as live:
+    with suppress(KeyboardInterrupt), Live(view(), console=console, screen=True, auto_refresh=False) as live:
         while True:
             live.update(view(), refresh=True)
             time.sleep(1)

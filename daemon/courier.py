@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 from debriefd.daemon.config import NotifySettings
+from debriefd.daemon.health import Health
 from debriefd.daemon.logs import logger
 from debriefd.outputs import desktop, urls
 from debriefd.outputs.notices import Message
@@ -47,8 +48,10 @@ class _Route:
 
 
 class Courier:
-    def __init__(self, settings: NotifySettings, pauses: Sequence[float] = _PAUSES) -> None:
-        self._settings, self._pauses = settings, pauses
+    def __init__(self, settings: NotifySettings, health: Health, pauses: Sequence[float] = _PAUSES) -> None:
+        self._settings, self._health, self._pauses = settings, health, pauses
+        if settings.urls and not urls.installed():
+            health.warn("notify.urls", urls.MISSING)
         self._routes = [
             _Route(self._to_desktop),
             *(_Route(partial(self._to_url, url)) for url in settings.urls),
@@ -75,12 +78,14 @@ class Courier:
             logger().info(f"notification: {message.summary}")
 
     def _to_url(self, url: str, message: Message) -> None:
+        subject = f"notify.urls, number {self._settings.urls.index(url) + 1}"
         for pause in (*self._pauses, None):
             try:
-                return urls.send(url, message)
+                urls.send(url, message)
+                return self._health.clear(subject)
             except urls.Undelivered as why:
                 if why.lasting or pause is None:
                     logger().warning(f"notification to {urls.name_of(url)} not sent: {why}")
-                    return None
+                    return self._health.warn(subject, f"the last notification was not sent: {why}")
                 time.sleep(pause)
         return None

@@ -70,6 +70,10 @@ def set_aside(path: Path) -> Path:
     return kept
 
 
+def set_aside_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.db.corrupt-*[0-9]"))
+
+
 def is_sound(db: sqlite3.Connection) -> bool:
     try:
         return bool(db.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok")

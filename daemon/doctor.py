@@ -12,7 +12,7 @@ from debriefd.daemon import database, locations
 from debriefd.daemon.config import Config, load_config
 from debriefd.daemon.errors import Problem
 from debriefd.daemon.lookup import unreadable
-from debriefd.daemon.status import status_of
+from debriefd.daemon.status import set_aside_files, status_of
 from debriefd.daemon.store import StoreReader, store_path
 from debriefd.outputs import desktop, urls
 from debriefd.outputs.notices import Message
@@ -133,6 +133,9 @@ def _unwritable(key: str, path: Path) -> Check | None:
 
 def _daemon(config: Config) -> Iterator[Check]:
     status = status_of(config, time.time())
+    for path, meaning in set_aside_files(config).items():
+        del status["problems"][path]
+        yield Check("note", f"{path}: {meaning}")
     if not status["running"]:
         yield Check("note", "daemon: not running", "Start it at login with `debriefd service install`.")
         return
@@ -157,8 +160,9 @@ def _notifications(config: Config) -> Iterator[Check]:
         try:
             urls.send(url, _TEST)
         except urls.Undelivered as why:
-            yield Check(
-                "FAIL", f"notifications: {urls.name_of(url)}: {why}", "Check notify.urls and the network."
-            )
+            remedy = "Check notify.urls and the network."
+            if not urls.installed():
+                remedy = "From the clone, run `pipx install --force '.[urls]'`."
+            yield Check("FAIL", f"notifications: {urls.name_of(url)}: {why}", remedy)
         else:
             yield Check("ok", f"notifications: a test was sent to {urls.name_of(url)}")

@@ -299,7 +299,7 @@ class Engine:
                 self._touch(row, self.clock() + self.outbox.patience(REPORTS))
                 return
             self.health.clear(REPORTS)
-            self.written += 1
+            self.written += done.has_report
             self.store.wrote_up(row.id, done.conclusions, done.revisions)
             for stream, blocks in done.repacked.items():
                 if (current := self.store.stream(stream)) and current.revision == done.revisions[stream]:

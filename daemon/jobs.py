@@ -75,6 +75,8 @@ class WrittenUp:
     effects: Effects
     problem: str = ""
     """Why an output is missing. The others were written, and the write-up is due again."""
+    has_report: bool = False
+    """A session in which the agent never replied has none."""
     revisions: dict[int, int] = field(default_factory=dict)
     repacked: dict[int, list[bytes]] = field(default_factory=dict)
 
@@ -242,6 +244,7 @@ class Runner:
             effects.letters.append(Letter("index", main.tally.last, orjson.dumps(entry)))
         done = WrittenUp(orjson.dumps(session.conclusions), effects)
         if any(stream.facts.turn for stream in (session.main, *session.children)):
+            done.has_report = True
             if batch != self._batch:
                 self._batch = batch
                 vars(self).pop("_auditor", None)

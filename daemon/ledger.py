@@ -14,6 +14,7 @@ import orjson
 
 from debriefd.daemon import database
 from debriefd.daemon.locks import locked
+from debriefd.daemon.logs import logger
 
 _MIGRATIONS = (
     "CREATE TABLE IF NOT EXISTS entries (kind TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (kind, key))"
@@ -26,8 +27,6 @@ class Ledger:
 
     def __init__(self, data_dir: Path) -> None:
         self.path = data_dir / "ledger.db"
-        self.set_aside: Path | None = None
-        """Where a corrupt ledger was moved to when this one was opened."""
         self._held = False
         try:
             self._db = self._open()
@@ -42,7 +41,7 @@ class Ledger:
         return database.open_for_writing(self.path, _MIGRATIONS, pragmas)
 
     def start_afresh(self) -> None:
-        self.set_aside = database.set_aside(self.path)
+        logger().error(f"the ledger was corrupt, and is set aside as {database.set_aside(self.path)}")
         self._db = self._open()
 
     def __enter__(self) -> Self:

@@ -140,12 +140,16 @@ def find_session(reference: str | None, config: Config, *, full: bool = False) -
         return load_session(path, config, full=full)
     # Every agent puts the id in the path, so only those files need opening.
     places = [(agent, root) for agent in AGENTS for root in config.roots_of(agent)]
-    listed = _list(places, wanted=lambda path: reference in path)
+    faults: dict[str, str] = {}
+    listed = _list(places, faults.__setitem__, wanted=lambda path: reference in path)
     matches: dict[str, str | StreamRow] = {each.identity.id: each.entry.path for each in listed}
     if reference not in matches:
         matches = {
             row.name: row for row in _kept(config, "substr(name, 1, length(?1)) = ?1", reference)
         } | matches
+    for path, fault in () if matches else faults.items():
+        if reference in os.path.basename(path):
+            raise Problem(f"cannot read {path}: {fault}")
     match = matches[the_one(reference, matches)]
     if isinstance(match, str):
         return load_session(match, config, full=full)

@@ -1,13 +1,11 @@
 """The resident loop: it wakes on a file event, a worker's answer, a deadline or each second."""
 
 import asyncio
-import os
 import signal
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC
 
-import orjson
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from debriefd.daemon import retention
@@ -19,7 +17,6 @@ from debriefd.daemon.nights import Nights
 from debriefd.daemon.runtime import Runtime
 from debriefd.daemon.supervisor import Supervisor
 from debriefd.daemon.watcher import Watcher
-from debriefd.outputs.files import write_whole
 
 _TICK = 1.0
 _SWEEP, _LARGE_SWEEP, _BLIND_SWEEP = 30, 90, 5
@@ -32,25 +29,29 @@ _LINGER = 5
 class Daemon:
     def __init__(self, runtime: Runtime, log_file: LogFile | None = None) -> None:
         self.runtime = runtime
-        self.upgraded = False
-        """It stopped because other code has been installed, and should be started again."""
+        self.restarts = False
+        """It stopped in order to be started again."""
         self._log_file = log_file
         self._stopping = False
         self._wake = asyncio.Event()
         self._chores: list[Callable[[Engine], object]] = []
         self._nights, self._supervisor, self._upgrades = Nights(), Supervisor(), UpgradeWatch()
         self._ticked = self._swept = self._worked = float("-inf")
-        self._published: object = None
-        self._started = runtime.clock()
 
     def stop(self) -> None:
         self._stopping = True
         self._wake.set()
 
+    def _restart(self, why: str) -> None:
+        logger().warning(f"{why}; restarting")
+        self.restarts = True
+        self.stop()
+
     async def serve(self) -> None:
         loop = asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            loop.add_signal_handler(number, self.stop)
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under `nohup`.
+                loop.add_signal_handler(number, self.stop)
         roots = roots_of(self.runtime.config)
         watcher = Watcher(roots, self.runtime.health, lambda: loop.call_soon_threadsafe(self._wake.set))
         scheduler = self._schedule()
@@ -62,12 +63,15 @@ class Daemon:
             logger().info("watching " + ", ".join(str(root.folder) for root in roots))
             while not self._stopping:
                 self._wake.clear()
+                if loop.time() - self._ticked >= _TICK * 0.9 and (file := self.runtime.displaced()):
+                    return self._restart(f"{file} has been deleted or replaced")
                 self.runtime.attempt(lambda engine: self._turn(engine, watcher, loop.time()))
-                self._publish()
+                self.runtime.publish()
                 self._supervisor.ping(loop.time())
                 await self._rest(loop)
         finally:
-            if not self.upgraded:
+            if not self.restarts:
+                logger().info("stopping")
                 self._supervisor.tell("STOPPING=1")
             scheduler.shutdown(wait=False)
             watcher.close()
@@ -133,9 +137,7 @@ class Daemon:
             with suppress(OSError):
                 self._log_file.rotate()
         if self._upgrades.upgraded():
-            logger().info("debriefd has been upgraded; restarting")
-            self.upgraded = True
-            self.stop()
+            self._restart("debriefd has been upgraded")
 
     def _retain(self, engine: Engine) -> None:
         try:
@@ -144,14 +146,3 @@ class Daemon:
             engine.health.warn("retention", f"{error.filename}: {error.strerror}")
         else:
             engine.health.clear("retention")
-
-    def _publish(self) -> None:
-        """Leave what only this process knows where `status` can read it. It changes rarely."""
-        engine, problems = self.runtime.engine, self.runtime.health.problems
-        backlog = engine.history if engine else 0
-        state = (backlog and self._ticked, dict(problems))
-        if state != self._published:
-            self._published = state
-            status = {"pid": os.getpid(), "started": self._started, "backlog": backlog, "problems": problems}
-            with suppress(OSError):
-                write_whole(self.runtime.config.data_dir / "status.json", orjson.dumps(status), sync=False)

@@ -9,6 +9,8 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from debriefd.daemon import database, retention
 from debriefd.daemon.config import Config
 from debriefd.daemon.engine import REPORTS, Engine
@@ -16,12 +18,13 @@ from debriefd.daemon.errors import Problem, reason
 from debriefd.daemon.health import Health
 from debriefd.daemon.installation import fingerprint
 from debriefd.daemon.ledger import Ledger
-from debriefd.daemon.locks import Busy, locked
+from debriefd.daemon.locks import Busy, is_locked, locked
 from debriefd.daemon.logs import logger
 from debriefd.daemon.notifier import Notifier
 from debriefd.daemon.outbox import NAMES, RETRY
 from debriefd.daemon.pool import Pool, ProcessPool
 from debriefd.daemon.store import Store, store_path
+from debriefd.outputs.files import write_whole
 from debriefd.outputs.notices import Message
 
 STORE = "store"
@@ -56,13 +59,15 @@ def sole_writer(data_dir: Path) -> Iterator[bool]:
 
 def running_pid(data_dir: Path) -> int | None:
     """The daemon's process id, 0 if it has not said yet, or None if none is running."""
-    if not lock_path(data_dir).exists():
-        return None
+    path = lock_path(data_dir)
+    return int(path.read_text().strip() or 0) if is_locked(path) else None
+
+
+def _inode(path: Path) -> int | None:
     try:
-        with locked(lock_path(data_dir), wait=False):
-            return None
-    except Busy:
-        return int(lock_path(data_dir).read_text().strip() or 0)
+        return path.stat().st_ino
+    except FileNotFoundError:
+        return None
 
 
 class Runtime:
@@ -75,11 +80,12 @@ class Runtime:
         *,
         echo: Callable[[dict[str, Any]], None] | None = None,
         crashed: bool = False,
+        health: Health | None = None,
         clock: Callable[[], float] = time.time,
         pool: Callable[[Config, str], Pool] = ProcessPool,
     ) -> None:
         self.config, self.clock = config, clock
-        self.health = Health()
+        self.health = health or Health()
         self.fingerprint = fingerprint(config.settings)
         self.pool = pool(config, self.fingerprint)
         self.engine: Engine | None = None
@@ -87,6 +93,9 @@ class Runtime:
         self._suspect = crashed
         self._retry_at = 0.0
         self._open = ExitStack()
+        self._inodes = {lock_path(config.data_dir): _inode(lock_path(config.data_dir))}
+        self._started = clock()
+        self._published: object = None
 
     def attempt(self, action: Callable[[Engine], object]) -> bool:
         """Run `action`, and say whether it worked.
@@ -119,9 +128,10 @@ class Runtime:
         if self._suspect and not ledger.is_sound():
             ledger.close()
             ledger.start_afresh()
-        if ledger.set_aside:
-            logger().error(f"the ledger was corrupt, and is set aside as {ledger.set_aside}")
         store = self._open.enter_context(self._open_store())
+        for path in (ledger.path, store_path(self.config.data_dir)):
+            self._inodes[path] = _inode(path)
+            self._open.callback(self._inodes.pop, path)
         notifier = Notifier(self.config, ledger, self.clock, self._show, self._echo)
         self._open.callback(notifier.flush)
         engine = Engine(
@@ -145,6 +155,22 @@ class Runtime:
         )
         return Store(self.config.data_dir)
 
+    def displaced(self) -> Path | None:
+        """A file that we hold open, and that others no longer find under its name."""
+        with suppress(OSError):
+            return next((path for path, inode in self._inodes.items() if _inode(path) != inode), None)
+        return None
+
+    def publish(self) -> None:
+        """Leave what only this process knows where `status` can read it. It changes rarely."""
+        backlog, problems = self.engine.history if self.engine else 0, dict(self.health.problems)
+        state = (backlog and int(self.clock()), problems)
+        if state != self._published:
+            status = {"pid": os.getpid(), "started": self._started, "backlog": backlog, "problems": problems}
+            with suppress(OSError):
+                write_whole(self.config.data_dir / "status.json", orjson.dumps(status), sync=False)
+                self._published = state
+
     def catch_up(self, progress: Callable[[Engine], None] = lambda _: None) -> None:
         """Read all that is new and write up what is idle. Raises `Problem` if an output must wait."""
 
@@ -153,6 +179,8 @@ class Runtime:
             while True:
                 engine.step()
                 progress(engine)
+                if engine.history:
+                    self.publish()
                 if not engine.busy and not engine.outbox.more:
                     break
                 if engine.wait() and (channels := self.pool.channels()):
@@ -162,7 +190,7 @@ class Runtime:
         self.attempt(run)
         outputs = (STORE, REPORTS, *NAMES.values())
         if failed := [
-            name for name in self.health.problems if name in outputs or name.startswith("report on")
+            name for name in [*self.health.problems] if name in outputs or name.startswith("report on")
         ]:
             raise Problem(f"{failed[0]}: {self.health.problems[failed[0]]}")
 

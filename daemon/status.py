@@ -1,5 +1,6 @@
 """What the daemon is doing, gathered from outside it."""
 
+import shutil
 import sqlite3
 from collections import Counter
 from contextlib import suppress
@@ -8,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from debriefd.daemon import database
 from debriefd.daemon.archive import facts_of, tally_of
 from debriefd.daemon.config import Config
 from debriefd.daemon.errors import Problem
@@ -20,6 +22,10 @@ from debriefd.daemon.store import StoreReader
 from debriefd.outputs.status import ActiveSession
 from debriefd.sources.text import iso_time
 
+_FULL = 1 << 17
+_OLD_LEDGER = "sessions that you forgot and log entries that you deleted can come back"
+_OLD_STORE = "it still holds sessions' text, which `forget` cannot reach"
+
 
 def status_of(config: Config, now: float) -> dict[str, Any]:
     """The JSON of `debriefd status`."""
@@ -29,6 +35,7 @@ def status_of(config: Config, now: float) -> dict[str, Any]:
         live = orjson.loads((config.data_dir / "status.json").read_bytes())
     live = live if live.get("pid") == pid else {}
     muted = muted_until(config.data_dir)
+    problems = live.get("problems", {})
     status = {
         "running": pid is not None,
         "pid": pid,
@@ -42,16 +49,40 @@ def status_of(config: Config, now: float) -> dict[str, Any]:
         "last_nightly": None,
         "next_nightly": None,
         "muted_until": iso_time(muted) if muted > now else None,
-        "problems": live.get("problems", {}),
+        "problems": problems,
     }
     try:
         if store := StoreReader.open(config.data_dir):
             with store:
                 status |= _from_store(store, now - config.daemon.idle_after.total_seconds())
-        status |= _nightly(config, now)
     except (sqlite3.Error, Problem) as error:
-        status["problems"][STORE] = str(error)
+        problems[STORE] = str(error)
+    last = ran = None
+    try:
+        if (config.data_dir / "ledger.db").exists():
+            with Ledger(config.data_dir) as ledger:
+                last, ran = last_night(ledger), ledger.get(NIGHTLY, "last")
+    except (sqlite3.Error, Problem) as error:
+        problems["ledger"] = str(error)
+    if ran and ran["at"]:
+        status["last_nightly"] = iso_time(ran["at"])
+    if config.reflection.nightly:
+        upcoming = next_run(datetime.fromtimestamp(now).astimezone(), last, config.reflection.at)
+        status["next_nightly"] = iso_time(upcoming.timestamp())
+    # The daemon cannot leave word of a full disk on that disk.
+    if config.data_dir.is_dir() and shutil.disk_usage(config.data_dir).free < _FULL:
+        problems.setdefault(STORE, f"the disk of {config.data_dir} is full. Work waits, and nothing is lost")
+    problems |= set_aside_files(config)
     return status
+
+
+def set_aside_files(config: Config) -> dict[str, str]:
+    """The corrupt files that were replaced, each with what that means."""
+    found = {}
+    for path in database.set_aside_in(config.data_dir):
+        meaning = _OLD_LEDGER if path.name.startswith("ledger") else _OLD_STORE
+        found[str(path)] = f"this was corrupt, and was replaced; {meaning}. Delete it to clear this"
+    return found
 
 
 def _from_store(store: StoreReader, idle_before: float) -> dict[str, Any]:
@@ -73,18 +104,6 @@ def _from_store(store: StoreReader, idle_before: float) -> dict[str, Any]:
         "skipped": dict(skipped),
         "unknown": dict(unknown),
         "waiting": {"reports": unwritten, "log": letters.get("log", 0), "index": letters.get("index", 0)},
-    }
-
-
-def _nightly(config: Config, now: float) -> dict[str, str | None]:
-    last = ran = None
-    if (config.data_dir / "ledger.db").exists():
-        with Ledger(config.data_dir) as ledger:
-            last, ran = last_night(ledger), ledger.get(NIGHTLY, "last")
-    upcoming = next_run(datetime.fromtimestamp(now).astimezone(), last, config.reflection.at)
-    return {
-        "last_nightly": iso_time(ran["at"]) if ran and ran["at"] else None,
-        "next_nightly": iso_time(upcoming.timestamp()) if config.reflection.nightly else None,
     }
 
 

@@ -65,7 +65,10 @@ def render_status(status: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def render_watch(sessions: list[ActiveSession], running: bool, now: float) -> "RenderableType":
+def render_watch(
+    sessions: list[ActiveSession], running: bool, now: float, hidden: int = 0
+) -> "RenderableType":
+    """The last `hidden` sessions are only counted."""
     from rich.console import Group
     from rich.padding import Padding
     from rich.text import Text
@@ -76,7 +79,7 @@ def render_watch(sessions: list[ActiveSession], running: bool, now: float) -> "R
         parts.append(
             Text("The daemon is not running, so this does not change. Start `debriefd run`.", "yellow")
         )
-    for session in sessions:
+    for session in sessions[: len(sessions) - hidden]:
         facts = session.facts
         place = one_line(facts.project + (f" ({facts.branch})" if facts.branch else ""), 60)
         progress = f"turn {facts.turn} · {facts.calls} calls · {duration(now - session.active)} ago"
@@ -90,4 +93,6 @@ def render_watch(sessions: list[ActiveSession], running: bool, now: float) -> "R
             parts.append(
                 Padding(Text.assemble((alert["id"], colour), " ", one_line(alert["evidence"], 300)), (0, 2))
             )
+    if hidden:
+        parts += [Text(), Text(f"and {hidden} more; `debriefd watch | less` shows them all", "dim")]
     return Group(*parts)

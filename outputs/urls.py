@@ -24,8 +24,12 @@ def name_of(url: str) -> str:
     return f"{url.partition('://')[0][:20]}://…" if "://" in url else "a URL with no scheme"
 
 
+def installed() -> bool:
+    return find_spec("apprise") is not None
+
+
 def send(url: str, message: Message) -> None:
-    if find_spec("apprise") is None:
+    if not installed():
         raise Undelivered(MISSING, lasting=True)
     # A zero-width space keeps a quoted "@everyone" or "<!channel>" from being a mention.
     title, body = (

@@ -9,6 +9,7 @@ from contextlib import closing
 
 import pytest
 
+from debriefd.daemon import installation
 from debriefd.daemon.jobs import Failure, Read
 from debriefd.daemon.runtime import sole_writer
 from debriefd.processors.rules import RULES
@@ -60,8 +61,19 @@ def test_a_full_disk(daemon, home, disk, started):
         (disk / "filler").write_bytes(bytes(3 << 20))
     troubled(daemon).write(home)
     assert "Nothing is lost" in daemon.idle().problems["store"]
+    assert "is full" in run("status").stdout
     (disk / "filler").unlink()
     assert_whole(daemon.after(seconds=11))
+    assert "Problem" not in run("status").stdout
+
+
+def test_status_and_doctor_work_on_a_read_only_data_folder(daemon, home, disk):
+    troubled(daemon).write(home)
+    with sole_writer(daemon.idle().config.data_dir):
+        daemon.close()
+    subprocess.run(["mount", "-o", "remount,ro", disk], check=True)
+    assert "not running" in run("status").stdout
+    assert "daemon: not running" in run("doctor", ok=False).stdout
 
 
 def test_a_read_only_output_folder(daemon, home):
@@ -82,6 +94,7 @@ def test_run_once_fails_when_an_output_cannot_be_written(home):
     (home / "file").touch()
     write_config(home, '[paths]\nreports = "~/file/reports"')
     Transcript().user("Hi").say("Hello.").write(home)
+    Transcript("unanswered").user("Hi").write(home)
     assert "Not a directory" in run("run", "--once", "--idle-after", "0s", ok=False).stderr
     (home / "file").unlink()
     assert "1 session written up" in run("run", "--once", "--idle-after", "0s").stderr
@@ -107,6 +120,8 @@ def test_an_unreadable_transcript(home):
     with resident(home, "--idle-after", "0s", wrapper=wrapper) as process:
         eventually(lambda: "Permission denied" in run("status").stdout)
         assert f"{path}: Permission denied" in process.log()
+        report = [*wrapper, *installation.command(), "report", "--session", SESSION[:8]]
+        assert f"{path}: Permission denied" in subprocess.run(report, capture_output=True, text=True).stderr
         path.chmod(0o600)
         os.utime(path)
         with path.open("a") as file:
@@ -148,6 +163,8 @@ def test_a_corrupt_file_is_set_aside_and_nothing_is_doubled(daemon, home, name, 
     session.say("More.").write(home)
     assert_whole(daemon.restart().idle())
     assert len(list(daemon.config.data_dir.glob(f"{name}.corrupt-*[0-9]"))) == 1
+    for command in (["status"], ["doctor"], ["forget", SESSION]):
+        assert f"{name}.corrupt-" in run(*command).stdout
 
 
 @pytest.mark.parametrize("table", ["checkpoints", "journal"])

@@ -10,6 +10,7 @@ import pytest
 
 from debriefd.daemon.config import NotifySettings
 from debriefd.daemon.courier import Courier
+from debriefd.daemon.health import Health
 from debriefd.daemon.notifier import NIGHTLY
 from debriefd.outputs.desktop import osascript_command
 from debriefd.outputs.notices import Message
@@ -162,7 +163,8 @@ def test_a_url_is_retried_without_blocking(capsys):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         urls = (f"json://127.0.0.1:{server.server_port}", "nonsense://hunter2")
-        courier = Courier(NotifySettings(desktop=False, urls=urls), pauses=[0, 0])
+        health = Health()
+        courier = Courier(NotifySettings(desktop=False, urls=urls), health, pauses=[0, 0])
         courier.show(Message("Stuck", "ask @everyone"))
         release.set()
         courier.close(PATIENCE)
@@ -171,3 +173,11 @@ def test_a_url_is_retried_without_blocking(capsys):
     log = capsys.readouterr().err
     assert "nonsense://… not sent: Apprise does not accept" in log
     assert "hunter2" not in log
+    assert list(health.problems) == ["notify.urls, number 2"]
+
+
+def test_urls_without_apprise_are_a_problem_from_the_start(home, monkeypatch):
+    monkeypatch.setattr("debriefd.outputs.urls.find_spec", lambda _: None)
+    write_config(home, '[notify]\ndesktop = false\nurls = ["nonsense://x"]')
+    assert "notify.urls: Apprise is not installed" in run("run", "--once").stderr
+    assert "--force '.[urls]'" in run("doctor", ok=False).stdout

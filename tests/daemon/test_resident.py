@@ -89,6 +89,26 @@ def test_a_full_inotify_table_falls_back_on_polling(home):
         assert "max_user_watches" in run("status").stdout
 
 
+def test_a_hang_up_does_not_stop_it_under_nohup(home):
+    with resident(home, wrapper=["nohup"]) as process:
+        process.send_signal(signal.SIGHUP)
+        for name in ("first", "second"):
+            live(name).write(home)
+            assert process.next_notice()["session"] == name
+
+
+@pytest.mark.parametrize("name", ["store.db", "ledger.db", "daemon.lock"])
+def test_it_starts_again_when_a_file_of_its_own_is_deleted(home, name):
+    file = home / ".local/share/debriefd" / name
+    with resident(home) as process:
+        file.unlink()
+        eventually(lambda: process.log().count("watching") == 2)
+        live().write(home)
+        assert process.next_notice()["id"] == "D-STUCK-01"
+        status = json.loads(run("status", "--json").stdout)
+        assert (status["pid"], status["sessions"]) == (process.pid, {"claude": 1})
+
+
 def test_systemd_is_told_of_readiness_life_and_the_end(home):
     address = f"debriefd-test-{os.getpid()}"
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
