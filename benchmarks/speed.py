@@ -14,7 +14,7 @@ import sys
 import tarfile
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -67,8 +67,8 @@ def fresh(work: Path, source: Path | None = None) -> Path:
     return home
 
 
-def median_run(runs: int, once: Callable[[], Run]) -> Run:
-    return Run(*map(statistics.median, zip(*(once() for _ in range(runs)), strict=True)))
+def median(runs: Iterable[Run]) -> Run:
+    return Run(*map(statistics.median, zip(*runs, strict=True)))
 
 
 def show(run: Run) -> str:
@@ -76,14 +76,14 @@ def show(run: Run) -> str:
 
 
 def cold(work: Path, source: Path) -> Iterator[Row]:
-    size, homes = (
-        sum(path.stat().st_size for path in transcripts(source)),
-        [fresh(work, source) for _ in range(3)],
-    )
-    floor = median_run(3, lambda: measure([sys.executable, "-c", FLOOR], source))
+    size = sum(path.stat().st_size for path in transcripts(source))
+    floors, runs = [], []
+    for _ in range(5):  # In turn, so that a shared machine's slow spells fall on both.
+        last = fresh(work, source)
+        floors.append(measure([sys.executable, "-c", FLOOR], source))
+        runs.append(measure(CATCH_UP, last))
+    floor, ours = median(floors), median(runs)
     yield f"orjson floor on {size / MB:.0f} MB", show(floor), "", None
-    last = homes[0]
-    ours = median_run(3, lambda: measure(CATCH_UP, homes.pop()))
     ratio = ours.seconds / floor.seconds
     yield "Cold catch-up: time", f"{ours.seconds:.2f} s, {ratio:.1f} × the floor", "4 ×", ratio <= 4
     yield "Cold catch-up: memory", f"{ours.megabytes:.0f} MB", "250 MB", ours.megabytes < 250
@@ -131,7 +131,7 @@ def live(work: Path, source: Path) -> Iterator[Row]:
         daemon.settle()
         calm = notice_delays(daemon, home, "after", lambda count: count < 200)
         request = b'{"session_id": "after-0", "hook_event_name": "PostToolUse"}'
-        hook = median_run(21, lambda: measure(debriefd("hook"), home, request)).seconds * 1000
+        hook = median(measure(debriefd("hook"), home, request) for _ in range(21)).seconds * 1000
     yield (
         "Line to notification, 20 sessions",
         f"p95 {p95(calm):.0f} ms of {len(calm)}",
@@ -165,7 +165,7 @@ def many(work: Path, source: Path) -> Iterator[Row]:
         "within a quarter",
         large.megabytes < 1.25 * small.megabytes,
     )
-    restart = median_run(5, lambda: measure(CATCH_UP, home)).seconds
+    restart = median(measure(CATCH_UP, home) for _ in range(5)).seconds
     yield "Restart, 5,000 files", f"{restart:.2f} s", "1 s", restart < 1
     with closing(Resident(home)) as daemon:
         time.sleep(3)
@@ -198,7 +198,7 @@ def long(work: Path, source: Path) -> Iterator[Row]:
 def report(work: Path, source: Path) -> Iterator[Row]:
     path = min(transcripts(source), key=lambda path: abs(path.stat().st_size - 5 * MB))
     home = fresh(work)
-    seconds = median_run(9, lambda: measure(debriefd("report", "--session", path), home)).seconds
+    seconds = median(measure(debriefd("report", "--session", path), home) for _ in range(9)).seconds
     yield f"`report` on {path.stat().st_size / MB:.1f} MB", f"{seconds:.2f} s", "0.4 s", seconds < 0.4
 
 
