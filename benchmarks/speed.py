@@ -192,7 +192,8 @@ def long(work: Path, source: Path) -> Iterator[Row]:
     figure = f"{costs[1]:.1f} ms against {costs[0]:.1f} ms of CPU"
     yield "One more call, 500 MB against 1 MB", figure, "2 ×", costs[1] <= 2 * costs[0]
     yield "Reading and following 500 MB: memory", f"{peak[0]:.0f} MB", "150 MB", peak[0] < 150
-    yield "Writing it up", show(measure(CATCH_UP, home)), "", None
+    write_up = measure(CATCH_UP, home)
+    yield "Writing it up", show(write_up), "150 MB", write_up.megabytes < 150
 
 
 def report(work: Path, source: Path) -> Iterator[Row]:
