@@ -33,7 +33,9 @@ def command() -> None:
             with store:
                 sessions = active_sessions(store, now - config.daemon.idle_after.total_seconds())
         running = running_pid(config.data_dir) is not None
-        for hidden in range(len(sessions) or 1):
+        # A session takes at least three lines, so there is no use in laying more out.
+        surplus = max(0, len(sessions) - (console.height // 3 or 1))
+        for hidden in range(surplus, len(sessions) or 1):
             shown = render_watch(sessions, running, now, hidden)
             if len(console.render_lines(shown)) <= console.height:
                 break
