@@ -41,7 +41,8 @@ class Ledger:
         return database.open_for_writing(self.path, _MIGRATIONS, pragmas)
 
     def start_afresh(self) -> None:
-        logger().error(f"the ledger was corrupt, and is set aside as {database.set_aside(self.path)}")
+        kept = database.set_aside(self.path)
+        logger().error(f"the ledger was corrupt, and is set aside as {kept}")
         self._db = self._open()
 
     def __enter__(self) -> Self:

@@ -147,9 +147,9 @@ def find_session(reference: str | None, config: Config, *, full: bool = False) -
         matches = {
             row.name: row for row in _kept(config, "substr(name, 1, length(?1)) = ?1", reference)
         } | matches
-    for path, fault in () if matches else faults.items():
-        if reference in os.path.basename(path):
-            raise Problem(f"cannot read {path}: {fault}")
+    unread = [path for path in faults if reference in os.path.basename(path)]
+    if unread and not matches:
+        raise Problem(f"cannot read {unread[0]}: {faults[unread[0]]}")
     match = matches[the_one(reference, matches)]
     if isinstance(match, str):
         return load_session(match, config, full=full)

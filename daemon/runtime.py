@@ -189,10 +189,9 @@ class Runtime:
 
         self.attempt(run)
         outputs = (STORE, REPORTS, *NAMES.values())
-        if failed := [
-            name for name in [*self.health.problems] if name in outputs or name.startswith("report on")
-        ]:
-            raise Problem(f"{failed[0]}: {self.health.problems[failed[0]]}")
+        problems = dict(self.health.problems)  # A copy: the courier's threads write there too.
+        if failed := [name for name in problems if name in outputs or name.startswith("report on")]:
+            raise Problem(f"{failed[0]}: {problems[failed[0]]}")
 
     def close(self) -> None:
         self.engine = None

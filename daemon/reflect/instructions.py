@@ -52,18 +52,12 @@ class Library:
         usable = os.path.isabs(root) and os.path.isdir(root) and not self._config.excludes(root)
         folders = [Path(root), *Path(root).parents] if usable else []
         inner = [folder for cwd in begun if usable for folder in _between(root, cwd)]
-        inner_agents = [
-            document
-            for folder in inner
-            for document in self._first(folder / name for name in ("AGENTS.override.md", "AGENTS.md"))
-        ]
+        inner_agents = self._agents_files(inner)
         own = [folder / name for folder in folders[:1] for name in ("CLAUDE.md", ".claude/CLAUDE.md")]
-        agents = self._first(
-            folder / name for folder in folders[:1] for name in ("AGENTS.override.md", "AGENTS.md")
-        )
+        agents = self._agents_files(folders[:1])
         claude_own = self._first(own)
         global_claude = self._claude / "CLAUDE.md"
-        global_codex = self._first(self._codex / name for name in ("AGENTS.override.md", "AGENTS.md"))
+        global_codex = self._agents_files([self._codex])
         global_opencode = self._first([self._opencode / "AGENTS.md", global_claude])
 
         claude = self._with_imports(
@@ -128,6 +122,11 @@ class Library:
         }
         notes = dict.fromkeys(paths, _FROM_PLUGIN) if path.is_relative_to(self._claude / "plugins") else {}
         return Shelf((*documents, *around.documents), readers, notes, skill=True)
+
+    def _agents_files(self, folders: Iterable[Path]) -> list[Document]:
+        """Each folder's override, or else its AGENTS.md."""
+        choices = ([folder / "AGENTS.override.md", folder / "AGENTS.md"] for folder in folders)
+        return [document for paths in choices for document in self._first(paths)]
 
     def _claude_files(self, folder: Path) -> list[Path]:
         """The home's `.claude` holds the global files, which come after every project's."""
