@@ -20,7 +20,7 @@ _COLUMNS = {
     for name, kind in EVENT_TYPES.items()
 }
 _ROW = {
-    kind: attrgetter("__class__.__name__", "thread", *_COLUMNS[name]) for name, kind in EVENT_TYPES.items()
+    kind: attrgetter("tag", "thread", *_COLUMNS[name]) for name, kind in EVENT_TYPES.items()
 }
 _HARMLESS = {
     ("builtins", "set"),

@@ -6,7 +6,7 @@ field may be added, with a default, but never renamed or removed.
 """
 
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 Kind = Literal["read", "search", "edit", "shell", "agent", "todo", "skill", "other"]
 Role = Literal["", "poll", "plan", "question"]
@@ -23,6 +23,8 @@ UNCHANGED = "unchanged"
 
 @dataclass(slots=True)
 class Event:
+    tag: ClassVar[str]
+    """What the journal calls this type. A class can be renamed; its tag cannot."""
     key: str
     """A digest of the record's or call's own id, so a fork's copy has the same one."""
     time: str
@@ -44,6 +46,7 @@ class Event:
 class Context(Event):
     """Where the agent works from now on. Sent first, and when either value changes."""
 
+    tag: ClassVar[str] = "Context"
     cwd: str
     branch: str
 
@@ -52,6 +55,7 @@ class Context(Event):
 class Project(Event):
     """What the working directory belonged to when first seen. The reader adds it, not the source."""
 
+    tag: ClassVar[str] = "Project"
     name: str
     root: str
     """The repository's main worktree, or else the working directory."""
@@ -61,6 +65,7 @@ class Project(Event):
 
 @dataclass(slots=True)
 class Title(Event):
+    tag: ClassVar[str] = "Title"
     text: str
 
 
@@ -68,6 +73,7 @@ class Title(Event):
 class UserMessage(Event):
     """Words that a person typed, and nothing else."""
 
+    tag: ClassVar[str] = "UserMessage"
     text: str
     via: Via = "prompt"
     """`queued` was typed mid-turn, `answer` answers a question tool, `command` is a command's arguments."""
@@ -77,6 +83,7 @@ class UserMessage(Event):
 class Brief(Event):
     """What a sub-agent was told by its parent."""
 
+    tag: ClassVar[str] = "Brief"
     text: str
 
 
@@ -84,11 +91,13 @@ class Brief(Event):
 class Turn(Event):
     """A model response begins. It precedes the response's other events."""
 
+    tag: ClassVar[str] = "Turn"
     turn: int
 
 
 @dataclass(slots=True)
 class Thinking(Event):
+    tag: ClassVar[str] = "Thinking"
     turn: int
     chars: int
 
@@ -97,6 +106,7 @@ class Thinking(Event):
 class Reply(Event):
     """Prose from the model."""
 
+    tag: ClassVar[str] = "Reply"
     turn: int
     text: str
 
@@ -105,6 +115,7 @@ class Reply(Event):
 class Call(Event):
     """A tool call, sent once however often the transcript repeats it."""
 
+    tag: ClassVar[str] = "Call"
     turn: int
     tool: str
     """A label only: processors go by `kind` and `role`."""
@@ -134,6 +145,7 @@ class Call(Event):
 class Result(Event):
     """How a call ended, sent at most once a call. `key` is the call's."""
 
+    tag: ClassVar[str] = "Result"
     outcome: Outcome
     """A search that found nothing is `ok`. `rejected` is a person's no, `cancelled` anything else unrun."""
     size: int
@@ -159,6 +171,7 @@ class Result(Event):
 class Report(Event):
     """A sub-agent's final report, bare of launch notices and wrapper text. `key` is its call's."""
 
+    tag: ClassVar[str] = "Report"
     text: str
     child: str = ""
     completed: bool = True
@@ -170,6 +183,7 @@ class Report(Event):
 class Skill(Event):
     """A skill becomes active, or with an empty name, none is any longer."""
 
+    tag: ClassVar[str] = "Skill"
     name: str
     folder: str = ""
 
@@ -182,12 +196,13 @@ class Notice(Event):
     typed; `instructions` and `file-changed` have the file's path as their text.
     """
 
+    tag: ClassVar[str] = "Notice"
     kind: NoticeKind
     text: str = ""
 
 
 EVENT_TYPES: dict[str, type[Event]] = {
-    cls.__name__: cls
+    cls.tag: cls
     for cls in (
         *(Context, Project, Title, UserMessage, Brief, Turn, Thinking),
         *(Reply, Call, Result, Report, Skill, Notice),

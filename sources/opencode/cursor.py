@@ -142,7 +142,7 @@ def _send(message: Message, parser: Parser, line: int, sent: set[str], reading: 
     tally = reading.tally
     for event in parser.parse(message, line, over, reading):
         # A prompt's key depends on its text, of which a preview may have seen only a part.
-        if new(f"{type(event).__name__} {event.key if message.kind == 'assistant' else ''}"):
+        if new(f"{event.tag} {event.key if message.kind == 'assistant' else ''}"):
             reading.events.append(event)
     tally.records += bool(message.kind) and new("record")
     tally.saw(time_of(message.created))
