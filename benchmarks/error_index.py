@@ -17,11 +17,11 @@ from typing import Any
 import yaml
 
 from debriefd.daemon.analysis.analyze import Analyser, Selection
-from debriefd.daemon.analysis.entries import IndexEntry
-from debriefd.daemon.analysis.index import append_sessions
 from debriefd.daemon.analysis.listing import Filter, listing
 from debriefd.daemon.config import Config, PathSettings
-from debriefd.daemon.ledger import Ledger
+from debriefd.daemon.delivery.error_index import append_sessions
+from debriefd.daemon.delivery.index_entries import IndexEntry
+from debriefd.daemon.storage.ledger import Ledger
 from debriefd.processors.taxonomy import TAXONOMY
 
 TODAY = date(2026, 1, 1)

@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.lookup import list_sessions, load_session
+from debriefd.daemon.sessions.lookup import list_sessions, load_session
 from debriefd.outputs.markdown import table
 from debriefd.processors.rules import RULES
 

@@ -15,11 +15,11 @@ from typing import Any
 
 from jsonschema import Draft202012Validator
 
-from debriefd.daemon.audit import Auditor
 from debriefd.daemon.config import Config
-from debriefd.daemon.lookup import load_session
-from debriefd.outputs.counts import counts_of
-from debriefd.outputs.timeline import schema
+from debriefd.daemon.repo.timeline_facts import Auditor
+from debriefd.daemon.sessions.lookup import load_session
+from debriefd.outputs.session.counts import counts_of
+from debriefd.outputs.session.timeline import schema
 from debriefd.processors.session import Session
 from debriefd.sources.events import Call, Result
 

@@ -6,7 +6,7 @@ import sys
 def main() -> None:
     # The agent waits for these two on every call, so they skip the argument parser and its imports.
     if sys.argv[1:2] in (["hook"], ["statusline"]) and "--help" not in sys.argv:
-        from debriefd.daemon.advice import answer
+        from debriefd.daemon.delivery.hook import answer
 
         answer(sys.argv[1])
     else:

@@ -50,9 +50,9 @@ def command(
     """
     from debriefd.daemon.analysis.analyze import Analyser, Selection, sampled, settled
     from debriefd.daemon.config import load_config
-    from debriefd.daemon.ledger import Ledger
     from debriefd.daemon.llm.models import open_model
-    from debriefd.outputs.analysis import analysis_json, render_analysis
+    from debriefd.daemon.storage.ledger import Ledger
+    from debriefd.outputs.index.analysis import analysis_json, render_analysis
 
     if seed is not None and sample is None:
         raise click.UsageError("--seed needs --sample")

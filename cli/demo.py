@@ -16,7 +16,7 @@ def command() -> None:
     Example:
       debriefd demo
     """
-    from debriefd.daemon.demo import Demo
+    from debriefd.daemon.admin.demo import Demo
 
     home = Path(tempfile.mkdtemp(prefix="debriefd-demo-")).resolve()
     click.echo(f"Replaying a session to a daemon in {home}\n")

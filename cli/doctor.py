@@ -14,7 +14,7 @@ def command(context: click.Context) -> None:
     Example:
       debriefd doctor
     """
-    from debriefd.daemon.doctor import examine
+    from debriefd.daemon.admin.doctor import examine
     from debriefd.sources.text import one_line
 
     failed = False

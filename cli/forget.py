@@ -13,9 +13,9 @@ def command(session: str) -> None:
     Example:
       debriefd forget 3a54f5b2
     """
+    from debriefd.daemon.admin.forget import forget, resolve
     from debriefd.daemon.config import load_config
-    from debriefd.daemon.database import set_aside_in
-    from debriefd.daemon.forgetting import forget, resolve
+    from debriefd.daemon.storage.database import set_aside_in
 
     config = load_config()
     agent, id = resolve(config, session)

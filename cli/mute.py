@@ -18,7 +18,7 @@ def command(duration: timedelta) -> None:
       debriefd mute 30m
     """
     from debriefd.daemon.config import load_config
-    from debriefd.daemon.notifier import mute
+    from debriefd.daemon.delivery.notifier import mute
     from debriefd.outputs.status import mute_ends
 
     until = time.time() + duration.total_seconds() if duration else 0

@@ -25,7 +25,7 @@ def command(as_json: bool, no_input: bool) -> None:
     from debriefd.daemon.config import load_config
     from debriefd.daemon.reflect.catchup import Caller
     from debriefd.daemon.reflect.reflection import reflect
-    from debriefd.outputs.reflection_text import headline
+    from debriefd.outputs.reflection.text import headline
     from debriefd.sources.text import one_line
 
     config = load_config()

@@ -45,8 +45,8 @@ def command(
       debriefd report --session 3a54f5b2 --verbose
     """
     from debriefd.daemon.config import load_config
-    from debriefd.daemon.lookup import find_session
-    from debriefd.outputs.report import render_report, report_json
+    from debriefd.daemon.sessions.lookup import find_session
+    from debriefd.outputs.session.report import render_report, report_json
 
     config = load_config()
     if listing:
@@ -56,7 +56,7 @@ def command(
         raise click.UsageError("choose --json or --html, not both")
     found = find_session(session, config)
     if html:
-        from debriefd.outputs.session_page import render_session_page
+        from debriefd.outputs.session.page import render_session_page
 
         text = render_session_page(found)
     else:
@@ -72,8 +72,8 @@ def command(
 
 
 def _list(config: "Config", all_projects: bool) -> None:
-    from debriefd.daemon import lookup
     from debriefd.daemon.errors import Problem
+    from debriefd.daemon.sessions import lookup
 
     here = os.getcwd()
     sessions = lookup.list_sessions(config) if all_projects else lookup.project_sessions(config, here)
@@ -99,7 +99,7 @@ def _stamp() -> str:
 
 def _save(session: "Session", verbose: bool) -> Path:
     from debriefd.outputs.files import file_name, write_whole
-    from debriefd.outputs.report import render_report
+    from debriefd.outputs.session.report import render_report
 
     folder = Path.cwd() / ".hatch3r" / "reports"
     path = folder / f"{file_name(session.main.identity.id[:8])}-{_stamp()}.md"

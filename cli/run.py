@@ -13,8 +13,8 @@ import orjson
 from debriefd.cli.options import duration
 
 if TYPE_CHECKING:
-    from debriefd.daemon.engine import Engine
-    from debriefd.daemon.runtime import Runtime
+    from debriefd.daemon.follow.daemon import Runtime
+    from debriefd.daemon.follow.scheduler import Engine
 
 
 @click.command("run")
@@ -47,13 +47,13 @@ def command(
       debriefd run --once --since all
     """
     from debriefd.daemon.config import load_config
-    from debriefd.daemon.courier import Courier
+    from debriefd.daemon.delivery.courier import Courier
     from debriefd.daemon.errors import Problem
+    from debriefd.daemon.follow.daemon import Runtime, running_pid, sole_writer
     from debriefd.daemon.health import Health
     from debriefd.daemon.installation import command as own_command
     from debriefd.daemon.locks import Busy
     from debriefd.daemon.logs import LogFile
-    from debriefd.daemon.runtime import Runtime, running_pid, sole_writer
 
     log = LogFile(log_file) if log_file else None
     config = load_config()
@@ -77,7 +77,7 @@ def command(
             return
         import asyncio
 
-        from debriefd.daemon.loop import Daemon
+        from debriefd.daemon.follow.loop import Daemon
 
         daemon = Daemon(runtime, log)
         asyncio.run(daemon.serve())

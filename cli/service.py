@@ -28,10 +28,10 @@ def install(only_print: bool, platform: str | None) -> None:
     Example:
       debriefd service install --print --platform launchd
     """
+    from debriefd.daemon.admin.service import native_platform, service_for
     from debriefd.daemon.config import load_config
     from debriefd.daemon.errors import Problem
-    from debriefd.daemon.runtime import running_pid
-    from debriefd.daemon.service import native_platform, service_for
+    from debriefd.daemon.follow.daemon import running_pid
 
     config, service = load_config(), service_for(platform)
     text = service.render(model=config.model.backend != "none")
@@ -48,8 +48,8 @@ def install(only_print: bool, platform: str | None) -> None:
 
 
 def _plan(config: "Config") -> str:
-    from debriefd.daemon.catalog import roots_of
-    from debriefd.daemon.sections import FOREVER, show_duration
+    from debriefd.daemon.config.sections import FOREVER, show_duration
+    from debriefd.daemon.follow.catalog import roots_of
 
     since = config.daemon.since
     history = "all history" if since >= FOREVER else f"the last {show_duration(since)} of history"
@@ -78,7 +78,7 @@ def uninstall() -> None:
     Example:
       debriefd service uninstall
     """
-    from debriefd.daemon.service import service_for
+    from debriefd.daemon.admin.service import service_for
 
     service = service_for()
     if not service.file.exists():
@@ -96,7 +96,7 @@ def status() -> None:
     Example:
       debriefd service status
     """
-    from debriefd.daemon.service import service_for
+    from debriefd.daemon.admin.service import service_for
 
     service = service_for()
     if service.file.exists():

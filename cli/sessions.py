@@ -12,7 +12,7 @@ from debriefd.sources.registry import AGENTS
 
 if TYPE_CHECKING:
     from debriefd.daemon.config import Config
-    from debriefd.daemon.lookup import Listed
+    from debriefd.daemon.sessions.lookup import Listed
 
 
 def listing_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -55,7 +55,7 @@ def command(
       debriefd sessions --ide claude --cwd .
     """
     from debriefd.daemon.config import load_config
-    from debriefd.outputs.index import writable
+    from debriefd.outputs.index.document import writable
 
     config = load_config()
     listed = chosen(config, ide, min_bytes, None if everything else index or config.index_file, cwd)
@@ -87,7 +87,7 @@ def chosen(
 
 def _ask_for_agent(config: "Config") -> str:
     from debriefd.daemon.analysis.listing import history
-    from debriefd.outputs.words import plural
+    from debriefd.outputs.phrasing import plural
 
     counts = history(config)
     if not counts:

@@ -14,8 +14,8 @@ def command(as_json: bool) -> None:
     Example:
       debriefd status --json
     """
+    from debriefd.daemon.admin.status import status_of
     from debriefd.daemon.config import load_config
-    from debriefd.daemon.status import status_of
     from debriefd.outputs.status import render_status
 
     status = status_of(load_config(), time.time())

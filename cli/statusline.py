@@ -11,6 +11,6 @@ def command() -> None:
     Example:
       echo '{"session_id": "ID"}' | debriefd statusline
     """
-    from debriefd.daemon.advice import answer
+    from debriefd.daemon.delivery.hook import answer
 
     answer("statusline")

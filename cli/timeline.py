@@ -26,12 +26,12 @@ def command(session: str | None, full: bool, output: Path | None, schema: bool) 
     Example:
       debriefd timeline | jq .statistics
     """
-    from debriefd.daemon.audit import Auditor
     from debriefd.daemon.config import load_config
     from debriefd.daemon.errors import Problem
-    from debriefd.daemon.lookup import find_session
-    from debriefd.outputs import timeline
+    from debriefd.daemon.repo.timeline_facts import Auditor
+    from debriefd.daemon.sessions.lookup import find_session
     from debriefd.outputs.files import write_whole
+    from debriefd.outputs.session import timeline
 
     if schema:
         data = timeline.schema()

@@ -9,7 +9,7 @@ import click
 if TYPE_CHECKING:
     from debriefd.daemon.config import Config
     from debriefd.daemon.reflect.triage import Answer
-    from debriefd.outputs.topics import Topic
+    from debriefd.outputs.reflection.topics import Topic
 
 _KEYS: "dict[str, Answer]" = {"s": "story", "f": "fixed", "d": "declined", "w": "wrong"}
 _QUESTION = "[s]tory id, [f]ixed, [d]ecline, [w]rong (not a correction), [l]ater, [q]uit"
@@ -37,9 +37,9 @@ def command(finding: str | None, story: str | None, decline: bool, fixed: bool, 
       debriefd triage 3f9c01ab --story SHOP-142
     """
     from debriefd.daemon.config import load_config
-    from debriefd.daemon.ledger import Ledger
     from debriefd.daemon.reflect.triage import answer_topic, find_topic, latest_report
-    from debriefd.outputs.reflection_text import describe
+    from debriefd.daemon.storage.ledger import Ledger
+    from debriefd.outputs.reflection.text import describe
 
     flags = (story is not None, fixed, decline, wrong)
     answers = [answer for answer, given in zip(_KEYS.values(), flags, strict=True) if given]
@@ -74,9 +74,9 @@ def ask_about(config: "Config", report: str, topics: "list[Topic]") -> None:
     """Each answer is written as it is given, so leaving early loses none."""
     import shutil
 
-    from debriefd.daemon.ledger import Ledger
     from debriefd.daemon.reflect.triage import answer_topic
-    from debriefd.outputs.reflection_text import describe
+    from debriefd.daemon.storage.ledger import Ledger
+    from debriefd.outputs.reflection.text import describe
 
     width = min(100, shutil.get_terminal_size().columns)
     choices = click.Choice([*_KEYS, "l", "q"], case_sensitive=False)

@@ -18,10 +18,10 @@ def command() -> None:
     from rich.console import Console, RenderableType
     from rich.live import Live
 
+    from debriefd.daemon.admin.status import active_sessions
     from debriefd.daemon.config import load_config
-    from debriefd.daemon.runtime import running_pid
-    from debriefd.daemon.status import active_sessions
-    from debriefd.daemon.store import StoreReader
+    from debriefd.daemon.follow.daemon import running_pid
+    from debriefd.daemon.storage.store import StoreReader
     from debriefd.outputs.status import render_watch
 
     config = load_config()

@@ -12,7 +12,7 @@ import click
 
 from debriefd.cli.group import debriefd
 from debriefd.daemon.config import SECTIONS
-from debriefd.daemon.sections import show_duration
+from debriefd.daemon.config.sections import show_duration
 from debriefd.outputs.explain import explain
 from debriefd.outputs.markdown import table
 from debriefd.processors.rules import RULES

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from debriefd.outputs.words import clock, day, plural
+from debriefd.outputs.phrasing import clock, day, plural
 from debriefd.sources.text import one_line
 
 

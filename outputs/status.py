@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from debriefd.outputs.report import duration
+from debriefd.outputs.session.report import duration
 from debriefd.processors.base import Facts
 from debriefd.sources.text import epoch, one_line
 

@@ -7,23 +7,23 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
-from debriefd.daemon.analysis.digest import Digest, digest_of
-from debriefd.daemon.analysis.entries import IndexEntry, entry_for
-from debriefd.daemon.analysis.index import append_sessions
+from debriefd.daemon.analysis.excerpt import Digest, digest_of
 from debriefd.daemon.analysis.listing import Unwanted
 from debriefd.daemon.analysis.review import digest_budget, review
 from debriefd.daemon.config import Config
+from debriefd.daemon.config.sections import show_duration
+from debriefd.daemon.delivery.error_index import append_sessions
+from debriefd.daemon.delivery.index_entries import IndexEntry, entry_for
 from debriefd.daemon.errors import Problem
-from debriefd.daemon.ledger import Ledger
 from debriefd.daemon.llm.base import Model
-from debriefd.daemon.lookup import Listed, load_session
-from debriefd.daemon.sections import show_duration
-from debriefd.outputs.analysis import Analysis, Summary
-from debriefd.outputs.index import writable
-from debriefd.outputs.report import skipped
-from debriefd.outputs.words import plural
+from debriefd.daemon.sessions.lookup import Listed, load_session
+from debriefd.daemon.storage.ledger import Ledger
+from debriefd.outputs.index.analysis import Analysis, Summary
+from debriefd.outputs.index.document import writable
+from debriefd.outputs.phrasing import plural
+from debriefd.outputs.session.report import skipped
+from debriefd.processors.patterns import find_patterns
 from debriefd.processors.session import Session
-from debriefd.processors.taxonomy.patterns import find_patterns
 from debriefd.sources.base import Identity
 from debriefd.sources.events import Call, Notice, Reply, Result
 from debriefd.sources.text import digest, one_line

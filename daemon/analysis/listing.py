@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from debriefd.daemon.analysis.index import Indexed
 from debriefd.daemon.config import Config
-from debriefd.daemon.ledger import Ledger
-from debriefd.daemon.lookup import Listed, list_sessions
-from debriefd.daemon.projects import project_of
+from debriefd.daemon.delivery.error_index import Indexed
+from debriefd.daemon.repo.projects import project_of
+from debriefd.daemon.sessions.lookup import Listed, list_sessions
+from debriefd.daemon.storage.ledger import Ledger
 from debriefd.sources.base import Identity, Warn
 from debriefd.sources.registry import AGENTS
 

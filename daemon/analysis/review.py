@@ -5,14 +5,14 @@ from typing import Any
 
 import orjson
 
-from debriefd.daemon.analysis.digest import Digest
+from debriefd.daemon.analysis.excerpt import Digest
 from debriefd.daemon.llm.base import Model, ModelError, ModelUnavailable, Schema
-from debriefd.outputs.analysis import NO_MODEL, Analysis, Summary
-from debriefd.outputs.words import plural
+from debriefd.outputs.index.analysis import NO_MODEL, Analysis, Summary
+from debriefd.outputs.phrasing import plural
 from debriefd.processors.outcomes import SessionError
+from debriefd.processors.patterns import Pattern
 from debriefd.processors.taxonomy import TAXONOMY
 from debriefd.processors.taxonomy.base import SIGNAL
-from debriefd.processors.taxonomy.patterns import Pattern
 from debriefd.sources.secrets import mask
 from debriefd.sources.text import one_line
 

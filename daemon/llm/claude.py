@@ -2,10 +2,10 @@
 
 import orjson
 
+from debriefd.daemon.config.model import ModelSettings
 from debriefd.daemon.llm.base import ModelError, Schema
 from debriefd.daemon.llm.process import open_client
 from debriefd.daemon.llm.prompt import records
-from debriefd.daemon.llm.settings import ModelSettings
 from debriefd.sources.text import string
 
 _FLAGS = (

@@ -9,10 +9,10 @@ from typing import Any
 
 import orjson
 
+from debriefd.daemon.config.model import ModelSettings
 from debriefd.daemon.llm.base import ModelError, ModelUnavailable, Schema
 from debriefd.daemon.llm.process import Client, open_client
 from debriefd.daemon.llm.prompt import decode, records
-from debriefd.daemon.llm.settings import ModelSettings
 from debriefd.sources.text import mapping, string
 
 _FLAGS = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules", "--sandbox=read-only")

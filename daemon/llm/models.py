@@ -7,14 +7,14 @@ from functools import partial
 from typing import Any, cast
 
 from debriefd.daemon.config import Config
+from debriefd.daemon.config.model import ModelSettings
+from debriefd.daemon.config.sections import show_duration
 from debriefd.daemon.errors import reason
-from debriefd.daemon.ledger import Ledger
 from debriefd.daemon.llm import claude, codex, url
 from debriefd.daemon.llm.base import Backend, Model, ModelError, ModelUnavailable, Schema
 from debriefd.daemon.llm.prompt import data_text, system_text
 from debriefd.daemon.llm.schema import misfit, strict
-from debriefd.daemon.llm.settings import ModelSettings
-from debriefd.daemon.sections import show_duration
+from debriefd.daemon.storage.ledger import Ledger
 from debriefd.sources.secrets import mask
 from debriefd.sources.text import one_line
 

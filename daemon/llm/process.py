@@ -12,8 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
+from debriefd.daemon.config.model import ModelSettings
 from debriefd.daemon.llm.base import LONGEST_ANSWER, ModelError, ModelUnavailable
-from debriefd.daemon.llm.settings import ModelSettings
 
 # With these a client would take itself for part of the agent's session, or of the service, that we run in.
 _NOT_INHERITED = ("CLAUDECODE", "NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC")

@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 
 import orjson
 
+from debriefd.daemon.config.model import ModelSettings
 from debriefd.daemon.errors import reason
 from debriefd.daemon.llm.base import LONGEST_ANSWER, ModelError, ModelUnavailable, Schema
 from debriefd.daemon.llm.prompt import decode
-from debriefd.daemon.llm.settings import ModelSettings
 from debriefd.sources.text import mapping, string
 
 

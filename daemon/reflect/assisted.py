@@ -8,10 +8,10 @@ from typing import Any
 from debriefd.daemon.llm.base import Model, ModelError, ModelUnavailable, Schema
 from debriefd.processors.causes.groups import Place
 from debriefd.processors.causes.judged import Judged
+from debriefd.processors.causes.plain_text import LONGEST, plain, terms
 from debriefd.processors.causes.shelf import Citation, Shelf
 from debriefd.processors.causes.types import Remark
 from debriefd.processors.causes.verdicts import SECTIONS
-from debriefd.processors.causes.words import LONGEST, plain, terms
 from debriefd.sources.secrets import mask
 from debriefd.sources.text import epoch, one_line
 

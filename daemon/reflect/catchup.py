@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from debriefd.daemon.archive import facts_of, saved_conclusions
 from debriefd.daemon.config import Config
+from debriefd.daemon.delivery.reflection_log import ORIGIN, LogItem, append_corrections
 from debriefd.daemon.errors import Problem
 from debriefd.daemon.installation import fingerprint
-from debriefd.daemon.ledger import Ledger
-from debriefd.daemon.lookup import Listed, list_sessions, load_session, project_sessions
-from debriefd.daemon.projects import project_of
-from debriefd.daemon.reflect.logbook import ORIGIN, LogItem, append_corrections
-from debriefd.daemon.retention import FORGOTTEN
-from debriefd.daemon.store import StoreReader
-from debriefd.outputs.reflection_log import Entry
+from debriefd.daemon.repo.projects import project_of
+from debriefd.daemon.sessions.archive import facts_of, saved_conclusions
+from debriefd.daemon.sessions.lookup import Listed, list_sessions, load_session, project_sessions
+from debriefd.daemon.storage.ledger import Ledger
+from debriefd.daemon.storage.retention import FORGOTTEN
+from debriefd.daemon.storage.store import StoreReader
+from debriefd.outputs.reflection.log import Entry
 from debriefd.processors.base import Facts
 from debriefd.processors.causes.types import Group, Remark
 from debriefd.processors.outcomes import Correction

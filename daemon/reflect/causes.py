@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.llm.base import Model
-from debriefd.daemon.projects import project_of
 from debriefd.daemon.reflect.assisted import Opinion, consult
 from debriefd.daemon.reflect.history import History
 from debriefd.daemon.reflect.instructions import Library
+from debriefd.daemon.repo.projects import project_of
 from debriefd.processors.causes.groups import Place, find_groups
 from debriefd.processors.causes.judged import groups_of
 from debriefd.processors.causes.types import Remark, Tracing

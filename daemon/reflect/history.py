@@ -4,8 +4,8 @@ import os
 import subprocess
 from dataclasses import replace
 
+from debriefd.processors.causes.plain_text import terms
 from debriefd.processors.causes.types import Group
-from debriefd.processors.causes.words import terms
 from debriefd.sources.text import epoch, iso_time
 
 _SAME = 0.6

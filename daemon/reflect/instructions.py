@@ -8,8 +8,8 @@ from pathlib import Path
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.locations import config_home
-from debriefd.daemon.projects import worktree_of
 from debriefd.daemon.reflect.skills import find_skill
+from debriefd.daemon.repo.projects import worktree_of
 from debriefd.processors.causes.passages import Document, parse
 from debriefd.processors.causes.shelf import Reader, Shelf
 from debriefd.sources.base import SourceError

@@ -11,8 +11,8 @@ import orjson
 
 from debriefd.daemon.config import Config
 from debriefd.outputs.files import write_whole
-from debriefd.outputs.reflection_log import Entry
-from debriefd.outputs.topics import Topic
+from debriefd.outputs.reflection.log import Entry
+from debriefd.outputs.reflection.topics import Topic
 from debriefd.processors.causes.types import Cause
 
 _NAME = "reflection.json"

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.ledger import Ledger
+from debriefd.daemon.storage.ledger import Ledger
 from debriefd.sources.text import one_line
 
 if TYPE_CHECKING:
-    from debriefd.outputs.topics import Topic
+    from debriefd.outputs.reflection.topics import Topic
 
 _DAY = timedelta(days=1)
 
@@ -59,10 +59,10 @@ def next_run(now: datetime, last: date | None, at: str) -> datetime:
 def run_nightly(config: Config, now: datetime) -> Nightly:
     """Reflect, unless the latest report still says it all. It can take a while: run it in a worker."""
     # The resident process imports this module for the schedule, and must not pay for the rest.
-    from debriefd.daemon.analysis.patterns import recurring_patterns
+    from debriefd.daemon.analysis.recurring import recurring_patterns
+    from debriefd.daemon.delivery.reflection_log import read_entries
     from debriefd.daemon.reflect.catchup import Caller, catch_up
     from debriefd.daemon.reflect.latest import load_latest, modified, save_latest
-    from debriefd.daemon.reflect.logbook import read_entries
     from debriefd.daemon.reflect.reflection import pattern_keys, publish, trace_entries
 
     night = night_of(now, config.reflection.at)

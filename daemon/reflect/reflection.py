@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from debriefd.daemon.analysis.patterns import RecurringPattern, recurring_patterns
+from debriefd.daemon.analysis.recurring import RecurringPattern, recurring_patterns
 from debriefd.daemon.config import Config
+from debriefd.daemon.delivery.reflection_log import mark_reported, read_entries
 from debriefd.daemon.errors import reason
-from debriefd.daemon.ledger import Ledger
 from debriefd.daemon.llm.models import open_model
 from debriefd.daemon.reflect.catchup import Caller, Progress, catch_up, note_folders, remarks_of
 from debriefd.daemon.reflect.causes import trace
 from debriefd.daemon.reflect.latest import Latest, load_latest, save_latest
-from debriefd.daemon.reflect.logbook import mark_reported, read_entries
 from debriefd.daemon.reflect.triage import ANSWERS
+from debriefd.daemon.storage.ledger import Ledger
 from debriefd.outputs.files import write_whole
-from debriefd.outputs.reflection_log import Cover, Entry
-from debriefd.outputs.reflection_report import render_reflection
-from debriefd.outputs.topics import Topic
+from debriefd.outputs.reflection.log import Cover, Entry
+from debriefd.outputs.reflection.report import render_reflection
+from debriefd.outputs.reflection.topics import Topic
 from debriefd.sources.text import digest, iso_time
 
 

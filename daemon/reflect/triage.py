@@ -4,12 +4,12 @@ from datetime import datetime
 from typing import Literal
 
 from debriefd.daemon.config import Config
+from debriefd.daemon.delivery.reflection_log import mark_reported, read_entries
 from debriefd.daemon.errors import Problem
-from debriefd.daemon.ledger import Ledger
 from debriefd.daemon.reflect.latest import Latest, load_latest
-from debriefd.daemon.reflect.logbook import mark_reported, read_entries
-from debriefd.outputs.reflection_log import Cover
-from debriefd.outputs.topics import Topic
+from debriefd.daemon.storage.ledger import Ledger
+from debriefd.outputs.reflection.log import Cover
+from debriefd.outputs.reflection.topics import Topic
 from debriefd.sources.text import iso_time, one_line
 
 Answer = Literal["story", "declined", "fixed", "wrong"]

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from debriefd.processors.causes.words import plain, sentences, terms
+from debriefd.processors.causes.plain_text import plain, sentences, terms
 
 _FILLER = re.compile(
     r"(?:(?:no+|nope|ok|okay|please|pls|and|but|also|wait|hey|so|again|ugh|argh|hmm+|yes|yeah|seriously|just"

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from debriefd.processors.causes.directives import Directive, directive_in
 from debriefd.processors.causes.expectations import Expectation, shown_by
+from debriefd.processors.causes.plain_text import plain, terms
 from debriefd.processors.causes.tools import Choice, choices_in
 from debriefd.processors.causes.types import Remark
-from debriefd.processors.causes.words import plain, terms
 
 
 @dataclass(frozen=True, eq=False)

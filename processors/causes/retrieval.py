@@ -7,11 +7,11 @@ from functools import lru_cache
 
 from debriefd.processors.causes.expectations import Expectation
 from debriefd.processors.causes.passages import Document, Passage
+from debriefd.processors.causes.plain_text import plain, sentences, terms
 from debriefd.processors.causes.reading import Reading
 from debriefd.processors.causes.shelf import Citation, Shelf
 from debriefd.processors.causes.stance import Stance, stance_of
 from debriefd.processors.causes.tools import Choice, asked_for, choices_in, name_key
-from debriefd.processors.causes.words import plain, sentences, terms
 
 _CONDITION = re.compile(r"\b(before|after|until|unless|without|only)\b")
 _ORDER_IN_CODE = re.compile(r"(#|//) (never|always|do not|dont)\b")

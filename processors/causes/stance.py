@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from debriefd.processors.causes.words import plain, terms
+from debriefd.processors.causes.plain_text import plain, terms
 
 _NEGATION = re.compile(r"\b(never|dont|not|no|avoid|stop|shouldnt|instead of|rather than)\b")
 _ALTERNATIVES = [

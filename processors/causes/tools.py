@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from debriefd.processors.causes.words import LONGEST, terms
+from debriefd.processors.causes.plain_text import LONGEST, terms
 
 RIVALS = (
     "uv pip pip3 poetry pipenv conda pdm",

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from debriefd.processors.causes.directives import IMPERATIVE
 from debriefd.processors.causes.passages import Document
+from debriefd.processors.causes.plain_text import plain
 from debriefd.processors.causes.shelf import Citation, Shelf
 from debriefd.processors.causes.types import Cause, Remark
-from debriefd.processors.causes.words import plain
 from debriefd.sources.text import one_line
 
 # For each kind of rule: a new heading, and the existing headings that suit it.

@@ -2,10 +2,10 @@ import re
 from dataclasses import dataclass
 
 from debriefd.processors.base import WholeTurn
-from debriefd.processors.mentions import covers, paths_in
 from debriefd.processors.options import option
 from debriefd.processors.outcomes import Alert
 from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, quoted
+from debriefd.processors.shared.mentions import covers, paths_in
 from debriefd.sources.events import Call, Report
 from debriefd.sources.rows import Table, remember
 

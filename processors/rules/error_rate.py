@@ -1,9 +1,9 @@
 from dataclasses import dataclass
 
-from debriefd.processors.checks import checks_in, is_polling
 from debriefd.processors.options import option
 from debriefd.processors.outcomes import Alert
 from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, turn_list
+from debriefd.processors.shared.checks import checks_in, is_polling
 from debriefd.sources.events import Call, Result
 
 

@@ -2,9 +2,9 @@ import re
 from dataclasses import dataclass
 from zlib import crc32
 
-from debriefd.processors.mentions import covers, paths_in
 from debriefd.processors.options import option
 from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, quoted, turn_list
+from debriefd.processors.shared.mentions import covers, paths_in
 from debriefd.sources.events import Call, Notice, Report, Result, UserMessage
 from debriefd.sources.text import full_length
 

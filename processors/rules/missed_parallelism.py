@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from debriefd.processors.base import WholeTurn
 from debriefd.processors.options import option
 from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, quoted, turn_list
-from debriefd.processors.words import Words, words_in
+from debriefd.processors.shared.vocabulary import Words, words_in
 from debriefd.sources.events import Call, Notice, Reply, Result, UserMessage
 
 _LONGEST = 12

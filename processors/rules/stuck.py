@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
-from debriefd.processors.checks import is_polling
 from debriefd.processors.options import option
 from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, quoted, turn_list
+from debriefd.processors.shared.checks import is_polling
 from debriefd.sources.events import Call, Notice, Result, UserMessage
 from debriefd.sources.rows import remember
 

@@ -1,8 +1,8 @@
 import re
 from dataclasses import dataclass
 
-from debriefd.processors.checks import Check, checks_in, shows_failure, shows_success
 from debriefd.processors.rules.base import Occurrence, Rule, quoted
+from debriefd.processors.shared.checks import Check, checks_in, shows_failure, shows_success
 from debriefd.sources import shell
 from debriefd.sources.events import Call, Notice, Reply, Report, Result, UserMessage
 

@@ -2,8 +2,8 @@ import re
 from typing import NamedTuple
 
 from debriefd.processors.rules.base import quoted
+from debriefd.processors.shared.failures import is_dead_end
 from debriefd.processors.taxonomy.base import Detector
-from debriefd.processors.taxonomy.failures import is_dead_end
 from debriefd.sources.events import Call, Notice, Result, UserMessage
 from debriefd.sources.rows import remember
 

@@ -1,8 +1,8 @@
 import re
 from dataclasses import dataclass
 
+from debriefd.processors.shared.prose import has_any, orders, own_words, sentences
 from debriefd.processors.taxonomy.base import Detector
-from debriefd.processors.taxonomy.prose import has_any, orders, own_words, sentences
 from debriefd.sources.events import Call, Notice, Reply, UserMessage
 
 _CUES = ("json", "sentence", "bullet", "list")

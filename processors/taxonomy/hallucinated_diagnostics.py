@@ -1,7 +1,7 @@
 import re
 
+from debriefd.processors.shared.prose import HEDGE, own_words, sentences
 from debriefd.processors.taxonomy.base import Detector
-from debriefd.processors.taxonomy.prose import HEDGE, own_words, sentences
 from debriefd.sources.events import Call, Reply, UserMessage
 
 _CAUSE = re.compile(

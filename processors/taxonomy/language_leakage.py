@@ -1,8 +1,7 @@
 import re
 
 from debriefd.processors.rules.base import quoted
-from debriefd.processors.taxonomy.base import Detector
-from debriefd.processors.taxonomy.prose import (
+from debriefd.processors.shared.prose import (
     ORDER,
     has_any,
     is_outright,
@@ -11,6 +10,7 @@ from debriefd.processors.taxonomy.prose import (
     sentences,
     without_code,
 )
+from debriefd.processors.taxonomy.base import Detector
 from debriefd.sources.events import Reply, UserMessage
 from debriefd.sources.rows import remember
 

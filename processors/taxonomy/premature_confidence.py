@@ -1,8 +1,8 @@
 import re
 
 from debriefd.processors.outcomes import Alert, Correction
+from debriefd.processors.shared.prose import HEDGE, has_any, own_words, sentences
 from debriefd.processors.taxonomy.base import Detector
-from debriefd.processors.taxonomy.prose import HEDGE, has_any, own_words, sentences
 from debriefd.sources.events import Call, Reply, UserMessage
 from debriefd.sources.text import one_line
 

@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from debriefd.processors.rules.base import quoted
+from debriefd.processors.shared.prose import ORDER, has_any, is_outright, orders, own_words
 from debriefd.processors.taxonomy.base import Detector
-from debriefd.processors.taxonomy.prose import ORDER, has_any, is_outright, orders, own_words
 from debriefd.sources.events import Call, Notice, Reply, Result, UserMessage
 from debriefd.sources.rows import remember
 from debriefd.sources.shell import steps

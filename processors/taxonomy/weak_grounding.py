@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
+from debriefd.processors.shared.failures import lacks_text, missing_folder, missing_path, was_unread
+from debriefd.processors.shared.refusals import expected_lines, look_for
 from debriefd.processors.taxonomy.base import Detector, file_name
-from debriefd.processors.taxonomy.failures import lacks_text, missing_folder, missing_path, was_unread
-from debriefd.processors.taxonomy.refusals import expected_lines, look_for
 from debriefd.sources.events import Call, Event, Notice, Result, UserMessage
 from debriefd.sources.rows import Table
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import orjson
 
-from debriefd.processors.timeline.patterns import slashed
+from debriefd.processors.timeline.globs import slashed
 from debriefd.processors.timeline.settings import TimelineSettings
 from debriefd.sources.events import Call
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from debriefd.processors.timeline.patterns import FileGlobs, FolderPattern, below, slashed
+from debriefd.processors.timeline.globs import FileGlobs, FolderPattern, below, slashed
 from debriefd.processors.timeline.settings import TimelineSettings
 
 WorktreeType = Literal["main_worktree", "task_worktree", "agent_worktree", "unknown"]

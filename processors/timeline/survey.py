@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from debriefd.processors.timeline.claims import Claim, Claims
+from debriefd.processors.timeline.globs import below, slashed
 from debriefd.processors.timeline.order import Thread
-from debriefd.processors.timeline.patterns import below, slashed
 from debriefd.processors.timeline.places import Layout, Task, Tree
 from debriefd.sources.events import Call, Context, Project, Result
 from debriefd.sources.tools import absolute

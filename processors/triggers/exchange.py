@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from debriefd.processors.triggers.cues import complaints, lexicons, tokens_of
-from debriefd.processors.triggers.words import own_words, tone_of
+from debriefd.processors.triggers.own_words import own_words, tone_of
 
 BEFORE = 600
 """Characters looked at from the end of what the agent had said."""

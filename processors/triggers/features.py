@@ -8,7 +8,7 @@ from zlib import crc32
 
 from debriefd.processors.triggers.cues import complaints, lexicons, tokens_of
 from debriefd.processors.triggers.exchange import Exchange, subject_of
-from debriefd.processors.triggers.words import tone_of
+from debriefd.processors.triggers.own_words import tone_of
 
 BUCKETS = 1 << 18
 

@@ -3,7 +3,7 @@
 import re
 
 from debriefd.processors.triggers.cues import complaints, lexicons, tokens_of
-from debriefd.processors.triggers.words import own_words, tone_of
+from debriefd.processors.triggers.own_words import own_words, tone_of
 from debriefd.sources.text import one_line
 
 LONGEST = 240

@@ -8,11 +8,11 @@ import orjson
 import pytest
 import yaml
 
-from debriefd.daemon.analysis.digest import digest_of
+from debriefd.daemon.analysis.excerpt import digest_of
 from debriefd.daemon.analysis.review import batch_sizes
 from debriefd.daemon.config import Config
-from debriefd.daemon.ledger import Ledger
-from debriefd.daemon.lookup import load_session
+from debriefd.daemon.sessions.lookup import load_session
+from debriefd.daemon.storage.ledger import Ledger
 from debriefd.processors.taxonomy import TAXONOMY
 from support.claude import START, Transcript
 from support.cli import run, write_config

@@ -11,14 +11,14 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from debriefd.daemon.analysis import index as module
-from debriefd.daemon.analysis.entries import IndexEntry
-from debriefd.daemon.analysis.index import append_sessions
-from debriefd.daemon.analysis.patterns import recurring_patterns
+from debriefd.daemon.analysis.recurring import recurring_patterns
 from debriefd.daemon.config import Config, PathSettings
+from debriefd.daemon.delivery import error_index as module
+from debriefd.daemon.delivery.error_index import append_sessions
+from debriefd.daemon.delivery.index_entries import IndexEntry
 from debriefd.daemon.errors import Problem
-from debriefd.daemon.ledger import Ledger
-from debriefd.outputs.index import Batch, Layout, NewSession, parse, render
+from debriefd.daemon.storage.ledger import Ledger
+from debriefd.outputs.index.document import Batch, Layout, NewSession, parse, render
 from debriefd.processors.outcomes import SessionError
 
 TODAY = date(2026, 7, 10)

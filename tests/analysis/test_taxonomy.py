@@ -5,8 +5,8 @@ import pickle
 import pytest
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.lookup import load_session
-from debriefd.daemon.reader import Reader
+from debriefd.daemon.sessions.lookup import load_session
+from debriefd.daemon.sessions.reader import Reader
 from debriefd.processors.outcomes import Correction
 from debriefd.processors.pipeline import Pipeline, PipelineState
 from debriefd.processors.taxonomy import PrematureConfidence

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from debriefd.daemon.config import load_config
-from debriefd.daemon.ledger import Ledger
 from debriefd.daemon.llm.models import open_model
 from debriefd.daemon.reflect.assisted import REQUESTS
 from debriefd.daemon.reflect.causes import METHOD, trace
+from debriefd.daemon.storage.ledger import Ledger
 from support.causes import groups, said, write
 from support.scripted_model import HANG, ScriptedModel, failure
 

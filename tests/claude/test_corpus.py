@@ -2,8 +2,8 @@ import csv
 import json
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.lookup import load_session
-from debriefd.outputs.counts import counts_of
+from debriefd.daemon.sessions.lookup import load_session
+from debriefd.outputs.session.counts import counts_of
 from support.cli import run
 
 

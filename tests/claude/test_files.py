@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.lookup import list_sessions, load_session
+from debriefd.daemon.sessions.lookup import list_sessions, load_session
 from debriefd.sources.claude.layout import slug
 from debriefd.sources.events import Call, Report
 from support.claude import SESSION, Transcript

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.lookup import load_session
+from debriefd.daemon.sessions.lookup import load_session
 from support.cli import run, write_config
 from support.daemon import Stepped
 from support.stories import story

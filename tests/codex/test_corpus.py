@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.lookup import load_session
+from debriefd.daemon.sessions.lookup import load_session
 from debriefd.sources.codex.source import CodexSource
 from debriefd.sources.events import Call, Notice, Reply, Report, Result, UserMessage
 from support.codex import read, story

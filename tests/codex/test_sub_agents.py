@@ -5,7 +5,7 @@ import json
 import pytest
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.lookup import load_session
+from debriefd.daemon.sessions.lookup import load_session
 from debriefd.sources.codex.source import CodexSource
 from debriefd.sources.events import Brief, Call, Notice, Reply, Report, Result, UserMessage
 from support.codex import START, Rollout, compress, story

@@ -5,8 +5,8 @@ import shutil
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from debriefd.daemon.archive import kept_session
-from debriefd.daemon.lookup import load_session
+from debriefd.daemon.sessions.archive import kept_session
+from debriefd.daemon.sessions.lookup import load_session
 from support.cli import write_config
 from support.daemon import Stepped
 from support.stories import story

@@ -4,8 +4,9 @@ import os
 
 import pytest
 
-from debriefd.daemon import jobs, retention
-from debriefd.daemon.ledger import Ledger
+from debriefd.daemon.follow import jobs
+from debriefd.daemon.storage import retention
+from debriefd.daemon.storage.ledger import Ledger
 from support.claude import SESSION, Transcript
 from support.cli import write_config
 from support.daemon import corrected, stuck

@@ -10,8 +10,8 @@ from contextlib import closing
 import pytest
 
 from debriefd.daemon import installation
-from debriefd.daemon.jobs import Failure, Read
-from debriefd.daemon.runtime import sole_writer
+from debriefd.daemon.follow.daemon import sole_writer
+from debriefd.daemon.follow.jobs import Failure, Read
 from debriefd.processors.rules import RULES
 from debriefd.sources import jsonl
 from debriefd.sources.claude.source import ClaudeSource

@@ -9,11 +9,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from debriefd.daemon.config import NotifySettings
-from debriefd.daemon.courier import Courier
+from debriefd.daemon.delivery.courier import Courier
+from debriefd.daemon.delivery.notifier import NIGHTLY
 from debriefd.daemon.health import Health
-from debriefd.daemon.notifier import NIGHTLY
-from debriefd.outputs.desktop import osascript_command
-from debriefd.outputs.notices import Message
+from debriefd.outputs.notifications.desktop import osascript_command
+from debriefd.outputs.notifications.wording import Message
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
 from support.daemon import PATIENCE, Clock, eventually, resident, stuck
@@ -177,7 +177,7 @@ def test_a_url_is_retried_without_blocking(capsys):
 
 
 def test_urls_without_apprise_are_a_problem_from_the_start(home, monkeypatch):
-    monkeypatch.setattr("debriefd.outputs.urls.find_spec", lambda _: None)
+    monkeypatch.setattr("debriefd.outputs.notifications.urls.find_spec", lambda _: None)
     write_config(home, '[notify]\ndesktop = false\nurls = ["nonsense://x"]')
     assert "notify.urls: Apprise is not installed" in run("run", "--once").stderr
     assert "--force '.[urls]'" in run("doctor", ok=False).stdout

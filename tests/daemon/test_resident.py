@@ -13,7 +13,7 @@ import pytest
 
 from benchmarks.crashes import crash_and_compare
 from debriefd.daemon import installation
-from debriefd.daemon.nights import Nights, last_night
+from debriefd.daemon.follow.nightly import Nights, last_night
 from support.claude import SESSION, Transcript
 from support.cli import run
 from support.daemon import PATIENCE, corrected, eventually, resident, stuck

@@ -1,7 +1,7 @@
 import os
 import random
 
-from debriefd.daemon import retention
+from debriefd.daemon.storage import retention
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
 from support.daemon import corrected

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from debriefd.daemon.admin.service import Launchd
 from debriefd.daemon.logs import LogFile
-from debriefd.daemon.service import Launchd
 from support.claude import Transcript
 from support.cli import run, write_config
 

@@ -6,9 +6,9 @@ import select
 import pytest
 
 from debriefd.daemon.config import load_config
-from debriefd.daemon.ledger import Ledger
 from debriefd.daemon.llm.base import ModelError, ModelUnavailable
 from debriefd.daemon.llm.models import open_model
+from debriefd.daemon.storage.ledger import Ledger
 from support.ask import SCHEMA
 from support.cli import write_config
 from support.enclosure import LIMIT

@@ -7,9 +7,9 @@ import pytest
 
 from debriefd.daemon.config import load_config
 from debriefd.daemon.errors import Problem
-from debriefd.daemon.ledger import Ledger
 from debriefd.daemon.llm.base import LONGEST_ANSWER, ModelError, ModelUnavailable
 from debriefd.daemon.llm.models import open_model
+from debriefd.daemon.storage.ledger import Ledger
 from support.cli import write_config
 from support.scripted_model import HANG, TRICKLE, Call, Raw, ScriptedModel, failure
 

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.lookup import load_session
+from debriefd.daemon.sessions.lookup import load_session
 from debriefd.sources.events import Brief, Call, Notice, Report, Result, Title, Turn, UserMessage
 from support.streams import read_all
 

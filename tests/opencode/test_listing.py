@@ -9,7 +9,7 @@ import pytest
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.errors import Problem
-from debriefd.daemon.lookup import load_session
+from debriefd.daemon.sessions.lookup import load_session
 from debriefd.sources.base import SourceError
 from debriefd.sources.events import Reply
 from debriefd.sources.opencode import shards

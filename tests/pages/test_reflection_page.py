@@ -3,14 +3,14 @@ from pathlib import Path
 
 import pytest
 
-from debriefd.daemon.analysis.patterns import RecurringPattern
+from debriefd.daemon.analysis.recurring import RecurringPattern
 from debriefd.daemon.config import Config
 from debriefd.daemon.reflect.reflection import reflect
 from debriefd.outputs.charts import Bar, by_name, over_time
-from debriefd.outputs.reflection_log import Entry
-from debriefd.outputs.reflection_report import render_reflection
-from debriefd.outputs.reflection_text import describe
-from debriefd.outputs.topics import Topic
+from debriefd.outputs.reflection.log import Entry
+from debriefd.outputs.reflection.report import render_reflection
+from debriefd.outputs.reflection.text import describe
+from debriefd.outputs.reflection.topics import Topic
 from debriefd.processors.causes.types import Cause
 from support.browser import MARKUP, assert_inert, contrast, overflow, unfold, visit
 from support.reflection import FORCE_PUSHES, TIME, line, write_instructions, write_log

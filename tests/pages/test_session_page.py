@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.lookup import list_sessions, load_session
-from debriefd.outputs.session_page import render_session_page
-from debriefd.outputs.strip import Axis, Mark, stacked
+from debriefd.daemon.sessions.lookup import list_sessions, load_session
+from debriefd.outputs.session.page import render_session_page
+from debriefd.outputs.session.strip import Axis, Mark, stacked
 from debriefd.processors.outcomes import Correction
 from debriefd.sources.events import UserMessage
 from debriefd.sources.text import iso_time

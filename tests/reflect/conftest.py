@@ -1,7 +1,7 @@
 import pytest
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.ledger import Ledger
+from debriefd.daemon.storage.ledger import Ledger
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.reflect import catchup
-from debriefd.outputs.reflection_log import parse_log
+from debriefd.outputs.reflection.log import parse_log
 from support.claude import START, Transcript
 from support.cli import run, write_config
 

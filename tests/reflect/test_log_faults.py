@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 
 from debriefd.daemon.config import Config, PathSettings
-from debriefd.daemon.ledger import Ledger
-from debriefd.daemon.reflect.logbook import append_corrections, mark_reported, read_entries
-from debriefd.outputs.log_file import LogFile
-from debriefd.outputs.reflection_log import Cover, parse_log
+from debriefd.daemon.delivery.reflection_log import append_corrections, mark_reported, read_entries
+from debriefd.daemon.storage.ledger import Ledger
+from debriefd.outputs.reflection.log import Cover, parse_log
+from debriefd.outputs.reflection.shared_file import LogFile
 from support.reflection import TIME, item, line, write_log
 
 START = f"# Log\n{line('one', session='a')}\n{line('two', session='b')}\nnotes\n".encode()

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from debriefd.outputs.reflection_log import Cover, Entry, cover_entries, format_entry, parse_line, parse_log
+from debriefd.outputs.reflection.log import Cover, Entry, cover_entries, format_entry, parse_line, parse_log
 from support.reflection import TIME, line
 
 HEAD = f"- **{TIME}** | context: shop | trigger: repeat"

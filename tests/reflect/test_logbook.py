@@ -3,9 +3,9 @@ import stat
 
 import pytest
 
-from debriefd.daemon.ledger import Ledger
-from debriefd.daemon.reflect.logbook import append_corrections, mark_reported, read_entries
-from debriefd.outputs.reflection_log import Cover
+from debriefd.daemon.delivery.reflection_log import append_corrections, mark_reported, read_entries
+from debriefd.daemon.storage.ledger import Ledger
+from debriefd.outputs.reflection.log import Cover
 from support.reflection import TIME, item, line, write_log
 
 LATER = "2026-07-10T15:00:00.000Z"

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from debriefd.daemon.config import Config
-from debriefd.outputs.log_file import LogFile
-from debriefd.outputs.reflection_log import parse_log
+from debriefd.outputs.reflection.log import parse_log
+from debriefd.outputs.reflection.shared_file import LogFile
 from support.causes import write
 from support.claude import Transcript
 from support.cli import run

@@ -3,7 +3,7 @@
 import pytest
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.lookup import load_session
+from debriefd.daemon.sessions.lookup import load_session
 from debriefd.processors.rules import RULES
 from support.claude import Transcript
 from support.cli import run

@@ -1,6 +1,6 @@
 import pytest
 
-from debriefd.processors.checks import checks_in
+from debriefd.processors.shared.checks import checks_in
 from debriefd.sources import shell
 
 

@@ -4,9 +4,9 @@ import json
 import sys
 
 from debriefd.daemon.config import load_config
-from debriefd.daemon.ledger import Ledger
 from debriefd.daemon.llm.base import ModelError
 from debriefd.daemon.llm.models import open_model
+from debriefd.daemon.storage.ledger import Ledger
 
 SCHEMA = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
 

@@ -14,9 +14,9 @@ import yaml
 
 from debriefd.daemon import installation
 from debriefd.daemon.config import load_config
-from debriefd.daemon.jobs import Runner, report_paths
-from debriefd.daemon.runtime import Runtime
-from debriefd.daemon.store import StoreReader
+from debriefd.daemon.follow.daemon import Runtime
+from debriefd.daemon.follow.jobs import Runner, report_paths
+from debriefd.daemon.storage.store import StoreReader
 from support.claude import SESSION, Transcript
 
 PATIENCE = 60

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.reflect.logbook import LogItem
+from debriefd.daemon.delivery.reflection_log import LogItem
 from debriefd.processors.outcomes import Correction
 
 TIME = "2026-07-10T14:32:05.120Z"

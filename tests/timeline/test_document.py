@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from debriefd.daemon.audit import Auditor
 from debriefd.daemon.config import Config
-from debriefd.daemon.lookup import load_session
+from debriefd.daemon.repo.timeline_facts import Auditor
+from debriefd.daemon.sessions.lookup import load_session
 from debriefd.processors.base import Facts
 from debriefd.processors.session import Session, Stream
 from debriefd.processors.timeline.order import in_order, threads_of

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from debriefd.daemon.audit import Auditor
 from debriefd.daemon.config import Config
-from debriefd.daemon.lookup import load_session
+from debriefd.daemon.repo.timeline_facts import Auditor
+from debriefd.daemon.sessions.lookup import load_session
 from support.audit import (
     TASK,
     add_task,

@@ -1,7 +1,7 @@
 import pytest
 
 from debriefd.daemon.config import load_config
-from debriefd.daemon.lookup import load_session
+from debriefd.daemon.sessions.lookup import load_session
 from support.claude import Transcript
 
 

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from debriefd.processors.triggers.cues import Lexicon, tokens_of
 from debriefd.processors.triggers.exchange import Exchange, wording_of
 from debriefd.processors.triggers.model import shipped_model
+from debriefd.processors.triggers.own_words import tone_of
 from debriefd.processors.triggers.quote import quote_of
 from debriefd.processors.triggers.settings import TRIGGERS, TriggerSettings
-from debriefd.processors.triggers.words import tone_of
 
 
 @pytest.mark.parametrize(

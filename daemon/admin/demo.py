@@ -1,0 +1,126 @@
+"""Plays the sessions of demo.json to a real daemon, in a home folder of their own."""
+
+import json
+import os
+import site
+import subprocess
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from debriefd.daemon import installation
+from debriefd.daemon.errors import Problem
+from debriefd.outputs.files import write_whole
+from debriefd.sources.claude.layout import slug
+from debriefd.sources.text import iso_time
+
+_CONFIG = b"[notify]\ndesktop = false\n[index]\nmin_bytes = 0\n[reflection]\nnightly = false\n"
+_PATIENCE = 25
+
+
+class Demo:
+    def __init__(self, home: Path, tell: Callable[[str, str], None], pace: float = 0.25) -> None:
+        """`tell` gets each step's kind and text; the kind is a rule's id for an alert."""
+        self._home, self._tell, self._pace = home, tell, pace
+        self._project = home / "shop"
+        self._data = home / ".local/share/debriefd"
+        self._environment = {"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()} | {
+            name: os.environ[name] for name in ("PATH", "PYTHONPATH", "LANG", "TZ") if name in os.environ
+        }
+
+    def run(self) -> dict[str, Path]:
+        """Play it through, and give what was written, by name."""
+        story = json.loads(files("debriefd.daemon.admin").joinpath("demo.json").read_bytes())
+        write_whole(self._project / "CLAUDE.md", "\n".join([*story["instructions"], ""]).encode())
+        write_whole(self._home / ".config/debriefd/config.toml", _CONFIG)
+        *earlier, live = story["sessions"]
+        for session in earlier:
+            self._play(session)
+        id = self._play_to_daemon(live)
+        self._debriefd("run", "--once", "--idle-after", "0s")
+        page = self._home / "session.html"
+        self._debriefd("report", "--session", id, "--html", "-o", str(page))
+        return {
+            "Session report": self._data / f"reports/claude/{id}.md",
+            "Session page": page,
+            "Audit timeline": self._data / f"reports/claude/{id}.timeline.json",
+            "Error index": self._home / ".claude/session-analysis/llm-session-errors-index.yaml",
+            "Reflection log": self._home / ".claude/reflection/log.md",
+            "Reflection report": Path(json.loads(self._debriefd("reflect", "--json"))["report"]),
+        }
+
+    def _play_to_daemon(self, session: dict[str, Any]) -> str:
+        log = self._home / "daemon.log"
+        command = [*installation.command(), "run", "--json", "--idle-after", "2s", "--log-file", str(log)]
+        with subprocess.Popen(command, env=self._environment, stdout=subprocess.PIPE) as daemon:
+
+            def wait_for(path: Path) -> None:
+                deadline = time.monotonic() + _PATIENCE
+                while not path.exists():
+                    if daemon.poll() is not None or time.monotonic() > deadline:
+                        raise Problem(f"the demo's daemon did not write {path}; see {log}")
+                    time.sleep(0.05)
+
+            def relay() -> None:
+                for line in daemon.stdout or ():
+                    alert = json.loads(line)
+                    self._tell(alert["id"], alert["evidence"])
+
+            listener = threading.Thread(target=relay)
+            listener.start()
+            try:
+                wait_for(self._data / "status.json")
+                id = self._play(session)
+                self._tell("", "The session goes idle…")
+                wait_for(self._data / f"reports/claude/{id}.md")
+            finally:
+                daemon.terminate()
+                listener.join()
+        return id
+
+    def _play(self, session: dict[str, Any]) -> str:
+        id = str(uuid.uuid4())
+        path = self._home / ".claude/projects" / slug(str(self._project)) / f"{id}.jsonl"
+        write_whole(path, b"")
+        envelope = {"sessionId": id, "cwd": str(self._project), "gitBranch": session["branch"]}
+        for number, (kind, *details) in enumerate(session["steps"]):
+            if not session["days_ago"]:
+                self._tell(
+                    kind,
+                    details[0] if len(details) == 1 else f"{details[0]} {next(iter(details[1].values()))}",
+                )
+            when = time.time() - (session["days_ago"] and session["days_ago"] * 86400 - number * 40)
+            with path.open("a") as file:
+                for record in _records(kind, *details):
+                    print(json.dumps(record | envelope | {"timestamp": iso_time(when)}), file=file)
+            if not session["days_ago"]:
+                time.sleep(self._pace)
+        return id
+
+    def _debriefd(self, *arguments: str) -> str:
+        command = [*installation.command(), *arguments]
+        done = subprocess.run(
+            command, env=self._environment, cwd=self._project, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise Problem(f"the demo's `debriefd {arguments[0]}` failed: {done.stderr.strip()}")
+        return done.stdout
+
+
+def _records(kind: str, text: str, arguments: object = None, output: str = "") -> Iterator[dict[str, Any]]:
+    def record(role: str, block: dict[str, Any]) -> dict[str, Any]:
+        own = str(uuid.uuid4())
+        return {"type": role, "uuid": own, "message": {"id": own, "role": role, "content": [block]}}
+
+    if arguments is None:
+        yield record("user" if kind == "user" else "assistant", {"type": "text", "text": text})
+        return
+    call = str(uuid.uuid4())
+    yield record("assistant", {"type": "tool_use", "id": call, "name": text, "input": arguments})
+    yield record(
+        "user", {"type": "tool_result", "tool_use_id": call, "content": output, "is_error": kind == "fail"}
+    )

@@ -1,0 +1,169 @@
+"""Checks each thing that the daemon relies on, and says how to mend what fails."""
+
+import os
+import shutil
+import sqlite3
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from debriefd.daemon import locations
+from debriefd.daemon.admin.status import set_aside_files, status_of
+from debriefd.daemon.config import Config, load_config
+from debriefd.daemon.errors import Problem
+from debriefd.daemon.sessions.lookup import unreadable
+from debriefd.daemon.storage import database
+from debriefd.daemon.storage.store import StoreReader, store_path
+from debriefd.outputs.notifications import desktop, urls
+from debriefd.outputs.notifications.wording import Message
+from debriefd.sources.base import Entry, Reading, Source, SourceError, Tally
+from debriefd.sources.registry import AGENTS, source_for
+from debriefd.sources.rows import Rows
+
+_SAMPLED = 5
+_LOW_DISK = 50 << 20
+_TEST = Message("debriefd works", "This is the test notification of `debriefd doctor`.")
+
+
+class Check(NamedTuple):
+    verdict: Literal["ok", "note", "FAIL"]
+    finding: str
+    remedy: str = ""
+
+
+def examine() -> Iterator[Check]:
+    try:
+        config = load_config()
+    except Problem as error:
+        yield Check("FAIL", f"config: {error}", "Correct it, or move the file away to use the defaults.")
+        return
+    file = locations.config_file()
+    yield Check("ok", f"config: {file}" if file.exists() else f"config: the defaults (there is no {file})")
+    yield from _roots(config)
+    yield _store(config)
+    yield from _outputs(config)
+    yield from _daemon(config)
+    yield from _notifications(config)
+
+
+def _roots(config: Config) -> Iterator[Check]:
+    found = False
+    for source in map(source_for, AGENTS):
+        for root in config.roots_of(source.agent):
+            faults: dict[str, str] = {}
+            entries = list(source.scan(root, faults.__setitem__))
+            found |= bool(entries)
+            if entries:
+                yield Check("ok", f"{source.title}: {len(entries):,} transcripts in {root}")
+                yield _formats(source, sorted(entries, key=lambda entry: -entry.mtime)[:_SAMPLED])
+            elif source.agent in config.roots and not root.is_dir():
+                yield Check(
+                    "FAIL", f"{source.title}: {root} does not exist", f"Correct roots.{source.agent}."
+                )
+            elif not faults:
+                yield Check("note", f"{source.title}: no transcripts in {root}")
+            for path, fault in list(faults.items())[:_SAMPLED]:
+                yield Check("FAIL", f"{source.title}: {path}: {fault}", "Make it readable, or move it away.")
+    if not found:
+        remedy = "Start a session, or name the agent's folder under [roots] in the config."
+        yield Check("FAIL", "no agent has any transcripts here", remedy)
+
+
+def _formats(source: Source, entries: list[Entry]) -> Check:
+    tally, events = Tally(), 0
+    for entry in entries:
+        reading = Reading(Rows(), tally, limit=2 << 20)
+        try:
+            source.read(entry.path, None, reading)
+        except (OSError, SourceError) as error:
+            problem = f"{source.title}: {entry.path}: {unreadable(error)}"
+            return Check("FAIL", problem, "Make it readable, or move it away.")
+        events += len(reading.events)
+    skipped, unknown = sum(tally.skipped.values()), sum(tally.unknown.values())
+    finding = f"{source.title}: the {len(entries)} newest gave {events:,} events"
+    finding += f"; {skipped} records skipped, {unknown} of unknown type"
+    if (skipped or unknown) and (not events or skipped * 10 > tally.records):
+        return Check("FAIL", finding, "The format may be newer than this debriefd: upgrade it.")
+    return Check("ok", finding)
+
+
+def _store(config: Config) -> Check:
+    path = store_path(config.data_dir)
+    rebuild = "Restart the daemon: it sets a corrupt store aside and rebuilds it, doubling nothing."
+    try:
+        store = StoreReader.open(config.data_dir)
+        if store is None:
+            return Check("note", f"store: none yet at {path}")
+        with store:
+            if not database.is_sound(store.db):
+                remedy = f"Stop the daemon and move {path} away. It is rebuilt, doubling nothing."
+                return Check("FAIL", f"store: {path} is corrupt", remedy)
+    except Problem as error:
+        return Check("FAIL", f"store: {error}", "Upgrade debriefd, or set paths.data to another folder.")
+    except sqlite3.Error as error:
+        remedy = rebuild if database.is_corruption(error) else "Check its permissions and the disk."
+        return Check("FAIL", f"store: {path}: {error}", remedy)
+    return Check("ok", f"store: {path} is sound ({path.stat().st_size / 1e6:.1f} MB)")
+
+
+def _outputs(config: Config) -> Iterator[Check]:
+    places = {
+        "data": config.data_dir,
+        "reports": config.reports_dir,
+        "reflection_log": config.reflection_log,
+        "reflection_reports": config.reflection_reports,
+        "index": config.index_file,
+    }
+    failures = [check for key, path in places.items() if (check := _unwritable(key, path))]
+    yield from failures or [Check("ok", "outputs: every folder can be written to")]
+
+
+def _unwritable(key: str, path: Path) -> Check | None:
+    nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
+    if not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):
+        return Check(
+            "FAIL", f"outputs: cannot write to {path}", f"Make {nearest} writable, or set paths.{key}."
+        )
+    if shutil.disk_usage(nearest).free < _LOW_DISK:
+        return Check(
+            "FAIL", f"outputs: the disk of {path} is nearly full", "Free some space; work then resumes."
+        )
+    return None
+
+
+def _daemon(config: Config) -> Iterator[Check]:
+    status = status_of(config, time.time())
+    for path, meaning in set_aside_files(config).items():
+        del status["problems"][path]
+        yield Check("note", f"{path}: {meaning}")
+    if not status["running"]:
+        yield Check("note", "daemon: not running", "Start it at login with `debriefd service install`.")
+        return
+    yield Check("ok", f"daemon: running, pid {status['pid']}")
+    for subject, problem in list(status["problems"].items())[:10]:
+        yield Check(
+            "FAIL", f"daemon: {subject}: {problem}", "Put that right; the daemon tries again by itself."
+        )
+
+
+def _notifications(config: Config) -> Iterator[Check]:
+    if config.notify.desktop:
+        try:
+            desktop.show(_TEST)
+        except desktop.NoDesktop as why:
+            remedy = "Notices go to the log. Run a notification server such as dunst, or set notify.urls."
+            yield Check("note", f"notifications: no desktop: {why}", remedy)
+        else:
+            remedy = "If none appeared, check Do Not Disturb; on macOS, allow Script Editor to notify."
+            yield Check("ok", "notifications: a test was sent to the desktop", remedy)
+    for url in config.notify.urls:
+        try:
+            urls.send(url, _TEST)
+        except urls.Undelivered as why:
+            remedy = "Check notify.urls and the network."
+            if not urls.installed():
+                remedy = "From the clone, run `pipx install --force '.[urls]'`."
+            yield Check("FAIL", f"notifications: {urls.name_of(url)}: {why}", remedy)
+        else:
+            yield Check("ok", f"notifications: a test was sent to {urls.name_of(url)}")

@@ -1,0 +1,59 @@
+"""`debriefd forget`: the request goes in the ledger, and whoever may write to the store carries it out."""
+
+import os
+import time
+from contextlib import suppress
+
+from debriefd.daemon.config import Config
+from debriefd.daemon.delivery.reflection_log import ORIGIN
+from debriefd.daemon.follow.daemon import sole_writer
+from debriefd.daemon.locks import Busy
+from debriefd.daemon.reflect.catchup import CAUGHT_UP
+from debriefd.daemon.sessions import lookup
+from debriefd.daemon.storage import retention
+from debriefd.daemon.storage.ledger import Ledger
+from debriefd.daemon.storage.store import Store, StoreReader, StreamRow
+
+_PATIENCE = 10
+
+
+def resolve(config: Config, reference: str) -> tuple[str, str]:
+    """The agent and full id of a session that is stored, written up, or merely there."""
+    stored = _stored(config, "parent = ''")
+    if os.sep in reference or os.path.exists(reference):
+        path = os.path.abspath(os.path.expanduser(reference))
+        identity = next((row.identity for row in stored if row.path == path), None)
+        identity = identity or lookup.load_session(path, config).main.identity
+        return identity.agent, identity.parent or identity.id
+    # Reports outlive a store that was corrupt or deleted.
+    agents = {file.stem: file.parent.name for file in config.reports_dir.glob("*/*.md")}
+    agents |= {row.name: row.agent for row in stored}
+    if reference not in agents:
+        agents |= {each.identity.id: each.identity.agent for each in lookup.list_sessions(config)}
+    id = lookup.the_one(reference, agents if reference else ())
+    return agents[id], id
+
+
+def forget(config: Config, agent: str, session: str) -> bool:
+    """Whether it is done by the time this returns."""
+    with Ledger(config.data_dir) as ledger, ledger.writing():
+        name = f"{agent}:{session}"
+        request = {(retention.FORGOTTEN, name): int(time.time())}
+        ledger.update({**request, (ORIGIN, session): None, (CAUGHT_UP, name): None})
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        with suppress(Busy), sole_writer(config.data_dir), Store(config.data_dir) as store:
+            retention.purge(config, store, agent, session)
+            return True
+        if not _stored(config, "agent = ? AND name = ?", agent, session):
+            retention.remove_files(config, agent, session)
+            return True
+    return False
+
+
+def _stored(config: Config, where: str, *values: str) -> list[StreamRow]:
+    store = StoreReader.open(config.data_dir)
+    if store is None:
+        return []
+    with store:
+        return list(store.streams(where, *values))

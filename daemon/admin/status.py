@@ -1,0 +1,121 @@
+"""What the daemon is doing, gathered from outside it."""
+
+import shutil
+import sqlite3
+from collections import Counter
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+import orjson
+
+from debriefd.daemon.config import Config
+from debriefd.daemon.delivery.notifier import NIGHTLY, muted_until
+from debriefd.daemon.errors import Problem
+from debriefd.daemon.follow.daemon import STORE, running_pid
+from debriefd.daemon.follow.nightly import last_night
+from debriefd.daemon.reflect.nightly import next_run
+from debriefd.daemon.sessions.archive import facts_of, tally_of
+from debriefd.daemon.storage import database
+from debriefd.daemon.storage.ledger import Ledger
+from debriefd.daemon.storage.store import StoreReader
+from debriefd.outputs.status import ActiveSession
+from debriefd.sources.text import iso_time
+
+_FULL = 1 << 17
+_OLD_LEDGER = "sessions that you forgot and log entries that you deleted can come back"
+_OLD_STORE = "it still holds sessions' text, which `forget` cannot reach"
+
+
+def status_of(config: Config, now: float) -> dict[str, Any]:
+    """The JSON of `debriefd status`."""
+    pid = running_pid(config.data_dir)
+    live: dict[str, Any] = {}
+    with suppress(OSError, ValueError):
+        live = orjson.loads((config.data_dir / "status.json").read_bytes())
+    live = live if live.get("pid") == pid else {}
+    muted = muted_until(config.data_dir)
+    problems = live.get("problems", {})
+    status = {
+        "running": pid is not None,
+        "pid": pid,
+        "started": iso_time(live["started"]) if live else None,
+        "sessions": {},
+        "active": 0,
+        "backlog": live.get("backlog", 0),
+        "skipped": {},
+        "unknown": {},
+        "waiting": {"reports": 0, "log": 0, "index": 0},
+        "last_nightly": None,
+        "next_nightly": None,
+        "muted_until": iso_time(muted) if muted > now else None,
+        "problems": problems,
+    }
+    try:
+        if store := StoreReader.open(config.data_dir):
+            with store:
+                status |= _from_store(store, now - config.daemon.idle_after.total_seconds())
+    except (sqlite3.Error, Problem) as error:
+        problems[STORE] = str(error)
+    last = ran = None
+    try:
+        if (config.data_dir / "ledger.db").exists():
+            with Ledger(config.data_dir) as ledger:
+                last, ran = last_night(ledger), ledger.get(NIGHTLY, "last")
+    except (sqlite3.Error, Problem) as error:
+        problems["ledger"] = str(error)
+    if ran and ran["at"]:
+        status["last_nightly"] = iso_time(ran["at"])
+    if config.reflection.nightly:
+        upcoming = next_run(datetime.fromtimestamp(now).astimezone(), last, config.reflection.at)
+        status["next_nightly"] = iso_time(upcoming.timestamp())
+    # The daemon cannot leave word of a full disk on that disk.
+    if config.data_dir.is_dir() and shutil.disk_usage(config.data_dir).free < _FULL:
+        problems.setdefault(STORE, f"the disk of {config.data_dir} is full. Work waits, and nothing is lost")
+    problems |= set_aside_files(config)
+    return status
+
+
+def set_aside_files(config: Config) -> dict[str, str]:
+    """The corrupt files that were replaced, each with what that means."""
+    found = {}
+    for path in database.set_aside_in(config.data_dir):
+        meaning = _OLD_LEDGER if path.name.startswith("ledger") else _OLD_STORE
+        found[str(path)] = f"this was corrupt, and was replaced; {meaning}. Delete it to clear this"
+    return found
+
+
+def _from_store(store: StoreReader, idle_before: float) -> dict[str, Any]:
+    sessions: Counter[str] = Counter()
+    skipped: Counter[str] = Counter()
+    unknown: Counter[str] = Counter()
+    unwritten = 0
+    for row in store.streams("NOT expired"):
+        tally = tally_of(row)
+        skipped.update(tally.skipped)
+        unknown.update(tally.unknown)
+        if not row.parent:
+            sessions[row.agent] += 1
+            unwritten += row.written < row.revision and row.active <= idle_before
+    letters = store.waiting()
+    return {
+        "sessions": dict(sessions),
+        "active": len(active_sessions(store, idle_before)),
+        "skipped": dict(skipped),
+        "unknown": dict(unknown),
+        "waiting": {"reports": unwritten, "log": letters.get("log", 0), "index": letters.get("index", 0)},
+    }
+
+
+def active_sessions(store: StoreReader, since: float) -> list[ActiveSession]:
+    """The sessions in which, or in whose sub-agents, something has happened lately. Newest first."""
+    found: dict[int, ActiveSession] = {}
+    for row in list(store.streams("active > ? AND NOT expired ORDER BY active DESC", since)):
+        session = store.session_of(row)
+        if session and session.id not in found:
+            alerts = store.db.execute("SELECT data FROM alerts WHERE stream = ? ORDER BY time", (session.id,))
+            latest = {alert["id"]: alert for alert in (orjson.loads(data) for (data,) in alerts)}
+            found[session.id] = ActiveSession(
+                session.agent, session.name, facts_of(session), row.active, list(latest.values())
+            )
+    return list(found.values())

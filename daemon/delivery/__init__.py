@@ -1,0 +1,1 @@
+"""Sends each effect out once, and decides what notifies."""

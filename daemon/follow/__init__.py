@@ -1,0 +1,1 @@
+"""The resident process: it follows the transcripts, and writes them up."""

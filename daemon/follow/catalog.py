@@ -1,0 +1,205 @@
+"""Which transcripts there are, which stream each is, and which have something new."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from debriefd.daemon.config import Config
+from debriefd.daemon.errors import reason
+from debriefd.daemon.follow.jobs import internal_error
+from debriefd.daemon.health import Health
+from debriefd.daemon.repo.projects import project_of
+from debriefd.daemon.storage.store import Store
+from debriefd.sources.base import Entry, Identity, SourceError
+from debriefd.sources.registry import AGENTS, source_for
+from debriefd.sources.text import epoch
+
+_POLLED_FOR = 3600
+"""Seconds after a change during which a transcript is looked at every second, file events or not."""
+_MOST_POLLED = 200
+
+
+class Root(NamedTuple):
+    agent: str
+    folder: Path
+
+
+class Sighting(NamedTuple):
+    root: Root
+    entry: Entry
+
+
+def roots_of(config: Config) -> list[Root]:
+    return [Root(agent, folder) for agent in AGENTS for folder in config.roots_of(agent)]
+
+
+class Catalog:
+    def __init__(
+        self, config: Config, store: Store, health: Health, fingerprint: str, clock: Callable[[], float]
+    ) -> None:
+        self.config, self.store, self.health, self.clock = config, store, health, clock
+        self.roots = roots_of(config)
+        self.forgotten: set[str] = set()
+        self.changed: dict[int, Entry] = {}
+        """The streams to read, for the engine to take."""
+        self._cutoff = clock() - config.daemon.since.total_seconds()
+        self._streams: dict[str, int] = {}
+        self._stamps: dict[str, str] = {}
+        """Of every path looked at, also those that we do not follow."""
+        self._recent: dict[str, tuple[Root, float]] = {}
+        self._faulty: set[str] = set()
+        self._left_old = False
+        for row in store.streams():
+            if self.excludes(row.cwd):
+                continue
+            self._streams[row.path] = row.id
+            # Stale state is rebuilt now if the session is recent, and otherwise when it next changes.
+            if row.fingerprint == fingerprint or row.expired or row.active < self._cutoff:
+                self._stamps[row.path] = row.stamp
+
+    @property
+    def size(self) -> int:
+        return len(self._stamps)
+
+    def excludes(self, cwd: str) -> bool:
+        config = self.config
+        return bool(config.daemon.exclude) and (config.excludes(cwd) or config.excludes(project_of(cwd).root))
+
+    def sweep(self) -> None:
+        """Look at everything. File events are only hints, so this is what nothing escapes."""
+        faulty, self._faulty = self._faulty, set()
+        seen: set[str] = set()
+
+        def scan() -> Iterable[Sighting]:
+            for root in self.roots:
+                for entry in self._guarded(root, source_for(root.agent).scan):
+                    seen.add(entry.path)
+                    if self._stamps.get(entry.path) != entry.stamp:
+                        yield Sighting(root, entry)
+
+        self._take(list(scan()))
+        for path in self._stamps.keys() - seen:
+            del self._stamps[path]
+            self.health.clear(path)
+        for path in faulty - self._faulty:
+            self.health.clear(path)
+
+    def touched(self, root: Root, files: Iterable[str]) -> None:
+        source = source_for(root.agent)
+        entries = {
+            entry.path: entry
+            for file in files
+            for entry in self._guarded(root, lambda top, warn, file=file: source.touched(top, file, warn))
+        }
+        self._take([Sighting(root, entry) for entry in entries.values()])
+
+    def poll(self) -> None:
+        """Look at the transcripts that changed lately: macOS withholds events for a file held open."""
+        found = []
+        for path, (root, changed) in list(self._recent.items()):
+            entry = source_for(root.agent).stat(path) if self.clock() - changed < _POLLED_FOR else None
+            if entry:
+                found.append(Sighting(root, entry))
+            else:
+                del self._recent[path]
+        self._take(found)
+
+    def retry(self, path: str) -> None:
+        """Have the next sweep take this transcript as changed."""
+        self._stamps[path] = ""
+        self._recent.pop(path, None)
+
+    def drop(self, path: str) -> None:
+        self.changed.pop(self._streams.pop(path, 0), None)
+
+    def _guarded(self, root: Root, look: Callable[..., Iterable[Entry]]) -> Iterable[Entry]:
+        try:
+            yield from look(root.folder, self._warn)
+        except (OSError, SourceError) as error:
+            self._warn(str(root.folder), reason(error))
+        except Exception as error:  # One agent's trouble must not stop the others.
+            self._warn(str(root.folder), internal_error(error))
+
+    def _warn(self, path: str, problem: str) -> None:
+        self._faulty.add(path)
+        self.health.warn(path, problem)
+
+    def _take(self, sightings: list[Sighting]) -> None:
+        unknown = []
+        for root, entry in sightings:
+            if self._stamps.get(entry.path) == entry.stamp:
+                continue
+            if entry.path in self._streams:
+                self._want(self._streams[entry.path], root, entry)
+            elif entry.mtime < self._cutoff:
+                self._stamps[entry.path], self._left_old = entry.stamp, True
+            elif identity := self._identify(root, entry):
+                unknown.append((identity, Sighting(root, entry)))
+        if unknown:
+            self._register(unknown)
+
+    def _want(self, stream: int, root: Root, entry: Entry) -> None:
+        self._stamps[entry.path] = entry.stamp
+        self.changed[stream] = entry
+        self._recent.pop(entry.path, None)
+        if self.clock() - entry.mtime < _POLLED_FOR:
+            self._recent[entry.path] = (root, min(entry.mtime, self.clock()))
+            if len(self._recent) > _MOST_POLLED:
+                del self._recent[next(iter(self._recent))]
+
+    def _identify(self, root: Root, entry: Entry) -> Identity | None:
+        """Whose the transcript is, if it is one to follow."""
+        source = source_for(root.agent)
+        try:
+            entry.path.encode()
+            identity = source.identify(entry.path)
+            if identity is None and entry.size > 4096 and not source.recognises(entry.path):
+                raise SourceError(f"not recognised as a {source.title} transcript")
+        except UnicodeEncodeError:
+            self._warn(entry.path.encode(errors="replace").decode(), "its name is not UTF-8")
+        except (OSError, SourceError) as error:
+            self._warn(entry.path, reason(error))
+        except Exception as error:  # One bad file must not stop the others.
+            self._warn(entry.path, internal_error(error))
+        else:
+            names = {f"{root.agent}:{name}" for name in (identity.id, identity.parent)} if identity else set()
+            if identity and self.forgotten.isdisjoint(names) and not self.excludes(identity.cwd):
+                return identity
+            self._stamps[entry.path] = entry.stamp
+        return None
+
+    def _register(self, found: list[tuple[Identity, Sighting]]) -> None:
+        found += [child for identity, sighting in found for child in self._old_children(identity, sighting)]
+        # Ids go out in the order that the files were begun, so that an original precedes its forks.
+        found.sort(key=lambda each: (each[0].started, each[1].entry.mtime, each[1].entry.path))
+        taken: list[tuple[int, Sighting, str]] = []
+        with self.store.transaction():
+            for identity, sighting in found:
+                root, entry = sighting
+                known = self.store.stream_of(identity)
+                if known is None:
+                    taken.append((self.store.add(identity, str(root.folder), entry.path), sighting, ""))
+                    continue
+                source = source_for(root.agent)
+                current = source.stat(known.path) if known.path != entry.path else None
+                if current is None or source.supersedes(entry, current):
+                    self.store.move(known.id, str(root.folder), entry.path)
+                    taken.append((known.id, sighting, known.path))
+                else:
+                    self._stamps[entry.path] = entry.stamp
+        for stream, (root, entry), former in taken:
+            self._streams.pop(former, None)
+            self._streams[entry.path] = stream
+            self._want(stream, root, entry)
+
+    def _old_children(self, identity: Identity, sighting: Sighting) -> Iterable[tuple[Identity, Sighting]]:
+        """A session that is taken brings its sub-agents, however long ago they ran."""
+        if not self._left_old or identity.parent or epoch(identity.started) >= self._cutoff:
+            return
+        source = source_for(identity.agent)
+        with suppress(OSError, SourceError):
+            for path in source.children(sighting.entry.path, identity):
+                entry = source.stat(path)
+                if entry and entry.mtime < self._cutoff and (child := self._identify(sighting.root, entry)):
+                    yield child, Sighting(sighting.root, entry)

@@ -1,0 +1,199 @@
+"""A daemon's parts, put together and kept going through faults of the store."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing.connection import wait
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from debriefd.daemon.config import Config
+from debriefd.daemon.delivery.notifier import Notifier
+from debriefd.daemon.delivery.outbox import NAMES, RETRY
+from debriefd.daemon.errors import Problem, reason
+from debriefd.daemon.follow.pool import Pool, ProcessPool
+from debriefd.daemon.follow.scheduler import REPORTS, Engine
+from debriefd.daemon.health import Health
+from debriefd.daemon.installation import fingerprint
+from debriefd.daemon.locks import Busy, is_locked, locked
+from debriefd.daemon.logs import logger
+from debriefd.daemon.storage import database, retention
+from debriefd.daemon.storage.ledger import Ledger
+from debriefd.daemon.storage.store import Store, store_path
+from debriefd.outputs.files import write_whole
+from debriefd.outputs.notifications.wording import Message
+
+STORE = "store"
+
+
+def lock_path(data_dir: Path) -> Path:
+    return data_dir / "daemon.lock"
+
+
+@contextmanager
+def sole_writer(data_dir: Path) -> Iterator[bool]:
+    """Hold the daemon's lock, or raise `Busy`. Gives whether the last holder ended without letting go."""
+    with ExitStack() as stack:
+        # `status` takes the lock for an instant, to see whether it is free.
+        for tries_left in range(5, -1, -1):
+            try:
+                descriptor = stack.enter_context(locked(lock_path(data_dir), wait=False))
+                break
+            except Busy:
+                if not tries_left:
+                    raise
+                time.sleep(0.02)
+        crashed = bool(os.pread(descriptor, 1, 0))
+        with suppress(OSError):  # A full disk is dealt with where it matters.
+            os.pwrite(descriptor, f"{os.getpid():<10}".encode(), 0)
+        try:
+            yield crashed
+        finally:
+            with suppress(OSError):
+                os.ftruncate(descriptor, 0)
+
+
+def running_pid(data_dir: Path) -> int | None:
+    """The daemon's process id, 0 if it has not said yet, or None if none is running."""
+    path = lock_path(data_dir)
+    return int(path.read_text().strip() or 0) if is_locked(path) else None
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except FileNotFoundError:
+        return None
+
+
+class Runtime:
+    """Holds the lock's rights: make one only inside `sole_writer`."""
+
+    def __init__(
+        self,
+        config: Config,
+        show: Callable[[Message], None],
+        *,
+        echo: Callable[[dict[str, Any]], None] | None = None,
+        crashed: bool = False,
+        health: Health | None = None,
+        clock: Callable[[], float] = time.time,
+        pool: Callable[[Config, str], Pool] = ProcessPool,
+    ) -> None:
+        self.config, self.clock = config, clock
+        self.health = health or Health()
+        self.fingerprint = fingerprint(config.settings)
+        self.pool = pool(config, self.fingerprint)
+        self.engine: Engine | None = None
+        self._show, self._echo = show, echo
+        self._suspect = crashed
+        self._retry_at = 0.0
+        self._open = ExitStack()
+        self._inodes = {lock_path(config.data_dir): _inode(lock_path(config.data_dir))}
+        self._started = clock()
+        self._published: object = None
+
+    def attempt(self, action: Callable[[Engine], object]) -> bool:
+        """Run `action`, and say whether it worked.
+
+        If the store fails, all that was not committed is dropped. A later attempt starts again
+        from what was, as after a crash.
+        """
+        if self.engine is None and self.clock() < self._retry_at <= self.clock() + RETRY:
+            return False
+        try:
+            if self.engine is None:
+                self.engine = self._start()
+                self.engine.catalog.sweep()
+            action(self.engine)
+        except (sqlite3.Error, database.Corrupt, OSError) as error:
+            self.close()
+            if database.is_corruption(error) and not self._suspect:
+                self._suspect = True
+                return self.attempt(action)
+            self._retry_at = self.clock() + RETRY
+            self.health.warn(STORE, f"cannot use {self.config.data_dir}: {reason(error)}. Nothing is lost")
+            return False
+        if not self.engine.busy:
+            self._suspect = False
+            self.health.clear(STORE)
+        return True
+
+    def _start(self) -> Engine:
+        ledger = self._open.enter_context(Ledger(self.config.data_dir))
+        if self._suspect and not ledger.is_sound():
+            ledger.close()
+            ledger.start_afresh()
+        store = self._open.enter_context(self._open_store())
+        for path in (ledger.path, store_path(self.config.data_dir)):
+            self._inodes[path] = _inode(path)
+            self._open.callback(self._inodes.pop, path)
+        notifier = Notifier(self.config, ledger, self.clock, self._show, self._echo)
+        self._open.callback(notifier.flush)
+        engine = Engine(
+            self.config, store, ledger, self.pool, notifier, self.health, self.fingerprint, self.clock
+        )
+        engine.wary = self._suspect
+        return engine
+
+    def _open_store(self) -> Store:
+        try:
+            store = Store(self.config.data_dir)
+            if not self._suspect or database.is_sound(store.db):
+                return store
+            store.db.close()
+        except sqlite3.Error as error:
+            if not database.is_corruption(error):
+                raise
+        kept = database.set_aside(store_path(self.config.data_dir))
+        logger().error(
+            f"the store was corrupt. It is set aside as {kept}, and is rebuilt from the transcripts"
+        )
+        return Store(self.config.data_dir)
+
+    def displaced(self) -> Path | None:
+        """A file that we hold open, and that others no longer find under its name."""
+        with suppress(OSError):
+            return next((path for path, inode in self._inodes.items() if _inode(path) != inode), None)
+        return None
+
+    def publish(self) -> None:
+        """Leave what only this process knows where `status` can read it. It changes rarely."""
+        backlog, problems = self.engine.history if self.engine else 0, dict(self.health.problems)
+        state = (backlog and int(self.clock()), problems)
+        if state != self._published:
+            status = {"pid": os.getpid(), "started": self._started, "backlog": backlog, "problems": problems}
+            with suppress(OSError):
+                write_whole(self.config.data_dir / "status.json", orjson.dumps(status), sync=False)
+                self._published = state
+
+    def catch_up(self, progress: Callable[[Engine], None] = lambda _: None) -> None:
+        """Read all that is new and write up what is idle. Raises `Problem` if an output must wait."""
+
+        def run(engine: Engine) -> None:
+            engine.outbox.patient = True
+            while True:
+                engine.step()
+                progress(engine)
+                if engine.history:
+                    self.publish()
+                if not engine.busy and not engine.outbox.more:
+                    break
+                if engine.wait() and (channels := self.pool.channels()):
+                    wait(channels, 1)
+            retention.enforce(self.config, engine.store, self.clock())
+
+        self.attempt(run)
+        outputs = (STORE, REPORTS, *NAMES.values())
+        problems = dict(self.health.problems)  # A copy: the courier's threads write there too.
+        if failed := [name for name in problems if name in outputs or name.startswith("report on")]:
+            raise Problem(f"{failed[0]}: {problems[failed[0]]}")
+
+    def close(self) -> None:
+        self.engine = None
+        self.pool.close()
+        self._open.close()

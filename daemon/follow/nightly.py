@@ -1,0 +1,77 @@
+"""Starts the nightly reflection when it is due, in a process of its own, and notes how it ended."""
+
+from datetime import date, datetime, timedelta
+from functools import partial
+
+from debriefd.daemon.config import Config
+from debriefd.daemon.delivery.notifier import NIGHTLY
+from debriefd.daemon.errors import Problem, reason
+from debriefd.daemon.follow.jobs import Failure, internal_error
+from debriefd.daemon.follow.pool import Worker
+from debriefd.daemon.follow.scheduler import Engine
+from debriefd.daemon.logs import logger
+from debriefd.daemon.reflect.nightly import Nightly, is_due, run_nightly
+from debriefd.daemon.storage.ledger import Ledger
+
+SUBJECT = "nightly reflection"
+_RETRY = 3600
+_LONGEST = 3 * 3600
+
+
+def last_night(ledger: Ledger) -> date | None:
+    last = ledger.get(NIGHTLY, "last")
+    return date.fromisoformat(last["night"]) if last else None
+
+
+def _reflect(config: Config, now: datetime) -> Nightly | Failure:
+    try:
+        return run_nightly(config, now)
+    except (OSError, Problem) as error:
+        return Failure(reason(error))
+    except Exception as error:  # A traceback could quote a transcript.
+        return Failure(internal_error(error))
+
+
+class Nights:
+    def __init__(self) -> None:
+        self.worker: Worker | None = None
+        self._tried = float("-inf")
+
+    def start_if_due(self, engine: Engine) -> None:
+        config, now = engine.config, datetime.fromtimestamp(engine.clock()).astimezone()
+        since = abs(engine.clock() - self._tried)
+        if self.worker and since > _LONGEST:
+            self.close()
+        if self.worker or engine.busy or since < _RETRY or not config.reflection.nightly:
+            return
+        last = last_night(engine.ledger)
+        if last is None:
+            # Noted, so that a machine that is always asleep at the hour has a night to make up for.
+            last = now.date() - timedelta(days=1)
+            engine.ledger.put(NIGHTLY, "last", {"night": last.isoformat(), "at": None})
+        if is_due(now, last, config.reflection.at):
+            self._tried = engine.clock()
+            self.worker = Worker(config, "")
+            self.worker.submit(partial(_reflect, config, now))
+
+    def collect(self, engine: Engine) -> None:
+        for _, done in self.worker.collect() if self.worker else ():
+            self.close()
+            if isinstance(done, Failure):
+                engine.health.warn(SUBJECT, f"{done.message}. It is tried again in an hour")
+                return
+            engine.health.clear(SUBJECT)
+            self._tried = float("-inf")
+            notes = {(NIGHTLY, "last"): {"night": done.night.isoformat(), "at": engine.clock()}}
+            if done.new_causes:
+                news = {"report": str(done.report), "causes": done.new_causes, "subjects": done.summary}
+                notes[NIGHTLY, "news"] = news
+            engine.ledger.update(notes)
+            for warning in done.warnings:
+                logger().warning(f"{SUBJECT}: {warning}")
+            logger().info(f"{SUBJECT}: {done.report or 'nothing new'}")
+
+    def close(self) -> None:
+        if self.worker:
+            self.worker.close()
+            self.worker = None

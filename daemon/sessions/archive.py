@@ -1,0 +1,71 @@
+"""Sessions as the store has them, which is all that is left once a transcript is deleted."""
+
+from collections.abc import Callable
+
+import orjson
+
+from debriefd.daemon.storage.journal import unpack_events
+from debriefd.daemon.storage.store import StoreReader, StreamRow
+from debriefd.processors.base import Facts
+from debriefd.processors.join import join
+from debriefd.processors.outcomes import Conclusions, Correction, Finding, SessionError
+from debriefd.processors.pipeline import Pipeline, new_state
+from debriefd.processors.session import Session, Stream
+from debriefd.processors.settings import Settings
+from debriefd.sources.base import Tally
+from debriefd.sources.rows import Rows
+
+
+def facts_of(row: StreamRow) -> Facts:
+    return Facts(**orjson.loads(row.facts))
+
+
+def tally_of(row: StreamRow) -> Tally:
+    return Tally(**orjson.loads(row.tally))
+
+
+def load_stream(row: StreamRow, blocks: list[bytes]) -> Stream:
+    events = [event for block in blocks for event in unpack_events(block)]
+    return Stream(row.identity, row.path, row.size, events, tally_of(row), facts_of(row))
+
+
+def child_facts(store: StoreReader, parent: StreamRow) -> Callable[[str], Facts | None]:
+    def find(name: str) -> Facts | None:
+        where = "agent = ?1 AND parent = ?2 AND ?3 IN (name, call) AND ?3 != '' AND stamp != ''"
+        rows = list(store.streams(where, parent.agent, parent.name, name))
+        return facts_of(rows[0]) if rows else None
+
+    return find
+
+
+def replay(store: StoreReader, row: StreamRow, stream: Stream, settings: Settings) -> Pipeline:
+    """A pipeline fed from the journal. It lacks the tools' output, so it may prove less."""
+    pipeline = Pipeline(new_state(settings), settings, Rows(), child_facts(store, row))
+    pipeline.feed(stream.events)
+    pipeline.effects.clear()
+    return pipeline
+
+
+def saved_conclusions(store: StoreReader, row: StreamRow) -> Conclusions | None:
+    """What the last write-up concluded, unless the session went on after it."""
+    data = store.blob("conclusions", row.id)
+    if data is None or row.written != row.revision:
+        return None
+    saved = orjson.loads(data)
+    return Conclusions(
+        [Finding(**each) for each in saved["findings"]],
+        saved["unjudged"],
+        [Correction(**each) for each in saved["corrections"]],
+        [SessionError(**each) for each in saved["errors"]],
+    )
+
+
+def kept_session(store: StoreReader, row: StreamRow, settings: Settings) -> Session:
+    with store.snapshot():
+        main, *children = (
+            load_stream(each, store.journal(each.id)) for each in store.family(row.agent, row.name)
+        )
+        conclusions = saved_conclusions(store, row) or replay(store, row, main, settings).conclude()
+    session = join(main, children, conclusions)
+    session.gone = True
+    return session

@@ -1,0 +1,63 @@
+"""One step of the one pipeline: read on in a stream, and feed what is new to its processors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from debriefd.daemon.repo.projects import ProjectFacts, project_of
+from debriefd.processors.base import Facts
+from debriefd.processors.pipeline import Pipeline, PipelineState, new_state
+from debriefd.processors.settings import Settings
+from debriefd.sources.base import Reading, Source, Tally
+from debriefd.sources.events import Context, Project, Result
+from debriefd.sources.rows import Rows
+
+
+@dataclass(slots=True)
+class Checkpoint:
+    pipeline: PipelineState
+    cursor: Any = None
+    tally: Tally = field(default_factory=Tally)
+
+
+class Reader:
+    """A stream's state, open for more. A sub-agent's has no processors: only its facts matter."""
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint | None,
+        rows: Rows,
+        settings: Settings,
+        *,
+        judged: bool,
+        child: Callable[[str], Facts | None] = lambda _: None,
+        project: ProjectFacts | None = None,
+    ) -> None:
+        self.checkpoint = checkpoint or Checkpoint(new_state(settings) if judged else PipelineState([]))
+        self.rows = rows
+        self.pipeline = Pipeline(self.checkpoint.pipeline, settings, rows, child)
+        self._project = project
+        """As captured at first sight, for a stream that is being read again."""
+
+    @property
+    def facts(self) -> Facts:
+        return self.checkpoint.pipeline.facts
+
+    def read(self, source: Source, path: str, **options: Any) -> Reading:
+        """Read once, with `Reading`'s options. After an exception the state is unfit to save."""
+        reading = Reading(self.rows, self.checkpoint.tally, **options)
+        self.checkpoint.cursor = source.read(path, self.checkpoint.cursor, reading)
+        events = reading.events
+        if not self.facts.project:
+            for index, event in enumerate(events):
+                if type(event) is Context and event.cwd:
+                    project = self._project or project_of(event.cwd)
+                    events.insert(
+                        index + 1, Project(event.key, event.time, event.line, event.offset, *project)
+                    )
+                    break
+        self.pipeline.feed(events)
+        for event in events:
+            if type(event) is Result:
+                event.body = None
+        return reading

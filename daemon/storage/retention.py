@@ -1,0 +1,97 @@
+"""Removes what we hold of a session, when the user asks or when the retention settings say so."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from debriefd.daemon.config import Config
+from debriefd.daemon.config.sections import FOREVER
+from debriefd.daemon.follow.jobs import is_cold, report_paths
+from debriefd.daemon.sessions.archive import tally_of
+from debriefd.daemon.storage.store import Store, StreamRow
+from debriefd.sources.registry import source_for
+
+FORGOTTEN = "forgotten"
+"""The ledger's kind for sessions that are never to be stored again, by `AGENT:ID`."""
+
+_DAY = 86400
+_SMALL = 16 << 20
+_STORED_BYTES = """
+    SELECT stream, sum(length(data)) FROM journal GROUP BY stream
+    UNION ALL SELECT stream, length(data) FROM checkpoints
+    UNION ALL SELECT stream, length(data) FROM conclusions
+    UNION ALL SELECT stream, sum(length(name) + length(key) + length(value) + 12) FROM rows GROUP BY stream
+"""
+
+
+def purge(config: Config, store: Store, agent: str, session: str) -> list[StreamRow]:
+    """Remove a session altogether, and give the streams that it had."""
+    remove_files(config, agent, session)
+    family = store.family(agent, session)
+    if family:
+        with store.transaction():
+            for row in family:
+                store.remove(row.id)
+        store.shrink()
+    return family
+
+
+def enforce(config: Config, store: Store, now: float) -> int:
+    """Expire the sessions that are too old or too many, oldest first, and give their number."""
+    _shed(store, now)
+    settings = config.retention
+    if settings.keep >= FOREVER and not settings.max_mb:
+        return 0
+    stored: dict[int, int] = {}
+    for stream, size in store.db.execute(_STORED_BYTES) if settings.max_mb else ():
+        stored[stream] = stored.get(stream, 0) + size
+    families = sorted(_families(store), key=lambda family: -max(row.active for row in family))
+    room, expired = (settings.max_mb << 20) or float("inf"), 0
+    for family in families:
+        first = family[0]
+        room -= sum(stored.get(row.id, 0) for row in family) + _file_bytes(config, first)
+        age = now - max(row.active for row in family)
+        due = not first.parent and any(row.written < row.revision or not row.stamp for row in family)
+        if (room < 0 or age > settings.keep.total_seconds()) and not (due and age < _DAY):
+            remove_files(config, first.agent, first.name)
+            with store.transaction():
+                for row in family:
+                    store.expire(row.id)
+            expired += 1
+    with store.transaction():
+        for row in list(store.streams("expired AND id NOT IN (SELECT stream FROM outbox)")):
+            if source_for(row.agent).stat(row.path) is None:
+                store.remove(row.id)
+    if expired:
+        store.shrink()
+    return expired
+
+
+def _shed(store: Store, now: float) -> None:
+    done = store.streams("resumable AND written = revision AND stamp != '' AND size < ?", _SMALL)
+    if cold := [row.id for row in done if is_cold(tally_of(row), now)]:
+        with store.transaction():
+            for stream in cold:
+                store.shed(stream)
+        store.shrink()
+
+
+def _families(store: Store) -> Iterable[list[StreamRow]]:
+    """Each session with its sub-agents. A sub-agent whose session is unknown stands alone."""
+    families: dict[int, list[StreamRow]] = {}
+    for row in list(store.streams("NOT expired ORDER BY parent != ''")):
+        families.setdefault((store.session_of(row) or row).id, []).append(row)
+    return families.values()
+
+
+def _file_bytes(config: Config, row: StreamRow) -> int:
+    total = 0
+    for path in report_paths(config, row.agent, row.name):
+        with suppress(OSError):
+            total += path.stat().st_size
+    return total
+
+
+def remove_files(config: Config, agent: str, session: str) -> None:
+    for path in report_paths(config, agent, session):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.unlink()

@@ -1,0 +1,313 @@
+"""The store: streams, their derived state, their journals, and the outbox.
+
+Only the holder of the daemon's lock writes to it. `StoreReader` is for everyone else.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from debriefd.daemon.storage import database
+from debriefd.daemon.storage.journal import unpack_value
+from debriefd.sources.base import Entry, Identity
+
+MIGRATIONS = (
+    """
+    CREATE TABLE streams (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,  -- In order of first sight, which settles who owns a copy.
+        agent TEXT NOT NULL, name TEXT NOT NULL, parent TEXT NOT NULL,
+        cwd TEXT NOT NULL, started TEXT NOT NULL, call TEXT NOT NULL,
+        root TEXT NOT NULL, path TEXT NOT NULL,
+        stamp TEXT NOT NULL DEFAULT '',        -- The transcript's, when last read to its end.
+        size INTEGER NOT NULL DEFAULT 0,
+        active REAL NOT NULL DEFAULT 0,
+        fingerprint TEXT NOT NULL DEFAULT '',
+        revision INTEGER NOT NULL DEFAULT 0,
+        written INTEGER NOT NULL DEFAULT 0,    -- The revision that the last write-up covered.
+        held INTEGER NOT NULL DEFAULT 0,       -- A read is needed before the next write-up.
+        resumable INTEGER NOT NULL DEFAULT 0,  -- Its checkpoint and rows are there.
+        expired INTEGER NOT NULL DEFAULT 0,    -- Retention took all but this row.
+        facts BLOB NOT NULL DEFAULT '{}', tally BLOB NOT NULL DEFAULT '{}',
+        UNIQUE (agent, parent, name)
+    );
+    CREATE INDEX streams_by_name ON streams (name);
+    CREATE TABLE checkpoints (stream INTEGER PRIMARY KEY, data BLOB NOT NULL);
+    CREATE TABLE rows (
+        stream INTEGER, name TEXT, key TEXT, value NOT NULL, PRIMARY KEY (stream, name, key)
+    ) WITHOUT ROWID;
+    CREATE TABLE journal (id INTEGER PRIMARY KEY, stream INTEGER NOT NULL, data BLOB NOT NULL);
+    CREATE INDEX journal_by_stream ON journal (stream);
+    CREATE TABLE conclusions (stream INTEGER PRIMARY KEY, data BLOB NOT NULL);
+    CREATE TABLE alerts (
+        stream INTEGER, key TEXT, time TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (stream, key)
+    );
+    CREATE TABLE outbox (
+        id INTEGER PRIMARY KEY, kind TEXT NOT NULL, stream INTEGER NOT NULL, time TEXT NOT NULL,
+        data BLOB NOT NULL
+    )
+    """,
+)
+_PRAGMAS = (
+    "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+    " PRAGMA journal_size_limit = 4194304; PRAGMA secure_delete = ON"
+)
+_DERIVED = ("checkpoints", "rows", "journal", "alerts")
+
+
+def store_path(data_dir: Path) -> Path:
+    return data_dir / "store.db"
+
+
+class StreamRow(NamedTuple):
+    id: int
+    agent: str
+    name: str
+    parent: str
+    cwd: str
+    started: str
+    call: str
+    root: str
+    path: str
+    stamp: str
+    size: int
+    active: float
+    fingerprint: str
+    revision: int
+    written: int
+    held: int
+    resumable: int
+    expired: int
+    facts: bytes
+    tally: bytes
+
+    def resumes(self, fingerprint: str) -> bool:
+        """Whether code with this fingerprint can go on from the stored state."""
+        return bool(self.resumable) and self.fingerprint == fingerprint
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.agent, self.name, self.parent, self.cwd, self.started, self.call)
+
+
+class Letter(NamedTuple):
+    """An effect that waits in the outbox."""
+
+    kind: str
+    time: str
+    data: bytes
+
+
+@dataclass(slots=True)
+class Effects:
+    letters: list[Letter] = field(default_factory=list)
+    alerts: list[tuple[str, str, bytes]] = field(default_factory=list)
+    """For `watch` and the hook: key, time and JSON."""
+
+
+@dataclass(slots=True)
+class Advance:
+    """All that one read changes. It is committed whole or not at all."""
+
+    restarted: bool
+    more: bool
+    held: bool
+    checkpoint: bytes | None
+    """None sheds the derived state."""
+    rows: list[tuple[str, str, int | bytes | None]]
+    events: bytes | None
+    facts: bytes
+    tally: bytes
+    effects: Effects
+    typed_at: str
+    """The time of the last message from the user in it."""
+    problem: str
+
+
+class SavedRows:
+    def __init__(self, db: sqlite3.Connection, stream: int) -> None:
+        self._db, self._stream = db, stream
+
+    def get(self, table: str, key: str) -> Any | None:
+        query = "SELECT value FROM rows WHERE stream = ? AND name = ? AND key = ?"
+        row = self._db.execute(query, (self._stream, table, key)).fetchone()
+        return unpack_value(row[0]) if row else None
+
+    def items(self, table: str) -> Iterable[tuple[str, Any]]:
+        rows = self._db.execute(
+            "SELECT key, value FROM rows WHERE stream = ? AND name = ?", (self._stream, table)
+        )
+        return [(key, unpack_value(value)) for key, value in rows]
+
+
+class StoreReader:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+
+    @staticmethod
+    def open(data_dir: Path) -> "StoreReader | None":
+        """None if nothing has been stored yet."""
+        path = store_path(data_dir)
+        if not path.exists():
+            return None
+        db = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, isolation_level=None, timeout=10)
+        try:
+            if database.check_version(db, path, len(MIGRATIONS)):
+                return StoreReader(db)
+        except BaseException:
+            db.close()
+            raise
+        db.close()
+        return None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.db.close()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Let several queries see one state, while the daemon goes on writing."""
+        self.db.execute("SAVEPOINT snapshot")
+        try:
+            yield
+        finally:
+            if self.db.in_transaction:
+                self.db.execute("RELEASE snapshot")
+
+    def streams(self, where: str = "1", *values: object) -> Iterator[StreamRow]:
+        query = f"SELECT {', '.join(StreamRow._fields)} FROM streams WHERE {where}"
+        return map(StreamRow._make, self.db.execute(query, values))
+
+    def stream(self, id: int) -> StreamRow | None:
+        return self._first("id = ?", id)
+
+    def stream_of(self, identity: Identity) -> StreamRow | None:
+        return self._first(
+            "agent = ? AND parent = ? AND name = ?", identity.agent, identity.parent, identity.id
+        )
+
+    def _first(self, where: str, *values: object) -> StreamRow | None:
+        return next(iter(list(self.streams(f"{where} LIMIT 1", *values))), None)
+
+    def session_of(self, stream: StreamRow) -> StreamRow | None:
+        """The session that a stream belongs to, if it has been seen."""
+        found: StreamRow | None = stream
+        for _ in range(20):
+            if found is None or not found.parent:
+                return found
+            found = self._first("name = ? AND agent = ?", found.parent, found.agent)
+        return None
+
+    def family(self, agent: str, name: str) -> list[StreamRow]:
+        """A session's own stream, then its sub-agents' and theirs."""
+        found = list(self.streams("agent = ? AND parent = '' AND name = ?", agent, name))
+        names = [name]
+        for each in names:
+            children = list(self.streams("agent = ? AND parent = ?", agent, each))
+            found += children
+            names += [child.name for child in children if child.name not in names]
+        return found
+
+    def blob(self, table: str, stream: int) -> bytes | None:
+        row = self.db.execute(f"SELECT data FROM {table} WHERE stream = ?", (stream,)).fetchone()
+        return row[0] if row else None
+
+    def journal(self, stream: int) -> list[bytes]:
+        return [
+            data
+            for (data,) in self.db.execute("SELECT data FROM journal WHERE stream = ? ORDER BY id", (stream,))
+        ]
+
+    def waiting(self) -> dict[str, int]:
+        return dict(self.db.execute("SELECT kind, count(*) FROM outbox GROUP BY kind"))
+
+
+class Store(StoreReader):
+    def __init__(self, data_dir: Path) -> None:
+        super().__init__(database.open_for_writing(store_path(data_dir), MIGRATIONS, _PRAGMAS))
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return database.transaction(self.db)
+
+    def add(self, identity: Identity, root: str, path: str) -> int:
+        columns = "agent, name, parent, cwd, started, call, root, path"
+        query = f"INSERT INTO streams ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        named = (identity.agent, identity.id, identity.parent, identity.cwd, identity.started, identity.call)
+        return self.db.execute(query, (*named, root, path)).lastrowid or 0
+
+    def move(self, stream: int, root: str, path: str) -> None:
+        self.db.execute(
+            "UPDATE streams SET root = ?, path = ?, stamp = '' WHERE id = ?", (root, path, stream)
+        )
+
+    def advance(self, stream: int, entry: Entry, active: float, fingerprint: str, change: Advance) -> None:
+        db = self.db
+        if change.restarted:
+            self._delete(stream, _DERIVED)
+        db.execute(
+            "UPDATE streams SET stamp = ?, size = ?, active = ?, fingerprint = ?, revision = revision + 1,"
+            " held = ?, resumable = 1, expired = 0, facts = ?, tally = ? WHERE id = ?",
+            (
+                *("" if change.more else entry.stamp, entry.size, active, fingerprint),
+                *(change.held, change.facts, change.tally, stream),
+            ),
+        )
+        kept = [row for row in change.rows if row[2] is not None]
+        db.executemany(f"REPLACE INTO rows VALUES ({stream:d}, ?, ?, ?)", kept)
+        removed = [row[:2] for row in change.rows if row[2] is None]
+        db.executemany(f"DELETE FROM rows WHERE stream = {stream:d} AND name = ? AND key = ?", removed)
+        if change.events:
+            db.execute("INSERT INTO journal (stream, data) VALUES (?, ?)", (stream, change.events))
+        self.post(stream, change.effects)
+        if change.checkpoint is None:
+            self.shed(stream)
+        else:
+            db.execute("REPLACE INTO checkpoints VALUES (?, ?)", (stream, change.checkpoint))
+
+    def post(self, stream: int, effects: Effects) -> None:
+        self.db.executemany(f"INSERT OR IGNORE INTO alerts VALUES ({stream:d}, ?, ?, ?)", effects.alerts)
+        query = f"INSERT INTO outbox (stream, kind, time, data) VALUES ({stream:d}, ?, ?, ?)"
+        self.db.executemany(query, effects.letters)
+
+    def wrote_up(self, session: int, conclusions: bytes, revisions: dict[int, int]) -> None:
+        self.db.execute("REPLACE INTO conclusions VALUES (?, ?)", (session, conclusions))
+        self.db.executemany("UPDATE streams SET written = ?2 WHERE id = ?1", revisions.items())
+
+    def repack(self, stream: int, blocks: list[bytes]) -> None:
+        self._delete(stream, ("journal",))
+        self.db.executemany("INSERT INTO journal (stream, data) VALUES (?, ?)", [(stream, b) for b in blocks])
+
+    def release(self, stream: int) -> None:
+        """Stop waiting for what the source held back."""
+        self.db.execute("UPDATE streams SET held = 0 WHERE id = ?", (stream,))
+
+    def invalidate(self, stream: int) -> None:
+        """Have the stream read again from its start."""
+        self.db.execute("UPDATE streams SET resumable = 0, stamp = '' WHERE id = ?", (stream,))
+
+    def shed(self, stream: int) -> None:
+        """Drop what can be derived again. The journal and the conclusions stay."""
+        self._delete(stream, ("checkpoints", "rows", "alerts"))
+        self.db.execute("UPDATE streams SET resumable = 0, held = parent = '' WHERE id = ?", (stream,))
+
+    def expire(self, stream: int) -> None:
+        """Keep only enough to know that the transcript need not be read again."""
+        self._delete(stream, (*_DERIVED, "conclusions"))
+        cleared = "expired = 1, resumable = 0, held = 0, written = revision, facts = '{}', tally = '{}'"
+        self.db.execute(f"UPDATE streams SET {cleared} WHERE id = ?", (stream,))
+
+    def remove(self, stream: int) -> None:
+        self._delete(stream, (*_DERIVED, "conclusions", "outbox"))
+        self.db.execute("DELETE FROM streams WHERE id = ?", (stream,))
+
+    def shrink(self) -> None:
+        """Give freed pages back, and leave no deleted text in the write-ahead log."""
+        self.db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _delete(self, stream: int, tables: Iterable[str]) -> None:
+        for table in tables:
+            self.db.execute(f"DELETE FROM {table} WHERE stream = ?", (stream,))

@@ -1,0 +1,1 @@
+"""The error index, and the result of `analyze`."""

@@ -1,0 +1,268 @@
+"""The error index as text: how a batch is written, and what an existing file holds."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import NamedTuple
+
+import yaml
+
+from debriefd.processors.outcomes import SessionError
+from debriefd.processors.patterns import find_patterns
+
+TITLE = "Append-Only Index of LLM Session Errors"
+_TAXONOMY = "debriefd analyze --help"
+_MARKS = re.compile(r"(?<![^\r\n]) *# debriefd((?: [0-9a-f]{12})+)")
+_DOCUMENT_END = re.compile(r"(?<![^\r\n])\.\.\.(?:\s|\Z)")
+_ID_KEY = re.compile(r"\bid:")
+_NUMBER = re.compile(r"(?:line|message) (\d{1,12})")
+
+
+class Unusable(Exception):
+    """The text cannot be read or added to. The message names the line."""
+
+
+class Layout(NamedTuple):
+    """How a file is indented, and what must come before its next batch."""
+
+    margin: int = 2
+    """The column of a batch's dash."""
+    gap: int = 2
+    """From a dash to its item's keys."""
+    nested: int = 2
+    """From a key to the dashes of its list."""
+    newline: str = "\n"
+    lead: str = f"title: {TITLE}\nbatches:\n"
+
+
+class NewSession(NamedTuple):
+    path: str
+    size: int
+    context: str
+    errors: list[SessionError]
+    marks: list[str]
+    """Digests that stand for the session and its errors in any copy of it, written as a comment."""
+    reach: int = 0
+
+
+class Batch(NamedTuple):
+    date: date
+    agent: str
+    root: str
+    sample: str
+    seed: int | None
+    sessions: list[NewSession]
+
+
+class IndexedError(NamedTuple):
+    type: str
+    signal: str
+    evidence: str
+    line: int
+    """Or the message's number; 0 if the position gives neither."""
+
+
+class IndexedSession(NamedTuple):
+    path: str
+    date: str
+    errors: list[IndexedError]
+
+
+@dataclass(slots=True)
+class Contents:
+    sessions: list[IndexedSession] = field(default_factory=list)
+    marks: list[str] = field(default_factory=list)
+    layout: Layout = field(default_factory=Layout)
+    closed: str = ""
+    """Why nothing can be appended to this text, although it can be read."""
+
+
+def position(error: SessionError, size: int, reach: int) -> str:
+    """`reach` is the last event's offset: in a compressed file, offsets go beyond its size."""
+    if error.offset is None:
+        return f"message {error.line}, session size {size}"
+    share = min(100, error.offset * 100 // max(size, reach, 1))
+    return f"line {error.line}, offset {error.offset}, {share}%, session size {size}"
+
+
+def writable(text: str) -> str:
+    """`text` as the index can hold it: YAML has no form for a file name's undecodable bytes."""
+    return text.encode(errors="replace").decode()
+
+
+def render(batches: Sequence[Batch], layout: Layout) -> bytes:
+    """The bytes to append."""
+    lines = [line for batch in batches for line in _item(_batch(batch, layout), layout.margin, layout)]
+    return (layout.lead + "\n".join(lines) + "\n").replace("\n", layout.newline).encode()
+
+
+def _batch(batch: Batch, layout: Layout) -> list[str]:
+    patterns = [
+        [f"pattern: {_quoted(each.pattern)}", f"sessions: {each.sessions}"]
+        for each in find_patterns(session.errors for session in batch.sessions)
+    ]
+    return [
+        f"date: {batch.date:%Y-%m-%d}",
+        f"ide: {batch.agent}",
+        f"source: {_quoted(batch.root)}",
+        f"sample: {_quoted(batch.sample)}",
+        f"seed: {'null' if batch.seed is None else batch.seed}",
+        f"taxonomy: {_quoted(_TAXONOMY)}",
+        *_list("sessions", [_session(each, batch.agent, layout) for each in batch.sessions], layout),
+        *_list("patterns", patterns, layout),
+    ]
+
+
+def _session(session: NewSession, agent: str, layout: Layout) -> list[str]:
+    errors = [
+        [
+            f"type: {error.type}",
+            f"signal: {_quoted(error.signal)}",
+            f"position: {_quoted(position(error, session.size, session.reach))}",
+            f"evidence: {error.evidence}",
+        ]
+        for error in session.errors
+    ]
+    return [
+        f"id: {_quoted(session.path)}",
+        f"ide: {agent}",
+        f"size: {session.size}",
+        f"context: {_quoted(session.context)}",
+        *_list("errors", errors, layout),
+        # Last, so that it vouches only for an entry that is whole.
+        f"# debriefd {' '.join(session.marks)}",
+    ]
+
+
+def _list(key: str, items: list[list[str]], layout: Layout) -> list[str]:
+    lines = [line for item in items for line in _item(item, layout.nested, layout)]
+    return [f"{key}:", *lines] if lines else [f"{key}: []"]
+
+
+def _item(lines: list[str], indent: int, layout: Layout) -> list[str]:
+    dash = " " * indent + "-".ljust(layout.gap)
+    return [dash + lines[0], *(" " * len(dash) + line for line in lines[1:])]
+
+
+def _quoted(text: str) -> str:
+    text = writable(text).replace("\\", "\\\\").replace('"', '\\"')
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in text)
+    # Other tools scan for this key without parsing, so a value must not seem to hold it.
+    return '"' + _ID_KEY.sub(r"id\\x3a", text) + '"'
+
+
+def parse(data: bytes) -> Contents:
+    """What an index holds, whoever wrote it. Raises `Unusable`."""
+    text, root = _compose(data)
+    contents = Contents(marks=[mark for marks in _MARKS.findall(text) for mark in marks.split()])
+    lead, layout = "\n" if text and text[-1] not in "\r\n" else "", Layout()
+    if root is None or _is_empty(root):
+        lead += layout.lead
+    elif not isinstance(root, yaml.MappingNode) or not _fields(root).keys() & {"title", "batches"}:
+        raise Unusable(f"line {_line(root)}: not an error index, which has the keys `title` and `batches`")
+    elif (batches := _fields(root).get("batches")) is None:
+        lead += " " * root.start_mark.column + "batches:\n"
+        layout = Layout(margin=root.start_mark.column + 2)
+        contents.closed = _why_closed(root, None)
+    elif not isinstance(batches, yaml.SequenceNode) and batches.tag != "tag:yaml.org,2002:null":
+        raise Unusable(f"line {_line(batches)}: `batches` is not a list")
+    else:
+        contents.sessions = list(_sessions(batches))
+        contents.closed = _why_closed(root, batches)
+        layout = layout if contents.closed else _layout(*root.value[-1])
+    if ended := _DOCUMENT_END.search(text):
+        line = text.count("\n", 0, ended.start()) + 1
+        contents.closed = f"line {line}: nothing can follow `...`; delete that line"
+    contents.layout = layout._replace(lead=lead, newline="\r\n" if "\r\n" in text else "\n")
+    return contents
+
+
+def _compose(data: bytes) -> tuple[str, yaml.Node | None]:
+    try:
+        text = data.decode("utf-8-sig")
+        return text, yaml.compose(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    except UnicodeDecodeError as error:
+        line, problem = error.object.count(b"\n", 0, error.start) + 1, "not UTF-8 text"
+    except yaml.MarkedYAMLError as error:
+        # An unclosed quote or bracket is noticed late, and is to be mended where it opens.
+        opened = "quoted" in (error.context or "") or "flow" in (error.context or "")
+        mark = (error.context_mark if opened else None) or error.problem_mark
+        line = mark.line + 1 if mark else 1
+        problem = f"not valid YAML ({', '.join(filter(None, (error.context, error.problem)))})"
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, max(text.find(chr(error.character)), 0)) + 1
+        problem = "not valid YAML (a control character)"
+    except RecursionError:
+        line, problem = 1, "nested too deeply"
+    raise Unusable(f"line {line}: {problem}")
+
+
+def _why_closed(root: yaml.MappingNode, batches: yaml.Node | None) -> str:
+    if root.flow_style:
+        return f"line {_line(root)}: the index is in flow style; rewrite it in block style"
+    if batches is None:
+        return ""
+    last_key, last_value = root.value[-1]
+    if last_value is not batches:
+        return f"line {_line(last_key)}: `batches` must be the last key; move this one above it"
+    if _is_empty(batches) or (isinstance(batches, yaml.SequenceNode) and not batches.flow_style):
+        return ""
+    remedy = "rewrite it as a block list" if _items(batches) else "delete what follows `batches:`"
+    return f"line {_line(batches)}: `batches` is written inline, so it cannot grow; {remedy}"
+
+
+def _layout(key: yaml.Node, batches: yaml.Node) -> Layout:
+    if not _items(batches):
+        return Layout(margin=key.start_mark.column + 2)
+    margin = _dash_column(key, batches)
+    for batch in reversed(_items(batches)):
+        if isinstance(batch, yaml.MappingNode) and not batch.flow_style:
+            for name, value in batch.value:
+                if name.value == "sessions" and _items(value) and not value.flow_style:
+                    column = name.start_mark.column
+                    return Layout(margin, max(2, column - margin), max(0, _dash_column(name, value) - column))
+    return Layout(margin, nested=margin - key.start_mark.column)
+
+
+def _dash_column(key: yaml.Node, items: yaml.Node) -> int:
+    # A list that starts on its key's line has an anchor or a tag there.
+    anchored = _line(items) <= _line(key)
+    return int(max(0, items.value[0].start_mark.column - 2) if anchored else items.start_mark.column)
+
+
+def _sessions(batches: yaml.Node) -> Iterator[IndexedSession]:
+    for batch in map(_fields, _items(batches)):
+        for session in map(_fields, _items(batch.get("sessions"))):
+            if path := _text(session.get("id")):
+                errors = [_error(_fields(each)) for each in _items(session.get("errors"))]
+                yield IndexedSession(path, _text(batch.get("date")), errors)
+
+
+def _error(fields: dict[str, yaml.Node]) -> IndexedError:
+    kind, signal, evidence, where = (
+        _text(fields.get(key)) for key in ("type", "signal", "evidence", "position")
+    )
+    number = _NUMBER.search(where)
+    return IndexedError(kind, signal, evidence, int(number[1]) if number else 0)
+
+
+def _fields(node: yaml.Node) -> dict[str, yaml.Node]:
+    return {_text(key): value for key, value in node.value} if isinstance(node, yaml.MappingNode) else {}
+
+
+def _items(node: yaml.Node | None) -> list[yaml.Node]:
+    return node.value if isinstance(node, yaml.SequenceNode) else []
+
+
+def _text(node: yaml.Node | None) -> str:
+    return node.value if isinstance(node, yaml.ScalarNode) else ""
+
+
+def _is_empty(node: yaml.Node) -> bool:
+    return node.tag == "tag:yaml.org,2002:null" and not node.value
+
+
+def _line(node: yaml.Node) -> int:
+    return int(node.start_mark.line) + 1

@@ -1,0 +1,1 @@
+"""The wording of notifications, and the ways to show them."""

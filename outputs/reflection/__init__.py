@@ -1,0 +1,1 @@
+"""The reflection log's format, and the reflection report."""

@@ -1,0 +1,90 @@
+"""The reflection report: one HTML file that leads with the fixes that matter most."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Protocol
+
+from debriefd.outputs.charts import by_name, over_time
+from debriefd.outputs.pages import render_page
+from debriefd.outputs.phrasing import day, local, plural
+from debriefd.outputs.reflection import text as reflection_text
+from debriefd.outputs.reflection.topics import Topic
+from debriefd.sources.text import epoch
+
+_LEADING = 3
+"""Causes that are shown in full. The others open on a click."""
+
+
+class ErrorPattern(Protocol):
+    """What the error index shows in several sessions."""
+
+    @property
+    def pattern(self) -> str: ...
+
+    @property
+    def sessions(self) -> Sequence[str]: ...
+
+    @property
+    def last(self) -> str: ...
+
+
+def render_reflection(
+    topics: Sequence[Topic],
+    now: datetime,
+    *,
+    log: Path,
+    method: str,
+    patterns: Sequence[ErrorPattern] = (),
+    warnings: Sequence[str] = (),
+) -> str:
+    """`topics` come in order of importance."""
+    real = [topic for topic in topics if not topic.wrong]
+    entries = [(entry, topic.cause.verdict != "none") for topic in real for entry in topic.entries]
+    causes = [topic for topic in topics if topic.awaits_answer and not topic.mended]
+    causeless = [topic for topic in topics if topic.verdict == "none"]
+    tracked = [topic for topic in topics if topic.verdict == "tracked"]
+    singles: dict[str, list[Topic]] = {}
+    for topic in causeless:
+        if len(topic.entries) == 1:
+            singles.setdefault(topic.context, []).append(topic)
+    dated = [(when.date(), caused) for entry, caused in entries if (when := local(entry.timestamp))]
+    return render_page(
+        "reflection.html",
+        text=reflection_text,
+        now=now.isoformat(),
+        headline=reflection_text.headline(topics),
+        extent=_extent(real),
+        leading=causes[:_LEADING],
+        further=causes[_LEADING:],
+        mended=[topic for topic in topics if topic.awaits_answer and topic.mended],
+        over_time=over_time(dated),
+        by_context=by_name((entry.context, caused) for entry, caused in entries),
+        by_trigger=by_name((entry.trigger, caused) for entry, caused in entries),
+        patterns=patterns,
+        watched=[topic for topic in tracked if _is_followed(topic)],
+        filed=[topic for topic in tracked if not _is_followed(topic)],
+        repeated=[topic for topic in causeless if len(topic.entries) > 1],
+        singles=sorted(singles.items(), key=lambda item: -len(item[1])),
+        log=reflection_text.from_home(str(log)),
+        method=method,
+        warnings=warnings,
+    )
+
+
+def _is_followed(topic: Topic) -> bool:
+    return bool(topic.fixed or reflection_text.stories_of(topic))
+
+
+def _extent(topics: Sequence[Topic]) -> str:
+    """What the log holds, in a sentence."""
+    entries = [entry for topic in topics for entry in topic.entries]
+    if not entries:
+        return ""
+    sessions = {session for topic in topics for session in topic.sessions}
+    text = f"The log holds {plural(len(entries), 'correction')}"
+    text += f" from {plural(len(sessions), 'session')}" if sessions else ""
+    if dated := [entry.timestamp for entry in entries if local(entry.timestamp)]:
+        first, last = day(min(dated, key=epoch)), day(max(dated, key=epoch))
+        text += f", on {last}" if first == last else f", between {first} and {last}"
+    return f"{text}."

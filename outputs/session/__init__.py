@@ -1,0 +1,1 @@
+"""One session's report, page and timeline."""

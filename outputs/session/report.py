@@ -1,0 +1,217 @@
+"""The session report, as Markdown and as JSON."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+import orjson
+
+from debriefd.outputs.markdown import code, plain, table, with_code
+from debriefd.outputs.phrasing import plural, times
+from debriefd.outputs.session.counts import CUT, counts_of, targets
+from debriefd.processors.outcomes import Finding
+from debriefd.processors.rules import RULES
+from debriefd.processors.rules.base import relative
+from debriefd.processors.session import Session, calls_with_results
+from debriefd.sources.events import Call, Notice, Result, Thinking, Turn
+from debriefd.sources.text import epoch
+
+CLEAN = "None — execution shape is clean."
+GONE = "The transcript has been deleted. This is what debriefd kept of it."
+# Which finding to act on first: wrong results before wasted effort.
+_PRIORITY = "D-CLAIM-01 D-STUCK-01 D-ERR-01 D-LOOP-01 D-SUB-01 D-RED-01 D-PAR-02 D-PAR-01".split()
+
+
+def report_json(session: Session) -> dict[str, Any]:
+    return {
+        "counts": counts_of(session),
+        "findings": [asdict(finding) for finding in session.conclusions.findings],
+        "skipped": skipped(session),
+        "unjudged": session.conclusions.unjudged,
+        "transcriptDeleted": session.gone,
+    }
+
+
+def skipped(session: Session) -> int:
+    return sum(sum(stream.tally.skipped.values()) for stream in (session.main, *session.children))
+
+
+def render_report(session: Session, *, verbose: bool = False, raw_counts: bool = False) -> str:
+    calls = [event for event in session.main.events if type(event) is Call]
+    blocks = [
+        *_heading(session),
+        *_tool_activity(session, calls),
+        *_delegation(session, calls),
+        *_footprint(session, calls),
+        *_diagnostics(session),
+        "### Suggested Next Action",
+        next_action(session),
+        *_unread(session),
+    ]
+    if verbose:
+        blocks += _timeline(session, calls)
+    if raw_counts:
+        # Every line of indented JSON starts with a space or a brace, so none can close the fence.
+        counts = orjson.dumps(counts_of(session), option=orjson.OPT_INDENT_2).decode()
+        blocks += ["## Raw Counts (machine-readable)", f"```json\n{counts}\n```"]
+    return "\n\n".join(blocks) + "\n"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(max(0, round(seconds)), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}h {minutes:02}m" if hours else f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+
+
+def _path(session: Session, path: str) -> str:
+    path = relative(path, session.main.identity.cwd or session.main.facts.cwd)
+    return code(path if len(path) <= CUT else f"…{path[1 - CUT :]}")
+
+
+def _heading(session: Session) -> list[str]:
+    tally, facts = session.main.tally, session.main.facts
+    window = f"{tally.first} → {tally.last} ({duration(epoch(tally.last) - epoch(tally.first))})"
+    branch = f" on {code(facts.branch)}" if facts.branch else ""
+    return [
+        f"## Session Report — {plain(session.main.identity.id[:8])}",
+        f"**Window:** {window if tally.first else 'no times recorded'}, {plural(tally.records, 'record')}",
+        f"**Project:** {plain(facts.project or 'unknown')}{branch}",
+        *([f"**Title:** {plain(facts.title)}"] if facts.title else []),
+        *([f"> {GONE}"] if session.gone else []),
+    ]
+
+
+def _tool_activity(session: Session, calls: list[Call]) -> list[str]:
+    per_turn = Counter(call.turn for call in calls)
+    by_tool: dict[str, list[Call]] = {}
+    for call in calls:
+        by_tool.setdefault(call.tool, []).append(call)
+    rows = [
+        (plain(tool, CUT), len(made), _notable(session, made, per_turn))
+        for tool, made in sorted(by_tool.items(), key=lambda item: -len(item[1]))
+    ]
+    blocks = [f"### Tool Activity ({len(calls)} tool calls)"]
+    blocks.append(table(("Tool", "Calls", "Notable"), rows) if rows else "No tools were called.")
+
+    events, tally = session.main.events, session.main.tally
+    outcomes = Counter(event.outcome for event in events if type(event) is Result)
+    notices = Counter(event.kind for event in events if type(event) is Notice)
+    hooks = ", ".join(f"{plain(name)} {count:,}" for name, count in Counter(tally.hooks).most_common())
+    tokens = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in tally.tokens.items())
+    others = {
+        "Failed calls": outcomes["failed"],
+        "Calls with no recorded end": sum(end is None for _, end in calls_with_results(events)),
+        "Hook events": hooks,
+        "Interruptions": notices["interrupt"],
+        "Rejections": outcomes["rejected"],
+        "Compactions": notices["compaction"],
+        "Failed model requests": notices["api-error"],
+        "Corrections from you": len(session.conclusions.corrections),
+        "Tokens": tokens,
+    }
+    lines = [f"- {name}: {value}" for name, value in others.items() if value]
+    return [*blocks, "\n".join(lines)] if lines else blocks
+
+
+def _notable(session: Session, calls: list[Call], per_turn: Counter[int]) -> str:
+    notes = []
+    files = Counter(path for call in calls if call.kind in ("read", "edit") for path in call.targets)
+    if files:
+        notes.append(plural(len(files), "distinct file"))
+    asked = files or Counter(call.text for call in calls if call.text and call.kind != "todo")
+    for target, repeats in asked.most_common(1):
+        if repeats > 1:
+            notes.append(f"most repeated {_path(session, target) if files else code(target, 60)} ×{repeats}")
+    parallel = sum(per_turn[call.turn] > 1 for call in calls)
+    return "; ".join([*notes, f"{parallel} parallel, {len(calls) - parallel} sequential"])
+
+
+def _delegation(session: Session, calls: list[Call]) -> list[str]:
+    rows = []
+    for number, call in enumerate((call for call in calls if call.kind == "agent"), 1):
+        edited = "unknown"
+        if child := session.child_of(call):
+            done = [made for made, end in calls_with_results(child.events) if not end or end.outcome == "ok"]
+            files = list(targets(done, "edit"))
+            edited = ", ".join(_path(session, path) for path in files[:5]) or "none"
+            edited += f" and {len(files) - 5} more" if len(files) > 5 else ""
+        rows.append((number, plain(call.label, CUT), plain(call.text, 60), edited))
+    body = table(("#", "Type", "Prompt", "Files edited"), rows) if rows else "No sub-agents were used."
+    return [f"### Sub-Agent Delegation ({len(rows)} Agent calls)", body]
+
+
+def _footprint(session: Session, calls: list[Call]) -> list[str]:
+    reads = targets(calls, "read")
+    lines = [
+        f"- Distinct files read: {len(reads)}",
+        f"- Distinct files edited: {len(targets(calls, 'edit'))}",
+    ]
+    if reads:
+        most = ", ".join(f"{_path(session, path)} ×{repeats}" for path, repeats in reads.most_common(3))
+        lines.append(f"- Most read: {most}")
+    return ["### File Footprint", "\n".join(lines)]
+
+
+def _diagnostics(session: Session) -> list[str]:
+    lines = [_finding(finding) for finding in session.conclusions.findings]
+    return ["### Diagnostics", "\n".join(lines) or CLEAN, *map(plain, session.conclusions.unjudged)]
+
+
+def _finding(finding: Finding) -> str:
+    name = RULES[finding.id].name if finding.id in RULES else ""
+    line = (
+        f"- **{finding.id}** {name} ({finding.severity}, {finding.certainty}): {with_code(finding.evidence)}."
+    )
+    return f"{line} {with_code(finding.suggestion)}" if finding.certainty == "proven" else line
+
+
+def next_action(session: Session) -> str:
+    """The one most useful step, as Markdown."""
+    conclusions = session.conclusions
+    proven = [finding for finding in conclusions.findings if finding.certainty == "proven"]
+    first = min(proven, key=lambda each: [*_PRIORITY, each.id].index(each.id), default=None)
+    corrections = len(conclusions.corrections)
+    if first and (first.id in _PRIORITY[:3] or corrections < 2):
+        return f"{with_code(first.suggestion)} ({first.id})"
+    if corrections:
+        return (
+            f"You corrected the agent {times(corrections)}, last with"
+            f" “{plain(conclusions.corrections[-1].quote, 100)}”. Run `debriefd reflect` to see whether"
+            " an instruction should change."
+        )
+    if claim := next((finding for finding in conclusions.findings if finding.id == "D-CLAIM-01"), None):
+        return f"{with_code(claim.suggestion)} ({claim.id}, a hypothesis)"
+    return "Nothing: no problem is proven." if conclusions.findings else "Nothing: no problem was found."
+
+
+def _unread(session: Session) -> list[str]:
+    blocks = []
+    for what, name in (("Skipped records", "skipped"), ("Ignored records of unknown type", "unknown")):
+        totals: Counter[str] = Counter()
+        for stream in (session.main, *session.children):
+            totals.update(getattr(stream.tally, name))
+        if totals:
+            reasons = ", ".join(f"{plain(reason)}: {count}" for reason, count in totals.most_common(5))
+            blocks.append(f"{what}: {totals.total()} ({reasons})")
+    return blocks
+
+
+def _timeline(session: Session, calls: list[Call]) -> list[str]:
+    by_turn: dict[int, list[Call]] = {}
+    for call in calls:
+        by_turn.setdefault(call.turn, []).append(call)
+    thinking: Counter[int] = Counter()
+    for event in session.main.events:
+        if type(event) is Thinking:
+            thinking[event.turn] += event.chars
+    start, blocks = epoch(session.main.tally.first), ["## Timeline"]
+    for event in session.main.events:
+        if type(event) is Turn and (made := by_turn.get(event.turn)):
+            shape = "✓ parallel" if len(made) > 1 else "⚠ sequential"
+            when = f"{event.time} (+{duration(epoch(event.time) - start)})" if event.time else "no time"
+            lines = [
+                f"**Turn {event.turn}** · {when} · {thinking[event.turn]:,} thinking characters · {shape}"
+            ]
+            lines += (f"- {plain(call.tool, CUT)} {code(call.text, 60)}".rstrip() for call in made)
+            blocks.append("\n".join(lines))
+    return blocks
