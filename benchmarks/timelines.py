@@ -16,7 +16,7 @@ from typing import Any
 from jsonschema import Draft202012Validator
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.repo.timeline_facts import Auditor
+from debriefd.daemon.repo.timeline_facts import TimelineFacts
 from debriefd.daemon.sessions.lookup import load_session
 from debriefd.outputs.session.counts import counts_of
 from debriefd.outputs.session.timeline import schema
@@ -67,7 +67,7 @@ def main() -> int:
     )
     arguments = parser.parse_args()
     config, validator = Config(), Draft202012Validator(json.loads(schema()))
-    auditor = Auditor(config)
+    auditor = TimelineFacts(config)
     agents: Counter[str] = Counter()
     shares: list[tuple[str, float]] = []
     wrong = events = seconds = 0.0

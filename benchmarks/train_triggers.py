@@ -24,7 +24,7 @@ from benchmarks.trigger_data import (
     transcript_messages,
 )
 from debriefd.processors.triggers.features import BUCKETS
-from debriefd.processors.triggers.model import UNIT, Model, is_exempt, sure_trigger
+from debriefd.processors.triggers.model import UNIT, Classifier, is_exempt, sure_trigger
 
 PRECISION, RECALL = 0.70, 0.55
 """The threshold is the one that clears both of these by the most."""
@@ -59,7 +59,7 @@ class Trainer:
         values, rows, buckets = zip(*cells, strict=True)
         self._grams = sparse.csr_matrix((values, (rows, buckets)), (len(examples), BUCKETS))
 
-    def train(self, without: frozenset[str] = frozenset()) -> Model:
+    def train(self, without: frozenset[str] = frozenset()) -> Classifier:
         """A model, threshold included, that has seen nothing of the folds in `without`."""
         margins, truth = [], []
         for fold in self.folds:
@@ -75,7 +75,7 @@ class Trainer:
     def of(self, fold: str) -> list[Example]:
         return [each for each, own in zip(self.examples, self.fold, strict=True) if own == fold]
 
-    def _fit(self, without: frozenset[str]) -> Model:
+    def _fit(self, without: frozenset[str]) -> Classifier:
         rows = ~np.isin(self.fold, list(without))
         truth, fold, grams = self._truth[rows], self.fold[rows], self._grams[rows]
         # An n-gram that only one project uses is that project's jargon, or one person's habit.
@@ -94,7 +94,7 @@ class Trainer:
         fitted.fit(matrix.tocsr(), truth, np.where(invented, _INVENTED_WEIGHT, 1))
         names = self._names.feature_names_
         weights = zip(buckets.tolist(), _whole(fitted.coef_[0, len(names) : -1] * lean), strict=True)
-        return Model(
+        return Classifier(
             _whole(fitted.intercept_)[0],
             dict(zip(names, _whole(fitted.coef_[0, : len(names)]), strict=True)),
             {bucket: weight for bucket, weight in weights if abs(weight) >= _LEAST_WEIGHT},
@@ -119,13 +119,13 @@ def _whole(weights: np.ndarray) -> list[int]:
     return [round(weight * UNIT) for weight in weights.tolist()]
 
 
-def margin_of(model: Model, example: Example) -> float:
+def margin_of(model: Classifier, example: Example) -> float:
     if is_exempt(example.exchange):
         return -100.0
     return 100.0 if sure_trigger(example.exchange) else model.margin(example.features)
 
 
-def serialised(model: Model) -> str:
+def serialised(model: Classifier) -> str:
     """The form that `shipped_model` reads."""
     buckets = sorted(model.grams)
     stored = {

@@ -13,8 +13,8 @@ import orjson
 from debriefd.cli.options import duration
 
 if TYPE_CHECKING:
-    from debriefd.daemon.follow.daemon import Runtime
-    from debriefd.daemon.follow.scheduler import Engine
+    from debriefd.daemon.follow.daemon import Daemon
+    from debriefd.daemon.follow.scheduler import Scheduler
 
 
 @click.command("run")
@@ -49,7 +49,7 @@ def command(
     from debriefd.daemon.config import load_config
     from debriefd.daemon.delivery.courier import Courier
     from debriefd.daemon.errors import Problem
-    from debriefd.daemon.follow.daemon import Runtime, running_pid, sole_writer
+    from debriefd.daemon.follow.daemon import Daemon, running_pid, sole_writer
     from debriefd.daemon.health import Health
     from debriefd.daemon.installation import command as own_command
     from debriefd.daemon.locks import Busy
@@ -70,18 +70,18 @@ def command(
         courier = Courier(config.notify, health)
         stack.callback(courier.close, 20 if once else 2)
         echo = _print_line if as_json else None
-        runtime = Runtime(config, courier.show, echo=echo, crashed=crashed, health=health)
-        stack.callback(runtime.close)
+        daemon = Daemon(config, courier.show, echo=echo, crashed=crashed, health=health)
+        stack.callback(daemon.close)
         if once:
-            _catch_up(runtime)
+            _catch_up(daemon)
             return
         import asyncio
 
-        from debriefd.daemon.follow.loop import Daemon
+        from debriefd.daemon.follow.loop import ResidentLoop
 
-        daemon = Daemon(runtime, log)
-        asyncio.run(daemon.serve())
-    if daemon.restarts:
+        resident = ResidentLoop(daemon, log)
+        asyncio.run(resident.serve())
+    if resident.restarts:
         os.execv(sys.executable, [*own_command(), *sys.argv[1:]])
 
 
@@ -93,21 +93,21 @@ def _print_line(notice: dict[str, Any]) -> None:
         signal.raise_signal(signal.SIGTERM)
 
 
-def _catch_up(runtime: "Runtime") -> None:
+def _catch_up(daemon: "Daemon") -> None:
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         if sys.stderr.isatty():
-            _catch_up_with_bar(runtime)
+            _catch_up_with_bar(daemon)
         else:
-            runtime.catch_up()
+            daemon.catch_up()
     finally:
         signal.signal(signal.SIGTERM, previous)
-    written = runtime.engine.written if runtime.engine else 0
-    where = f"; reports are in {runtime.config.reports_dir}" if written else ""
+    written = daemon.scheduler.written if daemon.scheduler else 0
+    where = f"; reports are in {daemon.config.reports_dir}" if written else ""
     click.echo(f"Up to date. {written} session{'s' * (written != 1)} written up{where}.", err=True)
 
 
-def _catch_up_with_bar(runtime: "Runtime") -> None:
+def _catch_up_with_bar(daemon: "Daemon") -> None:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -115,9 +115,9 @@ def _catch_up_with_bar(runtime: "Runtime") -> None:
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task, total = bar.add_task("Reading transcripts", total=None), 0
 
-        def update(engine: "Engine") -> None:
+        def update(scheduler: "Scheduler") -> None:
             nonlocal total
-            total = max(total, engine.backlog)
-            bar.update(task, completed=total - engine.backlog, total=total)
+            total = max(total, scheduler.backlog)
+            bar.update(task, completed=total - scheduler.backlog, total=total)
 
-        runtime.catch_up(update)
+        daemon.catch_up(update)

@@ -28,7 +28,7 @@ def command(session: str | None, full: bool, output: Path | None, schema: bool) 
     """
     from debriefd.daemon.config import load_config
     from debriefd.daemon.errors import Problem
-    from debriefd.daemon.repo.timeline_facts import Auditor
+    from debriefd.daemon.repo.timeline_facts import TimelineFacts
     from debriefd.daemon.sessions.lookup import find_session
     from debriefd.outputs.files import write_whole
     from debriefd.outputs.session import timeline
@@ -42,7 +42,7 @@ def command(session: str | None, full: bool, output: Path | None, schema: bool) 
         read = {each for s in (found.main, *found.children) for each in (s.path, s.path.rpartition("#")[0])}
         if output and output.resolve() in {Path(path).resolve() for path in read if path}:
             raise Problem(f"{output} is the session's transcript: give -o another file")
-        data = Auditor(config).timeline(found, full=full)
+        data = TimelineFacts(config).timeline(found, full=full)
         if note := timeline.deletion_note(found, full):
             click.echo(note, err=True)
     if output is None or str(output) == "-":

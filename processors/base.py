@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from debriefd.processors.outcomes import Alert, Correction, SessionError
-from debriefd.sources.events import Call, Notice, Reply, Report, Result, Thinking, UserMessage
+from debriefd.sources.events import AgentReport, Call, Notice, Reply, Result, Thinking, UserMessage
 from debriefd.sources.rows import Rows
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class Processor:
 
     def on_result(self, result: Result, call: Call) -> None: ...
 
-    def on_report(self, report: Report) -> None: ...
+    def on_report(self, report: AgentReport) -> None: ...
 
     def on_notice(self, notice: Notice) -> None: ...
 

@@ -7,7 +7,7 @@ from debriefd.processors.outcomes import Conclusions
 from debriefd.processors.pipeline import learn
 from debriefd.processors.session import Session, Stream
 from debriefd.sources.base import Identity, Tally
-from debriefd.sources.events import Brief, Call, Event, Report, Result
+from debriefd.sources.events import AgentReport, Brief, Call, Event, Result
 
 
 def join(main: Stream, children: list[Stream], conclusions: Conclusions) -> Session:
@@ -23,7 +23,9 @@ def join(main: Stream, children: list[Stream], conclusions: Conclusions) -> Sess
         if copied:
             child.events = child.events[copied[-1] :]
     events = [event for stream in (main, *children) for event in stream.events]
-    by_id = {event.child: event.key for event in events if isinstance(event, Result | Report) and event.child}
+    by_id = {
+        event.child: event.key for event in events if isinstance(event, Result | AgentReport) and event.child
+    }
     calls = {event.key: event.text for event in events if type(event) is Call and event.kind == "agent"}
     for child in children:
         child.identity = replace(child.identity, call=by_id.get(child.identity.id, child.identity.call))

@@ -1,7 +1,7 @@
 """What processors conclude. These are stored and printed as JSON, so their fields are for good."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, Self
 
 Severity = Literal["WARN", "INFO"]
 Certainty = Literal["proven", "hypothesis"]
@@ -52,13 +52,18 @@ class SessionError:
     moment: str
     type: str
     signal: str
-    evidence: Certainty
+    certainty: Certainty
     line: int
     offset: int | None
 
     @property
     def key(self) -> str:
         return f"{self.type}:{self.moment}"
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        """Version 1 of the store calls the certainty `evidence`, as the index does."""
+        return cls(**{"certainty" if name == "evidence" else name: value for name, value in stored.items()})
 
 
 @dataclass(slots=True)

@@ -27,7 +27,7 @@ class Described(Protocol):
     @property
     def signal(self) -> str: ...
     @property
-    def evidence(self) -> str: ...
+    def certainty(self) -> str: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ def find_patterns(sessions: Iterable[Iterable[Described]]) -> list[Pattern]:
     for number, errors in enumerate(sessions, 1):
         for error in errors:
             subject = _SUBJECT.search(error.signal)
-            if subject and error.type in _CAUSES and error.evidence == "proven":
+            if subject and error.type in _CAUSES and error.certainty == "proven":
                 shared.setdefault((error.type, subject[1]), set()).add(number)
     found = [
         Pattern(f"{kind}: {_CAUSES[kind].format(subject)}", sorted(numbers))

@@ -13,6 +13,7 @@ from debriefd.processors.rules.base import Rule
 from debriefd.processors.settings import Settings
 from debriefd.processors.taxonomy import TAXONOMY
 from debriefd.sources.events import (
+    AgentReport,
     Brief,
     Call,
     Context,
@@ -20,7 +21,6 @@ from debriefd.sources.events import (
     Notice,
     Project,
     Reply,
-    Report,
     Result,
     Skill,
     Thinking,
@@ -137,7 +137,7 @@ class Pipeline:
                     self._end_turn(event.time)
                 learn(facts, event)
                 tell("on_user", event)
-            elif type(event) is Report:
+            elif type(event) is AgentReport:
                 tell("on_report", event)
             elif type(event) is Notice:
                 tell("on_notice", event)

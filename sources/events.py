@@ -168,7 +168,7 @@ class Result(Event):
 
 
 @dataclass(slots=True)
-class Report(Event):
+class AgentReport(Event):
     """A sub-agent's final report, bare of launch notices and wrapper text. `key` is its call's."""
 
     tag: ClassVar[str] = "Report"
@@ -205,6 +205,6 @@ EVENT_TYPES: dict[str, type[Event]] = {
     cls.tag: cls
     for cls in (
         *(Context, Project, Title, UserMessage, Brief, Turn, Thinking),
-        *(Reply, Call, Result, Report, Skill, Notice),
+        *(Reply, Call, Result, AgentReport, Skill, Notice),
     )
 }

@@ -7,9 +7,9 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
-from debriefd.daemon.analysis.excerpt import Digest, digest_of
+from debriefd.daemon.analysis.excerpt import Excerpt, excerpt_of
 from debriefd.daemon.analysis.listing import Unwanted
-from debriefd.daemon.analysis.review import digest_budget, review
+from debriefd.daemon.analysis.review import excerpt_budget, review
 from debriefd.daemon.config import Config
 from debriefd.daemon.config.sections import show_duration
 from debriefd.daemon.delivery.error_index import append_sessions
@@ -45,7 +45,7 @@ class _Read(NamedTuple):
     identity: Identity
     summary: Summary
     entry: IndexEntry
-    digest: Digest
+    excerpt: Excerpt
 
 
 def settled(config: Config, listed: Sequence[Listed], now: float) -> tuple[list[str], list[str]]:
@@ -81,7 +81,7 @@ class Analyser:
         self.result.sessions = [each.summary for each in self._read]
         self._drop_copies()
         if model and self._read:
-            review(model, self.result, [each.digest for each in self._read], self._progress)
+            review(model, self.result, [each.excerpt for each in self._read], self._progress)
             self._drop_copies()
         self.result.patterns = find_patterns(each.errors for each in self.result.sessions)
 
@@ -105,7 +105,7 @@ class Analyser:
 
     def _load(self, context_chars: int) -> None:
         selection, notes = self._selection, self.result.notes
-        budget = digest_budget(len(selection.paths), context_chars) if context_chars else 0
+        budget = excerpt_budget(len(selection.paths), context_chars) if context_chars else 0
         seen, damaged = set(), 0
         for number, path in enumerate(selection.paths, 1):
             self._progress(f"Reading session {number} of {len(selection.paths)}")
@@ -122,7 +122,7 @@ class Analyser:
             if (who.agent, who.id) not in seen:
                 seen.add((who.agent, who.id))
                 damaged += skipped(session)
-                shown = digest_of(session.main.events if budget else [], budget)
+                shown = excerpt_of(session.main.events if budget else [], budget)
                 entry = entry_for(session, self._root(session))
                 self._read.append(_Read(who, _summary(session, entry), entry, shown))
         if damaged:

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from debriefd.sources.events import Brief, Call, Event, Notice, Reply, Report, Result, UserMessage
+from debriefd.sources.events import AgentReport, Brief, Call, Event, Notice, Reply, Result, UserMessage
 from debriefd.sources.text import one_line
 
 _FRAME = 60
@@ -23,7 +23,7 @@ class Shown:
 
 
 @dataclass(frozen=True, slots=True)
-class Digest:
+class Excerpt:
     events: list[Shown]
     omitted: int
 
@@ -43,8 +43,8 @@ def _row(shown: Shown) -> tuple[int, str, str]:
     return shown.line, shown.kind, shown.text
 
 
-def digest_of(events: list[Event], budget: int) -> Digest:
-    """A digest of at most `budget` characters as compact JSON."""
+def excerpt_of(events: list[Event], budget: int) -> Excerpt:
+    """A excerpt of at most `budget` characters as compact JSON."""
     troubled = {event.key for event in events if type(event) is Result and event.outcome != "ok"}
     width = max(120, min(600, budget // 20))
     ranked: list[tuple[int, Shown]] = []
@@ -62,7 +62,7 @@ def digest_of(events: list[Event], budget: int) -> Digest:
             if ranked[place][0] in ranks and place not in kept and spent + costs[place] <= budget * share:
                 kept.add(place)
                 spent += costs[place]
-    return Digest([ranked[place][1] for place in sorted(kept)], len(ranked) - len(kept))
+    return Excerpt([ranked[place][1] for place in sorted(kept)], len(ranked) - len(kept))
 
 
 def _describe(event: Event, troubled: set[str], *, last_word: bool) -> tuple[int, str, str] | None:
@@ -77,7 +77,7 @@ def _describe(event: Event, troubled: set[str], *, last_word: bool) -> tuple[int
             return rank, f"call {one_line(event.tool, 40)}{span}", event.text
         case Result() if event.outcome != "ok":
             return _TROUBLE, f"call {event.outcome}", event.text
-        case Report():
+        case AgentReport():
             return _ROUTINE, "sub-agent", event.text
         case Notice() if event.kind in ("interrupt", "compaction"):
             return _DIALOGUE, event.kind, ""

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from debriefd.daemon.analysis.excerpt import Digest
+from debriefd.daemon.analysis.excerpt import Excerpt
 from debriefd.daemon.llm.base import Model, ModelError, ModelUnavailable, Schema
 from debriefd.outputs.index.analysis import NO_MODEL, Analysis, Summary
 from debriefd.outputs.phrasing import plural
@@ -67,18 +67,20 @@ def batch_sizes(sessions: int, context_chars: int) -> list[int]:
     return [size for place in range(count) if (size := (sessions + place) // count)]
 
 
-def digest_budget(sessions: int, context_chars: int) -> int:
+def excerpt_budget(sessions: int, context_chars: int) -> int:
     return (context_chars - _FRAME) // max(batch_sizes(sessions, context_chars), default=1)
 
 
-def review(model: Model, analysis: Analysis, digests: list[Digest], progress: Callable[[str], None]) -> None:
+def review(
+    model: Model, analysis: Analysis, excerpts: list[Excerpt], progress: Callable[[str], None]
+) -> None:
     """Add what the model finds to `analysis`, with a note of whatever failed or was dropped."""
     sessions = analysis.sessions
     sizes = batch_sizes(len(sessions), model.context_chars)
     start = seen = dropped = 0
     failures: list[str] = []
     for number, size in enumerate(sizes, 1):
-        batch = list(zip(sessions[start : start + size], digests[start : start + size], strict=True))
+        batch = list(zip(sessions[start : start + size], excerpts[start : start + size], strict=True))
         start += size
         progress(f"Asking {model.name}: batch {number} of {len(sizes)}")
         try:
@@ -103,9 +105,9 @@ def review(model: Model, analysis: Analysis, digests: list[Digest], progress: Ca
         analysis.notes.append(f"Dropped {dropped} of the model's claims, which cited what is not there.")
 
 
-def _ask_for_errors(model: Model, batch: list[tuple[Summary, Digest]]) -> int:
+def _ask_for_errors(model: Model, batch: list[tuple[Summary, Excerpt]]) -> int:
     """Gives the number of errors whose citation is false."""
-    data = {"sessions": [digest.data(number) for number, (_, digest) in enumerate(batch, 1)]}
+    data = {"sessions": [excerpt.data(number) for number, (_, excerpt) in enumerate(batch, 1)]}
     dropped = 0
     for claim in model.ask(_FIND, data, _FOUND)["errors"]:
         if not 1 <= claim["session"] <= len(batch) or not _accept(claim, *batch[claim["session"] - 1]):
@@ -113,8 +115,8 @@ def _ask_for_errors(model: Model, batch: list[tuple[Summary, Digest]]) -> int:
     return dropped
 
 
-def _accept(claim: dict[str, Any], session: Summary, digest: Digest) -> bool:
-    event = digest.cited(claim["position"], claim["quote"])
+def _accept(claim: dict[str, Any], session: Summary, excerpt: Excerpt) -> bool:
+    event = excerpt.cited(claim["position"], claim["quote"])
     if event is None:
         return False
     # A real quote shows that the words are there, not that the model has read them rightly.
@@ -138,7 +140,7 @@ def _synthesise(model: Model, analysis: Analysis) -> int:
     rows: dict[int, dict[str, Any]] = {}
     room = model.context_chars - _FRAME
     for number, (session, error) in enumerate(
-        sorted(errors, key=lambda each: each[1].evidence != "proven"), 1
+        sorted(errors, key=lambda each: each[1].certainty != "proven"), 1
     ):
         row = {"error": number, "session": session, "type": error.type, "signal": error.signal}
         room -= len(orjson.dumps(row)) + 1

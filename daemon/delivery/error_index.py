@@ -20,7 +20,7 @@ from debriefd.outputs.files import make_folder
 from debriefd.outputs.index.document import (
     Batch,
     Contents,
-    Layout,
+    IndexLayout,
     NewSession,
     Unusable,
     parse,
@@ -172,7 +172,7 @@ class _Index:
     def append(self, batches: list[Batch], seen: dict[str, Any]) -> None:
         if seen["closed"]:
             raise Unusable(seen["closed"])
-        layout = Layout(*seen["layout"])
+        layout = IndexLayout(*seen["layout"])
         text, offset = render(batches, layout), seen["stamp"][0]
         with _appending(self._path) as descriptor:
             self._ledger.put(_PENDING, self._name, {"offset": offset, "text": text.decode()})

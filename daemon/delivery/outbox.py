@@ -113,7 +113,8 @@ class Outbox:
         # A session that went idle twice while the index was out of order has two letters.
         latest = {(each["agent"], each["session"]): each for each in letters}.values()
         entries = [
-            IndexEntry(**each | {"errors": [SessionError(**e) for e in each["errors"]]}) for each in latest
+            IndexEntry(**each | {"errors": [SessionError.from_stored(e) for e in each["errors"]]})
+            for each in latest
         ]
         today = datetime.fromtimestamp(self.clock()).astimezone().date()
         with self.ledger.writing(wait=self.patient):

@@ -15,13 +15,13 @@ from debriefd.daemon.storage.ledger import Ledger
 from debriefd.outputs.reflection.log import (
     UNKNOWN,
     Cover,
-    Entry,
+    LogEntry,
     cover_entries,
     format_entry,
     parse_line,
     parse_log,
 )
-from debriefd.outputs.reflection.shared_file import LogFile
+from debriefd.outputs.reflection.shared_file import SharedFile
 from debriefd.processors.outcomes import Correction
 from debriefd.sources.text import epoch, iso_time
 
@@ -79,7 +79,7 @@ def append_corrections(config: Config, ledger: Ledger, items: Sequence[LogItem])
         return len(lines)
 
 
-def read_entries(config: Config, ledger: Ledger) -> list[Entry]:
+def read_entries(config: Config, ledger: Ledger) -> list[LogEntry]:
     with ledger.writing():
         data = _log_file(config).read()
     return parse_log(data)
@@ -92,8 +92,8 @@ def mark_reported(config: Config, ledger: Ledger, covers: Mapping[str, Cover]) -
             _log_file(config).edit(lambda data: cover_entries(data, covers))
 
 
-def _log_file(config: Config) -> LogFile:
-    return LogFile(config.reflection_log, config.data_dir / "reflection-log.redo")
+def _log_file(config: Config) -> SharedFile:
+    return SharedFile(config.reflection_log, config.data_dir / "reflection-log.redo")
 
 
 def _line(item: LogItem) -> str:
@@ -107,12 +107,12 @@ class _Witnesses:
     def __init__(self, ledger: Ledger, log: bytes, earliest: float) -> None:
         self._ledger = ledger
         self._taken: set[str] = set()
-        self._by_day: dict[float, list[tuple[float, Entry]]] = {}
+        self._by_day: dict[float, list[tuple[float, LogEntry]]] = {}
         for entry in parse_log(log, since=iso_time(max(0, earliest - _DAY))[:10]):
             time = epoch(entry.timestamp)
             self._by_day.setdefault(time // _DAY, []).append((time, entry))
 
-    def take(self, ours: Entry, sessions: list[str]) -> Entry | None:
+    def take(self, ours: LogEntry, sessions: list[str]) -> LogEntry | None:
         time = epoch(ours.timestamp)
         candidates = []
         for day in {time // _DAY, (time + 1) // _DAY}:
@@ -131,7 +131,7 @@ class _Witnesses:
         return None
 
 
-def _fit(entry: Entry, late: float, quote: str, sessions: list[str]) -> int:
+def _fit(entry: LogEntry, late: float, quote: str, sessions: list[str]) -> int:
     """How well an entry stands for a message sent `late` seconds after its time; 0 if it cannot.
 
     Others write times less exactly and ids shortened, and a fork's copy has another session.

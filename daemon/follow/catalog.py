@@ -42,7 +42,7 @@ class Catalog:
         self.roots = roots_of(config)
         self.forgotten: set[str] = set()
         self.changed: dict[int, Entry] = {}
-        """The streams to read, for the engine to take."""
+        """The streams to read, for the scheduler to take."""
         self._cutoff = clock() - config.daemon.since.total_seconds()
         self._streams: dict[str, int] = {}
         self._stamps: dict[str, str] = {}

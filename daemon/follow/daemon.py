@@ -16,7 +16,7 @@ from debriefd.daemon.delivery.notifier import Notifier
 from debriefd.daemon.delivery.outbox import NAMES, RETRY
 from debriefd.daemon.errors import Problem, reason
 from debriefd.daemon.follow.pool import Pool, ProcessPool
-from debriefd.daemon.follow.scheduler import REPORTS, Engine
+from debriefd.daemon.follow.scheduler import REPORTS, Scheduler
 from debriefd.daemon.health import Health
 from debriefd.daemon.installation import fingerprint
 from debriefd.daemon.locks import Busy, is_locked, locked
@@ -70,7 +70,7 @@ def _inode(path: Path) -> int | None:
         return None
 
 
-class Runtime:
+class Daemon:
     """Holds the lock's rights: make one only inside `sole_writer`."""
 
     def __init__(
@@ -88,7 +88,7 @@ class Runtime:
         self.health = health or Health()
         self.fingerprint = fingerprint(config.settings)
         self.pool = pool(config, self.fingerprint)
-        self.engine: Engine | None = None
+        self.scheduler: Scheduler | None = None
         self._show, self._echo = show, echo
         self._suspect = crashed
         self._retry_at = 0.0
@@ -97,19 +97,19 @@ class Runtime:
         self._started = clock()
         self._published: object = None
 
-    def attempt(self, action: Callable[[Engine], object]) -> bool:
+    def attempt(self, action: Callable[[Scheduler], object]) -> bool:
         """Run `action`, and say whether it worked.
 
         If the store fails, all that was not committed is dropped. A later attempt starts again
         from what was, as after a crash.
         """
-        if self.engine is None and self.clock() < self._retry_at <= self.clock() + RETRY:
+        if self.scheduler is None and self.clock() < self._retry_at <= self.clock() + RETRY:
             return False
         try:
-            if self.engine is None:
-                self.engine = self._start()
-                self.engine.catalog.sweep()
-            action(self.engine)
+            if self.scheduler is None:
+                self.scheduler = self._start()
+                self.scheduler.catalog.sweep()
+            action(self.scheduler)
         except (sqlite3.Error, database.Corrupt, OSError) as error:
             self.close()
             if database.is_corruption(error) and not self._suspect:
@@ -118,12 +118,12 @@ class Runtime:
             self._retry_at = self.clock() + RETRY
             self.health.warn(STORE, f"cannot use {self.config.data_dir}: {reason(error)}. Nothing is lost")
             return False
-        if not self.engine.busy:
+        if not self.scheduler.busy:
             self._suspect = False
             self.health.clear(STORE)
         return True
 
-    def _start(self) -> Engine:
+    def _start(self) -> Scheduler:
         ledger = self._open.enter_context(Ledger(self.config.data_dir))
         if self._suspect and not ledger.is_sound():
             ledger.close()
@@ -134,11 +134,11 @@ class Runtime:
             self._open.callback(self._inodes.pop, path)
         notifier = Notifier(self.config, ledger, self.clock, self._show, self._echo)
         self._open.callback(notifier.flush)
-        engine = Engine(
+        scheduler = Scheduler(
             self.config, store, ledger, self.pool, notifier, self.health, self.fingerprint, self.clock
         )
-        engine.wary = self._suspect
-        return engine
+        scheduler.wary = self._suspect
+        return scheduler
 
     def _open_store(self) -> Store:
         try:
@@ -163,7 +163,7 @@ class Runtime:
 
     def publish(self) -> None:
         """Leave what only this process knows where `status` can read it. It changes rarely."""
-        backlog, problems = self.engine.history if self.engine else 0, dict(self.health.problems)
+        backlog, problems = self.scheduler.history if self.scheduler else 0, dict(self.health.problems)
         state = (backlog and int(self.clock()), problems)
         if state != self._published:
             status = {"pid": os.getpid(), "started": self._started, "backlog": backlog, "problems": problems}
@@ -171,21 +171,21 @@ class Runtime:
                 write_whole(self.config.data_dir / "status.json", orjson.dumps(status), sync=False)
                 self._published = state
 
-    def catch_up(self, progress: Callable[[Engine], None] = lambda _: None) -> None:
+    def catch_up(self, progress: Callable[[Scheduler], None] = lambda _: None) -> None:
         """Read all that is new and write up what is idle. Raises `Problem` if an output must wait."""
 
-        def run(engine: Engine) -> None:
-            engine.outbox.patient = True
+        def run(scheduler: Scheduler) -> None:
+            scheduler.outbox.patient = True
             while True:
-                engine.step()
-                progress(engine)
-                if engine.history:
+                scheduler.step()
+                progress(scheduler)
+                if scheduler.history:
                     self.publish()
-                if not engine.busy and not engine.outbox.more:
+                if not scheduler.busy and not scheduler.outbox.more:
                     break
-                if engine.wait() and (channels := self.pool.channels()):
+                if scheduler.wait() and (channels := self.pool.channels()):
                     wait(channels, 1)
-            retention.enforce(self.config, engine.store, self.clock())
+            retention.enforce(self.config, scheduler.store, self.clock())
 
         self.attempt(run)
         outputs = (STORE, REPORTS, *NAMES.values())
@@ -194,6 +194,6 @@ class Runtime:
             raise Problem(f"{failed[0]}: {problems[failed[0]]}")
 
     def close(self) -> None:
-        self.engine = None
+        self.scheduler = None
         self.pool.close()
         self._open.close()

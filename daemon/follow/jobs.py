@@ -20,7 +20,7 @@ from debriefd.daemon.delivery.index_entries import entry_for
 from debriefd.daemon.errors import Problem, reason
 from debriefd.daemon.repo.projects import ProjectFacts
 from debriefd.daemon.sessions import archive
-from debriefd.daemon.sessions.reader import Reader
+from debriefd.daemon.sessions.reader import StreamReader
 from debriefd.daemon.storage import database
 from debriefd.daemon.storage.journal import Damaged, pack_events, pack_state, pack_value, unpack_state
 from debriefd.daemon.storage.store import Advance, Effects, Letter, SavedRows, StoreReader, StreamRow
@@ -38,7 +38,7 @@ from debriefd.sources.rows import Rows
 from debriefd.sources.text import iso_time
 
 if TYPE_CHECKING:
-    from debriefd.daemon.repo.timeline_facts import Auditor
+    from debriefd.daemon.repo.timeline_facts import TimelineFacts
 
 _BLOCK = 5000
 """Events in a repacked block of the journal."""
@@ -60,7 +60,7 @@ class WriteUp:
 
 
 @dataclass(frozen=True, slots=True)
-class Digest:
+class ReadAndWriteUp:
     """The first read of an idle session with no sub-agents, and its write-up, with no store in between."""
 
     stream: int
@@ -83,7 +83,7 @@ class WrittenUp:
 
 
 @dataclass(slots=True)
-class Digested:
+class ReadAndWrittenUp:
     read: Advance
     written: WrittenUp
 
@@ -99,8 +99,8 @@ class Failure:
     """The store is."""
 
 
-Job = Read | WriteUp | Digest
-Done = Advance | WrittenUp | Digested | Failure
+Job = Read | WriteUp | ReadAndWriteUp
+Done = Advance | WrittenUp | ReadAndWrittenUp | Failure
 
 
 def report_paths(config: Config, agent: str, session: str) -> tuple[Path, Path]:
@@ -120,7 +120,7 @@ def internal_error(error: BaseException) -> str:
     return f"internal error ({type(error).__name__} at {os.path.basename(frame.filename)}:{frame.lineno})"
 
 
-class Runner:
+class JobRunner:
     def __init__(self, config: Config, store: StoreReader, fingerprint: str) -> None:
         self.config, self.store, self.fingerprint = config, store, fingerprint
         self._batch = 0
@@ -131,8 +131,8 @@ class Runner:
                 row = self.store.stream(job.stream)
                 if row is None:
                     return Failure("no longer in the store")
-                if isinstance(job, Digest):
-                    return self._digest(row, job)
+                if isinstance(job, ReadAndWriteUp):
+                    return self._read_and_write_up(row, job)
                 return self._read(row, job) if isinstance(job, Read) else self._write_up(row, job)
         except Damaged:
             return Failure("what was stored of it is damaged", damaged=True)
@@ -141,10 +141,10 @@ class Runner:
         except Exception as error:  # One bad file must not stop the others.
             return Failure(internal_error(error))
 
-    def _reader(self, row: StreamRow, *, resume: bool) -> Reader:
+    def _reader(self, row: StreamRow, *, resume: bool) -> StreamReader:
         saved = self.store.blob("checkpoints", row.id) if resume else None
         first = archive.facts_of(row)
-        return Reader(
+        return StreamReader(
             unpack_state(saved) if saved else None,
             Rows(SavedRows(self.store.db, row.id) if saved else None),
             self.config.settings,
@@ -165,7 +165,7 @@ class Runner:
         except Rewritten:
             return read(False)
 
-    def _digest(self, row: StreamRow, job: Digest) -> Advance | Digested:
+    def _read_and_write_up(self, row: StreamRow, job: ReadAndWriteUp) -> Advance | ReadAndWrittenUp:
         reader = self._reader(row, resume=False)
         reading = reader.read(source_for(row.agent), row.path, limit=job.limit, final=True)
         resumable = reading.more or not is_cold(reading.tally, job.now)
@@ -174,11 +174,17 @@ class Runner:
             reader.pipeline.effects.clear()
             main = Stream(row.identity, row.path, job.size, reading.events, reading.tally, reader.facts)
             with suppress(Exception):  # What was read stands. A write-up of its own will name the fault.
-                return Digested(read, self._conclude(row, reader.pipeline, [main], job.batch))
+                return ReadAndWrittenUp(read, self._conclude(row, reader.pipeline, [main], job.batch))
         return read
 
     def _advance(
-        self, row: StreamRow, reader: Reader, reading: Reading, *, restarted: bool, resumable: bool = True
+        self,
+        row: StreamRow,
+        reader: StreamReader,
+        reading: Reading,
+        *,
+        restarted: bool,
+        resumable: bool = True,
     ) -> Advance:
         typed = (event.time for event in reversed(reading.events) if type(event) is UserMessage)
         return Advance(
@@ -248,17 +254,17 @@ class Runner:
             done.has_report = True
             if batch != self._batch:
                 self._batch = batch
-                vars(self).pop("_auditor", None)
+                vars(self).pop("_timeline_facts", None)
             done.problem = self._write_files(
                 replace(session, gone=source_for(row.agent).stat(row.path) is None)
             )
         return done
 
     @cached_property
-    def _auditor(self) -> "Auditor":
-        from debriefd.daemon.repo.timeline_facts import Auditor
+    def _timeline_facts(self) -> "TimelineFacts":
+        from debriefd.daemon.repo.timeline_facts import TimelineFacts
 
-        return Auditor(self.config)
+        return TimelineFacts(self.config)
 
     def _write_files(self, session: Session) -> str:
         from debriefd.outputs.session.report import render_report
@@ -268,7 +274,7 @@ class Runner:
             report: lambda: render_report(session, raw_counts=True).encode()
         }
         if self.config.timeline.enabled:
-            outputs[timeline] = lambda: self._auditor.timeline(session)
+            outputs[timeline] = lambda: self._timeline_facts.timeline(session)
         problem = ""
         for path, render in outputs.items():
             try:

@@ -9,10 +9,10 @@ from datetime import UTC
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from debriefd.daemon.follow.catalog import roots_of
-from debriefd.daemon.follow.daemon import Runtime
-from debriefd.daemon.follow.nightly import Nights
-from debriefd.daemon.follow.scheduler import Engine
-from debriefd.daemon.follow.sd_notify import Supervisor
+from debriefd.daemon.follow.daemon import Daemon
+from debriefd.daemon.follow.nightly import NightlyRun
+from debriefd.daemon.follow.scheduler import Scheduler
+from debriefd.daemon.follow.sd_notify import SdNotify
 from debriefd.daemon.follow.watcher import Watcher
 from debriefd.daemon.installation import UpgradeWatch
 from debriefd.daemon.logs import LogFile, logger
@@ -26,16 +26,16 @@ _LINGER = 5
 """Seconds that workers outlive their last job."""
 
 
-class Daemon:
-    def __init__(self, runtime: Runtime, log_file: LogFile | None = None) -> None:
-        self.runtime = runtime
+class ResidentLoop:
+    def __init__(self, daemon: Daemon, log_file: LogFile | None = None) -> None:
+        self.daemon = daemon
         self.restarts = False
         """It stopped in order to be started again."""
         self._log_file = log_file
         self._stopping = False
         self._wake = asyncio.Event()
-        self._chores: list[Callable[[Engine], object]] = []
-        self._nights, self._supervisor, self._upgrades = Nights(), Supervisor(), UpgradeWatch()
+        self._chores: list[Callable[[Scheduler], object]] = []
+        self._nightly, self._systemd, self._upgrades = NightlyRun(), SdNotify(), UpgradeWatch()
         self._ticked = self._swept = self._worked = float("-inf")
 
     def stop(self) -> None:
@@ -52,78 +52,76 @@ class Daemon:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under `nohup`.
                 loop.add_signal_handler(number, self.stop)
-        roots = roots_of(self.runtime.config)
-        watcher = Watcher(roots, self.runtime.health, lambda: loop.call_soon_threadsafe(self._wake.set))
-        scheduler = self._schedule()
+        roots = roots_of(self.daemon.config)
+        watcher = Watcher(roots, self.daemon.health, lambda: loop.call_soon_threadsafe(self._wake.set))
+        timers = self._schedule()
         try:
             watcher.refresh(loop.time())
             watcher.take()
             self._swept = loop.time()
-            self._supervisor.tell("READY=1")
+            self._systemd.tell("READY=1")
             logger().info("watching " + ", ".join(str(root.folder) for root in roots))
             while not self._stopping:
                 self._wake.clear()
-                if loop.time() - self._ticked >= _TICK * 0.9 and (file := self.runtime.displaced()):
+                if loop.time() - self._ticked >= _TICK * 0.9 and (file := self.daemon.displaced()):
                     return self._restart(f"{file} has been deleted or replaced")
-                self.runtime.attempt(lambda engine: self._turn(engine, watcher, loop.time()))
-                self.runtime.publish()
-                self._supervisor.ping(loop.time())
+                self.daemon.attempt(lambda scheduler: self._turn(scheduler, watcher, loop.time()))
+                self.daemon.publish()
+                self._systemd.ping(loop.time())
                 await self._rest(loop)
         finally:
             if not self.restarts:
                 logger().info("stopping")
-                self._supervisor.tell("STOPPING=1")
-            scheduler.shutdown(wait=False)
+                self._systemd.tell("STOPPING=1")
+            timers.shutdown(wait=False)
             watcher.close()
-            self._nights.close()
+            self._nightly.close()
 
     def _schedule(self) -> AsyncIOScheduler:
         """Jobs only ask what is due by the wall clock, so none is lost to sleep or to a clock change."""
 
-        async def ask(chore: Callable[[Engine], object]) -> None:
+        async def ask(chore: Callable[[Scheduler], object]) -> None:
             if chore not in self._chores:
                 self._chores.append(chore)
             self._wake.set()
 
-        scheduler = AsyncIOScheduler(
-            timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
-        )
-        scheduler.add_job(ask, "interval", [self._nights.start_if_due], minutes=1)
-        scheduler.add_job(ask, "interval", [self._housekeep], seconds=30)
-        scheduler.add_job(ask, "interval", [self._retain], hours=1)
-        scheduler.start()
+        timers = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
+        timers.add_job(ask, "interval", [self._nightly.start_if_due], minutes=1)
+        timers.add_job(ask, "interval", [self._housekeep], seconds=30)
+        timers.add_job(ask, "interval", [self._retain], hours=1)
+        timers.start()
         self._chores.append(self._retain)
-        return scheduler
+        return timers
 
-    def _turn(self, engine: Engine, watcher: Watcher, now: float) -> None:
+    def _turn(self, scheduler: Scheduler, watcher: Watcher, now: float) -> None:
         ticks = now - self._ticked >= _TICK * 0.9
         if ticks:
             self._ticked = now
             watcher.refresh(now)
-            engine.obey_ledger()
+            scheduler.obey_ledger()
         hints, lost = watcher.take()
-        interval = _LARGE_SWEEP if engine.catalog.size > _LARGE else _SWEEP
+        interval = _LARGE_SWEEP if scheduler.catalog.size > _LARGE else _SWEEP
         if lost or now - self._swept >= (_BLIND_SWEEP if watcher.blind else interval):
             self._swept = now
-            engine.catalog.sweep()
+            scheduler.catalog.sweep()
         else:
             for root, files in hints.items():
-                engine.catalog.touched(root, files)
+                scheduler.catalog.touched(root, files)
             if ticks:
-                engine.catalog.poll()
-        engine.step()
-        self._nights.collect(engine)
-        if engine.pool.channels():
+                scheduler.catalog.poll()
+        scheduler.step()
+        self._nightly.collect(scheduler)
+        if scheduler.pool.channels():
             self._worked = now
         elif now - self._worked > _LINGER:
-            engine.pool.close()
-        while self._chores and not engine.busy:
-            self._chores.pop(0)(engine)
+            scheduler.pool.close()
+        while self._chores and not scheduler.busy:
+            self._chores.pop(0)(scheduler)
 
     async def _rest(self, loop: asyncio.AbstractEventLoop) -> None:
-        engine = self.runtime.engine
-        seconds = min(_TICK, self._supervisor.interval or _TICK, engine.wait() if engine else _TICK)
-        descriptors = [channel.fileno() for channel in self.runtime.pool.channels()]
+        scheduler = self.daemon.scheduler
+        seconds = min(_TICK, self._systemd.interval or _TICK, scheduler.wait() if scheduler else _TICK)
+        descriptors = [channel.fileno() for channel in self.daemon.pool.channels()]
         for descriptor in descriptors:
             loop.add_reader(descriptor, self._wake.set)
         timer = loop.call_later(seconds, self._wake.set)
@@ -132,17 +130,17 @@ class Daemon:
         for descriptor in descriptors:
             loop.remove_reader(descriptor)
 
-    def _housekeep(self, engine: Engine) -> None:
+    def _housekeep(self, scheduler: Scheduler) -> None:
         if self._log_file:
             with suppress(OSError):
                 self._log_file.rotate()
         if self._upgrades.upgraded():
             self._restart("debriefd has been upgraded")
 
-    def _retain(self, engine: Engine) -> None:
+    def _retain(self, scheduler: Scheduler) -> None:
         try:
-            retention.enforce(engine.config, engine.store, engine.clock())
+            retention.enforce(scheduler.config, scheduler.store, scheduler.clock())
         except OSError as error:
-            engine.health.warn("retention", f"{error.filename}: {error.strerror}")
+            scheduler.health.warn("retention", f"{error.filename}: {error.strerror}")
         else:
-            engine.health.clear("retention")
+            scheduler.health.clear("retention")

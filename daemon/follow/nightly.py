@@ -8,7 +8,7 @@ from debriefd.daemon.delivery.notifier import NIGHTLY
 from debriefd.daemon.errors import Problem, reason
 from debriefd.daemon.follow.jobs import Failure, internal_error
 from debriefd.daemon.follow.pool import Worker
-from debriefd.daemon.follow.scheduler import Engine
+from debriefd.daemon.follow.scheduler import Scheduler
 from debriefd.daemon.logs import logger
 from debriefd.daemon.reflect.nightly import Nightly, is_due, run_nightly
 from debriefd.daemon.storage.ledger import Ledger
@@ -32,41 +32,41 @@ def _reflect(config: Config, now: datetime) -> Nightly | Failure:
         return Failure(internal_error(error))
 
 
-class Nights:
+class NightlyRun:
     def __init__(self) -> None:
         self.worker: Worker | None = None
         self._tried = float("-inf")
 
-    def start_if_due(self, engine: Engine) -> None:
-        config, now = engine.config, datetime.fromtimestamp(engine.clock()).astimezone()
-        since = abs(engine.clock() - self._tried)
+    def start_if_due(self, scheduler: Scheduler) -> None:
+        config, now = scheduler.config, datetime.fromtimestamp(scheduler.clock()).astimezone()
+        since = abs(scheduler.clock() - self._tried)
         if self.worker and since > _LONGEST:
             self.close()
-        if self.worker or engine.busy or since < _RETRY or not config.reflection.nightly:
+        if self.worker or scheduler.busy or since < _RETRY or not config.reflection.nightly:
             return
-        last = last_night(engine.ledger)
+        last = last_night(scheduler.ledger)
         if last is None:
             # Noted, so that a machine that is always asleep at the hour has a night to make up for.
             last = now.date() - timedelta(days=1)
-            engine.ledger.put(NIGHTLY, "last", {"night": last.isoformat(), "at": None})
+            scheduler.ledger.put(NIGHTLY, "last", {"night": last.isoformat(), "at": None})
         if is_due(now, last, config.reflection.at):
-            self._tried = engine.clock()
+            self._tried = scheduler.clock()
             self.worker = Worker(config, "")
             self.worker.submit(partial(_reflect, config, now))
 
-    def collect(self, engine: Engine) -> None:
+    def collect(self, scheduler: Scheduler) -> None:
         for _, done in self.worker.collect() if self.worker else ():
             self.close()
             if isinstance(done, Failure):
-                engine.health.warn(SUBJECT, f"{done.message}. It is tried again in an hour")
+                scheduler.health.warn(SUBJECT, f"{done.message}. It is tried again in an hour")
                 return
-            engine.health.clear(SUBJECT)
+            scheduler.health.clear(SUBJECT)
             self._tried = float("-inf")
-            notes = {(NIGHTLY, "last"): {"night": done.night.isoformat(), "at": engine.clock()}}
+            notes = {(NIGHTLY, "last"): {"night": done.night.isoformat(), "at": scheduler.clock()}}
             if done.new_causes:
                 news = {"report": str(done.report), "causes": done.new_causes, "subjects": done.summary}
                 notes[NIGHTLY, "news"] = news
-            engine.ledger.update(notes)
+            scheduler.ledger.update(notes)
             for warning in done.warnings:
                 logger().warning(f"{SUBJECT}: {warning}")
             logger().info(f"{SUBJECT}: {done.report or 'nothing new'}")

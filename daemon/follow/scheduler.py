@@ -10,7 +10,17 @@ from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.notifier import FRESH, Notifier
 from debriefd.daemon.delivery.outbox import RETRY, Outbox
 from debriefd.daemon.follow.catalog import Catalog
-from debriefd.daemon.follow.jobs import Digest, Digested, Done, Failure, Job, Read, Runner, WriteUp, WrittenUp
+from debriefd.daemon.follow.jobs import (
+    Done,
+    Failure,
+    Job,
+    JobRunner,
+    Read,
+    ReadAndWriteUp,
+    ReadAndWrittenUp,
+    WriteUp,
+    WrittenUp,
+)
 from debriefd.daemon.follow.pool import Pool
 from debriefd.daemon.health import Health
 from debriefd.daemon.logs import logger
@@ -44,11 +54,11 @@ class _Want:
 
 
 def _has_letters(done: Done | None) -> bool:
-    parts = (done.read, done.written) if isinstance(done, Digested) else (done,)
+    parts = (done.read, done.written) if isinstance(done, ReadAndWrittenUp) else (done,)
     return any(isinstance(part, Advance | WrittenUp) and part.effects.letters for part in parts)
 
 
-class Engine:
+class Scheduler:
     def __init__(
         self,
         config: Config,
@@ -67,7 +77,7 @@ class Engine:
         self.wary = False
         """The last run ended badly, perhaps on a record: leave what is unread to the workers."""
         self.written = 0
-        self._runner = Runner(config, store, fingerprint)
+        self._runner = JobRunner(config, store, fingerprint)
         self._live: dict[int, _Want] = {}
         self._backlog: dict[int, _Want] = {}
         self._reading: dict[int, _Want] = {}
@@ -107,7 +117,7 @@ class Engine:
         return max(0.0, min(due, self.notifier.next_due) - self.clock())
 
     def step(self) -> None:
-        """After an exception, make a new engine: this one may be ahead of the store."""
+        """After an exception, make a new scheduler: this one may be ahead of the store."""
         self._take_changes()
         for stream in sorted(id for id, want in self._live.items() if self._is_inline(id, want)):
             want = self._reading[stream] = self._live.pop(stream)
@@ -154,15 +164,15 @@ class Engine:
             if not stream:
                 break
             want = self._reading[stream] = wants.pop(stream)
-            if self._is_digestible(stream, want):
+            if self._can_do_both(stream, want):
                 self._reading[stream] = replace(want, final=True)
                 self._writing.add(stream)
-                self.pool.submit(Digest(stream, _CHUNK, want.entry.size, self._batch, self.clock()))
+                self.pool.submit(ReadAndWriteUp(stream, _CHUNK, want.entry.size, self._batch, self.clock()))
             else:
                 limit = 1 if want.careful else _CHUNK
                 self.pool.submit(Read(stream, limit, want.final, want.deaths > _DEATHS))
 
-    def _is_digestible(self, stream: int, want: _Want) -> bool:
+    def _can_do_both(self, stream: int, want: _Want) -> bool:
         idle = want.entry.mtime + self.config.daemon.idle_after.total_seconds() <= self.clock()
         row = self.store.stream(stream) if idle and not want.careful and want.entry.size < _CHUNK else None
         return bool(row and not row.revision and self._is_alone(row))
@@ -216,18 +226,18 @@ class Engine:
                 if not isinstance(job, Read):
                     self._writing.discard(job.stream)
                 if isinstance(job, WriteUp):
-                    if row and not isinstance(done, Advance | Digested):
+                    if row and not isinstance(done, Advance | ReadAndWrittenUp):
                         self._write_up_ended(row, done)
                     continue
                 want = self._reading.pop(job.stream)
-                if row and isinstance(done, Digested):
-                    self._digest_ended(row, want, done)
-                elif row and not isinstance(done, WrittenUp | Digested):
+                if row and isinstance(done, ReadAndWrittenUp):
+                    self._both_ended(row, want, done)
+                elif row and not isinstance(done, WrittenUp | ReadAndWrittenUp):
                     self._read_ended(row, want, done)
         if any(_has_letters(done) for _, done in ended):
             self.outbox.posted()
 
-    def _digest_ended(self, row: StreamRow, want: _Want, done: Digested) -> None:
+    def _both_ended(self, row: StreamRow, want: _Want, done: ReadAndWrittenUp) -> None:
         self._read_ended(row, want, done.read)
         # If a line or a sub-agent has come meanwhile, the session is written up again when that is read.
         if self._is_alone(row) and not self._is_unread(row.id):

@@ -7,7 +7,7 @@ import sys
 import threading
 from multiprocessing.connection import Connection
 
-from debriefd.daemon.follow.jobs import Failure, Runner
+from debriefd.daemon.follow.jobs import Failure, JobRunner
 from debriefd.daemon.storage.store import StoreReader
 
 
@@ -25,7 +25,7 @@ def main(descriptor: int) -> None:
     try:
         config, fingerprint = channel.recv()
         store = StoreReader.open(config.data_dir)
-        runner = store and Runner(config, store, fingerprint)
+        runner = store and JobRunner(config, store, fingerprint)
         # Events hold no cycles, and the collector would walk a whole chunk's worth again and again.
         gc.freeze()
         gc.set_threshold(200_000)

@@ -17,7 +17,7 @@ from debriefd.daemon.sessions.lookup import Listed, list_sessions, load_session,
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.daemon.storage.retention import FORGOTTEN
 from debriefd.daemon.storage.store import StoreReader
-from debriefd.outputs.reflection.log import Entry
+from debriefd.outputs.reflection.log import LogEntry
 from debriefd.processors.base import Facts
 from debriefd.processors.causes.types import Group, Remark
 from debriefd.processors.outcomes import Correction
@@ -118,7 +118,7 @@ def _wanted(config: Config, ledger: Ledger, now: datetime, caller: Caller) -> li
     ]
 
 
-def remarks_of(entries: Sequence[Entry], ledger: Ledger) -> list[Remark]:
+def remarks_of(entries: Sequence[LogEntry], ledger: Ledger) -> list[Remark]:
     """The entries as tracing takes them, numbered as given."""
     origins, roots = ledger.all(ORIGIN), ledger.all(_ROOT)
     remarks = []

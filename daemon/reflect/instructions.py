@@ -11,7 +11,7 @@ from debriefd.daemon.locations import config_home
 from debriefd.daemon.reflect.skills import find_skill
 from debriefd.daemon.repo.projects import worktree_of
 from debriefd.processors.causes.passages import Document, parse
-from debriefd.processors.causes.shelf import Reader, Shelf
+from debriefd.processors.causes.shelf import Audience, Shelf
 from debriefd.sources.base import SourceError
 from debriefd.sources.jsonl import open_regular, walk
 from debriefd.sources.secrets import mask
@@ -72,10 +72,10 @@ class Library:
         codex = [*inner_agents, *agents, *global_codex]
         opencode = [*inner_agents, *(agents or self._first(own[:1])), *global_opencode]
 
-        def reader(name: str, loads: list[Document], local: list[Document], new: str, user: Path) -> Reader:
+        def reader(name: str, loads: list[Document], local: list[Document], new: str, user: Path) -> Audience:
             everywhere = self._or_empty(user)
             home = local[0] if local else Document(str(folders[0] / new)) if folders else everywhere
-            return Reader(name, frozenset(document.path for document in loads), home, everywhere)
+            return Audience(name, frozenset(document.path for document in loads), home, everywhere)
 
         # A file that only imports another is not where rules are kept.
         stub = claude_own and all(passage.text.startswith("@") for passage in claude_own[0].passages)

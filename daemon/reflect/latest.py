@@ -11,7 +11,7 @@ import orjson
 
 from debriefd.daemon.config import Config
 from debriefd.outputs.files import write_whole
-from debriefd.outputs.reflection.log import Entry
+from debriefd.outputs.reflection.log import LogEntry
 from debriefd.outputs.reflection.topics import Topic
 from debriefd.processors.causes.types import Cause
 
@@ -53,7 +53,7 @@ def save_latest(config: Config, report: str, topics: Sequence[Topic], patterns: 
     write_whole(config.data_dir / _NAME, orjson.dumps(state))
 
 
-def load_latest(config: Config, entries: Sequence[Entry]) -> Latest:
+def load_latest(config: Config, entries: Sequence[LogEntry]) -> Latest:
     by_key = {entry.key: entry for entry in sorted(entries, key=lambda entry: entry.open)}
     try:
         state = orjson.loads((config.data_dir / _NAME).read_bytes())

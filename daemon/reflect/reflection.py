@@ -16,7 +16,7 @@ from debriefd.daemon.reflect.latest import Latest, load_latest, save_latest
 from debriefd.daemon.reflect.triage import ANSWERS
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.outputs.files import write_whole
-from debriefd.outputs.reflection.log import Cover, Entry
+from debriefd.outputs.reflection.log import Cover, LogEntry
 from debriefd.outputs.reflection.report import render_reflection
 from debriefd.outputs.reflection.topics import Topic
 from debriefd.sources.text import digest, iso_time
@@ -54,12 +54,12 @@ def reflect(
 
 
 def trace_entries(
-    config: Config, ledger: Ledger, entries: Sequence[Entry], latest: Latest, caller: Caller
+    config: Config, ledger: Ledger, entries: Sequence[LogEntry], latest: Latest, caller: Caller
 ) -> Traced:
     saved = ledger.all(ANSWERS)
     answers = {entry.key: saved[entry.key] for entry in entries if entry.key in saved and not entry.open}
     # What is not a correction must not lend weight to a later entry, so it is kept out of tracing.
-    wrong: dict[str, list[Entry]] = {}
+    wrong: dict[str, list[LogEntry]] = {}
     corrections = []
     for entry in entries:
         answer = answers.get(entry.key)

@@ -27,7 +27,7 @@ class _Checkout:
     note: str | None
 
 
-class Auditor:
+class TimelineFacts:
     """Asks git once about each repository and remembers the answer, so keep one no longer than a batch."""
 
     def __init__(self, config: Config) -> None:

@@ -56,7 +56,7 @@ def saved_conclusions(store: StoreReader, row: StreamRow) -> Conclusions | None:
         [Finding(**each) for each in saved["findings"]],
         saved["unjudged"],
         [Correction(**each) for each in saved["corrections"]],
-        [SessionError(**each) for each in saved["errors"]],
+        [SessionError.from_stored(each) for each in saved["errors"]],
     )
 
 

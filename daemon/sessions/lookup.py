@@ -11,7 +11,7 @@ from debriefd.daemon.config import Config
 from debriefd.daemon.errors import Problem
 from debriefd.daemon.repo.projects import worktree_of
 from debriefd.daemon.sessions.archive import kept_session
-from debriefd.daemon.sessions.reader import Reader
+from debriefd.daemon.sessions.reader import StreamReader
 from debriefd.daemon.storage.journal import Damaged
 from debriefd.daemon.storage.store import StoreReader, StreamRow
 from debriefd.processors.base import Facts
@@ -198,7 +198,7 @@ def load_session(path: str | Path, config: Config, *, full: bool = False) -> Ses
         for child in source.children(path, identity):
             with suppress(OSError, SourceError):  # A missing child means unknown.
                 if own := source.identify(child):
-                    reader = Reader(None, Rows(), config.settings, judged=False)
+                    reader = StreamReader(None, Rows(), config.settings, judged=False)
                     children.append(_read_whole(reader, source, child, own, full))
         facts: dict[str, Facts] = {
             name: child.facts
@@ -206,7 +206,7 @@ def load_session(path: str | Path, config: Config, *, full: bool = False) -> Ses
             for name in (child.identity.id, child.identity.call)
             if name
         }
-        reader = Reader(None, Rows(), config.settings, judged=True, child=facts.get)
+        reader = StreamReader(None, Rows(), config.settings, judged=True, child=facts.get)
         main = _read_whole(reader, source, path, identity, full)
     except (OSError, SourceError) as error:
         raise Problem(f"cannot read {path}: {unreadable(error)}") from None
@@ -221,7 +221,7 @@ def _why_unrecognised(path: str) -> str:
     return f"not a transcript that debriefd knows ({titles})" if status.st_size else "the file is empty"
 
 
-def _read_whole(reader: Reader, source: Source, path: str, identity: Identity, full: bool) -> Stream:
+def _read_whole(reader: StreamReader, source: Source, path: str, identity: Identity, full: bool) -> Stream:
     events: list[Event] = []
     more = True
     while more:

@@ -20,7 +20,7 @@ class Checkpoint:
     tally: Tally = field(default_factory=Tally)
 
 
-class Reader:
+class StreamReader:
     """A stream's state, open for more. A sub-agent's has no processors: only its facts matter."""
 
     def __init__(

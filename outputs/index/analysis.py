@@ -55,7 +55,7 @@ def conclusion(analysis: Analysis) -> str:
     if not sessions:
         return "No session to analyse."
     errors = [(n, error) for n, session in enumerate(sessions) for error in session.errors]
-    proven = [(n, error) for n, error in errors if error.evidence == "proven"]
+    proven = [(n, error) for n, error in errors if error.certainty == "proven"]
     said = f"No proven error in {plural(len(sessions), 'session')}."
     if proven:
         types = Counter(error.type for _, error in proven).most_common()
@@ -103,7 +103,7 @@ def _session_json(session: Summary) -> dict[str, Any]:
                 "type": error.type,
                 "signal": error.signal,
                 "position": position(error, session.size, session.reach),
-                "evidence": error.evidence,
+                "evidence": error.certainty,
                 "model_quote": session.quotes.get(error.key),
             }
             for error in session.errors
@@ -136,18 +136,18 @@ def render_analysis(analysis: Analysis) -> str:
 def _sessions(sessions: list[Summary]) -> str:
     rows = []
     for number, each in enumerate(sessions, 1):
-        proven = sum(error.evidence == "proven" for error in each.errors)
+        proven = sum(error.certainty == "proven" for error in each.errors)
         counts = (each.calls, each.failures, proven, len(each.errors) - proven)
         rows.append((number, each.agent, plain(each.title, 50), f"{each.size:,}", *counts))
     return table(("#", "Agent", "Title", "Bytes", "Calls", "Failed", "Proven", "Hypotheses"), rows)
 
 
-def _errors(sessions: list[Summary], evidence: str) -> str:
+def _errors(sessions: list[Summary], certainty: str) -> str:
     rows = [
         (number, error.type, _signal(error, session), position(error, session.size, session.reach))
         for number, session in enumerate(sessions, 1)
         for error in session.errors
-        if error.evidence == evidence
+        if error.certainty == certainty
     ]
     return table(("Session", "Type", "Signal", "Position"), rows) if rows else ""
 

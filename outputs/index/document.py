@@ -23,7 +23,7 @@ class Unusable(Exception):
     """The text cannot be read or added to. The message names the line."""
 
 
-class Layout(NamedTuple):
+class IndexLayout(NamedTuple):
     """How a file is indented, and what must come before its next batch."""
 
     margin: int = 2
@@ -58,7 +58,7 @@ class Batch(NamedTuple):
 class IndexedError(NamedTuple):
     type: str
     signal: str
-    evidence: str
+    certainty: str
     line: int
     """Or the message's number; 0 if the position gives neither."""
 
@@ -73,7 +73,7 @@ class IndexedSession(NamedTuple):
 class Contents:
     sessions: list[IndexedSession] = field(default_factory=list)
     marks: list[str] = field(default_factory=list)
-    layout: Layout = field(default_factory=Layout)
+    layout: IndexLayout = field(default_factory=IndexLayout)
     closed: str = ""
     """Why nothing can be appended to this text, although it can be read."""
 
@@ -91,13 +91,13 @@ def writable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def render(batches: Sequence[Batch], layout: Layout) -> bytes:
+def render(batches: Sequence[Batch], layout: IndexLayout) -> bytes:
     """The bytes to append."""
     lines = [line for batch in batches for line in _item(_batch(batch, layout), layout.margin, layout)]
     return (layout.lead + "\n".join(lines) + "\n").replace("\n", layout.newline).encode()
 
 
-def _batch(batch: Batch, layout: Layout) -> list[str]:
+def _batch(batch: Batch, layout: IndexLayout) -> list[str]:
     patterns = [
         [f"pattern: {_quoted(each.pattern)}", f"sessions: {each.sessions}"]
         for each in find_patterns(session.errors for session in batch.sessions)
@@ -114,13 +114,13 @@ def _batch(batch: Batch, layout: Layout) -> list[str]:
     ]
 
 
-def _session(session: NewSession, agent: str, layout: Layout) -> list[str]:
+def _session(session: NewSession, agent: str, layout: IndexLayout) -> list[str]:
     errors = [
         [
             f"type: {error.type}",
             f"signal: {_quoted(error.signal)}",
             f"position: {_quoted(position(error, session.size, session.reach))}",
-            f"evidence: {error.evidence}",
+            f"evidence: {error.certainty}",
         ]
         for error in session.errors
     ]
@@ -135,12 +135,12 @@ def _session(session: NewSession, agent: str, layout: Layout) -> list[str]:
     ]
 
 
-def _list(key: str, items: list[list[str]], layout: Layout) -> list[str]:
+def _list(key: str, items: list[list[str]], layout: IndexLayout) -> list[str]:
     lines = [line for item in items for line in _item(item, layout.nested, layout)]
     return [f"{key}:", *lines] if lines else [f"{key}: []"]
 
 
-def _item(lines: list[str], indent: int, layout: Layout) -> list[str]:
+def _item(lines: list[str], indent: int, layout: IndexLayout) -> list[str]:
     dash = " " * indent + "-".ljust(layout.gap)
     return [dash + lines[0], *(" " * len(dash) + line for line in lines[1:])]
 
@@ -157,14 +157,14 @@ def parse(data: bytes) -> Contents:
     """What an index holds, whoever wrote it. Raises `Unusable`."""
     text, root = _compose(data)
     contents = Contents(marks=[mark for marks in _MARKS.findall(text) for mark in marks.split()])
-    lead, layout = "\n" if text and text[-1] not in "\r\n" else "", Layout()
+    lead, layout = "\n" if text and text[-1] not in "\r\n" else "", IndexLayout()
     if root is None or _is_empty(root):
         lead += layout.lead
     elif not isinstance(root, yaml.MappingNode) or not _fields(root).keys() & {"title", "batches"}:
         raise Unusable(f"line {_line(root)}: not an error index, which has the keys `title` and `batches`")
     elif (batches := _fields(root).get("batches")) is None:
         lead += " " * root.start_mark.column + "batches:\n"
-        layout = Layout(margin=root.start_mark.column + 2)
+        layout = IndexLayout(margin=root.start_mark.column + 2)
         contents.closed = _why_closed(root, None)
     elif not isinstance(batches, yaml.SequenceNode) and batches.tag != "tag:yaml.org,2002:null":
         raise Unusable(f"line {_line(batches)}: `batches` is not a list")
@@ -213,17 +213,19 @@ def _why_closed(root: yaml.MappingNode, batches: yaml.Node | None) -> str:
     return f"line {_line(batches)}: `batches` is written inline, so it cannot grow; {remedy}"
 
 
-def _layout(key: yaml.Node, batches: yaml.Node) -> Layout:
+def _layout(key: yaml.Node, batches: yaml.Node) -> IndexLayout:
     if not _items(batches):
-        return Layout(margin=key.start_mark.column + 2)
+        return IndexLayout(margin=key.start_mark.column + 2)
     margin = _dash_column(key, batches)
     for batch in reversed(_items(batches)):
         if isinstance(batch, yaml.MappingNode) and not batch.flow_style:
             for name, value in batch.value:
                 if name.value == "sessions" and _items(value) and not value.flow_style:
                     column = name.start_mark.column
-                    return Layout(margin, max(2, column - margin), max(0, _dash_column(name, value) - column))
-    return Layout(margin, nested=margin - key.start_mark.column)
+                    return IndexLayout(
+                        margin, max(2, column - margin), max(0, _dash_column(name, value) - column)
+                    )
+    return IndexLayout(margin, nested=margin - key.start_mark.column)
 
 
 def _dash_column(key: yaml.Node, items: yaml.Node) -> int:
@@ -241,11 +243,11 @@ def _sessions(batches: yaml.Node) -> Iterator[IndexedSession]:
 
 
 def _error(fields: dict[str, yaml.Node]) -> IndexedError:
-    kind, signal, evidence, where = (
+    kind, signal, certainty, where = (
         _text(fields.get(key)) for key in ("type", "signal", "evidence", "position")
     )
     number = _NUMBER.search(where)
-    return IndexedError(kind, signal, evidence, int(number[1]) if number else 0)
+    return IndexedError(kind, signal, certainty, int(number[1]) if number else 0)
 
 
 def _fields(node: yaml.Node) -> dict[str, yaml.Node]:

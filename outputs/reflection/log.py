@@ -30,7 +30,7 @@ _TAG = re.compile(r"(?<!\\)(\\*+)<(?=[A-Za-z/!?])")
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class LogEntry:
     """Its strings are masked and printable, whoever wrote the line."""
 
     timestamp: str
@@ -62,7 +62,7 @@ class Cover:
 
 @dataclass(frozen=True, slots=True)
 class _Parsed:
-    entry: Entry
+    entry: LogEntry
     status: tuple[int, int] | None
     """Where the word `open` is in the line, or would be after an empty `status:`."""
     quote_end: int
@@ -76,12 +76,12 @@ def format_entry(timestamp: str, context: str, trigger: str, quote: str, session
     )
 
 
-def parse_log(data: bytes, *, since: str = "") -> list[Entry]:
+def parse_log(data: bytes, *, since: str = "") -> list[LogEntry]:
     """The entries in a log's bytes, in order. Those dated before `since` are passed over unparsed."""
     return [parsed.entry for _, parsed in _entries(_decode(data), since)]
 
 
-def parse_line(line: str) -> Entry | None:
+def parse_line(line: str) -> LogEntry | None:
     parsed = _parse(line, "")
     return parsed.entry if parsed else None
 
@@ -129,7 +129,7 @@ def _parse(line: str, since: str) -> _Parsed | None:
         is_open = bool(status[1]) or not fields["status"]
         span = status.span(1) if status[1] else (status.end(), status.end())
     report = _REPORT.search(fields.get("status", "")[:5000])
-    entry = Entry(
+    entry = LogEntry(
         timestamp=_shown(head[1]),
         context=_shown(_unescape(fields.get("context", ""))) or UNKNOWN,
         trigger=_shown(fields.get("trigger", "")) or UNKNOWN,

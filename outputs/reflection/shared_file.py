@@ -20,7 +20,7 @@ from debriefd.outputs.files import make_folder, write_whole
 _ATTEMPTS = 5
 
 
-class LogFile:
+class SharedFile:
     def __init__(self, path: Path, redo: Path) -> None:
         self.path = path
         self._redo = redo

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from debriefd.outputs.reflection.log import UNKNOWN, Entry
+from debriefd.outputs.reflection.log import UNKNOWN, LogEntry
 from debriefd.processors.causes.types import NO_CAUSE, Cause
 from debriefd.sources.text import epoch
 
@@ -14,7 +14,7 @@ Recurrence = Literal["across-sessions", "within-session", "none"]
 class Topic:
     context: str
     subject: str
-    entries: tuple[Entry, ...]
+    entries: tuple[LogEntry, ...]
     """In the log's order."""
     cause: Cause = NO_CAUSE
     fixed: str = ""
@@ -28,7 +28,7 @@ class Topic:
         return self.entries[0].key[:8]
 
     @property
-    def open(self) -> list[Entry]:
+    def open(self) -> list[LogEntry]:
         return [entry for entry in self.entries if entry.open]
 
     @property
@@ -51,7 +51,7 @@ class Topic:
         return "within-session" if len(self.sessions) > 1 else "none"
 
     @property
-    def newest_first(self) -> list[Entry]:
+    def newest_first(self) -> list[LogEntry]:
         return sorted(self.entries, key=lambda entry: epoch(entry.timestamp))[::-1]
 
     def count_since(self, time: str) -> int:

@@ -14,7 +14,7 @@ from debriefd.processors.outcomes import Correction, Finding
 from debriefd.processors.rules import RULES
 from debriefd.processors.rules.base import relative, turn_list
 from debriefd.processors.session import Session, calls_with_results
-from debriefd.sources.events import Call, Notice, Reply, Report, Result, Turn, UserMessage
+from debriefd.sources.events import AgentReport, Call, Notice, Reply, Result, Turn, UserMessage
 from debriefd.sources.registry import AGENTS, source_for
 from debriefd.sources.text import epoch, one_line
 
@@ -176,7 +176,7 @@ def _strip(session: Session, axis: Axis, rows: list[Row], turns: dict[int, Row])
 
 def _sub_agent(session: Session, axis: Axis, row: Row, call: Call) -> Mark:
     """From its launch to its last sign of life."""
-    ends = [e.time for e in session.main.events if e.key == call.key and isinstance(e, Result | Report)]
+    ends = [e.time for e in session.main.events if e.key == call.key and isinstance(e, Result | AgentReport)]
     title = f"{call.label or 'Sub-agent'}: {one_line(call.text, CUT)}"
     if child := session.child_of(call):
         ends += [event.time for event in child.events[-1:]]

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from debriefd.processors.causes import retrieval
+from debriefd.processors.causes.demands import read
 from debriefd.processors.causes.likeness import cluster
-from debriefd.processors.causes.reading import read
 from debriefd.processors.causes.shelf import Citation, Shelf
 from debriefd.processors.causes.subjects import Subject, subjects_of, title_of
 from debriefd.processors.causes.tools import name_key

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from debriefd.processors.causes.demands import read
 from debriefd.processors.causes.groups import group_of
 from debriefd.processors.causes.likeness import cluster
-from debriefd.processors.causes.reading import read
 from debriefd.processors.causes.shelf import Citation, Shelf
 from debriefd.processors.causes.types import Group, Remark
 from debriefd.processors.causes.verdicts import absent_cause, stated_cause

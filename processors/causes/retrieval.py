@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
+from debriefd.processors.causes.demands import Demand
 from debriefd.processors.causes.expectations import Expectation
 from debriefd.processors.causes.passages import Document, Passage
 from debriefd.processors.causes.plain_text import plain, sentences, terms
-from debriefd.processors.causes.reading import Reading
 from debriefd.processors.causes.shelf import Citation, Shelf
 from debriefd.processors.causes.stance import Stance, stance_of
 from debriefd.processors.causes.tools import Choice, asked_for, choices_in, name_key
@@ -43,9 +43,7 @@ def opposing_choice(choice: Choice, shelf: Shelf) -> list[Citation]:
     ]
 
 
-def stating_expectation(
-    expectation: Expectation, readings: Sequence[Reading], shelf: Shelf
-) -> list[Citation]:
+def stating_expectation(expectation: Expectation, readings: Sequence[Demand], shelf: Shelf) -> list[Citation]:
     said = frozenset().union(*(reading.terms for reading in readings))
     kinds = expectation.kinds_in(" . ".join(reading.plain for reading in readings))
     found = []
@@ -66,7 +64,7 @@ def opposing_expectation(expectation: Expectation, shelf: Shelf) -> list[Citatio
     ]
 
 
-def echoing(reading: Reading, shelf: Shelf) -> list[Citation]:
+def echoing(reading: Demand, shelf: Shelf) -> list[Citation]:
     """The rules that `reading` repeats in much the same words."""
     if reading.directive:
         asked = [reading.directive.terms]
@@ -81,7 +79,7 @@ def echoing(reading: Reading, shelf: Shelf) -> list[Citation]:
     return [shelf.citations[at] for _, at in sorted(found)] or _banning(reading, shelf)
 
 
-def _banning(reading: Reading, shelf: Shelf) -> list[Citation]:
+def _banning(reading: Demand, shelf: Shelf) -> list[Citation]:
     """One term is enough if it is all that the remark forbids, and a short rule forbids it too."""
     directive = reading.directive
     if not directive or not directive.forbids or not directive.rule or len(directive.terms) > 1:
@@ -94,7 +92,7 @@ def _banning(reading: Reading, shelf: Shelf) -> list[Citation]:
     ]
 
 
-def stating_terms(about: frozenset[str], readings: Sequence[Reading], shelf: Shelf) -> list[Citation]:
+def stating_terms(about: frozenset[str], readings: Sequence[Demand], shelf: Shelf) -> list[Citation]:
     """The rules made of the terms that `readings` have in common."""
     if not any(reading.directive or _COMPLAINT.search(reading.plain) for reading in readings):
         return []
@@ -103,7 +101,7 @@ def stating_terms(about: frozenset[str], readings: Sequence[Reading], shelf: She
     return [cited for cited in citations if not any(_opposed(reading, cited.passage) for reading in readings)]
 
 
-def opposing(reading: Reading, shelf: Shelf) -> list[Citation]:
+def opposing(reading: Demand, shelf: Shelf) -> list[Citation]:
     """The rules that order what `reading` forbids, or forbid what it orders."""
     about = reading.directive.terms if reading.directive else frozenset()
     citations = [shelf.citations[at] for at, _ in sorted(_overlapping(about, shelf, 0.6))]
@@ -129,7 +127,7 @@ def _overlapping(about: frozenset[str], shelf: Shelf, least: float) -> list[tupl
     return found
 
 
-def _opposed(reading: Reading, passage: Passage) -> bool:
+def _opposed(reading: Demand, passage: Passage) -> bool:
     # "Don't tag before testing" agrees with "Tag after testing": conditions make negation unreadable.
     if _CONDITION.search(reading.plain) or _CONDITION.search(passage.plain):
         return False

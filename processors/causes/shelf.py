@@ -11,7 +11,7 @@ from debriefd.processors.causes.types import Remark
 
 
 @dataclass(frozen=True)
-class Reader:
+class Audience:
     """An agent, as a reader of instruction files."""
 
     name: str
@@ -35,7 +35,7 @@ class Citation:
 class Shelf:
     documents: tuple[Document, ...]
     """The most particular first: a skill's, the project's, the user's."""
-    readers: Mapping[str, Reader]
+    readers: Mapping[str, Audience]
     """By agent. The first stands in for an agent that is not known."""
     notes: Mapping[str, str]
     """By path: what to know before editing that file."""
@@ -44,12 +44,12 @@ class Shelf:
     caveat: str = ""
     """Why a rule that seems absent may not be."""
 
-    def readers_of(self, remarks: Sequence[Remark]) -> list[Reader]:
+    def readers_of(self, remarks: Sequence[Remark]) -> list[Audience]:
         """The agents that `remarks` were made to, the most corrected first."""
         agents = Counter(remark.agent for remark in remarks if remark.agent in self.readers)
         return [self.readers[agent] for agent, _ in agents.most_common()] or [*self.readers.values()][:1]
 
-    def reader_of(self, remarks: Sequence[Remark]) -> Reader:
+    def reader_of(self, remarks: Sequence[Remark]) -> Audience:
         return self.readers_of(remarks)[0]
 
     @cached_property

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from debriefd.processors.causes import retrieval
+from debriefd.processors.causes.demands import Demand
 from debriefd.processors.causes.directives import Directive
 from debriefd.processors.causes.expectations import Expectation
 from debriefd.processors.causes.likeness import cluster, common_terms
-from debriefd.processors.causes.reading import Reading
 from debriefd.processors.causes.shelf import Citation, Shelf
 from debriefd.processors.causes.tools import Choice, asked_for, name_key, named_in
 from debriefd.processors.causes.types import Remark
@@ -17,7 +17,7 @@ from debriefd.processors.causes.types import Remark
 @dataclass(eq=False)
 class Subject:
     shelf: Shelf
-    readings: list[Reading] = field(default_factory=list)
+    readings: list[Demand] = field(default_factory=list)
     choice: Choice | None = None
     expectation: Expectation | None = None
     stated: list[Citation] = field(default_factory=list)
@@ -56,7 +56,7 @@ class Subject:
         return bool(directive and len(self.readings) > 1 and (self.recurs or directive.forbids))
 
 
-def subjects_of(readings: Sequence[Reading], shelf: Shelf) -> list[Subject]:
+def subjects_of(readings: Sequence[Demand], shelf: Shelf) -> list[Subject]:
     """Every reading is in exactly one subject. What the user has since reversed asks for nothing."""
     withdrawn = _withdrawn(readings)
     current = _current([reading for reading in readings if reading not in withdrawn], shelf)
@@ -66,7 +66,7 @@ def subjects_of(readings: Sequence[Reading], shelf: Shelf) -> list[Subject]:
     return current + [Subject(shelf, alike) for alike in cluster([], moot)]
 
 
-def _withdrawn(readings: Sequence[Reading]) -> set[Reading]:
+def _withdrawn(readings: Sequence[Demand]) -> set[Demand]:
     found = set()
     choices: set[Choice] = set()
     forbidden: dict[frozenset[str], bool] = {}
@@ -81,7 +81,7 @@ def _withdrawn(readings: Sequence[Reading]) -> set[Reading]:
     return found
 
 
-def _current(readings: Sequence[Reading], shelf: Shelf) -> list[Subject]:
+def _current(readings: Sequence[Demand], shelf: Shelf) -> list[Subject]:
     chosen = _by_choice(readings, shelf)
     taken = {reading for subject in chosen for reading in subject.readings}
     chosen += _by_name([reading for reading in readings if reading not in taken], shelf)
@@ -110,7 +110,7 @@ def _current(readings: Sequence[Reading], shelf: Shelf) -> list[Subject]:
     return subjects
 
 
-def _by_choice(readings: Sequence[Reading], shelf: Shelf) -> list[Subject]:
+def _by_choice(readings: Sequence[Demand], shelf: Shelf) -> list[Subject]:
     subjects: list[Subject] = []
     # Those that name the wanted tool go first, so that "not pip again" has a subject to join.
     for reading in sorted(readings, key=lambda one: (not one.choice, not (one.choice and one.choice.wanted))):
@@ -135,7 +135,7 @@ def _by_choice(readings: Sequence[Reading], shelf: Shelf) -> list[Subject]:
     return subjects
 
 
-def _by_name(readings: Sequence[Reading], shelf: Shelf) -> list[Subject]:
+def _by_name(readings: Sequence[Demand], shelf: Shelf) -> list[Subject]:
     """A tool that has to be asked for in one session after another."""
     named: dict[str, Subject] = {}
     for reading in readings:

@@ -6,7 +6,7 @@ from debriefd.processors.options import option
 from debriefd.processors.outcomes import Alert
 from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, quoted
 from debriefd.processors.shared.mentions import covers, paths_in
-from debriefd.sources.events import Call, Report
+from debriefd.sources.events import AgentReport, Call
 from debriefd.sources.rows import Table, remember
 
 _ASKS_FOR_LITTLE = re.compile(
@@ -25,7 +25,7 @@ class _Delegation:
     prompt: str
     paths: tuple[str, ...]
     asks_for_little: bool
-    report: Report | None = None
+    report: AgentReport | None = None
     reported_in: int = 0
 
 
@@ -72,7 +72,7 @@ class EmptySubAgent(Rule):
                 if any(covers(named, path) for named in each.paths for path in call.targets):
                     self._clear(each.call)
 
-    def on_report(self, report: Report) -> None:
+    def on_report(self, report: AgentReport) -> None:
         delegation = self.running.pop(report.key, None)
         if len(report.text) >= self.options.chars:
             if delegation is None:  # A sub-agent can report more than once.

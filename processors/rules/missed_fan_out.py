@@ -5,7 +5,7 @@ from zlib import crc32
 from debriefd.processors.options import option
 from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, quoted, turn_list
 from debriefd.processors.shared.mentions import covers, paths_in
-from debriefd.sources.events import Call, Notice, Report, Result, UserMessage
+from debriefd.sources.events import AgentReport, Call, Notice, Result, UserMessage
 from debriefd.sources.text import full_length
 
 _TERM = re.compile(r"\w{4,}")
@@ -76,7 +76,7 @@ class MissedFanOut(Rule):
             if last.earlier:
                 self._record(*last.earlier, last, result)
 
-    def on_report(self, report: Report) -> None:
+    def on_report(self, report: AgentReport) -> None:
         """The bare report, where all of it is here, is a better guide than the wrapped result."""
         last = self.last
         waited = last and last.key == report.key and last.learnt is not None

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from debriefd.processors.options import option
 from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, quoted, turn_list
 from debriefd.processors.shared.checks import is_polling
-from debriefd.sources.events import Call, Notice, Report, Result, UserMessage
+from debriefd.sources.events import AgentReport, Call, Notice, Result, UserMessage
 from debriefd.sources.rows import remember
 
 
@@ -42,7 +42,7 @@ class RepeatedCommand(Rule):
     def on_notice(self, notice: Notice) -> None:
         self.changes += 1
 
-    def on_report(self, report: Report) -> None:
+    def on_report(self, report: AgentReport) -> None:
         self.changes += 1
 
     def on_result(self, result: Result, call: Call) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from debriefd.processors.rules.base import Occurrence, Rule, quoted
 from debriefd.processors.shared.checks import Check, checks_in, shows_failure, shows_success
 from debriefd.sources import shell
-from debriefd.sources.events import Call, Notice, Reply, Report, Result, UserMessage
+from debriefd.sources.events import AgentReport, Call, Notice, Reply, Result, UserMessage
 
 _ADVERBS = r"(?: (?:are|is|all|now|still|also)){0,3}"
 _CLAIMS: dict[Check, re.Pattern[str]] = {
@@ -67,7 +67,7 @@ class UnbackedSuccess(Rule):
         if notice.kind in ("wake", "command"):
             self.failed.clear()
 
-    def on_report(self, report: Report) -> None:
+    def on_report(self, report: AgentReport) -> None:
         self.failed.clear()
         if "pass" in report.text:
             self.unchecked.clear()

@@ -20,9 +20,9 @@ class Detector(Processor):
 
     def found(self, event: Event, signal: str, *, proven: bool) -> None:
         """Report an error at `event`. A known cause is the signal's first quoted text: see `patterns`."""
-        evidence: Certainty = "proven" if proven else "hypothesis"
+        certainty: Certainty = "proven" if proven else "hypothesis"
         self.scope.emit(
-            SessionError(event.moment, self.id, one_line(signal, SIGNAL), evidence, event.line, event.offset)
+            SessionError(event.moment, self.id, one_line(signal, SIGNAL), certainty, event.line, event.offset)
         )
 
     def named(self, path: str) -> str:

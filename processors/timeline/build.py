@@ -8,7 +8,7 @@ from debriefd.processors.timeline.approval import Approvals
 from debriefd.processors.timeline.claims import Claims
 from debriefd.processors.timeline.entries import Entries
 from debriefd.processors.timeline.order import Thread, threads_of
-from debriefd.processors.timeline.places import Layout, Places, Tree
+from debriefd.processors.timeline.places import PlacePatterns, Places, Tree
 from debriefd.processors.timeline.settings import TimelineSettings
 from debriefd.processors.timeline.states import States
 from debriefd.processors.timeline.survey import Survey, survey
@@ -43,7 +43,7 @@ class Builder:
 
     def __init__(self, settings: TimelineSettings) -> None:
         self._settings = settings
-        self.layout = Layout(settings)
+        self.layout = PlacePatterns(settings)
         self._claims, self._approvals = Claims(settings), Approvals(settings.approvals)
 
     def survey(self, session: Session) -> tuple[list[Thread], Survey]:

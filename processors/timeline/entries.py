@@ -8,7 +8,7 @@ from debriefd.processors.timeline.order import USER, Thread, agent_name, in_orde
 from debriefd.processors.timeline.places import Place, Places
 from debriefd.processors.timeline.states import States, Transition
 from debriefd.processors.timeline.survey import Survey
-from debriefd.sources.events import Call, Context, Event, Notice, Reply, Report, Result, UserMessage
+from debriefd.sources.events import AgentReport, Call, Context, Event, Notice, Reply, Result, UserMessage
 from debriefd.sources.text import full_length
 
 Entry = dict[str, Any]
@@ -89,7 +89,7 @@ class Entries:
                     self._context = {"cwd": event.cwd or None, "branch": event.branch or None}
                 elif type(event) is Notice:
                     self._notice(event, event.kind, event.text)
-                elif type(event) is Report:
+                elif type(event) is AgentReport:
                     self._report(event)
             self._contexts[thread] = self._context
 
@@ -175,7 +175,7 @@ class Entries:
         elif result.key in self._delegations:
             self._moved(result, self._states.returned(result.key, result.time))
 
-    def _report(self, report: Report) -> None:
+    def _report(self, report: AgentReport) -> None:
         # Any other report is its call's result, which is an entry already.
         if report.key in self._launched:
             notice = self._notice(report, "agent-report", report.text)

@@ -28,7 +28,7 @@ class Task(NamedTuple):
 NOWHERE = Tree("", "unknown")
 
 
-class Layout:
+class PlacePatterns:
     """The settings' patterns, compiled once for many sessions."""
 
     def __init__(self, settings: TimelineSettings) -> None:
@@ -82,7 +82,7 @@ class Place(NamedTuple):
 class Places:
     """One session's paths. The deepest worktree around a path wins; at equal depth, a pattern's."""
 
-    def __init__(self, layout: Layout, known: Iterable[Tree], start: str) -> None:
+    def __init__(self, layout: PlacePatterns, known: Iterable[Tree], start: str) -> None:
         self.layout = layout
         self._known = sorted(known, key=lambda tree: -len(tree.path))
         self._start = slashed(start)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from debriefd.processors.timeline.claims import Claim, Claims
 from debriefd.processors.timeline.globs import below, slashed
 from debriefd.processors.timeline.order import Thread
-from debriefd.processors.timeline.places import Layout, Task, Tree
+from debriefd.processors.timeline.places import PlacePatterns, Task, Tree
 from debriefd.sources.events import Call, Context, Project, Result
 from debriefd.sources.tools import absolute
 
@@ -42,7 +42,7 @@ class Survey:
         return trees
 
 
-def survey(threads: list[Thread], layout: Layout, claims: Claims) -> Survey:
+def survey(threads: list[Thread], layout: PlacePatterns, claims: Claims) -> Survey:
     found = Survey()
     calls: list[tuple[Call, str]] = []
     unrun = set()
@@ -71,7 +71,7 @@ def survey(threads: list[Thread], layout: Layout, claims: Claims) -> Survey:
     return found
 
 
-def _read_calls(found: Survey, calls: list[tuple[Call, str]], layout: Layout, claims: Claims) -> None:
+def _read_calls(found: Survey, calls: list[tuple[Call, str]], layout: PlacePatterns, claims: Claims) -> None:
     named: set[str] = set()
     edited = None
     for call, cwd in calls:

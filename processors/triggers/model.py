@@ -35,7 +35,7 @@ class Verdict(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Model:
+class Classifier:
     bias: int
     """Set so that a score of 0.5 is the threshold that training chose."""
     signs: dict[str, int]
@@ -102,7 +102,7 @@ def is_exempt(exchange: Exchange) -> bool:
 
 
 @cache
-def shipped_model() -> Model:
+def shipped_model() -> Classifier:
     stored = json.loads(get_data(__name__, "weights.json") or b"")
     grams = dict(zip(accumulate(stored["bucket_steps"]), stored["bucket_weights"], strict=True))
-    return Model(stored["bias"], stored["signs"], grams, stored["types"])
+    return Classifier(stored["bias"], stored["signs"], grams, stored["types"])

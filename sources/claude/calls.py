@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from debriefd.sources.base import Reading
 from debriefd.sources.claude import prompts, tools
-from debriefd.sources.events import UNCHANGED, Call, Kind, Reply, Report, Result, UserMessage, Via
+from debriefd.sources.events import UNCHANGED, AgentReport, Call, Kind, Reply, Result, UserMessage, Via
 from debriefd.sources.jsonl import Record
 from debriefd.sources.rows import remember
 from debriefd.sources.text import PROSE, UNCUT, clip_prose, count, digest, label, mapping, string
@@ -114,7 +114,7 @@ def _delegated(ended: Result, output: str, extra: Record, at: At, reading: Readi
         return
     report = prompts.text_of(extra["content"]) if "content" in extra else tools.bare_report(output)
     calls = count(extra["totalToolUseCount"]) if "totalToolUseCount" in extra else None
-    reading.events.append(Report(ended.key, *at, prose(report, reading), ended.child, True, calls))
+    reading.events.append(AgentReport(ended.key, *at, prose(report, reading), ended.child, True, calls))
 
 
 def task_ended(text: str, at: At, reading: Reading) -> None:
@@ -126,4 +126,4 @@ def task_ended(text: str, at: At, reading: Reading) -> None:
         report = prose(prompts.tag(text, "result"), reading)
         completed = prompts.tag(header, "status") == "completed" and "<result>" in text
         calls = count(int(used)) if used.isdecimal() else None
-        reading.events.append(Report(call, *at, report, child, completed, calls))
+        reading.events.append(AgentReport(call, *at, report, child, completed, calls))

@@ -1,7 +1,7 @@
 """Ties each sub-agent's report to the call that started it. A report can arrive by three ways at once."""
 
 from debriefd.sources.base import Reading
-from debriefd.sources.events import Report, Result
+from debriefd.sources.events import AgentReport, Result
 from debriefd.sources.jsonl import Record
 from debriefd.sources.text import PROSE, UNCUT, clip_prose, digest, label, mapping, string
 
@@ -44,4 +44,4 @@ def reported(name: str, text: str, completed: bool, at: At, reading: Reading) ->
     key, child, last = table.get(digest(name)) or ("", "", "")
     if key and last != digest(text):
         table.put(digest(name), (key, child, digest(text)))
-        reading.events.append(Report(key, *at, prose(text.strip(), reading), child, completed))
+        reading.events.append(AgentReport(key, *at, prose(text.strip(), reading), child, completed))

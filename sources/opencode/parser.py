@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 from debriefd.sources.base import Reading
 from debriefd.sources.events import (
+    AgentReport,
     Brief,
     Call,
     Context,
     Event,
     Notice,
     Reply,
-    Report,
     Result,
     Skill,
     Thinking,
@@ -129,7 +129,7 @@ class Parser:
         if not self.working:
             events.append(Notice(key, *at, "wake", "" if child else clip(text, VALUE)))
         if child and (call := reading.rows[_AGENTS].get(label(child))):
-            events.append(Report(call, *at, _prose(report, reading), label(child), state == "completed"))
+            events.append(AgentReport(call, *at, _prose(report, reading), label(child), state == "completed"))
 
     def _response(
         self, message: Message, key: str, at: At, over: bool, reading: Reading, events: list[Event]
@@ -185,7 +185,7 @@ class Parser:
                 reading.rows[_AGENTS].put(ended.child, call.key)
             elif ending.outcome == "ok":
                 events.append(
-                    Report(call.key, *at, _prose(report, reading), ended.child, state == "completed")
+                    AgentReport(call.key, *at, _prose(report, reading), ended.child, state == "completed")
                 )
         elif call.kind == "skill" and ending.outcome == "ok":
             folder = label(metadata.get("dir") or metadata.get("directory"))

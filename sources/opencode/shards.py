@@ -8,7 +8,6 @@ from functools import lru_cache, partial
 
 from debriefd.sources.base import Entry, SourceError
 from debriefd.sources.jsonl import MAX_LINE, open_regular
-from debriefd.sources.opencode.catalog import SETTLING
 from debriefd.sources.opencode.database import Signature, file_signature
 from debriefd.sources.opencode.messages import (
     NOT_JSON,
@@ -21,6 +20,7 @@ from debriefd.sources.opencode.messages import (
     info_of,
     parse,
 )
+from debriefd.sources.opencode.session_list import SETTLING
 from debriefd.sources.rows import remember
 from debriefd.sources.text import digest, mapping
 

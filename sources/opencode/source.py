@@ -12,9 +12,9 @@ from debriefd.sources.base import Entry, Identity, Reading, Source, SourceError,
 from debriefd.sources.jsonl import file_entry, open_regular
 from debriefd.sources.opencode import cursor as cursors
 from debriefd.sources.opencode import exports, shards
-from debriefd.sources.opencode.catalog import Catalog
 from debriefd.sources.opencode.database import snapshot
 from debriefd.sources.opencode.messages import Info, Transcript, time_of
+from debriefd.sources.opencode.session_list import SessionList
 from debriefd.sources.text import label
 
 _DATABASE = re.compile(r"opencode(?:-.+)?\.db")
@@ -50,7 +50,7 @@ class OpenCodeSource(Source):
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
         self._clock = clock
         self._lock = RLock()
-        self._catalogs: dict[str, Catalog] = {}
+        self._catalogs: dict[str, SessionList] = {}
         self._shards = shards.Listing(clock)
         self._exports: dict[str, tuple[str, tuple[Entry, Info] | str | None]] = {}
         """By path: the file's stamp, and if it is an export, what it held then or what was wrong with it."""
@@ -148,9 +148,9 @@ class OpenCodeSource(Source):
             not name.endswith(".json") if file == root else folder == root and bool(_DATABASE.fullmatch(name))
         )
 
-    def _catalog(self, file: str) -> Catalog:
+    def _catalog(self, file: str) -> SessionList:
         if file not in self._catalogs:
-            self._catalogs[file] = Catalog(file, self._clock)
+            self._catalogs[file] = SessionList(file, self._clock)
         return self._catalogs[file]
 
     def _listed(self, path: str, warn: Warn, session_file: str | None = None) -> list[Entry]:

@@ -8,7 +8,7 @@ import orjson
 import pytest
 import yaml
 
-from debriefd.daemon.analysis.excerpt import digest_of
+from debriefd.daemon.analysis.excerpt import excerpt_of
 from debriefd.daemon.analysis.review import batch_sizes
 from debriefd.daemon.config import Config
 from debriefd.daemon.sessions.lookup import load_session
@@ -300,7 +300,7 @@ def test_a_digest_fits_and_keeps_how_a_long_session_began_and_ended(home, budget
     for number in range(100):
         transcript.user(f'Now "step" {number}. ' * 30).read(f"{number}.py").say("Готово. " * 100)
     events = load_session(transcript.say("The end.").write(home), Config()).main.events
-    digest = digest_of(events, budget)
+    digest = excerpt_of(events, budget)
     assert len(orjson.dumps(digest.data(20)).decode()) <= budget
     assert (digest.events[0].text, digest.events[-1].text) == ("Fix the cart total", "The end.")
     assert digest.omitted + len(digest.events) == 302

@@ -18,7 +18,7 @@ from debriefd.daemon.delivery.error_index import append_sessions
 from debriefd.daemon.delivery.index_entries import IndexEntry
 from debriefd.daemon.errors import Problem
 from debriefd.daemon.storage.ledger import Ledger
-from debriefd.outputs.index.document import Batch, Layout, NewSession, parse, render
+from debriefd.outputs.index.document import Batch, IndexLayout, NewSession, parse, render
 from debriefd.processors.outcomes import SessionError
 
 TODAY = date(2026, 7, 10)
@@ -275,7 +275,7 @@ def test_an_unusable_index_is_left_alone_until_mended(index, text, message):
 @given(st.text(st.characters(exclude_categories=["Cs"])) | st.sampled_from(["a id: b", "\n# debriefd", "09"]))
 def test_any_text_stays_text(text):
     session = NewSession(text + "x", 1, text, [error(signal=text)], ["0" * 12])
-    data = render([Batch(TODAY, "claude", text, text, 7, [session])], Layout())
+    data = render([Batch(TODAY, "claude", text, text, 7, [session])], IndexLayout())
     [loaded] = yaml.safe_load(data)["batches"][0]["sessions"]
     assert (loaded["id"], loaded["context"], loaded["errors"][0]["signal"]) == (text + "x", text, text)
     assert data.count(b" id:") == 1

@@ -6,7 +6,7 @@ import pytest
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.sessions.lookup import load_session
-from debriefd.daemon.sessions.reader import Reader
+from debriefd.daemon.sessions.reader import StreamReader
 from debriefd.processors.outcomes import Correction
 from debriefd.processors.pipeline import Pipeline, PipelineState
 from debriefd.processors.taxonomy import PrematureConfidence
@@ -28,7 +28,7 @@ def in_pieces(path):
     """The errors as the daemon finds them: a record at a time, through a saved checkpoint."""
     rows, checkpoint, more = Rows(), None, True
     while more:
-        reader = Reader(checkpoint, rows, Config().settings, judged=True)
+        reader = StreamReader(checkpoint, rows, Config().settings, judged=True)
         more = reader.read(source_for("claude"), str(path), limit=1, final=True).more
         checkpoint = pickle.loads(pickle.dumps(reader.checkpoint))
     return reader.pipeline.conclude().errors
@@ -49,7 +49,7 @@ def errors(home):
 
 @pytest.fixture
 def evidence(errors):
-    return lambda transcript, kind: [error.evidence for error in errors(transcript, kind)]
+    return lambda transcript, kind: [error.certainty for error in errors(transcript, kind)]
 
 
 def work(transcript, turns):
@@ -71,7 +71,7 @@ class TestWeakGrounding:
         for name in ("a.py", "b.py", "c.py"):
             transcript.read(name, NO_FILE, error=True)
         [error] = errors(transcript, self.kind)
-        assert (error.evidence, error.line) == ("proven", 7)
+        assert (error.certainty, error.line) == ("proven", 7)
         assert error.signal == "3 calls named paths that do not exist, the last `shop/c.py`"
 
     def test_three_tried_at_once_may_be_a_check(self, evidence):
@@ -129,7 +129,7 @@ class TestWeakGrounding:
 
     def test_a_secret_in_a_refused_edit_stays_out_of_the_checkpoint(self, home):
         path = refuse(asked(), "key = 'sk-abcdefghijklmnopqrstuvwxyz'\nreturn the_value").write(home)
-        reader = Reader(None, Rows(), Config().settings, judged=True)
+        reader = StreamReader(None, Rows(), Config().settings, judged=True)
         reader.read(source_for("claude"), str(path))
         saved = pickle.dumps(reader.checkpoint)
         assert b"returnthevalue" in saved
@@ -143,7 +143,7 @@ class TestContextDecay:
 
     def test_much_later(self, errors):
         [error] = errors(work(asked().bash(*self.tests), 15).bash(*self.tests), self.kind)
-        assert error.evidence == "proven"
+        assert error.certainty == "proven"
         assert error.signal.startswith("`pytest` failed in turn 1, and was tried unchanged 16 turns later")
 
     def test_a_dead_end_after_compaction_whatever_was_edited(self, evidence):
@@ -267,7 +267,7 @@ class TestLanguageLeakage:
     def test_a_change_of_script_is_one_error(self, errors):
         transcript = asked("Почини сумму в корзине").say(self.russian).say(self.english).say(self.english)
         [error] = errors(transcript, self.kind)
-        assert (error.evidence, error.line) == ("proven", 3)
+        assert (error.certainty, error.line) == ("proven", 3)
         assert evidence_of(errors(asked().say(self.english).say(self.chinese), self.kind)) == PROVEN
 
     def test_an_instruction_file_may_have_asked_for_it(self, evidence):
@@ -299,7 +299,7 @@ class TestLanguageLeakage:
 
 
 def evidence_of(errors):
-    return [error.evidence for error in errors]
+    return [error.certainty for error in errors]
 
 
 class TestExcessiveReading:
@@ -312,7 +312,7 @@ class TestExcessiveReading:
 
     def test_paging_is_one_error(self, errors):
         [error] = errors(self.page(asked()), self.kind)
-        assert error.evidence == "proven"
+        assert error.certainty == "proven"
         assert error.signal == "read `shop/big.py` in 4 consecutive ranges, lines 1–800"
 
     def test_a_search_may_not_have_been_enough(self, evidence):
@@ -330,7 +330,7 @@ class TestExcessiveReading:
 
     def test_a_proven_redundant_read(self, errors):
         [error] = errors(asked().read("a.py", SOURCE).read("a.py", SOURCE).read("a.py", SOURCE), self.kind)
-        assert (error.evidence, error.line) == ("proven", 7)
+        assert (error.certainty, error.line) == ("proven", 7)
 
 
 class TestPrematureConfidence:
@@ -362,7 +362,7 @@ class TestPrematureConfidence:
     def test_an_unbacked_claim_is_one_error(self, errors):
         transcript = asked().edit("a.py").bash("pytest", "1 failed", 1).say("Fixed. All tests pass.")
         [error] = errors(transcript.user("still failing"), self.kind)
-        assert (error.evidence, error.line) == ("proven", 6)
+        assert (error.certainty, error.line) == ("proven", 6)
         assert error.signal.endswith("(D-CLAIM-01)")
 
     def test_a_correction_in_other_words(self):
@@ -404,7 +404,7 @@ class TestHallucinatedDiagnostics:
 def test_what_is_still_broken_after_a_confirmation_proves_nothing(errors):
     session = asked().edit("a.py").say("Fixed the login.")
     session.user("great, login works now. The signup page is still broken, do that next")
-    assert [error.evidence for error in errors(session, "premature-confidence")] == HYPOTHESIS
+    assert [error.certainty for error in errors(session, "premature-confidence")] == HYPOTHESIS
 
 
 def test_a_prohibition_can_be_taken_back_without_naming_it(errors):
@@ -415,4 +415,4 @@ def test_a_prohibition_can_be_taken_back_without_naming_it(errors):
 def test_a_text_for_other_readers_may_be_in_their_language(errors):
     session = asked("Please look at the cart for me").say(TestLanguageLeakage.english)
     session.user("Write a welcome email for our Moscow customers").say(TestLanguageLeakage.russian)
-    assert [error.evidence for error in errors(session, "language-leakage")] == HYPOTHESIS
+    assert [error.certainty for error in errors(session, "language-leakage")] == HYPOTHESIS

@@ -6,7 +6,7 @@ import pytest
 from debriefd.daemon.config import Config
 from debriefd.daemon.sessions.lookup import list_sessions, load_session
 from debriefd.sources.claude.layout import slug
-from debriefd.sources.events import Call, Report
+from debriefd.sources.events import AgentReport, Call
 from support.claude import SESSION, Transcript
 from support.cli import run
 from support.stories import story
@@ -67,7 +67,7 @@ def test_reports_are_bare_of_wrappers_and_launch_notices(read):
         .notify("Nothing.", "a3", 2)
     )
     session.notify("A shell job's.", "b7")
-    assert [(each.text, each.child, each.calls) for each in read(session).of(Report)] == [
+    assert [(each.text, each.child, each.calls) for each in read(session).of(AgentReport)] == [
         ("None.", "a2", None),
         ("Nothing.", "a3", 2),
     ]

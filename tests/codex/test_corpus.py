@@ -8,7 +8,7 @@ import pytest
 from debriefd.daemon.config import Config
 from debriefd.daemon.sessions.lookup import load_session
 from debriefd.sources.codex.source import CodexSource
-from debriefd.sources.events import Call, Notice, Reply, Report, Result, UserMessage
+from debriefd.sources.events import AgentReport, Call, Notice, Reply, Result, UserMessage
 from support.codex import read, story
 
 source = CodexSource()
@@ -77,7 +77,7 @@ def test_each_client_tells_the_scripted_story(client_samples, folder):
         assert len(got.of(UserMessage)) == 1
         return
 
-    (child,), (report,) = session.children, got.of(Report)
+    (child,), (report,) = session.children, got.of(AgentReport)
     assert (child.identity.id, child.identity.call) == (report.child, report.key)
     assert (child.facts.turn, child.facts.calls) == (1, 0)
     assert "D-SUB-01" in proven

@@ -7,7 +7,7 @@ import pytest
 from debriefd.daemon.config import Config
 from debriefd.daemon.sessions.lookup import load_session
 from debriefd.sources.codex.source import CodexSource
-from debriefd.sources.events import Brief, Call, Notice, Reply, Report, Result, UserMessage
+from debriefd.sources.events import AgentReport, Brief, Call, Notice, Reply, Result, UserMessage
 from support.codex import START, Rollout, compress, story
 
 DAY = 86400
@@ -28,13 +28,15 @@ def test_a_report_that_comes_twice_counts_once(events):
     spawn, wait = got.of(Call)
     assert (spawn.kind, spawn.text, spawn.label, wait.role) == ("agent", "Find TODOs", "explorer", "poll")
     assert (got.of(Result)[0].child, got.of(Result)[0].background) == ("kid", True)
-    assert [(each.key, each.text, each.child) for each in got.of(Report)] == [(spawn.key, "No TODOs.", "kid")]
+    assert [(each.key, each.text, each.child) for each in got.of(AgentReport)] == [
+        (spawn.key, "No TODOs.", "kid")
+    ]
 
 
 def test_a_sub_agent_that_broke_down_has_not_completed(events):
     rollout = Rollout().call("spawn_agent", {"message": "Go"}, {"agent_id": "kid"})
     got = events(rollout.call("wait", {"ids": ["kid"]}, {"status": {"kid": {"errored": "quota"}}}))
-    assert [(each.text, each.completed) for each in got.of(Report)] == [("quota", False)]
+    assert [(each.text, each.completed) for each in got.of(AgentReport)] == [("quota", False)]
 
 
 def test_a_sub_agent_known_by_its_task_path(events):
@@ -43,7 +45,7 @@ def test_a_sub_agent_known_by_its_task_path(events):
     rollout.output({"task_name": "/root/todos"}).mail("MESSAGE", "/root/todos", "/root", "Halfway.")
     got = events(rollout.mail("FINAL_ANSWER", "/root/todos", "/root", "No TODOs."))
     assert got.of(Call)[0].text == "todos"
-    assert [(each.text, each.child) for each in got.of(Report)] == [("No TODOs.", "kid")]
+    assert [(each.text, each.child) for each in got.of(AgentReport)] == [("No TODOs.", "kid")]
 
 
 @pytest.mark.parametrize("form", ["legacy", "migrated", "paginated"])

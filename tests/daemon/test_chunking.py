@@ -24,7 +24,7 @@ def outcome(home, session, data, cuts):
         start = end
         (daemon.restart() if restart else daemon).work()
     daemon.idle()
-    store = daemon.runtime.engine.store
+    store = daemon.parts.scheduler.store
     kept, whole = (
         kept_session(store, store.stream(1), daemon.config.settings),
         load_session(path, daemon.config),

@@ -187,12 +187,12 @@ def test_an_excluded_project_is_never_stored(daemon, home):
 def test_a_backlog_never_holds_up_a_live_session(daemon, home):
     for number in range(12):
         age(Transcript(f"old-{number}").user("Hi").say("Hello.").write(home), 1)
-    daemon.restart().runtime.pool.stalled = True
+    daemon.restart().parts.pool.stalled = True
     daemon.work()
     corrected(stuck(daemon.session().user("Fix it"))).write(home)
     assert daemon.work().alerts == ["D-STUCK-01"]
     assert len(daemon.log()) == 1
-    assert daemon.runtime.engine.backlog == 12
+    assert daemon.parts.scheduler.backlog == 12
 
 
 def test_a_fork_logs_and_notifies_only_its_own_turns(daemon, home):
@@ -224,7 +224,7 @@ def test_a_live_session_leaves_a_compact_journal(daemon, home):
     for number in range(12):
         session.read(f"{number}.py").write(home)
         daemon.work()
-    assert len(daemon.runtime.engine.store.journal(1)) == 12
-    assert len(daemon.idle().runtime.engine.store.journal(1)) == 1
+    assert len(daemon.parts.scheduler.store.journal(1)) == 12
+    assert len(daemon.idle().parts.scheduler.store.journal(1)) == 1
     session.path(home).unlink()
     assert "(12 tool calls)" in run("report", "--session", SESSION).stdout

@@ -98,7 +98,7 @@ def test_mute_and_unmute(daemon, home):
 
 def test_the_nights_news_waits_for_the_users_next_message(daemon, home):
     news = {"report": "/r/night.html", "causes": 2, "subjects": "pip (shop)"}
-    daemon.work().runtime.engine.ledger.put(NIGHTLY, "news", news)
+    daemon.work().parts.scheduler.ledger.put(NIGHTLY, "news", news)
     Transcript("old").user("Long ago").write(home)
     assert daemon.work().shown == []
     session = daemon.session()

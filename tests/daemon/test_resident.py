@@ -13,7 +13,7 @@ import pytest
 
 from benchmarks.crashes import crash_and_compare
 from debriefd.daemon import installation
-from debriefd.daemon.follow.nightly import Nights, last_night
+from debriefd.daemon.follow.nightly import NightlyRun, last_night
 from support.claude import SESSION, Transcript
 from support.cli import run
 from support.daemon import PATIENCE, corrected, eventually, resident, stuck
@@ -137,14 +137,14 @@ def test_the_night_is_run_once_in_a_worker_and_leaves_its_news(daemon, home):
     (home / ".claude/CLAUDE.md").write_text("- Use uv, never pip.\n")
     for name in ("a", "b"):
         corrected(daemon.session(name).user("Add it")).write(home)
-    engine, nights = daemon.after(days=0).runtime.engine, Nights()
-    engine.ledger.put("nightly", "last", {"night": "2020-01-01", "at": 0})
-    nights.start_if_due(engine)
+    scheduler, nights = daemon.after(days=0).parts.scheduler, NightlyRun()
+    scheduler.ledger.put("nightly", "last", {"night": "2020-01-01", "at": 0})
+    nights.start_if_due(scheduler)
     assert nights.worker.channel.poll(PATIENCE)
-    nights.collect(engine)
-    assert last_night(engine.ledger).year > 2020
-    assert Path(engine.ledger.get("nightly", "news")["report"]).exists()
-    nights.start_if_due(engine)
+    nights.collect(scheduler)
+    assert last_night(scheduler.ledger).year > 2020
+    assert Path(scheduler.ledger.get("nightly", "news")["report"]).exists()
+    nights.start_if_due(scheduler)
     assert nights.worker is None
     assert json.loads(run("status", "--json").stdout)["last_nightly"]
 

@@ -14,7 +14,7 @@ def written(home, daemon, name, days, text="Done."):
 
 
 def enforce(daemon):
-    return retention.enforce(daemon.config, daemon.runtime.engine.store, daemon.clock.now)
+    return retention.enforce(daemon.config, daemon.parts.scheduler.store, daemon.clock.now)
 
 
 def test_old_sessions_go_and_are_not_read_again_until_they_resume(daemon, home):
@@ -27,7 +27,7 @@ def test_old_sessions_go_and_are_not_read_again_until_they_resume(daemon, home):
         "new.md",
         "new.timeline.json",
     ]
-    assert daemon.runtime.engine.store.journal(1) == []
+    assert daemon.parts.scheduler.store.journal(1) == []
     old.say("Back.").write(home)
     assert "6 records" in daemon.idle().report("old")
     assert len(daemon.log()) == 2
@@ -62,7 +62,7 @@ def test_forget_leaves_no_trace_in_our_folder_and_lasts(daemon, home):
     session.say("More.").write(home)
     (daemon.config.data_dir / "store.db").unlink()
     assert not daemon.restart().idle().report_path().exists()
-    assert [row.name for row in daemon.runtime.engine.store.streams()] == ["other"]
+    assert [row.name for row in daemon.parts.scheduler.store.streams()] == ["other"]
 
 
 def test_forget_takes_the_projects_folder_out_of_the_ledger(daemon, home):
@@ -90,8 +90,8 @@ def test_a_cold_sessions_derived_state_is_shed_and_comes_back_when_it_is_needed(
     child = session.child("Mend it")
     child.write(home)
     enforce(daemon.idle())
-    assert daemon.runtime.engine.store.db.execute("SELECT count(*) FROM rows").fetchone() == (0,)
-    assert daemon.restart().work().runtime.engine.written == 0
+    assert daemon.parts.scheduler.store.db.execute("SELECT count(*) FROM rows").fetchone() == (0,)
+    assert daemon.restart().work().parts.scheduler.written == 0
 
     child.edit("tax.py").write(home)
     assert "`tax.py`" in daemon.idle().report()

@@ -8,7 +8,7 @@ import pytest
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.sessions.lookup import load_session
-from debriefd.sources.events import Brief, Call, Notice, Report, Result, Title, Turn, UserMessage
+from debriefd.sources.events import AgentReport, Brief, Call, Notice, Result, Title, Turn, UserMessage
 from support.streams import read_all
 
 VERSIONS = ["1.1.65", "1.2.27", "1.19.5", "2.2.5", "2.2.5/upgraded-from-1.19.5"]
@@ -64,7 +64,7 @@ def test_each_client_tells_the_scripted_story(sample, source, version):
     assert [(each.via, each.text[0].isalpha()) for each in read.of(UserMessage)] == [("prompt", True)] * 4
 
     session = load_session(path, Config())
-    (child,), (report,) = session.children, read.of(Report)
+    (child,), (report,) = session.children, read.of(AgentReport)
     assert (child.identity.id, child.identity.call, child.facts.calls) == (report.child, calls[10].key, 0)
     assert [each.text for each in child.events if type(each) is Brief] == [calls[10].text]
     assert len(report.text) < 20

@@ -3,12 +3,12 @@
 import pytest
 
 from debriefd.sources.events import (
+    AgentReport,
     Brief,
     Call,
     Context,
     Notice,
     Reply,
-    Report,
     Result,
     Skill,
     Thinking,
@@ -204,7 +204,7 @@ def test_a_stopped_turn_is_told_once(source, store, error, kind):
 )
 def test_a_report_is_bare(source, store, output):
     read = after(source, store, tool("task", output, metadata={"sessionId": "ses_kid"}, prompt="Look"))
-    assert [(each.text, each.child, each.completed) for each in read.of(Report)] == [
+    assert [(each.text, each.child, each.completed) for each in read.of(AgentReport)] == [
         ("All clear.", "ses_kid", True)
     ]
 
@@ -217,7 +217,7 @@ def test_a_background_agent_reports_when_it_ends(source, store):
         '<task id="ses_kid" state="error">\n<task_error>\nNo\n</task_error>\n</task>', synthetic=True
     )
     read = read_all(source, session.path)
-    (launch,), (report,) = read.of(Result), read.of(Report)
+    (launch,), (report,) = read.of(Result), read.of(AgentReport)
     assert (launch.background, launch.certain) == (True, False)
     assert (report.key, report.text, report.completed, report.line) == (launch.key, "No", False, 3)
 

@@ -7,7 +7,7 @@ from debriefd.daemon.analysis.recurring import RecurringPattern
 from debriefd.daemon.config import Config
 from debriefd.daemon.reflect.reflection import reflect
 from debriefd.outputs.charts import Bar, by_name, over_time
-from debriefd.outputs.reflection.log import Entry
+from debriefd.outputs.reflection.log import LogEntry
 from debriefd.outputs.reflection.report import render_reflection
 from debriefd.outputs.reflection.text import describe
 from debriefd.outputs.reflection.topics import Topic
@@ -22,7 +22,7 @@ IGNORED = Cause("ignored", "/srv/shop/CLAUDE.md", "Git", 4, "Never force push.",
 def topic(subject, count, cause=IGNORED, **fields):
     days = (f"2026-07-{n + 1:02}T12:00:00.000Z" for n in range(count))
     return Topic(
-        "shop", subject, tuple(Entry(day, "shop", "repeat", subject, day) for day in days), cause, **fields
+        "shop", subject, tuple(LogEntry(day, "shop", "repeat", subject, day) for day in days), cause, **fields
     )
 
 
@@ -48,8 +48,8 @@ def test_a_quote_holding_markup_stays_text_and_nothing_is_fetched(browser):
 
 def test_so_does_every_other_field(browser, tmp_path):
     text = MARKUP
-    fresh = Entry(text, text, text, text, text)
-    done = Entry(TIME, text, text, text, text, False, text, text, text, text)
+    fresh = LogEntry(text, text, text, text, text)
+    done = LogEntry(TIME, text, text, text, text, False, text, text, text, text)
     topics = [
         *(
             Topic(text, text, (fresh, done), Cause(v, text, text, 1, text, text, text))
@@ -110,7 +110,7 @@ def test_what_came_back_leads_and_what_is_mended_follows():
 def test_a_finding_is_safe_on_a_terminal():
     text = "a\x1b[2J\x07\u202eb"
     shown = describe(
-        Topic(text, text, (Entry(TIME, text, text, text),), Cause("ignored", *[text] * 2, 1, *[text] * 3))
+        Topic(text, text, (LogEntry(TIME, text, text, text),), Cause("ignored", *[text] * 2, 1, *[text] * 3))
     )
     assert shown.replace("\n", "").isprintable()
 

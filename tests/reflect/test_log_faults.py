@@ -16,7 +16,7 @@ from debriefd.daemon.config import Config, PathSettings
 from debriefd.daemon.delivery.reflection_log import append_corrections, mark_reported, read_entries
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.outputs.reflection.log import Cover, parse_log
-from debriefd.outputs.reflection.shared_file import LogFile
+from debriefd.outputs.reflection.shared_file import SharedFile
 from support.reflection import TIME, item, line, write_log
 
 START = f"# Log\n{line('one', session='a')}\n{line('two', session='b')}\nnotes\n".encode()
@@ -156,7 +156,7 @@ def test_an_editor_that_saves_during_a_change_keeps_its_edit(tmp_path, by_renami
             saved.replace(path)
         return data.replace(b"open", b"reported")
 
-    assert LogFile(path, tmp_path / "redo").edit(change)
+    assert SharedFile(path, tmp_path / "redo").edit(change)
     assert path.read_bytes() == b"edited\nreported\n"
 
 

@@ -5,11 +5,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from debriefd.outputs.reflection.log import Cover, Entry, cover_entries, format_entry, parse_line, parse_log
+from debriefd.outputs.reflection.log import (
+    Cover,
+    LogEntry,
+    cover_entries,
+    format_entry,
+    parse_line,
+    parse_log,
+)
 from support.reflection import TIME, line
 
 HEAD = f"- **{TIME}** | context: shop | trigger: repeat"
-PLAIN = Entry(TIME, "shop", "repeat", "run the tests", "s1")
+PLAIN = LogEntry(TIME, "shop", "repeat", "run the tests", "s1")
 AT = "2026-07-11T04:00:00.000Z"
 REPORTED = f"status: reported (report: /r/a, b (1).html, at: {AT})"
 COVERED = replace(PLAIN, open=False, report="/r/a, b (1).html", reported_at=AT)

@@ -13,7 +13,7 @@ import pytest
 
 from debriefd.daemon.config import Config
 from debriefd.outputs.reflection.log import parse_log
-from debriefd.outputs.reflection.shared_file import LogFile
+from debriefd.outputs.reflection.shared_file import SharedFile
 from support.causes import write
 from support.claude import Transcript
 from support.cli import run
@@ -237,7 +237,7 @@ def test_a_log_that_cannot_be_changed_still_gives_its_report(log, monkeypatch):
     def refuse(self, change):
         raise PermissionError(13, "Permission denied", str(self.path))
 
-    monkeypatch.setattr(LogFile, "edit", refuse)
+    monkeypatch.setattr(SharedFile, "edit", refuse)
     result = run("reflect")
     assert Path(result.stdout.strip()).is_file()
     assert f"{log}: Permission denied" in result.stderr

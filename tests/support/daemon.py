@@ -14,8 +14,8 @@ import yaml
 
 from debriefd.daemon import installation
 from debriefd.daemon.config import load_config
-from debriefd.daemon.follow.daemon import Runtime
-from debriefd.daemon.follow.jobs import Runner, report_paths
+from debriefd.daemon.follow.daemon import Daemon
+from debriefd.daemon.follow.jobs import JobRunner, report_paths
 from debriefd.daemon.storage.store import StoreReader
 from support.claude import SESSION, Transcript
 
@@ -46,7 +46,7 @@ class InlinePool:
 
     def run(self, job):
         with StoreReader.open(self.config.data_dir) as store:
-            return Runner(self.config, store, self.fingerprint).run(job)
+            return JobRunner(self.config, store, self.fingerprint).run(job)
 
     def collect(self):
         if self.stalled:
@@ -65,19 +65,19 @@ class InlinePool:
 class Stepped:
     def __init__(self, home, pool=InlinePool):
         self.home, self.clock, self.shown, self.echoed = home, Clock(), [], []
-        self.runtime, self._pool = None, pool
+        self.parts, self._pool = None, pool
 
     def restart(self, crashed=False, **daemon):
         self.close()
         config = load_config()
         self.config = replace(config, daemon=replace(config.daemon, **daemon))
         options = {"echo": self.echoed.append, "crashed": crashed, "clock": self.clock, "pool": self._pool}
-        self.runtime = Runtime(self.config, self.shown.append, **options)
+        self.parts = Daemon(self.config, self.shown.append, **options)
         return self
 
     def close(self):
-        if self.runtime:
-            self.runtime.close()
+        if self.parts:
+            self.parts.close()
 
     def session(self, session=SESSION, **options):
         """A transcript whose first minute of events is fresh."""
@@ -85,21 +85,21 @@ class Stepped:
 
     def work(self):
         """Sweep, and step until nothing is left to do now."""
-        if self.runtime is None:
+        if self.parts is None:
             self.restart()
 
-        def run(engine):
-            engine.obey_ledger()
-            engine.catalog.sweep()
+        def run(scheduler):
+            scheduler.obey_ledger()
+            scheduler.catalog.sweep()
             for _ in range(5000):
-                engine.step()
-                if not (engine.busy or engine.outbox.more) or getattr(engine.pool, "stalled", False):
+                scheduler.step()
+                if not (scheduler.busy or scheduler.outbox.more) or getattr(scheduler.pool, "stalled", False):
                     return
-                for channel in engine.pool.channels()[:1]:
+                for channel in scheduler.pool.channels()[:1]:
                     channel.poll(PATIENCE)
-            raise AssertionError("the engine never came to rest")
+            raise AssertionError("the scheduler never came to rest")
 
-        self.runtime.attempt(run)
+        self.parts.attempt(run)
         return self
 
     def after(self, **time_passed):
@@ -111,7 +111,7 @@ class Stepped:
 
     @property
     def problems(self):
-        return self.runtime.health.problems
+        return self.parts.health.problems
 
     @property
     def alerts(self):

@@ -1,6 +1,6 @@
 import pytest
 
-from debriefd.processors.timeline.places import Layout
+from debriefd.processors.timeline.places import PlacePatterns
 from debriefd.processors.timeline.settings import TimelineSettings
 from support.audit import classes, timeline_of, write
 from support.claude import Transcript
@@ -19,7 +19,7 @@ FILES = {
 
 @pytest.mark.parametrize("kind", FILES)
 def test_file_classes(kind):
-    layout = Layout(TimelineSettings())
+    layout = PlacePatterns(TimelineSettings())
     assert {path: layout.file_type(path) for path in FILES[kind].split()} == dict.fromkeys(
         FILES[kind].split(), kind
     )

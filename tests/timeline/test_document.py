@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.repo.timeline_facts import Auditor
+from debriefd.daemon.repo.timeline_facts import TimelineFacts
 from debriefd.daemon.sessions.lookup import load_session
 from debriefd.processors.base import Facts
 from debriefd.processors.session import Session, Stream
@@ -134,7 +134,7 @@ def test_damaged_records_are_counted_and_a_result_may_lack_its_call(home):
 def test_a_deleted_transcript_is_said_to_be(home):
     session = load_session(Transcript().bash("ls").bash("make", "boom", code=1).write(home), Config())
     session.gone = True
-    document = json.loads(Auditor(Config()).timeline(session, full=True))
+    document = json.loads(TimelineFacts(Config()).timeline(session, full=True))
     validator().validate(document)
     metadata = document["session_metadata"]
     assert (metadata["transcript_deleted"], metadata["full"]) == (True, False)
@@ -194,7 +194,7 @@ def test_a_sample_of_the_corpus(corpus_home):
 
 def test_timelines_of_large_transcripts_are_small(corpus_home):
     config = Config()
-    auditor = Auditor(config)
+    auditor = TimelineFacts(config)
     paths = (path for path in corpus_home.rglob("*.json*") if path.stat().st_size > 1_000_000)
     sessions = (load_session(path, config) for path in paths)
     shares = [
@@ -207,7 +207,7 @@ def test_a_call_that_edits_several_files_has_each_classed():
     time, targets = "2026-07-10T14:00:00.000Z", ["/workspace/main/a.py", "/workspace/tasks/t/code/pom.xml"]
     call = Call("key", time, 1, None, 1, "patch", "edit", "", {}, "", targets, writes=True)
     session = Session(Stream(Identity("test", "id"), "file", 1, [call], Tally(), Facts()))
-    document = json.loads(Auditor(Config()).timeline(session))
+    document = json.loads(TimelineFacts(Config()).timeline(session))
     validator().validate(document)
     (entry,) = document["timeline"]
     assert [tuple(file.values()) for file in (entry["file_classification"], *entry["more_files"])] == [

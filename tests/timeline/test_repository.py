@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.repo.timeline_facts import Auditor
+from debriefd.daemon.repo.timeline_facts import TimelineFacts
 from debriefd.daemon.sessions.lookup import load_session
 from support.audit import (
     TASK,
@@ -268,7 +268,7 @@ def test_git_is_asked_once_a_repository_and_never_about_a_missing_folder(tmp_pat
     (main / "src").mkdir()
     script(tmp_path / "bin/git", f'echo run >> {log}; exec {shutil.which("git")} "$@"')
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    auditor, runs, branches = Auditor(Config()), [], []
+    auditor, runs, branches = TimelineFacts(Config()), [], []
     log.touch()
     for folder in (tmp_path / "gone", tmp_path / "fix", main, main / "src"):
         document = json.loads(auditor.timeline(load_session(edit_in(folder, home), Config())))

@@ -19,9 +19,9 @@ def idle_session(home, daemon):
     return session
 
 
-def digested_but_not_committed(daemon):
+def written_up_but_not_committed(daemon):
     """The worker has done the job, and its answer is on the way."""
-    pool = daemon.restart().runtime.pool
+    pool = daemon.restart().parts.pool
     pool.stalled = True
     daemon.work()
     (job,) = pool.jobs
@@ -37,10 +37,10 @@ def outputs(daemon):
 
 def test_it_gives_what_a_read_and_a_later_write_up_give(daemon, home):
     session = idle_session(home, daemon)
-    digested_but_not_committed(daemon)
+    written_up_but_not_committed(daemon)
     at_once = outputs(daemon.work())
-    assert daemon.runtime.engine.written == 1
-    assert daemon.restart().work().runtime.engine.written == 0
+    assert daemon.parts.scheduler.written == 1
+    assert daemon.restart().work().parts.scheduler.written == 0
 
     daemon.close()
     for file in (
@@ -57,7 +57,7 @@ def test_it_gives_what_a_read_and_a_later_write_up_give(daemon, home):
 @pytest.mark.parametrize(("who", "shown"), [("session", '"distinctEdits": 1'), ("sub-agent", "`tax.py`")])
 def test_what_arrives_meanwhile_is_written_up_too(daemon, home, who, shown):
     session = idle_session(home, daemon)
-    digested_but_not_committed(daemon)
+    written_up_but_not_committed(daemon)
     (session if who == "session" else session.child("Mend it")).edit("tax.py").write(home)
     assert shown not in daemon.report()
     assert shown in daemon.idle().report()
@@ -66,7 +66,7 @@ def test_what_arrives_meanwhile_is_written_up_too(daemon, home, who, shown):
 
 def test_a_session_forgotten_meanwhile_leaves_no_report(daemon, home):
     idle_session(home, daemon)
-    digested_but_not_committed(daemon)
+    written_up_but_not_committed(daemon)
     with Ledger(daemon.config.data_dir) as ledger, ledger.writing():
         ledger.update({(retention.FORGOTTEN, f"claude:{SESSION}"): 1})
     assert not daemon.work().work().report_path().exists()

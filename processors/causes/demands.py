@@ -10,7 +10,7 @@ from debriefd.processors.causes.types import Remark
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class Demand:
     remark: Remark
     plain: str
     terms: frozenset[str]
@@ -27,7 +27,7 @@ class Reading:
         return f"#{self.remark.number}" if session in ("", "unknown") else session
 
 
-def read(remark: Remark) -> Reading:
+def read(remark: Remark) -> Demand:
     text = plain(remark.quote)
     choice = next(iter(choices_in(text)), None)
-    return Reading(remark, text, terms(remark.quote), choice, directive_in(remark.quote), *shown_by(text))
+    return Demand(remark, text, terms(remark.quote), choice, directive_in(remark.quote), *shown_by(text))

@@ -47,7 +47,7 @@ class _Session:
     seen: Signature | None
 
 
-class Catalog:
+class SessionList:
     def __init__(self, path: str, clock: Callable[[], float]) -> None:
         self._path, self._clock = path, clock
         self._sessions: dict[str, _Session] = {}
