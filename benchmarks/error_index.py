@@ -18,7 +18,8 @@ import yaml
 
 from debriefd.daemon.analysis.analyze import Analyser, Selection
 from debriefd.daemon.analysis.listing import Filter, listing
-from debriefd.daemon.config import Config, PathSettings
+from debriefd.daemon.config import Config
+from debriefd.daemon.config.paths import PathSettings
 from debriefd.daemon.delivery.error_index import append_sessions
 from debriefd.daemon.delivery.index_entries import IndexEntry
 from debriefd.daemon.storage.ledger import Ledger

@@ -1,5 +1,8 @@
 """The error that is shown to the user as one line, without a traceback."""
 
+import os
+import traceback
+
 
 class Problem(Exception):
     """Something that the user can put right. The message names the cause."""
@@ -10,3 +13,9 @@ def reason(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error) or type(error).__name__
+
+
+def internal_error(error: BaseException) -> str:
+    """Names a bug by its place alone: an exception's message could quote a transcript."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"internal error ({type(error).__name__} at {os.path.basename(frame.filename)}:{frame.lineno})"

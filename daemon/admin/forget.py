@@ -13,6 +13,7 @@ from debriefd.daemon.sessions import lookup
 from debriefd.daemon.storage import retention
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.daemon.storage.store import Store, StoreReader, StreamRow
+from debriefd.daemon.storage.write_ups import remove_files
 
 _PATIENCE = 10
 
@@ -46,7 +47,7 @@ def forget(config: Config, agent: str, session: str) -> bool:
             retention.purge(config, store, agent, session)
             return True
         if not _stored(config, "agent = ? AND name = ?", agent, session):
-            retention.remove_files(config, agent, session)
+            remove_files(config, agent, session)
             return True
     return False
 

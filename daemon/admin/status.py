@@ -15,10 +15,9 @@ from debriefd.daemon.errors import Problem
 from debriefd.daemon.follow.daemon import STORE, running_pid
 from debriefd.daemon.follow.nightly import last_night
 from debriefd.daemon.reflect.nightly import next_run
-from debriefd.daemon.sessions.archive import facts_of, tally_of
 from debriefd.daemon.storage import database
 from debriefd.daemon.storage.ledger import Ledger
-from debriefd.daemon.storage.store import StoreReader
+from debriefd.daemon.storage.store import StoreReader, facts_of, tally_of
 from debriefd.outputs.status import ActiveSession
 from debriefd.sources.text import iso_time
 

@@ -1,78 +1,27 @@
 """The optional config file."""
 
 import os
-import re
 import tomllib
 from dataclasses import dataclass, field
-from datetime import timedelta
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from debriefd.daemon import locations
+from debriefd.daemon.config.daemon import DaemonSettings
 from debriefd.daemon.config.index import IndexSettings
 from debriefd.daemon.config.model import ModelSettings
+from debriefd.daemon.config.notify import NotifySettings
+from debriefd.daemon.config.paths import PathSettings
 from debriefd.daemon.config.reflection import ReflectionSettings
-from debriefd.daemon.config.sections import FOREVER, build, check_keys, convert
+from debriefd.daemon.config.retention import RetentionSettings
+from debriefd.daemon.config.sections import build, check_keys, convert
 from debriefd.daemon.errors import Problem
-from debriefd.processors.options import option
 from debriefd.processors.rules import RULES
 from debriefd.processors.settings import Settings
 from debriefd.processors.timeline.settings import TimelineSettings
 from debriefd.processors.triggers.settings import TriggerSettings
 from debriefd.sources.registry import AGENTS, source_for
-
-_HOURS = re.compile(r"([01]\d|2[0-3]):[0-5]\d-([01]\d|2[0-3]):[0-5]\d")
-
-
-@dataclass(frozen=True)
-class DaemonSettings:
-    idle_after: timedelta = option(
-        timedelta(minutes=10), "A session is written up after this long unchanged."
-    )
-    since: timedelta = option(timedelta(days=30), "Transcripts not modified for this long are left unread.")
-    exclude: tuple[str, ...] = option(
-        (), "Globs. A session whose working directory, or a folder above it, matches one is never stored."
-    )
-    workers: int = option(0, "Processes that read a backlog; 0 is one a core, up to 4.", least=0, most=64)
-
-
-@dataclass(frozen=True)
-class PathSettings:
-    data: Path | None = option(None, "The store and the ledger. Default: `$XDG_DATA_HOME/debriefd`.")
-    reports: Path | None = option(None, "Reports and timelines. Default: `reports` in the data folder.")
-    reflection_log: Path | None = option(None, "Default: `~/.claude/reflection/log.md`.")
-    reflection_reports: Path | None = option(None, "Default: `~/.claude/reflection/reports`.")
-    index: Path | None = option(None, "Default: `~/.claude/session-analysis/llm-session-errors-index.yaml`.")
-
-
-@dataclass(frozen=True)
-class NotifySettings:
-    desktop: bool = option(True, "Show desktop notifications. Without them, notices go to the log.")
-    rules: tuple[str, ...] = option(
-        tuple(id for id, rule in RULES.items() if rule.severity == "WARN"),
-        "The rules whose proven findings notify.",
-    )
-    quiet_hours: str = option("", 'Local hours with no notifications, as in "22:00-08:00".')
-    urls: tuple[str, ...] = option((), "Apprise URLs to notify as well. Needs the `urls` extra.")
-
-    def __post_init__(self) -> None:
-        if self.quiet_hours and not _HOURS.fullmatch(self.quiet_hours):
-            raise ValueError(f'quiet_hours is {self.quiet_hours!r}, but must be like "22:00-08:00"')
-        for id in self.rules:
-            if id not in RULES:
-                raise ValueError(f"rules names {id!r}; allowed: {', '.join(RULES)}")
-
-
-@dataclass(frozen=True)
-class RetentionSettings:
-    keep: timedelta = option(
-        FOREVER, "A session's journal, report and timeline go after this long unchanged."
-    )
-    max_mb: int = option(
-        0, "The oldest sessions go when they all take more than this; 0 is no limit.", least=0
-    )
-
 
 SECTIONS: dict[str, type[Any]] = {
     "daemon": DaemonSettings,

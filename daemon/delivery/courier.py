@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
-from debriefd.daemon.config import NotifySettings
+from debriefd.daemon.config.notify import NotifySettings
 from debriefd.daemon.health import Health
 from debriefd.daemon.logs import logger
 from debriefd.outputs.notifications import desktop, urls

@@ -12,8 +12,7 @@ import orjson
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.notifier import FRESH, Notifier
-from debriefd.daemon.errors import Problem, reason
-from debriefd.daemon.follow.jobs import internal_error
+from debriefd.daemon.errors import Problem, internal_error, reason
 from debriefd.daemon.health import Health
 from debriefd.daemon.locks import Busy
 from debriefd.daemon.storage.ledger import Ledger

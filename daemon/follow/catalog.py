@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.errors import reason
-from debriefd.daemon.follow.jobs import internal_error
+from debriefd.daemon.errors import internal_error, reason
 from debriefd.daemon.health import Health
 from debriefd.daemon.repo.projects import project_of
 from debriefd.daemon.storage.store import Store

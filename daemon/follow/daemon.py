@@ -18,10 +18,10 @@ from debriefd.daemon.errors import Problem, reason
 from debriefd.daemon.follow.pool import Pool, ProcessPool
 from debriefd.daemon.follow.scheduler import REPORTS, Scheduler
 from debriefd.daemon.health import Health
-from debriefd.daemon.installation import fingerprint
 from debriefd.daemon.locks import Busy, is_locked, locked
 from debriefd.daemon.logs import logger
 from debriefd.daemon.storage import database, retention
+from debriefd.daemon.storage.fingerprint import fingerprint
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.daemon.storage.store import Store, store_path
 from debriefd.outputs.files import write_whole

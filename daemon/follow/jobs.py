@@ -3,9 +3,7 @@
 What a job returns is committed by the daemon. One that is lost in a crash is simply run again.
 """
 
-import os
 import sqlite3
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -17,14 +15,24 @@ import orjson
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.index_entries import entry_for
-from debriefd.daemon.errors import Problem, reason
+from debriefd.daemon.errors import Problem, internal_error, reason
 from debriefd.daemon.repo.projects import ProjectFacts
 from debriefd.daemon.sessions import archive
 from debriefd.daemon.sessions.reader import StreamReader
 from debriefd.daemon.storage import database
 from debriefd.daemon.storage.journal import Damaged, pack_events, pack_state, pack_value, unpack_state
-from debriefd.daemon.storage.store import Advance, Effects, Letter, SavedRows, StoreReader, StreamRow
-from debriefd.outputs.files import file_name, write_whole
+from debriefd.daemon.storage.retention import is_cold
+from debriefd.daemon.storage.store import (
+    Advance,
+    Effects,
+    Letter,
+    SavedRows,
+    StoreReader,
+    StreamRow,
+    facts_of,
+)
+from debriefd.daemon.storage.write_ups import report_paths
+from debriefd.outputs.files import write_whole
 from debriefd.processors.base import Facts
 from debriefd.processors.join import join
 from debriefd.processors.outcomes import Alert, Correction
@@ -35,7 +43,6 @@ from debriefd.sources.base import Reading, Rewritten, SourceError, Tally
 from debriefd.sources.events import UserMessage
 from debriefd.sources.registry import source_for
 from debriefd.sources.rows import Rows
-from debriefd.sources.text import iso_time
 
 if TYPE_CHECKING:
     from debriefd.daemon.repo.timeline_facts import TimelineFacts
@@ -103,23 +110,6 @@ Job = Read | WriteUp | ReadAndWriteUp
 Done = Advance | WrittenUp | ReadAndWrittenUp | Failure
 
 
-def report_paths(config: Config, agent: str, session: str) -> tuple[Path, Path]:
-    """Where a session's report and its timeline are written."""
-    folder, name = config.reports_dir / agent, file_name(session)
-    return folder / f"{name}.md", folder / f"{name}.timeline.json"
-
-
-def is_cold(tally: Tally, now: float) -> bool:
-    """Few sessions resume after a day, and a small one is read again in a moment if it does."""
-    return tally.last < iso_time(now - 86400)
-
-
-def internal_error(error: BaseException) -> str:
-    """Names a bug by its place alone: an exception's message could quote a transcript."""
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"internal error ({type(error).__name__} at {os.path.basename(frame.filename)}:{frame.lineno})"
-
-
 class JobRunner:
     def __init__(self, config: Config, store: StoreReader, fingerprint: str) -> None:
         self.config, self.store, self.fingerprint = config, store, fingerprint
@@ -143,7 +133,7 @@ class JobRunner:
 
     def _reader(self, row: StreamRow, *, resume: bool) -> StreamReader:
         saved = self.store.blob("checkpoints", row.id) if resume else None
-        first = archive.facts_of(row)
+        first = facts_of(row)
         return StreamReader(
             unpack_state(saved) if saved else None,
             Rows(SavedRows(self.store.db, row.id) if saved else None),

@@ -13,8 +13,8 @@ from debriefd.daemon.follow.daemon import Daemon
 from debriefd.daemon.follow.nightly import NightlyRun
 from debriefd.daemon.follow.scheduler import Scheduler
 from debriefd.daemon.follow.sd_notify import SdNotify
+from debriefd.daemon.follow.upgrade import UpgradeWatch
 from debriefd.daemon.follow.watcher import Watcher
-from debriefd.daemon.installation import UpgradeWatch
 from debriefd.daemon.logs import LogFile, logger
 from debriefd.daemon.storage import retention
 

@@ -5,8 +5,8 @@ from functools import partial
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.notifier import NIGHTLY
-from debriefd.daemon.errors import Problem, reason
-from debriefd.daemon.follow.jobs import Failure, internal_error
+from debriefd.daemon.errors import Problem, internal_error, reason
+from debriefd.daemon.follow.jobs import Failure
 from debriefd.daemon.follow.pool import Worker
 from debriefd.daemon.follow.scheduler import Scheduler
 from debriefd.daemon.logs import logger

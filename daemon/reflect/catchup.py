@@ -10,13 +10,13 @@ from pathlib import Path
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.reflection_log import ORIGIN, LogItem, append_corrections
 from debriefd.daemon.errors import Problem
-from debriefd.daemon.installation import fingerprint
 from debriefd.daemon.repo.projects import project_of
-from debriefd.daemon.sessions.archive import facts_of, saved_conclusions
+from debriefd.daemon.sessions.archive import saved_conclusions
 from debriefd.daemon.sessions.lookup import Listed, list_sessions, load_session, project_sessions
+from debriefd.daemon.storage.fingerprint import fingerprint
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.daemon.storage.retention import FORGOTTEN
-from debriefd.daemon.storage.store import StoreReader
+from debriefd.daemon.storage.store import StoreReader, facts_of
 from debriefd.outputs.reflection.log import LogEntry
 from debriefd.processors.base import Facts
 from debriefd.processors.causes.types import Group, Remark

@@ -5,23 +5,14 @@ from collections.abc import Callable
 import orjson
 
 from debriefd.daemon.storage.journal import unpack_events
-from debriefd.daemon.storage.store import StoreReader, StreamRow
+from debriefd.daemon.storage.store import StoreReader, StreamRow, facts_of, tally_of
 from debriefd.processors.base import Facts
 from debriefd.processors.join import join
 from debriefd.processors.outcomes import Conclusions, Correction, Finding, SessionError
 from debriefd.processors.pipeline import Pipeline, new_state
 from debriefd.processors.session import Session, Stream
 from debriefd.processors.settings import Settings
-from debriefd.sources.base import Tally
 from debriefd.sources.rows import Rows
-
-
-def facts_of(row: StreamRow) -> Facts:
-    return Facts(**orjson.loads(row.facts))
-
-
-def tally_of(row: StreamRow) -> Tally:
-    return Tally(**orjson.loads(row.tally))
 
 
 def load_stream(row: StreamRow, blocks: list[bytes]) -> Stream:

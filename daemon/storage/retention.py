@@ -5,10 +5,11 @@ from contextlib import suppress
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.config.sections import FOREVER
-from debriefd.daemon.follow.jobs import is_cold, report_paths
-from debriefd.daemon.sessions.archive import tally_of
-from debriefd.daemon.storage.store import Store, StreamRow
+from debriefd.daemon.storage.store import Store, StreamRow, tally_of
+from debriefd.daemon.storage.write_ups import remove_files, report_paths
+from debriefd.sources.base import Tally
 from debriefd.sources.registry import source_for
+from debriefd.sources.text import iso_time
 
 FORGOTTEN = "forgotten"
 """The ledger's kind for sessions that are never to be stored again, by `AGENT:ID`."""
@@ -91,7 +92,6 @@ def _file_bytes(config: Config, row: StreamRow) -> int:
     return total
 
 
-def remove_files(config: Config, agent: str, session: str) -> None:
-    for path in report_paths(config, agent, session):
-        with suppress(FileNotFoundError, NotADirectoryError):
-            path.unlink()
+def is_cold(tally: Tally, now: float) -> bool:
+    """Few sessions resume after a day, and a small one is read again in a moment if it does."""
+    return tally.last < iso_time(now - 86400)

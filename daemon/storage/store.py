@@ -10,9 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import orjson
+
 from debriefd.daemon.storage import database
 from debriefd.daemon.storage.journal import unpack_value
-from debriefd.sources.base import Entry, Identity
+from debriefd.processors.base import Facts
+from debriefd.sources.base import Entry, Identity, Tally
 
 MIGRATIONS = (
     """
@@ -311,3 +314,11 @@ class Store(StoreReader):
     def _delete(self, stream: int, tables: Iterable[str]) -> None:
         for table in tables:
             self.db.execute(f"DELETE FROM {table} WHERE stream = ?", (stream,))
+
+
+def facts_of(row: StreamRow) -> Facts:
+    return Facts(**orjson.loads(row.facts))
+
+
+def tally_of(row: StreamRow) -> Tally:
+    return Tally(**orjson.loads(row.tally))

@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from debriefd.daemon.analysis.recurring import recurring_patterns
-from debriefd.daemon.config import Config, PathSettings
+from debriefd.daemon.config import Config
+from debriefd.daemon.config.paths import PathSettings
 from debriefd.daemon.delivery import error_index as module
 from debriefd.daemon.delivery.error_index import append_sessions
 from debriefd.daemon.delivery.index_entries import IndexEntry

@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from debriefd.daemon.config import Config, DaemonSettings
+from debriefd.daemon.config import Config
+from debriefd.daemon.config.daemon import DaemonSettings
 from debriefd.daemon.reflect.causes import trace
 from support.causes import cause, groups, said, write
 

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from debriefd.daemon.config import NotifySettings
+from debriefd.daemon.config.notify import NotifySettings
 from debriefd.daemon.delivery.courier import Courier
 from debriefd.daemon.delivery.notifier import NIGHTLY
 from debriefd.daemon.health import Health

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.crashes import crash_and_compare
-from debriefd.daemon import installation
+from debriefd.daemon.follow import upgrade
 from debriefd.daemon.follow.nightly import NightlyRun, last_night
 from support.claude import SESSION, Transcript
 from support.cli import run
@@ -123,8 +123,8 @@ def test_systemd_is_told_of_readiness_life_and_the_end(home):
 def test_an_upgrade_is_noticed_once_the_files_stand_still(monkeypatch, tmp_path):
     module = tmp_path / "module.py"
     module.write_text("old")
-    monkeypatch.setattr(installation, "_files", lambda *_: [module])
-    watch = installation.UpgradeWatch()
+    monkeypatch.setattr(upgrade, "package_files", lambda *_: [module])
+    watch = upgrade.UpgradeWatch()
     assert not watch.upgraded()
     module.unlink()
     assert [watch.upgraded(), watch.upgraded()] == [False, False]

@@ -15,6 +15,7 @@ from support.cli import run
 
 TOP = Path(__file__).parents[2]
 LAYERS = ["sources", "processors", "outputs", "daemon", "cli"]
+DAEMON = "config repo storage sessions llm delivery analysis reflect follow admin".split()
 PACKAGES = [*LAYERS, "systemd", "launchd"]
 
 
@@ -37,6 +38,19 @@ def test_imports_go_one_way(layer):
     }
     assert layer in used
     assert used <= set(LAYERS[: LAYERS.index(layer) + 1])
+
+
+def test_each_of_the_daemons_folders_imports_only_from_those_before_it():
+    daemon = TOP / "daemon"
+    assert {file.parent.name for file in daemon.glob("*/__init__.py")} == set(DAEMON)
+    assert len(list(daemon.glob("*.py"))) <= 10
+    backwards = []
+    for file in daemon.rglob("*.py"):
+        own = file.relative_to(daemon).parts[0]
+        later = DAEMON[DAEMON.index(own) + 1 :] if own in DAEMON else DAEMON
+        prefixes = tuple(f"debriefd.daemon.{folder}." for folder in later)
+        backwards += [(file.name, name) for name in imports(file) if f"{name}.".startswith(prefixes)]
+    assert backwards == []
 
 
 def test_processors_have_no_files_clock_or_database_and_know_no_agent():

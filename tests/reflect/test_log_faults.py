@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from debriefd.daemon.config import Config, PathSettings
+from debriefd.daemon.config import Config
+from debriefd.daemon.config.paths import PathSettings
 from debriefd.daemon.delivery.reflection_log import append_corrections, mark_reported, read_entries
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.outputs.reflection.log import Cover, parse_log

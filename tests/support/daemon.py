@@ -15,8 +15,9 @@ import yaml
 from debriefd.daemon import installation
 from debriefd.daemon.config import load_config
 from debriefd.daemon.follow.daemon import Daemon
-from debriefd.daemon.follow.jobs import JobRunner, report_paths
+from debriefd.daemon.follow.jobs import JobRunner
 from debriefd.daemon.storage.store import StoreReader
+from debriefd.daemon.storage.write_ups import report_paths
 from support.claude import SESSION, Transcript
 
 PATIENCE = 60
