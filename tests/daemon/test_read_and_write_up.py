@@ -26,7 +26,7 @@ def written_up_but_not_committed(daemon):
     daemon.work()
     (job,) = pool.jobs
     done, run = pool.run(job), pool.run
-    assert isinstance(done, jobs.Digested)
+    assert isinstance(done, jobs.ReadAndWrittenUp)
     pool.run, pool.stalled = lambda each: done if each is job else run(each), False
 
 
