@@ -5,7 +5,17 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from debriefd.processors.outcomes import Alert, Correction, SessionError
-from debriefd.sources.events import AgentReport, Call, Notice, Reply, Result, Thinking, UserMessage
+from debriefd.sources.events import (
+    AgentReport,
+    Call,
+    Notice,
+    Reply,
+    Result,
+    Rewind,
+    Thinking,
+    Usage,
+    UserMessage,
+)
 from debriefd.sources.rows import Rows
 
 if TYPE_CHECKING:
@@ -83,7 +93,11 @@ class Processor:
 
     def on_notice(self, notice: Notice) -> None: ...
 
-    def on_turn_end(self, turn: WholeTurn) -> None:
+    def on_usage(self, usage: Usage) -> None: ...
+
+    def on_rewind(self, rewind: Rewind) -> None: ...
+
+    def on_whole_turn(self, turn: WholeTurn) -> None:
         """The next response has begun, the user has spoken, or the session is idle."""
 
     def on_alert(self, alert: Alert) -> None:

@@ -22,10 +22,12 @@ from debriefd.sources.events import (
     Project,
     Reply,
     Result,
+    Rewind,
     Skill,
     Thinking,
     Title,
     Turn,
+    Usage,
     UserMessage,
 )
 from debriefd.sources.rows import Rows, remember
@@ -130,6 +132,8 @@ class Pipeline:
                 facts.turn, state.turn = event.turn, WholeTurn(event.turn, event.time, event.key)
             elif type(event) is Reply:
                 tell("on_reply", event)
+            elif type(event) is Usage:
+                tell("on_usage", event)
             elif type(event) is Thinking:
                 tell("on_thinking", event)
             elif type(event) is UserMessage:
@@ -139,8 +143,10 @@ class Pipeline:
                 tell("on_user", event)
             elif type(event) is AgentReport:
                 tell("on_report", event)
-            elif type(event) is Notice:
+            elif isinstance(event, Notice):
                 tell("on_notice", event)
+            elif type(event) is Rewind:
+                tell("on_rewind", event)
             else:
                 learn(facts, event)
 
@@ -148,7 +154,7 @@ class Pipeline:
         turn, self.state.turn = self.state.turn, None
         if turn:
             turn.time = time or turn.time
-            self._tell("on_turn_end", turn)
+            self._tell("on_whole_turn", turn)
 
     def conclude(self) -> Conclusions:
         """The verdict if nothing more comes. It uses the state up, so never save that afterwards."""

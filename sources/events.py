@@ -15,6 +15,11 @@ Via = Literal["prompt", "queued", "rejection", "answer", "command"]
 NoticeKind = Literal[
     "interrupt", "compaction", "command", "wake", "api-error", "instructions", "file-changed"
 ]
+EndReason = Literal["done", "interrupted", "error"]
+ErrorCause = Literal[
+    "usage-limit", "rate-limit", "overloaded", "auth", "billing", "context", "network", "other"
+]
+ActivityKind = Literal["running", "queued", "dequeued", "closed"]
 
 
 UNCHANGED = "unchanged"
@@ -193,7 +198,8 @@ class Notice(Event):
     """Something that the client did or saw.
 
     `command` is a slash or shell command that the user ran; `wake` is a prompt that no person
-    typed; `instructions` and `file-changed` have the file's path as their text.
+    typed; `file-changed` has the file's path as its text. Sources send `api-error` and `instructions`
+    as the two subclasses below, but older journals hold them as plain notices.
     """
 
     tag: ClassVar[str] = "Notice"
@@ -201,10 +207,110 @@ class Notice(Event):
     text: str = ""
 
 
+@dataclass(slots=True)
+class ApiError(Notice):
+    """A request to the model failed. `kind` is `api-error`, and `text` the client's message."""
+
+    tag: ClassVar[str] = "ApiError"
+    cause: ErrorCause = "other"
+    retrying: bool = False
+    """The client tries again by itself. If not, the error ends the turn, and a `TurnEnd` follows."""
+    resets: str = ""
+    """When a limit lifts, written like `time`, if the transcript says."""
+
+
+@dataclass(slots=True)
+class Instructions(Notice):
+    """The client loaded an instruction file. `kind` is `instructions`, and `text` the file's path."""
+
+    tag: ClassVar[str] = "Instructions"
+    content: str | None = None
+    """What the model was given, with its lines intact. None if the transcript does not have it."""
+
+
+@dataclass(slots=True)
+class TurnEnd(Event):
+    """The agent has handed back to its user, after any number of responses."""
+
+    tag: ClassVar[str] = "TurnEnd"
+    reason: EndReason
+    certain: bool = True
+    """False when only the model has stopped: a hook may yet make it go on, and another end may follow."""
+
+
+@dataclass(slots=True)
+class Usage(Event):
+    """What one response used. A later one with the same key replaces it.
+
+    The key is the same in every copy of the response, whichever fork or sub-agent holds it, and
+    differs between any two responses of any sessions.
+    """
+
+    tag: ClassVar[str] = "Usage"
+    turn: int
+    model: str
+    input: int
+    """Neither read from the cache nor written to it."""
+    output: int
+    """With reasoning."""
+    cache_read: int = 0
+    cache_write: int = 0
+    """For the provider's usual lifetime, which is five minutes where there is a choice."""
+    cache_write_1h: int = 0
+    cost: float | None = None
+    """In US dollars, if the client wrote one for this response."""
+    exact: bool = True
+    """False if `output` was recorded before the response ended, and so is a lower bound."""
+
+
+@dataclass(slots=True)
+class Cost(Event):
+    """The client's own total in US dollars for its process so far, where it writes none by response."""
+
+    tag: ClassVar[str] = "Cost"
+    total: float
+
+
+@dataclass(slots=True)
+class Rewind(Event):
+    """The user went back: the model no longer sees the events from `to_line` up to this one."""
+
+    tag: ClassVar[str] = "Rewind"
+    to_line: int = 0
+    """0 if the transcript does not say how far."""
+
+
+@dataclass(slots=True)
+class Mode(Event):
+    """How the client runs from now on. Sent when a value changes from its default or its last."""
+
+    tag: ClassVar[str] = "Mode"
+    headless: bool = False
+    """A script started it, and it exits when its turn ends."""
+    asks: bool = True
+    """It may stop to ask leave for a call."""
+    marks_starts: bool = False
+    """It records `running` for a slow shell call, so that the lack of one means something."""
+
+
+@dataclass(slots=True)
+class Activity(Event):
+    """A sign of whether anyone waits.
+
+    `running`: the call with this key has been let through and is at work; sent once a call.
+    `queued`: the user typed something that the agent will take up; `dequeued`: none is left.
+    `closed`: the user has quit the client.
+    """
+
+    tag: ClassVar[str] = "Activity"
+    kind: ActivityKind
+
+
 EVENT_TYPES: dict[str, type[Event]] = {
     cls.tag: cls
     for cls in (
         *(Context, Project, Title, UserMessage, Brief, Turn, Thinking),
         *(Reply, Call, Result, AgentReport, Skill, Notice),
+        *(ApiError, Instructions, TurnEnd, Usage, Cost, Rewind, Mode, Activity),
     )
 }

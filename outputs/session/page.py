@@ -91,7 +91,7 @@ def _rows(session: Session) -> list[Row]:
             seen["user"] += 1
             correction = corrections.pop(event.moment, None)
             rows.append(Row("user", f"message-{seen['user']}", event.time, event.text, correction=correction))
-        elif type(event) is Notice and event.kind in _NOTICES:
+        elif isinstance(event, Notice) and event.kind in _NOTICES:
             seen[event.kind] += 1
             rows.append(Row(event.kind, f"{event.kind}-{seen[event.kind]}", event.time, _NOTICES[event.kind]))
     for finding in session.conclusions.findings:

@@ -95,7 +95,7 @@ def _tool_activity(session: Session, calls: list[Call]) -> list[str]:
 
     events, tally = session.main.events, session.main.tally
     outcomes = Counter(event.outcome for event in events if type(event) is Result)
-    notices = Counter(event.kind for event in events if type(event) is Notice)
+    notices = Counter(event.kind for event in events if isinstance(event, Notice))
     hooks = ", ".join(f"{plain(name)} {count:,}" for name, count in Counter(tally.hooks).most_common())
     tokens = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in tally.tokens.items())
     others = {

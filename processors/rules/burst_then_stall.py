@@ -30,7 +30,7 @@ class BurstThenStall(Rule):
     def on_notice(self, notice: Notice) -> None:
         self.prompted |= notice.kind in ("wake", "command", "interrupt", "api-error")
 
-    def on_turn_end(self, turn: WholeTurn) -> None:
+    def on_whole_turn(self, turn: WholeTurn) -> None:
         if turn.calls:
             self.burst = (turn.number, len(turn.calls)) if len(turn.calls) >= self.options.calls else None
             self.prompted = False

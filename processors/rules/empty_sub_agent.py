@@ -86,7 +86,7 @@ class EmptySubAgent(Rule):
         self.waiting = [each for each in self.waiting if each.call != call]
         self._empty.remove(call)
 
-    def on_turn_end(self, turn: WholeTurn) -> None:
+    def on_whole_turn(self, turn: WholeTurn) -> None:
         while self.waiting and turn.number >= self.waiting[0].reported_in + self.options.turns:
             self._alert(self.waiting.pop(0), turn.time)
 

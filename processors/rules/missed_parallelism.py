@@ -68,7 +68,7 @@ class MissedParallelism(Rule):
         if call.kind == "read" and result.outcome == "ok" and call.targets and not call.role:
             self.read = (call.key, Words(result.body))
 
-    def on_turn_end(self, turn: WholeTurn) -> None:
+    def on_whole_turn(self, turn: WholeTurn) -> None:
         read, self.read = self.read, None
         if len(turn.calls) != 1 or turn.calls[0].kind in ("todo", "agent") or turn.calls[0].role:
             self.steps = []

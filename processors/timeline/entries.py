@@ -87,7 +87,7 @@ class Entries:
                     self._user(event)
                 elif type(event) is Context:
                     self._context = {"cwd": event.cwd or None, "branch": event.branch or None}
-                elif type(event) is Notice:
+                elif isinstance(event, Notice):
                     self._notice(event, event.kind, event.text)
                 elif type(event) is AgentReport:
                     self._report(event)

@@ -18,7 +18,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from debriefd.sources.base import SourceError
-from debriefd.sources.events import EVENT_TYPES, Project, Title, UserMessage
+from debriefd.sources.events import EVENT_TYPES, Title, UserMessage
 from debriefd.sources.opencode.source import OpenCodeSource
 from support.opencode import STORES, V1, V2, bash, tool
 from support.streams import Follower, read_all
@@ -258,9 +258,9 @@ def test_a_secret_in_every_string_reaches_nothing(export, full, padding):
         elif key == "input" and isinstance(holder[key], dict):
             holder[key] |= {SECRET: [{SECRET: SECRET}]}
     identity, read = read_text(json.dumps(planted), full=full)
-    assert {type(event) for event in read.events} >= set(EVENT_TYPES.values()) - {
-        Project,
-        EVENT_TYPES["Brief"],
+    assert {type(event) for event in read.events} >= {
+        EVENT_TYPES[tag]
+        for tag in "Context Title UserMessage Turn Thinking Reply Call Result Report Skill Notice".split()
     }
     assert SECRET[:12].encode() not in pickle.dumps(
         (identity, read.events, read.cursor, read.tally, read.rows)

@@ -22,7 +22,7 @@ class Follower:
                 return self.events[start:]
 
     def of(self, kind):
-        return [event for event in self.events if type(event) is kind]
+        return [event for event in self.events if isinstance(event, kind)]
 
 
 def read_all(source, path, **options):
