@@ -23,6 +23,10 @@ class Remark:
     """The project's folder; empty if it is not known."""
     cwd: str = ""
     """Where the session began, if that is known."""
+    did: str = ""
+    """What the agent had just done, on one line; empty if the session is not known."""
+    turn: int = 0
+    """The agent's last turn before it; 0 if that is not known."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,8 @@ class Group:
     remarks: tuple[Remark, ...]
     """In the log's order."""
     cause: Cause = NO_CAUSE
+    judged: bool = False
+    """A model gave the verdict, and not word matching."""
 
 
 @dataclass(frozen=True)
