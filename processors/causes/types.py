@@ -23,10 +23,6 @@ class Remark:
     """The project's folder; empty if it is not known."""
     cwd: str = ""
     """Where the session began, if that is known."""
-    did: str = ""
-    """What the agent had just done, on one line; empty if the session is not known."""
-    turn: int = 0
-    """The agent's last turn before it; 0 if that is not known."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +42,8 @@ class Cause:
     """Markdown to paste: the rule to add or, where one is stated, what to put in its place, if anything."""
     added: str = ""
     """When the stated rule was added (ISO, UTC), if that was after some of the remarks."""
+    target: str = ""
+    """The file to edit, where that is not `file`."""
 
 
 NO_CAUSE = Cause()
