@@ -1,13 +1,14 @@
 """When a rule was added, going by git."""
 
 import os
-import subprocess
 from dataclasses import replace
 
+from debriefd.daemon.repo import git
 from debriefd.processors.causes.plain_text import terms
 from debriefd.processors.causes.types import Group
 from debriefd.sources.text import epoch, iso_time
 
+_SECONDS = 20
 _SAME = 0.6
 """A line with this share of a rule's terms is an earlier wording of it."""
 
@@ -50,23 +51,17 @@ class History:
 
 
 def _additions(path: str) -> Additions | None:
-    folder, name = os.path.split(path)
-    # A shallow clone's first commit seems to add everything.
-    shallow = _git(folder, "rev-parse", "--is-shallow-repository")
-    if shallow is None:
+    try:
+        changes = git.changes(path, _SECONDS)
+    except git.GitError:
         return None
-    options = "--follow --patch --unified=0 --text --no-color --no-ext-diff --no-textconv --no-show-signature"
-    log = _git(folder, "log", *options.split(), "--format=%x00%at", "--", name)
-    commits = [commit.split("\n") for commit in (log or "").split("\0")[1:]]
     additions: Additions = []
-    for lines in commits:
-        if not lines[0].isdecimal():
-            return None
-        time = 0 if shallow.strip() == "true" and lines is commits[-1] else int(lines[0])
+    for change in changes:
+        lines = change.patch
         added = [terms(line) if line[:1] == "+" and line[:4] != "+++ " else frozenset() for line in lines]
         # A rule may be wrapped over several lines.
         additions += [
-            (time, line.union(*added[at + 1 : at + _wrap(lines, at)]))
+            (change.time, line.union(*added[at + 1 : at + _wrap(lines, at)]))
             for at, line in enumerate(added)
             if line
         ]
@@ -81,20 +76,3 @@ def _wrap(lines: list[str], at: int) -> int:
             break
         count += 1
     return count
-
-
-def _git(folder: str, *arguments: str) -> str | None:
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    try:
-        done = subprocess.run(
-            ["git", "--literal-pathspecs", "-C", folder, *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=10,
-            check=True,
-            # A partial clone would otherwise fetch what it lacks.
-            env={**environment, "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"},
-        )
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return done.stdout.decode(errors="replace")

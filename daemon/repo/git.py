@@ -1,17 +1,24 @@
-"""Asks git for a repository's branches and worktrees.
+"""Asks git for a repository's branches and worktrees, and for a file's history. Nothing else runs git.
 
-A transcript can name any folder, so the repository is not trusted. Only commands that read refs
-and commits are used, which leaves filters, diff drivers and signature checks out of reach.
+A transcript can name any folder, so the repository is not trusted. Only commands that read refs and
+commits are used, and each setting through which one of them could start a program is overridden.
 """
 
 import os
+import shutil
 import subprocess
+import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 from debriefd.sources.text import label, one_line
 
-_GIT = ("git", "--no-pager", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}")
+_OPTIONS = (
+    *("--no-pager", "--literal-pathspecs"),
+    *("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}"),
+)
 _ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_REPLACE_OBJECTS": "1",
@@ -21,6 +28,13 @@ _ENVIRONMENT = {
     "GIT_ALLOW_PROTOCOL": "none",
     "LC_ALL": "C",
 }
+_LOG = (
+    *("log", "--follow", "--patch", "--unified=0", "--format=%x00%at"),
+    *("--no-ext-diff", "--no-textconv", "--no-show-signature"),
+    # Each of these overrides a setting that would change what is printed.
+    *("--root", "--text", "--no-color", "--encoding=UTF-8", "--inter-hunk-context=0"),
+)
+_APPLES_STUB = "/usr/bin/git"
 _HEADS, _ORIGIN = "refs/heads/", "refs/remotes/origin/"
 
 
@@ -55,16 +69,48 @@ class Repository:
     """The main one first."""
 
 
+@dataclass(frozen=True, slots=True)
+class Change:
+    time: int
+    """When it was authored. 0 for a shallow clone's first commit, which only seems to add everything."""
+    patch: list[str]
+
+
+def program() -> str | None:
+    """Git's path. Without the Xcode tools, macOS has a stub in its place that opens an install dialog."""
+    found = shutil.which("git")
+    if sys.platform == "darwin" and found == _APPLES_STUB and not _has_xcode_tools():
+        others = [folder for folder in os.get_exec_path() if os.path.join(folder, "git") != found]
+        return shutil.which("git", path=os.pathsep.join(others))
+    return found
+
+
+@cache
+def _has_xcode_tools() -> bool:
+    try:
+        done = subprocess.run(
+            ["xcode-select", "-p"], stdin=subprocess.DEVNULL, capture_output=True, timeout=10
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    # An upgrade of macOS can remove the tools and leave their path selected.
+    return not done.returncode and os.path.isdir(done.stdout.strip())
+
+
+def changes(path: str, seconds: float) -> list[Change]:
+    """The commits that changed a file, newest first, all within `seconds`. Raises `GitError`."""
+    folder, name = os.path.split(path)
+    ask = _asker(folder, seconds)
+    shallow = ask("rev-parse", "--is-shallow-repository").strip() == "true"
+    commits = [commit.split("\n") for commit in ask(*_LOG, "--", name).split("\0")[1:]]
+    if not all(lines[0].isdecimal() for lines in commits):
+        raise GitError("the file is not text")
+    return [Change(0 if shallow and lines is commits[-1] else int(lines[0]), lines[1:]) for lines in commits]
+
+
 def inspect(folder: str, main_branches: tuple[str, ...], seconds: float) -> Repository:
     """What git says of the repository at `folder`, all within `seconds`. Raises `GitError`."""
-    deadline = time.monotonic() + seconds
-
-    def ask(*arguments: str) -> str:
-        try:
-            return _run(folder, arguments, deadline - time.monotonic())
-        except subprocess.TimeoutExpired:
-            raise GitError(f"git gave no answer within {seconds:g} s") from None
-
+    ask = _asker(folder, seconds)
     listing = ask("worktree", "list", "--porcelain")
     worktrees = [_worktree(block) for block in listing.split("\n\n") if block.startswith("worktree ")]
     if not worktrees:
@@ -96,18 +142,30 @@ def _worktree(block: str) -> Worktree:
     )
 
 
+def _asker(folder: str, seconds: float) -> Callable[..., str]:
+    deadline = time.monotonic() + seconds
+
+    def ask(*arguments: str) -> str:
+        try:
+            return _run(folder, arguments, deadline - time.monotonic())
+        except subprocess.TimeoutExpired:
+            raise GitError(f"git gave no answer within {seconds:g} s") from None
+
+    return ask
+
+
 def _run(folder: str, arguments: tuple[str, ...], seconds: float) -> str:
+    if not (git := program()):
+        raise GitError("git is not installed")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:
         done = subprocess.run(
-            [*_GIT, "-C", folder, *arguments],
+            [git, *_OPTIONS, "-C", folder, *arguments],
             env=environment | _ENVIRONMENT,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=max(seconds, 0),
         )
-    except FileNotFoundError:
-        raise GitError("git is not installed") from None
     except OSError as error:
         raise GitError(f"git cannot be run: {error.strerror}") from None
     if done.returncode:

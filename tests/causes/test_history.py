@@ -3,8 +3,10 @@ import subprocess
 
 import pytest
 
+from debriefd.daemon.repo.git import _has_xcode_tools, changes
 from debriefd.sources.text import epoch
 from support.causes import cause, said, write
+from support.programs import script
 
 RULE = "Use uv, never pip.\n"
 
@@ -74,3 +76,55 @@ def test_nothing_is_claimed_without_git(shop, monkeypatch):
     commit(shop, RULE, "2026-04-01")
     monkeypatch.setenv("PATH", "")
     assert traced(shop).added == ""
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["log.showRoot=false", "i18n.logOutputEncoding=UTF-16", "color.ui=always", "diff.noprefix=true"],
+)
+def test_a_rule_from_the_first_commit_is_old_whatever_git_is_set_to_print(tmp_path, setting):
+    git(tmp_path, "init", "shop")
+    commit(tmp_path / "shop", RULE, "2026-01-01")
+    git(tmp_path / "shop", "config", *setting.split("="))
+    assert traced(tmp_path / "shop").added == ""
+    commit(tmp_path / "shop", RULE, "2026-04-01", "AGENTS.md")
+    assert [change.time for change in changes(str(tmp_path / "shop/AGENTS.md"), 20)] == [
+        epoch("2026-04-01T12:00:00Z")
+    ]
+
+
+def test_no_program_that_the_repository_names_is_run(shop, tmp_path):
+    (shop / ".gitattributes").write_text("*.md diff=own filter=own\n")
+    commit(shop, RULE, "2026-03-02")
+    program = script(tmp_path / "program", f"echo >> {tmp_path}/ran; exit 1")
+    for key in ("core.fsmonitor", "diff.external", "diff.own.textconv", "filter.own.clean", "pager.log"):
+        git(shop, "config", key, program)
+    git(shop, "config", "mailmap.blob", ":.mailmap")  # With this, even `git log` loads the index.
+    assert traced(shop).added == "2026-03-02T12:00:00.000Z"
+    assert not (tmp_path / "ran").exists()
+    git(shop, "status")
+    assert (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("xcode_select", "other_git", "stub_runs", "dated"),
+    [
+        ("exit 2", False, 0, False),
+        ("echo /gone", False, 0, False),
+        ("exit 2", True, 0, True),
+        ("echo /", False, 2, False),
+    ],
+)
+def test_on_a_simulated_mac_the_stub_that_opens_a_dialog_is_run_only_with_the_tools(
+    shop, tmp_path, monkeypatch, request, xcode_select, other_git, stub_runs, dated
+):
+    commit(shop, RULE, "2026-03-02")
+    calls, folder = tmp_path / "calls", tmp_path / "bin"
+    stub = script(folder / "git", f"echo stub >> {calls}; exit 1")
+    script(folder / "xcode-select", f"echo check >> {calls}; {xcode_select}")
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}" if other_git else str(folder))
+    monkeypatch.setattr("sys.platform", "darwin")
+    monkeypatch.setattr("debriefd.daemon.repo.git._APPLES_STUB", str(stub))
+    request.addfinalizer(_has_xcode_tools.cache_clear)
+    assert [bool(traced(shop).added) for _ in range(2)] == [dated, dated]
+    assert calls.read_text().split() == ["check", *["stub"] * stub_runs]

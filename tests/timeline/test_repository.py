@@ -22,6 +22,7 @@ from support.audit import (
 )
 from support.claude import Transcript
 from support.cli import write_config
+from support.programs import script
 
 
 def edit_in(folder, home, **options):
@@ -33,13 +34,6 @@ def flags(document):
         branch["name"]: (branch["merged_to_main"], branch["task_complete_but_not_merged"])
         for branch in document["git_status"]["branches"]
     }
-
-
-def script(path, text):
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o755)
-    return path
 
 
 def test_a_task_in_a_real_repository(tmp_path, home):
