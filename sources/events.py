@@ -165,6 +165,8 @@ class Result(Event):
     """The id of the sub-agent that the call started."""
     background: bool = False
     """The call only launched its work, which goes on."""
+    reason: str = ""
+    """The last line of a failure too long for `text`, or the start of why the call was cancelled."""
     body: str | None = field(default=None, repr=False, compare=False)
     """The whole output, unmasked, for a processor to look at and never keep. None once stored."""
 

@@ -9,7 +9,8 @@ from zlib import crc32
 import orjson
 
 from debriefd.sources.events import Outcome, Result
-from debriefd.sources.text import UNCUT, clip, digest, label
+from debriefd.sources.secrets import mask
+from debriefd.sources.text import UNCUT, VALUE, clip, digest, label
 
 _COSMETIC = frozenset({"description", "timeout", "timeout_ms", "justification", "yield_time_ms"})
 _COMMANDS = ("command", "cmd")
@@ -48,9 +49,15 @@ def result(
     lowered = data.lower()
     text = clip(output, UNCUT if full else _FAILURE_EXCERPT) if full or outcome == "failed" else ""
     mentions_error = b"error" in lowered or b"failed" in lowered
-    return Result(
+    made = Result(
         key, time, line, offset, outcome, len(output), f"{crc32(data):08x}", text, mentions_error, body=output
     )
+    if outcome == "cancelled":
+        made.reason = clip(output, _FAILURE_EXCERPT)
+    elif outcome == "failed" and len(output) > _FAILURE_EXCERPT:
+        # Masked whole: a secret can span lines.
+        made.reason = mask(output).rstrip().rpartition("\n")[2][:VALUE]
+    return made
 
 
 def patched_files(patch: str, cwd: str) -> list[str]:

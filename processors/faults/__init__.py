@@ -1,0 +1,1 @@
+"""Faults of a project's environment that one session after another runs into."""
