@@ -8,7 +8,8 @@ from collections import Counter
 from pathlib import Path
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.sessions.lookup import list_sessions, load_session
+from debriefd.daemon.sessions.listing import list_sessions
+from debriefd.daemon.sessions.loading import load_session
 from debriefd.outputs.markdown import table
 from debriefd.processors.rules import RULES
 

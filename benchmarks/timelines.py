@@ -17,7 +17,7 @@ from jsonschema import Draft202012Validator
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.repo.timeline_facts import TimelineFacts
-from debriefd.daemon.sessions.lookup import load_session
+from debriefd.daemon.sessions.loading import load_session
 from debriefd.outputs.session.counts import counts_of
 from debriefd.outputs.session.timeline import schema
 from debriefd.processors.session import Session

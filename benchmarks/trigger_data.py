@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.sessions.lookup import load_session
+from debriefd.daemon.sessions.loading import load_session
 from debriefd.processors.pipeline import Pipeline, PipelineState
 from debriefd.processors.settings import Settings
 from debriefd.processors.triggers.detector import TriggerDetector

@@ -73,15 +73,15 @@ def command(
 
 def _list(config: "Config", all_projects: bool) -> None:
     from debriefd.daemon.errors import Problem
-    from debriefd.daemon.sessions import lookup
+    from debriefd.daemon.sessions import listing
 
     here = os.getcwd()
-    sessions = lookup.list_sessions(config) if all_projects else lookup.project_sessions(config, here)
+    sessions = listing.list_sessions(config) if all_projects else listing.project_sessions(config, here)
     if not sessions:
         raise (
             Problem("no agent has any sessions here")
             if all_projects
-            else lookup.no_sessions_here(config, here)
+            else listing.no_sessions_here(config, here)
         )
     ids = [listed.identity.id for listed in sessions]
     for listed in sessions[:_LISTED]:
@@ -90,7 +90,7 @@ def _list(config: "Config", all_projects: bool) -> None:
         prefixes = (own[:length] for length in range(8, len(own)))
         short = next((each for each in prefixes if sum(id.startswith(each) for id in ids) == 1), own)
         modified = datetime.fromtimestamp(listed.entry.mtime).astimezone()
-        click.echo(f"{short}  {modified:%Y-%m-%d %H:%M}  {lookup.first_request(listed, 60)}")
+        click.echo(f"{short}  {modified:%Y-%m-%d %H:%M}  {listing.first_request(listed, 60)}")
 
 
 def _stamp() -> str:

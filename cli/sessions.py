@@ -12,7 +12,7 @@ from debriefd.sources.registry import AGENTS
 
 if TYPE_CHECKING:
     from debriefd.daemon.config import Config
-    from debriefd.daemon.sessions.lookup import Listed
+    from debriefd.daemon.sessions.listing import Listed
 
 
 def listing_options(function: Callable[..., None]) -> Callable[..., None]:

@@ -18,7 +18,7 @@ def command(paths: tuple[Path, ...], as_json: bool) -> None:
     """
     from debriefd.daemon.config import load_config
     from debriefd.daemon.errors import Problem
-    from debriefd.daemon.sessions.lookup import load_session
+    from debriefd.daemon.sessions.loading import load_session
 
     config = load_config()
     if not config.triggers.enabled:

@@ -12,9 +12,10 @@ from debriefd.daemon import locations
 from debriefd.daemon.admin.status import set_aside_files, status_of
 from debriefd.daemon.config import Config, load_config
 from debriefd.daemon.errors import Problem
-from debriefd.daemon.sessions.lookup import unreadable
+from debriefd.daemon.sessions.listing import unreadable
 from debriefd.daemon.storage import database
-from debriefd.daemon.storage.store import StoreReader, store_path
+from debriefd.daemon.storage.schema import store_path
+from debriefd.daemon.storage.store import StoreReader
 from debriefd.outputs.notifications import desktop, urls
 from debriefd.outputs.notifications.wording import Message
 from debriefd.sources.base import Entry, Reading, Source, SourceError, Tally

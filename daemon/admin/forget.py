@@ -9,10 +9,11 @@ from debriefd.daemon.delivery.reflection_log import ORIGIN
 from debriefd.daemon.follow.daemon import sole_writer
 from debriefd.daemon.locks import Busy
 from debriefd.daemon.reflect.catchup import CAUGHT_UP
-from debriefd.daemon.sessions import lookup
+from debriefd.daemon.sessions import listing, loading, lookup
 from debriefd.daemon.storage import retention
 from debriefd.daemon.storage.ledger import Ledger
-from debriefd.daemon.storage.store import Store, StoreReader, StreamRow
+from debriefd.daemon.storage.records import StreamRow
+from debriefd.daemon.storage.store import Store, StoreReader
 from debriefd.daemon.storage.write_ups import remove_files
 
 _PATIENCE = 10
@@ -24,13 +25,13 @@ def resolve(config: Config, reference: str) -> tuple[str, str]:
     if os.sep in reference or os.path.exists(reference):
         path = os.path.abspath(os.path.expanduser(reference))
         identity = next((row.identity for row in stored if row.path == path), None)
-        identity = identity or lookup.load_session(path, config).main.identity
+        identity = identity or loading.load_session(path, config).main.identity
         return identity.agent, identity.parent or identity.id
     # Reports outlive a store that was corrupt or deleted.
     agents = {file.stem: file.parent.name for file in config.reports_dir.glob("*/*.md")}
     agents |= {row.name: row.agent for row in stored}
     if reference not in agents:
-        agents |= {each.identity.id: each.identity.agent for each in lookup.list_sessions(config)}
+        agents |= {each.identity.id: each.identity.agent for each in listing.list_sessions(config)}
     id = lookup.the_one(reference, agents if reference else ())
     return agents[id], id
 

@@ -17,7 +17,8 @@ from debriefd.daemon.follow.nightly import last_night
 from debriefd.daemon.reflect.nightly import next_run
 from debriefd.daemon.storage import database
 from debriefd.daemon.storage.ledger import Ledger
-from debriefd.daemon.storage.store import StoreReader, facts_of, tally_of
+from debriefd.daemon.storage.records import facts_of, tally_of
+from debriefd.daemon.storage.store import StoreReader
 from debriefd.outputs.status import ActiveSession
 from debriefd.sources.text import iso_time
 

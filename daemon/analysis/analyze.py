@@ -16,7 +16,8 @@ from debriefd.daemon.delivery.error_index import append_sessions
 from debriefd.daemon.delivery.index_entries import IndexEntry, entry_for
 from debriefd.daemon.errors import Problem
 from debriefd.daemon.llm.base import Model
-from debriefd.daemon.sessions.lookup import Listed, load_session
+from debriefd.daemon.sessions.listing import Listed
+from debriefd.daemon.sessions.loading import load_session
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.outputs.index.analysis import Analysis, Summary
 from debriefd.outputs.index.document import writable

@@ -10,7 +10,7 @@ from pathlib import Path
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.error_index import Indexed
 from debriefd.daemon.repo.projects import project_of
-from debriefd.daemon.sessions.lookup import Listed, list_sessions
+from debriefd.daemon.sessions.listing import Listed, list_sessions
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.sources.base import Identity, Warn
 from debriefd.sources.registry import AGENTS

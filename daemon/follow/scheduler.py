@@ -27,7 +27,8 @@ from debriefd.daemon.logs import logger
 from debriefd.daemon.storage import retention
 from debriefd.daemon.storage.database import Corrupt
 from debriefd.daemon.storage.ledger import Ledger
-from debriefd.daemon.storage.store import Advance, Store, StreamRow
+from debriefd.daemon.storage.records import Advance, StreamRow
+from debriefd.daemon.storage.store import Store
 from debriefd.sources.base import Entry
 from debriefd.sources.registry import source_for
 from debriefd.sources.text import epoch

@@ -12,11 +12,13 @@ from debriefd.daemon.delivery.reflection_log import ORIGIN, LogItem, append_corr
 from debriefd.daemon.errors import Problem
 from debriefd.daemon.repo.projects import project_of
 from debriefd.daemon.sessions.archive import saved_conclusions
-from debriefd.daemon.sessions.lookup import Listed, list_sessions, load_session, project_sessions
+from debriefd.daemon.sessions.listing import Listed, list_sessions, project_sessions
+from debriefd.daemon.sessions.loading import load_session
 from debriefd.daemon.storage.fingerprint import fingerprint
 from debriefd.daemon.storage.ledger import Ledger
+from debriefd.daemon.storage.records import facts_of
 from debriefd.daemon.storage.retention import FORGOTTEN
-from debriefd.daemon.storage.store import StoreReader, facts_of
+from debriefd.daemon.storage.store import StoreReader
 from debriefd.outputs.reflection.log import LogEntry
 from debriefd.processors.base import Facts
 from debriefd.processors.causes.types import Group, Remark

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import orjson
 
 from debriefd.daemon.storage.journal import unpack_events
-from debriefd.daemon.storage.store import StoreReader, StreamRow, facts_of, tally_of
+from debriefd.daemon.storage.records import StreamRow, facts_of, tally_of
+from debriefd.daemon.storage.store import StoreReader
 from debriefd.processors.base import Facts
 from debriefd.processors.join import join
 from debriefd.processors.outcomes import Conclusions, Correction, Finding, SessionError

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.config.sections import FOREVER
-from debriefd.daemon.storage.store import Store, StreamRow, tally_of
+from debriefd.daemon.storage.records import StreamRow, tally_of
+from debriefd.daemon.storage.store import Store
 from debriefd.daemon.storage.write_ups import remove_files, report_paths
 from debriefd.sources.base import Tally
 from debriefd.sources.registry import source_for

@@ -6,127 +6,16 @@ Only the holder of the daemon's lock writes to it. `StoreReader` is for everyone
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Self
-
-import orjson
+from typing import Any, Self
 
 from debriefd.daemon.storage import database
 from debriefd.daemon.storage.journal import unpack_value
-from debriefd.processors.base import Facts
-from debriefd.sources.base import Entry, Identity, Tally
+from debriefd.daemon.storage.records import Advance, Effects, StreamRow
+from debriefd.daemon.storage.schema import MIGRATIONS, PRAGMAS, store_path
+from debriefd.sources.base import Entry, Identity
 
-MIGRATIONS = (
-    """
-    CREATE TABLE streams (
-        id INTEGER PRIMARY KEY AUTOINCREMENT,  -- In order of first sight, which settles who owns a copy.
-        agent TEXT NOT NULL, name TEXT NOT NULL, parent TEXT NOT NULL,
-        cwd TEXT NOT NULL, started TEXT NOT NULL, call TEXT NOT NULL,
-        root TEXT NOT NULL, path TEXT NOT NULL,
-        stamp TEXT NOT NULL DEFAULT '',        -- The transcript's, when last read to its end.
-        size INTEGER NOT NULL DEFAULT 0,
-        active REAL NOT NULL DEFAULT 0,
-        fingerprint TEXT NOT NULL DEFAULT '',
-        revision INTEGER NOT NULL DEFAULT 0,
-        written INTEGER NOT NULL DEFAULT 0,    -- The revision that the last write-up covered.
-        held INTEGER NOT NULL DEFAULT 0,       -- A read is needed before the next write-up.
-        resumable INTEGER NOT NULL DEFAULT 0,  -- Its checkpoint and rows are there.
-        expired INTEGER NOT NULL DEFAULT 0,    -- Retention took all but this row.
-        facts BLOB NOT NULL DEFAULT '{}', tally BLOB NOT NULL DEFAULT '{}',
-        UNIQUE (agent, parent, name)
-    );
-    CREATE INDEX streams_by_name ON streams (name);
-    CREATE TABLE checkpoints (stream INTEGER PRIMARY KEY, data BLOB NOT NULL);
-    CREATE TABLE rows (
-        stream INTEGER, name TEXT, key TEXT, value NOT NULL, PRIMARY KEY (stream, name, key)
-    ) WITHOUT ROWID;
-    CREATE TABLE journal (id INTEGER PRIMARY KEY, stream INTEGER NOT NULL, data BLOB NOT NULL);
-    CREATE INDEX journal_by_stream ON journal (stream);
-    CREATE TABLE conclusions (stream INTEGER PRIMARY KEY, data BLOB NOT NULL);
-    CREATE TABLE alerts (
-        stream INTEGER, key TEXT, time TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (stream, key)
-    );
-    CREATE TABLE outbox (
-        id INTEGER PRIMARY KEY, kind TEXT NOT NULL, stream INTEGER NOT NULL, time TEXT NOT NULL,
-        data BLOB NOT NULL
-    )
-    """,
-)
-_PRAGMAS = (
-    "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-    " PRAGMA journal_size_limit = 4194304; PRAGMA secure_delete = ON"
-)
 _DERIVED = ("checkpoints", "rows", "journal", "alerts")
-
-
-def store_path(data_dir: Path) -> Path:
-    return data_dir / "store.db"
-
-
-class StreamRow(NamedTuple):
-    id: int
-    agent: str
-    name: str
-    parent: str
-    cwd: str
-    started: str
-    call: str
-    root: str
-    path: str
-    stamp: str
-    size: int
-    active: float
-    fingerprint: str
-    revision: int
-    written: int
-    held: int
-    resumable: int
-    expired: int
-    facts: bytes
-    tally: bytes
-
-    def resumes(self, fingerprint: str) -> bool:
-        """Whether code with this fingerprint can go on from the stored state."""
-        return bool(self.resumable) and self.fingerprint == fingerprint
-
-    @property
-    def identity(self) -> Identity:
-        return Identity(self.agent, self.name, self.parent, self.cwd, self.started, self.call)
-
-
-class Letter(NamedTuple):
-    """An effect that waits in the outbox."""
-
-    kind: str
-    time: str
-    data: bytes
-
-
-@dataclass(slots=True)
-class Effects:
-    letters: list[Letter] = field(default_factory=list)
-    alerts: list[tuple[str, str, bytes]] = field(default_factory=list)
-    """For `watch` and the hook: key, time and JSON."""
-
-
-@dataclass(slots=True)
-class Advance:
-    """All that one read changes. It is committed whole or not at all."""
-
-    restarted: bool
-    more: bool
-    held: bool
-    checkpoint: bytes | None
-    """None sheds the derived state."""
-    rows: list[tuple[str, str, int | bytes | None]]
-    events: bytes | None
-    facts: bytes
-    tally: bytes
-    effects: Effects
-    typed_at: str
-    """The time of the last message from the user in it."""
-    problem: str
 
 
 class SavedRows:
@@ -231,7 +120,7 @@ class StoreReader:
 
 class Store(StoreReader):
     def __init__(self, data_dir: Path) -> None:
-        super().__init__(database.open_for_writing(store_path(data_dir), MIGRATIONS, _PRAGMAS))
+        super().__init__(database.open_for_writing(store_path(data_dir), MIGRATIONS, PRAGMAS))
 
     def transaction(self) -> AbstractContextManager[None]:
         return database.transaction(self.db)
@@ -314,11 +203,3 @@ class Store(StoreReader):
     def _delete(self, stream: int, tables: Iterable[str]) -> None:
         for table in tables:
             self.db.execute(f"DELETE FROM {table} WHERE stream = ?", (stream,))
-
-
-def facts_of(row: StreamRow) -> Facts:
-    return Facts(**orjson.loads(row.facts))
-
-
-def tally_of(row: StreamRow) -> Tally:
-    return Tally(**orjson.loads(row.tally))
