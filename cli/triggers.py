@@ -18,13 +18,13 @@ def command(paths: tuple[Path, ...], as_json: bool) -> None:
     """
     from debriefd.daemon.config import load_config
     from debriefd.daemon.errors import Problem
+    from debriefd.daemon.sessions.copies import originals_first
     from debriefd.daemon.sessions.loading import load_session
 
     config = load_config()
     if not config.triggers.enabled:
         click.echo("triggers.enabled is false in the config, so nothing would be logged.", err=True)
-    # By moment: what a fork copied is logged once, so it is shown once.
-    found: dict[str, dict[str, Any]] = {}
+    read = []
     unread = 0
     for path in paths:
         try:
@@ -35,8 +35,9 @@ def command(paths: tuple[Path, ...], as_json: bool) -> None:
             continue
         if skipped := sum(session.main.tally.skipped.values()):
             click.echo(f"{click.format_filename(path)}: unreadable records skipped: {skipped}", err=True)
+        entries = {}
         for each in session.conclusions.corrections:
-            entry = {
+            entries[each.moment] = {
                 "path": click.format_filename(session.main.path),
                 "line": each.line,
                 "timestamp": each.time,
@@ -45,9 +46,15 @@ def command(paths: tuple[Path, ...], as_json: bool) -> None:
                 "score": each.score,
                 "quote": each.quote,
             }
-            found.setdefault(each.moment, entry)
+        read.append((session.main.identity, session.main.path, entries))
+    # What a fork copied is logged once, so it is shown once.
+    owned: dict[str, dict[str, Any]] = {}
+    for _, _, entries in originals_first(read, lambda each: each[:2]):
+        for moment, entry in entries.items():
+            owned.setdefault(moment, entry)
+    found = [entry for _, _, entries in read for moment, entry in entries.items() if owned[moment] is entry]
     if unread < len(paths):
-        click.echo(json_text(list(found.values())) if as_json else _listing(list(found.values())), nl=False)
+        click.echo(json_text(found) if as_json else _listing(found), nl=False)
     if unread:
         raise click.exceptions.Exit(1)
 

@@ -97,7 +97,7 @@ def _store(config: Config) -> Check:
         if store is None:
             return Check("note", f"store: none yet at {path}")
         with store:
-            if not database.is_sound(store.db):
+            if not store.is_sound():
                 remedy = f"Stop the daemon and move {path} away. It is rebuilt, doubling nothing."
                 return Check("FAIL", f"store: {path} is corrupt", remedy)
     except Problem as error:

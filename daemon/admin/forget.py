@@ -21,7 +21,7 @@ _PATIENCE = 10
 
 def resolve(config: Config, reference: str) -> tuple[str, str]:
     """The agent and full id of a session that is stored, written up, or merely there."""
-    stored = _stored(config, "parent = ''")
+    stored = _stored(config)
     if os.sep in reference or os.path.exists(reference):
         path = os.path.abspath(os.path.expanduser(reference))
         identity = next((row.identity for row in stored if row.path == path), None)
@@ -47,15 +47,15 @@ def forget(config: Config, agent: str, session: str) -> bool:
         with suppress(Busy), sole_writer(config.data_dir), Store(config.data_dir) as store:
             retention.purge(config, store, agent, session)
             return True
-        if not _stored(config, "agent = ? AND name = ?", agent, session):
+        if not any((row.agent, row.name) == (agent, session) for row in _stored(config)):
             remove_files(config, agent, session)
             return True
     return False
 
 
-def _stored(config: Config, where: str, *values: str) -> list[StreamRow]:
+def _stored(config: Config) -> list[StreamRow]:
     store = StoreReader.open(config.data_dir)
     if store is None:
         return []
     with store:
-        return list(store.streams(where, *values))
+        return store.sessions()

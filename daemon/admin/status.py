@@ -90,7 +90,7 @@ def _from_store(store: StoreReader, idle_before: float) -> dict[str, Any]:
     skipped: Counter[str] = Counter()
     unknown: Counter[str] = Counter()
     unwritten = 0
-    for row in store.streams("NOT expired"):
+    for row in store.kept_streams():
         tally = tally_of(row)
         skipped.update(tally.skipped)
         unknown.update(tally.unknown)
@@ -110,11 +110,10 @@ def _from_store(store: StoreReader, idle_before: float) -> dict[str, Any]:
 def active_sessions(store: StoreReader, since: float) -> list[ActiveSession]:
     """The sessions in which, or in whose sub-agents, something has happened lately. Newest first."""
     found: dict[int, ActiveSession] = {}
-    for row in list(store.streams("active > ? AND NOT expired ORDER BY active DESC", since)):
+    for row in store.active_since(since):
         session = store.session_of(row)
         if session and session.id not in found:
-            alerts = store.db.execute("SELECT data FROM alerts WHERE stream = ? ORDER BY time", (session.id,))
-            latest = {alert["id"]: alert for alert in (orjson.loads(data) for (data,) in alerts)}
+            latest = {alert["id"]: alert for alert in map(orjson.loads, store.alerts(session.id))}
             found[session.id] = ActiveSession(
                 session.agent, session.name, facts_of(session), row.active, list(latest.values())
             )

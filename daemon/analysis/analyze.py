@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from debriefd.daemon.analysis.excerpt import Excerpt, excerpt_of
-from debriefd.daemon.analysis.listing import Unwanted
 from debriefd.daemon.analysis.review import excerpt_budget, review
 from debriefd.daemon.config import Config
 from debriefd.daemon.config.sections import show_duration
@@ -16,6 +15,8 @@ from debriefd.daemon.delivery.error_index import append_sessions
 from debriefd.daemon.delivery.index_entries import IndexEntry, entry_for
 from debriefd.daemon.errors import Problem
 from debriefd.daemon.llm.base import Model
+from debriefd.daemon.sessions.copies import originals_first
+from debriefd.daemon.sessions.exclusion import Unwanted
 from debriefd.daemon.sessions.listing import Listed
 from debriefd.daemon.sessions.loading import load_session
 from debriefd.daemon.storage.ledger import Ledger
@@ -44,6 +45,7 @@ class Selection:
 
 class _Read(NamedTuple):
     identity: Identity
+    excluded: bool
     summary: Summary
     entry: IndexEntry
     excerpt: Excerpt
@@ -92,7 +94,7 @@ class Analyser:
         entries = [
             replace(each.entry, errors=each.summary.errors)
             for each in self._read
-            if each.identity not in unwanted
+            if not (each.excluded or unwanted.is_forgotten(each.identity))
         ]
         if left_out := len(self._read) - len(entries):
             result.notes.append(f"Not indexed: {plural(left_out, 'session')} excluded or forgotten.")
@@ -107,7 +109,7 @@ class Analyser:
     def _load(self, context_chars: int) -> None:
         selection, notes = self._selection, self.result.notes
         budget = excerpt_budget(len(selection.paths), context_chars) if context_chars else 0
-        seen, damaged = set(), 0
+        seen, damaged, unwanted = set(), 0, Unwanted(self._config)
         for number, path in enumerate(selection.paths, 1):
             self._progress(f"Reading session {number} of {len(selection.paths)}")
             try:
@@ -125,7 +127,9 @@ class Analyser:
                 damaged += skipped(session)
                 shown = excerpt_of(session.main.events if budget else [], budget)
                 entry = entry_for(session, self._root(session))
-                self._read.append(_Read(who, _summary(session, entry), entry, shown))
+                self._read.append(
+                    _Read(who, unwanted.covers(session), _summary(session, entry), entry, shown)
+                )
         if damaged:
             notes.append(f"Skipped {plural(damaged, 'unreadable record')}.")
 
@@ -137,7 +141,7 @@ class Analyser:
     def _drop_copies(self) -> None:
         """An error in history that forks share belongs to the session begun first."""
         seen: set[str] = set()
-        for each in sorted(self._read, key=lambda each: (each.identity.started, each.identity.id)):
+        for each in originals_first(self._read, lambda each: (each.identity, each.entry.path)):
             each.summary.errors = [error for error in each.summary.errors if error.key not in seen]
             seen.update(error.key for error in each.summary.errors)
 

@@ -4,15 +4,15 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.error_index import Indexed
 from debriefd.daemon.repo.projects import project_of
+from debriefd.daemon.sessions.exclusion import Unwanted
 from debriefd.daemon.sessions.listing import Listed, list_sessions
 from debriefd.daemon.storage.ledger import Ledger
-from debriefd.sources.base import Identity, Warn
+from debriefd.sources.base import Warn
 from debriefd.sources.registry import AGENTS
 
 
@@ -23,21 +23,6 @@ class Filter:
     index: Path | None
     """Leave out what this index holds."""
     cwd: Path | None = None
-
-
-class Unwanted:
-    """Tells which sessions the user has asked us to keep nothing of."""
-
-    def __init__(self, config: Config, ledger: Ledger | None) -> None:
-        self._config = config
-        self._forgotten = ledger.all("forgotten") if ledger else {}
-        self._root = cache(_root)
-
-    def __contains__(self, who: Identity) -> bool:
-        if f"{who.agent}:{who.id}" in self._forgotten:
-            return True
-        config = self._config
-        return bool(config.daemon.exclude) and any(map(config.excludes, (who.cwd, self._root(who.cwd))))
 
 
 def _root(folder: str) -> str:

@@ -3,7 +3,6 @@
 import os
 import tomllib
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -76,18 +75,6 @@ class Config:
 
     def roots_of(self, agent: str) -> list[Path]:
         return list(self.roots[agent]) if agent in self.roots else source_for(agent).default_roots()
-
-    def excludes(self, folder: str) -> bool:
-        if not folder or not self.daemon.exclude:
-            return False
-        parts = folder.replace("\\", "/").rstrip("/").split("/")
-        above = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
-        globs = [os.path.expanduser(glob).removesuffix("/**").rstrip("/") for glob in self.daemon.exclude]
-        return any(
-            fnmatchcase(name, glob) or fnmatchcase(f"{name}/", glob)
-            for glob in globs
-            for name in (above if "/" in glob else above + parts)
-        )
 
 
 def load_config() -> Config:

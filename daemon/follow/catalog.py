@@ -8,7 +8,8 @@ from typing import NamedTuple
 from debriefd.daemon.config import Config
 from debriefd.daemon.errors import internal_error, reason
 from debriefd.daemon.health import Health
-from debriefd.daemon.repo.projects import project_of
+from debriefd.daemon.sessions.copies import originals_first
+from debriefd.daemon.sessions.exclusion import Unwanted
 from debriefd.daemon.storage.store import Store
 from debriefd.sources.base import Entry, Identity, SourceError
 from debriefd.sources.registry import AGENTS, source_for
@@ -39,7 +40,7 @@ class Catalog:
     ) -> None:
         self.config, self.store, self.health, self.clock = config, store, health, clock
         self.roots = roots_of(config)
-        self.forgotten: set[str] = set()
+        self.unwanted = Unwanted(config)
         self.changed: dict[int, Entry] = {}
         """The streams to read, for the scheduler to take."""
         self._cutoff = clock() - config.daemon.since.total_seconds()
@@ -50,7 +51,7 @@ class Catalog:
         self._faulty: set[str] = set()
         self._left_old = False
         for row in store.streams():
-            if self.excludes(row.cwd):
+            if row.identity in self.unwanted:
                 continue
             self._streams[row.path] = row.id
             # Stale state is rebuilt now if the session is recent, and otherwise when it next changes.
@@ -61,9 +62,13 @@ class Catalog:
     def size(self) -> int:
         return len(self._stamps)
 
-    def excludes(self, cwd: str) -> bool:
-        config = self.config
-        return bool(config.daemon.exclude) and (config.excludes(cwd) or config.excludes(project_of(cwd).root))
+    @property
+    def forgotten(self) -> set[str]:
+        return self.unwanted.forgotten
+
+    @forgotten.setter
+    def forgotten(self, names: set[str]) -> None:
+        self.unwanted.forgotten = names
 
     def sweep(self) -> None:
         """Look at everything. File events are only hints, so this is what nothing escapes."""
@@ -162,16 +167,14 @@ class Catalog:
         except Exception as error:  # One bad file must not stop the others.
             self._warn(entry.path, internal_error(error))
         else:
-            names = {f"{root.agent}:{name}" for name in (identity.id, identity.parent)} if identity else set()
-            if identity and self.forgotten.isdisjoint(names) and not self.excludes(identity.cwd):
+            if identity and identity not in self.unwanted:
                 return identity
             self._stamps[entry.path] = entry.stamp
         return None
 
     def _register(self, found: list[tuple[Identity, Sighting]]) -> None:
         found += [child for identity, sighting in found for child in self._old_children(identity, sighting)]
-        # Ids go out in the order that the files were begun, so that an original precedes its forks.
-        found.sort(key=lambda each: (each[0].started, each[1].entry.mtime, each[1].entry.path))
+        found = originals_first(found, lambda each: (each[0], each[1].entry.path))
         taken: list[tuple[int, Sighting, str]] = []
         with self.store.transaction():
             for identity, sighting in found:

@@ -23,8 +23,7 @@ from debriefd.daemon.logs import logger
 from debriefd.daemon.storage import database, retention
 from debriefd.daemon.storage.fingerprint import fingerprint
 from debriefd.daemon.storage.ledger import Ledger
-from debriefd.daemon.storage.schema import store_path
-from debriefd.daemon.storage.store import Store
+from debriefd.daemon.storage.store import Store, store_path
 from debriefd.outputs.files import write_whole
 from debriefd.outputs.notifications.wording import Message
 

@@ -21,9 +21,16 @@ from debriefd.daemon.sessions import archive
 from debriefd.daemon.sessions.reader import StreamReader
 from debriefd.daemon.storage import database
 from debriefd.daemon.storage.journal import Damaged, pack_events, pack_state, pack_value, unpack_state
-from debriefd.daemon.storage.records import Advance, Effects, Letter, StreamRow, facts_of
 from debriefd.daemon.storage.retention import is_cold
-from debriefd.daemon.storage.store import SavedRows, StoreReader
+from debriefd.daemon.storage.store import (
+    Advance,
+    Effects,
+    Letter,
+    SavedRows,
+    StoreReader,
+    StreamRow,
+    facts_of,
+)
 from debriefd.daemon.storage.write_ups import report_paths
 from debriefd.outputs.files import write_whole
 from debriefd.processors.base import Facts

@@ -27,8 +27,7 @@ from debriefd.daemon.logs import logger
 from debriefd.daemon.storage import retention
 from debriefd.daemon.storage.database import Corrupt
 from debriefd.daemon.storage.ledger import Ledger
-from debriefd.daemon.storage.records import Advance, StreamRow
-from debriefd.daemon.storage.store import Store
+from debriefd.daemon.storage.store import Advance, Store, StreamRow
 from debriefd.sources.base import Entry
 from debriefd.sources.registry import source_for
 from debriefd.sources.text import epoch

@@ -12,6 +12,8 @@ from debriefd.daemon.delivery.reflection_log import ORIGIN, LogItem, append_corr
 from debriefd.daemon.errors import Problem
 from debriefd.daemon.repo.projects import project_of
 from debriefd.daemon.sessions.archive import saved_conclusions
+from debriefd.daemon.sessions.copies import originals_first
+from debriefd.daemon.sessions.exclusion import Unwanted
 from debriefd.daemon.sessions.listing import Listed, list_sessions, project_sessions
 from debriefd.daemon.sessions.loading import load_session
 from debriefd.daemon.storage.fingerprint import fingerprint
@@ -60,14 +62,14 @@ def catch_up(
     items: list[LogItem] = []
     notes: dict[tuple[str, str], str] = {}
     written_up = _written_up(config, unread)
-    # Oldest first: a moment that a fork copied belongs to the original.
-    for done, each in enumerate(sorted(unread, key=lambda e: (e.identity.started, e.identity.id)), 1):
+    unwanted = Unwanted(config)
+    for done, each in enumerate(originals_first(unread, lambda e: (e.identity, e.entry.path)), 1):
         try:
             facts, corrections = written_up.get(_name(each)) or _read(config, each)
         except Problem as problem:
             warnings.append(str(problem))
         else:
-            if not (config.excludes(facts.cwd) or config.excludes(facts.root)):
+            if not (unwanted.excludes(facts.cwd) or unwanted.excludes(facts.root)):
                 who = each.identity
                 items += [LogItem(who.agent, who.id, facts.root, one, who.cwd) for one in corrections]
                 notes[CAUGHT_UP, _name(each)] = f"{each.entry.stamp} {settings}"
@@ -82,7 +84,7 @@ def catch_up(
 
 def _read(config: Config, listed: Listed) -> _Found:
     session = load_session(listed.entry.path, config)
-    return session.main.facts, session.conclusions.corrections
+    return session.main.facts, [] if Unwanted(config).covers(session) else session.conclusions.corrections
 
 
 def _written_up(config: Config, sessions: list[Listed]) -> dict[str, _Found]:
@@ -105,7 +107,7 @@ def _name(listed: Listed) -> str:
 
 
 def _wanted(config: Config, ledger: Ledger, now: datetime, caller: Caller) -> list[Listed]:
-    forgotten = ledger.all(FORGOTTEN)
+    unwanted = Unwanted(config, ledger)
     named = {caller.session}
     if caller.folder:
         others = [each.identity.id for each in project_sessions(config, caller.folder)]
@@ -114,9 +116,7 @@ def _wanted(config: Config, ledger: Ledger, now: datetime, caller: Caller) -> li
     return [
         each
         for each in list_sessions(config)
-        if (each.entry.mtime >= earliest or each.identity.id in named)
-        and _name(each) not in forgotten
-        and not config.excludes(each.identity.cwd)
+        if (each.entry.mtime >= earliest or each.identity.id in named) and each.identity not in unwanted
     ]
 
 

@@ -10,6 +10,7 @@ from debriefd.daemon.config import Config
 from debriefd.daemon.locations import config_home
 from debriefd.daemon.reflect.skills import find_skill
 from debriefd.daemon.repo.projects import worktree_of
+from debriefd.daemon.sessions.exclusion import Unwanted
 from debriefd.processors.causes.passages import Document, parse
 from debriefd.processors.causes.shelf import Audience, Shelf
 from debriefd.sources.base import SourceError
@@ -49,7 +50,7 @@ class Library:
 
         An agent also loads those of the folders between the root and where its session was `begun`.
         """
-        usable = os.path.isabs(root) and os.path.isdir(root) and not self._config.excludes(root)
+        usable = os.path.isabs(root) and os.path.isdir(root) and not Unwanted(self._config).excludes(root)
         folders = [Path(root), *Path(root).parents] if usable else []
         inner = [folder for cwd in begun if usable for folder in _between(root, cwd)]
         inner_agents = self._agents_files(inner)

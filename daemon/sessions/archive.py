@@ -23,9 +23,8 @@ def load_stream(row: StreamRow, blocks: list[bytes]) -> Stream:
 
 def child_facts(store: StoreReader, parent: StreamRow) -> Callable[[str], Facts | None]:
     def find(name: str) -> Facts | None:
-        where = "agent = ?1 AND parent = ?2 AND ?3 IN (name, call) AND ?3 != '' AND stamp != ''"
-        rows = list(store.streams(where, parent.agent, parent.name, name))
-        return facts_of(rows[0]) if rows else None
+        row = store.child(parent, name)
+        return facts_of(row) if row else None
 
     return find
 
@@ -40,7 +39,7 @@ def replay(store: StoreReader, row: StreamRow, stream: Stream, settings: Setting
 
 def saved_conclusions(store: StoreReader, row: StreamRow) -> Conclusions | None:
     """What the last write-up concluded, unless the session went on after it."""
-    data = store.blob("conclusions", row.id)
+    data = store.conclusions(row.id)
     if data is None or row.written != row.revision:
         return None
     saved = orjson.loads(data)

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from debriefd.daemon.config import Config
@@ -32,7 +32,7 @@ def find_session(reference: str | None, config: Config, *, full: bool = False) -
         or reference.endswith((".jsonl", ".json"))
     ):
         path = os.path.abspath(os.path.expanduser(reference))
-        kept = [] if os.path.exists(path) else _kept(config, "path = ?", path)
+        kept = [] if os.path.exists(path) else _kept(config, StoreReader.sessions_at, path)
         if kept and not source_for(kept[0].agent).stat(path):
             return _load_kept(kept[0], config)
         return load_session(path, config, full=full)
@@ -43,7 +43,7 @@ def find_session(reference: str | None, config: Config, *, full: bool = False) -
     matches: dict[str, str | StreamRow] = {each.identity.id: each.entry.path for each in listed}
     if reference not in matches:
         matches = {
-            row.name: row for row in _kept(config, "substr(name, 1, length(?1)) = ?1", reference)
+            row.name: row for row in _kept(config, StoreReader.sessions_by_prefix, reference)
         } | matches
     unread = [path for path in faults if reference in os.path.basename(path)]
     if unread and not matches:
@@ -67,12 +67,14 @@ def the_one(prefix: str, ids: Iterable[str]) -> str:
     return found[0]
 
 
-def _kept(config: Config, where: str, value: str) -> list[StreamRow]:
+def _kept(
+    config: Config, query: Callable[[StoreReader, str], list[StreamRow]], value: str
+) -> list[StreamRow]:
     """Stored sessions. A store that is out of order must not keep a transcript from being read."""
     with suppress(sqlite3.Error, Problem):
         if store := StoreReader.open(config.data_dir):
             with store:
-                return list(store.streams(f"parent = '' AND revision AND NOT expired AND {where}", value))
+                return query(store, value)
     return []
 
 

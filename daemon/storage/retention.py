@@ -17,12 +17,6 @@ FORGOTTEN = "forgotten"
 
 _DAY = 86400
 _SMALL = 16 << 20
-_STORED_BYTES = """
-    SELECT stream, sum(length(data)) FROM journal GROUP BY stream
-    UNION ALL SELECT stream, length(data) FROM checkpoints
-    UNION ALL SELECT stream, length(data) FROM conclusions
-    UNION ALL SELECT stream, sum(length(name) + length(key) + length(value) + 12) FROM rows GROUP BY stream
-"""
 
 
 def purge(config: Config, store: Store, agent: str, session: str) -> list[StreamRow]:
@@ -43,9 +37,7 @@ def enforce(config: Config, store: Store, now: float) -> int:
     settings = config.retention
     if settings.keep >= FOREVER and not settings.max_mb:
         return 0
-    stored: dict[int, int] = {}
-    for stream, size in store.db.execute(_STORED_BYTES) if settings.max_mb else ():
-        stored[stream] = stored.get(stream, 0) + size
+    stored = store.stored_bytes() if settings.max_mb else {}
     families = sorted(_families(store), key=lambda family: -max(row.active for row in family))
     room, expired = (settings.max_mb << 20) or float("inf"), 0
     for family in families:
@@ -60,7 +52,7 @@ def enforce(config: Config, store: Store, now: float) -> int:
                     store.expire(row.id)
             expired += 1
     with store.transaction():
-        for row in list(store.streams("expired AND id NOT IN (SELECT stream FROM outbox)")):
+        for row in store.expired_and_delivered():
             if source_for(row.agent).stat(row.path) is None:
                 store.remove(row.id)
     if expired:
@@ -69,7 +61,7 @@ def enforce(config: Config, store: Store, now: float) -> int:
 
 
 def _shed(store: Store, now: float) -> None:
-    done = store.streams("resumable AND written = revision AND stamp != '' AND size < ?", _SMALL)
+    done = store.written_and_resumable(_SMALL)
     if cold := [row.id for row in done if is_cold(tally_of(row), now)]:
         with store.transaction():
             for stream in cold:
@@ -80,7 +72,7 @@ def _shed(store: Store, now: float) -> None:
 def _families(store: Store) -> Iterable[list[StreamRow]]:
     """Each session with its sub-agents. A sub-agent whose session is unknown stands alone."""
     families: dict[int, list[StreamRow]] = {}
-    for row in list(store.streams("NOT expired ORDER BY parent != ''")):
+    for row in list(store.kept_streams()):
         families.setdefault((store.session_of(row) or row).id, []).append(row)
     return families.values()
 

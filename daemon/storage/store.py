@@ -11,11 +11,22 @@ from typing import Any, Self
 
 from debriefd.daemon.storage import database
 from debriefd.daemon.storage.journal import unpack_value
-from debriefd.daemon.storage.records import Advance, Effects, StreamRow
+from debriefd.daemon.storage.records import Advance, Effects, Letter, StreamRow, facts_of
 from debriefd.daemon.storage.schema import MIGRATIONS, PRAGMAS, store_path
 from debriefd.sources.base import Entry, Identity
 
+__all__ = ["Advance", "Effects", "Letter", "StreamRow", "facts_of", "store_path"]
+
 _DERIVED = ("checkpoints", "rows", "journal", "alerts")
+_KEPT_SESSION = "parent = '' AND revision AND NOT expired"
+_STORED_BYTES = """
+    SELECT stream, sum(size) FROM (
+        SELECT stream, length(data) AS size FROM journal
+        UNION ALL SELECT stream, length(data) FROM checkpoints
+        UNION ALL SELECT stream, length(data) FROM conclusions
+        UNION ALL SELECT stream, length(name) + length(key) + length(value) + 12 FROM rows
+    ) GROUP BY stream
+"""
 
 
 class SavedRows:
@@ -58,6 +69,9 @@ class StoreReader:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.db.close()
 
     @contextmanager
@@ -70,9 +84,51 @@ class StoreReader:
             if self.db.in_transaction:
                 self.db.execute("RELEASE snapshot")
 
-    def streams(self, where: str = "1", *values: object) -> Iterator[StreamRow]:
+    def is_sound(self) -> bool:
+        return database.is_sound(self.db)
+
+    def _streams(self, where: str, *values: object) -> Iterator[StreamRow]:
         query = f"SELECT {', '.join(StreamRow._fields)} FROM streams WHERE {where}"
         return map(StreamRow._make, self.db.execute(query, values))
+
+    def streams(self, where: str = "1") -> Iterator[StreamRow]:
+        """Every stream, one at a time. Do not write until the last is taken."""
+        return self._streams(where)
+
+    def kept_streams(self) -> Iterator[StreamRow]:
+        """Like `streams`, less those that retention took, and with sessions before sub-agents."""
+        return self._streams("NOT expired ORDER BY parent != ''")
+
+    def sessions(self) -> list[StreamRow]:
+        """Every session's own stream, also if it is expired or still unread."""
+        return list(self._streams("parent = ''"))
+
+    def sessions_by_prefix(self, prefix: str) -> list[StreamRow]:
+        return list(self._streams(f"{_KEPT_SESSION} AND substr(name, 1, length(?1)) = ?1", prefix))
+
+    def sessions_at(self, path: str) -> list[StreamRow]:
+        return list(self._streams(f"{_KEPT_SESSION} AND path = ?", path))
+
+    def active_since(self, time: float) -> list[StreamRow]:
+        """Newest first."""
+        return list(self._streams("active > ? AND NOT expired ORDER BY active DESC", time))
+
+    def unwritten(self) -> list[StreamRow]:
+        """The streams with something that no write-up covers."""
+        return list(self._streams("written < revision"))
+
+    def written_and_resumable(self, smaller_than: int) -> list[StreamRow]:
+        return list(
+            self._streams("resumable AND written = revision AND stamp != '' AND size < ?", smaller_than)
+        )
+
+    def expired_and_delivered(self) -> list[StreamRow]:
+        return list(self._streams("expired AND id NOT IN (SELECT stream FROM outbox)"))
+
+    def child(self, parent: StreamRow, name: str) -> StreamRow | None:
+        """A sub-agent that is read to its end, by its id or its call's key."""
+        where = "agent = ?1 AND parent = ?2 AND ?3 IN (name, call) AND ?3 != '' AND stamp != ''"
+        return self._first(where, parent.agent, parent.name, name)
 
     def stream(self, id: int) -> StreamRow | None:
         return self._first("id = ?", id)
@@ -83,7 +139,7 @@ class StoreReader:
         )
 
     def _first(self, where: str, *values: object) -> StreamRow | None:
-        return next(iter(list(self.streams(f"{where} LIMIT 1", *values))), None)
+        return next(iter(list(self._streams(f"{where} LIMIT 1", *values))), None)
 
     def session_of(self, stream: StreamRow) -> StreamRow | None:
         """The session that a stream belongs to, if it has been seen."""
@@ -96,13 +152,22 @@ class StoreReader:
 
     def family(self, agent: str, name: str) -> list[StreamRow]:
         """A session's own stream, then its sub-agents' and theirs."""
-        found = list(self.streams("agent = ? AND parent = '' AND name = ?", agent, name))
+        found = list(self._streams("agent = ? AND parent = '' AND name = ?", agent, name))
         names = [name]
         for each in names:
-            children = list(self.streams("agent = ? AND parent = ?", agent, each))
+            children = list(self._streams("agent = ? AND parent = ?", agent, each))
             found += children
             names += [child.name for child in children if child.name not in names]
         return found
+
+    def checkpoint(self, stream: int) -> bytes | None:
+        return self.blob("checkpoints", stream)
+
+    def conclusions(self, stream: int) -> bytes | None:
+        return self.blob("conclusions", stream)
+
+    def saved_rows(self, stream: int) -> SavedRows:
+        return SavedRows(self.db, stream)
 
     def blob(self, table: str, stream: int) -> bytes | None:
         row = self.db.execute(f"SELECT data FROM {table} WHERE stream = ?", (stream,)).fetchone()
@@ -113,6 +178,20 @@ class StoreReader:
             data
             for (data,) in self.db.execute("SELECT data FROM journal WHERE stream = ? ORDER BY id", (stream,))
         ]
+
+    def alerts(self, stream: int) -> list[bytes]:
+        """Oldest first."""
+        rows = self.db.execute("SELECT data FROM alerts WHERE stream = ? ORDER BY time", (stream,))
+        return [data for (data,) in rows]
+
+    def stored_bytes(self) -> dict[int, int]:
+        """By stream."""
+        return dict(self.db.execute(_STORED_BYTES))
+
+    def letters(self, kind: str, since: str, most: int) -> list[tuple[int, bytes]]:
+        """The id and data of what waits in the outbox, an original's before its forks'."""
+        query = "SELECT id, data FROM outbox WHERE kind = ? AND time >= ? ORDER BY stream, id LIMIT ?"
+        return self.db.execute(query, (kind, since, most)).fetchall()
 
     def waiting(self) -> dict[str, int]:
         return dict(self.db.execute("SELECT kind, count(*) FROM outbox GROUP BY kind"))
@@ -164,6 +243,9 @@ class Store(StoreReader):
         self.db.executemany(f"INSERT OR IGNORE INTO alerts VALUES ({stream:d}, ?, ?, ?)", effects.alerts)
         query = f"INSERT INTO outbox (stream, kind, time, data) VALUES ({stream:d}, ?, ?, ?)"
         self.db.executemany(query, effects.letters)
+
+    def delivered(self, letters: Iterable[int]) -> None:
+        self.db.executemany("DELETE FROM outbox WHERE id = ?", [(id,) for id in letters])
 
     def wrote_up(self, session: int, conclusions: bytes, revisions: dict[int, int]) -> None:
         self.db.execute("REPLACE INTO conclusions VALUES (?, ?)", (session, conclusions))

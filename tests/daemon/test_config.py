@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from debriefd.daemon.config import Config, load_config
+from debriefd.daemon.sessions.exclusion import Unwanted
 from support.claude import Transcript
 from support.cli import run, write_config
 
@@ -73,4 +74,5 @@ def test_the_environment_moves_the_roots_and_our_folders(home, monkeypatch):
 )
 def test_exclude_globs(home, glob, excluded):
     write_config(home, f'[daemon]\nexclude = ["{glob}"]')
-    assert load_config().excludes("/srv/lab") == load_config().excludes("/srv/lab/api") == excluded
+    unwanted = Unwanted(load_config())
+    assert unwanted.excludes("/srv/lab") == unwanted.excludes("/srv/lab/api") == excluded

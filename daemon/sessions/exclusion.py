@@ -1,0 +1,85 @@
+"""Is this session excluded or forgotten? Whatever stores, logs or indexes a session asks here."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from debriefd.daemon.config import Config, exclude
+from debriefd.daemon.repo.projects import project_of
+from debriefd.daemon.sessions.listing import list_sessions
+from debriefd.daemon.storage.ledger import Ledger
+from debriefd.daemon.storage.retention import FORGOTTEN
+from debriefd.processors.session import Session
+from debriefd.sources.base import Identity
+from debriefd.sources.events import Context, Event, Project
+
+
+class Unwanted:
+    """What the user has asked us to keep nothing of, as of when this was made.
+
+    Only `is_forgotten` and `by_name` are for the resident loop: the rest looks at projects' folders.
+    """
+
+    def __init__(self, config: Config, ledger: Ledger | None = None) -> None:
+        self.forgotten = set(ledger.all(FORGOTTEN)) if ledger else set()
+        """As `AGENT:ID`."""
+        self._globs = {pattern: exclude.expand(pattern) for pattern in config.daemon.exclude}
+        self._matching: dict[str, list[str]] = {}
+
+    def is_forgotten(self, who: Identity) -> bool:
+        return any(f"{who.agent}:{name}" in self.forgotten for name in (who.id, who.parent))
+
+    def by_name(self, who: Identity) -> bool:
+        """Whether it is forgotten, or the very name of the folder that it began in is excluded."""
+        return self.is_forgotten(who) or any(exclude.matches(glob, who.cwd) for glob in self._globs.values())
+
+    def __contains__(self, who: Identity) -> bool:
+        """As far as is known before its transcript is read. Afterwards, ask `covers`."""
+        return self.is_forgotten(who) or self.excludes(who.cwd)
+
+    def covers(self, session: Session) -> bool:
+        """Whether it is forgotten, or it or a sub-agent ever worked in an excluded folder."""
+        streams = (session.main, *session.children)
+        return any(each.identity in self or self.visited(each.events) for each in streams)
+
+    def visited(self, events: Iterable[Event]) -> bool:
+        return bool(self._globs) and any(map(self.excludes, folders_in(events)))
+
+    def excludes(self, folder: str) -> bool:
+        return bool(self.patterns_for(folder))
+
+    def patterns_for(self, folder: str) -> list[str]:
+        """The patterns that match a folder or its repository, with links followed or not."""
+        if not folder or not self._globs:
+            return []
+        if folder not in self._matching:
+            names = {folder, project_of(folder).root}
+            names |= {os.path.realpath(name) for name in names if os.path.isabs(name) and "\0" not in name}
+            self._matching[folder] = [
+                pattern
+                for pattern, globs in self._spellings.items()
+                if any(exclude.matches(glob, name) for glob in globs for name in names)
+            ]
+        return self._matching[folder]
+
+    @cached_property
+    def _spellings(self) -> dict[str, set[str]]:
+        return {pattern: exclude.spellings(glob) for pattern, glob in self._globs.items()}
+
+
+def folders_in(events: Iterable[Event]) -> Iterator[str]:
+    for event in events:
+        if type(event) is Context:
+            yield event.cwd
+        elif type(event) is Project:
+            yield event.root
+
+
+def pattern_matches(config: Config) -> dict[str, list[str]]:
+    """For each pattern of `daemon.exclude`, the folder of each session that began where it matches."""
+    unwanted = Unwanted(config)
+    found: dict[str, list[str]] = {pattern: [] for pattern in config.daemon.exclude}
+    for each in list_sessions(config) if found else ():
+        for pattern in unwanted.patterns_for(each.identity.cwd):
+            found[pattern].append(each.identity.cwd)
+    return found
