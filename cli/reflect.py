@@ -26,6 +26,7 @@ def command(as_json: bool, no_input: bool) -> None:
     from debriefd.daemon.reflect.catchup import Caller
     from debriefd.daemon.reflect.reflection import reflect
     from debriefd.outputs.reflection.text import headline
+    from debriefd.sources.registry import live_session
     from debriefd.sources.text import one_line
 
     config = load_config()
@@ -33,7 +34,7 @@ def command(as_json: bool, no_input: bool) -> None:
         folder = os.getcwd()
     except FileNotFoundError:
         folder = ""
-    caller = Caller(folder, os.environ.get("CLAUDE_CODE_SESSION_ID", ""))
+    caller = Caller(folder, live_session())
     written = reflect(config, caller=caller, progress=_show_progress if sys.stderr.isatty() else None)
     for warning in written.warnings:
         click.echo(f"Warning: {one_line(warning, 1000)}", err=True)

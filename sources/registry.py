@@ -1,21 +1,58 @@
-"""The agents that we read. A new one is a module beside this and a row here."""
+"""The agents that we read. A new one is a package beside this and a row here.
 
+The package has `source.py` (see `base.py`), `client.py` (see `client.py`) and perhaps `hook.py`
+(see `hooks.py`). Each is imported on first use: the hook comes through here, and must start fast.
+"""
+
+import os
+from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, cast
 
-from debriefd.sources.base import Source
+if TYPE_CHECKING:
+    from debriefd.sources.base import Source
+    from debriefd.sources.client import Client
+    from debriefd.sources.hooks import Hooks
 
-_CLASSES = {"claude": "ClaudeSource", "codex": "CodexSource", "opencode": "OpenCodeSource"}
-AGENTS = tuple(_CLASSES)
+# Each package, and how its classes' names begin. The first stands in for an agent that is not known.
+_PACKAGES = {
+    "claude": "Claude",
+    "codex": "Codex",
+    "opencode": "OpenCode",
+}
+AGENTS = tuple(_PACKAGES)
 
 
 @cache
-def source_for(agent: str) -> Source:
-    """The agent's source, imported on first use."""
-    source: Source = getattr(import_module(f"debriefd.sources.{agent}.source"), _CLASSES[agent])()
-    return source
+def source_for(agent: str) -> "Source":
+    module = import_module(f"debriefd.sources.{agent}.source")
+    return cast("Source", getattr(module, f"{_PACKAGES[agent]}Source")())
 
 
-def recognise(path: str) -> Source | None:
+@cache
+def client_for(agent: str) -> "Client":
+    module = import_module(f"debriefd.sources.{agent}.client")
+    return cast("Client", getattr(module, f"{_PACKAGES[agent]}Client")())
+
+
+def clients() -> list["Client"]:
+    return [client_for(agent) for agent in AGENTS]
+
+
+def hook_readers() -> Iterator[tuple[str, "Hooks"]]:
+    """The agents that have hooks, each with its `hook.py`."""
+    for agent in AGENTS:
+        if find_spec(name := f"debriefd.sources.{agent}.hook"):
+            yield agent, cast("Hooks", import_module(name))
+
+
+def recognise(path: str) -> "Source | None":
     """The source whose transcript is at `path`, going by its content."""
     return next((source for source in map(source_for, AGENTS) if source.recognises(path)), None)
+
+
+def live_session() -> str:
+    """The id of the session whose agent ran this command, if one did."""
+    return next(filter(None, (os.environ.get(client.session_variable) for client in clients())), "")

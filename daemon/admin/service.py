@@ -14,10 +14,14 @@ from string import Template
 from debriefd.daemon import installation, locations
 from debriefd.daemon.errors import Problem
 from debriefd.outputs.files import write_whole
+from debriefd.sources.registry import clients
 
 # A service is started without the user's shell profile, so these are copied into its file.
-_FOLDERS = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "DEBRIEFD_CONFIG")
-_VALUES = ("OPENCODE_DB", "OPENCODE_DISABLE_CHANNEL_DB")
+_FOLDERS = (
+    *(name for client in clients() for name in client.folder_variables),
+    *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "DEBRIEFD_CONFIG"),
+)
+_VALUES = tuple(name for client in clients() for name in client.value_variables)
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 
 

@@ -3,6 +3,7 @@
 import re
 
 from debriefd.sources.events import Call, Result
+from debriefd.sources.registry import clients
 
 _NO_PATH = re.compile(
     r"(?i)(?:file|path|directory) (?:does not exist|not found)|no such file or directory|ENOENT"
@@ -13,14 +14,16 @@ _SHELL_NO_PATH = re.compile(
     r"([^\s:']+)'?(?: for reading)?: No such file"
     r"|\b(?:cd|zsh):\d*:? no such file or directory: (\S+)|\bbash: (?:line \d+: )?([^\s:]+): No such file"
 )
-_NO_TEXT = re.compile(
-    r"(?i)string to replace not found|oldString not found|could not find oldString"
-    r"|failed to find (?:expected lines|context)"
+_SHELL_NO_WAY = (
+    r"command not found|is not recognized as|(?:unknown|unrecognized|invalid|illegal) (?:option|flag|command)"
+    r"|missing script|no rule to make target|EISDIR"
 )
+# A stored result does not say whose it is, so every client's wordings are tried.
+_WORDINGS = [client.wordings for client in clients()]
+_NO_TEXT = re.compile("|".join(each for own in _WORDINGS for each in own.no_text), re.IGNORECASE)
+_UNREAD = re.compile("|".join(each for own in _WORDINGS for each in own.unread), re.IGNORECASE)
 _NO_WAY = re.compile(
-    r"(?i)command not found|is not recognized as"
-    r"|(?:unknown|unrecognized|invalid|illegal) (?:option|flag|command)"
-    r"|missing script|no rule to make target|exceeds maximum allowed|EISDIR"
+    "|".join([_SHELL_NO_WAY, *(each for own in _WORDINGS for each in own.unusable)]), re.IGNORECASE
 )
 _EXCERPT = 300
 
@@ -53,7 +56,7 @@ def lacks_text(result: Result) -> bool:
 
 def was_unread(result: Result) -> bool:
     """Whether an edit was refused because the file had not been read first."""
-    return "has not been read yet" in result.text or "You must read" in result.text
+    return _UNREAD.search(result.text) is not None
 
 
 def is_dead_end(result: Result, call: Call) -> bool:

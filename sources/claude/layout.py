@@ -6,7 +6,6 @@ import unicodedata
 from pathlib import Path
 
 _LONGEST_SLUG = 200
-INSTRUCTION_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 
 
 def slug(folder: str) -> str:

@@ -51,7 +51,8 @@ def test_whatever_goes_wrong_is_silent(home, command):
 
 
 def test_the_hook_imports_nothing_heavy():
-    script = "import sys, debriefd.cli, debriefd.daemon.delivery.hook; print(*sys.modules)"
+    script = "import sys, debriefd.cli, debriefd.daemon.delivery.hook as hook"
+    script += "; assert list(hook.hook_readers()); print(*sys.modules)"
     modules = subprocess.run(
         [sys.executable, "-P", "-c", script], capture_output=True, text=True, check=True
     ).stdout

@@ -1,0 +1,50 @@
+"""What an agent's package must say of the program itself. `base.py` has what it says of transcripts."""
+
+import os
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+
+class Wordings(NamedTuple):
+    """How the client's own tools word a failure, as regular expressions that ignore case.
+
+    They are matched against a result's stored text, so a wording stays when the client drops it.
+    """
+
+    no_text: tuple[str, ...] = ()
+    """An edit's text to replace is not in the file."""
+    unread: tuple[str, ...] = ()
+    """An edit was refused because the file had not been read."""
+    unusable: tuple[str, ...] = ()
+    """The call cannot work as it was made."""
+
+
+class Client:
+    """One agent's variables, folders and wordings. Every process may load it, so it imports no parser."""
+
+    folder_variables: ClassVar[tuple[str, ...]] = ()
+    """The environment variables that move its folders. A service is given them as absolute paths."""
+    value_variables: ClassVar[tuple[str, ...]] = ()
+    """Others that its source reads. A service is given them as they are."""
+    session_variable: ClassVar[str] = ""
+    """Holds the session's id in the commands that the agent runs."""
+    instruction_names: ClassVar[tuple[str, ...]] = ()
+    """Its usual instruction files, from a project's folder."""
+    worktree_pattern: ClassVar[str] = ""
+    """Where it makes worktrees outside the repository: a regular expression that ends at a worktree's
+    top, with the project's name as its one group."""
+    wordings: ClassVar[Wordings] = Wordings()
+
+    def project_folder_name(self, folder: str) -> str | None:
+        """What it calls the folder of the sessions begun in `folder`. None if it files them otherwise."""
+        return None
+
+    def project_folders(self, root: Path, folder: str) -> list[Path] | None:
+        """The folders under `root` with the sessions begun in `folder`. None if it files them otherwise."""
+        name = self.project_folder_name(folder)
+        return None if name is None else [path for path in [root / name] if path.is_dir()]
+
+
+def folder_from(variable: str, default: str) -> Path:
+    """The folder that `variable` names, or else `default` in the home folder."""
+    return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or Path.home() / default)))
