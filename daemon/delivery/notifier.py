@@ -1,14 +1,17 @@
-"""Decides which proven findings interrupt the user, and when."""
+"""Decides what notifies, whom, and when. Nothing else does."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from debriefd.daemon.config import Config
+from debriefd.daemon.deadlines import NEVER
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.outputs.files import write_whole
+from debriefd.outputs.notifications.alerts import SessionAlert
 from debriefd.outputs.notifications.wording import Message, compose, reflection_message
 from debriefd.sources.text import epoch
 
@@ -17,6 +20,20 @@ FRESH = 120
 FOLD = 5
 NOTIFIED = "notified"
 NIGHTLY = "nightly"
+
+
+@dataclass(frozen=True, slots=True)
+class Notification:
+    alert: SessionAlert
+    due: float
+    expires: float
+    """If it has not been shown by then, it never is."""
+
+    @property
+    def keys(self) -> tuple[str, str]:
+        """It is shown only if neither has been: the first stops a fork's copy, the second a repeat."""
+        alert = self.alert
+        return f"{alert.rule.id} {alert.moment}", f"{alert.key} {alert.agent}:{alert.session}"
 
 
 def muted_until(data_dir: Path) -> float:
@@ -41,30 +58,32 @@ class Notifier:
         """`echo` gets every notification at once, also those that are folded or muted."""
         self.config, self.ledger, self.clock = config, ledger, clock
         self._show, self._echo = show, echo
-        self._folded: list[dict[str, Any]] = []
+        self._folded: list[SessionAlert] = []
         self._fold_ends = 0.0
         self._user_is_back = False
 
     @property
     def next_due(self) -> float:
-        return self._fold_ends if self._folded else float("inf")
+        return self._fold_ends if self._folded else NEVER
 
-    def alert(self, keys: list[str], notice: dict[str, Any]) -> None:
-        """Notify, unless the event is old or one of its keys has been notified."""
-        now = self.clock()
-        if abs(now - epoch(notice["time"])) > FRESH or any(self.ledger.get(NOTIFIED, key) for key in keys):
+    def take(self, alert: SessionAlert) -> None:
+        now, time = self.clock(), epoch(alert.time)
+        notification = Notification(alert, now, time + FRESH)
+        if alert.rule.id not in self.config.notify.rules or not time - FRESH <= now <= notification.expires:
+            return
+        if any(self.ledger.get(NOTIFIED, key) for key in notification.keys):
             return
         # Noted first: a crash here loses a notification, and never repeats one.
-        self.ledger.update({(NOTIFIED, key): int(now) for key in keys})
+        self.ledger.update({(NOTIFIED, key): int(now) for key in notification.keys})
         if self._echo:
-            self._echo(notice)
+            self._echo(alert.as_json())
         if self._is_silenced():
             return
         if now < self._fold_ends <= now + FOLD or self._folded:
-            self._folded.append(notice)
+            self._folded.append(alert)
         else:
             self._fold_ends = now + FOLD
-            self._show(compose([notice]))
+            self._show(compose([alert]))
 
     def user_is_back(self) -> None:
         self._user_is_back = True

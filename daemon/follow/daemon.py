@@ -13,7 +13,8 @@ import orjson
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.notifier import Notifier
-from debriefd.daemon.delivery.outbox import NAMES, RETRY
+from debriefd.daemon.delivery.outbox import RETRY
+from debriefd.daemon.delivery.outputs import OUTPUTS
 from debriefd.daemon.errors import Problem, reason
 from debriefd.daemon.follow.pool import Pool, ProcessPool
 from debriefd.daemon.follow.scheduler import REPORTS, Scheduler
@@ -175,7 +176,7 @@ class Daemon:
         """Read all that is new and write up what is idle. Raises `Problem` if an output must wait."""
 
         def run(scheduler: Scheduler) -> None:
-            scheduler.outbox.patient = True
+            scheduler.outbox.delivery.patient = True
             while True:
                 scheduler.step()
                 progress(scheduler)
@@ -188,7 +189,7 @@ class Daemon:
             retention.enforce(self.config, scheduler.store, self.clock())
 
         self.attempt(run)
-        outputs = (STORE, REPORTS, *NAMES.values())
+        outputs = (STORE, REPORTS, *(output.title for output in OUTPUTS))
         problems = dict(self.health.problems)  # A copy: the courier's threads write there too.
         if failed := [name for name in problems if name in outputs or name.startswith("report on")]:
             raise Problem(f"{failed[0]}: {problems[failed[0]]}")

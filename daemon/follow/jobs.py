@@ -4,17 +4,13 @@ What a job returns is committed by the daemon. One that is lost in a crash is si
 """
 
 import sqlite3
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
 
 import orjson
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.delivery.index_entries import entry_for
+from debriefd.daemon.delivery.effects import Outputs
 from debriefd.daemon.errors import Problem, internal_error, reason
 from debriefd.daemon.repo.projects import ProjectFacts
 from debriefd.daemon.sessions import archive
@@ -25,27 +21,19 @@ from debriefd.daemon.storage.retention import is_cold
 from debriefd.daemon.storage.store import (
     Advance,
     Effects,
-    Letter,
     SavedRows,
     StoreReader,
     StreamRow,
     facts_of,
 )
-from debriefd.daemon.storage.write_ups import report_paths
-from debriefd.outputs.files import write_whole
 from debriefd.processors.base import Facts
 from debriefd.processors.join import join
-from debriefd.processors.outcomes import Alert, Correction
 from debriefd.processors.pipeline import Pipeline
-from debriefd.processors.rules import RULES
-from debriefd.processors.session import Session, Stream
+from debriefd.processors.session import Stream
 from debriefd.sources.base import Reading, Rewritten, SourceError, Tally
 from debriefd.sources.events import UserMessage
 from debriefd.sources.registry import source_for
 from debriefd.sources.rows import Rows
-
-if TYPE_CHECKING:
-    from debriefd.daemon.repo.timeline_facts import TimelineFacts
 
 _BLOCK = 5000
 """Events in a repacked block of the journal."""
@@ -113,7 +101,7 @@ Done = Advance | WrittenUp | ReadAndWrittenUp | Failure
 class JobRunner:
     def __init__(self, config: Config, store: StoreReader, fingerprint: str) -> None:
         self.config, self.store, self.fingerprint = config, store, fingerprint
-        self._batch = 0
+        self._batch, self._outputs = 0, Outputs(config)
 
     def run(self, job: Job) -> Done:
         try:
@@ -190,28 +178,10 @@ class JobRunner:
             events=pack_events(reading.events) if reading.events else None,
             facts=orjson.dumps(reader.facts),
             tally=orjson.dumps(reading.tally),
-            effects=self._effects(row, reader.facts, reader.pipeline.effects),
+            effects=self._outputs.effects(row, reader.facts, reader.pipeline.effects),
             typed_at=next(typed, ""),
             problem=_silence(reader.facts, reading.tally),
         )
-
-    def _effects(self, row: StreamRow, facts: Facts, outcomes: list[Alert | Correction]) -> Effects:
-        effects = Effects()
-        for outcome in outcomes:
-            about = {"agent": row.agent, "session": row.name}
-            if isinstance(outcome, Correction):
-                item = about | {"root": facts.root, "cwd": row.cwd, "correction": outcome}
-                effects.letters.append(Letter("log", outcome.time, orjson.dumps(item)))
-                continue
-            rule = RULES[outcome.finding.id]
-            key = f"{rule.id} {outcome.moment}" if rule.repeats else rule.id
-            place = {"project": facts.project, "branch": facts.branch, "title": facts.title}
-            notice = asdict(outcome.finding) | about | place | {"time": outcome.time}
-            effects.alerts.append((key, outcome.time, orjson.dumps(notice | {"advice": rule.advice})))
-            if rule.id in self.config.notify.rules:
-                keys = [f"{rule.id} {outcome.moment}", f"{key} {row.agent}:{row.name}"]
-                effects.letters.append(Letter("notify", outcome.time, orjson.dumps([keys, notice])))
-        return effects
 
     def _write_up(self, row: StreamRow, job: WriteUp) -> WrittenUp:
         family = self.store.family(row.agent, row.name)
@@ -235,45 +205,17 @@ class JobRunner:
     def _conclude(self, row: StreamRow, pipeline: Pipeline, streams: list[Stream], batch: int) -> WrittenUp:
         main, *children = streams
         session = join(main, children, pipeline.conclude())
-        effects = self._effects(row, main.facts, pipeline.effects)
-        if self.config.index.enabled and main.size >= self.config.index.min_bytes:
-            entry = entry_for(session, row.root)
-            effects.letters.append(Letter("index", main.tally.last, orjson.dumps(entry)))
+        effects = self._outputs.effects(row, main.facts, pipeline.effects)
+        effects.letters += self._outputs.write_up_letters(session, row)
         done = WrittenUp(orjson.dumps(session.conclusions), effects)
         if any(stream.facts.turn for stream in (session.main, *session.children)):
             done.has_report = True
             if batch != self._batch:
-                self._batch = batch
-                vars(self).pop("_timeline_facts", None)
-            done.problem = self._write_files(
+                self._batch, self._outputs = batch, Outputs(self.config)
+            done.problem = self._outputs.write_files(
                 replace(session, gone=source_for(row.agent).stat(row.path) is None)
             )
         return done
-
-    @cached_property
-    def _timeline_facts(self) -> "TimelineFacts":
-        from debriefd.daemon.repo.timeline_facts import TimelineFacts
-
-        return TimelineFacts(self.config)
-
-    def _write_files(self, session: Session) -> str:
-        from debriefd.outputs.session.report import render_report
-
-        report, timeline = report_paths(self.config, session.main.identity.agent, session.main.identity.id)
-        outputs: dict[Path, Callable[[], bytes]] = {
-            report: lambda: render_report(session, raw_counts=True).encode()
-        }
-        if self.config.timeline.enabled:
-            outputs[timeline] = lambda: self._timeline_facts.timeline(session)
-        problem = ""
-        for path, render in outputs.items():
-            try:
-                write_whole(path, render())
-            except OSError as error:
-                problem = f"cannot write to {path.parent}: {error.strerror}"
-            except Exception as error:  # One bad output must not stop the others.
-                problem = f"{path}: {internal_error(error)}"
-        return problem
 
 
 def _silence(facts: Facts, tally: Tally) -> str:

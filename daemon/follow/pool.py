@@ -21,6 +21,9 @@ class Pool(Protocol):
 
     def submit(self, job: Job) -> None: ...
 
+    def running(self) -> list[Job]:
+        """Submitted, and not yet collected."""
+
     def collect(self) -> list[tuple[Job, Done | None]]:
         """The jobs that have ended. None is for one that was never started."""
 
@@ -83,7 +86,10 @@ class ProcessPool:
         self._workers: list[Worker] = []
 
     def has_room(self) -> bool:
-        return sum(len(worker.jobs) for worker in self._workers) < self._size * _QUEUED
+        return len(self.running()) < self._size * _QUEUED
+
+    def running(self) -> list[Job]:
+        return [job for worker in self._workers for job in worker.jobs]
 
     def submit(self, job: Job) -> None:
         for worker in [each for each in self._workers if not each.jobs and not each.alive]:

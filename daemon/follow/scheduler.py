@@ -4,11 +4,13 @@ It has no loop and no timers of its own: whoever calls `step` and gives it a clo
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from debriefd.daemon.config import Config
+from debriefd.daemon.deadlines import NEVER, Deadlines
 from debriefd.daemon.delivery.notifier import FRESH, Notifier
 from debriefd.daemon.delivery.outbox import RETRY, Outbox
+from debriefd.daemon.delivery.outputs.base import Delivery
 from debriefd.daemon.follow.catalog import Catalog
 from debriefd.daemon.follow.jobs import (
     Done,
@@ -22,6 +24,7 @@ from debriefd.daemon.follow.jobs import (
     WrittenUp,
 )
 from debriefd.daemon.follow.pool import Pool
+from debriefd.daemon.follow.stages import Signal, Stage, Streams
 from debriefd.daemon.health import Health
 from debriefd.daemon.logs import logger
 from debriefd.daemon.storage import retention
@@ -38,19 +41,6 @@ _INLINE = 1 << 20
 _CROWD = 50
 _DEATHS = 3
 REPORTS = "reports"
-
-
-@dataclass(frozen=True, slots=True)
-class _Want:
-    entry: Entry
-    final: bool = False
-    live: bool = False
-    bulky: bool = True
-    """Reading it here could hold up the others, or kill us."""
-    deaths: int = 0
-    """Workers that died on it since it last moved on."""
-    careful: bool = False
-    """Read one record at a time, to find the one that kills."""
 
 
 def _has_letters(done: Done | None) -> bool:
@@ -73,18 +63,14 @@ class Scheduler:
         self.config, self.store, self.ledger, self.pool = config, store, ledger, pool
         self.notifier, self.health, self.clock = notifier, health, clock
         self.catalog = Catalog(config, store, health, fingerprint, clock)
-        self.outbox = Outbox(config, store, ledger, notifier, health, clock)
+        self.outbox = Outbox(config, store, Delivery(ledger, notifier, clock), health)
         self.wary = False
         """The last run ended badly, perhaps on a record: leave what is unread to the workers."""
         self.written = 0
         self._runner = JobRunner(config, store, fingerprint)
-        self._live: dict[int, _Want] = {}
-        self._backlog: dict[int, _Want] = {}
-        self._reading: dict[int, _Want] = {}
-        self._writing: set[int] = set()
-        self._due: dict[int, float] = {}
+        self._streams = Streams()
+        self._write_ups = Deadlines[int]()
         """When each session with news will count as idle."""
-        self._next_due = 0.0
         self._batch = 0
         self._ledger_stamp = 0
         for row in list(store.streams("written < revision")):
@@ -93,40 +79,38 @@ class Scheduler:
 
     @property
     def backlog(self) -> int:
-        return len(self._live) + len(self._backlog) + len(self._reading) + len(self.catalog.changed)
+        return len(self._streams) + len(self.catalog.changed)
 
     @property
     def history(self) -> int:
         """The transcripts that are left to the workers, as against a live session's last lines."""
-        return len(self._backlog) + len(self._reading) + sum(want.bulky for want in self._live.values())
+        return len(self._streams) - self._streams.count(Stage.INLINE)
 
     @property
     def busy(self) -> bool:
         """Whether there is work that needs no more time to pass."""
-        return bool(self.backlog or self._writing) or self._next_due <= self.clock()
+        return bool(self.backlog or self.pool.running()) or self._write_ups.next <= self.clock()
 
     def wait(self) -> float:
         """Seconds until `step` next has something to do, unless a file changes or a worker answers."""
-        if (
-            self.catalog.changed
-            or self.outbox.more
-            or any(self._is_inline(id, want) for id, want in self._live.items())
-        ):
+        if self.outbox.more or any(map(self._streams.can_change, self.catalog.changed)):
             return 0
-        due = self._next_due if self._next_due > self.clock() or self.pool.has_room() else float("inf")
-        return max(0.0, min(due, self.notifier.next_due) - self.clock())
+        now, write_up = self.clock(), self._write_ups.next
+        due = write_up if write_up > now or self.pool.has_room() else NEVER
+        return max(0.0, min(due, self.notifier.next_due) - now)
 
     def step(self) -> None:
         """After an exception, make a new scheduler: this one may be ahead of the store."""
         self._take_changes()
-        for stream in sorted(id for id, want in self._live.items() if self._is_inline(id, want)):
-            want = self._reading[stream] = self._live.pop(stream)
-            job = Read(stream, _INLINE, want.final)
+        for stream in sorted(self._streams.at(Stage.INLINE)):
+            self._streams.move(stream, Signal.STARTED)
+            job = Read(stream, _INLINE)
             self._commit([(job, self._runner.run(job))])
         self._commit(self.pool.collect())
-        self._start_reads(self._live)
+        self._start_reads(Stage.LIVE)
         self._start_write_ups()
-        self._start_reads(self._backlog)
+        self._start_reads(Stage.CLOSING)
+        self._start_reads(Stage.BACKLOG)
         self.outbox.deliver(settled=not self.history, idle=not self.busy)
         self.notifier.step()
         if not self.busy:
@@ -134,86 +118,70 @@ class Scheduler:
             self._batch += 1
 
     def _take_changes(self) -> None:
-        changed, self.catalog.changed = self.catalog.changed, {}
+        changed = self.catalog.changed
         # So many changes at once are a copied folder or a first start, whatever their times say.
         crowd = len(changed) > _CROWD
         for stream, entry in sorted(changed.items(), key=lambda item: -item[1].mtime):
-            earlier = self._live.pop(stream, None) or self._backlog.pop(stream, None)
-            row = self.store.stream(stream)
-            unread = entry.size - row.size if row and row.resumes(self._runner.fingerprint) else entry.size
-            want = replace(earlier, entry=entry, final=False) if earlier else _Want(entry)
-            live = self.clock() - entry.mtime <= FRESH and not crowd
-            bulky = (
-                want.careful
-                or self.wary
-                or not live
-                or unread > _INLINE
-                or bool(row and row.revision and not row.stamp)
-            )
-            self._queue(stream, replace(want, live=live, bulky=bulky))
+            if self._streams.can_change(stream):
+                del changed[stream]
+                live = self.clock() - entry.mtime <= FRESH and not crowd
+                self._streams.move(stream, self._growth(stream, entry) if live else Signal.FOUND, entry)
 
-    def _queue(self, stream: int, want: _Want) -> None:
-        (self._live if want.live else self._backlog)[stream] = want
+    def _growth(self, stream: int, entry: Entry) -> Signal:
+        row = self.store.stream(stream)
+        # A first read looks at the project's folder, which can block for as long as a dialog is open.
+        if self.wary or self._streams[stream].deaths or not (row and row.stamp):
+            return Signal.GREW
+        is_small = row.resumes(self._runner.fingerprint) and entry.size - row.size <= _INLINE
+        return Signal.APPENDED if is_small else Signal.GREW
 
-    def _is_inline(self, stream: int, want: _Want) -> bool:
-        return not want.bulky and stream not in self._reading
-
-    def _start_reads(self, wants: dict[int, _Want]) -> None:
-        while self.pool.has_room():
-            stream = next((id for id, want in wants.items() if want.bulky and id not in self._reading), 0)
-            if not stream:
-                break
-            want = self._reading[stream] = wants.pop(stream)
-            if self._can_do_both(stream, want):
-                self._reading[stream] = replace(want, final=True)
-                self._writing.add(stream)
-                self.pool.submit(ReadAndWriteUp(stream, _CHUNK, want.entry.size, self._batch, self.clock()))
+    def _start_reads(self, stage: Stage) -> None:
+        while self.pool.has_room() and (stream := next(self._streams.at(stage), None)):
+            state = self._streams[stream]
+            self._streams.move(stream, Signal.STARTED)
+            if not state.deaths and self._can_do_both(stream, state.entry):
+                self.pool.submit(ReadAndWriteUp(stream, _CHUNK, state.entry.size, self._batch, self.clock()))
             else:
-                limit = 1 if want.careful else _CHUNK
-                self.pool.submit(Read(stream, limit, want.final, want.deaths > _DEATHS))
+                limit = 1 if state.deaths else _CHUNK
+                self.pool.submit(Read(stream, limit, stage is Stage.CLOSING, state.deaths > _DEATHS))
 
-    def _can_do_both(self, stream: int, want: _Want) -> bool:
-        idle = want.entry.mtime + self.config.daemon.idle_after.total_seconds() <= self.clock()
-        row = self.store.stream(stream) if idle and not want.careful and want.entry.size < _CHUNK else None
+    def _can_do_both(self, stream: int, entry: Entry) -> bool:
+        idle = entry.mtime + self.config.daemon.idle_after.total_seconds() <= self.clock()
+        row = self.store.stream(stream) if idle and entry.size < _CHUNK else None
         return bool(row and not row.revision and self._is_alone(row))
 
     def _is_alone(self, row: StreamRow) -> bool:
         return not row.parent and len(self.store.family(row.agent, row.name)) == 1
 
+    def _being_written_up(self) -> set[int]:
+        return {job.stream for job in self.pool.running() if not isinstance(job, Read)}
+
     def _start_write_ups(self) -> None:
         now = self.clock()
-        if self._next_due > now or not self.pool.has_room():
-            return
-        for session in [id for id, due in self._due.items() if due <= now]:
-            if not self.pool.has_room():
-                return
+        while self.pool.has_room() and (session := self._write_ups.pop(now)):
+            if session in self._being_written_up():
+                self._write_ups.set(session, now + 1)
+                continue
             row = self.store.stream(session)
             family = self.store.family(row.agent, row.name) if row else []
-            if session in self._writing:
-                self._due[session] = now + 1
-                continue
             # A read that is under way will make the session due again when it is committed.
-            del self._due[session]
             if not family or any(self._is_unread(each.id) for each in family):
                 continue
             held = [each for each in family if each.held]
             for each in held:
-                self._queue(each.id, _Want(Entry(each.path, each.size, each.active, each.stamp), final=True))
+                self._streams.move(each.id, Signal.WENT_IDLE, _entry_of(each))
             if not held:
-                self._writing.add(session)
                 self.pool.submit(WriteUp(session, self._batch))
-        self._next_due = min(self._due.values(), default=float("inf"))
 
     def _is_unread(self, stream: int) -> bool:
-        return stream in self._live or stream in self._backlog or stream in self._reading
+        return self._streams[stream].stage is not Stage.AT_REST or stream in self.catalog.changed
 
     def _touch(self, row: StreamRow, not_before: float = 0) -> None:
         """Note activity in a stream, which keeps its whole session awake."""
         if session := self.store.session_of(row):
-            active = max(row.active, session.active)
+            active = min(max(row.active, session.active), self.clock())
             due = max(active + self.config.daemon.idle_after.total_seconds(), not_before)
-            self._due[session.id] = max(due, self._due.get(session.id, 0))
-            self._next_due = min(self._next_due, self._due[session.id])
+            self._write_ups.set(session.id, max(due, self._write_ups.get(session.id) or 0))
 
     def _commit(self, ended: list[tuple[Job, Done | None]]) -> None:
         if not ended:
@@ -223,62 +191,56 @@ class Scheduler:
                 if isinstance(done, Failure) and done.corrupt:
                     raise Corrupt
                 row = self.store.stream(job.stream)
-                if not isinstance(job, Read):
-                    self._writing.discard(job.stream)
-                if isinstance(job, WriteUp):
-                    if row and not isinstance(done, Advance | ReadAndWrittenUp):
-                        self._write_up_ended(row, done)
-                    continue
-                want = self._reading.pop(job.stream)
-                if row and isinstance(done, ReadAndWrittenUp):
-                    self._both_ended(row, want, done)
-                elif row and not isinstance(done, WrittenUp | ReadAndWrittenUp):
-                    self._read_ended(row, want, done)
+                if row is None:
+                    self._streams.move(job.stream, Signal.ENDED)
+                elif isinstance(done, ReadAndWrittenUp):
+                    self._both_ended(row, done)
+                elif isinstance(done, Advance):
+                    self._advanced(row, done, final=not isinstance(job, Read) or job.final)
+                elif isinstance(done, WrittenUp) or isinstance(job, WriteUp):
+                    self._write_up_ended(row, done)
+                else:
+                    self._read_failed(row, done)
         if any(_has_letters(done) for _, done in ended):
             self.outbox.posted()
 
-    def _both_ended(self, row: StreamRow, want: _Want, done: ReadAndWrittenUp) -> None:
-        self._read_ended(row, want, done.read)
+    def _both_ended(self, row: StreamRow, done: ReadAndWrittenUp) -> None:
+        self._advanced(row, done.read, final=True)
         # If a line or a sub-agent has come meanwhile, the session is written up again when that is read.
         if self._is_alone(row) and not self._is_unread(row.id):
-            del self._due[row.id]
+            self._write_ups.cancel(row.id)
             self._write_up_ended(row, replace(done.written, revisions={row.id: row.revision + 1}))
 
-    def _read_ended(self, row: StreamRow, want: _Want, done: Advance | Failure | None) -> None:
-        newer = self._live.pop(row.id, None) or self._backlog.pop(row.id, None)
-        again = replace(want, entry=newer.entry, live=newer.live, final=False) if newer else want
-        if isinstance(done, Advance):
-            active = min(want.entry.mtime, self.clock())
-            done.held &= not want.final
-            self.store.advance(row.id, want.entry, active, self._runner.fingerprint, done)
-            self._touch(row._replace(active=active))
-            if self.clock() - epoch(done.typed_at) <= FRESH:
-                self.notifier.user_is_back()
-            if done.problem:
-                self.health.warn(row.path, done.problem)
-            else:
-                self.health.clear(row.path)
-            if want.deaths > _DEATHS:
-                logger().warning(f"{row.path}: a record kept killing the reader, and was set aside")
-            if done.more:
-                self._queue(
-                    row.id,
-                    replace(again, bulky=True, deaths=0, careful=want.careful and want.deaths <= _DEATHS),
-                )
-            elif newer:
-                self._queue(row.id, newer)
-        elif done is None:
-            self._queue(row.id, replace(again, bulky=True))
-        elif done.died and want.deaths <= _DEATHS:
-            # A death on a whole chunk says nothing of which record, so it is not counted against one.
-            self._queue(
-                row.id, replace(again, bulky=True, careful=True, deaths=(want.deaths or 1) + want.careful)
-            )
-        elif done.damaged and row.resumable:
-            self.store.invalidate(row.id)
-            self._queue(row.id, replace(again, bulky=True))
+    def _advanced(self, row: StreamRow, done: Advance, *, final: bool) -> None:
+        state = self._streams[row.id]
+        active = min(state.entry.mtime, self.clock())
+        done.held &= not final
+        self.store.advance(row.id, state.entry, active, self._runner.fingerprint, done)
+        self._touch(row._replace(active=active))
+        if self.clock() - epoch(done.typed_at) <= FRESH:
+            self.notifier.user_is_back()
+        if done.problem:
+            self.health.warn(row.path, done.problem)
         else:
-            self._unreadable(row, done.message)
+            self.health.clear(row.path)
+        if set_aside := state.deaths > _DEATHS:
+            logger().warning(f"{row.path}: a record kept killing the reader, and was set aside")
+        # Until the record that kills is found, the next one is read alone too.
+        deaths = 0 if set_aside else min(state.deaths, 1)
+        self._streams.move(row.id, Signal.UNFINISHED if done.more else Signal.ENDED, deaths=deaths)
+
+    def _read_failed(self, row: StreamRow, failure: Failure | None) -> None:
+        deaths = self._streams[row.id].deaths
+        if failure is None:
+            self._streams.move(row.id, Signal.UNFINISHED)
+        elif failure.died and deaths <= _DEATHS:
+            self._streams.move(row.id, Signal.UNFINISHED, deaths=deaths + 1)
+        elif failure.damaged and row.resumable:
+            self.store.invalidate(row.id)
+            self._streams.move(row.id, Signal.UNFINISHED)
+        else:
+            self._streams.move(row.id, Signal.ENDED)
+            self._unreadable(row, failure.message)
 
     def _unreadable(self, row: StreamRow, problem: str) -> None:
         """What was read before is still written up. The rest is tried again at each sweep."""
@@ -308,8 +270,9 @@ class Scheduler:
                 self.health.warn(REPORTS, done.problem)
                 self._touch(row, self.clock() + self.outbox.patience(REPORTS))
                 return
-            self.health.clear(REPORTS)
-            self.written += done.has_report
+            if done.has_report:
+                self.health.clear(REPORTS)
+                self.written += 1
             self.store.wrote_up(row.id, done.conclusions, done.revisions)
             for stream, blocks in done.repacked.items():
                 if (current := self.store.stream(stream)) and current.revision == done.revisions[stream]:
@@ -318,13 +281,16 @@ class Scheduler:
     def obey_ledger(self) -> None:
         """Carry out `debriefd forget`, which leaves its request in the ledger."""
         stamp = self.ledger.stamp()
-        if stamp == self._ledger_stamp or self._writing:
+        if stamp == self._ledger_stamp or self._being_written_up():
             return
         self._ledger_stamp = stamp
         forgotten = set(self.ledger.all(retention.FORGOTTEN))
         for name in forgotten - self.catalog.forgotten:
             for row in retention.purge(self.config, self.store, *name.split(":", 1)):
                 self.catalog.drop(row.path)
-                self._live.pop(row.id, None)
-                self._backlog.pop(row.id, None)
+                self._streams.move(row.id, Signal.ENDED)
         self.catalog.forgotten = forgotten
+
+
+def _entry_of(row: StreamRow) -> Entry:
+    return Entry(row.path, row.size, row.active, row.stamp)

@@ -1,9 +1,8 @@
 """The wording of notifications."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from debriefd.processors.rules import RULES
+from debriefd.outputs.notifications.alerts import SessionAlert
 from debriefd.sources.text import one_line
 
 _LISTED = 4
@@ -20,27 +19,27 @@ class Message:
     """What may go in the daemon's log, which holds nothing from a transcript."""
 
 
-def compose(notices: list[dict[str, Any]]) -> Message:
+def compose(alerts: list[SessionAlert]) -> Message:
     """One message for a finding, or for several that came together."""
-    urgent = any(RULES[notice["id"]].urgent for notice in notices)
-    summary = "; ".join(f"{_headline(notice)}, session {notice['session']}" for notice in notices)
-    if len(notices) == 1:
-        (notice,) = notices
-        body = "\n".join(filter(None, (one_line(notice["title"], 80), one_line(notice["evidence"], 300))))
-        return Message(_headline(notice), body, urgent, summary)
+    urgent = any(alert.rule.urgent for alert in alerts)
+    summary = "; ".join(f"{_headline(alert)}, session {alert.session}" for alert in alerts)
+    if len(alerts) == 1:
+        (alert,) = alerts
+        body = "\n".join(filter(None, (one_line(alert.title, 80), one_line(alert.finding.evidence, 300))))
+        return Message(_headline(alert), body, urgent, summary)
     lines = [
-        f"{_headline(notice)}, “{one_line(notice['title'], 40)}”: {one_line(notice['evidence'], 120)}"
-        for notice in notices[:_LISTED]
+        f"{_headline(alert)}, “{one_line(alert.title, 40)}”: {one_line(alert.finding.evidence, 120)}"
+        for alert in alerts[:_LISTED]
     ]
-    if len(notices) > _LISTED:
-        lines.append(f"and {len(notices) - _LISTED} more: see `debriefd watch`")
-    return Message(f"{len(notices)} more findings", "\n".join(lines), urgent, summary)
+    if len(alerts) > _LISTED:
+        lines.append(f"and {len(alerts) - _LISTED} more: see `debriefd watch`")
+    return Message(f"{len(alerts)} more findings", "\n".join(lines), urgent, summary)
 
 
-def _headline(notice: dict[str, Any]) -> str:
-    branch = f" ({one_line(notice['branch'], 40)})" if notice["branch"] else ""
-    project = one_line(notice["project"], 40) or "a session"
-    return f"{notice['id']} {RULES[notice['id']].name} in {project}{branch}"
+def _headline(alert: SessionAlert) -> str:
+    branch = f" ({one_line(alert.branch, 40)})" if alert.branch else ""
+    project = one_line(alert.project, 40) or "a session"
+    return f"{alert.finding.id} {alert.rule.name} in {project}{branch}"
 
 
 def reflection_message(report: str, causes: int, subjects: str) -> Message:

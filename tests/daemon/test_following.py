@@ -46,6 +46,7 @@ def test_a_second_run_changes_nothing(home):
 
     def written():
         files = [file for file in home.rglob("*") if file.suffix in (".md", ".json", ".yaml")]
+        files = [file for file in files if file.name != "status.json"]
         return {file: (file.read_bytes(), file.stat().st_mtime_ns) for file in files}
 
     assert "1 session written up" in run("run", "--once", "--idle-after", "0s").stderr
@@ -185,11 +186,13 @@ def test_an_excluded_project_is_never_stored(daemon, home):
 
 
 def test_a_backlog_never_holds_up_a_live_session(daemon, home):
+    session = daemon.session().user("Fix it")
+    session.write(home)
+    daemon.work().parts.pool.stalled = True
     for number in range(12):
         age(Transcript(f"old-{number}").user("Hi").say("Hello.").write(home), 1)
-    daemon.restart().parts.pool.stalled = True
     daemon.work()
-    corrected(stuck(daemon.session().user("Fix it"))).write(home)
+    corrected(stuck(session)).write(home)
     assert daemon.work().alerts == ["D-STUCK-01"]
     assert len(daemon.log()) == 1
     assert daemon.parts.scheduler.backlog == 12

@@ -75,7 +75,7 @@ def test_a_session_forgotten_meanwhile_leaves_no_report(daemon, home):
 def test_a_fault_in_the_write_up_is_named_and_loses_no_correction(daemon, home, monkeypatch):
     idle_session(home, daemon)
     with monkeypatch.context() as patch:
-        patch.setattr(jobs, "entry_for", None)
+        patch.setattr(jobs, "join", None)
         assert len(daemon.work().log()) == 1
     assert "internal error" in daemon.problems[f"report on {SESSION}"]
     assert "D-STUCK-01" in daemon.idle().report()

@@ -45,6 +45,9 @@ class InlinePool:
     def submit(self, job):
         self.jobs.append(job)
 
+    def running(self):
+        return self.jobs
+
     def run(self, job):
         with StoreReader.open(self.config.data_dir) as store:
             return JobRunner(self.config, store, self.fingerprint).run(job)

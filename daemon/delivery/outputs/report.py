@@ -1,0 +1,17 @@
+from pathlib import Path
+
+from debriefd.daemon.delivery.outputs.base import Output
+from debriefd.daemon.storage.write_ups import report_paths
+from debriefd.processors.session import Session
+
+
+class Report(Output):
+    kind = "report"
+    title = "report"
+
+    def file(self, session: Session) -> tuple[Path, bytes]:
+        from debriefd.outputs.session.report import render_report
+
+        who = session.main.identity
+        path, _ = report_paths(self.config, who.agent, who.id)
+        return path, render_report(session, raw_counts=True).encode()

@@ -1,0 +1,45 @@
+"""An alert together with the session that it is about."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+from debriefd.processors.base import Facts
+from debriefd.processors.outcomes import Alert, Finding
+from debriefd.processors.rules import RULES
+from debriefd.processors.rules.base import Rule
+from debriefd.sources.base import Identity
+
+
+@dataclass(frozen=True, slots=True)
+class SessionAlert:
+    finding: Finding
+    moment: str
+    time: str
+    agent: str
+    session: str
+    project: str
+    branch: str
+    title: str
+
+    @classmethod
+    def of(cls, alert: Alert, who: Identity, facts: Facts) -> Self:
+        place = (who.agent, who.id, facts.project, facts.branch, facts.title)
+        return cls(alert.finding, alert.moment, alert.time, *place)
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        return replace(cls(**stored), finding=Finding(**stored["finding"]))
+
+    @property
+    def rule(self) -> type[Rule]:
+        return RULES[self.finding.id]
+
+    @property
+    def key(self) -> str:
+        """A session has one alert with each key."""
+        return f"{self.rule.id} {self.moment}" if self.rule.repeats else self.rule.id
+
+    def as_json(self) -> dict[str, Any]:
+        """A line of `run --json`."""
+        names = ("agent", "session", "project", "branch", "title", "time")
+        return asdict(self.finding) | {name: getattr(self, name) for name in names}
