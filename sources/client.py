@@ -39,10 +39,10 @@ class Client:
         """What it calls the folder of the sessions begun in `folder`. None if it files them otherwise."""
         return None
 
-    def project_folders(self, root: Path, folder: str) -> list[Path] | None:
-        """The folders under `root` with the sessions begun in `folder`. None if it files them otherwise."""
+    def project_folders(self, root: Path, folder: str) -> list[Path]:
+        """The folders of that name under `root`."""
         name = self.project_folder_name(folder)
-        return None if name is None else [path for path in [root / name] if path.is_dir()]
+        return [root / name] if name and (root / name).is_dir() else []
 
 
 def folder_from(variable: str, default: str) -> Path:

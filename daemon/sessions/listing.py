@@ -10,9 +10,8 @@ from debriefd.daemon.config import Config
 from debriefd.daemon.errors import Problem
 from debriefd.daemon.repo.projects import worktree_of
 from debriefd.sources.base import Entry, Identity, Reading, SourceError, Tally, Warn
-from debriefd.sources.claude.layout import project_folders, slug
 from debriefd.sources.events import Notice, Turn, UserMessage
-from debriefd.sources.registry import AGENTS, source_for
+from debriefd.sources.registry import AGENTS, client_for, source_for
 from debriefd.sources.rows import Rows
 from debriefd.sources.text import one_line
 
@@ -61,11 +60,11 @@ def list_under(
 def project_sessions(config: Config, folder: str, agents: Iterable[str] = AGENTS) -> list[Listed]:
     """The sessions begun in `folder`, or if there are none, at the top of its worktree. Newest first."""
     agents = list(agents)
-    others = list_sessions(config, (agent for agent in agents if agent != "claude"))
+    unfiled = [agent for agent in agents if client_for(agent).project_folder_name(folder) is None]
+    others = list_sessions(config, unfiled)
     for place in _project_places(folder):
         found = [each for each in others if each.identity.cwd == place]
-        if "claude" in agents:
-            found += list_under(("claude", each) for each in _claude_folders(config, place))
+        found += list_under(_transcript_folders(config, place, agents))
         if found:
             return sorted(found, key=lambda each: -each.entry.mtime)
     return []
@@ -76,18 +75,27 @@ def _project_places(folder: str) -> list[str]:
     return list(dict.fromkeys((folder, worktree_of(folder) or folder)))
 
 
-def _claude_folders(config: Config, folder: str) -> list[Path]:
-    return [each for root in config.roots_of("claude") for each in project_folders(root, folder)]
+def _transcript_folders(config: Config, folder: str, agents: Iterable[str]) -> list[tuple[str, Path]]:
+    return [
+        (agent, each)
+        for agent in agents
+        for root in config.roots_of(agent)
+        for each in client_for(agent).project_folders(root, folder)
+    ]
 
 
 def no_sessions_here(config: Config, folder: str) -> Problem:
     """Why `project_sessions` found nothing."""
-    if folders := [each for place in _project_places(folder) for each in _claude_folders(config, place)]:
-        return Problem(f"this project's transcript folder is empty: {folders[0]} holds no session")
-    roots = ", ".join(map(str, config.roots_of("claude")))
+    for place in _project_places(folder):
+        for _, empty in _transcript_folders(config, place, AGENTS):
+            return Problem(f"this project's transcript folder is empty: {empty} holds no session")
+    tried = "; ".join(
+        f"{name} in {', '.join(map(str, config.roots_of(agent)))}"
+        for agent in AGENTS
+        if (name := client_for(agent).project_folder_name(folder))
+    )
     return Problem(
-        f"this project has no transcript folder: tried {slug(folder)} in {roots}."
-        " See `debriefd report --list --all-projects`"
+        f"this project has no transcript folder: tried {tried}. See `debriefd report --list --all-projects`"
     )
 
 

@@ -14,15 +14,15 @@ from debriefd.daemon.storage.journal import Damaged
 from debriefd.daemon.storage.records import StreamRow
 from debriefd.daemon.storage.store import StoreReader
 from debriefd.processors.session import Session
-from debriefd.sources.registry import AGENTS, source_for
+from debriefd.sources.registry import AGENTS, live_session, source_for
 
 
 def find_session(reference: str | None, config: Config, *, full: bool = False) -> Session:
     """The session with this id, id prefix or path; by default the live one, or the project's newest."""
-    reference = reference or os.environ.get("CLAUDE_CODE_SESSION_ID")
+    reference = reference or live_session()
     if not reference:
         here = os.getcwd()
-        found = project_sessions(config, here, ["claude"]) or project_sessions(config, here)
+        found = project_sessions(config, here, AGENTS[:1]) or project_sessions(config, here)
         if not found:
             raise no_sessions_here(config, here)
         return load_session(found[0].entry.path, config, full=full)

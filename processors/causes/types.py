@@ -23,6 +23,10 @@ class Remark:
     """The project's folder; empty if it is not known."""
     cwd: str = ""
     """Where the session began, if that is known."""
+    recorded: tuple[tuple[str, str | None], ...] = ()
+    """The instruction files that the transcript says were loaded by then, with their text if it has it."""
+    touched: tuple[str, ...] = ()
+    """The files that the session had read or edited by then."""
 
 
 @dataclass(frozen=True)
