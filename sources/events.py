@@ -237,7 +237,9 @@ class TurnEnd(Event):
     tag: ClassVar[str] = "TurnEnd"
     reason: EndReason
     certain: bool = True
-    """False when only the model has stopped: a hook may yet make it go on, and another end may follow."""
+    """False when the model only seems to have stopped: it may yet go on, and another end may follow."""
+    wakes: bool = False
+    """A sub-agent, job or timer is under way, and will set the agent going again without its user."""
 
 
 @dataclass(slots=True)
@@ -263,11 +265,13 @@ class Usage(Event):
     """In US dollars, if the client wrote one for this response."""
     exact: bool = True
     """False if `output` was recorded before the response ended, and so is a lower bound."""
+    aside: bool = False
+    """Work done for the response, such as an advisor's. It costs, but says nothing of the context."""
 
 
 @dataclass(slots=True)
 class Cost(Event):
-    """The client's own total in US dollars for its process so far, where it writes none by response."""
+    """The client's own total in US dollars so far. It covers sub-agents, and a fork inherits it."""
 
     tag: ClassVar[str] = "Cost"
     total: float
@@ -306,6 +310,18 @@ class Activity(Event):
 
     tag: ClassVar[str] = "Activity"
     kind: ActivityKind
+
+
+_BOOKKEEPING = frozenset((TurnEnd, Usage, Cost, Rewind, Mode, Activity))
+
+
+def narrative(events: list[Event]) -> list[Event]:
+    """The events that tell what was said and done: no accounting, no states, no errors that were retried."""
+    return [
+        event
+        for event in events
+        if type(event) not in _BOOKKEEPING and not (type(event) is ApiError and event.retrying)
+    ]
 
 
 EVENT_TYPES: dict[str, type[Event]] = {

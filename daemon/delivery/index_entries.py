@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from debriefd.processors.outcomes import SessionError
 from debriefd.processors.session import Session
+from debriefd.sources.events import narrative
 from debriefd.sources.text import one_line
 
 _CONTEXT = 120
@@ -28,5 +29,6 @@ def entry_for(session: Session, root: str) -> IndexEntry:
     main = session.main
     context = one_line(main.facts.request or main.facts.title, _CONTEXT)
     errors = list(session.conclusions.errors)
-    who, reach = main.identity, (main.events[-1].offset or 0) if main.events else 0
+    told = narrative(main.events)
+    who, reach = main.identity, (told[-1].offset or 0) if told else 0
     return IndexEntry(who.agent, who.id, root, main.path, main.size, context, errors, reach)

@@ -14,7 +14,7 @@ from debriefd.processors.outcomes import Correction, Finding
 from debriefd.processors.rules import RULES
 from debriefd.processors.rules.base import relative, turn_list
 from debriefd.processors.session import Session, calls_with_results
-from debriefd.sources.events import AgentReport, Call, Notice, Reply, Result, Turn, UserMessage
+from debriefd.sources.events import AgentReport, Call, Notice, Reply, Result, Turn, UserMessage, narrative
 from debriefd.sources.registry import AGENTS, source_for
 from debriefd.sources.text import epoch, one_line
 
@@ -46,7 +46,7 @@ def render_session_page(session: Session) -> str:
     calls = [(row, call, result) for row in turns.values() for call, result in row.calls]
     used = [(call.kind, path) for _, call, _ in calls for path in call.targets]
     files = by_name(((path, kind == "edit") for kind, path in used if kind in ("read", "edit")), others=False)
-    axis = Axis(event.time for stream in (main, *session.children) for event in stream.events)
+    axis = Axis(event.time for stream in (main, *session.children) for event in narrative(stream.events))
     agent = main.identity.agent
     folder = main.identity.cwd or main.facts.cwd
     return render_page(
@@ -179,7 +179,7 @@ def _sub_agent(session: Session, axis: Axis, row: Row, call: Call) -> Mark:
     ends = [e.time for e in session.main.events if e.key == call.key and isinstance(e, Result | AgentReport)]
     title = f"{call.label or 'Sub-agent'}: {one_line(call.text, CUT)}"
     if child := session.child_of(call):
-        ends += [event.time for event in child.events[-1:]]
+        ends += [event.time for event in narrative(child.events)[-1:]]
         title += f" ({plural(sum(type(event) is Call for event in child.events), 'call')})"
     start = axis.x(call.time)
     return Mark(start, row.anchor, title, width=max([start, *map(axis.x, ends)]) - start)

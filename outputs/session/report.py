@@ -13,7 +13,7 @@ from debriefd.processors.outcomes import Finding
 from debriefd.processors.rules import RULES
 from debriefd.processors.rules.base import relative
 from debriefd.processors.session import Session, calls_with_results
-from debriefd.sources.events import Call, Notice, Result, Thinking, Turn
+from debriefd.sources.events import Call, Notice, Result, Thinking, Turn, narrative
 from debriefd.sources.text import epoch
 
 CLEAN = "None — execution shape is clean."
@@ -95,7 +95,7 @@ def _tool_activity(session: Session, calls: list[Call]) -> list[str]:
 
     events, tally = session.main.events, session.main.tally
     outcomes = Counter(event.outcome for event in events if type(event) is Result)
-    notices = Counter(event.kind for event in events if isinstance(event, Notice))
+    notices = Counter(event.kind for event in narrative(events) if isinstance(event, Notice))
     hooks = ", ".join(f"{plain(name)} {count:,}" for name, count in Counter(tally.hooks).most_common())
     tokens = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in tally.tokens.items())
     others = {

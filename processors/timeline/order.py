@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from debriefd.processors.session import Session, Stream
-from debriefd.sources.events import Call, Event
+from debriefd.sources.events import Call, Event, narrative
 
 MAIN, USER, UNNAMED = "main", "user", "sub-agent"
 
@@ -41,15 +41,16 @@ def threads_of(session: Session) -> list[Thread]:
 
 def in_order(threads: list[Thread]) -> Iterator[tuple[Thread, list[Event]]]:
     """Runs of events, by time. Whatever the clocks say, a thread keeps its order and follows its call."""
+    told = [narrative(thread.stream.events) for thread in threads]
     if len(threads) == 1:
-        yield threads[0], threads[0].stream.events
+        yield threads[0], told[0]
         return
     heap: list[tuple[str, int, int]] = []
     waiting: dict[str, list[int]] = {}
 
     def push(number: int, index: int) -> None:
         # At equal times the younger thread goes first, so that a sub-agent ends before its result.
-        if index < len(events := threads[number].stream.events):
+        if index < len(events := told[number]):
             heapq.heappush(heap, (events[index].time, -number, index))
 
     for number, thread in enumerate(threads):
@@ -63,7 +64,7 @@ def in_order(threads: list[Thread]) -> Iterator[tuple[Thread, list[Event]]]:
                 push(number, 0)
             continue
         _, negated, start = heapq.heappop(heap)
-        events, end = threads[-negated].stream.events, start + 1
+        events, end = told[-negated], start + 1
         while end < len(events) and events[end - 1].key not in waiting:
             if heap and events[end].time >= heap[0][0]:
                 break

@@ -4,24 +4,29 @@ from dataclasses import dataclass, field
 
 from debriefd.sources.base import Reading
 from debriefd.sources.claude import prompts, tools
-from debriefd.sources.events import UNCHANGED, AgentReport, Call, Kind, Reply, Result, UserMessage, Via
+from debriefd.sources.claude.records import SEEN, At, prose
+from debriefd.sources.claude.waits import Jobs
+from debriefd.sources.events import (
+    UNCHANGED,
+    Activity,
+    AgentReport,
+    Call,
+    Kind,
+    Reply,
+    Result,
+    UserMessage,
+    Via,
+)
 from debriefd.sources.jsonl import Record
 from debriefd.sources.rows import remember
-from debriefd.sources.text import PROSE, UNCUT, clip_prose, count, digest, label, mapping, string
+from debriefd.sources.text import count, digest, label, mapping, string
 from debriefd.sources.tools import result, todo_detail
 
-SEEN = "source.seen"
-"""The keys of all responses, calls and prompts so far: a file can repeat its own history."""
 _CALLED, _ANSWERED = 1, 2
 """Flags: a result is sometimes written before its call."""
+_STOPPERS = ("TaskStop", "KillShell", "KillBash")
+_TIMERS, _TIMER = ("ScheduleWakeup", "CronCreate"), "timer"
 _UNCHANGED = ("Wasted call", "File unchanged since last read")
-
-At = tuple[str, int, int]
-"""A record's time, line and offset."""
-
-
-def prose(text: str, reading: Reading) -> str:
-    return clip_prose(text, UNCUT if reading.full else PROSE)
 
 
 @dataclass(slots=True)
@@ -30,6 +35,9 @@ class Calls:
     """Each call's kind, and its command or todo item."""
     early: list[Result] = field(default_factory=list)
     """Results whose call has not been written yet."""
+    running: dict[str, bool] = field(default_factory=dict)
+    """Calls that are known to have been let through."""
+    jobs: Jobs = field(default_factory=Jobs)
 
     def made(self, block: Record, turn: int, cwd: str, at: At, reading: Reading) -> Call | None:
         key, seen = digest(block["id"]), reading.rows[SEEN]
@@ -49,10 +57,24 @@ class Calls:
         reading.events.append(call)
         if tool == "SubagentHandback":
             reading.events.append(Reply(key, *at, turn, prose(string(arguments.get("message")), reading)))
+        if key in self.running:
+            reading.events.append(Activity(key, *at, "running"))
+        if tool in _STOPPERS:
+            self.jobs.ended(string(arguments.get("task_id") or arguments.get("shell_id")))
+        elif tool in _TIMERS:
+            self.jobs.launched(_TIMER, at[0], agent=False)
         if state & _ANSWERED:
             reading.events += [each for each in self.early if each.key == key]
             self.early = [each for each in self.early if each.key != key]
         return call
+
+    def started(self, call: object, at: At, reading: Reading) -> None:
+        """Note a sign that a call is at work. One can come before the call's own line."""
+        key = digest(string(call))
+        if key not in self.running:
+            remember(self.running, key, True, 20)
+            if key in self.unanswered:
+                reading.events.append(Activity(key, *at, "running"))
 
     def release(self, reading: Reading, before: int | None = None) -> None:
         """Give up waiting for the calls of the results on earlier lines than `before`, or of all."""
@@ -100,9 +122,20 @@ class Calls:
             reading.rows["source.todos"].put(digest(str(task)), asked)
         elif "answers" in extra:
             said = "\n".join(filter(None, map(string, mapping(extra["answers"]).values())))
+        if outcome == "ok" and not thread:
+            self._follow_job(ended, extra)
         if said and not record.get("isSidechain"):
             via: Via = "rejection" if outcome == "rejected" else "answer"
             reading.events.append(UserMessage(key, *at, prose(said, reading), via))
+
+    def _follow_job(self, ended: Result, extra: Record) -> None:
+        task = mapping(extra.get("task"))
+        if ended.background and ended.child:
+            self.jobs.launched(ended.child, ended.time, agent=True)
+        elif job := string(extra.get("backgroundTaskId") or ("timeoutMs" in extra and extra.get("taskId"))):
+            self.jobs.launched(job, ended.time, agent=False)
+        elif task.get("status") in ("completed", "failed", "killed"):  # Its output was fetched.
+            self.jobs.ended(string(task.get("task_id")))
 
 
 def _delegated(ended: Result, output: str, extra: Record, at: At, reading: Reading) -> None:
@@ -120,7 +153,7 @@ def _delegated(ended: Result, output: str, extra: Record, at: At, reading: Readi
 def task_ended(text: str, at: At, reading: Reading) -> None:
     """Shell jobs end this way too, but only sub-agents are in the table."""
     header = text.partition("<result>")[0]
-    child = label(prompts.tag(header, "task-id"))
+    child = label(prompts.task_id(text))
     if call := reading.rows["source.agents"].get(child):
         used = prompts.tag(text.rpartition("</result>")[2], "tool_uses")
         report = prose(prompts.tag(text, "result"), reading)

@@ -2,27 +2,31 @@
 
 import ntpath
 from dataclasses import dataclass, field
-from zlib import crc32
 
 from debriefd.sources.base import Reading, add
-from debriefd.sources.claude import prompts
-from debriefd.sources.claude.calls import SEEN, At, Calls, prose, task_ended
+from debriefd.sources.claude import errors, prompts
+from debriefd.sources.claude.calls import Calls, task_ended
 from debriefd.sources.claude.queue import Queue
-from debriefd.sources.claude.threads import Response, Sidechains
+from debriefd.sources.claude.records import SEEN, At, key_of, prose
+from debriefd.sources.claude.responses import Response, Responses
+from debriefd.sources.claude.threads import Sidechains
+from debriefd.sources.claude.waits import Waits, lets_stop
 from debriefd.sources.events import (
     Brief,
     Context,
+    Cost,
+    Instructions,
     Notice,
     Reply,
+    Rewind,
     Skill,
     Thinking,
     Title,
-    Turn,
+    TurnEnd,
     UserMessage,
     Via,
 )
 from debriefd.sources.jsonl import Record
-from debriefd.sources.rows import remember
 from debriefd.sources.text import (
     PROSE,
     UNCUT,
@@ -41,8 +45,11 @@ IGNORED = frozenset(
     " file-history-snapshot frame-link last-prompt mode permission-mode pr-link summary tag tools-used"
     " worktree-state".split()
 )
+_CLIENT_STATE = ("call-started", "cost-state", "permission-mode")
 _PATIENCE = 50
 """Lines to wait for the call of a result that came first."""
+_INSTRUCTIONS = 40_000
+"""Characters kept of an instruction file. The client itself warns of a longer one."""
 _SKILL_BODY = "Base directory for this skill:"
 
 
@@ -58,8 +65,12 @@ class ClaudeParser:
     skill_is_attributed: bool = False
     invoked: str = ""
     """The last skill or command asked for, whose body may follow."""
-    turns: dict[str, int] = field(default_factory=dict)
-    responses: dict[str, Response] = field(default_factory=dict)
+    said: int = 0
+    """The line of the main thread's last response or typed message."""
+    retrying: str = ""
+    """The cause of the error that is being retried."""
+    responses: Responses = field(default_factory=Responses)
+    waits: Waits = field(default_factory=Waits)
     stop_hooks_summarised: bool = False
     calls: Calls = field(default_factory=Calls)
     queue: Queue = field(default_factory=Queue)
@@ -74,14 +85,20 @@ class ClaudeParser:
         if kind == "assistant" or kind == "user":
             self._message(record, at, reading)
         elif kind == "progress":
-            if (data := mapping(record.get("data"))).get("type") == "hook_progress":
+            data = mapping(record.get("data"))
+            if data.get("type") == "hook_progress":
                 add(reading.tally.hooks, label(data.get("hookEvent")) or "hook")
+            elif not record.get("isSidechain"):
+                self.calls.started(record.get("parentToolUseID"), at, reading)
         elif kind == "attachment":
             self._attachment(record, at, reading)
         elif kind == "system":
             self._system(record, at, reading)
         elif kind == "queue-operation":
             self._queue_operation(record, at, reading)
+        elif kind in _CLIENT_STATE:
+            if not self.is_child:
+                self._client_state(record, at, reading)
         elif kind == "custom-title" or (kind == "ai-title" and not self.titled_by_user):
             self.titled_by_user = kind == "custom-title"
             title = label(record.get("customTitle") or record.get("aiTitle"))
@@ -112,7 +129,10 @@ class ClaudeParser:
             place = (cwd, label(record.get("gitBranch")) or self.place[1])
             if place != self.place:
                 self.place = place
-                reading.events.append(Context(_key(record), *at, *place))
+                reading.events.append(Context(key_of(record), *at, *place))
+        if record["type"] == "user" and not thread and not self.is_child:
+            self.waits.configure(record)
+            self.waits.send_mode(at, reading)
         try:
             if record["type"] == "assistant":
                 self._assistant(record, blocks, thread, at, reading)
@@ -125,57 +145,51 @@ class ClaudeParser:
 
     def _assistant(self, record: Record, blocks: list[Record], thread: str, at: At, reading: Reading) -> None:
         message, events = record["message"], reading.events
+        is_main, self.retrying = not thread and not self.is_child, ""
         if message.get("model") == "<synthetic>":
             text = prompts.text_of(blocks)
             if record.get("isApiErrorMessage") or text.startswith("API Error"):
-                events.append(Notice(_key(record), *at, "api-error", clip(text, VALUE)))
+                events.append(errors.fatal_error(record, text, at))
+                if is_main:
+                    self.waits.end("error", record, at, reading)
                 return
             if text == "No response requested.":
                 return
-        name = string(message.get("id")) or string(record.get("requestId")) or string(record.get("uuid"))
-        key = digest(name or f"line {at[1]}")
-        response, replayed = self.responses.get(key), False
-        if response is None:
-            earlier = reading.rows[SEEN].get(key)
-            replayed = earlier is not None
-            response = Response(earlier) if earlier else self._begin(key, thread, record, at, reading)
-        if not replayed:
-            response.count_tokens(mapping(message.get("usage")), reading.tally)
+        response = self.responses.find(record, at, reading) or self._begin(thread, record, at, reading)
+        if not response.replayed:
+            response.count_tokens(message, at, reading)
+        spoke = False
         for block in blocks:
             kind = block.get("type")
             if kind == "tool_use":
                 call = self.calls.made(block, response.turn, self.place[0], at, reading)
+                if call:
+                    response.calls = [*response.calls[-20:], call.digest]
                 if call and call.kind == "agent":
                     self.sidechains.expect(string(mapping(block.get("input")).get("prompt")), call.key)
                 elif call and call.kind == "skill":
                     self.invoked = call.text
-            elif (kind == "text" or kind == "thinking") and not replayed and block.get(kind):
-                text = block[kind]
-                checksum = crc32(text[:200].encode(), len(text))
-                if checksum in response.blocks or text.isspace():
+            elif (kind == "text" or kind == "thinking") and not response.replayed and block.get(kind):
+                if not response.is_new(text := block[kind]):
                     continue
-                response.blocks = [*response.blocks[-20:], checksum]
                 if kind == "text":
-                    events.append(Reply(_key(record), *at, response.turn, prose(text, reading)))
+                    events.append(Reply(key_of(record), *at, response.turn, prose(text, reading)))
+                    spoke = True
                 else:
-                    events.append(Thinking(key, *at, response.turn, len(text)))
+                    events.append(Thinking(response.key, *at, response.turn, len(text)))
+        if is_main and spoke and not response.calls and self.waits.may_be_last(message):
+            events.append(TurnEnd(key_of(record), *at, "done", False, self.calls.jobs.pending(at[0])))
 
-    def _begin(self, key: str, thread: str, record: Record, at: At, reading: Reading) -> Response:
+    def _begin(self, thread: str, record: Record, at: At, reading: Reading) -> Response:
         if not thread:
+            self.waits.working, self.said = True, at[1]
             if self.queue.removed or self.queue.dequeued:
                 reading.events += self.queue.release()
             attributed = label(record.get("attributionSkill"))
             if attributed or self.skill_is_attributed:
                 self._set_skill(attributed, "", at, reading)
                 self.skill_is_attributed = bool(attributed)
-        response = Response(self.turns.pop(thread, 0) + 1)
-        self.turns[thread] = response.turn
-        if len(self.turns) > 50:
-            del self.turns[next(name for name in self.turns if name)]
-        remember(self.responses, key, response, 12)
-        reading.rows[SEEN].put(key, response.turn)
-        reading.events.append(Turn(key, *at, response.turn))
-        return response
+        return self.responses.begin(record, thread, at, reading)
 
     def _user(self, record: Record, blocks: list[Record], thread: str, at: At, reading: Reading) -> None:
         texts, answered = [], False
@@ -188,6 +202,8 @@ class ClaudeParser:
         if not texts or record.get("isCompactSummary"):
             return
         text = "\n".join(texts)
+        if not answered and not thread and not self.is_child:
+            self._rewind(record, text, at, reading)
         if record.get("isMeta"):
             if text.startswith(_SKILL_BODY) and not record.get("isSidechain"):
                 folder = label(text[len(_SKILL_BODY) : 1000].strip().partition("\n")[0].strip())
@@ -195,16 +211,33 @@ class ClaudeParser:
                 self.invoked, self.skill_is_attributed = "", False
         elif thread or self.is_child:
             if not answered:
-                reading.events.append(Brief(_key(record), *at, clip(text, UNCUT if reading.full else PROSE)))
+                reading.events.append(
+                    Brief(key_of(record), *at, clip(text, UNCUT if reading.full else PROSE))
+                )
         else:
             self._prompt(text, record, "queued" if answered else "prompt", at, reading)
+
+    def _rewind(self, record: Record, text: str, at: At, reading: Reading) -> None:
+        """A prompt that has the same parent as an earlier one takes that one's place."""
+        parent = record.get("parentUuid", "")
+        # Version 1.0 starts a new chain at a local command, though nothing was taken back.
+        if parent == "" or (parent is None and prompts.classify(text).author != "person"):
+            return
+        table, key = reading.rows["source.prompts"], digest(string(parent))
+        line, time = table.get(key) or (at[1], at[0])
+        if at[0] > time and self.said >= line:
+            reading.events.append(Rewind(key_of(record), *at, line))
+        if at[0] > time or line == at[1]:
+            table.put(key, (at[1], at[0]))
 
     def _prompt(self, text: str, record: Record, via: Via, at: At, reading: Reading) -> None:
         author, text = prompts.classify(text)
         self.queue.recorded(digest(text))
+        if self.waits.queued:
+            self.waits.set_queued(via != "prompt" and self.queue.holds_typed(), at, reading)
         # History can be written again under new uuids, but it keeps its times.
         seen, mark = reading.rows[SEEN], digest(at[0] + text)
-        key, events = _key(record) if "uuid" in record else digest(f"{mark} {at[1]}"), reading.events
+        key, events = key_of(record) if "uuid" in record else digest(f"{mark} {at[1]}"), reading.events
         if author == "nobody" or seen.get(key) or (at[0] < reading.tally.last and seen.get(mark)):
             return
         seen.put(key, 1)
@@ -212,20 +245,26 @@ class ClaudeParser:
         origin = mapping(record.get("origin")).get("kind", "human")
         if author == "interrupt":
             events.append(Notice(key, *at, "interrupt"))
+            self.waits.end("interrupted", record, at, reading)
         elif author == "command":
             name = label(prompts.tag(text, "command-name")).removeprefix("/")
             events.append(Notice(key, *at, "command", f"/{name}" if name else ""))
             self.invoked = name
             if name not in prompts.BUILT_IN and (words := prompts.tag(text, "command-args")):
                 events.append(UserMessage(key, *at, prose(words, reading), "command"))
+            if name in ("exit", "quit"):
+                self.waits.signal("closed", at, reading)
             self._set_skill("", "", at, reading)
         elif author == "person" and origin == "human" and "planContent" not in record:
             events.append(UserMessage(key, *at, prose(text, reading), via))
+            self.said = at[1]
             if via == "prompt":
+                self.calls.jobs.others.clear()
                 self._set_skill("", "", at, reading)
         else:
             events.append(Notice(key, *at, "wake", clip(text, VALUE) if author != "task" else ""))
             if author == "task":
+                self.calls.jobs.ended(prompts.task_id(text))
                 task_ended(text, at, reading)
 
     def _attachment(self, record: Record, at: At, reading: Reading) -> None:
@@ -239,22 +278,56 @@ class ClaudeParser:
         elif kind.startswith("hook_") and kind not in ("hook_additional_context", "hook_system_message"):
             add(reading.tally.hooks, label(item.get("hookEvent")) or "hook")
         elif kind == "edited_text_file":
-            reading.events.append(Notice(_key(record), *at, "file-changed", label(item.get("filename"))))
+            reading.events.append(Notice(key_of(record), *at, "file-changed", label(item.get("filename"))))
         elif kind == "nested_memory":
-            reading.events.append(Notice(_key(record), *at, "instructions", label(item.get("path"))))
+            content = mapping(item.get("content")).get("content")
+            reading.events.append(_instructions(key_of(record), item.get("path"), content, at))
+        elif kind == "instructions":
+            for file in map(mapping, item["files"][:100]):
+                key = digest(key_of(record) + string(file.get("path")))
+                reading.events.append(_instructions(key, file.get("path"), file.get("content"), at))
 
     def _system(self, record: Record, at: At, reading: Reading) -> None:
         subtype = record.get("subtype")
         if record.get("isSidechain") and not self.is_child:
             return
         if subtype == "compact_boundary" or subtype == "microcompact_boundary":
-            reading.events.append(Notice(_key(record), *at, "compaction"))
+            reading.events.append(Notice(key_of(record), *at, "compaction"))
         elif subtype == "stop_hook_summary":
             # Versions that record each hook as it runs have counted these already.
             self.stop_hooks_summarised |= "Stop" not in reading.tally.hooks
             add(reading.tally.hooks, "Stop", self.stop_hooks_summarised)
+            if lets_stop(record):
+                self._done(record, at, reading)
+        elif subtype == "turn_duration":
+            self._done(record, at, reading)
+        elif subtype == "api_error":
+            error = errors.retried_error(record, at)
+            if error.cause != self.retrying:
+                self.retrying = error.cause
+                reading.events.append(error)
         elif subtype is None and string(record.get("content")).startswith("Running "):
             add(reading.tally.hooks, "hook")
+
+    def _done(self, record: Record, at: At, reading: Reading) -> None:
+        if not self.is_child:
+            counted = record.get("pendingBackgroundAgentCount") or record.get("pendingWorkflowCount")
+            self.waits.end("done", record, at, reading, bool(counted) or self.calls.jobs.pending(at[0]))
+
+    def _client_state(self, record: Record, at: At, reading: Reading) -> None:
+        if record["type"] == "call-started":
+            self.calls.started(record.get("toolUseId"), at, reading)
+        elif record["type"] == "permission-mode":
+            self.waits.configure(record)
+            if self.time:
+                self.waits.send_mode(at, reading)
+        else:
+            total = record.get("totalCostUSD")
+            if isinstance(total, int | float) and 0 < total < 1e9 and not record.get("hasUnknownModelCost"):
+                reading.events.append(Cost(digest(str(total)), *at, float(total)))
+            if self.waits.headless:  # It is the last thing that such a run writes.
+                self.waits.end("done", record, at, reading)
+                self.waits.signal("closed", at, reading)
 
     def _queue_operation(self, record: Record, at: At, reading: Reading) -> None:
         operation = record.get("operation")
@@ -265,12 +338,16 @@ class ClaudeParser:
                 UserMessage(digest(at[0] + text), *at, prose(text, reading), "queued") if typed else None
             )
             self.queue.enqueue(digest(text), message)
+            if author == "task":
+                self.calls.jobs.ended(prompts.task_id(text))
         elif operation == "remove":
             self.queue.remove(digest(text) if text else None)
         elif operation == "dequeue":
             self.queue.dequeued += 1
         elif operation == "popAll":
             self.queue.clear()
+        if self.waits.queued or (operation == "enqueue" and typed):
+            self.waits.set_queued(self.queue.holds_typed(), at, reading)
 
     def _set_skill(self, name: str, folder: str, at: At, reading: Reading) -> None:
         if name != self.skill:
@@ -278,5 +355,6 @@ class ClaudeParser:
             reading.events.append(Skill(digest(name), *at, name, folder))
 
 
-def _key(record: Record) -> str:
-    return digest(string(record.get("uuid")))
+def _instructions(key: str, path: object, content: object, at: At) -> Instructions:
+    text = clip(content, _INSTRUCTIONS) if isinstance(content, str) else None
+    return Instructions(key, *at, "instructions", label(path), text)

@@ -68,6 +68,10 @@ def tag(text: str, name: str) -> str:
     return text.partition(f"<{name}>")[2].rpartition(f"</{name}>")[0].strip()
 
 
+def task_id(notification: str) -> str:
+    return tag(notification.partition("<result>")[0], "task-id")
+
+
 def rejection_reason(output: str) -> str:
     """What the user said on turning a call down, if anything."""
     found = _REJECTION_REASON.search(output)

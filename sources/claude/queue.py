@@ -47,6 +47,9 @@ class Queue:
                 self.waiting.remove(item)
                 self.dequeued -= 1
 
+    def holds_typed(self) -> bool:
+        return any(item.message for item in self.waiting[self.dequeued :])
+
     def release(self) -> list[UserMessage]:
         """The removed messages that no record carried."""
         self._drop_dequeued()

@@ -1,34 +1,10 @@
-"""Keeps a file's conversations apart, and a response's lines together."""
+"""Keeps a file's conversations apart."""
 
 from dataclasses import dataclass, field
 
-from debriefd.sources.base import Tally, add
 from debriefd.sources.jsonl import Record
 from debriefd.sources.rows import remember
-from debriefd.sources.text import count, digest, string
-
-_USAGE = (
-    ("input", "input_tokens"),
-    ("output", "output_tokens"),
-    ("cache_read", "cache_read_input_tokens"),
-    ("cache_write", "cache_creation_input_tokens"),
-)
-
-
-@dataclass(slots=True)
-class Response:
-    turn: int
-    usage: list[int] = field(default_factory=lambda: [0] * len(_USAGE))
-    blocks: list[int] = field(default_factory=list)
-    """Checksums of its text and thinking blocks, so that a repeated line adds nothing."""
-
-    def count_tokens(self, usage: Record, tally: Tally) -> None:
-        """Each line repeats the usage so far, so the response's is the largest."""
-        for index, (name, source) in enumerate(_USAGE):
-            tokens = usage.get(source)
-            if tokens != self.usage[index] and count(tokens) > self.usage[index]:
-                add(tally.tokens, name, count(tokens) - self.usage[index])
-                self.usage[index] = count(tokens)
+from debriefd.sources.text import digest, string
 
 
 @dataclass(slots=True)

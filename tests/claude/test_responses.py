@@ -1,6 +1,6 @@
 import pytest
 
-from debriefd.sources.events import UNCHANGED, Call, Reply, Result, Skill, Title, Turn
+from debriefd.sources.events import UNCHANGED, ApiError, Call, Reply, Result, Skill, Title, Turn, TurnEnd
 from support.claude import REJECTED, Transcript
 
 
@@ -76,7 +76,7 @@ def test_the_clients_own_filler_and_errors_are_not_turns(read):
         session.add(
             "assistant", message={"model": "<synthetic>", "content": [text(words)]}, isApiErrorMessage=flag
         )
-    assert [event.kind for event in read(session).events[1:]] == ["api-error"]
+    assert [type(event) for event in read(session).events[1:]] == [ApiError, TurnEnd]
 
 
 @pytest.mark.parametrize(
