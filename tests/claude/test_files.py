@@ -4,7 +4,8 @@ import shutil
 import pytest
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.sessions.lookup import list_sessions, load_session
+from debriefd.daemon.sessions.listing import list_sessions
+from debriefd.daemon.sessions.lookup import load_session
 from debriefd.sources.claude.layout import slug
 from debriefd.sources.events import AgentReport, Call
 from support.claude import SESSION, Transcript
