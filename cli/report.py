@@ -62,13 +62,14 @@ def command(
     else:
         text = json_text(report_json(found)) if as_json else render_report(found, verbose=verbose)
     if output:
-        write_output(output, text.encode())
+        if write_output(config, output, text.encode()):
+            click.echo(output.absolute())
     elif html or as_json:
         click.echo(text, nl=False)
     else:
         print_markdown(text)
     if save:
-        click.echo(_save(found, verbose), err=(as_json or html) and not output)
+        click.echo(_save(config, found, verbose), err=(as_json or html) and not output)
 
 
 def _list(config: "Config", all_projects: bool) -> None:
@@ -97,15 +98,16 @@ def _stamp() -> str:
     return f"{datetime.now().astimezone():%Y%m%d-%H%M%S}"
 
 
-def _save(session: "Session", verbose: bool) -> Path:
-    from debriefd.outputs.files import file_name, write_whole
+def _save(config: "Config", session: "Session", verbose: bool) -> Path:
+    from debriefd.outputs.files import file_name
     from debriefd.outputs.session.report import render_report
 
     folder = Path.cwd() / ".hatch3r" / "reports"
     path = folder / f"{file_name(session.main.identity.id[:8])}-{_stamp()}.md"
     if path.exists():
         click.confirm(f"Overwrite {path}?", abort=True, err=True)
-    if not (folder / ".gitignore").exists():
-        write_whole(folder / ".gitignore", b"*\n")
-    write_whole(path, render_report(session, verbose=verbose, raw_counts=True).encode())
+    # A cloned project can bring this folder along, with a link in it that leads anywhere.
+    if not os.path.lexists(folder / ".gitignore"):
+        write_output(config, folder / ".gitignore", b"*\n", "--save")
+    write_output(config, path, render_report(session, verbose=verbose, raw_counts=True).encode(), "--save")
     return path

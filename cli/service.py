@@ -48,24 +48,18 @@ def install(only_print: bool, platform: str | None) -> None:
 
 
 def _plan(config: "Config") -> str:
+    from debriefd.daemon.config.destinations import output_paths
     from debriefd.daemon.config.sections import FOREVER, show_duration
     from debriefd.daemon.follow.catalog import roots_of
 
     since = config.daemon.since
     history = "all history" if since >= FOREVER else f"the last {show_duration(since)} of history"
-    writes = (
-        config.data_dir,
-        config.reports_dir,
-        config.reflection_log,
-        config.reflection_reports,
-        config.index_file,
-    )
     return "\n".join(
         (
             f"debriefd will read {history}, and then every new session, in:",
             *(f"  {root.folder}" for root in roots_of(config)),
             "It will write to:",
-            *(f"  {path}" for path in writes),
+            *(f"  {path}" for path in output_paths(config).values()),
         )
     )
 

@@ -2,11 +2,15 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import orjson
 
-from debriefd.outputs.files import write_whole
+from debriefd.outputs.files import open_descriptor, write_whole
+
+if TYPE_CHECKING:
+    from debriefd.daemon.config import Config
 
 
 def print_markdown(text: str) -> None:
@@ -24,10 +28,17 @@ def json_text(value: object) -> str:
     return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
 
 
-def write_output(path: Path, data: bytes) -> None:
-    """Write the file that `-o` names, which may be a device or a pipe, and say where it is."""
-    if path.exists() and not path.is_file():
+def write_output(config: "Config", path: Path, data: bytes, option: str = "-o") -> bool:
+    """Write to a path that the user named. False if it is a stream, which is added to and not replaced."""
+    from debriefd.daemon.config.destinations import check_destination
+
+    check_destination(config, path, option)
+    if (descriptor := open_descriptor(path)) is not None:
+        with open(descriptor, "wb", closefd=False) as stream:
+            stream.write(data)
+    elif path.exists() and not path.is_file():
         path.write_bytes(data)
     else:
         write_whole(path, data)
-        click.echo(path.absolute())
+        return True
+    return False

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from debriefd.cli.terminal import write_output
+
 
 @click.command("timeline")
 @click.option(
@@ -27,10 +29,8 @@ def command(session: str | None, full: bool, output: Path | None, schema: bool) 
       debriefd timeline | jq .statistics
     """
     from debriefd.daemon.config import load_config
-    from debriefd.daemon.errors import Problem
     from debriefd.daemon.repo.timeline_facts import TimelineFacts
     from debriefd.daemon.sessions.lookup import find_session
-    from debriefd.outputs.files import write_whole
     from debriefd.outputs.session import timeline
 
     if schema:
@@ -38,16 +38,10 @@ def command(session: str | None, full: bool, output: Path | None, schema: bool) 
     else:
         config = load_config()
         found = find_session(session, config, full=full)
-        # A database's session is named by the file, a `#` and its id.
-        read = {each for s in (found.main, *found.children) for each in (s.path, s.path.rpartition("#")[0])}
-        if output and output.resolve() in {Path(path).resolve() for path in read if path}:
-            raise Problem(f"{output} is the session's transcript: give -o another file")
         data = TimelineFacts(config).timeline(found, full=full)
         if note := timeline.deletion_note(found, full):
             click.echo(note, err=True)
     if output is None or str(output) == "-":
         click.echo(data, nl=False)
-    elif output.exists() and not output.is_file():
-        output.write_bytes(data)  # A pipe or a device is written to, not replaced.
     else:
-        write_whole(output, data)
+        write_output(load_config(), output, data)

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from debriefd.outputs.files import make_folder
+from debriefd.outputs.files import make_folder, open_descriptor
 from debriefd.sources.text import label, one_line
 
 _PRIORITIES = {"error": 3, "warning": 4, "info": 6}
@@ -41,11 +41,17 @@ def logger() -> Any:
     return structlog.wrap_logger(_Stderr(), processors=[_render], wrapper_class=structlog.BoundLogger)
 
 
+def older_copy(log: Path) -> Path:
+    """What rotation renames a log to. A link stays, and its target is renamed."""
+    return Path(f"{os.path.realpath(log)}.1")
+
+
 class LogFile:
     """Sends stderr to a file of bounded size, for a service manager that keeps no log of its own."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._is_stream = path.parts[1:2] in (("dev",), ("proc",)) and open_descriptor(path) is not None
         self._open()
 
     def _open(self) -> None:
@@ -58,6 +64,6 @@ class LogFile:
     def rotate(self) -> None:
         if not self._path.exists():
             self._open()
-        elif self._path.stat().st_size > _LARGEST_FILE:
-            os.replace(self._path, f"{self._path}.1")
+        elif self._path.stat().st_size > _LARGEST_FILE and not self._is_stream:
+            os.replace(os.path.realpath(self._path), older_copy(self._path))
             self._open()

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -17,6 +18,17 @@ def make_folder(folder: Path) -> None:
         folder.mkdir(mode=0o700, exist_ok=True)
 
 
+def open_descriptor(path: Path) -> int | None:
+    """The descriptor that `path` stands for, as `/dev/stdout` does. Its file is the shell's, not ours."""
+    if named := re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,6})", os.path.abspath(path)):
+        return int(named[1])
+    for descriptor, name in ((1, "/dev/stdout"), (2, "/dev/stderr")):
+        with suppress(OSError):
+            if str(path) == name or os.path.samestat(os.stat(path), os.fstat(descriptor)):
+                return descriptor
+    return None
+
+
 def write_whole(path: Path, data: bytes, *, sync: bool = True) -> None:
     """Replace the file in one step, through any link. One that already holds `data` is left alone."""
     path = Path(os.path.realpath(path))
@@ -28,6 +40,7 @@ def write_whole(path: Path, data: bytes, *, sync: bool = True) -> None:
     # A fixed name, so that the next write clears up after a crash.
     draft = path.with_name(f".{path.name}.tmp")
     try:
+        draft.unlink(missing_ok=True)  # It could be a link to something else.
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.write(data)
             if sync:

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from debriefd.daemon import locations
 from debriefd.daemon.admin.status import set_aside_files, status_of
 from debriefd.daemon.config import Config, load_config
+from debriefd.daemon.config.destinations import output_paths
 from debriefd.daemon.errors import Problem
 from debriefd.daemon.sessions.listing import unreadable
 from debriefd.daemon.storage import database
@@ -109,14 +110,7 @@ def _store(config: Config) -> Check:
 
 
 def _outputs(config: Config) -> Iterator[Check]:
-    places = {
-        "data": config.data_dir,
-        "reports": config.reports_dir,
-        "reflection_log": config.reflection_log,
-        "reflection_reports": config.reflection_reports,
-        "index": config.index_file,
-    }
-    failures = [check for key, path in places.items() if (check := _unwritable(key, path))]
+    failures = [check for key, path in output_paths(config).items() if (check := _unwritable(key, path))]
     yield from failures or [Check("ok", "outputs: every folder can be written to")]
 
 

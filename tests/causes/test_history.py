@@ -87,10 +87,9 @@ def test_a_rule_from_the_first_commit_is_old_whatever_git_is_set_to_print(tmp_pa
     commit(tmp_path / "shop", RULE, "2026-01-01")
     git(tmp_path / "shop", "config", *setting.split("="))
     assert traced(tmp_path / "shop").added == ""
-    commit(tmp_path / "shop", RULE, "2026-04-01", "AGENTS.md")
-    assert [change.time for change in changes(str(tmp_path / "shop/AGENTS.md"), 20)] == [
-        epoch("2026-04-01T12:00:00Z")
-    ]
+    (first,) = changes(str(tmp_path / "shop/CLAUDE.md"), 20)
+    assert first.time == epoch("2026-01-01T12:00:00Z")
+    assert f"+{RULE.strip()}" in first.patch
 
 
 def test_no_program_that_the_repository_names_is_run(shop, tmp_path):
