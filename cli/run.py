@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import orjson
 
-from debriefd.cli.options import duration
+from debriefd.cli.options import destination, duration
 
 if TYPE_CHECKING:
     from debriefd.daemon.follow.daemon import Daemon
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 @click.option(
     "--log-file",
     type=click.Path(dir_okay=False, path_type=Path),
+    callback=destination,
     help="Log to this file, kept under 1 MB with one older copy, instead of stderr.",
 )
 def command(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from debriefd.cli.options import destination
 from debriefd.cli.terminal import json_text
 from debriefd.daemon.errors import Problem
 from debriefd.sources.registry import AGENTS
@@ -23,7 +24,10 @@ def listing_options(function: Callable[..., None]) -> Callable[..., None]:
         ),
         click.option("--all", "everything", is_flag=True, help="Include sessions that the index has."),
         click.option(
-            "--index", type=click.Path(dir_okay=False, path_type=Path), help="Use this error index."
+            "--index",
+            type=click.Path(dir_okay=False, path_type=Path),
+            callback=destination,
+            help="Use this error index.",
         ),
         click.option(
             "--min-bytes",

@@ -8,6 +8,7 @@ from typing import Any
 
 from debriefd.daemon import locations
 from debriefd.daemon.config.daemon import DaemonSettings
+from debriefd.daemon.config.destinations import check_paths
 from debriefd.daemon.config.index import IndexSettings
 from debriefd.daemon.config.model import ModelSettings
 from debriefd.daemon.config.notify import NotifySettings
@@ -79,7 +80,12 @@ class Config:
 
 def load_config() -> Config:
     """The user's config, or the defaults if there is no file. Raises `Problem`."""
-    path = locations.config_file()
+    config = _read(locations.config_file())
+    check_paths(config)
+    return config
+
+
+def _read(path: Path) -> Config:
     try:
         return _from_table(tomllib.loads(path.read_bytes().decode("utf-8-sig")))
     except FileNotFoundError:

@@ -99,7 +99,7 @@ def _own_files(config: "Config", option: str) -> Iterator[tuple[str, Path]]:
 
 
 def _same(path: Path, other: Path) -> bool:
-    """Whether two names are one file, or will be once it is made. Any number of outputs can share a device."""
+    """Whether two names are one file, or will be once it is made. Outputs can share /dev/null."""
     try:
         return os.path.samefile(path, other) and not os.path.samefile(path, os.devnull)
     except OSError:

@@ -148,7 +148,7 @@ def test_the_output_file_is_private_repeatable_and_never_the_transcript(home):
     assert output.read_text() == run("timeline", "--session", path).stdout
     assert output.stat().st_mode & 0o777 == 0o600
     before = path.read_bytes()
-    assert "is the session's transcript" in run("timeline", "--session", path, "-o", path, ok=False).stderr
+    assert "is a transcript" in run("timeline", "--session", path, "-o", path, ok=False).stderr
     assert path.read_bytes() == before
 
 
