@@ -5,19 +5,33 @@ on text that holds its literal cue, and opens with a literal, which the regex en
 """
 
 import re
+from collections.abc import Callable
 
-_Shape = tuple[str, re.Pattern[str], str]
+from debriefd.sources.named_secrets import MARKER, mask_named
+
+_Shape = tuple[str, re.Pattern[str], str | Callable[[re.Match[str]], str]]
 
 
-def _prefixed(cue: str, rest: str, tail: str = "", name: str = "") -> _Shape:
+def _prefixed(cue: str, rest: str, tail: str = "") -> _Shape:
     """A token that opens a word with `cue` and `tail`. An escape such as `\\n` or `%20` ends a word too."""
     opening = re.escape(cue)
     starts = "|".join(f"(?<{before}{opening})" for before in ("![A-Za-z0-9]", r"=\\[nrt]", "=%[0-9A-F]{2}"))
-    return (
-        cue,
-        re.compile(f"({opening}(?:{starts}){tail}){rest}"),
-        f"{{REDACTED-{name}}}" if name else r"{REDACTED-\1}",
-    )
+    return cue, re.compile(f"({opening}(?:{starts}){tail}){rest}"), r"{REDACTED-\1}"
+
+
+def _after(cue: str, before: str, value: str) -> _Shape:
+    return cue, re.compile(f"({before}){value}"), rf"\1{MARKER}"
+
+
+def _argument(program: str, flag: str) -> _Shape:
+    """What follows a flag that means a password to this program alone."""
+    quoted = r"""(?<=")(?!\{R|\$)[^"\n]{1,200}(?=")|(?<=')(?!\{R)[^'\n]{1,200}(?=')"""
+    value = rf"""(?:{quoted}|(?![{{$<-])[^\s"'`\\]{{3,}})"""
+    return _after(program, rf"""{program}(?:[^\n|;&]|\\\n){{0,200}}? {flag}["']?+""", value)
+
+
+def _jwt(found: re.Match[str]) -> str:
+    return "{REDACTED-jwt}" if found[2] else found[0]
 
 
 # Grouped under a character that every one of the group holds.
@@ -26,7 +40,9 @@ _BY_SHAPE: dict[str, tuple[_Shape, ...]] = {
         (
             "PRIVATE KEY",
             re.compile(
-                r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|\Z)", re.DOTALL
+                r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,30}-----"
+                r".*?(?:-----END [A-Z0-9 ]{0,70}-----|\Z)",
+                re.DOTALL,
             ),
             "{REDACTED-private-key}",
         ),
@@ -35,6 +51,15 @@ _BY_SHAPE: dict[str, tuple[_Shape, ...]] = {
         _prefixed("xapp-", r"\d-[\w-]{8,}"),
         _prefixed("glpat-", r"[\w-]{12,}"),
         _prefixed("pypi-", r"AgE[\w-]{20,}"),
+        _prefixed("xai-", r"[A-Za-z0-9]{40,}"),
+        _prefixed("GOCSPX-", r"[\w-]{20,}"),
+        _argument("mysql", "-p"),
+        _argument("mariadb", "-p"),
+        _argument("sshpass", "(?<=sshpass )-p ?"),
+        _argument("login", "-p "),
+        _argument("mongo", r"-p (?![\d.:]+\s)"),
+        _argument("redis-cli", "-a "),
+        _argument("curl", r"""(?:-[a-zA-Z]{0,5}u ?|--(?:proxy-)?user[ =])["']?[^\s:"']{0,100}:"""),
     ),
     "_": (
         _prefixed("gh", r"\w{8,}", "[pousr]_"),
@@ -45,6 +70,8 @@ _BY_SHAPE: dict[str, tuple[_Shape, ...]] = {
         _prefixed("whsec_", r"[A-Za-z0-9]{16,}"),
         _prefixed("npm_", r"[A-Za-z0-9]{30,}"),
         _prefixed("hf_", r"[A-Za-z0-9]{30,}"),
+        _prefixed("dop_v1_", r"[a-f0-9]{40,}"),
+        _prefixed("shpat_", r"[a-f0-9]{30,}"),
     ),
     "A": (
         _prefixed("AIza", r"[\w-]{8,}"),
@@ -53,10 +80,32 @@ _BY_SHAPE: dict[str, tuple[_Shape, ...]] = {
     ),
     "9": (_prefixed("ya29.", r"[\w.-]{20,}"),),
     "G": (_prefixed("SG.", r"[\w-]{16,}\.[\w-]{16,}"),),
-    "J": (_prefixed("eyJ", r"[\w-]{8,}\.[\w-]{8,}(?:\.[\w-]*)?", name="jwt"),),
-    "k": (("hooks.slack", re.compile(r"(hooks\.slack\.com/services/)[\w/]+"), r"\1{REDACTED}"),),
-    "@": (("://", re.compile(r"(://[^\s/:@]{0,200}:)(?![{$<])[^\s/@]{1,200}@"), r"\1{REDACTED}@"),),
-    "B": (("Basic ", re.compile(r"(?i)(authorization[\"']?: *[\"']?Basic )[\w+/=]{8,}"), r"\1{REDACTED}"),),
+    # A word that turns out to be no JWT is consumed all the same, so that it is scanned only once.
+    "J": (("eyJ", _prefixed("eyJ", r"[\w-]{8,}+(\.[\w-]{8,}+(?:\.[\w-]*)?)?")[1], _jwt),),
+    "/": (
+        _after("hooks.slack", r"hooks\.slack\.com/services/", r"[\w/]+"),
+        _after("/api/webhooks/", r"/api/webhooks/\d{10,30}/", r"[\w-]{20,}"),
+        _after("sig=", "[?&]sig=", r"[\w%+/=]{30,}"),
+    ),
+    "@": (
+        # A password can hold a slash or an at sign. A port or a drive, with a path after it, is none.
+        _after(
+            "://",
+            r"://[^\s/:@\[]{0,200}:",
+            r"""(?:\{REDACTED\}@(?=[^\s/@]{1,200}@)|(?![{$</\\]|\d{1,5}[/?#,]))[^\s"'`<>@]{1,200}+(?<!/)"""
+            r"""(?:@[^\s"'`<>@/,]{0,200}+(?=@)){0,5}(?=@)""",
+        ),
+        _after("://", "://", r"[A-Za-z0-9]{24,200}+(?=@)"),
+    ),
+    ":": (
+        _after(
+            "uthorization",
+            r"""uthorization\\?["']?\]?[:=,] {0,3}\\?["']?"""
+            r"""(?:(?:[Bb]asic|[Tt]oken|Bot|[Aa]pi-?[Kk]ey|Key) )?+""",
+            r"(?=[A-Za-z]{0,40}[\d+=]|(?<=asic )[a-z]{0,9}[A-Z])[\w+/=.:~-]{8,}+(?![(\[])",
+        ),
+        _after("ookie: ", r"""ookie: (?=[\w.-]{1,60}=[^\s"'$<{]{8})""", r"""[^\n"'`\\]+"""),
+    ),
     # "Bearer token" and "Bearer authentication" are prose; a credential has more than letters, or many.
     " ": (
         (
@@ -68,35 +117,25 @@ _BY_SHAPE: dict[str, tuple[_Shape, ...]] = {
 }
 _GROUPS = tuple(_BY_SHAPE.items())
 
-_NAME = r"(?:(?:api|access|private|secret|auth)[_-]?key|token|secret|passw(?:or)?d)"
-_NAME_ENDS = tuple(
-    (end, re.compile(rf"""{end}\\?["']?[ \t]{{0,3}}[:=]"""))
-    for end in ("key", "token", "secret", "passwd", "password")
-)
-# A value must look like a credential, not like code: a digit in it, and no call or lookup after it.
-_VALUE = r"(?=[A-Za-z_+/=.~!@#%^*-]{0,80}\d)[\w+/=.~!@#%^*-]{8,}+(?![(\[])"
-_ASSIGNED = re.compile(rf"""(?i)({_NAME}\\?["']?[ \t]{{0,3}}[:=][ \t]{{0,3}}\\?["']?){_VALUE}""")
-_ASSIGNED_PASSWORD = re.compile(r"""((?:PASSWORD|PASSWD|SECRET|--password)=["']?)(?![{$<])[^\s"']{4,}""")
-_SECRET_FIELD = re.compile(rf"(?i){_NAME}$")
+_COLOUR = re.compile(r"(?:\x1b|\\u001b|\\x1b)\[[\d;]{0,40}[mK]")
 
 
 def mask(text: str) -> str:
     """Return `text` with each credential replaced by a marker such as `{REDACTED-sk-}`."""
     if len(text) < 11:
         return text
+    if "[" in text and ("\x1b" in text or "1b[" in text):
+        # A colour code can stand before a credential, or in the middle of it.
+        plain = _COLOUR.sub("", text)
+        if (masked := _mask(plain)) != plain:
+            return masked
+    return _mask(text)
+
+
+def _mask(text: str) -> str:
     for character, shapes in _GROUPS:
         if character in text:
             for cue, pattern, marker in shapes:
                 if cue in text:
                     text = pattern.sub(marker, text)
-    if "=" in text or ":" in text:
-        lowered = text.lower()
-        for end, assigned in _NAME_ENDS:
-            if end in lowered and assigned.search(lowered):
-                return _ASSIGNED_PASSWORD.sub(r"\1{REDACTED}", _ASSIGNED.sub(r"\1{REDACTED}", text))
-    return text
-
-
-def names_a_secret(field: str) -> bool:
-    """Whether a field called this, in a tool's input, holds a credential."""
-    return _SECRET_FIELD.search(field) is not None
+    return mask_named(text)

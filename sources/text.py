@@ -1,12 +1,16 @@
 """The one way from a transcript's strings to an event's: masked first, then cut short."""
 
 import re
+from dataclasses import fields, is_dataclass, replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Any
+from typing import Any, TypeVar, cast
 
-from debriefd.sources.secrets import mask, names_a_secret
+from debriefd.sources.named_secrets import names_a_secret
+from debriefd.sources.secrets import mask
+
+T = TypeVar("T")
 
 PROSE = 4000
 """Characters kept of a message, a reply or a sub-agent's prompt or report."""
@@ -67,6 +71,23 @@ def clip_input(value: Any, limit: int, depth: int = 0) -> Any:
         }
     items = [clip_input(item, limit, depth + 1) for item in value[:width]]
     return items if len(value) <= width else [*items, f"… [{len(value)} items]"]
+
+
+def masked_again(stored: T) -> T:
+    """An event, a finding or a list of them under today's mask, which may know more than the one it had."""
+    value: Any = stored
+    if isinstance(value, str):
+        value = mask(value)
+    elif isinstance(value, list):
+        value = [masked_again(item) for item in value]
+    elif isinstance(value, dict):
+        value = {
+            name: "{REDACTED}" if isinstance(item, str) and _names_a_secret(name) else masked_again(item)
+            for name, item in value.items()
+        }
+    elif is_dataclass(value) and not isinstance(value, type):
+        value = replace(value, **{f.name: masked_again(getattr(value, f.name)) for f in fields(value)})
+    return cast(T, value)
 
 
 @lru_cache(maxsize=2048)

@@ -14,6 +14,7 @@ from debriefd.processors.pipeline import Pipeline, new_state
 from debriefd.processors.session import Session, Stream
 from debriefd.processors.settings import Settings
 from debriefd.sources.rows import Rows
+from debriefd.sources.text import masked_again
 
 
 def load_stream(row: StreamRow, blocks: list[bytes]) -> Stream:
@@ -57,6 +58,8 @@ def kept_session(store: StoreReader, row: StreamRow, settings: Settings) -> Sess
             load_stream(each, store.journal(each.id)) for each in store.family(row.agent, row.name)
         )
         conclusions = saved_conclusions(store, row) or replay(store, row, main, settings).conclude()
-    session = join(main, children, conclusions)
+    for stream in (main, *children):
+        stream.events = masked_again(stream.events)
+    session = join(main, children, masked_again(conclusions))
     session.gone = True
     return session

@@ -6,7 +6,7 @@ only the status and the end of its line. Nothing here opens a file.
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from debriefd.sources.secrets import mask
 from debriefd.sources.text import digest, one_line
@@ -43,11 +43,13 @@ class LogEntry:
     reported_at: str = ""
     story: str = ""
     declined: str = ""
+    as_written: str = field(default="", compare=False, repr=False)
+    """The key of a line of the log, taken before masking so that it outlasts a change of the mask."""
 
     @property
     def key(self) -> str:
         """Names the entry whatever its status and its place in the file, and gives no text away."""
-        return digest(f"{self.timestamp}|{self.session}|{self.context}|{self.quote}")
+        return self.as_written or digest(f"{self.timestamp}|{self.session}|{self.context}|{self.quote}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,17 +131,20 @@ def _parse(line: str, since: str) -> _Parsed | None:
         is_open = bool(status[1]) or not fields["status"]
         span = status.span(1) if status[1] else (status.end(), status.end())
     report = _REPORT.search(fields.get("status", "")[:5000])
+    context, quote = _unescape(fields.get("context", "")), _unescape(quote)
+    names = (head[1], fields.get("session") or UNKNOWN, context or UNKNOWN, quote)
     entry = LogEntry(
         timestamp=_shown(head[1]),
-        context=_shown(_unescape(fields.get("context", ""))) or UNKNOWN,
+        context=_shown(context) or UNKNOWN,
         trigger=_shown(fields.get("trigger", "")) or UNKNOWN,
-        quote=_shown(_unescape(quote)),
+        quote=_shown(quote),
         session=_shown(fields.get("session", "")) or UNKNOWN,
         open=is_open,
         report=_shown(report[1]) if report else "",
         reported_at=_shown(report[2] or "") if report else "",
         story=_shown(_unescape(fields.get("story", ""))),
         declined=_shown(fields.get("declined", "")),
+        as_written=digest("|".join(one_line(name, _SHOWN) for name in names)),
     )
     return _Parsed(entry, span, cells[last].start(1) + len(cells[last][1].rstrip()))
 
@@ -151,8 +156,8 @@ def _end_of_text(line: str) -> int:
 
 
 def _name_and_value(cell: str) -> tuple[str, str]:
-    field = _FIELD.match(cell)
-    return (field[1].lower(), field[2].strip()) if field else ("", "")
+    found = _FIELD.match(cell)
+    return (found[1].lower(), found[2].strip()) if found else ("", "")
 
 
 def _closing_fields(named: list[tuple[str, str]], first: int) -> dict[str, int]:

@@ -43,10 +43,65 @@ def test_secrets_are_masked(text, masked):
         "token = get_token_v2(user); max_tokens: 40960000",
         "http://localhost:8080/a@b and git@example.com:a/b",
         "PASSWORD=$DB_PASSWORD",
+        "--- PASS: TestCart2 (0.00s)\nPWD=/srv/shop2 OLDPWD=/srv bypass=abc12345",
+        "password: string;\nlogin(password=password, token=self.token, key=cache_key_v2)",
+        'getpass("Password: ") + suffix("x"); {"password": "Enter your password"}',
+        "the --password flag, --token <token> and --api-key $KEY; the key is base64 encoded",
+        "cache_key = '9f86d081884c7d659a2feaa0c55ad015'; tokenizer = 'bert-base-2'; author: jane1990x",
+        "API_KEY=${API_KEY:-} TOKEN=$(cat f) SECRET={{ vault.a1 }} KEY_FILE=/etc/ssl/k1.pem",
+        "mysql -u root -p shop; mkdir -p a1; docker run -p 80:80 -u 1000:1000 mongo",
+        "http://localhost:5173/@vite/client file://C:/a/@types \x1b[32mok\x1b[0m",
     ],
 )
 def test_ordinary_text_is_left_alone(text):
     assert mask(text) == text
+
+
+PLACES = [
+    *(
+        f"{name}=@"
+        for name in ("DB_PASS", "MYSQL_PWD", "SECRET_KEY_BASE", "ENCRYPTION_KEY", "AZURE_OPENAI_KEY")
+    ),
+    *("OPENAI_API_KEY_2=@", "TOKEN_GITHUB=@", "//npm.test/:_authToken=@", "ENV API_KEY @", "KEY ?= @"),
+    *("docker login --password @ x", "vercel --token @", "tool --api-key='@' go", "mysql -uroot -p@ shop"),
+    *("curl -su admin:@ x.test", "curl -X POST \\\n  --user 'me:@'", "sshpass -p '@' ssh", "redis-cli -a @"),
+    *("docker login -u me -p @", "aws configure set aws_secret_access_key @", "login me password @"),
+    *("Authorization: token @", '"Authorization": "Basic @"', "authorization: @", "X-Goog-Key: @"),
+    *("aws_secret_access_key     = @", "client_secret: @", "password: `@`", "**Password:** @"),
+    *('API_KEY: str = "@"', 'os.environ["API_KEY"] = "@"', 'apiKey := "@"', "'secret' => '@',"),
+    *('var token string = "@"', 'const KEY: &str = "@";', 'setApiKey("@")', "getenv('DB_PASSWORD', '@')"),
+    *('{\\"token\\": \\"@\\"}', "<password>@</password>", "- name: API_TOKEN\n  value: @"),
+    *("Server=db;Password=@;Pooling=true", "https://x.test/?key=@&q=1", "İİİ token=@", "my password is @"),
+]
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_credential_is_known_by_its_place_and_the_rest_is_kept(place):
+    masked = place.replace("@", "{REDACTED}")
+    assert mask(place.replace("@", BODY)) == mask(masked) == masked
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        (f"\x1b[32mghp_{BODY}\x1b[0m", "{REDACTED-ghp_}"),
+        (f"\x1b[01;31m\x1b[Ksk-ant\x1b[m\x1b[K-api03-{BODY}", "{REDACTED-sk-}"),
+        (f"\x1b[1mTOKEN\x1b[m={BODY}", "TOKEN={REDACTED}"),
+        ("postgres://app:ab/c@d@db/shop?to=a@b", "postgres://app:{REDACTED}@db/shop?to=a@b"),
+        (f"https://{BODY}@git.test/a", "https://{REDACTED}@git.test/a"),
+        ("SECRET_KEY=k9$x!(a&b#c DEBUG=1", "SECRET_KEY={REDACTED} DEBUG=1"),
+        ('"password": "Tr0ub4dor&3 \\" x", "a": 1', '"password": "{REDACTED}", "a": 1'),
+        ("passphrase = 'correct horse battery'", "passphrase = '{REDACTED}'"),
+        ("POSTGRES_PASSWORD: swordfish\nports:", "POSTGRES_PASSWORD: {REDACTED}\nports:"),
+        (f"-H 'Cookie: sid={BODY}; a=b' x", "-H 'Cookie: {REDACTED}' x"),
+        (f"token={BODY * 50} next", "token={REDACTED} next"),
+        # As the first release stored them.
+        ('"password": "{REDACTED}&3xyz"', '"password": "{REDACTED}"'),
+        ("postgres://app:{REDACTED}@rest@db/shop", "postgres://app:{REDACTED}@db/shop"),
+    ],
+)
+def test_colour_and_odd_characters_hide_nothing(text, masked):
+    assert mask(text) == mask(masked) == masked
 
 
 @given(st.integers(0, 900), st.integers(10, 300), st.integers(0, 12))
