@@ -16,11 +16,26 @@ class ModelUnavailable(ModelError):
     """Nor will it to the next question: the day's cap is spent, or it keeps failing."""
 
 
+class ServerFault(ModelError):
+    """The failure had nothing to do with the question, so a shorter one would fare no better."""
+
+
+class RateLimited(ServerFault):
+    def __init__(self, message: str, seconds: float | None) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+        """How long the server asked us to wait, if it said."""
+
+
 class Model(Protocol):
     name: str
     """For a result's statement of its method, as in "claude CLI (haiku)"."""
     context_chars: int
     """How long `data` may be as compact JSON. Callers size their batches to it."""
+
+    def requests_left(self) -> int:
+        """Of today's cap."""
+        ...
 
     def ask(self, instructions: str, data: object, schema: Schema) -> dict[str, Any]:
         """One question, with no tools and no memory of another. Blocks until it is answered.

@@ -11,7 +11,15 @@ from debriefd.daemon.config.model import ModelSettings
 from debriefd.daemon.config.sections import show_duration
 from debriefd.daemon.errors import reason
 from debriefd.daemon.llm import claude, codex, url
-from debriefd.daemon.llm.base import Backend, Model, ModelError, ModelUnavailable, Schema
+from debriefd.daemon.llm.base import (
+    Backend,
+    Model,
+    ModelError,
+    ModelUnavailable,
+    RateLimited,
+    Schema,
+    ServerFault,
+)
 from debriefd.daemon.llm.prompt import data_text, system_text
 from debriefd.daemon.llm.schema import misfit, strict
 from debriefd.daemon.storage.ledger import Ledger
@@ -21,32 +29,55 @@ from debriefd.sources.text import one_line
 _BACKENDS = {"claude": claude.ask, "codex": codex.ask, "url": url.ask}
 _PATIENCE = 3
 """Failures in a row after which a run stops asking, so that a dead model costs neither hours nor the cap."""
+_WAITS = (2, 10)
+"""Seconds before each new try of a request that was rate-limited, unless the server names a time."""
+_LONGEST_WAIT = 60
+_DAY = 86400
 
 
-def open_model(config: Config, ledger: Ledger, clock: Callable[[], float] = time.time) -> Model | None:
+def context_chars(settings: ModelSettings) -> int:
+    return settings.context_chars or (24_000 if settings.backend == "url" else 200_000)
+
+
+def open_model(
+    config: Config,
+    ledger: Ledger,
+    clock: Callable[[], float] = time.time,
+    sleep: Callable[[float], None] = time.sleep,
+) -> Model | None:
     """The model for one run of `analyze` or `reflect`; None unless the user has set one. Never fails."""
-    return None if config.model.backend == "none" else _Configured(config.model, ledger, clock)
+    return None if config.model.backend == "none" else _Configured(config.model, ledger, clock, sleep)
 
 
 class _Configured:
-    def __init__(self, settings: ModelSettings, ledger: Ledger, clock: Callable[[], float]) -> None:
+    def __init__(
+        self,
+        settings: ModelSettings,
+        ledger: Ledger,
+        clock: Callable[[], float],
+        sleep: Callable[[float], None],
+    ) -> None:
         if settings.backend == "url":
             self.name = f"{settings.name} at {settings.url.split('/')[2]}"
         else:
             self.name = f"{settings.backend} CLI" + (f" ({settings.name})" if settings.name else "")
-        self.context_chars = settings.context_chars or (24_000 if settings.backend == "url" else 200_000)
+        self.context_chars = context_chars(settings)
         self._backend: Backend = partial(_BACKENDS[settings.backend], settings)
         self._settings = settings
         self._ledger = ledger
         self._clock = clock
+        self._sleep = sleep
         self._failures = 0
         self._given_up = ""
+
+    def requests_left(self) -> int:
+        return max(0, self._settings.daily_cap - self._used())
 
     def ask(self, instructions: str, data: object, schema: Schema) -> dict[str, Any]:
         if self._given_up:
             raise ModelUnavailable(self._given_up)
         try:
-            answer = self._answer(instructions, data, schema)
+            answer = self._patient_answer(instructions, data, schema)
         except (ModelError, OSError) as error:
             why = reason(error)
             if isinstance(error, TimeoutError):
@@ -56,9 +87,24 @@ class _Configured:
             if isinstance(error, ModelUnavailable) or self._failures >= _PATIENCE:
                 self._given_up = why
                 raise ModelUnavailable(why) from None
-            raise ModelError(why) from None
+            raise (ServerFault if isinstance(error, ServerFault) else ModelError)(why) from None
         self._failures = 0
         return answer
+
+    def _patient_answer(self, instructions: str, data: object, schema: Schema) -> dict[str, Any]:
+        """Sits out a short rate limit. A long one ends the run, and later runs respect it too."""
+        waits = list(_WAITS)
+        while True:
+            try:
+                return self._answer(instructions, data, schema)
+            except RateLimited as limit:
+                if not waits or (limit.seconds or 0) > _LONGEST_WAIT:
+                    until = self._clock() + min(limit.seconds or 0, _DAY)
+                    with self._ledger.writing():
+                        self._ledger.put("model", "pause", {"name": self.name, "until": until})
+                    raise ModelUnavailable(str(limit)) from None
+                usual = waits.pop(0)
+                self._sleep(usual if limit.seconds is None else limit.seconds)
 
     def _answer(self, instructions: str, data: object, schema: Schema) -> dict[str, Any]:
         asked = strict(schema)
@@ -73,11 +119,19 @@ class _Configured:
 
     def _count_request(self) -> None:
         """Before the request is made, so that no crash gives one for free."""
-        today = time.strftime("%Y-%m-%d", time.localtime(self._clock()))
-        cap = self._settings.daily_cap
         with self._ledger.writing():
-            usage = self._ledger.get("model", "requests") or {}
-            used = usage["count"] if usage.get("day") == today else 0
-            if used >= cap:
+            pause = self._ledger.get("model", "pause")
+            if pause and pause["name"] == self.name and 0 < pause["until"] - self._clock() <= _DAY:
+                until = time.strftime("%H:%M", time.localtime(pause["until"]))
+                raise ModelUnavailable(f"the server asked for no request before {until}")
+            if not self.requests_left():
+                cap = self._settings.daily_cap
                 raise ModelUnavailable(f"today's cap of {cap} requests is spent (model.daily_cap)")
-            self._ledger.put("model", "requests", {"day": today, "count": used + 1})
+            self._ledger.put("model", "requests", {"day": self._today(), "count": self._used() + 1})
+
+    def _used(self) -> int:
+        usage = self._ledger.get("model", "requests") or {}
+        return int(usage["count"]) if usage.get("day") == self._today() else 0
+
+    def _today(self) -> str:
+        return time.strftime("%Y-%m-%d", time.localtime(self._clock()))

@@ -1,6 +1,6 @@
 """The part of JSON Schema that every back end understands, and the check of an answer against it.
 
-Keywords: type, enum, anyOf, properties, required, additionalProperties (false), items, minItems,
+Keywords: type (one, never a list), enum, anyOf, properties, required, additionalProperties (false), items, minItems,
 maxItems, minLength, maxLength, minimum, maximum, title and description.
 """
 
@@ -29,10 +29,28 @@ _KEYWORDS = {
 }
 
 
+TEXT: Schema = {"type": "string"}
+NUMBER: Schema = {"type": "integer"}
+
+
+def object_of(**properties: Schema) -> Schema:
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def array_of(items: Schema) -> Schema:
+    return {"type": "array", "items": items}
+
+
+def one_of(*choices: str) -> Schema:
+    return {"type": "string", "enum": list(choices)}
+
+
 def strict(schema: Schema) -> Schema:
     """`schema` with every property required and no other allowed, as OpenAI's servers demand."""
     if unknown := schema.keys() - _KEYWORDS:
         raise ValueError(f"an answer cannot be checked for {', '.join(sorted(unknown))}")
+    if isinstance(schema.get("type"), list):
+        raise ValueError("LM Studio's MLX engine refuses a list of types; use anyOf")
     closed = dict(schema)
     if "properties" in schema:
         closed["properties"] = {name: strict(part) for name, part in schema["properties"].items()}
@@ -48,10 +66,8 @@ def strict(schema: Schema) -> Schema:
 def misfit(value: Any, schema: Schema, where: str = "answer") -> str | None:
     """The first way in which `value` breaks `schema`. It never repeats the answer's own text."""
     kind = type(value)
-    allowed = schema.get("type", list(_TYPES))
-    allowed = [allowed] if isinstance(allowed, str) else allowed
-    if not any(kind in _TYPES[name] for name in allowed):
-        return f"{where} is not of type {' or '.join(allowed)}"
+    if "type" in schema and kind not in _TYPES[schema["type"]]:
+        return f"{where} is not of type {schema['type']}"
     if "enum" in schema and not any(type(choice) is kind and choice == value for choice in schema["enum"]):
         return f"{where} is not one of the allowed values"
     if "anyOf" in schema and all(misfit(value, part) for part in schema["anyOf"]):

@@ -1,9 +1,12 @@
 """An OpenAI-compatible server: Ollama, llama.cpp, vLLM or a hosted one."""
 
 import os
+import re
 import socket
 import threading
+import time
 from contextlib import closing, suppress
+from email.utils import parsedate_to_datetime
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import urlsplit
 
@@ -11,9 +14,20 @@ import orjson
 
 from debriefd.daemon.config.model import ModelSettings
 from debriefd.daemon.errors import reason
-from debriefd.daemon.llm.base import LONGEST_ANSWER, ModelError, ModelUnavailable, Schema
+from debriefd.daemon.llm.base import (
+    LONGEST_ANSWER,
+    ModelError,
+    ModelUnavailable,
+    RateLimited,
+    Schema,
+    ServerFault,
+)
 from debriefd.daemon.llm.prompt import decode
-from debriefd.sources.text import mapping, string
+from debriefd.sources.text import count, mapping, string
+
+_ABOUT_THE_REQUEST = (200, 400, 413, 422)
+_SMALLEST_WINDOW = 500
+_USUAL_WINDOWS = (2048, 4096, 8192)
 
 
 def ask(settings: ModelSettings, system: str, prompt: str, schema: Schema) -> object:
@@ -29,11 +43,11 @@ def ask(settings: ModelSettings, system: str, prompt: str, schema: Schema) -> ob
         },
         "stream": False,
     }
-    status, body = _post(settings, key, orjson.dumps(request))
+    status, body, retry_after = _post(settings, key, orjson.dumps(request))
     if status in (400, 422) and (b"response_format" in body or b"json_schema" in body):
         # This server cannot constrain its output. The prompt has the schema too, and the answer is checked.
         del request["response_format"]
-        status, body = _post(settings, key, orjson.dumps(request))
+        status, body, retry_after = _post(settings, key, orjson.dumps(request))
     try:
         reply = mapping(orjson.loads(body))
     except orjson.JSONDecodeError:
@@ -42,21 +56,54 @@ def ask(settings: ModelSettings, system: str, prompt: str, schema: Schema) -> ob
         error = reply.get("error")
         why = string(error) or string(mapping(error).get("message")) or body.decode(errors="replace")
         why = why.replace(key, "{REDACTED}") if key else why
-        raise ModelError(f"HTTP {status}: {why}" if why else f"HTTP {status}")
+        why = f"HTTP {status}: {why}" if why else f"HTTP {status}"
+        if status == 429 or (status == 503 and retry_after):
+            raise RateLimited(why, _seconds(retry_after))
+        raise ModelError(why) if status in _ABOUT_THE_REQUEST else ServerFault(why)
     choices = reply.get("choices")
     if not isinstance(choices, list) or not choices:
-        raise ModelError("the reply is not a chat completion; check model.url")
+        raise ServerFault("the reply is not a chat completion; check model.url")
+    if _was_cut(system + prompt, read := count(mapping(reply.get("usage")).get("prompt_tokens"))):
+        raise ModelError(
+            f"the server read only {read:,} tokens of the request; raise its context"
+            " (for Ollama, OLLAMA_CONTEXT_LENGTH), or lower model.context_chars"
+        )
     choice = mapping(choices[0])
     if choice.get("finish_reason") == "length":
         raise ModelError("the answer was cut short; lower model.context_chars, or raise the server's context")
     message = mapping(choice.get("message"))
     if refusal := string(message.get("refusal")):
         raise ModelError(f"refused: {refusal}")
-    return decode(string(message.get("content")))
+    # LM Studio can file the whole of a reasoning model's answer as its reasoning.
+    texts = (string(message.get(name)).strip() for name in ("content", "reasoning_content", "reasoning"))
+    return decode(next(filter(None, texts), ""))
 
 
-def _post(settings: ModelSettings, key: str, body: bytes) -> tuple[int, bytes]:
-    """Follows no redirect and uses no proxy: the data and the key go to the configured host alone."""
+def _was_cut(sent: str, tokens: int) -> bool:
+    """Whether `tokens` cannot be all of `sent`. Ollama drops what is beyond its window, and does not say."""
+    if tokens < _SMALLEST_WINDOW:
+        return False
+    # A word takes a token at least, and so do most runs of marks.
+    least = len(re.findall(r"\w+", sent)) + len(re.findall(r"[^\w\s]+", sent)) // 2
+    fills_a_window = any(0 <= window - tokens <= 1 for window in _USUAL_WINDOWS)
+    return tokens < least * (1.5 if fills_a_window else 0.85)
+
+
+def _seconds(retry_after: str) -> float | None:
+    """The header holds a number of seconds, or a date."""
+    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", retry_after):
+        return float(retry_after)
+    try:
+        return max(0, parsedate_to_datetime(retry_after).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return None
+
+
+def _post(settings: ModelSettings, key: str, body: bytes) -> tuple[int, bytes, str]:
+    """The status, the body and any Retry-After.
+
+    Follows no redirect and uses no proxy: the data and the key go to the configured host alone.
+    """
     url = urlsplit(settings.url)
     path = url.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
     headers = {"Content-Type": "application/json", "User-Agent": "debriefd"}
@@ -86,9 +133,9 @@ def _post(settings: ModelSettings, key: str, body: bytes) -> tuple[int, bytes]:
     except (OSError, HTTPException, UnicodeError) as error:
         if expired.is_set() or isinstance(error, TimeoutError):
             raise TimeoutError from None
-        raise ModelError(f"{url.netloc}: {reason(error)}") from None
+        raise ServerFault(f"{url.netloc}: {reason(error)}") from None
     if expired.is_set():
         raise TimeoutError
     if len(reply) > LONGEST_ANSWER:
         raise ModelError("the answer is too long")
-    return response.status, reply
+    return response.status, reply, response.getheader("Retry-After", "").strip()

@@ -39,7 +39,7 @@ _GROUP = {
     "subject": {"type": "string"},
     "remarks": {"type": "array", "items": {"type": "integer"}},
     "verdict": {"type": "string", "enum": ["not-a-correction", "one-off", "stated", "missing"]},
-    "passage": {"type": ["integer", "null"]},
+    "passage": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
     "quote": {"type": "string"},
     "rule": {"type": "string"},
     "kind": {"type": "string", "enum": [kind or "other" for kind in SECTIONS]},

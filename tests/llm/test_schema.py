@@ -9,7 +9,7 @@ ERROR = {
     "type": "object",
     "properties": {
         "type": {"enum": ["a", 1]},
-        "line": {"type": ["integer", "null"], "minimum": 0, "maximum": 2},
+        "line": {"anyOf": [{"type": "integer"}, {"type": "null"}], "minimum": 0, "maximum": 2},
         "quote": {"anyOf": [{"type": "string", "minLength": 1, "maxLength": 2}, {"type": "boolean"}]},
     },
     "required": ["type"],
@@ -41,3 +41,8 @@ def test_the_strict_form_closes_every_object_and_leaves_the_original():
 def test_a_keyword_that_would_go_unchecked_is_refused():
     with pytest.raises(ValueError, match="pattern"):
         strict({"type": "array", "items": {"type": "string", "pattern": "a+"}})
+
+
+def test_a_list_of_types_is_never_sent():
+    with pytest.raises(ValueError, match="list of types"):
+        strict({"type": "object", "properties": {"line": {"type": ["integer", "null"]}}})

@@ -7,7 +7,7 @@ import pytest
 
 from debriefd.daemon.config import load_config
 from debriefd.daemon.errors import Problem
-from debriefd.daemon.llm.base import LONGEST_ANSWER, ModelError, ModelUnavailable
+from debriefd.daemon.llm.base import LONGEST_ANSWER, ModelError, ModelUnavailable, ServerFault
 from debriefd.daemon.llm.models import open_model
 from debriefd.daemon.storage.ledger import Ledger
 from support.cli import write_config
@@ -31,10 +31,15 @@ def ledger(tmp_path):
 
 
 @pytest.fixture
-def model(home, server, ledger):
+def waits():
+    return []
+
+
+@pytest.fixture
+def model(home, server, ledger, waits):
     def configured(now=1e9, **keys):
         write_config(home, server.config(**keys))
-        return open_model(load_config(), ledger, lambda: now)
+        return open_model(load_config(), ledger, lambda: now, waits.append)
 
     return configured
 
@@ -43,8 +48,13 @@ def ask(model, data=("a", "b")):
     return model.ask("Count the items.", data, SCHEMA)
 
 
-def completion(finish="stop", **message):
-    return Raw(200, json.dumps({"choices": [{"message": message, "finish_reason": finish}]}))
+def completion(finish="stop", read=0, **message):
+    choices = [{"message": message, "finish_reason": finish}]
+    return Raw(200, json.dumps({"choices": choices, "usage": {"prompt_tokens": read}}))
+
+
+def limited(retry_after):
+    return Raw(429, "busy", (("Retry-After", retry_after),))
 
 
 def test_there_is_no_model_until_one_is_set(ledger):
@@ -151,6 +161,53 @@ def test_a_server_that_takes_no_schema_is_asked_again_without(model, server):
     assert server.requests[1].schema["properties"] == SCHEMA["properties"]
 
 
+@pytest.mark.parametrize(
+    ("retry_after", "seconds"), [("7", 7), ("0.5", 0.5), ("Sun, 09 Sep 2001 01:00:00 GMT", 0), ("soon", 2)]
+)
+def test_a_short_rate_limit_is_sat_out(model, server, waits, retry_after, seconds):
+    server.replies = [limited(retry_after), GOOD]
+    assert ask(model()) == GOOD
+    assert waits == [seconds]
+
+
+def test_a_rate_limit_that_does_not_lift_ends_the_run(model, server, waits):
+    server.replies = [failure(429)]
+    with pytest.raises(ModelUnavailable, match="HTTP 429"):
+        ask(model())
+    assert (waits, len(server.requests)) == ([2, 10], 3)
+
+
+def test_a_long_rate_limit_is_respected_by_later_runs(model, server, waits):
+    server.replies = [limited("3600"), GOOD]
+    with pytest.raises(ModelUnavailable, match="HTTP 429"):
+        ask(model())
+    with pytest.raises(ModelUnavailable, match="asked for no request before"):
+        ask(model(now=1e9 + 3000))
+    assert (waits, len(server.requests)) == ([], 1)
+    assert ask(model(now=1e9 + 3601)) == GOOD
+
+
+def test_an_answer_filed_as_reasoning_is_taken_only_when_there_is_no_other(model, server):
+    server.replies = [
+        completion(content="", reasoning_content='{"count": 2}'),
+        completion(content='{"count": 2}', reasoning_content='{"count": 9}'),
+    ]
+    assert [ask(model()), ask(model())] == [GOOD, GOOD]
+
+
+@pytest.mark.parametrize(("words", "read"), [(6000, 2500), (4200, 4096), (4200, 4095)])
+def test_a_request_that_the_server_cut_is_not_believed(model, server, words, read):
+    server.replies = [completion(content='{"count": 2}', read=read)]
+    with pytest.raises(ModelError, match=f"read only {read:,} tokens.*OLLAMA_CONTEXT_LENGTH"):
+        ask(model(), "cart " * words)
+
+
+@pytest.mark.parametrize(("data", "read"), [("cart " * 4200, 4400), ("-" * 20_000, 600), ("cart " * 4200, 0)])
+def test_a_request_that_was_read_whole_is_believed(model, server, data, read):
+    server.replies = [completion(content='{"count": 2}', read=read)]
+    assert ask(model(), data) == GOOD
+
+
 def test_a_redirect_is_not_followed(model, server):
     with ScriptedModel(GOOD) as other:
         server.replies = [Raw(307, "", (("Location", f"{other.url}/chat/completions"),))]
@@ -200,7 +257,7 @@ def test_a_run_stops_asking_after_three_failures_in_a_row(model, server):
             outcomes.append(ask(run))
         except ModelError as error:
             outcomes.append(type(error))
-    assert outcomes == [ModelError] * 2 + [GOOD] + [ModelError] * 2 + [ModelUnavailable] * 3
+    assert outcomes == [ServerFault] * 2 + [GOOD] + [ServerFault] * 2 + [ModelUnavailable] * 3
     assert len(server.requests) == 6
 
 
