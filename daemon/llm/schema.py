@@ -1,7 +1,7 @@
 """The part of JSON Schema that every back end understands, and the check of an answer against it.
 
-Keywords: type (one, never a list), enum, anyOf, properties, required, additionalProperties (false), items, minItems,
-maxItems, minLength, maxLength, minimum, maximum, title and description.
+Keywords: type (one, never a list), enum, anyOf, properties, required, additionalProperties (false), items,
+minItems, maxItems, minLength, maxLength, minimum, maximum, title and description.
 """
 
 from typing import Any
