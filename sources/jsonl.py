@@ -17,6 +17,8 @@ from debriefd.sources.base import Entry, Reading, Rewritten, Source, SourceError
 MAX_LINE = 64 << 20
 _BLOCK = 1 << 20
 _WITNESS = 512
+_VERSIONS = frozenset((".stversions", ".sync", ".dropbox.cache", ".SynologyWorkingDirectory"))
+"""Where sync tools keep old and deleted files."""
 _SURROGATE_ESCAPE = re.compile(
     r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
 )
@@ -70,6 +72,11 @@ def file_entry(path: str, status: os.stat_result) -> Entry:
     return Entry(path, status.st_size, status.st_mtime, f"{status.st_size}:{status.st_mtime_ns}")
 
 
+def is_old_version(root: str, path: str) -> bool:
+    """Whether a file under `root` is one that a sync tool has put aside."""
+    return not _VERSIONS.isdisjoint(path[len(root) :].split(os.sep))
+
+
 def walk(folder: str, wanted: Callable[[str], bool], warn: Warn, depth: int = 8) -> Iterator[Entry]:
     """The regular files below `folder` whose names are wanted. Links are followed, each folder once."""
     pending, entered = [(folder, depth)], {os.path.realpath(folder)}
@@ -84,6 +91,8 @@ def walk(folder: str, wanted: Callable[[str], bool], warn: Warn, depth: int = 8)
             warn(current, error.strerror or "cannot be listed")
             continue
         for item in items:
+            if item.name in _VERSIONS:
+                continue
             try:
                 if wanted(item.name):
                     status = item.stat()
@@ -125,6 +134,11 @@ class LineCursor:
     witness: tuple[int, int] = (0, 0)
     """Checksums of the file's first bytes and of those just before `offset`."""
     inode: int = 0
+    checksum: int = 0
+    """Of all before `offset`, to tell whether a file that takes this one's place only adds to it.
+
+    After a long line was skipped it fits no file, and a replacement is read from its start.
+    """
     discarding: bool = False
     """`offset` is inside a line that was skipped before its end was written."""
 
@@ -147,7 +161,13 @@ class LineSource(Source):
         return file_entry(path, status) if stat.S_ISREG(status.st_mode) else None
 
     def supersedes(self, entry: Entry, other: Entry) -> bool:
-        """A stale copy can have the later time, but never the greater length."""
+        """A stale copy can have the later time, but never the greater length.
+
+        A sync tool's conflict copy adds to the name. It may be longer, but the client writes to the other.
+        """
+        ours, theirs = (os.path.basename(each.path).partition(".jsonl")[0] for each in (entry, other))
+        if ours != theirs and (ours.startswith(theirs) or theirs.startswith(ours)):
+            return len(ours) < len(theirs)
         return (entry.size, entry.mtime) > (other.size, other.mtime)
 
     def head(self, path: str, lines: int = 60) -> Iterator[Record]:
@@ -159,11 +179,15 @@ class LineSource(Source):
 
     def read(self, path: str, cursor: LineCursor | None, reading: Reading) -> LineCursor:
         with self.open(path) as file:
-            inode = os.stat(path).st_ino
+            status = os.stat(path)
             if cursor is None:
-                cursor = LineCursor(self.parser(path), inode=inode)
-            elif cursor.inode != inode or cursor.witness != _witness(file, cursor.offset):
+                cursor = LineCursor(self.parser(path), inode=status.st_ino)
+            elif cursor.witness != _witness(file, cursor.offset):
                 raise Rewritten
+            elif cursor.inode != status.st_ino:
+                if status.st_size < cursor.offset or cursor.checksum != _checksum(file, cursor.offset):
+                    raise Rewritten
+                cursor.inode = status.st_ino
             file.seek(cursor.offset)
             _read_lines(file, cursor, reading)
             cursor.witness = _witness(file, cursor.offset)
@@ -178,6 +202,14 @@ def _witness(file: BinaryIO, offset: int) -> tuple[int, int]:
     head = file.read(size)
     file.seek(offset - size)
     return crc32(head), crc32(file.read(size))
+
+
+def _checksum(file: BinaryIO, end: int) -> int:
+    file.seek(0)
+    checksum = 0
+    for at in range(0, end, _BLOCK):
+        checksum = crc32(file.read(min(_BLOCK, end - at)), checksum)
+    return checksum
 
 
 def _read_lines(file: BinaryIO, cursor: LineCursor, reading: Reading) -> None:
@@ -214,6 +246,7 @@ def _read_lines(file: BinaryIO, cursor: LineCursor, reading: Reading) -> None:
                 else:
                     tally.records += 1
         cursor.offset += length
+        cursor.checksum = crc32(data, cursor.checksum)
         cursor.newlines += ended
         if not ended:
             return

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from debriefd.sources.base import Reading
 from debriefd.sources.claude import prompts, tools
 from debriefd.sources.claude.records import SEEN, At, prose
-from debriefd.sources.claude.waits import Jobs
+from debriefd.sources.claude.responses import Response
+from debriefd.sources.claude.waits import TIMER, Jobs
 from debriefd.sources.events import (
     UNCHANGED,
     Activity,
@@ -25,7 +26,7 @@ from debriefd.sources.tools import result, todo_detail
 _CALLED, _ANSWERED = 1, 2
 """Flags: a result is sometimes written before its call."""
 _STOPPERS = ("TaskStop", "KillShell", "KillBash")
-_TIMERS, _TIMER = ("ScheduleWakeup", "CronCreate"), "timer"
+_TIMERS = ("ScheduleWakeup", "CronCreate")
 _UNCHANGED = ("Wasted call", "File unchanged since last read")
 
 
@@ -37,17 +38,25 @@ class Calls:
     """Results whose call has not been written yet."""
     running: dict[str, bool] = field(default_factory=dict)
     """Calls that are known to have been let through."""
+    reused: dict[str, str] = field(default_factory=dict)
+    """The key of the latest call with an id that a gateway has given before, by that id's digest."""
     jobs: Jobs = field(default_factory=Jobs)
 
-    def made(self, block: Record, turn: int, cwd: str, at: At, reading: Reading) -> Call | None:
-        key, seen = digest(block["id"]), reading.rows[SEEN]
-        state = seen.get(key) or 0
+    def made(self, block: Record, response: Response, cwd: str, at: At, reading: Reading) -> Call | None:
+        key, seen, turn = digest(block["id"]), reading.rows[SEEN], response.turn
+        state, named = seen.get(key) or 0, key
+        is_news = not response.replayed and at[0] == reading.tally.last != "" and named not in response.calls
+        if state & _CALLED and is_news:
+            key = digest(f"{named} {at[0]}")
+            state = seen.get(key) or 0
+            remember(self.reused, named, key, 100)
         if state & _CALLED:
             return None
         tool, arguments = string(block["name"]), mapping(block.get("input"))
         call = Call(key, *at, turn, label(tool) or "unknown", "other", "", {}, "")
         tools.describe(call, tool, arguments, cwd, reading.full)
         seen.put(key, state | _CALLED)
+        remember(response.calls, named, call.digest, 30)
         remember(
             self.unanswered, key, (call.kind, call.text if call.shell or tool == "TaskCreate" else ""), 100
         )
@@ -62,7 +71,7 @@ class Calls:
         if tool in _STOPPERS:
             self.jobs.ended(string(arguments.get("task_id") or arguments.get("shell_id")))
         elif tool in _TIMERS:
-            self.jobs.launched(_TIMER, at[0], agent=False)
+            self.jobs.launched(TIMER, at[0], agent=False)
         if state & _ANSWERED:
             reading.events += [each for each in self.early if each.key == key]
             self.early = [each for each in self.early if each.key != key]
@@ -70,7 +79,7 @@ class Calls:
 
     def started(self, call: object, at: At, reading: Reading) -> None:
         """Note a sign that a call is at work. One can come before the call's own line."""
-        key = digest(string(call))
+        key = self._key(string(call))
         if key not in self.running:
             remember(self.running, key, True, 20)
             if key in self.unanswered:
@@ -82,7 +91,7 @@ class Calls:
             reading.events.append(self.early.pop(0))
 
     def ended(self, block: Record, record: Record, thread: str, at: At, reading: Reading) -> None:
-        key, seen = digest(block["tool_use_id"]), reading.rows[SEEN]
+        key, seen = self._key(block["tool_use_id"]), reading.rows[SEEN]
         state = seen.get(key) or 0
         if state & _ANSWERED:
             return
@@ -127,6 +136,10 @@ class Calls:
         if said and not record.get("isSidechain"):
             via: Via = "rejection" if outcome == "rejected" else "answer"
             reading.events.append(UserMessage(key, *at, prose(said, reading), via))
+
+    def _key(self, call: str) -> str:
+        key = digest(call)
+        return self.reused.get(key, key)
 
     def _follow_job(self, ended: Result, extra: Record) -> None:
         task = mapping(extra.get("task"))

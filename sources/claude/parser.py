@@ -1,14 +1,14 @@
 """Turns Claude Code's records into events."""
 
-import ntpath
 from dataclasses import dataclass, field
 
 from debriefd.sources.base import Reading, add
 from debriefd.sources.claude import errors, prompts
-from debriefd.sources.claude.calls import Calls, task_ended
-from debriefd.sources.claude.queue import Queue
-from debriefd.sources.claude.records import SEEN, At, key_of, prose
+from debriefd.sources.claude.calls import Calls
+from debriefd.sources.claude.inputs import Inputs
+from debriefd.sources.claude.records import At, key_of, prose
 from debriefd.sources.claude.responses import Response, Responses
+from debriefd.sources.claude.skills import SKILL_BODY, Skills
 from debriefd.sources.claude.threads import Sidechains
 from debriefd.sources.claude.waits import Waits, lets_stop
 from debriefd.sources.events import (
@@ -18,19 +18,14 @@ from debriefd.sources.events import (
     Instructions,
     Notice,
     Reply,
-    Rewind,
-    Skill,
     Thinking,
     Title,
     TurnEnd,
-    UserMessage,
-    Via,
 )
 from debriefd.sources.jsonl import Record
 from debriefd.sources.text import (
     PROSE,
     UNCUT,
-    VALUE,
     clip,
     digest,
     event_time,
@@ -50,7 +45,6 @@ _PATIENCE = 50
 """Lines to wait for the call of a result that came first."""
 _INSTRUCTIONS = 40_000
 """Characters kept of an instruction file. The client itself warns of a longer one."""
-_SKILL_BODY = "Base directory for this skill:"
 
 
 @dataclass(slots=True)
@@ -61,20 +55,18 @@ class ClaudeParser:
     place: tuple[str, str] = ("", "")
     title: str = ""
     titled_by_user: bool = False
-    skill: str = ""
-    skill_is_attributed: bool = False
-    invoked: str = ""
-    """The last skill or command asked for, whose body may follow."""
-    said: int = 0
-    """The line of the main thread's last response or typed message."""
     retrying: str = ""
     """The cause of the error that is being retried."""
     responses: Responses = field(default_factory=Responses)
     waits: Waits = field(default_factory=Waits)
     stop_hooks_summarised: bool = False
     calls: Calls = field(default_factory=Calls)
-    queue: Queue = field(default_factory=Queue)
+    skills: Skills = field(default_factory=Skills)
     sidechains: Sidechains = field(default_factory=Sidechains)
+    inputs: Inputs = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.inputs = Inputs(self.skills, self.waits, self.calls.jobs)
 
     def parse(self, record: Record, line: int, offset: int, reading: Reading) -> None:
         kind = record.get("type")
@@ -95,7 +87,8 @@ class ClaudeParser:
         elif kind == "system":
             self._system(record, at, reading)
         elif kind == "queue-operation":
-            self._queue_operation(record, at, reading)
+            if not self.is_child:
+                self.inputs.queue_operation(record, at, reading)
         elif kind in _CLIENT_STATE:
             if not self.is_child:
                 self._client_state(record, at, reading)
@@ -111,8 +104,8 @@ class ClaudeParser:
     def finish(self, reading: Reading) -> None:
         if reading.final:
             self.calls.release(reading)
-            reading.events += self.queue.release() if self.queue.removed else ()
-        elif self.queue.removed or self.calls.early:
+            reading.events += self.inputs.queue.release() if self.inputs.queue.removed else ()
+        elif self.inputs.queue.removed or self.calls.early:
             reading.held = True
 
     def _message(self, record: Record, at: At, reading: Reading) -> None:
@@ -162,13 +155,11 @@ class ClaudeParser:
         for block in blocks:
             kind = block.get("type")
             if kind == "tool_use":
-                call = self.calls.made(block, response.turn, self.place[0], at, reading)
-                if call:
-                    response.calls = [*response.calls[-20:], call.digest]
+                call = self.calls.made(block, response, self.place[0], at, reading)
                 if call and call.kind == "agent":
                     self.sidechains.expect(string(mapping(block.get("input")).get("prompt")), call.key)
                 elif call and call.kind == "skill":
-                    self.invoked = call.text
+                    self.skills.invoked = call.text
             elif (kind == "text" or kind == "thinking") and not response.replayed and block.get(kind):
                 if not response.is_new(text := block[kind]):
                     continue
@@ -182,13 +173,8 @@ class ClaudeParser:
 
     def _begin(self, thread: str, record: Record, at: At, reading: Reading) -> Response:
         if not thread:
-            self.waits.working, self.said = True, at[1]
-            if self.queue.removed or self.queue.dequeued:
-                reading.events += self.queue.release()
-            attributed = label(record.get("attributionSkill"))
-            if attributed or self.skill_is_attributed:
-                self._set_skill(attributed, "", at, reading)
-                self.skill_is_attributed = bool(attributed)
+            self.inputs.responding(at, reading)
+            self.skills.attribute(label(record.get("attributionSkill")), at, reading)
         return self.responses.begin(record, thread, at, reading)
 
     def _user(self, record: Record, blocks: list[Record], thread: str, at: At, reading: Reading) -> None:
@@ -199,73 +185,25 @@ class ClaudeParser:
                 answered = True
             elif block.get("type") == "text":
                 texts.append(block["text"])
+        if not record.get("isMeta"):
+            self.responses.heard(at, answered)
         if not texts or record.get("isCompactSummary"):
             return
         text = "\n".join(texts)
         if not answered and not thread and not self.is_child:
-            self._rewind(record, text, at, reading)
+            self.inputs.check_rewind(record, text, at, reading)
         if record.get("isMeta"):
-            if text.startswith(_SKILL_BODY) and not record.get("isSidechain"):
-                folder = label(text[len(_SKILL_BODY) : 1000].strip().partition("\n")[0].strip())
-                self._set_skill(self.invoked or ntpath.basename(folder), folder, at, reading)
-                self.invoked, self.skill_is_attributed = "", False
+            if text.startswith(SKILL_BODY) and not record.get("isSidechain"):
+                self.skills.loaded(text, at, reading)
+            elif not thread and not self.is_child:
+                self.inputs.hidden(text, record, at, reading)
         elif thread or self.is_child:
             if not answered:
                 reading.events.append(
                     Brief(key_of(record), *at, clip(text, UNCUT if reading.full else PROSE))
                 )
         else:
-            self._prompt(text, record, "queued" if answered else "prompt", at, reading)
-
-    def _rewind(self, record: Record, text: str, at: At, reading: Reading) -> None:
-        """A prompt that has the same parent as an earlier one takes that one's place."""
-        parent = record.get("parentUuid", "")
-        # Version 1.0 starts a new chain at a local command, though nothing was taken back.
-        if parent == "" or (parent is None and prompts.classify(text).author != "person"):
-            return
-        table, key = reading.rows["source.prompts"], digest(string(parent))
-        line, time = table.get(key) or (at[1], at[0])
-        if at[0] > time and self.said >= line:
-            reading.events.append(Rewind(key_of(record), *at, line))
-        if at[0] > time or line == at[1]:
-            table.put(key, (at[1], at[0]))
-
-    def _prompt(self, text: str, record: Record, via: Via, at: At, reading: Reading) -> None:
-        author, text = prompts.classify(text)
-        self.queue.recorded(digest(text))
-        if self.waits.queued:
-            self.waits.set_queued(via != "prompt" and self.queue.holds_typed(), at, reading)
-        # History can be written again under new uuids, but it keeps its times.
-        seen, mark = reading.rows[SEEN], digest(at[0] + text)
-        key, events = key_of(record) if "uuid" in record else digest(f"{mark} {at[1]}"), reading.events
-        if author == "nobody" or seen.get(key) or (at[0] < reading.tally.last and seen.get(mark)):
-            return
-        seen.put(key, 1)
-        seen.put(mark, 1)
-        origin = mapping(record.get("origin")).get("kind", "human")
-        if author == "interrupt":
-            events.append(Notice(key, *at, "interrupt"))
-            self.waits.end("interrupted", record, at, reading)
-        elif author == "command":
-            name = label(prompts.tag(text, "command-name")).removeprefix("/")
-            events.append(Notice(key, *at, "command", f"/{name}" if name else ""))
-            self.invoked = name
-            if name not in prompts.BUILT_IN and (words := prompts.tag(text, "command-args")):
-                events.append(UserMessage(key, *at, prose(words, reading), "command"))
-            if name in ("exit", "quit"):
-                self.waits.signal("closed", at, reading)
-            self._set_skill("", "", at, reading)
-        elif author == "person" and origin == "human" and "planContent" not in record:
-            events.append(UserMessage(key, *at, prose(text, reading), via))
-            self.said = at[1]
-            if via == "prompt":
-                self.calls.jobs.others.clear()
-                self._set_skill("", "", at, reading)
-        else:
-            events.append(Notice(key, *at, "wake", clip(text, VALUE) if author != "task" else ""))
-            if author == "task":
-                self.calls.jobs.ended(prompts.task_id(text))
-                task_ended(text, at, reading)
+            self.inputs.prompt(text, record, "queued" if answered else "prompt", at, reading)
 
     def _attachment(self, record: Record, at: At, reading: Reading) -> None:
         item = record["attachment"]
@@ -273,8 +211,11 @@ class ClaudeParser:
         if record.get("isSidechain") and not self.is_child:
             return
         if kind == "queued_command" and not self.is_child:
-            origin = item.get("origin") if item.get("commandMode", "prompt") == "prompt" else {"kind": "task"}
-            self._prompt(prompts.text_of(item["prompt"]), record | {"origin": origin}, "queued", at, reading)
+            typed = item.get("commandMode", "prompt") == "prompt" and not item.get("isMeta")
+            origin = item.get("origin") if typed else {"kind": "task"}
+            self.inputs.prompt(
+                prompts.text_of(item["prompt"]), record | {"origin": origin}, "queued", at, reading
+            )
         elif kind.startswith("hook_") and kind not in ("hook_additional_context", "hook_system_message"):
             add(reading.tally.hooks, label(item.get("hookEvent")) or "hook")
         elif kind == "edited_text_file":
@@ -301,6 +242,8 @@ class ClaudeParser:
                 self._done(record, at, reading)
         elif subtype == "turn_duration":
             self._done(record, at, reading)
+        elif subtype == "scheduled_task_fire":
+            self.inputs.wake(string(record.get("content")), record, at, reading)
         elif subtype == "api_error":
             error = errors.retried_error(record, at)
             if error.cause != self.retrying:
@@ -328,31 +271,6 @@ class ClaudeParser:
             if self.waits.headless:  # It is the last thing that such a run writes.
                 self.waits.end("done", record, at, reading)
                 self.waits.signal("closed", at, reading)
-
-    def _queue_operation(self, record: Record, at: At, reading: Reading) -> None:
-        operation = record.get("operation")
-        author, text = prompts.classify(prompts.text_of(record.get("content")))
-        if operation == "enqueue":
-            typed = author == "person" and not prompts.is_slash_command(text) and not self.is_child
-            message = (
-                UserMessage(digest(at[0] + text), *at, prose(text, reading), "queued") if typed else None
-            )
-            self.queue.enqueue(digest(text), message)
-            if author == "task":
-                self.calls.jobs.ended(prompts.task_id(text))
-        elif operation == "remove":
-            self.queue.remove(digest(text) if text else None)
-        elif operation == "dequeue":
-            self.queue.dequeued += 1
-        elif operation == "popAll":
-            self.queue.clear()
-        if self.waits.queued or (operation == "enqueue" and typed):
-            self.waits.set_queued(self.queue.holds_typed(), at, reading)
-
-    def _set_skill(self, name: str, folder: str, at: At, reading: Reading) -> None:
-        if name != self.skill:
-            self.skill = name
-            reading.events.append(Skill(digest(name), *at, name, folder))
 
 
 def _instructions(key: str, path: object, content: object, at: At) -> Instructions:

@@ -14,9 +14,16 @@ _OPENINGS: tuple[tuple[tuple[str, ...], Author], ...] = (
     (("Implement the following plan:", "Operation stopped by hook", "<user-prompt-submit-hook>"), "machine"),
     (("<teammate-message", "<scheduled-task", "<ci-monitor-event", "<agent-notification"), "machine"),
     (("<bash-notification", "<post-tool-use-hook", "<session-start-hook", "<channel ", "<tick>"), "machine"),
+    (("<cross-session-message", "<agent-message"), "machine"),
 )
 _WRAPPERS = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics", "system_instruction")
 _HOOK_FEEDBACK = re.compile(r"[A-Z]\w+(?::\w+)? (?:hook feedback|hook blocking error|operation feedback)")
+_BANNER = re.compile(
+    r"(?:Another Claude session|A peer session|The coordinator) sent a message(?: while you were working)?:"
+    r"|A message arrived from \S+ while you were working:|A background agent completed a task:"
+    r"|\[SYSTEM NOTIFICATION - NOT USER INPUT\]"
+)
+"""What the client puts above words that it passes on."""
 _SLASH_COMMAND = re.compile(r"/[\w:-]+(?:\s|$)")
 _REJECTION_REASON = re.compile(r"(?:the user said|reason for the rejection):\s*")
 _STOCK_NOTE = "Note: The user's next message may contain"
@@ -41,6 +48,9 @@ def classify(text: str) -> Prompt:
             return Prompt(author, text)
     if text == "Tool loaded.":
         return Prompt("nobody", text)
+    if _BANNER.match(text):
+        _, opening, rest = text.partition("\n<task-notification>")
+        return Prompt("task", (opening + rest).strip()) if opening else Prompt("machine", text)
     if _HOOK_FEEDBACK.match(text):
         return Prompt("machine", text)
     return Prompt("person" if text else "nobody", text)

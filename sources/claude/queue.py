@@ -37,8 +37,8 @@ class Queue:
         """The user took the queue back to edit it."""
         self.waiting, self.dequeued = [], 0
 
-    def recorded(self, digest: str) -> None:
-        """A record has this text, so the queue's copy is not needed."""
+    def recorded(self, digest: str) -> bool:
+        """A record has this text, so the queue's copy is not needed. Gives whether it had one."""
         if item := next((item for item in self.removed if item.digest == digest), None):
             self.removed.remove(item)
         elif item := next((item for item in self.waiting if item.digest == digest), None):
@@ -46,6 +46,7 @@ class Queue:
             if self.dequeued:
                 self.waiting.remove(item)
                 self.dequeued -= 1
+        return item is not None
 
     def holds_typed(self) -> bool:
         return any(item.message for item in self.waiting[self.dequeued :])

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from debriefd.sources.base import Reading
 from debriefd.sources.jsonl import Record
-from debriefd.sources.text import PROSE, UNCUT, clip_prose, digest, string
+from debriefd.sources.text import PROSE, UNCUT, clip_prose, digest, mapping, string
 
 SEEN = "source.seen"
 """The keys of all responses, calls and prompts so far: a file can repeat its own history."""
@@ -15,7 +15,8 @@ At = tuple[str, int, int]
 
 
 def key_of(record: Record) -> str:
-    return digest(string(record.get("uuid")))
+    """The Agent SDK's fork gives its copies new uuids, and names the old ones."""
+    return digest(string(mapping(record.get("forkedFrom")).get("messageUuid") or record.get("uuid")))
 
 
 def prose(text: str, reading: Reading) -> str:

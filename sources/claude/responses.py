@@ -10,6 +10,7 @@ from debriefd.sources.events import Turn, Usage
 from debriefd.sources.jsonl import Record
 from debriefd.sources.rows import remember
 from debriefd.sources.text import count, digest, label, mapping, string
+from debriefd.sources.tools import input_digest
 
 _TOTALS = ("input", "output", "cache_read", "cache_write")
 _ASIDES = ("advisor_message", "compaction")
@@ -44,13 +45,15 @@ class Response:
     request: str = ""
     time: str = ""
     """Of its first line."""
+    latest: At = ("", 0, 0)
+    """Its last line so far."""
     used: dict[int, Tokens] = field(default_factory=dict)
     """The largest counts so far: its own under 0, and each aside's under its place from 1."""
     exact: bool = False
     blocks: list[int] = field(default_factory=list)
     """Checksums of its text and thinking blocks, so that a repeated line adds nothing."""
-    calls: list[str] = field(default_factory=list)
-    """The digests of its latest calls."""
+    calls: dict[str, str] = field(default_factory=dict)
+    """The `digest` of each of its latest calls, by that of its id."""
     replayed: bool = False
 
     def is_new(self, text: str) -> bool:
@@ -93,25 +96,71 @@ class Responses:
     """The number of each thread's last response."""
     recent: dict[str, Response] = field(default_factory=dict)
     """By the digest of their id."""
+    answered: int = 0
+    """The line of the last result."""
+    prompted: int = 0
+    """The line of the last prompt."""
+    ids_repeat: bool = False
+
+    def heard(self, at: At, is_result: bool) -> None:
+        if is_result:
+            self.answered = at[1]
+        else:
+            self.prompted = at[1]
 
     def find(self, record: Record, at: At, reading: Reading) -> Response | None:
         """The response that this line goes on with or repeats. None if it begins one."""
-        key = digest(_name(record, at))
-        if response := self.recent.get(key):
-            return response
-        turn = reading.rows[SEEN].get(key)
-        return Response(key, turn, replayed=True) if turn else None
+        name = _name(record, at)
+        key = digest(name)
+        response = self.recent.get(key)
+        if response is None:
+            turn = reading.rows[SEEN].get(key)
+            is_old = turn and (_is_unique(name) or not at[0] or at[0] < reading.tally.last)
+            return Response(key, turn or 0, replayed=True) if is_old else None
+        if at[0] > response.latest[0]:
+            if self._is_another(response, record, name):
+                return None
+            response.latest = at
+        elif self.ids_repeat and at[0] < response.time:
+            return Response(key, response.turn, replayed=True)
+        return response
+
+    def _is_another(self, response: Response, record: Record, name: str) -> bool:
+        """Whether a line with this response's id is of a later one. A result between them proves nothing."""
+        request, line = string(record.get("requestId")), response.latest[1]
+        if request and response.request and digest(request) != response.request:
+            return True
+        if max(self.answered, self.prompted) < line:
+            return False
+        message = record["message"]
+        before, now = _context(response.used.get(0, _NONE)), _context(_tokens(mapping(message.get("usage"))))
+        if before and now and before != now:
+            return True
+        if _is_unique(name) and not self.ids_repeat:
+            return False
+        if self.prompted > line or (self.ids_repeat and not now):
+            return True
+        # After a result, the same response can only go on with further calls.
+        block = mapping(next(iter(message["content"]), None))
+        asked = input_digest(string(block.get("name")), mapping(block.get("input")))
+        repeats = asked in response.calls.values() or digest(string(block.get("id"))) in response.calls
+        return block.get("type") != "tool_use" or repeats
 
     def begin(self, record: Record, thread: str, at: At, reading: Reading) -> Response:
         name, request = _name(record, at), string(record.get("requestId"))
-        key = digest(name)
-        used = f"{name} {request}" if _is_unique(name) else f"{name} {request} {at[0]}"
-        response = Response(key, self.turns.pop(thread, 0) + 1, digest(used), digest(request), at[0])
+        named = digest(name)
+        repeats = reading.rows[SEEN].get(named) is not None
+        self.ids_repeat |= repeats
+        key = digest(f"{name} {at[0]}") if repeats else named
+        used = digest(
+            f"{name} {request}" if _is_unique(name) and not repeats else f"{name} {request} {at[0]}"
+        )
+        response = Response(key, self.turns.pop(thread, 0) + 1, used, request and digest(request), at[0], at)
         self.turns[thread] = response.turn
         if len(self.turns) > 50:
             del self.turns[next(name for name in self.turns if name)]
-        remember(self.recent, key, response, 12)
-        reading.rows[SEEN].put(key, response.turn)
+        remember(self.recent, named, response, 12)
+        reading.rows[SEEN].put(named, response.turn)
         reading.events.append(Turn(key, *at, response.turn))
         return response
 

@@ -8,12 +8,15 @@ from pathlib import Path
 
 from debriefd.sources.base import Entry, Identity, SourceError, Warn
 from debriefd.sources.claude.parser import IGNORED, ClaudeParser
-from debriefd.sources.jsonl import LineSource, Parser, decode, open_regular, walk
+from debriefd.sources.jsonl import LineSource, Parser, decode, is_old_version, open_regular, walk
 from debriefd.sources.text import digest, event_time, label, string
 
 _CHAIN = ("user", "assistant", "system", "attachment", "progress")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CHILD = "agent-"
+_COWORK = "local-agent-mode-sessions"
+"""The desktop app's folder of Cowork tasks, each of which has a config folder of its own."""
+_DESKTOP_APP = ("Library/Application Support/Claude", ".config/Claude")
 
 
 def _is_transcript(name: str) -> bool:
@@ -22,7 +25,16 @@ def _is_transcript(name: str) -> bool:
 
 def _is_placed(root: str, path: str) -> bool:
     """Whether a file is where a session or a sub-agent would be, and not, say, a saved tool result."""
-    return path.count(os.sep, len(root)) <= 2 or path.rpartition(os.sep)[2].startswith(_CHILD)
+    if path.count(os.sep, len(root)) <= 2 or path.rpartition(os.sep)[2].startswith(_CHILD):
+        return True
+    return _in_a_root(path)
+
+
+def _folders(root: Path) -> list[Path]:
+    """The rest of a Cowork task's folder holds its work, which can be any number of files."""
+    if root.name != _COWORK:
+        return [root]
+    return [*root.glob("*/*/local_*/.claude/projects"), *root.glob("*/*/agent/local_*/.claude/projects")]
 
 
 class ClaudeSource(LineSource):
@@ -31,14 +43,20 @@ class ClaudeSource(LineSource):
 
     def default_roots(self) -> list[Path]:
         folder = os.environ.get("CLAUDE_CONFIG_DIR")
-        return [(Path(folder).expanduser().absolute() if folder else Path.home() / ".claude") / "projects"]
+        own = (Path(folder).expanduser().absolute() if folder else Path.home() / ".claude") / "projects"
+        return [own, *filter(os.path.isdir, (Path.home() / app / _COWORK for app in _DESKTOP_APP))]
+
+    def watched(self, root: Path) -> list[tuple[Path, bool]]:
+        return [(root, root.name != _COWORK)]
 
     def scan(self, root: Path, warn: Warn) -> Iterable[Entry]:
-        top = str(root)
-        return (entry for entry in walk(top, _is_transcript, warn) if _is_placed(top, entry.path))
+        for top in map(str, _folders(root)):
+            yield from (entry for entry in walk(top, _is_transcript, warn) if _is_placed(top, entry.path))
 
     def touched(self, root: Path, file: str, warn: Warn) -> Iterable[Entry]:
-        entry = _is_transcript(os.path.basename(file)) and _is_placed(str(root), file) and self.stat(file)
+        top = str(root)
+        wanted = _is_transcript(os.path.basename(file)) and _is_placed(top, file)
+        entry = wanted and not is_old_version(top, file) and self.stat(file)
         return [entry] if entry else []
 
     def recognises(self, path: str) -> bool:
@@ -58,6 +76,8 @@ class ClaudeSource(LineSource):
 
     def identify(self, path: str) -> Identity | None:
         name, started, first = Path(path).stem, "", None
+        if copied := _UUID.match(name):  # Whatever follows it was added by whoever made the copy.
+            name = copied[0]
         for record in self.head(path, 5000):
             started = started or event_time(record.get("timestamp"))
             if record.get("type") in _CHAIN:

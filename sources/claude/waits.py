@@ -16,6 +16,8 @@ _UNASKED = ("bypassPermissions", "dontAsk", "auto")
 _STOP_REASONS_FROM = (2, 1, 64)
 _SHELL_PROGRESS = ((2, 1, 9), (2, 1, 71))
 _CALL_STARTED_FROM = (2, 1, 358)
+TIMER = "timer"
+"""Stands for the id of any scheduled prompt."""
 _AGENT_LIFE = 3600
 """Seconds. A sub-agent that dies with its client is never heard of again."""
 

@@ -1,6 +1,6 @@
 import pytest
 
-from debriefd.sources.events import UserMessage
+from debriefd.sources.events import Instructions, UserMessage
 from support.claude import REJECTED, Transcript
 
 
@@ -96,3 +96,21 @@ def test_a_remove_is_not_taken_for_an_earlier_or_withdrawn_item(read):
 
 def test_the_same_words_typed_twice_are_two_messages(read):
     assert len(typed(read(Transcript().user("yes").say("And?").user("yes")))) == 2
+
+
+def test_instruction_files_keep_their_lines_masked_and_bounded(read):
+    text = "# Rules\n\n- Use uv\n  - key sk-ant-Zq81LmXv0Tt5RrEe77Ww\n"
+    files = [
+        {"path": "/a/CLAUDE.md", "content": text},
+        {"path": "/b/CLAUDE.md", "content": "Rule.\n" * 20_000},
+    ]
+    session = Transcript().add("attachment", attachment={"type": "instructions", "files": files})
+    session.add(
+        "attachment", attachment={"type": "nested_memory", "path": "/c", "content": {"content": "Hi"}}
+    )
+    session.add("attachment", attachment={"type": "nested_memory", "path": "/d"})
+    short, long, nested, bare = read(session).of(Instructions)
+    assert (short.text, short.content.splitlines()[:3]) == ("/a/CLAUDE.md", ["# Rules", "", "- Use uv"])
+    assert "Zq81LmXv" not in short.content
+    assert 40_000 < len(long.content) < 40_100
+    assert (nested.content, bare.content) == ("Hi", None)
