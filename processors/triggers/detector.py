@@ -1,16 +1,20 @@
 """Follows the conversation, and judges each message once the agent has begun to respond to it."""
 
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 
 from debriefd.processors.base import Processor
 from debriefd.processors.outcomes import Correction
 from debriefd.processors.triggers.exchange import AFTER, BEFORE, EARLIER, Exchange, Gist, gist_of, wording_of
 from debriefd.processors.triggers.model import shipped_model
 from debriefd.processors.triggers.quote import quote_of
-from debriefd.sources.events import Call, Notice, Reply, Result, UserMessage
+from debriefd.sources.events import Call, Notice, Reply, Result, Rewind, UserMessage
+from debriefd.sources.rows import remember
 from debriefd.sources.text import PROSE, clip_prose, full_length
 
 _OPENING = 80
+_EDITED = 0.75
+"""How alike two openings must be for one message to be an edit of the other."""
 
 
 @dataclass(slots=True)
@@ -34,6 +38,8 @@ class TriggerDetector(Processor):
         self.waiting: Waiting | None = None
         self.logged = ""
         """The start of the last message, while sending that again would not be a second correction."""
+        self.corrections: dict[str, int] = {}
+        """The line of each of the latest, by its start; 0 once a rewind has taken it back."""
 
     def on_user(self, message: UserMessage) -> None:
         # An answer to a question tool is mostly a label that the agent wrote.
@@ -43,7 +49,7 @@ class TriggerDetector(Processor):
         if len(message.text) == full_length(message.text) > PROSE:  # A full read must decide alike.
             message = replace(message, text=clip_prose(message.text))
         facts, wording = self.scope.facts, wording_of(message.text)
-        if facts.turn and message.text[:_OPENING] != self.logged:
+        if not self._is_sent_again(message) and facts.turn and message.text[:_OPENING] != self.logged:
             self.logged = ""
             rejection = message.via == "rejection"
             exchange = Exchange(
@@ -72,8 +78,19 @@ class TriggerDetector(Processor):
         if notice.kind == "interrupt":
             self.interrupted = True
 
+    def on_rewind(self, rewind: Rewind) -> None:
+        self._decide()
+        self.corrections |= {start: 0 for start, line in self.corrections.items() if line >= rewind.to_line}
+
     def on_idle(self) -> None:
         self._decide()
+
+    def _is_sent_again(self, message: UserMessage) -> bool:
+        for start, line in self.corrections.items():
+            if not line and SequenceMatcher(None, start, message.text[:_OPENING]).ratio() >= _EDITED:
+                self.corrections[start] = message.line
+                return True
+        return False
 
     def _acted(self, turn: int, words: str) -> None:
         if self.waiting:
@@ -92,6 +109,7 @@ class TriggerDetector(Processor):
         if waiting and (verdict := shipped_model().judge(waiting.exchange, self.scope.settings.triggers)):
             message = waiting.message
             self.logged = message.text[:_OPENING]
+            remember(self.corrections, self.logged, message.line, 5)
             self.scope.emit(
                 Correction(
                     message.moment,

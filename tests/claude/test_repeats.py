@@ -2,6 +2,7 @@
 
 import pytest
 
+from debriefd.processors.pipeline import conclude
 from debriefd.sources.events import Call, Notice, Result, Rewind, Turn, Usage, UserMessage
 from support.claude import Transcript
 from support.daemon import Stepped
@@ -100,3 +101,19 @@ def test_a_timer_or_another_agent_wakes_the_agent_once_and_is_not_the_user(read,
 def test_a_person_may_quote_the_clients_banner(read):
     words = "Why do I see this:\nAnother Claude session sent a message:\n<teammate-message>"
     assert [message.text for message in read(Transcript().user(words)).of(UserMessage)] == [words]
+
+
+@pytest.mark.parametrize(
+    ("again", "parent", "logged"),
+    [
+        ("no, don't use npm, use pnpm", "reply", 1),
+        ("no, don't use npm, use pnpm here", "reply", 1),
+        ("that's wrong, I told you to leave the lock file alone", "reply", 2),
+        ("no, don't use npm, use pnpm", "later reply", 2),
+    ],
+)
+def test_a_correction_that_is_rewound_and_sent_again_is_one(read, again, parent, logged):
+    session = Transcript().user("Set it up").say("I used npm.")
+    session.user("no, don't use npm, use pnpm", parentUuid="reply").say("Sorry, switching.")
+    session.user(again, parentUuid=parent).say("Sorry, you're right.")
+    assert len(conclude(read(session).events).corrections) == logged
