@@ -59,7 +59,7 @@ def kept_session(store: StoreReader, row: StreamRow, settings: Settings) -> Sess
         )
         conclusions = saved_conclusions(store, row) or replay(store, row, main, settings).conclude()
     for stream in (main, *children):
-        stream.events = masked_again(stream.events)
+        stream.events, stream.facts = masked_again(stream.events), masked_again(stream.facts)
     session = join(main, children, masked_again(conclusions))
     session.gone = True
     return session

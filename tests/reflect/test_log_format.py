@@ -69,9 +69,9 @@ def test_no_break_spaces_read_as_spaces():
 
 
 def test_what_others_wrote_is_masked_and_printable():
-    entry = parse_line(line("use ghp_abcdefgh12345678 \x1b[31m", context="Ops: night shift", trigger="sigh"))
+    entry = parse_line(line("use ghp_abcdefgh12345678 \x1b[2J", context="Ops: night shift", trigger="sigh"))
     assert (entry.quote, entry.context, entry.trigger) == (
-        "use {REDACTED-ghp_} �[31m",
+        "use {REDACTED-ghp_} �[2J",
         "Ops: night shift",
         "sigh",
     )
