@@ -64,6 +64,14 @@ def running_pid(data_dir: Path) -> int | None:
     return int(path.read_text().strip() or 0) if is_locked(path) else None
 
 
+def publish(data_dir: Path, status: dict[str, Any]) -> bool:
+    """Leave a daemon's status where the `status` command reads it, and say whether that worked."""
+    with suppress(OSError):
+        write_whole(data_dir / "status.json", orjson.dumps(status), sync=False)
+        return True
+    return False
+
+
 def _inode(path: Path) -> int | None:
     try:
         return path.stat().st_ino
@@ -96,7 +104,6 @@ class Daemon:
         self._open = ExitStack()
         self._inodes = {lock_path(config.data_dir): _inode(lock_path(config.data_dir))}
         self._started = clock()
-        self._published: object = None
 
     def attempt(self, action: Callable[[Scheduler], object]) -> bool:
         """Run `action`, and say whether it worked.
@@ -162,26 +169,24 @@ class Daemon:
             return next((path for path, inode in self._inodes.items() if _inode(path) != inode), None)
         return None
 
-    def publish(self) -> None:
-        """Leave what only this process knows where `status` can read it. It changes rarely."""
-        backlog, problems = self.scheduler.history if self.scheduler else 0, dict(self.health.problems)
-        state = (backlog and int(self.clock()), problems)
-        if state != self._published:
-            status = {"pid": os.getpid(), "started": self._started, "backlog": backlog, "problems": problems}
-            with suppress(OSError):
-                write_whole(self.config.data_dir / "status.json", orjson.dumps(status), sync=False)
-                self._published = state
+    def status(self) -> dict[str, Any]:
+        """What only this process knows. It changes rarely."""
+        backlog = self.scheduler.history if self.scheduler else 0
+        problems = dict(self.health.problems)  # A copy: the courier's threads write there too.
+        return {"pid": os.getpid(), "started": self._started, "backlog": backlog, "problems": problems}
 
     def catch_up(self, progress: Callable[[Scheduler], None] = lambda _: None) -> None:
         """Read all that is new and write up what is idle. Raises `Problem` if an output must wait."""
 
         def run(scheduler: Scheduler) -> None:
             scheduler.outbox.delivery.patient = True
+            second = 0
             while True:
                 scheduler.step()
                 progress(scheduler)
-                if scheduler.history:
-                    self.publish()
+                if scheduler.history and int(self.clock()) != second:
+                    second = int(self.clock())
+                    publish(self.config.data_dir, self.status())
                 if not scheduler.busy and not scheduler.outbox.more:
                     break
                 if scheduler.wait() and (channels := self.pool.channels()):
@@ -190,7 +195,7 @@ class Daemon:
 
         self.attempt(run)
         outputs = (STORE, REPORTS, *(output.title for output in OUTPUTS))
-        problems = dict(self.health.problems)  # A copy: the courier's threads write there too.
+        problems = self.status()["problems"]
         if failed := [name for name in problems if name in outputs or name.startswith("report on")]:
             raise Problem(f"{failed[0]}: {problems[failed[0]]}")
 

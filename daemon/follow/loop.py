@@ -5,11 +5,13 @@ import signal
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC
+from typing import Any
 
+import aiofiles.os
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from debriefd.daemon.follow.catalog import roots_of
-from debriefd.daemon.follow.daemon import Daemon
+from debriefd.daemon.follow.daemon import Daemon, publish
 from debriefd.daemon.follow.nightly import NightlyRun
 from debriefd.daemon.follow.scheduler import Scheduler
 from debriefd.daemon.follow.sd_notify import SdNotify
@@ -22,6 +24,8 @@ _TICK = 1.0
 _SWEEP, _LARGE_SWEEP, _BLIND_SWEEP = 30, 90, 5
 _LARGE = 1000
 """With more transcripts than this, sweeps are most of what an idle daemon costs."""
+_JUMP = 30
+"""The loop turns each second, so a longer step of the wall clock is a sleep, or the clock being set."""
 _LINGER = 5
 """Seconds that workers outlive their last job."""
 
@@ -33,7 +37,12 @@ class ResidentLoop:
         """It stopped in order to be started again."""
         self._log_file = log_file
         self._stopping = False
-        self._wake = asyncio.Event()
+        self._wake, self._news = asyncio.Event(), asyncio.Event()
+        self._timers = AsyncIOScheduler(
+            timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
+        )
+        self._published: dict[str, Any] = {}
+        self._wall = daemon.clock()
         self._chores: list[Callable[[Scheduler], object]] = []
         self._nightly, self._systemd, self._upgrades = NightlyRun(), SdNotify(), UpgradeWatch()
         self._ticked = self._swept = self._worked = float("-inf")
@@ -54,7 +63,8 @@ class ResidentLoop:
                 loop.add_signal_handler(number, self.stop)
         roots = roots_of(self.daemon.config)
         watcher = Watcher(roots, self.daemon.health, lambda: loop.call_soon_threadsafe(self._wake.set))
-        timers = self._schedule()
+        self._start_timers()
+        publisher = asyncio.create_task(self._publish())
         try:
             watcher.refresh(loop.time())
             watcher.take()
@@ -65,19 +75,22 @@ class ResidentLoop:
                 self._wake.clear()
                 if loop.time() - self._ticked >= _TICK * 0.9 and (file := self.daemon.displaced()):
                     return self._restart(f"{file} has been deleted or replaced")
+                self._mind_the_clock()
                 self.daemon.attempt(lambda scheduler: self._turn(scheduler, watcher, loop.time()))
-                self.daemon.publish()
+                if self.daemon.status() != self._published:
+                    self._news.set()
                 self._systemd.ping(loop.time())
                 await self._rest(loop)
         finally:
             if not self.restarts:
                 logger().info("stopping")
                 self._systemd.tell("STOPPING=1")
-            timers.shutdown(wait=False)
+            publisher.cancel()
+            self._timers.shutdown(wait=False)
             watcher.close()
             self._nightly.close()
 
-    def _schedule(self) -> AsyncIOScheduler:
+    def _start_timers(self) -> None:
         """Jobs only ask what is due by the wall clock, so none is lost to sleep or to a clock change."""
 
         async def ask(chore: Callable[[Scheduler], object]) -> None:
@@ -85,13 +98,28 @@ class ResidentLoop:
                 self._chores.append(chore)
             self._wake.set()
 
-        timers = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
-        timers.add_job(ask, "interval", [self._nightly.start_if_due], minutes=1)
-        timers.add_job(ask, "interval", [self._housekeep], seconds=30)
-        timers.add_job(ask, "interval", [self._retain], hours=1)
-        timers.start()
+        self._timers.add_job(ask, "interval", [self._nightly.start_if_due], minutes=1)
+        self._timers.add_job(ask, "interval", [self._housekeep], seconds=30)
+        self._timers.add_job(ask, "interval", [self._retain], hours=1)
+        self._timers.start()
         self._chores.append(self._retain)
-        return timers
+
+    def _mind_the_clock(self) -> None:
+        before, self._wall = self._wall, self.daemon.clock()
+        if self._wall < before - _JUMP:
+            # Every deadline and timer is now too far ahead. A new scheduler sets its own.
+            self.daemon.close()
+            for job in self._timers.get_jobs():
+                job.reschedule("interval", seconds=job.trigger.interval_length)
+
+    async def _publish(self) -> None:
+        """Write the status from a thread, so that a slow disk holds up no notification."""
+        while await self._news.wait():
+            self._news.clear()
+            status = self.daemon.status()
+            if await aiofiles.os.wrap(publish)(self.daemon.config.data_dir, status):
+                self._published = status
+            await asyncio.sleep(_TICK / 4)
 
     def _turn(self, scheduler: Scheduler, watcher: Watcher, now: float) -> None:
         ticks = now - self._ticked >= _TICK * 0.9
@@ -111,7 +139,7 @@ class ResidentLoop:
                 scheduler.catalog.poll()
         scheduler.step()
         self._nightly.collect(scheduler)
-        if scheduler.pool.channels():
+        if scheduler.pool.running():
             self._worked = now
         elif now - self._worked > _LINGER:
             scheduler.pool.close()

@@ -87,6 +87,10 @@ class Stepped:
         """A transcript whose first minute of events is fresh."""
         return Transcript(session, start=self.clock.now - 60, **options)
 
+    def touch(self, path):
+        """Give a file the injected clock's time."""
+        os.utime(path, (self.clock.now, self.clock.now))
+
     def work(self):
         """Sweep, and step until nothing is left to do now."""
         if self.parts is None:
