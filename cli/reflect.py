@@ -7,7 +7,9 @@ import click
 
 
 @click.command("reflect")
-@click.option("--json", "as_json", is_flag=True, help="Print the report's path and its findings as JSON.")
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print the report's path, its findings and its faults as JSON."
+)
 @click.option("--no-input", is_flag=True, help="Ask nothing. Findings with a cause stay open for `triage`.")
 def command(as_json: bool, no_input: bool) -> None:
     """Trace your corrections to the instructions that should change, and print the report's path.
@@ -25,6 +27,7 @@ def command(as_json: bool, no_input: bool) -> None:
     from debriefd.daemon.config import load_config
     from debriefd.daemon.reflect.catchup import Caller
     from debriefd.daemon.reflect.reflection import reflect
+    from debriefd.outputs.reflection.highlights import highlights, unanswered
     from debriefd.outputs.reflection.text import headline
     from debriefd.sources.registry import live_session
     from debriefd.sources.text import one_line
@@ -40,14 +43,19 @@ def command(as_json: bool, no_input: bool) -> None:
         click.echo(f"Warning: {one_line(warning, 1000)}", err=True)
     if as_json:
         findings = [topic.as_json() for topic in written.topics]
-        click.echo(json.dumps({"report": str(written.report), "findings": findings}, indent=2))
+        faults = [fault.as_json() for fault in written.faults]
+        click.echo(
+            json.dumps({"report": str(written.report), "findings": findings, "faults": faults}, indent=2)
+        )
         return
-    click.echo(headline(written.topics), err=True)
+    click.echo(headline(written.topics, written.faults), err=True)
     click.echo(written.report)
-    if unanswered := [topic for topic in written.topics if topic.awaits_answer]:
+    if waiting := unanswered(written.topics, written.faults):
         if on_a_terminal() and not no_input:
-            ask_about(config, str(written.report), unanswered)
+            ask_about(config, str(written.report), waiting)
         else:
+            for told in highlights(written.topics, written.faults):
+                click.echo(f"- {told}", err=True)
             click.echo("Answer with `debriefd triage`.", err=True)
 
 

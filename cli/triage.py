@@ -1,5 +1,6 @@
 """`debriefd triage`, and the questions that `reflect` asks too."""
 
+import shlex
 import sys
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -9,16 +10,18 @@ import click
 if TYPE_CHECKING:
     from debriefd.daemon.config import Config
     from debriefd.daemon.reflect.triage import Answer
+    from debriefd.outputs.reflection.faults import Fault
     from debriefd.outputs.reflection.topics import Topic
 
 _KEYS: "dict[str, Answer]" = {"s": "story", "f": "fixed", "d": "declined", "w": "wrong"}
-_QUESTION = "[s]tory id, [f]ixed, [d]ecline, [w]rong (not a correction), [l]ater, [q]uit"
+_QUESTION = "[s]tory id, [f]ixed, [d]ecline, [w]rong, [l]ater, [q]uit"
 _DONE = {
     "story": "is tracked in that story",
     "fixed": "is marked fixed; a later report will say if it comes back",
     "declined": "is declined",
-    "wrong": "is marked as not a correction",
+    "wrong": "is marked as wrong",
 }
+_CHOICES = "--story, --decline, --fixed, --wrong, --drop and --patch"
 
 
 @click.command("triage")
@@ -26,38 +29,61 @@ _DONE = {
 @click.option("--story", metavar="ID", help="It is tracked under this id in your own tracker.")
 @click.option("--decline", is_flag=True, help="You will not act on it.")
 @click.option("--fixed", is_flag=True, help="You have made the change. It is watched for recurrence.")
-@click.option("--wrong", is_flag=True, help="These messages were not corrections.")
-def command(finding: str | None, story: str | None, decline: bool, fixed: bool, wrong: bool) -> None:
-    """Answer the findings of the latest reflection report.
+@click.option("--wrong", is_flag=True, help="These messages were not corrections, or this is no fault.")
+@click.option("--drop", metavar="ENTRY", help="Take one entry out of it for good, by its id or timestamp.")
+@click.option("--patch", is_flag=True, help="Print its change as a diff for `git apply`. Nothing is edited.")
+def command(
+    finding: str | None,
+    story: str | None,
+    decline: bool,
+    fixed: bool,
+    wrong: bool,
+    drop: str | None,
+    patch: bool,
+) -> None:
+    """Answer the findings and faults of the latest reflection report.
 
     With no FINDING, it asks about each open one in turn, or lists them if this is not a terminal.
 
     \b
-    Example:
+    Examples:
+      debriefd triage 3f9c01ab --patch | git apply
       debriefd triage 3f9c01ab --story SHOP-142
     """
     from debriefd.daemon.config import load_config
-    from debriefd.daemon.reflect.triage import answer_topic, find_topic, latest_report
+    from debriefd.daemon.reflect.triage import find_finding, latest_report, remove_entry
     from debriefd.daemon.storage.ledger import Ledger
+    from debriefd.outputs.reflection.highlights import unanswered
     from debriefd.outputs.reflection.text import describe
 
     flags = (story is not None, fixed, decline, wrong)
     answers = [answer for answer, given in zip(_KEYS.values(), flags, strict=True) if given]
-    if len(answers) > 1:
-        raise click.UsageError("give only one of --story, --decline, --fixed and --wrong")
-    if answers and finding is None:
+    asked = len(answers) + (drop is not None) + patch
+    if asked > 1:
+        raise click.UsageError(f"give only one of {_CHOICES}")
+    if asked and finding is None:
         raise click.UsageError("name the FINDING to answer; `debriefd triage` lists the open ones")
-    if finding is not None and not answers and not on_a_terminal():
-        raise click.UsageError("give one of --story, --decline, --fixed and --wrong")
+    if finding is not None and not asked and not on_a_terminal():
+        raise click.UsageError(f"give one of {_CHOICES}")
     config = load_config()
     with Ledger(config.data_dir) as ledger:
-        latest = latest_report(config, ledger)
-        topics = latest.unanswered if finding is None else [find_topic(latest, finding)]
-        if answers:
-            answer_topic(config, ledger, latest.report, topics[0], answers[0], datetime.now(UTC), story or "")
-            click.echo(f"Finding {topics[0].id} {_DONE[answers[0]]}.")
+        latest, faults = latest_report(config, ledger)
+        topics = (
+            unanswered(latest.topics, faults)
+            if finding is None
+            else [find_finding(latest, faults, ledger, finding)]
+        )
+        if drop is not None:
+            left = remove_entry(config, ledger, latest.report, topics[0], drop, datetime.now(UTC))
+            renamed = f", which is now {left}" if left != topics[0].id else ""
+            click.echo(f"The entry is taken out of finding {topics[0].id}{renamed}.")
             return
-    if not any(topic.awaits_answer for topic in topics):
+    if patch:
+        _print_patch(topics[0])
+    elif answers:
+        caveat = _answer(config, latest.report, topics[0], answers[0], story or "")
+        click.echo(f"Finding {topics[0].id} {_DONE[answers[0]]}.{caveat and ' '}{caveat}")
+    elif not any(topic.awaits_answer for topic in topics):
         none_yet = "There is no report yet. Run `debriefd reflect`."
         click.echo("Nothing is waiting for an answer." if latest.report else none_yet)
     elif on_a_terminal():
@@ -66,16 +92,41 @@ def command(finding: str | None, story: str | None, decline: bool, fixed: bool, 
         click.echo("\n\n".join(describe(topic) for topic in topics))
 
 
+def _print_patch(finding: "Topic | Fault") -> None:
+    from debriefd.daemon.reflect.patch import patch_for
+    from debriefd.sources.text import one_line
+
+    patch = patch_for(finding.cause)
+    click.echo(patch.diff, nl=False)
+    apply = f"git -C {shlex.quote(str(patch.folder))} apply"
+    click.echo(one_line(f"To apply it: debriefd triage {finding.id} --patch | {apply}", 5000), err=True)
+
+
+def _answer(config: "Config", report: str, finding: "Topic | Fault", answer: "Answer", story: str) -> str:
+    """Record it, and give what the user should know."""
+    from debriefd.daemon.reflect.latest import load_latest
+    from debriefd.daemon.reflect.triage import answer_finding
+    from debriefd.daemon.storage.ledger import Ledger
+    from debriefd.outputs.reflection.patch import file_to_edit
+    from debriefd.outputs.reflection.text import from_home
+    from debriefd.sources.text import one_line
+
+    with Ledger(config.data_dir) as ledger:
+        answer_finding(config, ledger, report, finding, answer, datetime.now(UTC), story)
+    if answer == "fixed" and load_latest(config, ()).is_unchanged(finding):
+        file = one_line(from_home(file_to_edit(finding.cause)), 1000)
+        return f"Note that {file} has not changed since it was reported."
+    return ""
+
+
 def on_a_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def ask_about(config: "Config", report: str, topics: "list[Topic]") -> None:
+def ask_about(config: "Config", report: str, topics: "list[Topic | Fault]") -> None:
     """Each answer is written as it is given, so leaving early loses none."""
     import shutil
 
-    from debriefd.daemon.reflect.triage import answer_topic
-    from debriefd.daemon.storage.ledger import Ledger
     from debriefd.outputs.reflection.text import describe
 
     width = min(100, shutil.get_terminal_size().columns)
@@ -93,8 +144,8 @@ def ask_about(config: "Config", report: str, topics: "list[Topic]") -> None:
         if key == "q":
             break
         if key in _KEYS and (key != "s" or story.strip()):
-            with Ledger(config.data_dir) as ledger:
-                answer_topic(config, ledger, report, topic, _KEYS[key], datetime.now(UTC), story)
+            if caveat := _answer(config, report, topic, _KEYS[key], story):
+                click.echo(caveat, err=True)
             left -= 1
     if left:
         click.echo(f"{left} left open for `debriefd triage`.", err=True)

@@ -5,15 +5,22 @@ It names entries by key, and their words stay in the log. If it is lost, the nex
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from hashlib import blake2b
 
 import orjson
 
 from debriefd.daemon.config import Config
+from debriefd.daemon.reflect.instructions import LARGEST
 from debriefd.outputs.files import write_whole
+from debriefd.outputs.reflection.faults import Fault
 from debriefd.outputs.reflection.log import LogEntry
+from debriefd.outputs.reflection.patch import file_to_edit
 from debriefd.outputs.reflection.topics import Topic
 from debriefd.processors.causes.types import Cause
+from debriefd.sources.base import SourceError
+from debriefd.sources.jsonl import open_regular
 
 _NAME = "reflection.json"
 
@@ -24,9 +31,16 @@ class Latest:
     topics: list[Topic] = field(default_factory=list)
     """With their entries as the log has them now."""
     patterns: list[str] = field(default_factory=list)
-    """A digest of each error pattern shown."""
+    """A digest of each error pattern and open fault shown."""
     files: dict[str, int] = field(default_factory=dict)
     """When each file that it says to change had been modified."""
+    contents: dict[str, str] = field(default_factory=dict)
+    """By "ID FILE": a digest of the file when a report first said to change it for that finding."""
+
+    def is_unchanged(self, finding: Topic | Fault) -> bool:
+        """Whether the file to change is known to be as it was when the finding was first reported."""
+        file = file_to_edit(finding.cause)
+        return self.contents.get(f"{finding.id} {file}") == _content(file)
 
     @property
     def unanswered(self) -> list[Topic]:
@@ -37,7 +51,15 @@ def modified(files: Iterable[str]) -> dict[str, int]:
     return {file: os.stat(file).st_mtime_ns if os.path.exists(file) else 0 for file in files}
 
 
-def save_latest(config: Config, report: str, topics: Sequence[Topic], patterns: list[str]) -> None:
+def _content(file: str) -> str:
+    with suppress(OSError, SourceError), open_regular(file) as opened:
+        return blake2b(opened.read(LARGEST), digest_size=6).hexdigest()
+    return ""
+
+
+def save_latest(
+    config: Config, report: str, topics: Sequence[Topic], patterns: list[str], faults: Sequence[Fault]
+) -> None:
     saved: list[dict[str, object]] = [
         {
             "context": topic.context,
@@ -45,11 +67,20 @@ def save_latest(config: Config, report: str, topics: Sequence[Topic], patterns: 
             "entries": [entry.key for entry in topic.entries],
             "cause": topic.cause if topic.awaits_answer else {},
             "fixed": topic.fixed,
+            "judged": topic.judged,
         }
         for topic in topics
     ]
     files = modified(topic.cause.file for topic in topics if topic.awaits_answer)
-    state = {"report": report, "topics": saved, "patterns": patterns, "files": files}
+    earlier = load_latest(config, ()).contents
+    findings: list[Topic | Fault] = [*topics, *faults]
+    contents = {
+        name: earlier[name] if name in earlier else _content(file)
+        for each in findings
+        if each.awaits_answer and not each.cause.added and (file := file_to_edit(each.cause))
+        for name in [f"{each.id} {file}"]
+    }
+    state = {"report": report, "topics": saved, "patterns": patterns, "files": files, "contents": contents}
     write_whole(config.data_dir / _NAME, orjson.dumps(state))
 
 
@@ -58,10 +89,17 @@ def load_latest(config: Config, entries: Sequence[LogEntry]) -> Latest:
     try:
         state = orjson.loads((config.data_dir / _NAME).read_bytes())
         topics = [
-            Topic(saved["context"], saved["subject"], kept, Cause(**saved["cause"]), saved["fixed"])
+            Topic(
+                saved["context"],
+                saved["subject"],
+                kept,
+                Cause(**saved["cause"]),
+                saved["fixed"],
+                judged=saved.get("judged", False),
+            )
             for saved in state["topics"]
             if (kept := tuple(by_key[key] for key in saved["entries"] if key in by_key))
         ]
-        return Latest(state["report"], topics, state["patterns"], state["files"])
+        return Latest(state["report"], topics, state["patterns"], state["files"], state.get("contents", {}))
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return Latest()

@@ -14,6 +14,7 @@ from debriefd.daemon.storage.ledger import Ledger
 from debriefd.sources.text import one_line
 
 if TYPE_CHECKING:
+    from debriefd.outputs.reflection.faults import Fault
     from debriefd.outputs.reflection.topics import Topic
 
 _DAY = timedelta(days=1)
@@ -59,30 +60,34 @@ def next_run(now: datetime, last: date | None, at: str) -> datetime:
 def run_nightly(config: Config, now: datetime) -> Nightly:
     """Reflect, unless the latest report still says it all. It can take a while: run it in a worker."""
     # The resident process imports this module for the schedule, and must not pay for the rest.
-    from debriefd.daemon.analysis.recurring import recurring_patterns
     from debriefd.daemon.delivery.reflection_log import read_entries
     from debriefd.daemon.reflect.catchup import Caller, catch_up
+    from debriefd.daemon.reflect.hindsight import look_back
     from debriefd.daemon.reflect.latest import load_latest, modified, save_latest
-    from debriefd.daemon.reflect.reflection import pattern_keys, publish, trace_entries
+    from debriefd.daemon.reflect.publish import publish
+    from debriefd.daemon.reflect.reflection import trace_entries
 
     night = night_of(now, config.reflection.at)
     with Ledger(config.data_dir) as ledger:
         warnings = catch_up(config, ledger, now, Caller())
         entries = read_entries(config, ledger)
-        patterns = recurring_patterns(config)
+        hindsight = look_back(config, ledger, now)
         latest = load_latest(config, entries)
         shown = {entry.key for topic in latest.unanswered for entry in topic.open}
         has_news = any(entry.open and entry.key not in shown for entry in entries)
-        has_news = has_news or not set(pattern_keys(patterns)) <= set(latest.patterns)
+        has_news = has_news or not set(hindsight.keys) <= set(latest.patterns)
         if not has_news and (not shown or modified(latest.files) == latest.files):
             return Nightly(night, warnings=tuple(warnings))
         traced = trace_entries(config, ledger, entries, latest, Caller())
         if not has_news and _causes(traced.topics) == _causes(latest.topics):
             with ledger.writing():
-                save_latest(config, latest.report, traced.topics, latest.patterns)
+                save_latest(config, latest.report, traced.topics, latest.patterns, hindsight.faults)
             return Nightly(night, warnings=tuple(warnings))
-        written = publish(config, ledger, traced, patterns, warnings, now)
-    new = [topic for topic in written.topics if _is_new(topic, shown)]
+        written = publish(
+            config, ledger, traced.topics, traced.method, hindsight, warnings + traced.warnings, now
+        )
+    new: list[Topic | Fault] = [topic for topic in written.topics if _is_new(topic, shown)]
+    new += [fault for fault in written.faults if fault.awaits_answer and fault.key not in latest.patterns]
     summary = one_line("; ".join(f"{topic.subject} ({topic.context})" for topic in new), 200)
     return Nightly(night, written.report, len(new), summary, tuple(written.warnings))
 

@@ -2,24 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
-from pathlib import Path
+from datetime import UTC, datetime
 
-from debriefd.daemon.analysis.recurring import RecurringPattern, recurring_patterns
 from debriefd.daemon.config import Config
-from debriefd.daemon.delivery.reflection_log import mark_reported, read_entries
-from debriefd.daemon.errors import reason
+from debriefd.daemon.delivery.reflection_log import read_entries
 from debriefd.daemon.llm.models import open_model
 from debriefd.daemon.reflect.catchup import Caller, Progress, catch_up, note_folders, remarks_of
 from debriefd.daemon.reflect.causes import trace
-from debriefd.daemon.reflect.latest import Latest, load_latest, save_latest
+from debriefd.daemon.reflect.hindsight import look_back
+from debriefd.daemon.reflect.latest import Latest, load_latest
+from debriefd.daemon.reflect.publish import Reflection, publish
 from debriefd.daemon.reflect.triage import ANSWERS
 from debriefd.daemon.storage.ledger import Ledger
-from debriefd.outputs.files import write_whole
-from debriefd.outputs.reflection.log import Cover, LogEntry
-from debriefd.outputs.reflection.report import render_reflection
+from debriefd.outputs.reflection.log import LogEntry
 from debriefd.outputs.reflection.topics import Topic
-from debriefd.sources.text import digest, iso_time
 
 
 @dataclass(frozen=True)
@@ -27,14 +23,6 @@ class Traced:
     topics: list[Topic]
     """What matters most comes first."""
     method: str
-    warnings: list[str]
-
-
-@dataclass(frozen=True)
-class Reflection:
-    report: Path
-    topics: list[Topic]
-    """As the report shows them: before those with no cause became reported."""
     warnings: list[str]
 
 
@@ -50,7 +38,10 @@ def reflect(
         warnings = catch_up(config, ledger, now, caller, progress)
         entries = read_entries(config, ledger)
         traced = trace_entries(config, ledger, entries, load_latest(config, entries), caller)
-        return publish(config, ledger, traced, recurring_patterns(config), warnings, now)
+        hindsight = look_back(config, ledger, now, progress)
+        return publish(
+            config, ledger, traced.topics, traced.method, hindsight, warnings + traced.warnings, now
+        )
 
 
 def trace_entries(
@@ -65,7 +56,7 @@ def trace_entries(
         answer = answers.get(entry.key)
         if answer and answer["answer"] == "wrong":
             wrong.setdefault(answer["finding"], []).append(entry)
-        else:
+        elif not (answer and answer["answer"] == "removed"):
             corrections.append(entry)
     fixed = {key: answer["at"] for key, answer in answers.items() if answer["answer"] == "fixed"}
 
@@ -80,48 +71,6 @@ def trace_entries(
         if cause.verdict == "none":
             cause = next((standing[entry.key] for entry in members if entry.key in standing), cause)
         last_fixed = max(fixed.get(entry.key, "") for entry in members)
-        topics.append(Topic(group.context, group.subject, members, cause, last_fixed))
+        topics.append(Topic(group.context, group.subject, members, cause, last_fixed, judged=group.judged))
     topics.sort(key=lambda topic: topic.weight, reverse=True)
     return Traced(topics, tracing.method, list(tracing.warnings))
-
-
-def publish(
-    config: Config,
-    ledger: Ledger,
-    traced: Traced,
-    patterns: Sequence[RecurringPattern],
-    warnings: Sequence[str],
-    now: datetime,
-) -> Reflection:
-    """The report is on disk before the log names it."""
-    warnings = [*warnings, *traced.warnings]
-    page = render_reflection(
-        traced.topics,
-        now,
-        log=config.reflection_log,
-        method=traced.method,
-        patterns=patterns,
-        warnings=warnings,
-    )
-    with ledger.writing():
-        report = _free_name(config.reflection_reports, now)
-        write_whole(report, page.encode(errors="replace"))
-        save_latest(config, str(report), traced.topics, pattern_keys(patterns))
-        cover = Cover(str(report), iso_time(now.timestamp()))
-        causeless = {e.key: cover for topic in traced.topics if topic.verdict == "none" for e in topic.open}
-        try:
-            mark_reported(config, ledger, causeless)
-        except OSError as error:
-            warnings.append(f"the log was not updated, so its entries stay open: {reason(error)}")
-    return Reflection(report, traced.topics, warnings)
-
-
-def pattern_keys(patterns: Sequence[RecurringPattern]) -> list[str]:
-    return [digest(each.pattern) for each in patterns]
-
-
-def _free_name(folder: Path, now: datetime) -> Path:
-    """The log points to earlier reports, so none is ever overwritten."""
-    while (path := folder / f"{now.astimezone(UTC):%Y-%m-%dT%H-%M-%S}.html").exists():
-        now += timedelta(seconds=1)
-    return path

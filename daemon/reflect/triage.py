@@ -1,35 +1,52 @@
-"""Records the user's answer to a finding."""
+"""Records the user's answer to a finding or a fault."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Literal
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.reflection_log import mark_reported, read_entries
 from debriefd.daemon.errors import Problem
+from debriefd.daemon.reflect.faults import FAULT_ANSWERS, find_faults
+from debriefd.daemon.reflect.hindsight import in_context
 from debriefd.daemon.reflect.latest import Latest, load_latest
+from debriefd.daemon.reflect.notes import Notebook
 from debriefd.daemon.storage.ledger import Ledger
+from debriefd.outputs.reflection.faults import Fault
 from debriefd.outputs.reflection.log import Cover
 from debriefd.outputs.reflection.topics import Topic
+from debriefd.sources.secrets import mask
 from debriefd.sources.text import iso_time, one_line
 
 Answer = Literal["story", "declined", "fixed", "wrong"]
 
 ANSWERS = "triage"
-"""By entry's key: the `answer`, `at` what time, and to which `finding`."""
+"""By entry's key: the `answer`, `at` what time, and to which `finding`. One taken out is "removed"."""
 
 
-def latest_report(config: Config, ledger: Ledger) -> Latest:
-    return load_latest(config, read_entries(config, ledger))
+def latest_report(config: Config, ledger: Ledger) -> tuple[Latest, list[Fault]]:
+    """It reads no transcript: the faults come from the notes that the last reflection took."""
+    removed = {key for key, note in ledger.all(ANSWERS).items() if note["answer"] == "removed"}
+    entries = [entry for entry in read_entries(config, ledger) if entry.open or entry.key not in removed]
+    latest, sessions = load_latest(config, entries), Notebook(config).sessions(ledger)
+    return replace(latest, topics=in_context(latest.topics, sessions)), find_faults(config, ledger, sessions)
 
 
-def find_topic(latest: Latest, reference: str) -> Topic:
-    """The finding with this id or start of one, or the one that it has since been merged into."""
+def find_finding(latest: Latest, faults: Sequence[Fault], ledger: Ledger, reference: str) -> Topic | Fault:
+    """The finding or fault with this id or start of one, or the finding that it has since become."""
     if not latest.report:
         raise Problem("there is no report to answer yet. Run `debriefd reflect`")
     wanted = reference.strip().lower()
-    found = [topic for topic in latest.topics if wanted and topic.id.startswith(wanted)]
+    every: list[Topic | Fault] = [*latest.topics, *faults]
+    found = [each for each in every if wanted and each.id.startswith(wanted)]
     if not found and len(wanted) >= 8:
-        found = [topic for topic in latest.topics if any(e.key.startswith(wanted) for e in topic.entries)]
+        # A finding is named after its first entry, which may have been taken out.
+        keys = (
+            wanted,
+            *(note["finding"] for key, note in ledger.all(ANSWERS).items() if key.startswith(wanted)),
+        )
+        found = [topic for topic in latest.topics if any(e.key.startswith(keys) for e in topic.entries)]
     if len(found) > 1:
         found = [topic for topic in found if topic.awaits_answer] or found
     shown = one_line(reference, 40)
@@ -42,8 +59,34 @@ def find_topic(latest: Latest, reference: str) -> Topic:
     return found[0]
 
 
-def answer_topic(
-    config: Config, ledger: Ledger, report: str, topic: Topic, answer: Answer, now: datetime, story: str = ""
+def remove_entry(
+    config: Config, ledger: Ledger, report: str, topic: Topic | Fault, entry: str, now: datetime
+) -> str:
+    """Keep the entry with this id or timestamp out of every finding. Gives the id of what is left."""
+    if isinstance(topic, Fault):
+        raise Problem(f"{topic.id} is a fault, and has no entries. Answer it with --wrong or --decline")
+    keys = {each.key for each in topic.entries if entry.strip() in (each.id, each.timestamp)}
+    if len(keys) != 1:
+        ids = ", ".join(each.id for each in topic.newest_first[:10])
+        raise Problem(f"{one_line(entry, 40)} does not name one entry of finding {topic.id}, which has {ids}")
+    rest = [each for each in topic.entries if each.key not in keys]
+    if not rest:
+        raise Problem(f"that is the only entry of finding {topic.id}. Answer it with --wrong or --decline")
+    key, left, at = keys.pop(), replace(topic, entries=tuple(rest)).id, iso_time(now.timestamp())
+    with ledger.writing():
+        ledger.put(ANSWERS, key, {"answer": "removed", "at": at, "finding": left})
+        mark_reported(config, ledger, {key: Cover(report, at, declined=True)})
+    return left
+
+
+def answer_finding(
+    config: Config,
+    ledger: Ledger,
+    report: str,
+    topic: Topic | Fault,
+    answer: Answer,
+    now: datetime,
+    story: str = "",
 ) -> None:
     """Cover the open entries that the report showed. One that was logged since stays open.
 
@@ -52,10 +95,15 @@ def answer_topic(
     """
     if answer == "story" and not story.strip():
         raise Problem("the story id is empty")
+    at = iso_time(now.timestamp())
+    if isinstance(topic, Fault):
+        said = {"answer": answer, "at": at, "story": one_line(mask(story), 200) or topic.story}
+        with ledger.writing():
+            ledger.put(FAULT_ANSWERS, topic.recurring.key, said)
+        return
     if not topic.open and answer in ("story", "declined"):
         raise Problem(f"finding {topic.id} is already reported; only --fixed or --wrong can be added")
-    at = iso_time(now.timestamp())
-    meant = [entry for entry in topic.entries if entry.open or answer in ("fixed", "wrong")]
+    meant = list(topic.entries) if answer in ("fixed", "wrong") else topic.open
     if answer == "wrong" and topic.open:
         meant = [entry for entry in meant if entry.open or not (entry.story or entry.declined)]
     note = {"answer": answer, "at": at, "finding": topic.id}

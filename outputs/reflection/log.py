@@ -51,6 +51,11 @@ class LogEntry:
         """Names the entry whatever its status and its place in the file, and gives no text away."""
         return self.as_written or digest(f"{self.timestamp}|{self.session}|{self.context}|{self.quote}")
 
+    @property
+    def id(self) -> str:
+        """What the user calls it."""
+        return self.key[-6:]
+
 
 @dataclass(frozen=True, slots=True)
 class Cover:
@@ -89,10 +94,10 @@ def parse_line(line: str) -> LogEntry | None:
 
 
 def cover_entries(data: bytes, covers: Mapping[str, Cover]) -> bytes:
-    """The log with the open entries that have these keys marked as reported. It never gets shorter."""
+    """The log with the entries that have these keys reported, and any answer added. It never gets shorter."""
     text, pieces, done = _decode(data), [], 0
     for line, parsed in _entries(text, ""):
-        if parsed.entry.open and (cover := covers.get(parsed.entry.key)):
+        if cover := covers.get(parsed.entry.key):
             pieces += [text[done : line.start()], _covered(line[0], parsed, cover)]
             done = line.end()
     return "".join([*pieces, text[done:]]).encode(errors="surrogateescape")
@@ -181,6 +186,9 @@ def _covered(line: str, parsed: _Parsed, cover: Cover) -> str:
             outcome = f" | story: {_cell(cover.story, 200)}"
         elif cover.declined:
             outcome = f" | declined: {cover.at}"
+    if not parsed.entry.open:
+        end = _end_of_text(line)
+        return f"{line[:end]}{outcome}{line[end:]}"
     start, stop = parsed.status or (parsed.quote_end, parsed.quote_end)
     end = max(stop, _end_of_text(line))
     label = "" if parsed.status else " | status: "

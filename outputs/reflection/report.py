@@ -1,6 +1,6 @@
 """The reflection report: one HTML file that leads with the fixes that matter most."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Protocol
@@ -9,6 +9,9 @@ from debriefd.outputs.charts import by_name, over_time
 from debriefd.outputs.pages import render_page
 from debriefd.outputs.phrasing import day, local, plural
 from debriefd.outputs.reflection import text as reflection_text
+from debriefd.outputs.reflection.excerpts import fence
+from debriefd.outputs.reflection.faults import Fault
+from debriefd.outputs.reflection.highlights import to_fix
 from debriefd.outputs.reflection.topics import Topic
 from debriefd.sources.text import epoch
 
@@ -35,15 +38,19 @@ def render_reflection(
     *,
     log: Path,
     method: str,
+    faults: Sequence[Fault] = (),
+    links: Mapping[str, str] | None = None,
     patterns: Sequence[ErrorPattern] = (),
     warnings: Sequence[str] = (),
 ) -> str:
-    """`topics` come in order of importance."""
+    """`topics` come in order of importance. `links` has the address of each session's page, by its mark."""
     real = [topic for topic in topics if not topic.wrong]
     entries = [(entry, topic.cause.verdict != "none") for topic in real for entry in topic.entries]
-    causes = [topic for topic in topics if topic.awaits_answer and not topic.mended]
+    causes = to_fix(topics, faults)
     causeless = [topic for topic in topics if topic.verdict == "none"]
-    tracked = [topic for topic in topics if topic.verdict == "tracked"]
+    reported = [topic for topic in topics if topic.verdict == "tracked"]
+    answered: list[Topic | Fault] = [topic for topic in reported if topic.answered]
+    answered += [fault for fault in faults if not fault.awaits_answer]
     singles: dict[str, list[Topic]] = {}
     for topic in causeless:
         if len(topic.entries) == 1:
@@ -53,7 +60,9 @@ def render_reflection(
         "reflection.html",
         text=reflection_text,
         now=now.isoformat(),
-        headline=reflection_text.headline(topics),
+        headline=reflection_text.headline(topics, faults),
+        fence=fence,
+        links=links or {},
         extent=_extent(real),
         leading=causes[:_LEADING],
         further=causes[_LEADING:],
@@ -62,8 +71,9 @@ def render_reflection(
         by_context=by_name((entry.context, caused) for entry, caused in entries),
         by_trigger=by_name((entry.trigger, caused) for entry, caused in entries),
         patterns=patterns,
-        watched=[topic for topic in tracked if _is_followed(topic)],
-        filed=[topic for topic in tracked if not _is_followed(topic)],
+        watched=[topic for topic in answered if _is_followed(topic)],
+        filed=[topic for topic in answered if not _is_followed(topic)],
+        earlier=[topic for topic in reported if not topic.answered],
         repeated=[topic for topic in causeless if len(topic.entries) > 1],
         singles=sorted(singles.items(), key=lambda item: -len(item[1])),
         log=reflection_text.from_home(str(log)),
@@ -72,7 +82,7 @@ def render_reflection(
     )
 
 
-def _is_followed(topic: Topic) -> bool:
+def _is_followed(topic: Topic | Fault) -> bool:
     return bool(topic.fixed or reflection_text.stories_of(topic))
 
 

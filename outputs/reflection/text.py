@@ -5,45 +5,51 @@ import textwrap
 from collections.abc import Sequence
 
 from debriefd.outputs.phrasing import day, plural, times
+from debriefd.outputs.reflection.faults import Fault
+from debriefd.outputs.reflection.patch import file_to_edit
 from debriefd.outputs.reflection.topics import Topic
 from debriefd.sources.text import one_line
 
 VERDICTS = {"ignored": "Rule ignored", "unloaded": "Rule not loaded", "absent": "Rule missing"}
 
 
-def headline(topics: Sequence[Topic]) -> str:
+def headline(topics: Sequence[Topic], faults: Sequence[Fault] = ()) -> str:
     causes = [topic for topic in topics if topic.awaits_answer]
+    parts = []
     if to_fix := [topic for topic in causes if not topic.mended]:
         corrections = plural(sum(len(topic.entries) for topic in to_fix), "correction")
-        return f"{plural(len(to_fix), 'instruction')} to fix, behind {corrections}"
+        parts.append(f"{plural(len(to_fix), 'instruction')} to fix, behind {corrections}")
+    if recurring := sum(fault.awaits_answer for fault in faults):
+        parts.append(plural(recurring, "recurring fault"))
+    if parts:
+        return ", and ".join(parts)
     if causes:
-        return f"{plural(len(causes), 'rule')} added, and holding so far"
+        return f"Nothing to fix: {plural(len(causes), 'rule')} added since your corrections"
     if fresh := sum(len(topic.open) for topic in topics):
         return f"Nothing to fix: no cause found for {plural(fresh, 'new correction')}"
     return "No new corrections" if topics else "No corrections logged yet"
 
 
-def spread(topic: Topic) -> str:
+def spread(topic: Topic | Fault) -> str:
     """How often it came, and whether across sessions or within one."""
+    if isinstance(topic, Fault):
+        return plural(len(topic.sessions), "session")
     count = plural(len(topic.entries), "correction")
     if topic.recurrence == "across-sessions":
         return f"{count} across {len(set(topic.sessions))} sessions"
     return f"{count} within one session" if topic.recurrence == "within-session" else count
 
 
-def history(topic: Topic) -> list[str]:
+def history(topic: Topic | Fault) -> list[str]:
     """What has been done about it, and whether that worked."""
     notes = []
     if topic.came_back:
-        notes.append(
-            f"You marked this fixed on {day(topic.fixed)}. It has come back {times(topic.came_back)}."
-        )
-    if added := topic.cause.added:
-        since = topic.count_since(added)
-        notes.append(
-            f"The rule has since been added, on {day(added)}:"
-            f" {plural(len(topic.entries) - since, 'correction')} before, {since or 'none'} since."
-        )
+        back = f"It has come back {times(topic.came_back)}: {topic.rate}."
+        notes.append(f"You marked this fixed on {day(topic.fixed)}. {back}")
+    if isinstance(topic, Fault):
+        return notes
+    if (added := topic.cause.added) and not topic.fixed:
+        notes.append(f"The rule has since been added, on {day(added)}: {topic.rate}.")
     if stories := stories_of(topic):
         notes.append(f"Earlier corrections are tracked in {stories}.")
     elif not topic.fixed and (declined := max(entry.declined for entry in topic.entries)):
@@ -51,15 +57,18 @@ def history(topic: Topic) -> list[str]:
     return notes
 
 
-def stories_of(topic: Topic) -> str:
-    return ", ".join(dict.fromkeys(entry.story for entry in topic.entries if entry.story))
+def stories_of(topic: Topic | Fault) -> str:
+    stories = [topic.story] if isinstance(topic, Fault) else [entry.story for entry in topic.entries]
+    return ", ".join(dict.fromkeys(filter(None, stories)))
 
 
-def outcome(topic: Topic) -> str:
-    """What became of a topic whose entries are all reported."""
+def outcome(topic: Topic | Fault) -> str:
+    """What the user said of it, a story aside, and how a fix has fared."""
     if topic.fixed:
-        since = f"back {times(topic.came_back)} since" if topic.came_back else "not seen since"
-        return f"marked fixed on {day(topic.fixed)}, {since}"
+        return f"marked fixed on {day(topic.fixed)}: {topic.rate}"
+    if isinstance(topic, Fault):
+        said = {"declined": "declined", "wrong": "marked as no fault"}.get(topic.answer)
+        return f"{said} on {day(topic.answered)}" if said else ""
     declined = max(entry.declined for entry in topic.entries)
     return f"declined on {day(declined)}" if declined and not topic.wrong else ""
 
@@ -73,13 +82,17 @@ def place(topic: Topic) -> str:
     return from_home(topic.cause.file) + (f":{topic.cause.line}" if topic.cause.line else "")
 
 
-def advice(topic: Topic) -> str:
+def advice(topic: Topic | Fault) -> str:
     home = os.path.expanduser("~").rstrip("/")
     return topic.cause.fix.replace(f" {home}/", " ~/") if home else topic.cause.fix
 
 
-def describe(topic: Topic, width: int = 100) -> str:
-    """A finding with a cause, as plain text that is safe on a terminal. The first line is its title."""
+def has_patch(topic: Topic | Fault) -> bool:
+    return bool(topic.cause.rule and file_to_edit(topic.cause))
+
+
+def describe(topic: Topic | Fault, width: int = 100) -> str:
+    """A fault, or a finding with a cause, as text that is safe on a terminal. Its title comes first."""
 
     def wrapped(text: str) -> str:
         return textwrap.fill(
@@ -89,16 +102,28 @@ def describe(topic: Topic, width: int = 100) -> str:
     def block(text: str) -> list[str]:
         return [f"    {one_line(line, 2000)}" for line in text.splitlines()]
 
-    cause = topic.cause
-    section = f", under “{cause.section}”" if cause.section and cause.section not in cause.fix else ""
+    cause, room = topic.cause, max(width, 30)
     lines = [
         f"{topic.id}  {one_line(topic.subject, 200)}",
         wrapped(f"{spread(topic)} · {topic.context}"),
-        *(f"    “{one_line(entry.quote, max(width, 30) - 6)}”" for entry in topic.newest_first[:3]),
         *map(wrapped, history(topic)),
-        f"  {VERDICTS[cause.verdict]}: {one_line(place(topic) + section, 2000)}",
-        *block(cause.quoted),
-        wrapped(advice(topic)),
-        *block(cause.rule),
     ]
+    if isinstance(topic, Topic) and cause.file:
+        section = f", under “{cause.section}”" if cause.section and cause.section not in cause.fix else ""
+        lines += [
+            f"  {VERDICTS[cause.verdict]}: {one_line(place(topic) + section, 2000)}",
+            *block(cause.quoted),
+        ]
+    lines += [wrapped(advice(topic)), *block(cause.rule)]
+    if isinstance(topic, Fault):
+        seen = topic.recurring.example.stumble
+        shown = (("Failed:", seen.failed), ("Error:", seen.error), ("Worked:", seen.worked))
+        return "\n".join(
+            [*lines, *(f"  {name:<8}{one_line(text, room - 10)}" for name, text in shown if text)]
+        )
+    lines.append("  You said:")
+    for entry in topic.newest_first[:3]:
+        lines.append(f"    “{one_line(entry.quote, room - 22)}” (entry {entry.id})")
+        if scene := topic.scenes.get(entry.key):
+            lines.append(f"      after the agent {one_line(scene.did, room - 22)}")
     return "\n".join(lines)

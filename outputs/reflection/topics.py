@@ -1,13 +1,25 @@
 """What reflection finds: log entries on one subject, with their cause. Users know these as findings."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from debriefd.outputs.reflection.log import UNKNOWN, LogEntry
+from debriefd.outputs.reflection.rates import Rate
 from debriefd.processors.causes.types import NO_CAUSE, Cause
+from debriefd.processors.faults.notes import SessionNotes
 from debriefd.sources.text import epoch
 
 Recurrence = Literal["across-sessions", "within-session", "none"]
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What the agent had done when it was corrected."""
+
+    session: SessionNotes
+    turn: int
+    did: str
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,12 @@ class Topic:
     """When the user last said that it was fixed."""
     wrong: bool = False
     """The user said that these are not corrections."""
+    judged: bool = False
+    """A model gave its verdict."""
+    scenes: Mapping[str, Scene] = field(default_factory=dict)
+    """By entry's key."""
+    rate: Rate = field(default_factory=Rate)
+    """Around the time when it was fixed, or else when its rule was added."""
 
     @property
     def id(self) -> str:
@@ -29,7 +47,13 @@ class Topic:
 
     @property
     def open(self) -> list[LogEntry]:
-        return [entry for entry in self.entries if entry.open]
+        """Entries that were reported as having no cause are open again once a model finds one."""
+        unasked = self.judged and self.cause.verdict != "none" and not self.answered
+        return [entry for entry in self.entries if entry.open or (unasked and entry.report)]
+
+    @property
+    def answered(self) -> bool:
+        return bool(self.fixed) or any(entry.story or entry.declined for entry in self.entries)
 
     @property
     def verdict(self) -> str:

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 
-from debriefd.processors.faults.stumbles import Stumble, find_stumbles
-from debriefd.processors.session import Session
+from debriefd.processors.faults.notes import SessionNotes
+from debriefd.processors.faults.stumbles import Stumble
 from debriefd.sources.text import digest, epoch
 
 SESSIONS = 3
@@ -14,20 +14,6 @@ SESSIONS = 3
 _WINDOW = 90 * 86400
 """Sightings count for this long before a project's latest session."""
 _PLAIN_WORD = re.compile(r"&&|[\w@:=+./-]{1,60}")
-
-
-@dataclass(frozen=True)
-class SessionNotes:
-    """What reflection remembers of a session."""
-
-    agent: str
-    id: str
-    path: str
-    project: str
-    root: str
-    cwd: str
-    started: str
-    stumbles: list[Stumble] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -53,6 +39,12 @@ class Recurring:
     @property
     def subject(self) -> str:
         return self.sightings[-1].stumble.subject
+
+    @property
+    def latest(self) -> list[Sighting]:
+        """The example, and the few newest others."""
+        example = self.example
+        return [example, *[each for each in reversed(self.sightings) if each is not example][:4]]
 
     @property
     def example(self) -> Sighting:
@@ -82,9 +74,9 @@ class Recurring:
 
     @property
     def rule(self) -> str:
-        """The line that would save the detour, as Markdown."""
+        """The line that would save the detour."""
         works = f" What works: `{' '.join(self.remedy)}`." if self.remedy else ""
-        return f"- {self.sightings[-1].stumble.rule}{works}"
+        return f"{self.sightings[-1].stumble.rule}{works}"
 
     @property
     def pattern(self) -> str:
@@ -93,15 +85,9 @@ class Recurring:
         return f"In {self.project}: {self.subject}{works}"
 
 
-def notes_of(session: Session) -> SessionNotes:
-    main, who = session.main, session.main.identity
-    place = (main.facts.project, main.facts.root, who.cwd or main.facts.cwd)
-    return SessionNotes(who.agent, who.id, main.path, *place, who.started or main.tally.first, find_stumbles(session))
-
-
 def find_recurring(sessions: Iterable[SessionNotes]) -> list[Recurring]:
     """Commonest first. A sighting that a fork copied belongs to the session begun first."""
-    ordered: Sequence[SessionNotes] = sorted(sessions, key=lambda each: (each.started, each.id))
+    ordered = sorted(sessions, key=lambda each: (each.started, each.id))
     latest = {session.root: epoch(session.started) for session in ordered}
     seen: set[str] = set()
     faults: dict[tuple[str, str], list[Sighting]] = {}

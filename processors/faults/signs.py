@@ -7,6 +7,7 @@ from typing import Literal
 _NAME = r"(?P<name>\w[\w.+-]{0,40})"
 _PATH = r"(?P<name>[\w.][\w./-]{0,60})"
 _MODULE = r"(?P<name>[\w@][\w@./-]{0,60})"
+_TASK = r"(?P<name>\w[\w:-]{0,40})"
 _QUOTE = "['\"`‘’]?"
 
 
@@ -66,7 +67,7 @@ SIGNS = (
     Sign(
         "subcommand",
         (
-            rf"(?i)\b(?:unknown|unrecogni[sz]ed|no such) (?:sub)?command:? {_QUOTE}(?P<name>\w[\w:-]{{0,40}})",
+            rf"(?i)\b(?:unknown|unrecogni[sz]ed|no such) (?:sub)?command:? {_QUOTE}{_TASK}",
             r"'(?P<name>[\w-]{1,40})' is not a \w+ command",
         ),
         "`{command}` has no subcommand `{name}`",
@@ -85,8 +86,8 @@ SIGNS = (
         "script",
         (
             rf"(?i)(?:missing script:|script not found|no rule to make target|does not contain recipe)"
-            rf" {_QUOTE}(?P<name>\w[\w:-]{{0,40}})(?![\w./])",
-            r'Command "(?P<name>\w[\w:-]{0,40})" not found',
+            rf" {_QUOTE}{_TASK}(?![\w./])",
+            rf'Command "{_TASK}" not found',
         ),
         "`{command}` finds no script or target `{name}`",
         "`{command}` has no script or target `{name}` in the folder where you start.",
@@ -116,7 +117,7 @@ SIGNS = (
         "folder",
         (rf"\bcd: {_PATH}: No such file", rf"\bcd:\d+: no such file or directory: {_PATH}$"),
         "`cd {name}` is run from the wrong folder",
-        "Do not rely on `cd {name}`: the shell may be there already, or elsewhere. Give `cd` an absolute path.",
+        "Give `cd` an absolute path: `cd {name}` fails when the shell is there already, or elsewhere.",
         cites_remedy=False,
     ),
     Sign(
@@ -176,7 +177,10 @@ SIGNS = (
     ),
     Sign(
         "powershell",
-        (r"The token '(?:&&|\|\|)' is not a valid statement separator", r"Missing file specification after redir"),
+        (
+            r"The token '(?:&&|\|\|)' is not a valid statement separator",
+            r"Missing file specification after redir",
+        ),
         "PowerShell is given Bash's syntax",
         "The shell is Windows PowerShell, which has no `&&`, `||` or here-documents.",
         cites_remedy=False,
@@ -205,8 +209,8 @@ _PATTERNS = [(sign, re.compile(line)) for sign in SIGNS for line in sign.lines]
 _COLOUR = re.compile(r"\x1b\[[\d;]*m|</?tool_use_error>")
 # A test's name, a line of source code in a diagnostic, or a warning: none is why the call failed.
 _QUOTING = re.compile(
-    r"(?i)[✓✔✗✘×●]|\((?:pass|fail|skip)\)|(?:--- )?(?:pass|fail)(?:ed)?\b(?! to)|(?:not )?ok\b|[>+-]? *\d+ *[|│:]"
-    r"|(?:E +)?assert|expect|received|(?:npm )?warn|\S+\.\w{1,4}:\d+[:-]"
+    r"(?i)[✓✔✗✘×●]|\((?:pass|fail|skip)\)|(?:--- )?(?:pass|fail)(?:ed)?\b(?! to)|(?:not )?ok\b"
+    r"|[>+-]? *\d+ *[|│:]|(?:E +)?assert|expect|received|(?:npm )?warn|\S+\.\w{1,4}:\d+[:-]"
 )
 
 

@@ -128,11 +128,15 @@ def _is_probe(sign: Sign, step: Step) -> bool:
 
 def _passed(refused: Call, call: Call, result: Result | None) -> bool:
     """Whether a refused call was let through after all, as by a hook that only warns once."""
-    same = call.digest == refused.digest or (call.kind == refused.kind == "edit" and call.targets == refused.targets)
+    same = call.digest == refused.digest or (
+        call.kind == refused.kind == "edit" and call.targets == refused.targets
+    )
     return same and result is not None and result.outcome == "ok"
 
 
-def _way_round(sign: Sign, name: str, call: Call, step: Step, later: Sequence[_Ended]) -> tuple[str, list[str]]:
+def _way_round(
+    sign: Sign, name: str, call: Call, step: Step, later: Sequence[_Ended]
+) -> tuple[str, list[str]]:
     """The first later command that does the step's job and succeeds, and the words that matter in it."""
     before = [each.words for each in steps(call.text)]
     prepared: list[Step] = []

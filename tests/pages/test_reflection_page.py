@@ -62,7 +62,7 @@ def test_so_does_every_other_field(browser, tmp_path):
     with visit(browser, saved(tmp_path, html)) as page:
         unfold(page)
         assert_inert(page)
-        assert page.locator("pre").all_inner_texts() == [text] * 4
+        assert page.locator("pre").all_inner_texts() == [text] * 3
         assert page.locator("div.tracked > h3").all_inner_texts() == ["Already tracked"]
 
 
@@ -104,7 +104,7 @@ def test_what_came_back_leads_and_what_is_mended_follows():
     assert places == sorted(places)
     assert "3 instructions to fix, behind 9 corrections" in page
     assert "has since been added" in page
-    assert "9 corrections before, none since" in page
+    assert "too early to say" in page
 
 
 def test_a_finding_is_safe_on_a_terminal():

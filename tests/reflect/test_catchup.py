@@ -120,5 +120,5 @@ def test_a_secret_reaches_no_file_of_ours(home, project):
     transcript = Transcript(cwd=str(project)).user("Ship it").bash("git push").interrupt()
     transcript.user(f"No, never push with {secret}! I told you that already.").say("Sorry.").write(home)
     assert len(logged()) == 1
-    ours = [*Config().reflection_log.parent.rglob("*.*"), *Config().data_dir.iterdir()]
-    assert [file for file in ours if b"a1B2" in file.read_bytes()] == []
+    ours = [*Config().reflection_log.parent.rglob("*.*"), *Config().data_dir.rglob("*")]
+    assert [file for file in ours if file.is_file() and b"a1B2" in file.read_bytes()] == []

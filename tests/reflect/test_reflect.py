@@ -35,7 +35,7 @@ def log():
 def reflect():
     """The report's text, and its findings by verdict."""
     result = json.loads(run("reflect", "--json").stdout)
-    assert list(result) == ["report", "findings"]
+    assert list(result) == ["report", "findings", "faults"]
     by_verdict = {}
     for finding in result["findings"]:
         by_verdict.setdefault(finding["verdict"], []).append(finding)
@@ -121,7 +121,8 @@ def test_no_cause_is_reported_at_once_and_a_cause_comes_back_until_answered(log)
     assert [(entry.open, entry.report) for entry in entries()] == [(True, "")] * 3 + [(False, first)]
     page, findings = reflect()
     assert sorted(findings) == ["ignored", "tracked"]
-    assert page.count('<div class="tracked"><h3>Already tracked</h3>') == 1
+    assert "1 from earlier reports" in page
+    assert "Already tracked" not in page
     assert first in page
 
 
@@ -159,7 +160,7 @@ def test_the_other_answers_are_logged_as_declined(log, flag):
 
 def test_a_fixed_finding_is_watched_for_recurrence(log):
     run("triage", cause_id(), "--fixed")
-    assert "not seen since" in reflect()[0]
+    assert "too early to say whether it worked, as the project has had no session since" in reflect()[0]
     again()
     assert "It has come back once" in reflect()[0]
 

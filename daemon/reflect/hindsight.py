@@ -1,0 +1,64 @@
+"""What the sessions themselves add to the log: recurring faults, what led to each correction, and rates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from debriefd.daemon.analysis.recurring import RecurringPattern, recurring_patterns
+from debriefd.daemon.config import Config
+from debriefd.daemon.reflect.catchup import Progress
+from debriefd.daemon.reflect.faults import find_faults
+from debriefd.daemon.reflect.notes import Notebook
+from debriefd.daemon.storage.ledger import Ledger
+from debriefd.outputs.reflection.faults import Fault
+from debriefd.outputs.reflection.log import UNKNOWN, LogEntry
+from debriefd.outputs.reflection.rates import rate_around
+from debriefd.outputs.reflection.topics import Scene, Topic
+from debriefd.processors.faults.notes import SessionNotes
+from debriefd.sources.text import digest, epoch
+
+
+@dataclass(frozen=True)
+class Hindsight:
+    notebook: Notebook
+    sessions: list[SessionNotes]
+    faults: list[Fault]
+    patterns: list[RecurringPattern]
+
+    @property
+    def keys(self) -> list[str]:
+        """A digest of each fault and error pattern. One that the latest report lacks is news."""
+        faults = [fault.key for fault in self.faults if fault.awaits_answer]
+        return [*faults, *(digest(each.pattern) for each in self.patterns)]
+
+
+def look_back(config: Config, ledger: Ledger, now: datetime, progress: Progress | None = None) -> Hindsight:
+    notebook = Notebook(config)
+    notebook.catch_up(ledger, now.timestamp(), progress)
+    sessions = notebook.sessions(ledger)
+    return Hindsight(notebook, sessions, find_faults(config, ledger, sessions), recurring_patterns(config))
+
+
+def in_context(topics: Sequence[Topic], sessions: Sequence[SessionNotes]) -> list[Topic]:
+    """The topics with their scenes and rates."""
+    by_id = {each.id: each for each in sessions}
+    placed = []
+    for topic in topics:
+        known = [(entry, by_id[entry.session]) for entry in topic.entries if entry.session in by_id]
+        scenes = {entry.key: scene for entry, notes in known if (scene := _scene(entry, notes))}
+        topic = replace(topic, scenes=scenes)
+        if fix := topic.fixed or topic.cause.added:
+            roots = {notes.root for _, notes in known}
+            names = {entry.context for entry in topic.entries if entry.session not in by_id}
+            starts = [(s.id, s.started) for s in sessions if s.root in roots or s.project in names]
+            hits = [(e.key if e.session == UNKNOWN else e.session, e.timestamp) for e in topic.entries]
+            topic = replace(topic, rate=rate_around(fix, hits, starts))
+        placed.append(topic)
+    return placed
+
+
+def _scene(entry: LogEntry, notes: SessionNotes) -> Scene | None:
+    """Other programs log a message's time to the second."""
+    time = epoch(entry.timestamp)
+    lead = min(notes.leads, key=lambda each: abs(epoch(each.time) - time), default=None)
+    return Scene(notes, lead.turn, lead.did) if lead and abs(epoch(lead.time) - time) < 1 else None

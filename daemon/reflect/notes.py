@@ -1,0 +1,192 @@
+"""Keeps a small file of notes on each session, and a page for each that a report links to.
+
+A session is read again only when it has changed, and its notes outlive its transcript.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import orjson
+
+from debriefd.daemon.config import Config
+from debriefd.daemon.errors import Problem, reason
+from debriefd.daemon.sessions.archive import kept_session
+from debriefd.daemon.sessions.exclusion import Unwanted
+from debriefd.daemon.sessions.listing import list_sessions
+from debriefd.daemon.sessions.loading import load_session
+from debriefd.daemon.storage.fingerprint import fingerprint
+from debriefd.daemon.storage.journal import Damaged
+from debriefd.daemon.storage.ledger import Ledger
+from debriefd.daemon.storage.store import StoreReader
+from debriefd.outputs.files import file_name, write_whole
+from debriefd.outputs.reflection.excerpts import keep_only
+from debriefd.outputs.session.page import render_session_page
+from debriefd.processors.faults.notes import Lead, SessionNotes, notes_of
+from debriefd.processors.faults.stumbles import Stumble
+from debriefd.processors.session import Session
+from debriefd.sources.base import Identity
+from debriefd.sources.registry import source_for
+from debriefd.sources.text import digest
+
+
+@dataclass(frozen=True)
+class _Saved:
+    stamp: str
+    """Of the transcript, and of the code and settings that read it."""
+    active: float
+    notes: SessionNotes | None
+    """None for a session that turned out to be excluded."""
+
+
+class Notebook:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._folder = config.data_dir / "notes"
+        self._saved = {path: saved for path in self._folder.glob("*/*.json") if (saved := _load(path))}
+        self._code = fingerprint(config.settings)
+        self.warnings: list[str] = []
+
+    def sessions(self, ledger: Ledger) -> list[SessionNotes]:
+        """Those that are neither forgotten nor excluded."""
+        unwanted = Unwanted(self._config, ledger)
+        kept = [saved.notes for saved in self._saved.values() if saved.notes]
+        return [each for each in kept if _identity(each) not in unwanted and not unwanted.excludes(each.root)]
+
+    def catch_up(
+        self, ledger: Ledger, now: float, progress: Callable[[int, int], None] | None = None
+    ) -> None:
+        """Take notes on what is new or changed, and drop those that are forgotten or past retention."""
+        config, unwanted = self._config, Unwanted(self._config, ledger)
+        oldest = now - config.retention.keep.total_seconds()
+        recent = now - config.daemon.since.total_seconds()
+        version = f"{self._code} {digest(repr(config.daemon.exclude))}"
+        with self._store() as store:
+            rows = {self._path(row.agent, row.name): row for row in (store.sessions() if store else ())}
+            known = {
+                path: (row.identity, row.path, row.stamp, row.active)
+                for path, row in rows.items()
+                if row.active >= recent or path not in self._saved
+            }
+            for entry, who, _ in list_sessions(config):
+                if (path := self._path(who.agent, who.id)) in known or entry.mtime >= recent:
+                    known[path] = (who, entry.path, entry.stamp, entry.mtime)
+            expired = {
+                path
+                for path, row in rows.items()
+                if row.expired and (path not in known or known[path][2] == row.stamp)
+            }
+            for path, saved in list(self._saved.items()):
+                forgotten = saved.notes and unwanted.is_forgotten(_identity(saved.notes))
+                if forgotten or saved.active < oldest or path in expired:
+                    self.remove(path.parent.name, saved.notes.id if saved.notes else path.stem)
+            due = [
+                (path, who, transcript, _Saved(f"{stamp} {version}", active, None))
+                for path, (who, transcript, stamp, active) in known.items()
+                if path not in self._saved or self._saved[path].stamp != f"{stamp} {version}"
+                if active >= oldest and path not in expired and who not in unwanted
+            ]
+            for done, (path, who, transcript, saved) in enumerate(due, 1):
+                with self._warning():
+                    session = self._read(store, who, transcript)
+                    self._keep(path, saved, None if unwanted.covers(session) else session)
+                if progress:
+                    progress(done, len(due))
+        self.scrub_reports()
+
+    def pages(self, sessions: Iterable[SessionNotes]) -> dict[str, Path]:
+        """By mark, the page of each session that has one or can still be given one."""
+        paths = {each.mark: self._page(each.agent, each.id) for each in sessions}
+        for notes, session in self.reread(each for each in sessions if not paths[each.mark].exists()):
+            with self._warning():
+                _write_page(paths[notes.mark], session)
+        return {mark: path for mark, path in paths.items() if path.exists()}
+
+    def reread(self, sessions: Iterable[SessionNotes]) -> Iterator[tuple[SessionNotes, Session]]:
+        """Those whose transcript or journal is still there."""
+        with self._store() as store:
+            for notes in sessions:
+                with suppress(Problem):
+                    yield notes, self._read(store, _identity(notes), notes.path)
+
+    def remove(self, agent: str, session: str) -> None:
+        self._saved.pop(self._path(agent, session), None)
+        for path in (self._path(agent, session), self._page(agent, session)):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                path.unlink()
+
+    def scrub_reports(self) -> None:
+        """Take out of earlier reports what they show of sessions that have no notes any more."""
+        marks = {saved.notes.mark for saved in self._saved.values() if saved.notes}
+        for report in self._config.reflection_reports.glob("*.html"):
+            with self._warning():
+                page = report.read_bytes()
+                if (scrubbed := keep_only(page, marks)) != page:
+                    write_whole(report, scrubbed)
+
+    def _keep(self, path: Path, saved: _Saved, session: Session | None) -> None:
+        notes = notes_of(session) if session else None
+        if notes and (before := self._saved.get(path)) and before.notes and before.notes.root:
+            # Its worktree may be gone by now.
+            notes = replace(notes, project=before.notes.project, root=before.notes.root)
+        self._saved[path] = replace(saved, notes=notes)
+        if (page := self._page(path.parent.name, notes.id if notes else path.stem)).exists():
+            _write_page(page, session) if session else page.unlink()
+        write_whole(path, orjson.dumps(self._saved[path]), sync=False)
+
+    def _read(self, store: StoreReader | None, who: Identity, path: str) -> Session:
+        """From the journal, which is quicker, if it is current or is all that is left."""
+        entry = source_for(who.agent).stat(path)
+        with suppress(sqlite3.Error, Damaged):
+            row = store.stream_of(who) if store else None
+            serves = row and (entry is None or (row.stamp, row.fingerprint) == (entry.stamp, self._code))
+            if store and row and serves and row.revision and not row.expired:
+                return replace(kept_session(store, row, self._config.settings), gone=entry is None)
+        return load_session(path, self._config)
+
+    @contextmanager
+    def _store(self) -> Iterator[StoreReader | None]:
+        """A store that is out of order must not keep transcripts from being read."""
+        store = None
+        with suppress(sqlite3.Error, Problem):
+            store = StoreReader.open(self._config.data_dir)
+        try:
+            yield store
+        finally:
+            if store:
+                store.close()
+
+    @contextmanager
+    def _warning(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, Problem) as error:
+            self.warnings.append(reason(error))
+
+    def _path(self, agent: str, session: str) -> Path:
+        return self._folder / agent / f"{file_name(session)}.json"
+
+    def _page(self, agent: str, session: str) -> Path:
+        return self._config.reports_dir / agent / f"{file_name(session)}.html"
+
+
+def _identity(notes: SessionNotes) -> Identity:
+    return Identity(notes.agent, notes.id, cwd=notes.cwd)
+
+
+def _write_page(path: Path, session: Session) -> None:
+    write_whole(path, render_session_page(session).encode(errors="replace"), sync=False)
+
+
+def _load(path: Path) -> _Saved | None:
+    """None if it is damaged, so that the session is read again."""
+    try:
+        saved = orjson.loads(path.read_bytes())
+        if notes := saved["notes"]:
+            notes["stumbles"] = [Stumble(**each) for each in notes["stumbles"]]
+            notes["leads"] = [Lead(**each) for each in notes["leads"]]
+        return _Saved(saved["stamp"], saved["active"], notes and SessionNotes(**notes))
+    except (OSError, ValueError, KeyError, TypeError):
+        return None

@@ -1,0 +1,54 @@
+"""What most deserves the user's time, among findings and faults alike."""
+
+from collections.abc import Sequence
+
+from debriefd.outputs.phrasing import plural
+from debriefd.outputs.reflection.faults import Fault
+from debriefd.outputs.reflection.text import from_home, place
+from debriefd.outputs.reflection.topics import Topic
+from debriefd.sources.text import one_line
+
+
+def to_fix(topics: Sequence[Topic], faults: Sequence[Fault]) -> list[Topic | Fault]:
+    """Best first. A correction took the user's attention, so it weighs more than the agent's detour."""
+
+    def weight(each: Topic | Fault) -> tuple[bool, int]:
+        sessions = len(set(each.sessions))
+        return bool(each.came_back), 2 * sessions + len(each.entries) if isinstance(
+            each, Topic
+        ) else 2 * sessions
+
+    found: list[Topic | Fault] = [topic for topic in topics if topic.awaits_answer and not topic.mended]
+    found += [fault for fault in faults if fault.awaits_answer]
+    return sorted(found, key=weight, reverse=True)
+
+
+def unanswered(topics: Sequence[Topic], faults: Sequence[Fault]) -> list[Topic | Fault]:
+    return [*to_fix(topics, faults), *(topic for topic in topics if topic.awaits_answer and topic.mended)]
+
+
+def highlights(topics: Sequence[Topic], faults: Sequence[Fault], most: int = 3) -> list[str]:
+    """The most useful things learned, each in a sentence or two that are safe on a terminal."""
+    told = (
+        _finding(each) if isinstance(each, Topic) else _fault(each) for each in to_fix(topics, faults)[:most]
+    )
+    return [one_line(text, 600) for text in told]
+
+
+def _finding(topic: Topic) -> str:
+    cause, count = topic.cause, len(topic.entries)
+    others = f", one of {count} such corrections" if count > 1 else ""
+    said = f"In {topic.context} you said “{one_line(topic.newest_first[0].quote, 120)}”{others}."
+    if cause.verdict == "absent":
+        rule = one_line(cause.rule.removeprefix("- "), 200)
+        return f"{said} No instruction covers it; add to {place(topic) or 'the instructions'}: {rule}"
+    why = "the agent does not follow it" if cause.verdict == "ignored" else "this agent did not read it"
+    return f"{said} {place(topic)} has the rule, but {why}."
+
+
+def _fault(fault: Fault) -> str:
+    error = one_line(fault.recurring.example.stumble.error, 120)
+    return (
+        f"In {fault.context}, {plural(len(fault.sessions), 'session')} ran into “{error}”."
+        f" Add to {from_home(fault.cause.file) or 'its instructions'}: {fault.recurring.rule}"
+    )
