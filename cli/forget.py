@@ -16,6 +16,7 @@ def command(session: str) -> None:
     from debriefd.daemon.admin.forget import forget, resolve
     from debriefd.daemon.config import load_config
     from debriefd.daemon.storage.database import set_aside_in
+    from debriefd.daemon.storage.write_ups import SessionFiles
 
     config = load_config()
     agent, id = resolve(config, session)
@@ -23,7 +24,7 @@ def command(session: str) -> None:
         click.echo(f"Forgot {id}: its journal, report and timeline are gone.")
         untouched = [config.reflection_log, config.reflection_reports, config.index_file]
         click.echo("Whatever these hold of it is still there:")
-        for path in (*untouched, *set_aside_in(config.data_dir)):
+        for path in (*untouched, *set_aside_in(config.data_dir), *SessionFiles(config).unreadable):
             click.echo(f"  {path}")
     else:
         click.echo(f"The daemon will forget {id} as soon as it can.")

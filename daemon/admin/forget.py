@@ -3,6 +3,7 @@
 import os
 import time
 from contextlib import suppress
+from urllib.parse import unquote
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.reflection_log import ORIGIN
@@ -13,8 +14,9 @@ from debriefd.daemon.sessions import listing, loading, lookup
 from debriefd.daemon.storage import retention
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.daemon.storage.records import StreamRow
-from debriefd.daemon.storage.store import Store, StoreReader
-from debriefd.daemon.storage.write_ups import remove_files
+from debriefd.daemon.storage.store import StoreReader
+from debriefd.daemon.storage.write_ups import SessionFiles
+from debriefd.daemon.storage.writer import Store
 
 _PATIENCE = 10
 
@@ -28,7 +30,7 @@ def resolve(config: Config, reference: str) -> tuple[str, str]:
         identity = identity or loading.load_session(path, config).main.identity
         return identity.agent, identity.parent or identity.id
     # Reports outlive a store that was corrupt or deleted.
-    agents = {file.stem: file.parent.name for file in config.reports_dir.glob("*/*.md")}
+    agents = {unquote(name): agent for agent, name in SessionFiles(config).rest()}
     agents |= {row.name: row.agent for row in stored}
     if reference not in agents:
         agents |= {each.identity.id: each.identity.agent for each in listing.list_sessions(config)}
@@ -45,10 +47,11 @@ def forget(config: Config, agent: str, session: str) -> bool:
     deadline = time.monotonic() + _PATIENCE
     while time.monotonic() < deadline:
         with suppress(Busy), sole_writer(config.data_dir), Store(config.data_dir) as store:
-            retention.purge(config, store, agent, session)
+            retention.purge(config, store, [name])
             return True
         if not any((row.agent, row.name) == (agent, session) for row in _stored(config)):
-            remove_files(config, agent, session)
+            files = SessionFiles(config).take(agent, session)
+            retention.remove_outside_store(config, session, files)
             return True
     return False
 

@@ -63,7 +63,8 @@ def check_keys(name: str, table: object, allowed: list[str]) -> dict[str, Any]:
 def build(section: type[T], name: str, table: object) -> T:
     known = {item.name: item for item in fields(section)}  # type: ignore[arg-type]
     values = {}
-    for key, given in check_keys(name, table, list(known)).items():
+    written = check_keys(name, table, list(known))
+    for key, given in written.items():
         item = known[key]
         value = values[key] = convert(item.type, f"{name}.{key}", given)
         least, most = item.metadata["least"], item.metadata["most"]
@@ -72,6 +73,8 @@ def build(section: type[T], name: str, table: object) -> T:
         if most is not None and not value <= most:
             raise Problem(f"{name}.{key} is {given!r}, but must be at most {most}")
     try:
+        if check_wording := getattr(section, "check_wording", None):
+            check_wording(written)
         return section(**values)
     except ValueError as error:
         raise Problem(f"{name}.{error}") from None

@@ -8,7 +8,7 @@ from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.outputs import OUTPUTS
 from debriefd.daemon.delivery.outputs.base import Effect, Item, Output
 from debriefd.daemon.errors import internal_error
-from debriefd.daemon.storage.store import Effects, Letter, StreamRow
+from debriefd.daemon.storage.records import Effects, Letter, StreamRow
 from debriefd.outputs.files import write_whole
 from debriefd.outputs.notifications.alerts import SessionAlert
 from debriefd.processors.base import Facts

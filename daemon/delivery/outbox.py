@@ -14,7 +14,7 @@ from debriefd.daemon.delivery.outputs.base import Delivery, Output
 from debriefd.daemon.errors import Problem, internal_error, reason
 from debriefd.daemon.health import Health
 from debriefd.daemon.locks import Busy
-from debriefd.daemon.storage.store import Store
+from debriefd.daemon.storage.writer import Store
 from debriefd.sources.text import iso_time
 
 RETRY = 10.0
@@ -51,8 +51,7 @@ class Outbox:
     def _send(self, output: Output, since: str) -> None:
         if self.clock() < self._not_before.get(output, 0):
             return
-        query = "SELECT id, data FROM outbox WHERE kind = ? AND time >= ? ORDER BY stream, id LIMIT ?"
-        letters = self.store.db.execute(query, (output.kind, since, _BATCH)).fetchall()
+        letters = self.store.letters(output.kind, since, _BATCH)
         try:
             if letters:
                 output.deliver([orjson.loads(data) for _, data in letters], self.delivery)
@@ -68,7 +67,7 @@ class Outbox:
             if letters:
                 self.health.clear(output.title)
                 with self.store.transaction():
-                    self.store.db.executemany("DELETE FROM outbox WHERE id = ?", [(id,) for id, _ in letters])
+                    self.store.delivered(id for id, _ in letters)
             if len(letters) < _BATCH and not since:
                 self._waiting.discard(output)
             self.more |= len(letters) == _BATCH

@@ -10,7 +10,8 @@ from debriefd.daemon.errors import internal_error, reason
 from debriefd.daemon.health import Health
 from debriefd.daemon.sessions.copies import originals_first
 from debriefd.daemon.sessions.exclusion import Unwanted
-from debriefd.daemon.storage.store import Store
+from debriefd.daemon.storage.ledger import Ledger
+from debriefd.daemon.storage.writer import Store
 from debriefd.sources.base import Entry, Identity, SourceError
 from debriefd.sources.registry import AGENTS, source_for
 from debriefd.sources.text import epoch
@@ -36,11 +37,17 @@ def roots_of(config: Config) -> list[Root]:
 
 class Catalog:
     def __init__(
-        self, config: Config, store: Store, health: Health, fingerprint: str, clock: Callable[[], float]
+        self,
+        config: Config,
+        store: Store,
+        ledger: Ledger,
+        health: Health,
+        fingerprint: str,
+        clock: Callable[[], float],
     ) -> None:
         self.config, self.store, self.health, self.clock = config, store, health, clock
         self.roots = roots_of(config)
-        self.unwanted = Unwanted(config)
+        self.unwanted = Unwanted(config, ledger)
         self.changed: dict[int, Entry] = {}
         """The streams to read, for the scheduler to take."""
         self._cutoff = clock() - config.daemon.since.total_seconds()
@@ -50,25 +57,19 @@ class Catalog:
         self._recent: dict[str, tuple[Root, float]] = {}
         self._faulty: set[str] = set()
         self._left_old = False
+        upgraded = store.unread_since_upgrade()
         for row in store.streams():
-            if row.identity in self.unwanted:
+            if self.unwanted.by_name(row.identity):
                 continue
             self._streams[row.path] = row.id
             # Stale state is rebuilt now if the session is recent, and otherwise when it next changes.
-            if row.fingerprint == fingerprint or row.expired or row.active < self._cutoff:
+            can_wait = row.expired or (row.active < self._cutoff and row.id not in upgraded)
+            if row.fingerprint == fingerprint or can_wait:
                 self._stamps[row.path] = row.stamp
 
     @property
     def size(self) -> int:
         return len(self._stamps)
-
-    @property
-    def forgotten(self) -> set[str]:
-        return self.unwanted.forgotten
-
-    @forgotten.setter
-    def forgotten(self, names: set[str]) -> None:
-        self.unwanted.forgotten = names
 
     def sweep(self) -> None:
         """Look at everything. File events are only hints, so this is what nothing escapes."""
@@ -153,7 +154,7 @@ class Catalog:
                 del self._recent[next(iter(self._recent))]
 
     def _identify(self, root: Root, entry: Entry) -> Identity | None:
-        """Whose the transcript is, if it is one to follow."""
+        """Whose the transcript is, if it says."""
         source = source_for(root.agent)
         try:
             entry.path.encode()
@@ -167,7 +168,7 @@ class Catalog:
         except Exception as error:  # One bad file must not stop the others.
             self._warn(entry.path, internal_error(error))
         else:
-            if identity and identity not in self.unwanted:
+            if identity:
                 return identity
             self._stamps[entry.path] = entry.stamp
         return None
@@ -179,6 +180,10 @@ class Catalog:
         with self.store.transaction():
             for identity, sighting in found:
                 root, entry = sighting
+                if self.unwanted.by_name(identity):
+                    self.unwanted.note(identity)  # Its sub-agents go with it, and theirs.
+                    self._stamps[entry.path] = entry.stamp
+                    continue
                 known = self.store.stream_of(identity)
                 if known is None:
                     taken.append((self.store.add(identity, str(root.folder), entry.path), sighting, ""))

@@ -24,7 +24,9 @@ from debriefd.daemon.logs import logger
 from debriefd.daemon.storage import database, retention
 from debriefd.daemon.storage.fingerprint import fingerprint
 from debriefd.daemon.storage.ledger import Ledger
-from debriefd.daemon.storage.store import Store, store_path
+from debriefd.daemon.storage.schema import store_path
+from debriefd.daemon.storage.write_ups import note_reports_folder
+from debriefd.daemon.storage.writer import Store
 from debriefd.outputs.files import write_whole
 from debriefd.outputs.notifications.wording import Message
 
@@ -140,6 +142,7 @@ class Daemon:
         for path in (ledger.path, store_path(self.config.data_dir)):
             self._inodes[path] = _inode(path)
             self._open.callback(self._inodes.pop, path)
+        note_reports_folder(self.config)
         notifier = Notifier(self.config, ledger, self.clock, self._show, self._echo)
         self._open.callback(notifier.flush)
         scheduler = Scheduler(
@@ -151,9 +154,9 @@ class Daemon:
     def _open_store(self) -> Store:
         try:
             store = Store(self.config.data_dir)
-            if not self._suspect or database.is_sound(store.db):
+            if not self._suspect or store.is_sound():
                 return store
-            store.db.close()
+            store.close()
         except sqlite3.Error as error:
             if not database.is_corruption(error):
                 raise

@@ -5,38 +5,28 @@ What a job returns is committed by the daemon. One that is lost in a crash is si
 
 import sqlite3
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-
-import orjson
+from dataclasses import dataclass
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.delivery.effects import Outputs
 from debriefd.daemon.errors import Problem, internal_error, reason
-from debriefd.daemon.repo.projects import ProjectFacts
-from debriefd.daemon.sessions import archive
+from debriefd.daemon.follow.write_up import Writer
+from debriefd.daemon.repo.projects import ProjectFacts, project_of
+from debriefd.daemon.sessions import archive, settled
+from debriefd.daemon.sessions.exclusion import Unwanted, folders_in
 from debriefd.daemon.sessions.reader import StreamReader
 from debriefd.daemon.storage import database
 from debriefd.daemon.storage.journal import Damaged, pack_events, pack_state, pack_value, unpack_state
+from debriefd.daemon.storage.records import Advance, StreamRow, WrittenUp, facts_of, tally_of
 from debriefd.daemon.storage.retention import is_cold
-from debriefd.daemon.storage.store import (
-    Advance,
-    Effects,
-    SavedRows,
-    StoreReader,
-    StreamRow,
-    facts_of,
-)
+from debriefd.daemon.storage.store import StoreReader
 from debriefd.processors.base import Facts
-from debriefd.processors.join import join
-from debriefd.processors.pipeline import Pipeline
+from debriefd.processors.outcomes import Correction
 from debriefd.processors.session import Stream
+from debriefd.processors.tables import correction_row
 from debriefd.sources.base import Reading, Rewritten, SourceError, Tally
 from debriefd.sources.events import UserMessage
 from debriefd.sources.registry import source_for
 from debriefd.sources.rows import Rows
-
-_BLOCK = 5000
-"""Events in a repacked block of the journal."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,18 +56,6 @@ class ReadAndWriteUp:
 
 
 @dataclass(slots=True)
-class WrittenUp:
-    conclusions: bytes
-    effects: Effects
-    problem: str = ""
-    """Why an output is missing. The others were written, and the write-up is due again."""
-    has_report: bool = False
-    """A session in which the agent never replied has none."""
-    revisions: dict[int, int] = field(default_factory=dict)
-    repacked: dict[int, list[bytes]] = field(default_factory=dict)
-
-
-@dataclass(slots=True)
 class ReadAndWrittenUp:
     read: Advance
     written: WrittenUp
@@ -92,18 +70,39 @@ class Failure:
     """The stream's stored state is unusable."""
     corrupt: bool = False
     """The store is."""
+    excluded: bool = False
+    """It works in an excluded folder, so what was read is not to be stored."""
 
 
 Job = Read | WriteUp | ReadAndWriteUp
 Done = Advance | WrittenUp | ReadAndWrittenUp | Failure
 
 
-class JobRunner:
-    def __init__(self, config: Config, store: StoreReader, fingerprint: str) -> None:
-        self.config, self.store, self.fingerprint = config, store, fingerprint
-        self._batch, self._outputs = 0, Outputs(config)
+class _NeedsWorker(Exception):
+    pass
 
-    def run(self, job: Job) -> Done:
+
+class _Excluded(Exception):
+    pass
+
+
+def _leave_to_worker(folder: str) -> ProjectFacts:
+    raise _NeedsWorker
+
+
+class JobRunner:
+    def __init__(
+        self, config: Config, store: StoreReader, fingerprint: str, *, resident: bool = False
+    ) -> None:
+        """A `resident` runner never looks at a project's folder: on macOS that can wait for a dialog."""
+        self.config, self.store, self.fingerprint, self._resident = config, store, fingerprint, resident
+        self._writer = Writer(config, store, 0)
+        self._unwanted = Unwanted(config)
+
+    def run(self, job: Job) -> Done | None:
+        """None if it must be run again by a worker."""
+        if not isinstance(job, Read) and job.batch != self._writer.batch:
+            self._writer = Writer(self.config, self.store, job.batch)
         try:
             with self.store.snapshot():
                 row = self.store.stream(job.stream)
@@ -111,7 +110,11 @@ class JobRunner:
                     return Failure("no longer in the store")
                 if isinstance(job, ReadAndWriteUp):
                     return self._read_and_write_up(row, job)
-                return self._read(row, job) if isinstance(job, Read) else self._write_up(row, job)
+                return self._read(row, job) if isinstance(job, Read) else self._write_up(row)
+        except _NeedsWorker:
+            return None
+        except _Excluded:
+            return Failure("it is excluded", excluded=True)
         except Damaged:
             return Failure("what was stored of it is damaged", damaged=True)
         except (OSError, SourceError, Problem, sqlite3.Error) as error:
@@ -120,15 +123,17 @@ class JobRunner:
             return Failure(internal_error(error))
 
     def _reader(self, row: StreamRow, *, resume: bool) -> StreamReader:
-        saved = self.store.blob("checkpoints", row.id) if resume else None
+        saved = self.store.checkpoint(row.id) if resume else None
         first = facts_of(row)
+        captured = ProjectFacts(first.project, first.root, first.instructions)
+        look_up = _leave_to_worker if self._resident else project_of
         return StreamReader(
             unpack_state(saved) if saved else None,
-            Rows(SavedRows(self.store.db, row.id) if saved else None),
+            Rows(self.store.saved_rows(row.id) if saved else None),
             self.config.settings,
             judged=not row.parent,
             child=archive.child_facts(self.store, row),
-            project=ProjectFacts(first.project, first.root, first.instructions) if first.project else None,
+            project=lambda folder: captured if first.project else look_up(folder),
         )
 
     def _read(self, row: StreamRow, job: Read) -> Advance:
@@ -152,7 +157,7 @@ class JobRunner:
             reader.pipeline.effects.clear()
             main = Stream(row.identity, row.path, job.size, reading.events, reading.tally, reader.facts)
             with suppress(Exception):  # What was read stands. A write-up of its own will name the fault.
-                return ReadAndWrittenUp(read, self._conclude(row, reader.pipeline, [main], job.batch))
+                return ReadAndWrittenUp(read, self._writer.just_read(row, reader.pipeline, main))
         return read
 
     def _advance(
@@ -164,9 +169,15 @@ class JobRunner:
         restarted: bool,
         resumable: bool = True,
     ) -> Advance:
+        self._check_folders(row, reader, reading)
+        emitted = reader.pipeline.effects
+        tables = reader.checkpoint.tabulator.feed(reading.events)
+        tables.findings += [correction_row(each) for each in emitted if isinstance(each, Correction)]
+        effects = self._writer.outputs.effects(row, reader.facts, emitted)
         typed = (event.time for event in reversed(reading.events) if type(event) is UserMessage)
         return Advance(
             restarted=restarted,
+            replayed=restarted and self._is_replay(row, reading),
             more=reading.more,
             held=reading.held,
             checkpoint=pack_state(reader.checkpoint) if resumable else None,
@@ -176,46 +187,44 @@ class JobRunner:
                 for key, value in table.changed.items()
             ],
             events=pack_events(reading.events) if reading.events else None,
-            facts=orjson.dumps(reader.facts),
-            tally=orjson.dumps(reading.tally),
-            effects=self._outputs.effects(row, reader.facts, reader.pipeline.effects),
+            facts=reader.facts,
+            tally=reading.tally,
+            tables=tables,
+            effects=settled.new_effects(self.store.upgraded(row.id), effects) if effects.letters else effects,
             typed_at=next(typed, ""),
             problem=_silence(reader.facts, reading.tally),
         )
 
-    def _write_up(self, row: StreamRow, job: WriteUp) -> WrittenUp:
-        family = self.store.family(row.agent, row.name)
-        streams, repacked = [], {}
-        for each in family:
-            blocks = self.store.journal(each.id)
-            streams.append(archive.load_stream(each, blocks))
-            events = streams[-1].events
-            # A live session leaves a block for every line or two, and small blocks compress badly.
-            if len(blocks) > 4 + len(events) // 500:
-                repacked[each.id] = [
-                    pack_events(events[n : n + _BLOCK]) for n in range(0, len(events), _BLOCK)
-                ]
-        if row.resumes(self.fingerprint):
-            pipeline = self._reader(row, resume=True).pipeline
-        else:
-            pipeline = archive.replay(self.store, row, streams[0], self.config.settings)
-        done = self._conclude(row, pipeline, streams, job.batch)
-        return replace(done, revisions={each.id: each.revision for each in family}, repacked=repacked)
+    def _check_folders(self, row: StreamRow, reader: StreamReader, reading: Reading) -> None:
+        patterns = self.config.daemon.exclude
+        if not patterns:
+            return
+        folders = set(folders_in(reading.events))
+        if reader.checkpoint.exclude != patterns:
+            before = facts_of(row)
+            folders |= {row.cwd, before.cwd, before.root}
+        if folders and self._resident:
+            raise _NeedsWorker
+        if any(map(self._unwanted.excludes, folders)):
+            raise _Excluded
+        reader.checkpoint.exclude = patterns
 
-    def _conclude(self, row: StreamRow, pipeline: Pipeline, streams: list[Stream], batch: int) -> WrittenUp:
-        main, *children = streams
-        session = join(main, children, pipeline.conclude())
-        effects = self._outputs.effects(row, main.facts, pipeline.effects)
-        effects.letters += self._outputs.write_up_letters(session, row)
-        done = WrittenUp(orjson.dumps(session.conclusions), effects)
-        if any(stream.facts.turn for stream in (session.main, *session.children)):
-            done.has_report = True
-            if batch != self._batch:
-                self._batch, self._outputs = batch, Outputs(self.config)
-            done.problem = self._outputs.write_files(
-                replace(session, gone=source_for(row.agent).stat(row.path) is None)
-            )
-        return done
+    def _is_replay(self, row: StreamRow, reading: Reading) -> bool:
+        """Whether other code read this same transcript. What that made of it, and we do not, is no loss."""
+        entry = (
+            source_for(row.agent).stat(row.path) if row.fingerprint not in ("", self.fingerprint) else None
+        )
+        if entry is None:
+            return False
+        before, now = tally_of(row), reading.tally
+        has_only_grown = entry.size >= row.size and "" < now.first <= before.last
+        return entry.stamp == row.stamp or has_only_grown
+
+    def _write_up(self, row: StreamRow) -> WrittenUp:
+        resumes = row.resumes(self.fingerprint)
+        return self._writer.stored(
+            row, (lambda: self._reader(row, resume=True).pipeline) if resumes else None
+        )
 
 
 def _silence(facts: Facts, tally: Tally) -> str:

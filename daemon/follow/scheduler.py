@@ -21,7 +21,6 @@ from debriefd.daemon.follow.jobs import (
     ReadAndWriteUp,
     ReadAndWrittenUp,
     WriteUp,
-    WrittenUp,
 )
 from debriefd.daemon.follow.pool import Pool
 from debriefd.daemon.follow.stages import Signal, Stage, Streams
@@ -30,7 +29,8 @@ from debriefd.daemon.logs import logger
 from debriefd.daemon.storage import retention
 from debriefd.daemon.storage.database import Corrupt
 from debriefd.daemon.storage.ledger import Ledger
-from debriefd.daemon.storage.store import Advance, Store, StreamRow
+from debriefd.daemon.storage.records import Advance, StreamRow, WrittenUp
+from debriefd.daemon.storage.writer import Store
 from debriefd.sources.base import Entry
 from debriefd.sources.registry import source_for
 from debriefd.sources.text import epoch
@@ -62,19 +62,20 @@ class Scheduler:
     ) -> None:
         self.config, self.store, self.ledger, self.pool = config, store, ledger, pool
         self.notifier, self.health, self.clock = notifier, health, clock
-        self.catalog = Catalog(config, store, health, fingerprint, clock)
+        self.catalog = Catalog(config, store, ledger, health, fingerprint, clock)
         self.outbox = Outbox(config, store, Delivery(ledger, notifier, clock), health)
         self.wary = False
         """The last run ended badly, perhaps on a record: leave what is unread to the workers."""
         self.written = 0
-        self._runner = JobRunner(config, store, fingerprint)
+        self._runner = JobRunner(config, store, fingerprint, resident=True)
         self._streams = Streams()
         self._write_ups = Deadlines[int]()
         """When each session with news will count as idle."""
         self._batch = 0
         self._ledger_stamp = 0
-        for row in list(store.streams("written < revision")):
+        for row in store.unwritten():
             self._touch(row)
+        self._purged: set[str] = set()
         self.obey_ledger()
 
     @property
@@ -193,6 +194,8 @@ class Scheduler:
                 row = self.store.stream(job.stream)
                 if row is None:
                     self._streams.move(job.stream, Signal.ENDED)
+                elif not isinstance(job, WriteUp) and self._streams[row.id].stage is Stage.AT_REST:
+                    self._touch_if_unwritten(row)  # Its session was excluded while it was being read.
                 elif isinstance(done, ReadAndWrittenUp):
                     self._both_ended(row, done)
                 elif isinstance(done, Advance):
@@ -233,6 +236,8 @@ class Scheduler:
         deaths = self._streams[row.id].deaths
         if failure is None:
             self._streams.move(row.id, Signal.UNFINISHED)
+        elif failure.excluded:
+            self._exclude(row)
         elif failure.died and deaths <= _DEATHS:
             self._streams.move(row.id, Signal.UNFINISHED, deaths=deaths + 1)
         elif failure.damaged and row.resumable:
@@ -242,16 +247,30 @@ class Scheduler:
             self._streams.move(row.id, Signal.ENDED)
             self._unreadable(row, failure.message)
 
+    def _exclude(self, row: StreamRow) -> None:
+        """What was stored before the session came to an excluded folder stays, and is written up."""
+        self.catalog.unwanted.note(row.identity, self.ledger)
+        streams = [row] if row.parent else self.store.family(row.agent, row.name)
+        self._unfollow(streams)
+        for each in streams:
+            if row.revision and each.revision:
+                self.store.release(each.id)
+            else:
+                self.store.remove(each.id)
+        self._touch_if_unwritten(row)
+
     def _unreadable(self, row: StreamRow, problem: str) -> None:
         """What was read before is still written up. The rest is tried again at each sweep."""
         self.catalog.retry(row.path)
         if source_for(row.agent).stat(row.path):
             self.health.warn(row.path, problem)
         self.store.release(row.id)
+        self._touch_if_unwritten(row)
+
+    def _touch_if_unwritten(self, row: StreamRow) -> None:
         session = self.store.session_of(row)
-        if session and any(
-            each.written < each.revision for each in self.store.family(session.agent, session.name)
-        ):
+        family = self.store.family(session.agent, session.name) if session else []
+        if any(map(self.store.is_unwritten, family)):
             self._touch(row)
 
     def _write_up_ended(self, row: StreamRow, done: WrittenUp | Failure | None) -> None:
@@ -273,10 +292,7 @@ class Scheduler:
             if done.has_report:
                 self.health.clear(REPORTS)
                 self.written += 1
-            self.store.wrote_up(row.id, done.conclusions, done.revisions)
-            for stream, blocks in done.repacked.items():
-                if (current := self.store.stream(stream)) and current.revision == done.revisions[stream]:
-                    self.store.repack(stream, blocks)
+            self.store.wrote_up(row.id, done)
 
     def obey_ledger(self) -> None:
         """Carry out `debriefd forget`, which leaves its request in the ledger."""
@@ -285,11 +301,14 @@ class Scheduler:
             return
         self._ledger_stamp = stamp
         forgotten = set(self.ledger.all(retention.FORGOTTEN))
-        for name in forgotten - self.catalog.forgotten:
-            for row in retention.purge(self.config, self.store, *name.split(":", 1)):
-                self.catalog.drop(row.path)
-                self._streams.move(row.id, Signal.ENDED)
-        self.catalog.forgotten = forgotten
+        if names := forgotten - self._purged:
+            self._unfollow(retention.purge(self.config, self.store, names))
+        self.catalog.unwanted.forgotten = self._purged = forgotten
+
+    def _unfollow(self, rows: list[StreamRow]) -> None:
+        for row in rows:
+            self.catalog.drop(row.path)
+            self._streams.move(row.id, Signal.ENDED)
 
 
 def _entry_of(row: StreamRow) -> Entry:

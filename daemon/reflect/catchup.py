@@ -16,6 +16,7 @@ from debriefd.daemon.sessions.copies import originals_first
 from debriefd.daemon.sessions.exclusion import Unwanted
 from debriefd.daemon.sessions.listing import Listed, list_sessions, project_sessions
 from debriefd.daemon.sessions.loading import load_session
+from debriefd.daemon.sessions.settled import logged_until
 from debriefd.daemon.storage.fingerprint import fingerprint
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.daemon.storage.records import facts_of
@@ -62,7 +63,7 @@ def catch_up(
     items: list[LogItem] = []
     notes: dict[tuple[str, str], str] = {}
     written_up = _written_up(config, unread)
-    unwanted = Unwanted(config)
+    unwanted, settled = Unwanted(config), logged_until(config)
     for done, each in enumerate(originals_first(unread, lambda e: (e.identity, e.entry.path)), 1):
         try:
             facts, corrections = written_up.get(_name(each)) or _read(config, each)
@@ -70,7 +71,8 @@ def catch_up(
             warnings.append(str(problem))
         else:
             if not (unwanted.excludes(facts.cwd) or unwanted.excludes(facts.root)):
-                who = each.identity
+                who, until = each.identity, settled.get(_name(each))
+                corrections = [one for one in corrections if until is None or one.time > until]
                 items += [LogItem(who.agent, who.id, facts.root, one, who.cwd) for one in corrections]
                 notes[CAUGHT_UP, _name(each)] = f"{each.entry.stamp} {settings}"
         if progress:

@@ -1,25 +1,63 @@
 """Sessions as the store has them, which is all that is left once a transcript is deleted."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 
 import orjson
 
-from debriefd.daemon.storage.journal import unpack_events
+from debriefd.daemon.storage.journal import Damaged, unpack_events
 from debriefd.daemon.storage.records import StreamRow, facts_of, tally_of
 from debriefd.daemon.storage.store import StoreReader
 from debriefd.processors.base import Facts
 from debriefd.processors.join import join
 from debriefd.processors.outcomes import Conclusions, Correction, Finding, SessionError
-from debriefd.processors.pipeline import Pipeline, new_state
+from debriefd.processors.pipeline import Pipeline, learn, new_state
+from debriefd.processors.restore import restore
 from debriefd.processors.session import Session, Stream
 from debriefd.processors.settings import Settings
+from debriefd.sources.base import Tally
+from debriefd.sources.events import Event
 from debriefd.sources.rows import Rows
 from debriefd.sources.text import masked_again
 
 
 def load_stream(row: StreamRow, blocks: list[bytes]) -> Stream:
-    events = [event for block in blocks for event in unpack_events(block)]
-    return Stream(row.identity, row.path, row.size, events, tally_of(row), facts_of(row))
+    return Stream(row.identity, row.path, row.size, _events(blocks), tally_of(row), facts_of(row))
+
+
+def _events(blocks: list[bytes]) -> list[Event]:
+    return [event for block in blocks for event in unpack_events(block)]
+
+
+def with_lost_history(store: StoreReader, row: StreamRow, stream: Stream) -> tuple[Stream, list[int]]:
+    """The stream with what only its earlier editions have, or else itself; and the editions not needed."""
+    spare = []
+    for edition in store.editions(row.id):
+        before = stream
+        with suppress(Damaged):
+            stream = _restored(stream, _events(edition.blocks), edition.tally)
+        if stream is before:
+            spare.append(edition.revision)
+    return stream, spare
+
+
+def _restored(stream: Stream, earlier: list[Event], then: Tally) -> Stream:
+    events = restore(earlier, stream.events)
+    if events is stream.events:
+        return stream
+    events, facts, now = masked_again(events), Facts(), stream.tally
+    for event in events:
+        if not event.thread:
+            learn(facts, event)
+    # The two overlap by an unknown amount, so the totals are lower bounds.
+    tokens = {
+        name: max(now.tokens.get(name, 0), then.tokens.get(name, 0)) for name in now.tokens | then.tokens
+    }
+    tally = replace(now, records=max(now.records, then.records), tokens=tokens)
+    for time in filter(None, (then.first, then.last)):
+        tally.saw(time)
+    return replace(stream, events=events, tally=tally, facts=facts)
 
 
 def child_facts(store: StoreReader, parent: StreamRow) -> Callable[[str], Facts | None]:
@@ -40,8 +78,12 @@ def replay(store: StoreReader, row: StreamRow, stream: Stream, settings: Setting
 
 def saved_conclusions(store: StoreReader, row: StreamRow) -> Conclusions | None:
     """What the last write-up concluded, unless the session went on after it."""
+    return _last_conclusions(store, row) if row.written == row.revision else None
+
+
+def _last_conclusions(store: StoreReader, row: StreamRow) -> Conclusions | None:
     data = store.conclusions(row.id)
-    if data is None or row.written != row.revision:
+    if data is None:
         return None
     saved = orjson.loads(data)
     return Conclusions(
@@ -52,10 +94,34 @@ def saved_conclusions(store: StoreReader, row: StreamRow) -> Conclusions | None:
     )
 
 
+def conclusions_of_whole(
+    store: StoreReader, row: StreamRow, whole: Stream, current: Conclusions, settings: Settings
+) -> Conclusions:
+    """For a session with lost history. What only the tools' output could prove stays proven."""
+    found = replay(store, row, whole, settings).conclude()
+    last = _last_conclusions(store, row) or Conclusions()
+    moments = {event.moment for event in whole.events}
+    corrections = {
+        each.moment: each for each in (*last.corrections, *found.corrections) if each.moment in moments
+    }
+    errors = {each.key: each for each in (*last.errors, *current.errors) if each.moment in moments}
+    findings = {each.id: each for each in last.findings if each.certainty == "proven"}
+    for each in found.findings:
+        if each.certainty == "proven" or each.id not in findings:
+            findings[each.id] = each
+    return Conclusions(
+        sorted(findings.values(), key=lambda each: (each.certainty != "proven", each.severity != "WARN")),
+        found.unjudged,
+        sorted(corrections.values(), key=lambda each: each.time),
+        list(errors.values()),
+    )
+
+
 def kept_session(store: StoreReader, row: StreamRow, settings: Settings) -> Session:
     with store.snapshot():
         main, *children = (
-            load_stream(each, store.journal(each.id)) for each in store.family(row.agent, row.name)
+            with_lost_history(store, each, load_stream(each, store.journal(each.id)))[0]
+            for each in store.family(row.agent, row.name)
         )
         conclusions = saved_conclusions(store, row) or replay(store, row, main, settings).conclude()
     for stream in (main, *children):
@@ -63,3 +129,23 @@ def kept_session(store: StoreReader, row: StreamRow, settings: Settings) -> Sess
     session = join(main, children, masked_again(conclusions))
     session.gone = True
     return session
+
+
+def completed(store: StoreReader, session: Session, settings: Settings) -> Session:
+    """A session just read from its transcript, with whatever that has lost and the store has kept."""
+    main = session.main
+    with store.snapshot():
+        row = store.stream_of(main.identity)
+        if row is None or (main.size >= row.size and not store.editions(row.id)):
+            return session
+        kept, _ = with_lost_history(store, row, load_stream(row, store.journal(row.id)))
+        whole = _restored(main, [event for event in kept.events if not event.thread], kept.tally)
+        if whole is main:
+            return session
+        conclusions = conclusions_of_whole(store, row, whole, session.conclusions, settings)
+        found = {child.identity.id for child in session.children}
+        gone = [each for each in store.family(row.agent, row.name)[1:] if each.name not in found]
+        children = [load_stream(each, store.journal(each.id)) for each in gone]
+    for child in children:
+        child.events = masked_again(child.events)
+    return join(whole, session.children + children, masked_again(conclusions))

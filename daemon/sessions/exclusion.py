@@ -12,38 +12,49 @@ from debriefd.daemon.storage.retention import FORGOTTEN
 from debriefd.processors.session import Session
 from debriefd.sources.base import Identity
 from debriefd.sources.events import Context, Event, Project
+from debriefd.sources.text import digest
+
+_EXCLUDED = "excluded"
+"""The ledger's kind for sessions that only a read showed to be excluded: a digest of the patterns then."""
 
 
 class Unwanted:
     """What the user has asked us to keep nothing of, as of when this was made.
 
-    Only `is_forgotten` and `by_name` are for the resident loop: the rest looks at projects' folders.
+    Only `is_forgotten`, `by_name` and `note` are for the resident loop: the rest looks at projects' folders.
     """
 
     def __init__(self, config: Config, ledger: Ledger | None = None) -> None:
         self.forgotten = set(ledger.all(FORGOTTEN)) if ledger else set()
         """As `AGENT:ID`."""
+        self._patterns = digest(repr(sorted(config.daemon.exclude)))
+        noted = ledger.all(_EXCLUDED) if ledger and config.daemon.exclude else {}
+        self._excluded = {name for name, patterns in noted.items() if patterns == self._patterns}
         self._globs = {pattern: exclude.expand(pattern) for pattern in config.daemon.exclude}
         self._matching: dict[str, list[str]] = {}
 
     def is_forgotten(self, who: Identity) -> bool:
-        return any(f"{who.agent}:{name}" in self.forgotten for name in (who.id, who.parent))
+        return not self.forgotten.isdisjoint(_names(who))
 
     def by_name(self, who: Identity) -> bool:
-        """Whether it is forgotten, or the very name of the folder that it began in is excluded."""
-        return self.is_forgotten(who) or any(exclude.matches(glob, who.cwd) for glob in self._globs.values())
+        """Whether it is known to be unwanted, or the very name of the folder that it began in is excluded."""
+        is_known = self.is_forgotten(who) or not self._excluded.isdisjoint(_names(who))
+        return is_known or any(exclude.matches(glob, who.cwd) for glob in self._globs.values())
+
+    def note(self, who: Identity, ledger: Ledger | None = None) -> None:
+        """Count it and its sub-agents as excluded: with a ledger, until the patterns change."""
+        self._excluded.add(name := f"{who.agent}:{who.id}")
+        if ledger:
+            ledger.put(_EXCLUDED, name, self._patterns)
 
     def __contains__(self, who: Identity) -> bool:
         """As far as is known before its transcript is read. Afterwards, ask `covers`."""
-        return self.is_forgotten(who) or self.excludes(who.cwd)
+        return self.by_name(who) or self.excludes(who.cwd)
 
     def covers(self, session: Session) -> bool:
-        """Whether it is forgotten, or it or a sub-agent ever worked in an excluded folder."""
-        streams = (session.main, *session.children)
-        return any(each.identity in self or self.visited(each.events) for each in streams)
-
-    def visited(self, events: Iterable[Event]) -> bool:
-        return bool(self._globs) and any(map(self.excludes, folders_in(events)))
+        """Whether it is forgotten, or ever worked in an excluded folder."""
+        folders = folders_in(session.main.events) if self._globs else ()
+        return session.main.identity in self or any(map(self.excludes, folders))
 
     def excludes(self, folder: str) -> bool:
         return bool(self.patterns_for(folder))
@@ -65,6 +76,10 @@ class Unwanted:
     @cached_property
     def _spellings(self) -> dict[str, set[str]]:
         return {pattern: exclude.spellings(glob) for pattern, glob in self._globs.items()}
+
+
+def _names(who: Identity) -> tuple[str, str]:
+    return f"{who.agent}:{who.id}", f"{who.agent}:{who.parent}"
 
 
 def folders_in(events: Iterable[Event]) -> Iterator[str]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.errors import Problem
-from debriefd.daemon.sessions.archive import kept_session
+from debriefd.daemon.sessions.archive import completed, kept_session
 from debriefd.daemon.sessions.listing import list_under, no_sessions_here, project_sessions
 from debriefd.daemon.sessions.loading import load_session
 from debriefd.daemon.storage.journal import Damaged
@@ -25,7 +25,7 @@ def find_session(reference: str | None, config: Config, *, full: bool = False) -
         found = project_sessions(config, here, AGENTS[:1]) or project_sessions(config, here)
         if not found:
             raise no_sessions_here(config, here)
-        return load_session(found[0].entry.path, config, full=full)
+        return _load_whole(found[0].entry.path, config, full)
     if (
         os.sep in reference
         or os.path.lexists(reference.partition("#")[0])
@@ -50,9 +50,10 @@ def find_session(reference: str | None, config: Config, *, full: bool = False) -
         raise Problem(f"cannot read {unread[0]}: {faults[unread[0]]}")
     match = matches[the_one(reference, matches)]
     if isinstance(match, str):
-        return load_session(match, config, full=full)
+        return _load_whole(match, config, full)
     if source_for(match.agent).stat(match.path):
-        return load_session(match.path, config, full=full)
+        with suppress(Problem):  # It may have been emptied.
+            return _load_whole(match.path, config, full)
     return _load_kept(match, config)
 
 
@@ -76,6 +77,15 @@ def _kept(
             with store:
                 return query(store, value)
     return []
+
+
+def _load_whole(path: str, config: Config, full: bool) -> Session:
+    session = load_session(path, config, full=full)
+    with suppress(sqlite3.Error, Problem, Damaged):
+        if store := StoreReader.open(config.data_dir):
+            with store:
+                return completed(store, session, config.settings)
+    return session
 
 
 def _load_kept(row: StreamRow, config: Config) -> Session:

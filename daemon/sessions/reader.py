@@ -8,6 +8,7 @@ from debriefd.daemon.repo.projects import ProjectFacts, project_of
 from debriefd.processors.base import Facts
 from debriefd.processors.pipeline import Pipeline, PipelineState, new_state
 from debriefd.processors.settings import Settings
+from debriefd.processors.tables import Tabulator
 from debriefd.sources.base import Reading, Source, Tally
 from debriefd.sources.events import Context, Project, Result
 from debriefd.sources.rows import Rows
@@ -16,8 +17,11 @@ from debriefd.sources.rows import Rows
 @dataclass(slots=True)
 class Checkpoint:
     pipeline: PipelineState
+    tabulator: Tabulator
     cursor: Any = None
     tally: Tally = field(default_factory=Tally)
+    exclude: tuple[str, ...] = ()
+    """The patterns that its folders were last checked against."""
 
 
 class StreamReader:
@@ -31,13 +35,14 @@ class StreamReader:
         *,
         judged: bool,
         child: Callable[[str], Facts | None] = lambda _: None,
-        project: ProjectFacts | None = None,
+        project: Callable[[str], ProjectFacts] = project_of,
     ) -> None:
-        self.checkpoint = checkpoint or Checkpoint(new_state(settings) if judged else PipelineState([]))
+        self.checkpoint = checkpoint or Checkpoint(
+            new_state(settings) if judged else PipelineState([]), Tabulator(judged)
+        )
         self.rows = rows
         self.pipeline = Pipeline(self.checkpoint.pipeline, settings, rows, child)
         self._project = project
-        """As captured at first sight, for a stream that is being read again."""
 
     @property
     def facts(self) -> Facts:
@@ -51,7 +56,7 @@ class StreamReader:
         if not self.facts.project:
             for index, event in enumerate(events):
                 if type(event) is Context and event.cwd:
-                    project = self._project or project_of(event.cwd)
+                    project = self._project(event.cwd)
                     events.insert(
                         index + 1, Project(event.key, event.time, event.line, event.offset, *project)
                     )

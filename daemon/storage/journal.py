@@ -12,6 +12,7 @@ from typing import Any
 import orjson
 import zstandard
 
+from debriefd.daemon.storage.fingerprint import PICKLED
 from debriefd.sources.events import EVENT_TYPES, Call, Event
 
 # A block names its columns, so it can be read after an event has gained a field.
@@ -26,6 +27,7 @@ _HARMLESS = {
     ("collections", "deque"),
     ("collections", "Counter"),
 }
+_OURS = tuple(f"debriefd.{package}." for package in PICKLED)
 _compress = zstandard.ZstdCompressor(write_checksum=True).compress
 _decompress = zstandard.ZstdDecompressor().decompress
 
@@ -60,7 +62,7 @@ def unpack_events(data: bytes) -> list[Event]:
 
 
 # Derived state is pickled, which is safe only because it is disposable: it is never read by other
-# code than wrote it (see the fingerprint), and can name no class but our own.
+# code than wrote it (see the fingerprint), and can name no class but those that it covers.
 
 
 class _Unpickler(pickle.Unpickler):
@@ -70,7 +72,7 @@ class _Unpickler(pickle.Unpickler):
 
 @cache
 def _state_class(module: str, name: str) -> type:
-    if (module, name) in _HARMLESS or module.startswith("debriefd."):
+    if (module, name) in _HARMLESS or module.startswith(_OURS):
         found = attrgetter(name)(import_module(module))
         if isinstance(found, type) and found.__module__ == module:
             return found

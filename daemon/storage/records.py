@@ -6,6 +6,7 @@ from typing import NamedTuple
 import orjson
 
 from debriefd.processors.base import Facts
+from debriefd.processors.tables import FindingRow, Tables
 from debriefd.sources.base import Identity, Tally
 
 
@@ -60,18 +61,67 @@ class Advance:
     """All that one read changes. It is committed whole or not at all."""
 
     restarted: bool
+    replayed: bool
+    """It restarted only because our code has changed: the transcript has lost nothing."""
     more: bool
     held: bool
     checkpoint: bytes | None
     """None sheds the derived state."""
     rows: list[tuple[str, str, int | bytes | None]]
     events: bytes | None
-    facts: bytes
-    tally: bytes
+    facts: Facts
+    tally: Tally
+    tables: Tables
     effects: Effects
     typed_at: str
     """The time of the last message from the user in it."""
     problem: str
+
+
+class Rebuilt(NamedTuple):
+    """A stream's rows in the plain tables, made from its whole history."""
+
+    facts: Facts
+    tally: Tally
+    tables: Tables
+
+
+@dataclass(slots=True)
+class WrittenUp:
+    """All that one write-up changes. The mappings are by stream."""
+
+    conclusions: bytes = b""
+    findings: list[FindingRow] = field(default_factory=list)
+    effects: Effects = field(default_factory=Effects)
+    problem: str = ""
+    """Why an output is missing. The others were written, and the write-up is due again."""
+    has_report: bool = False
+    """A session in which the agent never replied has none."""
+    revisions: dict[int, int] = field(default_factory=dict)
+    repacked: dict[int, list[bytes]] = field(default_factory=dict)
+    rebuilt: dict[int, Rebuilt] = field(default_factory=dict)
+    spare_editions: dict[int, list[int]] = field(default_factory=dict)
+    """The revisions of those that hold nothing that the others lack."""
+
+
+class Edition(NamedTuple):
+    """A stream's journal from before it was read again from its start."""
+
+    revision: int
+    tally: Tally
+    blocks: list[bytes]
+
+
+class Upgraded(NamedTuple):
+    """Where version 1 of the store left a stream."""
+
+    size: int
+    last: str
+    """The time of its last record."""
+    written: int
+    """It was read to its end, and written up."""
+    tabulated: int
+    """It has since been given its rows in the plain tables."""
 
 
 def facts_of(row: StreamRow) -> Facts:

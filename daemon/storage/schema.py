@@ -2,6 +2,64 @@
 
 from pathlib import Path
 
+ADDED_IN_2 = (
+    # Times are seconds since the epoch, and NULL is unknown. A fork or a sub-agent has rows for what it
+    # copied too, since the original may go. Of the rows with one key, all but one are marked `copy`.
+    """TABLE sessions (
+        stream INTEGER PRIMARY KEY, agent TEXT NOT NULL, name TEXT NOT NULL,
+        project TEXT, root TEXT, branch TEXT, title TEXT, started INTEGER, ended INTEGER,
+        turns INTEGER NOT NULL, calls INTEGER NOT NULL,  -- Of the main thread, copies included.
+        client_cost REAL  -- The client's running total. A fork inherits it, so never add these up.
+    )""",
+    """TABLE usage (  -- A row for each response.
+        stream INTEGER, key INTEGER, copy INTEGER NOT NULL DEFAULT 0, time INTEGER,
+        turn INTEGER,  -- This and the next two are NULL for a sub-agent, whose time is within its parent's.
+        worked REAL,   -- Seconds since the response or prompt before it, uncapped.
+        waited REAL,   -- Seconds from the response before it to the prompt that it answers, uncapped.
+        model TEXT, input INTEGER, output INTEGER,
+        cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER, cost REAL, exact INTEGER,
+        PRIMARY KEY (stream, key)
+    ) WITHOUT ROWID""",
+    """TABLE findings (
+        stream INTEGER, key INTEGER, copy INTEGER NOT NULL DEFAULT 0,
+        kind TEXT NOT NULL,  -- rule, error, correction, interruption, rejection or failure.
+        time INTEGER, turn INTEGER,
+        name TEXT,           -- The rule's id, the error's type or the correction's trigger.
+        severity TEXT, certainty TEXT,
+        PRIMARY KEY (stream, key)
+    ) WITHOUT ROWID""",
+    """VIEW members (session, stream) AS  -- Each session's own stream, and its sub-agents' at any depth.
+        WITH RECURSIVE tree (session, stream, agent, name) AS (
+            SELECT stream, stream, agent, name FROM sessions
+            UNION SELECT session, id, tree.agent, streams.name
+            FROM tree JOIN streams ON streams.agent = tree.agent AND parent = tree.name
+        ) SELECT session, stream FROM tree""",
+    """TABLE editions (  -- Blocks of the journal from before a stream was read again from its start.
+        id INTEGER PRIMARY KEY, stream INTEGER NOT NULL, revision INTEGER NOT NULL,
+        replayed INTEGER NOT NULL,  -- Only our code has changed, so it can go once the read has ended.
+        tally BLOB NOT NULL, data BLOB NOT NULL
+    )""",
+    """TABLE upgraded (  -- Where version 1 left each stream.
+        stream INTEGER PRIMARY KEY, revision INTEGER NOT NULL, size INTEGER NOT NULL, last TEXT NOT NULL,
+        written INTEGER NOT NULL, tabulated INTEGER NOT NULL
+    )""",
+)
+
+
+def _marking_copies(table: str, order: str, *changes: str) -> str:
+    script = f"CREATE INDEX {table}_by_key ON {table} (key)"
+    for change in changes:
+        row = "old" if change == "DELETE" else "new"
+        script += f""";
+        CREATE TRIGGER {table}_{change.split()[0].lower()} AFTER {change} ON {table}
+        WHEN EXISTS (SELECT 1 FROM {table} WHERE key = {row}.key AND stream != {row}.stream) BEGIN
+            UPDATE {table} SET copy = stream != (
+                SELECT stream FROM {table} WHERE key = {row}.key ORDER BY {order} LIMIT 1
+            ) WHERE key = {row}.key;
+        END"""
+    return script
+
+
 MIGRATIONS = (
     """
     CREATE TABLE streams (
@@ -37,6 +95,20 @@ MIGRATIONS = (
         data BLOB NOT NULL
     )
     """,
+    ";".join(
+        (
+            *(f"CREATE {each}" for each in ADDED_IN_2),
+            # A copy made in the middle of a response has only part of its output.
+            _marking_copies("usage", "output DESC, stream", "INSERT", "DELETE", "UPDATE OF output"),
+            _marking_copies("findings", "stream", "INSERT", "DELETE"),
+            "CREATE INDEX editions_by_stream ON editions (stream)",
+            """INSERT INTO upgraded
+            SELECT id, revision, size, coalesce(json_extract(CAST(tally AS TEXT), '$.last'), ''),
+                written = revision AND stamp != '', 0
+            FROM streams WHERE revision AND NOT expired""",
+            "UPDATE streams SET held = 0",
+        )
+    ),
 )
 PRAGMAS = (
     "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"

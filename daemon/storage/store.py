@@ -1,28 +1,32 @@
 """The store: streams, their derived state, their journals, and the outbox.
 
-Only the holder of the daemon's lock writes to it. `StoreReader` is for everyone else.
+Any process may read it through these queries. Writing is in `writer.py`.
 """
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+import orjson
+
 from debriefd.daemon.storage import database
 from debriefd.daemon.storage.journal import unpack_value
-from debriefd.daemon.storage.records import Advance, Effects, Letter, StreamRow, facts_of
-from debriefd.daemon.storage.schema import MIGRATIONS, PRAGMAS, store_path
-from debriefd.sources.base import Entry, Identity
+from debriefd.daemon.storage.records import Edition, StreamRow, Upgraded
+from debriefd.daemon.storage.schema import ADDED_IN_2, MIGRATIONS, store_path
+from debriefd.sources.base import Identity, Tally
 
-__all__ = ["Advance", "Effects", "Letter", "StreamRow", "facts_of", "store_path"]
-
-_DERIVED = ("checkpoints", "rows", "journal", "alerts")
 _KEPT_SESSION = "parent = '' AND revision AND NOT expired"
+_UNWRITTEN = """written < revision
+    OR NOT expired AND EXISTS (SELECT 1 FROM upgraded WHERE stream = id AND NOT tabulated)"""
 _STORED_BYTES = """
     SELECT stream, sum(size) FROM (
         SELECT stream, length(data) AS size FROM journal
         UNION ALL SELECT stream, length(data) FROM checkpoints
+        UNION ALL SELECT stream, length(data) FROM editions
+        UNION ALL SELECT stream, 80 * count(*) FROM usage GROUP BY stream
+        UNION ALL SELECT stream, 50 * count(*) FROM findings GROUP BY stream
         UNION ALL SELECT stream, length(data) FROM conclusions
         UNION ALL SELECT stream, length(name) + length(key) + length(value) + 12 FROM rows
     ) GROUP BY stream
@@ -47,7 +51,7 @@ class SavedRows:
 
 class StoreReader:
     def __init__(self, db: sqlite3.Connection) -> None:
-        self.db = db
+        self._db = db
 
     @staticmethod
     def open(data_dir: Path) -> "StoreReader | None":
@@ -57,7 +61,10 @@ class StoreReader:
             return None
         db = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, isolation_level=None, timeout=10)
         try:
-            if database.check_version(db, path, len(MIGRATIONS)):
+            if version := database.check_version(db, path, len(MIGRATIONS)):
+                # Only the writer migrates. Until it has, this connection sees what is to come as empty.
+                for each in ADDED_IN_2 if version < 2 else ():
+                    db.execute(f"CREATE TEMP {each}")
                 return StoreReader(db)
         except BaseException:
             db.close()
@@ -72,28 +79,28 @@ class StoreReader:
         self.close()
 
     def close(self) -> None:
-        self.db.close()
+        self._db.close()
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Let several queries see one state, while the daemon goes on writing."""
-        self.db.execute("SAVEPOINT snapshot")
+        self._db.execute("SAVEPOINT snapshot")
         try:
             yield
         finally:
-            if self.db.in_transaction:
-                self.db.execute("RELEASE snapshot")
+            if self._db.in_transaction:
+                self._db.execute("RELEASE snapshot")
 
     def is_sound(self) -> bool:
-        return database.is_sound(self.db)
+        return database.is_sound(self._db)
 
     def _streams(self, where: str, *values: object) -> Iterator[StreamRow]:
         query = f"SELECT {', '.join(StreamRow._fields)} FROM streams WHERE {where}"
-        return map(StreamRow._make, self.db.execute(query, values))
+        return map(StreamRow._make, self._db.execute(query, values))
 
-    def streams(self, where: str = "1") -> Iterator[StreamRow]:
+    def streams(self) -> Iterator[StreamRow]:
         """Every stream, one at a time. Do not write until the last is taken."""
-        return self._streams(where)
+        return self._streams("1")
 
     def kept_streams(self) -> Iterator[StreamRow]:
         """Like `streams`, less those that retention took, and with sessions before sub-agents."""
@@ -114,8 +121,24 @@ class StoreReader:
         return list(self._streams("active > ? AND NOT expired ORDER BY active DESC", time))
 
     def unwritten(self) -> list[StreamRow]:
-        """The streams with something that no write-up covers."""
-        return list(self._streams("written < revision"))
+        """The streams with something that no write-up covers, or that the plain tables lack."""
+        return list(self._streams(_UNWRITTEN))
+
+    def is_unwritten(self, row: StreamRow) -> bool:
+        return bool(self._first(f"id = ? AND ({_UNWRITTEN})", row.id))
+
+    def unread_since_upgrade(self) -> set[int]:
+        query = "SELECT id FROM streams JOIN upgraded ON id = stream AND streams.revision = upgraded.revision"
+        return {id for (id,) in self._db.execute(f"{query} WHERE NOT expired")}
+
+    def upgraded(self, stream: int) -> Upgraded | None:
+        query = f"SELECT {', '.join(Upgraded._fields)} FROM upgraded WHERE stream = ?"
+        return next(map(Upgraded._make, self._db.execute(query, (stream,)).fetchall()), None)
+
+    def settled(self) -> dict[str, str]:
+        """By `AGENT:ID`: the time of the last record of each session that version 1 had written up."""
+        query = "SELECT agent || ':' || name, last FROM streams JOIN upgraded ON id = stream"
+        return dict(self._db.execute(f"{query} WHERE parent = '' AND upgraded.written"))
 
     def written_and_resumable(self, smaller_than: int) -> list[StreamRow]:
         return list(
@@ -161,127 +184,49 @@ class StoreReader:
         return found
 
     def checkpoint(self, stream: int) -> bytes | None:
-        return self.blob("checkpoints", stream)
+        return self._blob("checkpoints", stream)
 
     def conclusions(self, stream: int) -> bytes | None:
-        return self.blob("conclusions", stream)
+        return self._blob("conclusions", stream)
 
     def saved_rows(self, stream: int) -> SavedRows:
-        return SavedRows(self.db, stream)
+        return SavedRows(self._db, stream)
 
-    def blob(self, table: str, stream: int) -> bytes | None:
-        row = self.db.execute(f"SELECT data FROM {table} WHERE stream = ?", (stream,)).fetchone()
+    def _blob(self, table: str, stream: int) -> bytes | None:
+        row = self._db.execute(f"SELECT data FROM {table} WHERE stream = ?", (stream,)).fetchone()
         return row[0] if row else None
 
     def journal(self, stream: int) -> list[bytes]:
         return [
             data
-            for (data,) in self.db.execute("SELECT data FROM journal WHERE stream = ? ORDER BY id", (stream,))
+            for (data,) in self._db.execute(
+                "SELECT data FROM journal WHERE stream = ? ORDER BY id", (stream,)
+            )
         ]
+
+    def editions(self, stream: int) -> list[Edition]:
+        """Newest first."""
+        found: dict[int, Edition] = {}
+        query = "SELECT revision, tally, data FROM editions WHERE stream = ? ORDER BY revision DESC, id"
+        for revision, tally, data in self._db.execute(query, (stream,)):
+            found.setdefault(revision, Edition(revision, Tally(**orjson.loads(tally)), [])).blocks.append(
+                data
+            )
+        return list(found.values())
 
     def alerts(self, stream: int) -> list[bytes]:
         """Oldest first."""
-        rows = self.db.execute("SELECT data FROM alerts WHERE stream = ? ORDER BY time", (stream,))
+        rows = self._db.execute("SELECT data FROM alerts WHERE stream = ? ORDER BY time", (stream,))
         return [data for (data,) in rows]
 
     def stored_bytes(self) -> dict[int, int]:
         """By stream."""
-        return dict(self.db.execute(_STORED_BYTES))
+        return dict(self._db.execute(_STORED_BYTES))
 
     def letters(self, kind: str, since: str, most: int) -> list[tuple[int, bytes]]:
         """The id and data of what waits in the outbox, an original's before its forks'."""
         query = "SELECT id, data FROM outbox WHERE kind = ? AND time >= ? ORDER BY stream, id LIMIT ?"
-        return self.db.execute(query, (kind, since, most)).fetchall()
+        return self._db.execute(query, (kind, since, most)).fetchall()
 
     def waiting(self) -> dict[str, int]:
-        return dict(self.db.execute("SELECT kind, count(*) FROM outbox GROUP BY kind"))
-
-
-class Store(StoreReader):
-    def __init__(self, data_dir: Path) -> None:
-        super().__init__(database.open_for_writing(store_path(data_dir), MIGRATIONS, PRAGMAS))
-
-    def transaction(self) -> AbstractContextManager[None]:
-        return database.transaction(self.db)
-
-    def add(self, identity: Identity, root: str, path: str) -> int:
-        columns = "agent, name, parent, cwd, started, call, root, path"
-        query = f"INSERT INTO streams ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-        named = (identity.agent, identity.id, identity.parent, identity.cwd, identity.started, identity.call)
-        return self.db.execute(query, (*named, root, path)).lastrowid or 0
-
-    def move(self, stream: int, root: str, path: str) -> None:
-        self.db.execute(
-            "UPDATE streams SET root = ?, path = ?, stamp = '' WHERE id = ?", (root, path, stream)
-        )
-
-    def advance(self, stream: int, entry: Entry, active: float, fingerprint: str, change: Advance) -> None:
-        db = self.db
-        if change.restarted:
-            self._delete(stream, _DERIVED)
-        db.execute(
-            "UPDATE streams SET stamp = ?, size = ?, active = ?, fingerprint = ?, revision = revision + 1,"
-            " held = ?, resumable = 1, expired = 0, facts = ?, tally = ? WHERE id = ?",
-            (
-                *("" if change.more else entry.stamp, entry.size, active, fingerprint),
-                *(change.held, change.facts, change.tally, stream),
-            ),
-        )
-        kept = [row for row in change.rows if row[2] is not None]
-        db.executemany(f"REPLACE INTO rows VALUES ({stream:d}, ?, ?, ?)", kept)
-        removed = [row[:2] for row in change.rows if row[2] is None]
-        db.executemany(f"DELETE FROM rows WHERE stream = {stream:d} AND name = ? AND key = ?", removed)
-        if change.events:
-            db.execute("INSERT INTO journal (stream, data) VALUES (?, ?)", (stream, change.events))
-        self.post(stream, change.effects)
-        if change.checkpoint is None:
-            self.shed(stream)
-        else:
-            db.execute("REPLACE INTO checkpoints VALUES (?, ?)", (stream, change.checkpoint))
-
-    def post(self, stream: int, effects: Effects) -> None:
-        self.db.executemany(f"INSERT OR IGNORE INTO alerts VALUES ({stream:d}, ?, ?, ?)", effects.alerts)
-        query = f"INSERT INTO outbox (stream, kind, time, data) VALUES ({stream:d}, ?, ?, ?)"
-        self.db.executemany(query, effects.letters)
-
-    def delivered(self, letters: Iterable[int]) -> None:
-        self.db.executemany("DELETE FROM outbox WHERE id = ?", [(id,) for id in letters])
-
-    def wrote_up(self, session: int, conclusions: bytes, revisions: dict[int, int]) -> None:
-        self.db.execute("REPLACE INTO conclusions VALUES (?, ?)", (session, conclusions))
-        self.db.executemany("UPDATE streams SET written = ?2 WHERE id = ?1", revisions.items())
-
-    def repack(self, stream: int, blocks: list[bytes]) -> None:
-        self._delete(stream, ("journal",))
-        self.db.executemany("INSERT INTO journal (stream, data) VALUES (?, ?)", [(stream, b) for b in blocks])
-
-    def release(self, stream: int) -> None:
-        """Stop waiting for what the source held back."""
-        self.db.execute("UPDATE streams SET held = 0 WHERE id = ?", (stream,))
-
-    def invalidate(self, stream: int) -> None:
-        """Have the stream read again from its start."""
-        self.db.execute("UPDATE streams SET resumable = 0, stamp = '' WHERE id = ?", (stream,))
-
-    def shed(self, stream: int) -> None:
-        """Drop what can be derived again. The journal and the conclusions stay."""
-        self._delete(stream, ("checkpoints", "rows", "alerts"))
-        self.db.execute("UPDATE streams SET resumable = 0, held = parent = '' WHERE id = ?", (stream,))
-
-    def expire(self, stream: int) -> None:
-        """Keep only enough to know that the transcript need not be read again."""
-        self._delete(stream, (*_DERIVED, "conclusions"))
-        cleared = "expired = 1, resumable = 0, held = 0, written = revision, facts = '{}', tally = '{}'"
-        self.db.execute(f"UPDATE streams SET {cleared} WHERE id = ?", (stream,))
-
-    def remove(self, stream: int) -> None:
-        self._delete(stream, (*_DERIVED, "conclusions", "outbox"))
-        self.db.execute("DELETE FROM streams WHERE id = ?", (stream,))
-
-    def shrink(self) -> None:
-        """Give freed pages back, and leave no deleted text in the write-ahead log."""
-        self.db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
-
-    def _delete(self, stream: int, tables: Iterable[str]) -> None:
-        for table in tables:
-            self.db.execute(f"DELETE FROM {table} WHERE stream = ?", (stream,))
+        return dict(self._db.execute("SELECT kind, count(*) FROM outbox GROUP BY kind"))

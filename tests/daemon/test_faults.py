@@ -172,7 +172,7 @@ def test_a_damaged_blob_has_its_session_read_again(daemon, home, table):
     write_config(home, INDEX_ALL)
     session = troubled(daemon)
     session.write(home)
-    daemon.work().parts.scheduler.store.db.execute(f"UPDATE {table} SET data = x'00'")
+    daemon.work().parts.scheduler.store._db.execute(f"UPDATE {table} SET data = x'00'")
     session.say("More.").write(home)
     assert_whole(daemon.idle().idle())
 
@@ -225,7 +225,7 @@ def test_a_record_that_kills_three_times_is_set_aside(home):
 
         def run(self, job):
             done = super().run(job)
-            if isinstance(job, Read) and b"poison" in done.facts:
+            if isinstance(job, Read) and done.facts.title == "poison":
                 Dying.deaths += job.limit == 1
                 return Failure("died", died=True)
             return done

@@ -92,12 +92,12 @@ def test_a_half_written_line_waits_and_a_whole_one_counts_at_idle(daemon, home):
     assert "8 records" in daemon.idle().report()
 
 
-def test_truncation_and_a_rewrite_in_place_start_the_session_afresh(daemon, home):
+def test_a_transcript_that_is_cut_short_and_rewritten_in_place_is_still_followed(daemon, home):
     session = corrected(daemon.session().user("Fix it")).read("cart.py").read("tax.py")
     path = session.write(home)
     daemon.idle()
     path.write_bytes(b"".join(session.lines()[:-2]))
-    assert "tax.py" not in daemon.restart().idle().report()
+    assert "tax.py" in daemon.restart().idle().report()
     path.write_bytes(
         b"".join(session.lines()[:-2]).replace(b"some text", b"more text").replace(b"cart", b"kart")
     )

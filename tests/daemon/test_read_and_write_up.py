@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from debriefd.daemon.follow import jobs
+from debriefd.daemon.follow import jobs, write_up
 from debriefd.daemon.storage import retention
 from debriefd.daemon.storage.ledger import Ledger
 from support.claude import SESSION, Transcript
@@ -75,7 +75,7 @@ def test_a_session_forgotten_meanwhile_leaves_no_report(daemon, home):
 def test_a_fault_in_the_write_up_is_named_and_loses_no_correction(daemon, home, monkeypatch):
     idle_session(home, daemon)
     with monkeypatch.context() as patch:
-        patch.setattr(jobs, "join", None)
+        patch.setattr(write_up, "join", None)
         assert len(daemon.work().log()) == 1
     assert "internal error" in daemon.problems[f"report on {SESSION}"]
     assert "D-STUCK-01" in daemon.idle().report()

@@ -90,7 +90,7 @@ def test_a_cold_sessions_derived_state_is_shed_and_comes_back_when_it_is_needed(
     child = session.child("Mend it")
     child.write(home)
     enforce(daemon.idle())
-    assert daemon.parts.scheduler.store.db.execute("SELECT count(*) FROM rows").fetchone() == (0,)
+    assert daemon.parts.scheduler.store._db.execute("SELECT count(*) FROM rows").fetchone() == (0,)
     assert daemon.restart().work().parts.scheduler.written == 0
 
     child.edit("tax.py").write(home)

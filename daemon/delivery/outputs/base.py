@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.notifier import Notifier
 from debriefd.daemon.storage.ledger import Ledger
-from debriefd.daemon.storage.store import StreamRow
+from debriefd.daemon.storage.records import StreamRow
 from debriefd.processors.base import Facts
 from debriefd.processors.outcomes import Alert, Correction
 from debriefd.processors.session import Session

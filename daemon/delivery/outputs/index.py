@@ -4,7 +4,7 @@ from typing import Any
 
 from debriefd.daemon.delivery.index_entries import IndexEntry, entry_for
 from debriefd.daemon.delivery.outputs.base import Delivery, Item, Output
-from debriefd.daemon.storage.store import StreamRow
+from debriefd.daemon.storage.records import StreamRow
 from debriefd.processors.outcomes import SessionError
 from debriefd.processors.session import Session
 

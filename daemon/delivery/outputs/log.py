@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from debriefd.daemon.delivery.outputs.base import Delivery, Effect, Item, Output
-from debriefd.daemon.storage.store import StreamRow
+from debriefd.daemon.storage.records import StreamRow
 from debriefd.processors.base import Facts
 from debriefd.processors.outcomes import Correction
 

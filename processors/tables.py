@@ -1,0 +1,147 @@
+"""Turns a session into the plain rows from which questions across sessions are answered."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import NamedTuple
+
+from debriefd.processors.outcomes import Conclusions, Correction
+from debriefd.processors.session import Stream
+from debriefd.sources.events import Cost, Event, Notice, Result, Turn, Usage, UserMessage
+from debriefd.sources.text import epoch
+
+CONCLUDED = ("rule", "error", "correction")
+"""The kinds of finding that each write-up decides anew. The others are plain to see in one event."""
+_OUTCOMES = {"failed": "failure", "rejected": "rejection"}
+
+
+class UsageRow(NamedTuple):
+    key: int
+    time: int | None
+    turn: int | None
+    worked: float | None
+    waited: float | None
+    model: str | None = None
+    input: int | None = None
+    output: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+    cache_write_1h: int | None = None
+    cost: float | None = None
+    exact: bool | None = None
+
+
+class FindingRow(NamedTuple):
+    key: int
+    kind: str
+    time: int | None
+    turn: int | None
+    name: str | None = None
+    severity: str | None = None
+    certainty: str | None = None
+
+
+@dataclass(slots=True)
+class Tables:
+    usage: list[UsageRow] = field(default_factory=list)
+    findings: list[FindingRow] = field(default_factory=list)
+    client_cost: float | None = None
+
+
+@dataclass(slots=True)
+class Tabulator:
+    """Makes a stream's rows as it is read. It is part of the checkpoint."""
+
+    is_main: bool
+    """A sub-agent's time passes within its parent's, and its turns are not the session's."""
+    turn: int = 0
+    since: float = 0
+    """When the last response, or the prompt after it, was written."""
+    waited: float = 0
+    client_cost: float | None = None
+
+    def feed(self, events: Iterable[Event], *, has_usage: bool = True) -> Tables:
+        """Without usage, each response still gets a row, whose tokens are unknown."""
+        tables = Tables()
+        for event in events:
+            if type(event) is Usage:
+                tokens = (
+                    event.input,
+                    event.output,
+                    event.cache_read,
+                    event.cache_write,
+                    event.cache_write_1h,
+                )
+                when = self._response(event, event.turn)
+                row = UsageRow(_key(event.key), *when, event.model or None, *tokens, event.cost, event.exact)
+                tables.usage.append(row)
+            elif type(event) is Turn:
+                self.turn = self.turn if event.thread else event.turn
+                if not has_usage:
+                    tables.usage.append(UsageRow(_key(event.moment), *self._response(event, event.turn)))
+            elif type(event) is Result:
+                if event.outcome in _OUTCOMES:
+                    tables.findings.append(self._finding(_OUTCOMES[event.outcome], event))
+            elif type(event) is Cost:
+                self.client_cost = event.total
+            elif event.thread or not self.is_main:
+                continue
+            elif type(event) is UserMessage and event.via != "queued":
+                self.waited += self._lap(event)
+            elif type(event) is Notice and event.kind == "interrupt":
+                tables.findings.append(self._finding("interruption", event))
+            elif type(event) is Notice and event.kind in ("wake", "command"):
+                self.waited += self._lap(event)
+        tables.client_cost = self.client_cost
+        return tables
+
+    def _lap(self, event: Event) -> float:
+        before, self.since = self.since, max(self.since, epoch(event.time))
+        return self.since - before if before else 0
+
+    def _response(self, event: Event, turn: int) -> tuple[int | None, int | None, float | None, float | None]:
+        if event.thread or not self.is_main:
+            return _seconds(event.time), None, None, None
+        if not event.time:
+            return None, turn, None, None
+        waited, self.waited = self.waited, 0
+        return _seconds(event.time), turn, round(self._lap(event), 3), round(waited, 3)
+
+    def _finding(self, kind: str, event: Event) -> FindingRow:
+        turn = self.turn if self.is_main and not event.thread else None
+        return FindingRow(_key(kind, event.moment), kind, _seconds(event.time), turn)
+
+
+def tabulate(stream: Stream) -> Tables:
+    """The rows of a whole stream, less those that are concluded."""
+    has_usage = any(type(event) is Usage for event in stream.events)
+    return Tabulator(not stream.identity.parent).feed(stream.events, has_usage=has_usage)
+
+
+def correction_row(each: Correction) -> FindingRow:
+    return FindingRow(
+        _key("correction", each.moment), "correction", _seconds(each.time), each.turn, each.trigger
+    )
+
+
+def concluded_rows(main: Stream, conclusions: Conclusions) -> Iterator[FindingRow]:
+    yield from map(correction_row, conclusions.corrections)
+    turns = {event.turn: event for event in main.events if type(event) is Turn}
+    for found in conclusions.findings:
+        # A fork that only inherits a finding has it at the same response.
+        last = turns.get(max(found.turns, default=0))
+        key = _key(found.id, last.moment if last else main.identity.id)
+        time, turn = (last.time, last.turn) if last else (main.tally.last, None)
+        yield FindingRow(key, "rule", _seconds(time), turn, found.id, found.severity, found.certainty)
+    for error in conclusions.errors:
+        turn = max((number for number, each in turns.items() if each.line <= error.line), default=None)
+        seconds = _seconds(error.moment.rpartition("@")[2])
+        yield FindingRow(_key(error.key), "error", seconds, turn, error.type, None, error.certainty)
+
+
+def _key(*parts: str) -> int:
+    return int.from_bytes(blake2b(" ".join(parts).encode(), digest_size=8).digest(), signed=True)
+
+
+def _seconds(time: str) -> int | None:
+    return int(epoch(time)) or None
