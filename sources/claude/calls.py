@@ -143,8 +143,12 @@ class Calls:
 
     def _follow_job(self, ended: Result, extra: Record) -> None:
         task = mapping(extra.get("task"))
-        if ended.background and ended.child:
-            self.jobs.launched(ended.child, ended.time, agent=True)
+        if ended.background:
+            agent = ended.child or string(extra.get("name"))
+        else:  # A message sets an idle one going again.
+            agent = string(extra.get("resumedAgentId") or mapping(extra.get("routing")).get("target"))
+        if agent:
+            self.jobs.launched(agent.removeprefix("@"), ended.time, agent=True)
         elif job := string(extra.get("backgroundTaskId") or ("timeoutMs" in extra and extra.get("taskId"))):
             self.jobs.launched(job, ended.time, agent=False)
         elif task.get("status") in ("completed", "failed", "killed"):  # Its output was fetched.

@@ -27,6 +27,7 @@ class Inputs:
 
     def responding(self, at: At, reading: Reading) -> None:
         self.waits.working, self.said, self.woken = True, at[1], False
+        self.jobs.due = False
         if self.queue.removed or self.queue.dequeued:
             reading.events += self.queue.release()
 
@@ -99,6 +100,8 @@ class Inputs:
             if author == "task":
                 self.jobs.ended(prompts.task_id(text))
                 task_ended(text, at, reading)
+            for teammate in prompts.idle_teammates(text):
+                self.jobs.ended(teammate)
 
     def queue_operation(self, record: Record, at: At, reading: Reading) -> None:
         operation = record.get("operation")
@@ -112,6 +115,7 @@ class Inputs:
             self.waits.set_queued(self.waits.queued or typed, at, reading)
             if author == "task":
                 self.jobs.ended(prompts.task_id(text))
+                self.jobs.due = True
         elif operation == "remove":
             self.queue.remove(digest(text) if text else None)
         elif operation == "dequeue":

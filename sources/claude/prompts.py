@@ -24,6 +24,7 @@ _BANNER = re.compile(
     r"|\[SYSTEM NOTIFICATION - NOT USER INPUT\]"
 )
 """What the client puts above words that it passes on."""
+_IDLE = re.compile(r'"type":"(?:idle_notification|shutdown_approved)"[^{}]{0,200}?"from":"([^"]{1,100})"')
 _SLASH_COMMAND = re.compile(r"/[\w:-]+(?:\s|$)")
 _REJECTION_REASON = re.compile(r"(?:the user said|reason for the rejection):\s*")
 _STOCK_NOTE = "Note: The user's next message may contain"
@@ -80,6 +81,10 @@ def tag(text: str, name: str) -> str:
 
 def task_id(notification: str) -> str:
     return tag(notification.partition("<result>")[0], "task-id")
+
+
+def idle_teammates(messages: str) -> list[str]:
+    return _IDLE.findall(messages)
 
 
 def rejection_reason(output: str) -> str:

@@ -27,9 +27,11 @@ class Jobs:
     """Work in the background, whose end will wake the agent. Each is known by a digest of its id."""
 
     agents: dict[str, str] = field(default_factory=dict)
-    """When each sub-agent was launched."""
+    """When each sub-agent or teammate was last set to work."""
     others: dict[str, str] = field(default_factory=dict)
     """Commands, monitors and timers since the last prompt. An older one is likely a server."""
+    due: bool = False
+    """One has ended, and the agent is about to be told."""
 
     def launched(self, name: str, time: str, *, agent: bool) -> None:
         remember(self.agents if agent else self.others, digest(name), time, 30)
@@ -39,7 +41,8 @@ class Jobs:
         self.others.pop(digest(name), None)
 
     def pending(self, time: str) -> bool:
-        return bool(self.others) or any(epoch(time) - epoch(at) < _AGENT_LIFE for at in self.agents.values())
+        alive = any(epoch(time) - epoch(at) < _AGENT_LIFE for at in self.agents.values())
+        return alive or self.due or bool(self.others)
 
 
 @dataclass(slots=True)

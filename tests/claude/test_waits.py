@@ -104,6 +104,25 @@ def test_an_end_says_whether_background_work_will_wake_the_agent(read):
     assert wakes == [True, True, False, True, False, True]
 
 
+def test_a_teammate_or_a_resumed_agent_will_wake_the_agent_until_it_is_idle(read):
+    idle = '<teammate-message teammate_id="qa">{"type":"idle_notification","from":"qa"}</teammate-message>'
+    spawned = {"status": "teammate_spawned", "name": "qa"}
+    session = marked(Transcript().user("Go").call("Agent", {}, "Spawned successfully.", extra=spawned))
+    marked(session.user(idle))
+    marked(session.call("SendMessage", {}, extra={"routing": {"target": "@qa"}}))
+    marked(session.user(idle))
+    marked(session.call("SendMessage", {}, extra={"resumedAgentId": "a1"}))
+    assert [end.wakes for end in read(session).of(TurnEnd) if end.certain] == [True, False, True, False, True]
+
+
+def test_a_report_that_is_queued_but_not_yet_delivered_will_wake_the_agent(read):
+    report = "<task-notification><task-id>a1</task-id></task-notification>"
+    session = finish(Transcript().user("Go").launch("Look"))
+    session.add("queue-operation", operation="enqueue", content=report).add("system", subtype="turn_duration")
+    marked(session.user(report))
+    assert [end.wakes for end in read(session).of(TurnEnd) if end.certain] == [True, False]
+
+
 def test_a_call_is_said_to_run_once_and_after_it_was_made(read):
     session = Transcript()
     early = session.use("Bash", command="make")
