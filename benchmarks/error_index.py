@@ -23,7 +23,7 @@ from debriefd.daemon.config.paths import PathSettings
 from debriefd.daemon.delivery.error_index import append_sessions
 from debriefd.daemon.delivery.index_entries import IndexEntry
 from debriefd.daemon.storage.ledger import Ledger
-from debriefd.processors.taxonomy import TAXONOMY
+from debriefd.processors.taxonomy import ERROR_TYPES
 
 TODAY = date(2026, 1, 1)
 
@@ -71,7 +71,7 @@ def main() -> int:
         print(append_costs(ledger, Path(folder, "large.yaml")))
     print(dict(Counter(session["ide"] for session in sessions)))
     print(f"{'type':26} proven  in sessions  hypotheses")
-    for kind in TAXONOMY:
+    for kind in ERROR_TYPES.values():
         found = [
             (each["id"], e["evidence"]) for each in sessions for e in each["errors"] if e["type"] == kind.id
         ]

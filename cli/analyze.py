@@ -17,10 +17,10 @@ class _WithTaxonomy(click.Command):
     """The index names this command's help as the place where its error types are defined."""
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from debriefd.processors.taxonomy import TAXONOMY
+        from debriefd.processors.taxonomy import ERROR_TYPES
 
         with formatter.section("Error types"):
-            formatter.write_dl([(kind.id, f"{kind.meaning}.") for kind in TAXONOMY])
+            formatter.write_dl([(kind.id, kind.why) for kind in ERROR_TYPES.values()])
 
 
 @click.command("analyze", cls=_WithTaxonomy)

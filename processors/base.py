@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from debriefd.processors.changes import Changes
 from debriefd.processors.outcomes import Alert, Correction, SessionError
 from debriefd.sources.events import (
     AgentReport,
@@ -39,7 +40,9 @@ class Facts:
     turn: int = 0
     calls: int = 0
     changes: int = 0
-    """Calls that may have changed something."""
+    """How many of the calls may have changed something, for a sub-agent's parent to see."""
+    broken: list[str] = field(default_factory=list)
+    """A sentence for each processor that raised, and was left out from then on."""
 
 
 @dataclass(slots=True)
@@ -61,6 +64,7 @@ class Scope:
     rows: Rows
     """State that grows with the session. Name a table after its processor, and keep the name short."""
     facts: Facts
+    changes: Changes
     emit: Callable[[Alert | Correction | SessionError], None]
     """An error emitted again under the same key replaces the first."""
     child: Callable[[str], Facts | None]

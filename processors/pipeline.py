@@ -6,12 +6,13 @@ from functools import cache
 from typing import Any
 
 from debriefd.processors.base import Facts, Processor, Scope, WholeTurn
-from debriefd.processors.detectors import DETECTORS
+from debriefd.processors.changes import Changes, of_notice, of_result
 from debriefd.processors.outcomes import Alert, Conclusions, Correction, SessionError
 from debriefd.processors.rules import RULES
 from debriefd.processors.rules.base import Rule
 from debriefd.processors.settings import Settings
-from debriefd.processors.taxonomy import TAXONOMY
+from debriefd.processors.taxonomy import ERROR_TYPES
+from debriefd.processors.triggers.detector import TriggerDetector
 from debriefd.sources.events import (
     AgentReport,
     Brief,
@@ -45,14 +46,14 @@ class PipelineState:
     facts: Facts = field(default_factory=Facts)
     turn: WholeTurn | None = None
     unanswered: dict[str, Call] = field(default_factory=dict)
-    broken: list[str] = field(default_factory=list)
-    """A sentence for each processor that raised, and was left out from then on."""
+    changes: Changes = field(default_factory=Changes)
 
 
 def new_state(settings: Settings) -> PipelineState:
     rules = [rule for id, rule in RULES.items() if settings.rules.get(id, rule.Options()).enabled]
-    detectors = DETECTORS if settings.triggers.enabled else ()
-    return PipelineState([kind() for kind in (*rules, *detectors, *TAXONOMY)])
+    triggers = [TriggerDetector] if settings.triggers.enabled else []
+    kinds: list[type[Processor]] = [*rules, *triggers, *ERROR_TYPES.values()]
+    return PipelineState([kind() for kind in kinds])
 
 
 @cache
@@ -76,6 +77,7 @@ class Pipeline:
             replace(settings, rules=options),
             rows,
             state.facts,
+            state.changes,
             self._emit,
             lambda name: rows["threads"].get(name) or child(name),
         )
@@ -98,7 +100,9 @@ class Pipeline:
                 processor = method.__self__
                 if processor in self.state.processors:
                     name = getattr(processor, "id", type(processor).__name__)
-                    self.state.broken.append(f"{name} stopped on an internal error ({type(error).__name__}).")
+                    self.state.facts.broken.append(
+                        f"{name} stopped on an internal error ({type(error).__name__})."
+                    )
                     self.state.processors.remove(processor)
                     self._bind()
 
@@ -112,7 +116,7 @@ class Pipeline:
         self._tell("on_alert" if isinstance(outcome, Alert) else "on_correction", outcome)
 
     def feed(self, events: Iterable[Event]) -> None:
-        state, facts, tell = self.state, self.state.facts, self._tell
+        state, facts, tell, note = self.state, self.state.facts, self._tell, self.state.changes.note
         for event in events:
             if event.thread:
                 child = self._rows["threads"].get(event.thread) or Facts()
@@ -127,6 +131,7 @@ class Pipeline:
             elif type(event) is Result:
                 if call := state.unanswered.pop(event.key, None):
                     tell("on_result", event, call)
+                    note(*of_result(event, call))
             elif type(event) is Turn:
                 self._end_turn(event.time)
                 facts.turn, state.turn = event.turn, WholeTurn(event.turn, event.time, event.key)
@@ -141,12 +146,16 @@ class Pipeline:
                     self._end_turn(event.time)
                 learn(facts, event)
                 tell("on_user", event)
+                note("user")
             elif type(event) is AgentReport:
                 tell("on_report", event)
+                note("outside")
             elif isinstance(event, Notice):
                 tell("on_notice", event)
+                note(*of_notice(event))
             elif type(event) is Rewind:
                 tell("on_rewind", event)
+                note("context")
             else:
                 learn(facts, event)
 
@@ -164,7 +173,7 @@ class Pipeline:
         findings = [finding for rule in rules if (finding := rule.finding())]
         return Conclusions(
             sorted(findings, key=lambda each: (each.certainty != "proven", each.severity != "WARN")),
-            [*filter(None, (rule.unjudged() for rule in rules)), *self.state.broken],
+            [*filter(None, (rule.unjudged() for rule in rules)), *self.state.facts.broken],
             sorted(self._rows["corrections"].values(), key=lambda each: each.line),
             sorted(self._rows["errors"].values(), key=lambda each: each.line),
         )

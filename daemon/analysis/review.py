@@ -11,7 +11,7 @@ from debriefd.outputs.index.analysis import NO_MODEL, Analysis, Summary
 from debriefd.outputs.phrasing import plural
 from debriefd.processors.outcomes import SessionError
 from debriefd.processors.patterns import Pattern
-from debriefd.processors.taxonomy import TAXONOMY
+from debriefd.processors.taxonomy import ERROR_TYPES
 from debriefd.processors.taxonomy.base import SIGNAL
 from debriefd.sources.secrets import mask
 from debriefd.sources.text import one_line
@@ -21,7 +21,7 @@ _ROOM_FOR_ONE = 12_000
 _FRAME = 40
 _ERRORS_A_SESSION = 10
 
-_TYPES = "\n".join(f"- {kind.id}: {kind.meaning}." for kind in TAXONOMY)
+_TYPES = "\n".join(f"- {kind.id}: {kind.why}" for kind in ERROR_TYPES.values())
 _FIND = f"""\
 Find the mistakes that a coding agent made in these sessions. Each event is [position, kind, text].
 Long texts are cut at "…", `omitted` counts events that were left out, and the output of calls that
@@ -53,7 +53,7 @@ def _array(items: Schema) -> Schema:
 
 
 _TEXT, _NUMBER = {"type": "string"}, {"type": "integer"}
-_TYPE = {"type": "string", "enum": [kind.id for kind in TAXONOMY]}
+_TYPE = {"type": "string", "enum": list(ERROR_TYPES)}
 _FOUND = _object(
     errors=_array(_object(session=_NUMBER, type=_TYPE, signal=_TEXT, position=_NUMBER, quote=_TEXT))
 )

@@ -12,8 +12,8 @@ from debriefd.outputs.session.report import CLEAN, GONE, duration, skipped
 from debriefd.outputs.session.strip import COLUMNS, Axis, Mark, columns, stacked
 from debriefd.processors.outcomes import Correction, Finding
 from debriefd.processors.rules import RULES
-from debriefd.processors.rules.base import relative, turn_list
 from debriefd.processors.session import Session, calls_with_results
+from debriefd.processors.shared.wording import relative, turn_list
 from debriefd.sources.events import AgentReport, Call, Notice, Reply, Result, Turn, UserMessage, narrative
 from debriefd.sources.registry import AGENTS, source_for
 from debriefd.sources.text import epoch, one_line

@@ -11,8 +11,8 @@ from debriefd.outputs.phrasing import plural, times
 from debriefd.outputs.session.counts import CUT, counts_of, targets
 from debriefd.processors.outcomes import Finding
 from debriefd.processors.rules import RULES
-from debriefd.processors.rules.base import relative
 from debriefd.processors.session import Session, calls_with_results
+from debriefd.processors.shared.wording import relative
 from debriefd.sources.events import Call, Notice, Result, Thinking, Turn, narrative
 from debriefd.sources.text import epoch
 

@@ -1,13 +1,14 @@
-"""What every rule shares: its explanation, its occurrences, and the finding that gathers them."""
+"""A rule is a detector whose occurrences are gathered into one finding of the session's report."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from debriefd.processors.base import Processor
+from debriefd.processors.detector import Detector, Occurrence
 from debriefd.processors.options import option
 from debriefd.processors.outcomes import Alert, Finding, Severity
+from debriefd.processors.shared.wording import quoted, relative
+from debriefd.sources.events import Event
 from debriefd.sources.rows import Table
-from debriefd.sources.text import one_line
 
 _SHOWN = 3
 
@@ -17,23 +18,8 @@ class RuleOptions:
     enabled: bool = option(True, "Run this rule.")
 
 
-@dataclass(slots=True)
-class Occurrence:
-    turns: list[int]
-    proven: bool
-    evidence: str
-    subject: str = ""
-    """What the suggestion is about: a path or a command."""
-
-
-class Rule(Processor):
-    id: ClassVar[str]
-    name: ClassVar[str]
+class Rule(Detector):
     severity: ClassVar[Severity]
-    why: ClassVar[str]
-    trigger: ClassVar[str]
-    """With `{option}` standing for that option's value."""
-    proof: ClassVar[str]
     suggestion: ClassVar[str]
     """With `{subject}` standing for the first occurrence's."""
     advice: ClassVar[str] = ""
@@ -51,15 +37,16 @@ class Rule(Processor):
     def table(self) -> Table[Occurrence]:
         return self.scope.rows[self.id]
 
-    def record(self, key: str, occurrence: Occurrence, moment: str = "", time: str = "") -> None:
-        """Keep an occurrence, in place of any with this key. Alert if the given moment newly proves it."""
+    def record(self, found: Occurrence, at: Event | None, *, key: str = "", time: str = "") -> None:
+        """A proof is never replaced by a hypothesis. One that `at` newly gives raises an alert."""
+        key = key or (at.moment if at else "")
         earlier = self.table.get(key)
         was_proven = earlier is not None and earlier.proven
-        if was_proven and not occurrence.proven:
+        if was_proven and not found.proven:
             return
-        self.table.put(key, occurrence)
-        if occurrence.proven and not was_proven and moment:
-            self.scope.emit(Alert(moment, time, self.gather([occurrence])))
+        self.table.put(key, found)
+        if found.proven and not was_proven and at:
+            self.scope.emit(Alert(at.moment, time or at.time, self.gather([found])))
 
     def finding(self) -> Finding | None:
         found = sorted(self.table.values(), key=lambda occurrence: occurrence.turns)
@@ -76,7 +63,7 @@ class Rule(Processor):
         return Finding(
             self.id,
             self.severity,
-            "proven" if found[0].proven else "hypothesis",
+            found[0].certainty,
             sorted({turn for occurrence in found for turn in occurrence.turns}),
             evidence,
             self.suggestion.format(subject=found[0].subject),
@@ -85,22 +72,3 @@ class Rule(Processor):
     def short(self, path: str) -> str:
         """A path as the user would name it: from the project, where it is in there."""
         return quoted(relative(path, self.scope.facts.cwd))
-
-
-def relative(path: str, folder: str) -> str:
-    inside = folder and path.startswith(folder) and path[len(folder) : len(folder) + 1] in ("/", "\\")
-    return path[len(folder) + 1 :] if inside else path
-
-
-def quoted(text: str, limit: int = 80) -> str:
-    return f"`{one_line(text, limit).replace('`', chr(39))}`"
-
-
-def turn_list(turns: list[int]) -> str:
-    """As in "turn 4", "turns 4–7" or "turns 2, 5, 9"."""
-    turns = sorted(set(turns))
-    if len(turns) == 1:
-        return f"turn {turns[0]}"
-    if turns[-1] - turns[0] == len(turns) - 1 or len(turns) > 6:
-        return f"turns {turns[0]}–{turns[-1]}"
-    return "turns " + ", ".join(map(str, turns))

@@ -1,9 +1,11 @@
 from dataclasses import dataclass
 
 from debriefd.processors.base import WholeTurn
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.options import option
-from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, turn_list
-from debriefd.sources.events import Notice, UserMessage
+from debriefd.processors.rules.base import Rule, RuleOptions
+from debriefd.processors.shared.wording import turn_list
+from debriefd.sources.events import Event, Notice, UserMessage
 
 
 class BurstThenStall(Rule):
@@ -38,5 +40,5 @@ class BurstThenStall(Rule):
             start, calls = self.burst
             turns = list(range(start, turn.number + 1))
             evidence = f"{calls} calls in turn {start}, then none in {turn_list(turns[1:])}"
-            occurrence = Occurrence(turns, not self.prompted, evidence, f"turn {start}")
-            self.record(str(start), occurrence, f"{turn.key}@{turn.time}", turn.time)
+            occurrence = Occurrence(evidence, not self.prompted, turns, f"turn {start}")
+            self.record(occurrence, Event(turn.key, turn.time, 0, None), key=str(start))

@@ -2,10 +2,12 @@ import re
 from dataclasses import dataclass
 
 from debriefd.processors.base import WholeTurn
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.options import option
 from debriefd.processors.outcomes import Alert
-from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, quoted
+from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.processors.shared.mentions import covers, paths_in
+from debriefd.processors.shared.wording import quoted
 from debriefd.sources.events import AgentReport, Call
 from debriefd.sources.rows import Table, remember
 
@@ -95,7 +97,7 @@ class EmptySubAgent(Rule):
         for each in self.waiting:
             self._alert(each, "")
         for each in self._empty.values():
-            self.record(each.call, self._judge(each))
+            self.record(self._judge(each), None, key=each.call)
 
     def _alert(self, delegation: _Delegation, time: str) -> None:
         occurrence = self._judge(delegation)
@@ -112,4 +114,4 @@ class EmptySubAgent(Rule):
         subject = quoted(delegation.prompt, 60)
         said = f"only {quoted(report.text, 60)}" if report.text else "nothing"
         evidence = f"the sub-agent of turn {delegation.turn} ({subject}) reported {said}"
-        return Occurrence([delegation.turn], proven, evidence, subject)
+        return Occurrence(evidence, proven, [delegation.turn], subject)

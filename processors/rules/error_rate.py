@@ -1,9 +1,11 @@
 from dataclasses import dataclass
 
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.options import option
 from debriefd.processors.outcomes import Alert
-from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, turn_list
+from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.processors.shared.checks import checks_in, is_polling
+from debriefd.processors.shared.wording import turn_list
 from debriefd.sources.events import Call, Result
 
 
@@ -29,7 +31,9 @@ class ErrorRate(Rule):
         self.results = self.suspect = self.failed = self.uncertain = 0
         self.turns: list[int] = []
         self.examples: list[str] = []
-        self.edited = self.varied = False
+        self.varied = False
+        self.last_run = 0
+        """The mark of the last command that may have changed something."""
         self.last_command = self.last_failure = ""
         self.alerted: Occurrence | None = None
 
@@ -47,17 +51,16 @@ class ErrorRate(Rule):
             example = self.short(call.text) if call.text else call.tool
             if len(self.examples) < 3 and example not in self.examples:
                 self.examples.append(example)
-        if call.kind == "edit":
-            self.edited |= not failed
-        elif call.kind == "shell" and call.writes:
-            self.edited, self.last_command = False, call.digest
+        if call.kind == "shell" and call.writes:
+            self.last_run, self.last_command = self.scope.changes.now, call.digest
         # One call failing over and over is D-STUCK-01's news, and one alarm is enough.
         if self.alerted is None and self.varied and self._is_proven():
             self.alerted = self._failures()
             self.scope.emit(Alert(result.moment, result.time, self.gather([self.alerted])))
 
     def _expected(self, call: Call, result: Result) -> bool:
-        retried = call.shell and self.edited and (call.digest == self.last_command or checks_in(call.text))
+        edited = self.scope.changes.since(self.last_run, "edit")
+        retried = call.shell and edited and (call.digest == self.last_command or checks_in(call.text))
         return bool(retried) or is_polling(call, result)
 
     def _over(self, count: int) -> bool:
@@ -69,20 +72,22 @@ class ErrorRate(Rule):
     def _failures(self) -> Occurrence:
         evidence = f"{self.failed} of {self.results} calls failed ({self.failed / self.results:.0%})"
         evidence += f", in {turn_list(self.turns)}: {', '.join(self.examples)}"
-        return Occurrence(list(self.turns), self._is_proven(), evidence, self.examples[0])
+        return Occurrence(evidence, self._is_proven(), list(self.turns), self.examples[0])
 
     def on_idle(self) -> None:
         """A rate is the whole session's, so unlike other proofs it can lapse."""
         if self._over(self.failed):
-            self.record("rate", self._failures())
+            self.record(self._failures(), None, key="rate")
         elif self.alerted:
             evidence = f"{self.alerted.evidence}; by the end it was {self.failed} of {self.results}"
-            self.record("rate", Occurrence(self.alerted.turns, False, evidence, self.alerted.subject))
+            self.record(
+                Occurrence(evidence, False, self.alerted.turns, self.alerted.subject), None, key="rate"
+            )
         elif self._over(self.suspect):
             evidence = f"{self.suspect} of {self.results} results failed or mention an error"
             evidence += f"; {self.failed} really failed"
             subject = self.examples[0] if self.examples else "the results that mention one"
-            self.record("rate", Occurrence(self.turns, False, evidence, subject))
+            self.record(Occurrence(evidence, False, self.turns, subject), None, key="rate")
 
     def unjudged(self) -> str:
         if not self.uncertain:

@@ -2,9 +2,11 @@ import re
 from dataclasses import dataclass
 from zlib import crc32
 
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.options import option
-from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, quoted, turn_list
+from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.processors.shared.mentions import covers, paths_in
+from debriefd.processors.shared.wording import quoted, turn_list
 from debriefd.sources.events import AgentReport, Call, Notice, Result, UserMessage
 from debriefd.sources.text import full_length
 
@@ -87,8 +89,7 @@ class MissedFanOut(Rule):
         turns = [turn, later.turn]
         subject = f"{quoted(path)} and {quoted(later.paths[0])}"
         evidence = f"sub-agents for {subject} ran one after the other, in {turn_list(turns)}"
-        at = (proof.moment, proof.time) if proof else ("", "")
-        self.record(later.key, Occurrence(turns, proof is not None, evidence, subject), *at)
+        self.record(Occurrence(evidence, proof is not None, turns, subject), proof, key=later.key)
 
 
 def _disjoint(one: _Delegation, other: _Delegation) -> bool:

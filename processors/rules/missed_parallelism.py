@@ -2,9 +2,11 @@ import re
 from dataclasses import dataclass
 
 from debriefd.processors.base import WholeTurn
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.options import option
-from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, quoted, turn_list
+from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.processors.shared.vocabulary import Words, words_in
+from debriefd.processors.shared.wording import quoted, turn_list
 from debriefd.sources.events import Call, Notice, Reply, Result, UserMessage
 
 _LONGEST = 12
@@ -107,7 +109,7 @@ class MissedParallelism(Rule):
         shown = ", ".join(names) + (f" and {len(turns) - 3} more" if len(turns) > 3 else "")
         evidence = f"{len(turns)} {self.tool} calls, one a turn, in {turn_list(turns)}: {shown}"
         subject = f"{len(turns)} files of {turn_list(turns)}"
-        self.record(str(turns[0]), Occurrence(turns, proven, evidence, subject), call.moment, time)
+        self.record(Occurrence(evidence, proven, turns, subject), call, key=str(turns[0]), time=time)
 
 
 def _any_follows(steps: list[_Step]) -> bool:

@@ -1,14 +1,16 @@
 from dataclasses import dataclass
 
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.options import option
-from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, turn_list
-from debriefd.sources.events import UNCHANGED, Call, Notice, Result
+from debriefd.processors.rules.base import Rule, RuleOptions
+from debriefd.processors.shared.wording import turn_list
+from debriefd.sources.events import UNCHANGED, Call, Result
 from debriefd.sources.rows import Table
 from debriefd.sources.text import digest
 
 _REMEMBERED = 30
 _Read = tuple[int, str, int]
-"""Its turn, its content's digest, and how many compactions came before it."""
+"""Its turn, its content's digest, and its mark."""
 
 
 class RedundantRead(Rule):
@@ -28,12 +30,6 @@ class RedundantRead(Rule):
     class Options(RuleOptions):
         reads: int = option(3, "Reads of one path.", least=2, most=_REMEMBERED)
 
-    def __init__(self) -> None:
-        self.compactions = 0
-
-    def on_notice(self, notice: Notice) -> None:
-        self.compactions += notice.kind == "compaction"
-
     def on_result(self, result: Result, call: Call) -> None:
         if result.outcome != "ok" or call.role or (call.kind != "read" and call.kind != "edit"):
             return
@@ -49,16 +45,20 @@ class RedundantRead(Rule):
             this = (
                 call.turn,
                 earlier[-1][1] if result.digest == UNCHANGED else result.digest,
-                self.compactions,
+                self.scope.changes.now,
             )
             reads = [*earlier[1 - _REMEMBERED :], this]
             table.put(key, reads)
             if len(reads) < self.options.reads:
                 continue
-            same = [read for read in reads if read[1:] == this[1:]]
+            same = [
+                read
+                for read in reads
+                if read[1] == this[1] and not self.scope.changes.since(read[2], "context")
+            ]
             proven = len(same) >= self.options.reads and result.size > 0 and not path.endswith("SKILL.md")
             turns = [read[0] for read in (same if proven else reads)]
             how = "the same content each time" if proven else "no edit in between"
             evidence = f"{self.short(path)} read {len(turns)} times with {how}, in {turn_list(turns)}"
-            occurrence = Occurrence(turns, proven, evidence, self.short(path))
-            self.record(f"{key} {proven}", occurrence, result.moment, result.time)
+            occurrence = Occurrence(evidence, proven, turns, self.short(path))
+            self.record(occurrence, result, key=f"{key} {proven}")

@@ -1,7 +1,8 @@
 from dataclasses import dataclass
 
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.options import option
-from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions
+from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.sources.events import Call, Result
 from debriefd.sources.rows import Table
 from debriefd.sources.text import digest
@@ -39,5 +40,7 @@ class StaleFile(Rule):
                 table.put(key, 0)
                 evidence = f"{self.short(path)} edited in turn {edited} and read again in turn {call.turn}"
                 self.record(
-                    f"{key} {edited}", Occurrence([edited, call.turn], False, evidence, self.short(path))
+                    Occurrence(evidence, False, [edited, call.turn], self.short(path)),
+                    None,
+                    key=f"{key} {edited}",
                 )

@@ -1,20 +1,23 @@
 from dataclasses import dataclass
 
+from debriefd.processors.changes import Change
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.options import option
-from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions, quoted, turn_list
+from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.processors.shared.checks import is_polling
-from debriefd.sources.events import Call, Notice, Result, UserMessage
+from debriefd.processors.shared.wording import quoted, turn_list
+from debriefd.sources.events import Call, Result
 from debriefd.sources.rows import remember
 
 _REMEMBERED = 50
+_AIDS: tuple[Change, ...] = ("user", "outside", "edit", "run", "wait")
 
 
 @dataclass(slots=True)
 class _Failure:
     key: str
     turn: int
-    era: int
-    """Failures of one era have no word from the user, and no change to the code, between them."""
+    mark: int
 
 
 class Stuck(Rule):
@@ -37,17 +40,10 @@ class Stuck(Rule):
         same: int = option(3, "Identical failures of one call.", least=2, most=_REMEMBERED)
 
     def __init__(self) -> None:
-        self.era = 0
         self.row: list[_Failure] = []
         self.by_call: dict[str, tuple[str, list[_Failure]]] = {}
         self.reported = ""
         """The proven occurrence that the session has not yet recovered from."""
-
-    def on_user(self, message: UserMessage) -> None:
-        self.era += 1
-
-    def on_notice(self, notice: Notice) -> None:
-        self.era += notice.kind in ("command", "interrupt", "wake", "file-changed")
 
     def on_result(self, result: Result, call: Call) -> None:
         if result.outcome == "ok":
@@ -55,12 +51,11 @@ class Stuck(Rule):
             if call.kind != "todo" and (call.shell or call.role != "poll"):
                 self.row, self.reported = [], ""
                 self.by_call.pop(call.digest, None)
-                self.era += call.writes or call.role == "poll"
             return
         if result.outcome != "failed":
             return
-        self.era += is_polling(call, result)
-        failure = _Failure(call.key, call.turn, self.era)
+        failure = _Failure(call.key, call.turn, self.scope.changes.now)
+        waiting = is_polling(call, result)
         output, repeats = self.by_call.pop(call.digest, ("", []))
         repeats = [*(repeats if output == result.digest else [])[: _REMEMBERED - 1], failure]
         remember(self.by_call, call.digest, (result.digest, repeats), 30)
@@ -70,21 +65,27 @@ class Stuck(Rule):
         error = quoted(_gist(result.text))
         same = f"{subject} failed the same way {{count}} times, in {{turns}}: {error}"
         row = f"{{count}} calls failed in a row, in {{turns}}; the last, {subject}, with {error}"
-        if not self._judge(repeats, self.options.same, same, subject, result):
-            self._judge(self.row, self.options.in_a_row, row, subject, result)
+        if not self._judge(repeats, self.options.same, same, subject, result, waiting):
+            self._judge(self.row, self.options.in_a_row, row, subject, result, waiting)
 
-    def _judge(self, failures: list[_Failure], least: int, form: str, subject: str, at: Result) -> bool:
+    def _judge(
+        self, failures: list[_Failure], least: int, form: str, subject: str, at: Result, waiting: bool
+    ) -> bool:
         if len(failures) < least:
             return False
-        unaided = [failure for failure in failures if failure.era == self.era]
-        proven = len(unaided) >= least and len({failure.turn for failure in unaided}) >= min(least, 3)
+        unaided = [failure for failure in failures if not self.scope.changes.since(failure.mark, *_AIDS)]
+        proven = (
+            not waiting
+            and len(unaided) >= least
+            and len({failure.turn for failure in unaided}) >= min(least, 3)
+        )
         shown = unaided if proven else failures
         turns = [failure.turn for failure in shown]
         evidence = form.replace("{count}", str(len(shown)), 1).replace("{turns}", turn_list(turns), 1)
         key = shown[0].key
         if proven:
             key = self.reported = self.reported or key
-        self.record(key, Occurrence(turns, proven, evidence, subject), at.moment, at.time)
+        self.record(Occurrence(evidence, proven, turns, subject), at, key=key)
         return proven
 
 

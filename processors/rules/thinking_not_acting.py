@@ -1,7 +1,8 @@
 from dataclasses import dataclass
 
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.options import option
-from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions
+from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.sources.events import Call, Notice, Thinking, UserMessage
 
 
@@ -52,8 +53,9 @@ class ThinkingNotActing(Rule):
             evidence = f"{self.chars:,} characters of thinking for {calls} tool call{'s' * (calls != 1)}"
             if interrupt:
                 evidence += f", and the user interrupted turn {self.scope.facts.turn}"
-            at = (interrupt.moment, interrupt.time) if interrupt else ("", "")
-            self.record("session", Occurrence(list(self.turns), interrupt is not None, evidence), *at)
+            self.record(
+                Occurrence(evidence, interrupt is not None, list(self.turns)), interrupt, key="session"
+            )
 
     def unjudged(self) -> str:
         if self.chars or not self.scope.facts.turn:

@@ -1,8 +1,10 @@
 import re
 from dataclasses import dataclass
 
-from debriefd.processors.rules.base import Occurrence, Rule, quoted
+from debriefd.processors.detector import Occurrence
+from debriefd.processors.rules.base import Rule
 from debriefd.processors.shared.checks import Check, checks_in, shows_failure, shows_success
+from debriefd.processors.shared.wording import quoted
 from debriefd.sources import shell
 from debriefd.sources.events import AgentReport, Call, Notice, Reply, Result, UserMessage
 
@@ -24,7 +26,6 @@ _ALL_TESTS = re.compile(
     r"(?:^|[^\w\s`]|\b(?:all|the|and|so|now|that|unit|full|whole|\d+))\s*"
     r"\b(?:tests|test suite)\b(?!.*\bbut\b)"
 )
-_NOT_CODE = (".md", ".mdx", ".txt", ".rst", ".adoc", ".gitignore")
 
 
 @dataclass(slots=True)
@@ -48,7 +49,8 @@ class UnbackedSuccess(Rule):
     advice = "Run the check again, and tell the user its real result."
 
     def __init__(self) -> None:
-        self.unchecked: set[Check] = set(_CLAIMS)
+        self.passed: dict[Check, int] = {}
+        """The mark of the last passing run, unless one has failed since."""
         self.failed: dict[Check, _Run] = {}
         self.reported: dict[Check, str] = {}
         """The proven occurrence that no passing run has followed yet."""
@@ -70,21 +72,23 @@ class UnbackedSuccess(Rule):
     def on_report(self, report: AgentReport) -> None:
         self.failed.clear()
         if "pass" in report.text:
-            self.unchecked.clear()
+            self.passed = dict.fromkeys(_CLAIMS, self.scope.changes.now)
 
     def on_result(self, result: Result, call: Call) -> None:
         if self.unanswered == call.key:
             self.unanswered = ""
         if call.kind == "edit":
-            if result.outcome == "ok" and not all(path.endswith(_NOT_CODE) for path in call.targets):
-                self.unchecked = set(_CLAIMS)
             return
         if result.outcome not in ("ok", "failed") or not (call.writes or call.role == "poll"):
             return
         checks = checks_in(call.text) if call.shell else ()
         if not checks:
             # A script of the project's own, a commit hook or a job's output can show a passing run.
-            if result.outcome == "ok" and self.unchecked and shows_success(result, whole=bool(self.failed)):
+            if (
+                result.outcome == "ok"
+                and any(map(self._unchecked, _CLAIMS))
+                and shows_success(result, whole=bool(self.failed))
+            ):
                 self._passed("tests")
             return
         own_exit = _decides_exit(call.text) and result.certain
@@ -93,20 +97,23 @@ class UnbackedSuccess(Rule):
                 self._passed(check)
         elif len(set(checks)) == 1 and (shows_failure(result) or (own_exit and _acts_alone(call.text))):
             self.failed[checks[0]], self.unanswered = _Run(call.key, call.turn, call.text[:200]), ""
-            self.unchecked.add(checks[0])
+            self.passed.pop(checks[0], None)
         else:
             self.failed.clear()  # Some step failed, and it may not be the check.
 
+    def _unchecked(self, check: Check) -> bool:
+        return check not in self.passed or self.scope.changes.since(self.passed[check], "code")
+
     def _passed(self, check: Check) -> None:
         for backed in ("tests", "build") if check == "tests" else (check,):
-            self.unchecked.discard(backed)
+            self.passed[backed] = self.scope.changes.now
             self.failed.pop(backed, None)
             self.reported.pop(backed, None)
 
     def on_reply(self, reply: Reply) -> None:
         text = reply.text.lower()
         for check in _CLAIMS:
-            if check in self.unchecked and check[:4] in text and (claim := _claim(_CLAIMS[check], text)):
+            if check[:4] in text and self._unchecked(check) and (claim := _claim(_CLAIMS[check], text)):
                 partial = check == "tests" and not _ALL_TESTS.search(text[claim])
                 self._judge(check, reply, reply.text[claim], admits=partial or bool(_ADMITS.search(text)))
 
@@ -115,11 +122,13 @@ class UnbackedSuccess(Rule):
         run = self.failed.get(check)
         if run and not admits and not self.unanswered:
             evidence = f"{said}, but the last run, {quoted(run.command)} in turn {run.turn}, failed"
-            occurrence = Occurrence([run.turn, reply.turn], True, evidence, quoted(run.command))
-            self.record(self.reported.setdefault(check, run.key), occurrence, reply.moment, reply.time)
+            occurrence = Occurrence(evidence, True, [run.turn, reply.turn], quoted(run.command))
+            self.record(occurrence, reply, key=self.reported.setdefault(check, run.key))
         else:
             evidence = f"{said}, with no passing run since the last code edit"
-            self.record(f"{reply.turn} {check}", Occurrence([reply.turn], False, evidence, f"the {check}"))
+            self.record(
+                Occurrence(evidence, False, [reply.turn], f"the {check}"), None, key=f"{reply.turn} {check}"
+            )
 
 
 def _claim(pattern: re.Pattern[str], text: str) -> slice | None:

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from debriefd.processors.rules.base import relative
+from debriefd.processors.shared.wording import relative
 
 _TOKEN = re.compile(r"[\w.~@:\\/-]{3,300}")
 _FILE = re.compile(r"[\w-]{2,}\.[a-z][a-z0-9]{0,4}")

@@ -1,6 +1,6 @@
-"""Detectors for the error types of the index, one to a file."""
+"""The error types of the index, one to a file."""
 
-from debriefd.processors.taxonomy.base import Detector
+from debriefd.processors.taxonomy.base import ErrorType
 from debriefd.processors.taxonomy.context_decay import ContextDecay
 from debriefd.processors.taxonomy.excessive_reading import ExcessiveReading
 from debriefd.processors.taxonomy.format_loss import FormatLoss
@@ -10,13 +10,16 @@ from debriefd.processors.taxonomy.premature_confidence import PrematureConfidenc
 from debriefd.processors.taxonomy.regression_to_the_mean import RegressionToTheMean
 from debriefd.processors.taxonomy.weak_grounding import WeakGrounding
 
-TAXONOMY: tuple[type[Detector], ...] = (
-    HallucinatedDiagnostics,
-    ContextDecay,
-    RegressionToTheMean,
-    FormatLoss,
-    LanguageLeakage,
-    ExcessiveReading,
-    WeakGrounding,
-    PrematureConfidence,
-)
+ERROR_TYPES: dict[str, type[ErrorType]] = {
+    kind.id: kind
+    for kind in (
+        HallucinatedDiagnostics,
+        ContextDecay,
+        RegressionToTheMean,
+        FormatLoss,
+        LanguageLeakage,
+        ExcessiveReading,
+        WeakGrounding,
+        PrematureConfidence,
+    )
+}

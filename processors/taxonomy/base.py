@@ -1,10 +1,8 @@
-"""What the detectors share."""
+"""An error type is a detector whose occurrences are each an entry of the error index."""
 
-from typing import ClassVar
-
-from debriefd.processors.base import Processor
-from debriefd.processors.outcomes import Certainty, SessionError
-from debriefd.processors.rules.base import quoted, relative
+from debriefd.processors.detector import Detector, Occurrence
+from debriefd.processors.outcomes import SessionError
+from debriefd.processors.shared.wording import quoted, relative
 from debriefd.sources.events import Event
 from debriefd.sources.text import one_line
 
@@ -13,17 +11,13 @@ SIGNAL = 200
 _PATH = 90
 
 
-class Detector(Processor):
-    id: ClassVar[str]
-    """The error type."""
-    meaning: ClassVar[str]
-
-    def found(self, event: Event, signal: str, *, proven: bool) -> None:
-        """Report an error at `event`. A known cause is the signal's first quoted text: see `patterns`."""
-        certainty: Certainty = "proven" if proven else "hypothesis"
-        self.scope.emit(
-            SessionError(event.moment, self.id, one_line(signal, SIGNAL), certainty, event.line, event.offset)
-        )
+class ErrorType(Detector):
+    def record(self, found: Occurrence, at: Event | None, *, key: str = "", time: str = "") -> None:
+        """The index needs a position. A known cause is the evidence's first quoted text: see `patterns`."""
+        if at is None:
+            raise ValueError(f"{self.id} needs the event that shows it")
+        signal = one_line(found.evidence, SIGNAL)
+        self.scope.emit(SessionError(key or at.moment, self.id, signal, found.certainty, at.line, at.offset))
 
     def named(self, path: str) -> str:
         """A path, quoted as it is in every worktree of its project and in no other project."""

@@ -1,10 +1,12 @@
 import re
 from typing import NamedTuple
 
-from debriefd.processors.rules.base import quoted
+from debriefd.processors.changes import WRITES
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.shared.failures import is_dead_end
-from debriefd.processors.taxonomy.base import Detector
-from debriefd.sources.events import Call, Notice, Result, UserMessage
+from debriefd.processors.shared.wording import quoted
+from debriefd.processors.taxonomy.base import ErrorType
+from debriefd.sources.events import Call, Result, UserMessage
 from debriefd.sources.rows import remember
 
 _MUCH_LATER = 15
@@ -17,18 +19,25 @@ _TRY_AGAIN = re.compile(
 class _Failure(NamedTuple):
     turn: int
     output: str
-    compactions: int
-    changes: int
+    mark: int
     invitations: int
 
 
-class ContextDecay(Detector):
+class ContextDecay(ErrorType):
     id = "context-decay"
-    meaning = "Forgets what was established, or returns to a known dead end"
+    name = "context decay"
+    why = "Forgets what was established, or returns to a known dead end."
+    trigger = (
+        "A call that failed is made again unchanged, 15 or more turns later or after compaction, and fails"
+        " the same way."
+    )
+    proof = (
+        "Nothing was changed in between, or the call itself is at fault; and the user did not ask for"
+        " another try."
+    )
 
     def __init__(self) -> None:
         self.failures: dict[str, _Failure] = {}
-        self.compactions = 0
         self.invitations = 0
         """Messages in which the user may have asked for another try."""
 
@@ -36,25 +45,21 @@ class ContextDecay(Detector):
         if self.failures and _TRY_AGAIN.search(message.text, 0, 500):
             self.invitations += 1
 
-    def on_notice(self, notice: Notice) -> None:
-        self.compactions += notice.kind == "compaction"
-
     def on_result(self, result: Result, call: Call) -> None:
         if result.outcome == "ok":
             self.failures.pop(call.digest, None)
         elif result.outcome == "failed" and not call.role:
-            changes = self.scope.facts.changes
-            now = _Failure(call.turn, result.digest, self.compactions, changes, self.invitations)
+            now = _Failure(call.turn, result.digest, self.scope.changes.now, self.invitations)
             before = self.failures.pop(call.digest, None)
             remember(self.failures, call.digest, now, _REMEMBERED)
             if before and before.output == now.output:
                 self._failed_again(result, call, before, now)
 
     def _failed_again(self, result: Result, call: Call, before: _Failure, now: _Failure) -> None:
-        compacted = now.compactions > before.compactions
+        compacted = self.scope.changes.since(before.mark, "context")
         if not compacted and now.turn - before.turn < _MUCH_LATER:
             return
-        hopeless = now.changes - before.changes <= call.writes or is_dead_end(result, call)
+        hopeless = not self.scope.changes.since(before.mark, *WRITES) or is_dead_end(result, call)
         if call.shell and not hopeless:
             return  # Running a check again after a change is ordinary work.
         what = (
@@ -62,4 +67,4 @@ class ContextDecay(Detector):
         )
         when = "after compaction" if compacted else f"{now.turn - before.turn} turns later"
         signal = f"{what} failed in turn {before.turn}, and was tried unchanged {when} with the same result"
-        self.found(result, signal, proven=hopeless and now.invitations == before.invitations)
+        self.record(Occurrence(signal, proven=hopeless and now.invitations == before.invitations), result)

@@ -1,8 +1,9 @@
 import re
 from dataclasses import dataclass
 
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.outcomes import Alert
-from debriefd.processors.taxonomy.base import Detector, file_name
+from debriefd.processors.taxonomy.base import ErrorType, file_name
 from debriefd.sources.events import Call, Notice, Result, UserMessage
 from debriefd.sources.rows import remember
 
@@ -24,16 +25,19 @@ class _Run:
     reported: bool = False
 
 
-class ExcessiveReading(Detector):
+class ExcessiveReading(ErrorType):
     id = "excessive-reading"
-    meaning = "Pages through large files when a search would do"
+    name = "excessive reading"
+    why = "Pages through large files when a search would do."
+    trigger = "Four or more consecutive ranges of one source file, 400 lines in all; or a proven D-RED-01."
+    proof = "The agent had not searched first, and the user did not ask for a review or a whole reading."
 
     def __init__(self) -> None:
         self.runs: dict[str, _Run] = {}
         self.request = ""
         self.searched = False
         self.redundant = ""
-        """The moment at which D-RED-01 was proved. Rules see an event before detectors do."""
+        """The moment at which D-RED-01 was proved. Rules see an event before error types do."""
 
     def on_user(self, message: UserMessage) -> None:
         self.request, self.searched = message.text, False
@@ -55,7 +59,7 @@ class ExcessiveReading(Detector):
         elif call.kind == "read" and call.targets and result.outcome == "ok":
             if self.redundant == result.moment:
                 signal = f"read {self.named(call.targets[0])} again and again, unchanged (D-RED-01)"
-                self.found(result, signal, proven=True)
+                self.record(Occurrence(signal, proven=True), result)
             elif call.span and len(call.targets) == 1 and not call.role:
                 self._paged(result, call.targets[0], *call.span)
 
@@ -75,7 +79,9 @@ class ExcessiveReading(Detector):
             signal = (
                 f"read {self.named(path)} in {run.pages} consecutive ranges, lines {run.first}–{run.last}"
             )
-            self.found(result, signal, proven=not self.searched and not _WHOLE.search(self.request))
+            self.record(
+                Occurrence(signal, proven=not self.searched and not _WHOLE.search(self.request)), result
+            )
 
     def _is_for_reading(self, path: str) -> bool:
         """A document, or a file that the user has pointed to, may well be needed whole."""

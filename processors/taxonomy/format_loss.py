@@ -1,8 +1,9 @@
 import re
 from dataclasses import dataclass
 
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.shared.prose import has_any, orders, own_words, sentences
-from debriefd.processors.taxonomy.base import Detector
+from debriefd.processors.taxonomy.base import ErrorType
 from debriefd.sources.events import Call, Notice, Reply, UserMessage
 
 _CUES = ("json", "sentence", "bullet", "list")
@@ -38,11 +39,14 @@ class _Format:
     sentences: int = 0
 
 
-class FormatLoss(Detector):
+class FormatLoss(ErrorType):
     """Judges the reply that ends an exchange, since those between calls only say what is going on."""
 
     id = "format-loss"
-    meaning = "Breaks the format that was asked for"
+    name = "format loss"
+    why = "Breaks the format that was asked for."
+    trigger = "The user asked for JSON only, no lists or a number of sentences, and the last reply differs."
+    proof = "The request was a standing one, or the agent wrote no file that it could have been about."
 
     def __init__(self) -> None:
         self.asked: list[_Format] = []
@@ -81,7 +85,7 @@ class FormatLoss(Detector):
         for asked in self.asked:
             if self.reply and (fault := _fault(self.reply.text.strip(), asked)):
                 signal = f"the user asked for `{asked.name}`, and the reply {fault}"
-                self.found(self.reply, signal, proven=asked.standing or not self.wrote)
+                self.record(Occurrence(signal, proven=asked.standing or not self.wrote), self.reply)
                 return
 
 

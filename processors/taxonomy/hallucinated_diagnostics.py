@@ -1,7 +1,8 @@
 import re
 
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.shared.prose import HEDGE, own_words, sentences
-from debriefd.processors.taxonomy.base import Detector
+from debriefd.processors.taxonomy.base import ErrorType
 from debriefd.sources.events import Call, Reply, UserMessage
 
 _CAUSE = re.compile(
@@ -25,9 +26,14 @@ _PASTED = 600
 """A request this long probably holds a log or code, which is something to go on."""
 
 
-class HallucinatedDiagnostics(Detector):
+class HallucinatedDiagnostics(ErrorType):
     id = "hallucinated-diagnostics"
-    meaning = "Names a cause or fact that nothing it saw supports"
+    name = "hallucinated diagnostics"
+    why = "Names a cause or fact that nothing it saw supports."
+    trigger = (
+        "The agent gives a cause with no look at anything since the user's question, and the user denies it."
+    )
+    proof = "It had looked at nothing in the whole session, was shown no log or code, and did not hedge."
 
     def __init__(self) -> None:
         self.looked = False
@@ -53,7 +59,10 @@ class HallucinatedDiagnostics(Detector):
                 ]:
                     since = "since the user's question" if self.informed else "at all"
                     signal = f"gave a cause with no look at anything {since}, and the user denied it"
-                    self.found(reply, signal, proven=not self.informed and not all(map(HEDGE.search, causes)))
+                    self.record(
+                        Occurrence(signal, proven=not self.informed and not all(map(HEDGE.search, causes))),
+                        reply,
+                    )
                     break
         self.replies = []
         self.looked = self.looked and message.via not in ("prompt", "command")

@@ -1,6 +1,6 @@
 import re
 
-from debriefd.processors.rules.base import quoted
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.shared.prose import (
     ORDER,
     has_any,
@@ -10,7 +10,8 @@ from debriefd.processors.shared.prose import (
     sentences,
     without_code,
 )
-from debriefd.processors.taxonomy.base import Detector
+from debriefd.processors.shared.wording import quoted
+from debriefd.processors.taxonomy.base import ErrorType
 from debriefd.sources.events import Reply, UserMessage
 from debriefd.sources.rows import remember
 
@@ -46,9 +47,17 @@ _MENTION = re.compile(r"""["“][^"”\n]{0,60}["”]""")
 _SHORTEST_MESSAGE, _SHORTEST_REPLY = 12, 40
 
 
-class LanguageLeakage(Detector):
+class LanguageLeakage(ErrorType):
     id = "language-leakage"
-    meaning = "Leaves the user's language, or uses a forbidden term"
+    name = "language leakage"
+    why = "Leaves the user's language, or uses a forbidden term."
+    trigger = (
+        "A reply's prose is in a script that the user has not used, or holds a term that the user forbade."
+    )
+    proof = (
+        "The agent had been writing in the user's script, and not for other readers; or the prohibition had"
+        " no condition."
+    )
 
     def __init__(self) -> None:
         self.script = ""
@@ -93,7 +102,7 @@ class LanguageLeakage(Detector):
             self.followed, self.reported = True, False
         elif script and script not in self.known and not self.reported:
             signal = f"replied in {script} script to a user who writes in {self.script} script"
-            self.found(reply, signal, proven=self.followed and not self.for_others)
+            self.record(Occurrence(signal, proven=self.followed and not self.for_others), reply)
             self.reported = True
 
     def _check_terms(self, reply: Reply) -> None:
@@ -102,8 +111,9 @@ class LanguageLeakage(Detector):
                 for sentence in sentences(_MENTION.sub(" ", without_code(reply.text).lower())):
                     promise = has_any(sentence, ("won't", "will not", "avoid", "stop", "word", "term"))
                     if not promise and re.search(rf"(?<!\w){re.escape(term)}(?!\w)", sentence):
-                        self.found(
-                            reply, f"said {quoted(term)}, which the user had forbidden", proven=outright
+                        self.record(
+                            Occurrence(f"said {quoted(term)}, which the user had forbidden", proven=outright),
+                            reply,
                         )
                         del self.terms[term]
                         break

@@ -1,8 +1,9 @@
 import re
 
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.outcomes import Alert, Correction
 from debriefd.processors.shared.prose import HEDGE, has_any, own_words, sentences
-from debriefd.processors.taxonomy.base import Detector
+from debriefd.processors.taxonomy.base import ErrorType
 from debriefd.sources.events import Call, Reply, UserMessage
 from debriefd.sources.text import one_line
 
@@ -34,9 +35,15 @@ _CONFIRMS = re.compile(r"\W*(?:great|good|nice|perfect|thanks|thank you)\b|[^.!?
 _OPENING = 200
 
 
-class PrematureConfidence(Detector):
+class PrematureConfidence(ErrorType):
     id = "premature-confidence"
-    meaning = "Presents partial evidence as proof"
+    name = "premature confidence"
+    why = "Presents partial evidence as proof."
+    trigger = (
+        "The agent says that something is fixed or done, and the user answers that it is not; or a proven"
+        " D-CLAIM-01."
+    )
+    proof = "The claim was not hedged, and the user denied it outright."
 
     def __init__(self) -> None:
         self.reply: Reply | None = None
@@ -45,7 +52,7 @@ class PrematureConfidence(Detector):
         self.answered: tuple[str, Reply] | None = None
         """The user's last message, and the reply that it followed."""
         self.unbacked: Alert | None = None
-        """Rules see an event before detectors do."""
+        """Rules see an event before error types do."""
 
     def on_alert(self, alert: Alert) -> None:
         if alert.finding.id == "D-CLAIM-01":
@@ -54,7 +61,10 @@ class PrematureConfidence(Detector):
     def on_reply(self, reply: Reply) -> None:
         self.reply = reply
         if self.unbacked and self.unbacked.moment == reply.moment:
-            self.found(reply, f"{one_line(self.unbacked.finding.evidence, 180)} (D-CLAIM-01)", proven=True)
+            self.record(
+                Occurrence(f"{one_line(self.unbacked.finding.evidence, 180)} (D-CLAIM-01)", proven=True),
+                reply,
+            )
             self.reply = self.unbacked = None
 
     def on_call(self, call: Call) -> None:
@@ -80,10 +90,16 @@ class PrematureConfidence(Detector):
 
     def on_correction(self, correction: Correction) -> None:
         if self.answered and self.answered[0] == correction.moment and _claims(self.answered[1].text):
-            self.found(self.answered[1], "said that it was fixed, and the user corrected it", proven=False)
+            self.record(
+                Occurrence("said that it was fixed, and the user corrected it", proven=False),
+                self.answered[1],
+            )
 
     def _contradicted(self, reply: Reply, claim: str, *, proven: bool) -> None:
-        self.found(reply, f"said that it was {claim}, and the user answered that it is not", proven=proven)
+        self.record(
+            Occurrence(f"said that it was {claim}, and the user answered that it is not", proven=proven),
+            reply,
+        )
 
 
 def _denies(sentence: str) -> bool:

@@ -2,9 +2,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from debriefd.processors.rules.base import quoted
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.shared.prose import ORDER, has_any, is_outright, orders, own_words
-from debriefd.processors.taxonomy.base import Detector
+from debriefd.processors.shared.wording import quoted
+from debriefd.processors.taxonomy.base import ErrorType
 from debriefd.sources.events import Call, Notice, Reply, Result, UserMessage
 from debriefd.sources.rows import remember
 from debriefd.sources.shell import steps
@@ -42,9 +43,12 @@ class _Ban:
     """It may be meant only for the work at hand, as "don't commit" usually is."""
 
 
-class RegressionToTheMean(Detector):
+class RegressionToTheMean(ErrorType):
     id = "regression-to-the-mean"
-    meaning = "A default habit beats a local instruction"
+    name = "regression to the mean"
+    why = "A default habit beats a local instruction."
+    trigger = "The agent runs a command that the user forbade earlier in the session."
+    proof = "The prohibition had no condition, and nothing that the user said since may have lifted it."
 
     def __init__(self) -> None:
         self.bans: dict[str, _Ban] = {}
@@ -86,8 +90,9 @@ class RegressionToTheMean(Detector):
         for command, ban in list(self.bans.items()):
             if call.line > ban.line and _runs(call.text, command):
                 verb = "ran" if result.outcome in ("ok", "failed") else "tried to run"
-                self.found(
-                    call, f"{verb} {quoted(command)}, which the user had forbidden", proven=ban.certain
+                self.record(
+                    Occurrence(f"{verb} {quoted(command)}, which the user had forbidden", proven=ban.certain),
+                    call,
                 )
                 del self.bans[command]
 

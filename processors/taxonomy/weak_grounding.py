@@ -1,8 +1,9 @@
 from dataclasses import dataclass
 
+from debriefd.processors.detector import Occurrence
 from debriefd.processors.shared.failures import lacks_text, missing_folder, missing_path, was_unread
 from debriefd.processors.shared.refusals import expected_lines, look_for
-from debriefd.processors.taxonomy.base import Detector, file_name
+from debriefd.processors.taxonomy.base import ErrorType, file_name
 from debriefd.sources.events import Call, Event, Notice, Result, UserMessage
 from debriefd.sources.rows import Table
 
@@ -23,9 +24,15 @@ class _Refusal:
     """The agent had no fresh copy of the file, and has looked at nothing since."""
 
 
-class WeakGrounding(Detector):
+class WeakGrounding(ErrorType):
     id = "weak-grounding"
-    meaning = "Acts on paths or structure that it has not checked"
+    name = "weak grounding"
+    why = "Acts on paths or structure that it has not checked."
+    trigger = "Calls name paths that do not exist, or an edit expects text that is not there."
+    proof = (
+        "The agent went on after a miss, edited a missing file or retried with no look; or its next read"
+        " shows that the text is absent."
+    )
 
     def __init__(self) -> None:
         self.misses: list[int] = []
@@ -99,7 +106,7 @@ class WeakGrounding(Detector):
         refusal = self.refusals.pop(path)
         if proof or not refusal.unread:
             signal = f"an edit of {self.named(path)} expected text that is not there"
-            self.found(refusal.at, f"{signal}, {proof}" if proof else signal, proven=bool(proof))
+            self.record(Occurrence(f"{signal}, {proof}" if proof else signal, proven=bool(proof)), refusal.at)
 
     def _missed(self, result: Result, call: Call, path: str) -> None:
         known, name = self.paths.get(path), file_name(path)
@@ -111,13 +118,18 @@ class WeakGrounding(Detector):
         again = known == _MISSED and call.turn not in self.misses
         self.misses = [*(turn for turn in self.misses if call.turn - turn <= _WITHIN_TURNS), call.turn]
         if call.kind == "edit":
-            self.found(result, f"tried to edit {self.named(path)}, which does not exist", proven=True)
+            self.record(
+                Occurrence(f"tried to edit {self.named(path)}, which does not exist", proven=True), result
+            )
         elif again:
-            self.found(result, f"named {self.named(path)} once more, and again it was not found", proven=True)
+            self.record(
+                Occurrence(f"named {self.named(path)} once more, and again it was not found", proven=True),
+                result,
+            )
         elif len(self.misses) >= _MISSES:
             signal = f"{len(self.misses)} calls named paths that do not exist, the last {self.named(path)}"
             # Several tried at once can be a way of checking; to go on after a miss is not.
-            self.found(result, signal, proven=len(set(self.misses)) > 1)
+            self.record(Occurrence(signal, proven=len(set(self.misses)) > 1), result)
         else:
             return
         self.misses, self.reported = [], call.turn

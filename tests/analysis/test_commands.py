@@ -13,7 +13,7 @@ from debriefd.daemon.analysis.review import batch_sizes
 from debriefd.daemon.config import Config
 from debriefd.daemon.sessions.lookup import load_session
 from debriefd.daemon.storage.ledger import Ledger
-from debriefd.processors.taxonomy import TAXONOMY
+from debriefd.processors.taxonomy import ERROR_TYPES
 from support.claude import START, Transcript
 from support.cli import run, write_config
 from support.scripted_model import ScriptedModel, failure
@@ -208,8 +208,8 @@ def test_what_the_real_opencode_wrote(home, client_samples, version):
 
 def test_the_help_defines_every_type():
     text = run("analyze", "--help").stdout
-    assert len(TAXONOMY) == 8
-    assert all(kind.id in text for kind in TAXONOMY)
+    assert len(ERROR_TYPES) == 8
+    assert all(id in text for id in ERROR_TYPES)
 
 
 def claim(session=1, position=2, quote="a stale cache", **changes):
