@@ -1,8 +1,12 @@
 """What an agent's package must say of the program itself. `base.py` has what it says of transcripts."""
 
 import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple
+
+from debriefd.sources.instructions import Files, Loading, SkillFile, Workplace
 
 
 class Wordings(NamedTuple):
@@ -19,8 +23,8 @@ class Wordings(NamedTuple):
     """The call cannot work as it was made."""
 
 
-class Client:
-    """One agent's variables, folders and wordings. Every process may load it, so it imports no parser."""
+class Client(ABC):
+    """One agent's variables, folders, wordings and instructions. Every process loads it: keep it light."""
 
     folder_variables: ClassVar[tuple[str, ...]] = ()
     """The environment variables that move its folders. A service is given them as absolute paths."""
@@ -34,6 +38,16 @@ class Client:
     """Where it makes worktrees outside the repository: a regular expression that ends at a worktree's
     top, with the project's name as its one group."""
     wordings: ClassVar[Wordings] = Wordings()
+    joins_instructions: ClassVar[bool] = False
+    """Its transcript has all the instructions as one text, under a path that may be none of theirs."""
+
+    @abstractmethod
+    def loading(self, place: Workplace, files: Files) -> Loading:
+        """The instruction files that it loads, for when the transcript does not say."""
+
+    @abstractmethod
+    def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
+        """Where the skill or command `plugin:name` may be, the likeliest first. `roots` are projects."""
 
     def project_folder_name(self, folder: str) -> str | None:
         """What it calls the folder of the sessions begun in `folder`. None if it files them otherwise."""

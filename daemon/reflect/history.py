@@ -24,8 +24,10 @@ class History:
         """`group`, with the time at which its rule was added if that was after some of its remarks."""
         cause = group.cause
         times = [time for remark in group.remarks if (time := epoch(remark.timestamp))]
-        added = self._added(cause.file, cause.quoted) if cause.quoted and times else 0
-        if not added or added <= min(times):
+        added = self._added(cause.file, cause.quoted) if cause.line and times else 0
+        # A transcript that has the rule knows better than git, which sees it only once it is committed.
+        given = (text or "" for remark in group.remarks for _, text in remark.recorded)
+        if not added or added <= min(times) or any(cause.quoted[:80] in " ".join(t.split()) for t in given):
             return group
         cause = replace(cause, added=iso_time(added))
         if cause.verdict == "ignored" and added > max(times):

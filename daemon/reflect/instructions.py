@@ -1,204 +1,189 @@
-"""Finding and reading instruction files, and knowing which agent loads which."""
+"""What a session had been told: by its transcript where that says, and otherwise by its client's rules."""
 
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.locations import config_home
-from debriefd.daemon.reflect.skills import find_skill
-from debriefd.daemon.repo.projects import worktree_of
+from debriefd.daemon.reflect.instruction_files import InstructionFiles, may_be_folder
+from debriefd.daemon.repo.projects import guess_root, worktree_of
 from debriefd.daemon.sessions.exclusion import Unwanted
-from debriefd.processors.causes.passages import Document, parse
+from debriefd.processors.causes.markdown import parse
+from debriefd.processors.causes.passages import Document, Passage
 from debriefd.processors.causes.shelf import Audience, Shelf
-from debriefd.sources.base import SourceError
-from debriefd.sources.jsonl import open_regular, walk
-from debriefd.sources.secrets import mask
+from debriefd.processors.causes.types import Remark
+from debriefd.sources.instructions import SkillFile, Workplace
+from debriefd.sources.registry import AGENTS, client_for, source_for
+from debriefd.sources.text import full_length
 
-LARGEST = 1 << 20
-IMPORT_DEPTH = 4
-MANAGED = (Path("/etc/claude-code/CLAUDE.md"), Path("/Library/Application Support/ClaudeCode/CLAUDE.md"))
-
-_IMPORT = re.compile(r"(?<!\S)@((?:\\ |\S)+)")
+_SKILL_NAME = re.compile(r"\w[\w. -]{0,127}")
 _LINKED = re.compile(r"[\w./-]+\.md\b")
-_NO_FOLDER = (
-    "The project's own instructions were not checked, as its folder was not found. "
-    "If the rule is for this project alone, put it there instead."
-)
+_NO_FOLDER = "The project's folder was not found, so the files in it were not checked."
 _NO_SKILL = "The skill's file was not found, so it was not checked."
-_FROM_PLUGIN = (
-    "This is a plugin's cached copy, which an update replaces: make the change in the plugin's source."
-)
-_ONLY_AGENTS = "Older versions of Claude Code read AGENTS.md only if a CLAUDE.md has the line `@AGENTS.md`."
+
+_Recorded = tuple[tuple[Path, str | None], ...]
+
+
+class _Session(NamedTuple):
+    """All that decides which instructions an agent had."""
+
+    agent: str
+    place: Workplace
+    recorded: _Recorded = ()
+    skill: SkillFile | None = None
+
+
+class _Had(NamedTuple):
+    audience: Audience
+    documents: list[Document]
+    """Today's files that bear on it, loaded or not."""
+    recorded: list[Document]
 
 
 class Library:
-    """The instruction files as they are now. Each is read once, and masked."""
-
     def __init__(self, config: Config) -> None:
-        self.warnings: list[str] = []
-        self._documents: dict[str, Document | None] = {}
-        self._config = config
-        self._claude = _folder("CLAUDE_CONFIG_DIR", ".claude")
-        self._codex = _folder("CODEX_HOME", ".codex")
-        self._opencode = config_home() / "opencode"
+        self._files = InstructionFiles()
+        self._unwanted = Unwanted(config)
+        self._had = cache(self._find)
+        self._recorded = cache(_parse_recorded)
+        self._skill = cache(self._find_skill)
+        self._top = cache(_top_of)
 
-    def for_project(self, root: str, begun: Sequence[str] = ()) -> Shelf:
-        """With no `root`, or one that is gone, only the user's global instructions.
+    @property
+    def warnings(self) -> list[str]:
+        return self._files.warnings
 
-        An agent also loads those of the folders between the root and where its session was `begun`.
+    def for_project(
+        self, root: str, remarks: Sequence[Remark] = (), name: str = "", skills_in: str = ""
+    ) -> Shelf:
+        """The instructions of the project at `root`, and what each of its `remarks` was made under.
+
+        With no `root`, only the user's own. Skills are then looked for in the project `skills_in`.
         """
-        usable = os.path.isabs(root) and os.path.isdir(root) and not Unwanted(self._config).excludes(root)
-        folders = [Path(root), *Path(root).parents] if usable else []
-        inner = [folder for cwd in begun if usable for folder in _between(root, cwd)]
-        inner_agents = self._agents_files(inner)
-        own = [folder / name for folder in folders[:1] for name in ("CLAUDE.md", ".claude/CLAUDE.md")]
-        agents = self._agents_files(folders[:1])
-        claude_own = self._first(own)
-        global_claude = self._claude / "CLAUDE.md"
-        global_codex = self._agents_files([self._codex])
-        global_opencode = self._first([self._opencode / "AGENTS.md", global_claude])
-
-        claude = self._with_imports(
-            [
-                *(file for folder in (*inner, *folders) for file in self._claude_files(folder)),
-                *([] if claude_own else [Path(document.path) for document in (*inner_agents, *agents)]),
-                global_claude,
-                *self._rules(self._claude),
-                *MANAGED,
-            ]
+        root = root if os.path.isabs(root) and not self._unwanted.excludes(root) else ""
+        sessions = {remark.number: self._session(remark, root, root or skills_in) for remark in remarks}
+        at_root = Workplace((Path(root),) if root else ())
+        usual = {agent: self._had(_Session(agent, at_root)) for agent in AGENTS}
+        own = {number: self._had(session) for number, session in sessions.items()}
+        everyone = [*map(self._had, dict.fromkeys(sessions.values())), *usual.values()]
+        documents = list(dict.fromkeys(document for had in everyone for document in had.documents))
+        recorded = dict.fromkeys(document for had in everyone for document in had.recorded)
+        lost = any(skill_of(remark) and not sessions[remark.number].skill for remark in remarks)
+        return Shelf(
+            (*documents, *_former(recorded, documents)),
+            {agent: had.audience for agent, had in usual.items()},
+            {number: had.audience for number, had in own.items()},
+            name,
+            "" if may_be_folder(root) else _NO_FOLDER if name or root else _NO_SKILL if lost else "",
         )
-        codex = [*inner_agents, *agents, *global_codex]
-        opencode = [*inner_agents, *(agents or self._first(own[:1])), *global_opencode]
 
-        def reader(name: str, loads: list[Document], local: list[Document], new: str, user: Path) -> Audience:
-            everywhere = self._or_empty(user)
-            home = local[0] if local else Document(str(folders[0] / new)) if folders else everywhere
-            return Audience(name, frozenset(document.path for document in loads), home, everywhere)
+    def _session(self, remark: Remark, root: str, skills_in: str) -> _Session:
+        agent = remark.agent if remark.agent in AGENTS else AGENTS[0]
+        skill = self._skill(agent, skill_of(remark), skills_in)
+        if not root:
+            return _Session(agent, Workplace(), skill=skill)
+        top = self._top(remark.cwd or root, root)
 
-        # A file that only imports another is not where rules are kept.
-        stub = claude_own and all(passage.text.startswith("@") for passage in claude_own[0].passages)
-        claude_home = agents if agents and agents[0] in claude and (stub or not claude_own) else claude_own
-        user_codex = Path(global_codex[0].path) if global_codex else self._codex / "AGENTS.md"
-        user_opencode = Path(global_opencode[0].path) if global_opencode else self._opencode / "AGENTS.md"
-        readers = {
-            "claude": replace(
-                reader("Claude Code", claude, claude_home, "CLAUDE.md", global_claude), imports=True
-            ),
-            "codex": reader("Codex", codex, agents, "AGENTS.md", user_codex),
-            "opencode": reader(
-                "OpenCode", opencode, agents or self._first(own[:1]), "AGENTS.md", user_opencode
-            ),
-        }
-        notes = {} if claude_own else {document.path: _ONLY_AGENTS for document in agents}
-        documents = tuple(dict.fromkeys([*claude, *codex, *opencode]))
-        return Shelf(documents, readers, notes, caveat="" if folders else _NO_FOLDER)
+        def in_root(path: str) -> Path:
+            """A worktree's files stand for the repository's, which outlives it."""
+            file = Path(os.path.normpath(path))
+            return root / file.relative_to(top) if file.is_relative_to(top) else file
 
-    def for_skill(self, name: str, roots: Sequence[str], here: Sequence[str]) -> Shelf:
-        """The skill's files, then the instructions that were loaded beside them.
+        begun = in_root(remark.cwd or root)
+        folders = tuple(folder for folder in (begun, *begun.parents) if folder.is_relative_to(root))
+        touched = tuple(file for file in map(in_root, remark.touched) if file.is_relative_to(root))
+        recorded = tuple((in_root(path), text) for path, text in remark.recorded if os.path.isabs(path))
+        return _Session(agent, Workplace(folders or (Path(root),), touched), recorded, skill)
 
-        `roots` are the projects in which it was used. If none is known, it may belong to one of `here`.
-        """
-        around = self.for_project(roots[0] if len(roots) == 1 else "")
-        path = find_skill(name, self._claude, self._codex, self._opencode, roots or here)
-        skill = self._read(path) if path else None
-        if not path or not skill:
-            return replace(around, skill=True, caveat=_NO_SKILL)
-        folder = os.path.realpath(path.parent)
-        linked = [
-            document
-            for link in dict.fromkeys(
-                _LINKED.findall("\n".join(passage.text[:1000] for passage in skill.passages))
-            )
-            if Path(os.path.realpath(path.parent / link)).is_relative_to(folder)
-            if (document := self._read(path.parent / link))
-        ]
-        documents = list(dict.fromkeys([skill, *linked]))
-        paths = {document.path for document in documents}
-        readers = {
-            agent: replace(reader, loads=reader.loads | paths, home=skill, imports=False)
-            for agent, reader in around.readers.items()
-        }
-        notes = dict.fromkeys(paths, _FROM_PLUGIN) if path.is_relative_to(self._claude / "plugins") else {}
-        return Shelf((*documents, *around.documents), readers, notes, skill=True)
+    def _find(self, session: _Session) -> _Had:
+        client, files = client_for(session.agent), self._files
+        loading = client.loading(session.place, files)
+        # A client may record only the files that it loads in mid-session. Then its rules give the others.
+        named = [] if client.joins_instructions else [path for path, _ in session.recorded]
+        joined = client.joins_instructions and bool(session.recorded)
+        complete = joined or not set(named).isdisjoint(loading.at_start)
+        skill = self._with_links(session.skill.path) if session.skill else []
+        by_rules = [*loading.later, *loading.at_start]
+        whole = [path for path, text in session.recorded if text is not None and not _is_cut(text)]
+        in_part = [path for path, _ in session.recorded if path not in whole]
+        taken = [*skill, *in_part, *([] if complete and not (joined and in_part) else by_rules)]
+        assumed = [path for path in taken if joined or path not in whole]
 
-    def _agents_files(self, folders: Iterable[Path]) -> list[Document]:
-        """Each folder's override, or else its AGENTS.md."""
-        choices = ([folder / "AGENTS.override.md", folder / "AGENTS.md"] for folder in folders)
-        return [document for paths in choices for document in self._first(paths)]
+        def paths(chosen: Iterable[Path]) -> frozenset[str]:
+            return frozenset(files.document(path).path for path in chosen)
 
-    def _claude_files(self, folder: Path) -> list[Path]:
-        """The home's `.claude` holds the global files, which come after every project's."""
-        files = [folder / "CLAUDE.md", folder / "CLAUDE.local.md"]
-        if folder == Path.home():
-            return files
-        return [*files, folder / ".claude/CLAUDE.md", *self._rules(folder / ".claude")]
+        loaded = [*skill, *named, *by_rules]
+        documents = [files.document(path) for path in (*loaded, *loading.skipped)]
+        recorded = [self._recorded(path, text) for path, text in session.recorded if text]
+        notes = {**loading.notes, **dict.fromkeys(skill, session.skill.note if session.skill else "")}
+        home = loading.project_file
+        if home and not may_be_folder(str(session.place.root)):
+            home = next((path for path in named if path.parent == session.place.root), home)
+        audience = Audience(
+            source_for(session.agent).title,
+            paths(loaded),
+            files.document(home) if home else Document(""),
+            files.document(loading.user_file),
+            loading.imports,
+            files.document(skill[0]) if skill else None,
+            {files.document(path).path: last for path, last in loading.last_lines.items()},
+            frozenset(passage.statement for document in recorded for passage in document.passages),
+            paths(loaded) - paths(assumed),
+            not files.unread.isdisjoint(assumed),
+            {files.document(path).path: note for path, note in notes.items() if note},
+        )
+        return _Had(audience, [document for document in documents if document.passages], recorded)
 
-    def _rules(self, folder: Path) -> list[Path]:
-        found = walk(str(folder / "rules"), lambda name: name.endswith(".md"), self._warn)
-        return sorted(Path(entry.path) for entry in found)
-
-    def _warn(self, path: str, why: str) -> None:
-        if (warning := f"{path} was not searched for rules: {why}") not in self.warnings:
-            self.warnings.append(warning)
-
-    def _with_imports(self, paths: Iterable[Path]) -> list[Document]:
-        depths: dict[Document, int] = {}
-
-        def load(path: Path, depth: int) -> None:
-            document = self._read(path)
-            if not document or depths.get(document, IMPORT_DEPTH + 1) <= depth:
-                return
-            depths[document] = depth
-            for passage in document.passages:
-                for name in [] if passage.code else _IMPORT.findall(re.sub(r"`[^`]*`", "", passage.text)):
-                    target = os.path.expanduser(name.replace("\\ ", " ").rstrip(".,;:)"))
-                    load(Path(os.path.normpath(path.parent / target)), depth + 1)
-
-        for path in paths:
-            load(path, 0)
-        return list(depths)
-
-    def _first(self, paths: Iterable[Path]) -> list[Document]:
-        return [document for path in paths if (document := self._read(path))][:1]
-
-    def _or_empty(self, path: Path) -> Document:
-        return self._read(path) or Document(str(path))
-
-    def _read(self, path: Path) -> Document | None:
-        """Links to one file give one document, so whoever loads a link has loaded the file."""
-        if not os.path.isfile(path):
+    def _find_skill(self, agent: str, name: str, root: str) -> SkillFile | None:
+        """`name` may be `plugin:skill`. Agents borrow each other's skills, so all their folders are tried."""
+        parts = name.lstrip("/").split(":")
+        if not all(map(_SKILL_NAME.fullmatch, parts)):
             return None
-        real = os.path.realpath(path)
-        if real not in self._documents:
-            self._documents[real] = None
-            try:
-                self._documents[real] = parse(str(path), _text_of(real))
-            except (OSError, SourceError, ValueError) as error:
-                self._warn(str(path), getattr(error, "strerror", None) or str(error))
-        return self._documents[real]
+        roots = [Path(root)] if root else []
+        clients = map(client_for, dict.fromkeys((agent, *AGENTS)))
+        files = (file for client in clients for file in client.skill_files(parts[:-1], parts[-1], roots))
+        return next((file for file in files if self._files.exists(file.path)), None)
+
+    def _with_links(self, skill: Path) -> list[Path]:
+        """A skill's file, and the Markdown files of its folder that it names."""
+        text = "\n".join(passage.text[:1000] for passage in self._files.document(skill).passages)
+        linked = (Path(os.path.normpath(skill.parent / link)) for link in _LINKED.findall(text))
+        folder = os.path.realpath(skill.parent)
+        inside = (
+            path for path in dict.fromkeys(linked) if Path(os.path.realpath(path)).is_relative_to(folder)
+        )
+        return [skill, *filter(self._files.exists, inside)]
 
 
-def _between(root: str, cwd: str) -> list[Path]:
-    """The folders from `cwd` up to just below the root, in the main worktree."""
-    top = worktree_of(cwd) or root
-    if not Path(cwd).is_relative_to(top):
-        return []
-    inside = Path(cwd).relative_to(top)
-    return [root / each for each in (inside, *inside.parents) if each.parts]
+def skill_of(remark: Remark) -> str:
+    """The name of the skill that was active, if one was."""
+    return remark.context.removeprefix("skill ").strip() if remark.context.startswith("skill ") else ""
 
 
-def _text_of(path: str) -> str:
-    with open_regular(path) as file:
-        data = file.read(LARGEST + 1)
-    if len(data) > LARGEST:
-        raise ValueError("it is over 1 MiB")
-    text = data.decode(errors="replace").replace("\0", "")
-    # Line by line, so that masking moves no line.
-    return "\n".join(map(mask, re.split(r"\r\n|\r|\n", text)))
+def _top_of(cwd: str, root: str) -> str:
+    """The top of the worktree in which a session began. Of one that is gone, the best guess."""
+    below = Path(cwd).is_relative_to(root) and guess_root(cwd) == cwd
+    return worktree_of(cwd) or (root if below else cwd)
 
 
-def _folder(variable: str, default: str) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or Path.home() / default)))
+def _is_cut(text: str) -> bool:
+    return full_length(text) > len(text)
+
+
+def _parse_recorded(path: Path, text: str) -> Document:
+    return parse(str(path), text.rpartition("\n")[0] if _is_cut(text) else text)
+
+
+def _former(recorded: Iterable[Document], today: Iterable[Document]) -> list[Document]:
+    """What sessions were given, and no file holds any longer."""
+    known = {passage.statement for document in today for passage in document.passages}
+    lost: dict[str, list[Passage]] = {}
+    for document in recorded:
+        for passage in document.passages:
+            if passage.statement not in known:
+                known.add(passage.statement)
+                lost.setdefault(document.path, []).append(passage)
+    return [Document(path, (), tuple(passages), former=True) for path, passages in lost.items()]

@@ -12,7 +12,7 @@ from hashlib import blake2b
 import orjson
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.reflect.instructions import LARGEST
+from debriefd.daemon.reflect.instruction_files import LARGEST
 from debriefd.outputs.files import write_whole
 from debriefd.outputs.reflection.faults import Fault
 from debriefd.outputs.reflection.log import LogEntry

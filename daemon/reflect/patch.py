@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from debriefd.daemon.errors import Problem, reason
-from debriefd.daemon.reflect.instructions import LARGEST
+from debriefd.daemon.reflect.instruction_files import LARGEST
 from debriefd.outputs.reflection.patch import Stale, diff, file_to_edit, with_rule
 from debriefd.processors.causes.types import Cause
 from debriefd.sources.base import SourceError

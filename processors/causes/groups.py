@@ -37,8 +37,8 @@ def _stated(subjects: list[Subject]) -> Iterable[Group]:
     for subject in subjects:
         for part in _by_loading(subject):
             cause = stated_cause(part.stated, part.remarks, part.shelf)
-            skill = part.remarks[0].context if part.shelf.skill else ""
-            by_line.setdefault((skill, cause.verdict, cause.file, cause.line), []).append(part)
+            key = (cause.verdict, cause.file, cause.line, cause.quoted or cause.rule, cause.target)
+            by_line.setdefault(key, []).append(part)
     for parts in by_line.values():
         whole = _joined(parts)
         if not whole.standing and whole.expectation:
@@ -52,10 +52,8 @@ def _stated(subjects: list[Subject]) -> Iterable[Group]:
 def _by_loading(subject: Subject) -> list[Subject]:
     """One agent may have ignored a rule that another never saw."""
     parts: dict[bool, Subject] = {}
-    usual = subject.shelf.reader_of(subject.remarks)
     for reading in subject.readings:
-        reader = subject.shelf.readers.get(reading.remark.agent, usual)
-        loaded = any(citation.document.path in reader.loads for citation in subject.stated)
+        loaded = any(subject.shelf.saw(reading.remark, citation) for citation in subject.stated)
         empty = Subject(subject.shelf, [], subject.choice, subject.expectation, subject.stated)
         parts.setdefault(loaded, empty).readings.append(reading)
     return list(parts.values())
@@ -65,7 +63,7 @@ def _unstated(subjects: list[Subject]) -> Iterable[Group]:
     for parts in _across_projects(subjects):
         whole = _joined(parts)
         if len(parts) > 1 and whole.standing:
-            yield _absent(whole, shared=len({remark.context for remark in whole.remarks}) > 1)
+            yield _absent(whole, shared=len({part.shelf for part in parts}) > 1)
             continue
         for part in parts:
             yield _absent(part) if part.standing else group_of(part.remarks, title_of(part))
@@ -75,7 +73,7 @@ def _across_projects(subjects: list[Subject]) -> list[list[Subject]]:
     same: dict[object, list[Subject]] = {}
     worded = {}
     for subject in subjects:
-        if subject.shelf.skill or _opposed(subject):
+        if not subject.shelf.project or _opposed(subject):
             same[subject] = [subject]
         elif choice := subject.choice:
             same.setdefault(name_key(choice.wanted) or choice.unwanted, []).append(subject)

@@ -28,9 +28,9 @@ def groups_of(judgements: Sequence[Judged]) -> Iterator[Group]:
     stated: dict[object, list[Judged]] = {}
     missing: dict[Shelf | None, list[Judged]] = {}
     for judged in judgements:
-        skill = judged.shelf if judged.shelf.skill else None
+        skill = None if judged.shelf.project else judged.shelf
         if judged.cited:
-            loaded = judged.cited.document.path in judged.shelf.reader_of(judged.remarks).loads
+            loaded = judged.shelf.saw(judged.remarks[0], judged.cited)
             stated.setdefault((skill, judged.cited, loaded), []).append(judged)
         elif judged.rule:
             missing.setdefault(skill, []).append(judged)

@@ -60,7 +60,7 @@ def opposing_expectation(expectation: Expectation, shelf: Shelf) -> list[Citatio
         citation
         for pattern in expectation.opposed
         for citation in shelf.citations
-        if not citation.passage.code and pattern.search(citation.passage.plain)
+        if citation.passage.speaks and pattern.search(citation.passage.plain)
     ]
 
 
@@ -149,18 +149,18 @@ def _opposed(reading: Demand, passage: Passage) -> bool:
 
 
 def _stance(passage: Passage) -> Stance:
-    return stance_of(passage.text, passage.plain.startswith("never "))
+    return stance_of(passage.statement)
 
 
 @lru_cache(maxsize=8192)
 def _choices(passage: Passage) -> list[Choice]:
-    return [] if passage.code else choices_in(passage.plain)
+    return choices_in(passage.plain) if passage.speaks else []
 
 
 @lru_cache(maxsize=8192)
 def _asked_for(passage: Passage) -> set[str]:
-    banned = passage.code or passage.plain.startswith("never ")
-    return set() if banned else {name_key(name) for name in asked_for(passage.text)}
+    banned = not passage.speaks or passage.plain.startswith("never ")
+    return set() if banned else {name_key(name) for name in asked_for(passage.statement)}
 
 
 @lru_cache(maxsize=1024)
@@ -168,7 +168,7 @@ def _stating(expectation: Expectation, document: Document) -> list[tuple[int, Pa
     """Passages that match, with the rank of their pattern. One that needs its lead to match ranks lower."""
     found = []
     offered = terms(expectation.rule)
-    for passage in document.passages:
+    for passage in (one for one in document.passages if one.speaks or one.code):
         # The rule that was offered is known again once it is pasted, also if it was edited a little.
         if len(offered & passage.terms) >= max(3, 2 * len(offered | passage.terms) / 3):
             found.append((-1, passage))

@@ -33,10 +33,8 @@ class Stance(NamedTuple):
 
 
 @lru_cache(maxsize=8192)
-def stance_of(text: str, under_never: bool = False) -> Stance:
+def stance_of(text: str) -> Stance:
     clauses = [plain(clause) for clause in re.split(r"[,;:.!?]\s", text)]
-    if under_never:
-        clauses[0] = f"never {clauses[0]}"
     parts = [_NEGATION.split(clause, maxsplit=1) for clause in clauses]
     wanted, banned = (part[0] for part in parts), (part[2] for part in parts if len(part) > 1)
     return Stance(terms(" ".join(wanted)), terms(" ".join(banned)))

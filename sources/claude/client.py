@@ -1,9 +1,12 @@
-"""Claude Code's variables, folders and wordings."""
+"""Claude Code's variables, folders, wordings and instructions."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from debriefd.sources.claude import layout
-from debriefd.sources.client import Client, Wordings
+from debriefd.sources.claude.skill_files import candidates
+from debriefd.sources.client import Client, Wordings, folder_from
+from debriefd.sources.instructions import Files, Loading, SkillFile, Workplace
 
 
 class ClaudeClient(Client):
@@ -21,3 +24,15 @@ class ClaudeClient(Client):
 
     def project_folders(self, root: Path, folder: str) -> list[Path]:
         return layout.project_folders(root, folder)
+
+    def loading(self, place: Workplace, files: Files) -> Loading:
+        from debriefd.sources.claude.instructions import loading
+
+        return loading(_folder(), place, files)
+
+    def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
+        return candidates(_folder(), plugin, name, roots)
+
+
+def _folder() -> Path:
+    return folder_from("CLAUDE_CONFIG_DIR", ".claude")

@@ -1,6 +1,10 @@
-"""Codex's variables, folders and wordings."""
+"""Codex's variables, folders, wordings and instructions."""
 
-from debriefd.sources.client import Client, Wordings
+from collections.abc import Sequence
+from pathlib import Path
+
+from debriefd.sources.client import Client, Wordings, folder_from
+from debriefd.sources.instructions import Files, Loading, SkillFile, Workplace, skill_files
 
 
 class CodexClient(Client):
@@ -8,3 +12,17 @@ class CodexClient(Client):
     instruction_names = ("AGENTS.md",)
     worktree_pattern = r"/\.codex/worktrees/[^/]+/([^/]+)"
     wordings = Wordings(no_text=("failed to find (?:expected lines|context)",))
+    joins_instructions = True
+
+    def loading(self, place: Workplace, files: Files) -> Loading:
+        from debriefd.sources.codex.instructions import loading
+
+        return loading(_folder(), place, files)
+
+    def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
+        folders = [root / folder for root in roots for folder in (".agents", ".codex")]
+        return skill_files([*folders, Path.home() / ".agents", _folder()], plugin, name)
+
+
+def _folder() -> Path:
+    return folder_from("CODEX_HOME", ".codex")

@@ -1,6 +1,10 @@
-"""OpenCode's variables, folders and wordings."""
+"""OpenCode's variables, folders, wordings and instructions."""
 
-from debriefd.sources.client import Client, Wordings
+from collections.abc import Sequence
+from pathlib import Path
+
+from debriefd.sources.client import Client, Wordings, folder_from
+from debriefd.sources.instructions import Files, Loading, SkillFile, Workplace, skill_files
 
 
 class OpenCodeClient(Client):
@@ -10,3 +14,15 @@ class OpenCodeClient(Client):
     wordings = Wordings(
         no_text=("oldString not found", "could not find oldString"), unread=("(?-i:You must read)",)
     )
+
+    def loading(self, place: Workplace, files: Files) -> Loading:
+        from debriefd.sources.opencode.instructions import loading
+
+        return loading(_folder(), place, files)
+
+    def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
+        return skill_files([*(root / ".opencode" for root in roots), _folder()], plugin, name)
+
+
+def _folder() -> Path:
+    return folder_from("XDG_CONFIG_HOME", ".config") / "opencode"

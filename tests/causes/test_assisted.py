@@ -34,7 +34,7 @@ def ask(home, instructions):
 
 
 def answer(*changes):
-    group = {"subject": "Cents", "remarks": [0, 1], "verdict": "stated", "passage": 1, "quote": RULE}
+    group = {"subject": "Cents", "remarks": [0, 1], "verdict": "stated", "passage": 2, "quote": RULE}
     return {"groups": [{**group, "rule": "", "kind": "code", **change} for change in changes]}
 
 
@@ -56,7 +56,7 @@ def test_the_model_words_a_missing_rule_but_does_not_choose_the_file(ask, instru
     cause = tracing.groups[0].cause
     assert (cause.verdict, cause.file, cause.rule) == (
         "absent",
-        str(instructions),
+        "",
         "- Never use floats for money.",
     )
     assert instructions.read_bytes() == before

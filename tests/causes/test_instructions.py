@@ -90,12 +90,12 @@ def test_a_rule_that_two_agents_lack_names_the_file_of_each(shop):
     assert f"For Codex, add it to {shop / 'AGENTS.md'} too." in found.fix
 
 
-def test_the_working_directory_stands_in_for_an_unknown_project_of_its_name(shop, home, monkeypatch):
+def test_the_working_directory_stands_in_for_an_unknown_project_of_its_name(shop, monkeypatch):
     write(shop / "CLAUDE.md", RULE)
     monkeypatch.chdir(shop)
     assert cause(said(PIP, session="unknown")).verdict == "ignored"
     other = cause(said(PIP, context="blog"))
-    assert (other.verdict, other.file) == ("absent", str(home / ".claude/CLAUDE.md"))
+    assert (other.verdict, other.file) == ("absent", "")
     assert "were not checked" in other.fix
 
 
@@ -148,10 +148,10 @@ def test_the_users_and_the_projects_skills_are_searched_with_the_files_they_link
     assert cause(said(*TAGGING, context="skill notes", root=shop)).file == str(own)
 
 
-def test_a_skill_that_is_not_found_gets_no_rule_in_an_unrelated_working_directory(home, shop, monkeypatch):
+def test_a_skill_that_is_not_found_gets_no_rule_in_an_unrelated_working_directory(shop, monkeypatch):
     monkeypatch.chdir(shop)
     found = cause(said(PIP, context="skill gone"))
-    assert found.file == str(home / ".claude/CLAUDE.md")
+    assert found.file == ""
     assert "skill's file was not found" in found.fix
 
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from debriefd.processors.causes.expectations import catalogue
-from debriefd.processors.causes.passages import parse
+from debriefd.processors.causes.markdown import parse
 from debriefd.processors.causes.retrieval import stating_expectation
 from debriefd.processors.causes.shelf import Shelf
 from debriefd.processors.causes.verdicts import SECTIONS
@@ -92,13 +92,13 @@ def test_a_rule_may_span_lines(rules, text, quotes, line):
         ),
     ],
 )
-def test_a_missing_rule_is_worded_ready_to_paste(rules, quotes, rule):
-    path = rules("- Prices are in cents.")
-    found = cause(said(*quotes))
+def test_a_missing_rule_is_worded_ready_to_paste(tmp_path, quotes, rule):
+    path = write(tmp_path / "CLAUDE.md", "# Notes\n## Rules\n- Prices are in cents.")
+    found = cause(said(*quotes, root=tmp_path))
     assert (found.verdict, found.file, found.section, found.line) == ("absent", str(path), "Rules", None)
     assert found.rule == f"- {rule}"
-    rules(found.rule)
-    assert cause(said(*quotes)).verdict == "ignored"
+    write(path, found.rule)
+    assert cause(said(*quotes, root=tmp_path)).verdict == "ignored"
 
 
 @pytest.mark.parametrize(
@@ -202,10 +202,10 @@ def test_a_soft_rule_deep_in_the_file_is_to_be_reworded_and_moved(rules):
     assert found.rule == "- Use `uv`, never `pip`."
 
 
-def test_a_rule_goes_under_the_heading_that_suits_it(home):
-    write(home / ".claude/CLAUDE.md", "# Shop\n## Testing\n## Commit trailers\n## Git workflow\n")
-    assert cause(said("don't commit yet")).section == "Git workflow"
-    found = cause(said("no emojis"))
+def test_a_rule_goes_under_the_heading_that_suits_it(tmp_path):
+    write(tmp_path / "CLAUDE.md", "# Shop\n## Testing\n## Commit trailers\n## Git workflow\n")
+    assert cause(said("don't commit yet", root=tmp_path)).section == "Git workflow"
+    found = cause(said("no emojis", root=tmp_path))
     assert found.section == "Communication"
     assert "new heading" in found.fix
 
@@ -245,5 +245,5 @@ def test_every_remark_is_in_exactly_one_group(rules, entries):
 @pytest.mark.parametrize("expectation", catalogue(), ids=lambda expectation: expectation.subject)
 def test_pasting_the_rule_that_was_offered_makes_it_stated(expectation):
     assert expectation.section in SECTIONS
-    shelf = Shelf((parse("rules.md", f"- {expectation.rule}"),), {}, {})
+    shelf = Shelf((parse("rules.md", f"- {expectation.rule}"),), {})
     assert [cited.passage.line for cited in stating_expectation(expectation, [], shelf)] == [1]

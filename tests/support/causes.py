@@ -11,7 +11,7 @@ def write(path, text):
     return path
 
 
-def said(*quotes, context="shop", root="", agent="", session=None, start=0):
+def said(*quotes, context="shop", root="", agent="", session=None, start=0, **more):
     """Remarks a day apart from 2026-03-01, each in its own session unless `session` is given."""
     return [
         Remark(
@@ -23,6 +23,7 @@ def said(*quotes, context="shop", root="", agent="", session=None, start=0):
             session or f"session-{number}",
             agent,
             str(root),
+            **more,
         )
         for number, quote in enumerate(quotes, start)
     ]

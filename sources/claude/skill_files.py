@@ -1,4 +1,4 @@
-"""Where a skill's instructions are."""
+"""Where Claude Code keeps skills and commands."""
 
 import json
 import os
@@ -7,23 +7,16 @@ from collections.abc import Sequence
 from glob import escape, glob
 from pathlib import Path
 
-_NAME = re.compile(r"\w[\w. -]{0,127}")
+from debriefd.sources.instructions import SkillFile, skill_files
+
+_CACHED = "This is a plugin's cached copy, which an update replaces: make the change in the plugin's source."
 
 
-def find_skill(name: str, claude: Path, codex: Path, opencode: Path, roots: Sequence[str]) -> Path | None:
-    """The file of the skill or command `name`, which may be `plugin:skill`, given the agents' folders."""
-    parts = name.lstrip("/").split(":")
-    if not all(map(_NAME.fullmatch, parts)):
-        return None
-    *plugin, skill = parts
-    inside = (".claude", ".agents", ".codex", ".opencode")
-    folders = [claude, *(Path(root, folder) for root in roots for folder in inside)]
-    folders += [Path.home() / ".agents", codex, opencode]
-    skills = [folder / "skills" / skill / "SKILL.md" for folder in folders]
-    commands = [folder.joinpath("commands", *plugin, f"{skill}.md") for folder in folders]
-    cached = _in_plugins(claude / "plugins", plugin[0] if plugin else "", skill)
-    candidates = [*cached, *commands] if plugin else [*skills, *commands, *cached]
-    return next(filter(os.path.isfile, candidates), None)
+def candidates(config: Path, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
+    own = skill_files([config, *(root / ".claude" for root in roots)], plugin, name)
+    in_plugins = _in_plugins(config / "plugins", plugin[0] if plugin else "", name)
+    cached = [SkillFile(path, _CACHED) for path in in_plugins]
+    return [*cached, *own] if plugin else [*own, *cached]
 
 
 def _in_plugins(plugins: Path, plugin: str, skill: str) -> list[Path]:

@@ -1,0 +1,83 @@
+"""What an agent's package is asked about instruction files, and what it answers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+
+class Files(Protocol):
+    """The disk, as an agent's rules may see it. Nothing here raises."""
+
+    def exists(self, path: Path) -> bool:
+        """Whether there is a file, or may be one in a folder that is closed to us."""
+
+    def text(self, path: Path) -> str:
+        """Not masked, with plain line ends. Empty if the file is missing or cannot be read."""
+
+    def prose(self, path: Path) -> list[str]:
+        """The Markdown file's paragraphs, items and rows, without headings, code blocks and comments."""
+
+    def below(self, folder: Path) -> list[Path]:
+        """The Markdown files under `folder`, in order."""
+
+
+class Workplace(NamedTuple):
+    folders: tuple[Path, ...] = ()
+    """From where the session began up to the project's root. Empty if that is not known."""
+    touched: tuple[Path, ...] = ()
+    """The project's files that the session had read or edited."""
+
+    @property
+    def root(self) -> Path | None:
+        return self.folders[-1] if self.folders else None
+
+    @property
+    def upward(self) -> list[Path]:
+        """`folders`, and those above the root."""
+        return [*self.folders, *(self.root.parents if self.root else ())]
+
+    @property
+    def visited(self) -> list[Path]:
+        """The project's other folders on the way to a touched file."""
+        above = set(self.upward)
+        return sorted({folder for file in self.touched for folder in file.parents if folder not in above})
+
+
+@dataclass(frozen=True)
+class Loading:
+    """What a client does in one workplace. Lists have the most particular file first."""
+
+    at_start: Sequence[Path]
+    project_file: Path | None
+    """Where a new rule for the project goes: a file that it reads, or would read at no other's cost."""
+    user_file: Path
+    """The same for a rule that holds in all projects."""
+    later: Sequence[Path] = ()
+    """What it loads because of the touched files."""
+    skipped: Sequence[Path] = ()
+    """Files that look like its instructions, but that it passes over here."""
+    last_lines: Mapping[Path, int] = field(default_factory=dict)
+    """For a file that it cuts short, the last line that it takes."""
+    notes: Mapping[Path, str] = field(default_factory=dict)
+    """What to know before editing a file, as a sentence for the user."""
+    imports: bool = False
+    """Whether a line `@path` makes it read another file."""
+
+
+class SkillFile(NamedTuple):
+    path: Path
+    note: str = ""
+    """What to know before editing it."""
+
+
+def existing(files: Files, paths: Iterable[Path]) -> list[Path]:
+    return [path for path in paths if files.exists(path)]
+
+
+def skill_files(folders: Iterable[Path], plugin: Sequence[str], name: str) -> list[SkillFile]:
+    """Where the usual layout puts the skill or command `plugin:name` in an agent's folders."""
+    folders = list(folders)
+    skills = [] if plugin else [folder / "skills" / name / "SKILL.md" for folder in folders]
+    commands = [folder.joinpath("commands", *plugin, f"{name}.md") for folder in folders]
+    return [SkillFile(path) for path in (*skills, *commands)]
