@@ -14,6 +14,12 @@ from debriefd.sources.jsonl import Record
 from debriefd.sources.text import VALUE, clip, digest, label, mapping, string
 
 
+def _is_automatic(record: Record) -> bool:
+    """Whether the record itself says that no person sent it."""
+    origin = mapping(record.get("origin")).get("kind", "human")
+    return origin != "human" or "scheduledTaskId" in record or record.get("promptSource") == "system"
+
+
 @dataclass(slots=True)
 class Inputs:
     skills: Skills
@@ -35,13 +41,7 @@ class Inputs:
         """Most `isMeta` records only go with a prompt. A timer's tick or a peer's message is one itself."""
         was_queued = self.queue.recorded(digest(prompts.classify(text).text))
         self._note_queue(at, reading)
-        origin = mapping(record.get("origin")).get("kind", "human")
-        if (
-            was_queued
-            or origin != "human"
-            or "scheduledTaskId" in record
-            or record.get("promptSource") == "system"
-        ):
+        if was_queued or _is_automatic(record):
             self.wake(text, record, at, reading)
 
     def wake(self, text: str, record: Record, at: At, reading: Reading) -> None:
@@ -76,7 +76,6 @@ class Inputs:
             return
         seen.put(key, 1)
         seen.put(mark, 1)
-        origin = mapping(record.get("origin")).get("kind", "human")
         if author == "interrupt":
             events.append(Notice(key, *at, "interrupt"))
             self.waits.end("interrupted", record, at, reading)
@@ -89,7 +88,7 @@ class Inputs:
             if name in ("exit", "quit"):
                 self.waits.signal("closed", at, reading)
             self.skills.activate("", "", at, reading)
-        elif author == "person" and origin == "human" and "planContent" not in record:
+        elif author == "person" and not _is_automatic(record) and "planContent" not in record:
             events.append(UserMessage(key, *at, prose(text, reading), via))
             self.said = at[1]
             if via == "prompt":

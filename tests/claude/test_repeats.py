@@ -76,6 +76,7 @@ def test_local_commands_and_replayed_history_are_no_rewind(read):
             "Look", isMeta=True, scheduledTaskId="t"
         ),
         lambda s: s.user("Look", isMeta=True, promptSource="system"),
+        lambda s: s.user("Look", scheduledTaskId="t"),
         lambda s: (
             s.add("queue-operation", operation="enqueue", content="Look")
             .add("queue-operation", operation="dequeue")
