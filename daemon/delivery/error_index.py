@@ -5,6 +5,7 @@ it is parsed again only after another program has changed it. An append goes: no
 ledger, write it, then replace the note by its digests. Whoever finds the note finishes the write.
 """
 
+import math
 import os
 import stat
 from collections.abc import Iterable, Iterator, Sequence
@@ -32,6 +33,10 @@ from debriefd.sources.text import digest
 _SEEN, _PENDING = "index.seen", "index.pending"
 
 
+class MustParse(Exception):
+    """The index has changed, and is larger than the caller would parse. Call `note_contents` elsewhere."""
+
+
 def append_sessions(
     path: Path,
     ledger: Ledger,
@@ -40,6 +45,7 @@ def append_sessions(
     today: date,
     sample: str = "went idle",
     seed: int | None = None,
+    parse_limit: float = math.inf,
 ) -> int:
     """Append what the index lacks of these sessions, and say how many that was. Raises `Problem`.
 
@@ -50,7 +56,7 @@ def append_sessions(
         index.finish_append()
         if not entries:
             return 0
-        seen = index.catch_up()
+        seen = index.catch_up(parse_limit)
         batches: dict[tuple[str, str], Batch] = {}
         for entry, session in index.news(entries):
             batch = Batch(today, entry.agent, entry.root, sample, seed, [])
@@ -58,6 +64,15 @@ def append_sessions(
         if batches:
             index.append(list(batches.values()), seen)
         return sum(len(batch.sessions) for batch in batches.values())
+
+
+def note_contents(path: Path, ledger: Ledger) -> None:
+    """Parse the index, so that the next append need not. The lock is not held meanwhile. Raises `Problem`."""
+    with _named(path):
+        stamp, contents = _stamp(path), _parsed(path)
+        with ledger.writing():
+            if _stamp(path) == stamp:
+                _Index(path, ledger).note(stamp, contents)
 
 
 def read_index(path: Path) -> Contents:
@@ -79,6 +94,13 @@ class Indexed:
 
     def holds(self, agent: str, session: str, path: str) -> bool:
         return _mark(path) in self._known or _mark(agent, session) in self._known
+
+
+def _parsed(path: Path) -> Contents | Unusable:
+    try:
+        return parse(_read(path))
+    except Unusable as error:
+        return error
 
 
 def _mark(*names: object) -> str:
@@ -127,28 +149,32 @@ class _Index:
                 _write(descriptor, text[len(written) :])
         self._ledger.update({(_PENDING, self._name): None, (_SEEN, self._name): None})
 
-    def catch_up(self) -> dict[str, Any]:
+    def catch_up(self, parse_limit: float) -> dict[str, Any]:
         """Bring the marks in line with the file, and give the note of how it ends."""
         stamp = _stamp(self._path)
         seen: dict[str, Any] | None = self._ledger.get(_SEEN, self._name)
         if seen is None or seen["stamp"] != stamp:
-            changes: dict[tuple[str, str], Any] = {}
-            try:
-                contents = parse(_read(self._path))
-            except Unusable as error:
-                seen = {"stamp": stamp, "broken": str(error)}
-            else:
-                seen = {"stamp": stamp, "layout": list(contents.layout), "closed": contents.closed}
-                before = self._ledger.all(self._marks)
-                known = _known(contents, before)
-                changes = {
-                    (self._marks, mark): known.get(mark)
-                    for mark in before.keys() | known.keys()
-                    if before.get(mark) != known.get(mark)
-                }
-            self._ledger.update(changes | {(_SEEN, self._name): seen})
+            if stamp[0] > parse_limit:
+                raise MustParse
+            seen = self.note(stamp, _parsed(self._path))
         if "broken" in seen:
             raise Unusable(seen["broken"])
+        return seen
+
+    def note(self, stamp: list[int], contents: Contents | Unusable) -> dict[str, Any]:
+        changes: dict[tuple[str, str], Any] = {}
+        if isinstance(contents, Unusable):
+            seen: dict[str, Any] = {"stamp": stamp, "broken": str(contents)}
+        else:
+            seen = {"stamp": stamp, "layout": list(contents.layout), "closed": contents.closed}
+            before = self._ledger.all(self._marks)
+            known = _known(contents, before)
+            changes = {
+                (self._marks, mark): known.get(mark)
+                for mark in before.keys() | known.keys()
+                if before.get(mark) != known.get(mark)
+            }
+        self._ledger.update(changes | {(_SEEN, self._name): seen})
         return seen
 
     def _has(self, mark: str) -> bool:

@@ -1,12 +1,19 @@
+import math
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
+from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.index_entries import IndexEntry, entry_for
+from debriefd.daemon.delivery.index_parser import IndexParser
 from debriefd.daemon.delivery.outputs.base import Delivery, Item, Output
+from debriefd.daemon.locks import Busy
 from debriefd.daemon.storage.records import StreamRow
 from debriefd.processors.outcomes import SessionError
 from debriefd.processors.session import Session
+
+_PARSED_IN_PLACE = 100_000
+"""Bytes. Parsing takes about sixty times a file's size in memory, which a process never gives back."""
 
 
 class ErrorIndex(Output):
@@ -14,13 +21,18 @@ class ErrorIndex(Output):
     title = "error index"
     when = "idle"
 
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self._parser = IndexParser(config.index_file, config.data_dir)
+
     def on_write_up(self, session: Session, row: StreamRow) -> Iterable[Item]:
         if self.config.index.enabled and session.main.size >= self.config.index.min_bytes:
             yield Item(session.main.tally.last, entry_for(session, row.root))
 
     def deliver(self, contents: list[Any], delivery: Delivery) -> None:
-        from debriefd.daemon.delivery.error_index import append_sessions
+        from debriefd.daemon.delivery.error_index import MustParse, append_sessions
 
+        self._parser.check()
         # A session that went idle twice while the index was out of order has two items.
         latest = {(each["agent"], each["session"]): each for each in contents}.values()
         entries = [
@@ -28,5 +40,12 @@ class ErrorIndex(Output):
             for each in latest
         ]
         today = datetime.fromtimestamp(delivery.clock()).astimezone().date()
-        with delivery.ledger.writing(wait=delivery.patient):
-            append_sessions(self.config.index_file, delivery.ledger, entries, today=today)
+        limit = math.inf if delivery.patient else _PARSED_IN_PLACE
+        try:
+            with delivery.ledger.writing(wait=delivery.patient):
+                append_sessions(
+                    self.config.index_file, delivery.ledger, entries, today=today, parse_limit=limit
+                )
+        except MustParse:
+            self._parser.start()
+            raise Busy from None
