@@ -43,7 +43,7 @@ def install(only_print: bool, platform: str | None) -> None:
     if not service.file.exists() and (pid := running_pid(config.data_dir)) is not None:
         raise Problem(f"a debriefd that is not the service is running (pid {pid}); stop it first")
     click.echo(_plan(config))
-    service.install(text)
+    service.install(text, config.data_dir)
     click.echo(f"Installed {service.file}, and started it. Its log: {service.logs}\n{service.hint}".rstrip())
 
 
@@ -90,10 +90,12 @@ def status() -> None:
     Example:
       debriefd service status
     """
-    from debriefd.daemon.admin.service import service_for
+    from debriefd.daemon.admin.service import NOT_LOADED, service_for
 
     service = service_for()
-    if service.file.exists():
-        click.echo(f"Installed: {service.file}\nState: {service.state()}\nLog: {service.logs}")
-    else:
+    if not service.file.exists():
         click.echo("The service is not installed. Install it with `debriefd service install`.")
+    elif (state := service.state()) == NOT_LOADED:
+        click.echo(f"launchd has not loaded {service.file}. Run `debriefd service install`.\nState: {state}")
+    else:
+        click.echo(f"Installed: {service.file}\nState: {state}\nLog: {service.logs}")

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.programs import script
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -27,6 +29,17 @@ OUTSIDE = (
     "WATCHDOG_",
     "JOURNAL_",
 )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_desktop(tmp_path_factory):
+    """On a Mac these need no variable to reach the user, so they fail, in the processes of tests too."""
+    folder = tmp_path_factory.mktemp("programs")
+    for name in ("osascript", "launchctl"):
+        script(folder / name, "exit 1")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(folder), prepend=os.pathsep)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,10 @@
 """Checks each thing that the daemon relies on, and says how to mend what fails."""
 
+import errno
 import os
 import shutil
 import sqlite3
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,17 +15,22 @@ from debriefd.daemon.admin.status import set_aside_files, status_of
 from debriefd.daemon.config import Config, load_config
 from debriefd.daemon.config.destinations import output_paths
 from debriefd.daemon.errors import Problem
-from debriefd.daemon.sessions.listing import unreadable
+from debriefd.daemon.repo import git
+from debriefd.daemon.sessions.exclusion import Unwanted, pattern_matches
+from debriefd.daemon.sessions.listing import list_sessions, unreadable
 from debriefd.daemon.storage import database
 from debriefd.daemon.storage.schema import store_path
 from debriefd.daemon.storage.store import StoreReader
 from debriefd.outputs.notifications import desktop, urls
 from debriefd.outputs.notifications.wording import Message
+from debriefd.outputs.phrasing import plural
 from debriefd.sources.base import Entry, Reading, Source, SourceError, Tally
 from debriefd.sources.registry import AGENTS, source_for
 from debriefd.sources.rows import Rows
 
 _SAMPLED = 5
+_PROJECTS = 30
+_GUARDED = ("Documents", "Desktop", "Downloads", "Library/Mobile Documents", "Library/CloudStorage")
 _LOW_DISK = 50 << 20
 _TEST = Message("debriefd works", "This is the test notification of `debriefd doctor`.")
 
@@ -43,6 +50,9 @@ def examine() -> Iterator[Check]:
     file = locations.config_file()
     yield Check("ok", f"config: {file}" if file.exists() else f"config: the defaults (there is no {file})")
     yield from _roots(config)
+    yield from _exclusions(config)
+    yield from _projects(config)
+    yield _git()
     yield _store(config)
     yield from _outputs(config)
     yield from _daemon(config)
@@ -88,6 +98,59 @@ def _formats(source: Source, entries: list[Entry]) -> Check:
     if (skipped or unknown) and (not events or skipped * 10 > tally.records):
         return Check("FAIL", finding, "The format may be newer than this debriefd: upgrade it.")
     return Check("ok", finding)
+
+
+def _exclusions(config: Config) -> Iterator[Check]:
+    for pattern, folders in pattern_matches(config).items():
+        if not folders:
+            yield Check(
+                "note", f"exclude: {pattern} matches no session", "Check it against a project's path."
+            )
+            continue
+        names = sorted(set(folders))
+        more = f" and {len(names) - _SAMPLED} more" if len(names) > _SAMPLED else ""
+        where = ", ".join(names[:_SAMPLED]) + more
+        yield Check("ok", f"exclude: {pattern} matches {plural(len(folders), 'session')}, in {where}")
+
+
+def _projects(config: Config) -> Iterator[Check]:
+    """Whether the newest projects can be opened, as they must be to read their instruction files."""
+    unwanted, on_a_mac = Unwanted(config), sys.platform == "darwin"
+    newest = dict.fromkeys(
+        each.identity.cwd for each in list_sessions(config) if not unwanted.by_name(each.identity)
+    )
+    guarded = ""
+    for folder in list(newest)[:_PROJECTS]:
+        try:
+            os.scandir(folder).close()
+        except PermissionError as error:
+            finding = f"projects: access to {folder} is denied, so its rules cannot be read"
+            if on_a_mac and error.errno == errno.EPERM:
+                yield Check("FAIL", finding, _privacy_remedy())
+            else:
+                yield Check("note", finding, "Make it readable, or list it in daemon.exclude.")
+        except (OSError, ValueError):
+            continue  # It is gone, or is on another machine.
+        else:
+            if on_a_mac and any(Path(folder).is_relative_to(Path.home() / name) for name in _GUARDED):
+                guarded = guarded or folder
+    if guarded:
+        finding = f"projects: this terminal may open {guarded}, but macOS asks again for the service"
+        yield Check("note", finding, f"If you refused: {_privacy_remedy()}")
+
+
+def _privacy_remedy() -> str:
+    return (
+        "In System Settings > Privacy & Security > Files and Folders, allow the folder for your terminal and"
+        f" for {os.path.realpath(sys.executable)}. Or move the project, or list it in daemon.exclude."
+    )
+
+
+def _git() -> Check:
+    if found := git.program():
+        return Check("ok", f"git: {found}")
+    remedy = "Run `xcode-select --install`." if sys.platform == "darwin" else "Install it."
+    return Check("note", "git: not installed, so timelines list no branches and rules are not dated", remedy)
 
 
 def _store(config: Config) -> Check:
@@ -137,9 +200,9 @@ def _daemon(config: Config) -> Iterator[Check]:
         return
     yield Check("ok", f"daemon: running, pid {status['pid']}")
     for subject, problem in list(status["problems"].items())[:10]:
-        yield Check(
-            "FAIL", f"daemon: {subject}: {problem}", "Put that right; the daemon tries again by itself."
-        )
+        denied = sys.platform == "darwin" and os.strerror(errno.EPERM) in problem
+        remedy = _privacy_remedy() if denied else "Put that right; the daemon tries again by itself."
+        yield Check("FAIL", f"daemon: {subject}: {problem}", remedy)
 
 
 def _notifications(config: Config) -> Iterator[Check]:

@@ -1,6 +1,8 @@
 """Installs the daemon as a systemd user unit or a launchd agent."""
 
 import os
+import plistlib
+import re
 import shutil
 import subprocess
 import sys
@@ -10,10 +12,12 @@ from html import escape
 from importlib.resources import files
 from pathlib import Path
 from string import Template
+from xml.parsers.expat import ExpatError
 
 from debriefd.daemon import installation, locations
 from debriefd.daemon.errors import Problem
-from debriefd.outputs.files import write_whole
+from debriefd.daemon.follow.daemon import running_pid
+from debriefd.outputs.files import make_folder, write_whole
 from debriefd.sources.registry import clients
 
 # A service is started without the user's shell profile, so these are copied into its file.
@@ -22,6 +26,9 @@ _FOLDERS = (
     *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "DEBRIEFD_CONFIG"),
 )
 _VALUES = tuple(name for client in clients() for name in client.value_variables)
+_OURS = {*_FOLDERS, *_VALUES, "PATH"}
+_TRIES = 40
+NOT_LOADED = "not loaded"
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 
 
@@ -66,7 +73,8 @@ class Service(ABC):
         """The file's text. With `model`, the model's CLI is put on the service's PATH."""
 
     @abstractmethod
-    def install(self, text: str) -> None: ...
+    def install(self, text: str, data_dir: Path) -> None:
+        """Write `text`, with what the user added to the last file, and see that the daemon comes up."""
 
     @abstractmethod
     def uninstall(self) -> None: ...
@@ -97,14 +105,23 @@ class Systemd(Service):
             environment="\n".join(f"Environment={quote(f'{k}={v}')}" for k, v in _environment(model).items()),
         )
 
-    def install(self, text: str) -> None:
+    def _with_additions(self, text: str) -> str:
+        last = self.file.read_text(encoding="utf-8", errors="replace") if self.file.exists() else ""
+        settings = re.finditer(
+            r"""(?m)^[ \t]*Environment(?:File)?[ \t]*=[ \t]*["']?(\w*)(?:.*\\\n)*.*""", last
+        )
+        added = "".join(f"{each[0]}\n" for each in settings if each[1] not in _OURS)
+        return text.replace("\nRestart=", f"\n{added}Restart=", 1)
+
+    def install(self, text: str, data_dir: Path) -> None:
         try:
             _run("systemctl", "--user", "daemon-reload")
         except Problem as error:
             raise Problem(f"{error}. Nothing was installed: there is no systemd user manager here") from None
-        write_whole(self.file, text.encode())
+        write_whole(self.file, self._with_additions(text).encode())
         _run("systemctl", "--user", "daemon-reload")
         _run("systemctl", "--user", "enable", self._UNIT)
+        # This waits for the daemon to say that it is ready.
         _run("systemctl", "--user", "restart", self._UNIT)
 
     def uninstall(self) -> None:
@@ -131,6 +148,7 @@ class Launchd(Service):
         command = (*installation.command(), "run", "--log-file", self.logs)
         return _template("launchd", "debriefd.plist").substitute(
             label=self._LABEL,
+            log=escape(self.logs),
             command="\n".join(f"    <string>{escape(word)}</string>" for word in command),
             environment="\n".join(
                 f"    <key>{name}</key>\n    <string>{escape(value)}</string>"
@@ -138,12 +156,44 @@ class Launchd(Service):
             ),
         )
 
-    def install(self, text: str) -> None:
+    def _with_additions(self, text: str, last: bytes) -> bytes:
+        ours = plistlib.loads(text.encode())
+        try:
+            theirs = dict(plistlib.loads(last))
+            variables = dict(theirs.get("EnvironmentVariables", {}))
+        except (ValueError, TypeError, ExpatError):
+            raise Problem(f"{self.file} is not a valid plist: mend it, or move it away") from None
+        ours["EnvironmentVariables"] |= {name: variables[name] for name in variables.keys() - _OURS}
+        return plistlib.dumps(theirs | ours)
+
+    def install(self, text: str, data_dir: Path) -> None:
+        if _run("launchctl", "print", self._domain, check=False).returncode:
+            raise Problem(
+                "nothing was installed: you are not logged in at this Mac's screen, which a launchd agent"
+                " needs. Log in there and try again, or start `debriefd run` in some other way"
+            )
+        last = self.file.read_bytes() if self.file.exists() else None
+        plist = self._with_additions(text, last) if last else text.encode()
+        make_folder(Path(self.logs).parent)  # launchd makes the log, but not its folder.
+        replaced = running_pid(data_dir)
         _run("launchctl", "bootout", self._target, check=False)
-        write_whole(self.file, text.encode())
+        write_whole(self.file, plist)
+        try:
+            self._bootstrap()
+        except Problem:
+            if last is None:
+                self.file.unlink()
+            raise
+        for _ in range(_TRIES):
+            time.sleep(0.5)
+            if running_pid(data_dir) not in (None, 0, replaced):
+                return
+        raise Problem(f"launchd has loaded {self.file}, but the daemon has not come up. See {self.logs}")
+
+    def _bootstrap(self) -> None:
         _run("launchctl", "enable", self._target)
         # `bootstrap` fails until the old job has been unloaded.
-        for tries_left in range(20, -1, -1):
+        for tries_left in range(_TRIES, -1, -1):
             if not _run(
                 "launchctl", "bootstrap", self._domain, str(self.file), check=not tries_left
             ).returncode:
@@ -156,7 +206,7 @@ class Launchd(Service):
 
     def state(self) -> str:
         done = _run("launchctl", "print", self._target, check=False)
-        return done.stdout.partition("state = ")[2].partition("\n")[0].strip() or "not loaded"
+        return done.stdout.partition("state = ")[2].partition("\n")[0].strip() or NOT_LOADED
 
 
 def service_for(platform: str | None = None) -> Service:

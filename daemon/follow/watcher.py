@@ -25,16 +25,23 @@ SUBJECT = "file events"
 
 
 class _Handler(events.FileSystemEventHandler):
-    def __init__(self, watcher: "Watcher", root: Root) -> None:
-        self._watcher, self._root = watcher, root
+    """FSEvents reports resolved paths. So the resolved folder is watched, and its events are named back."""
+
+    def __init__(self, watcher: "Watcher", root: Root, folder: str) -> None:
+        self._watcher, self._root, self._folder = watcher, root, folder
+        self.resolved = os.path.realpath(folder)
 
     def dispatch(self, event: events.FileSystemEvent) -> None:
         if isinstance(event, events.EventsLostEvent | events.DirMovedEvent):
             self._watcher.hint(self._root, None)
         elif not event.is_directory:
-            self._watcher.hint(self._root, os.fsdecode(event.dest_path or event.src_path))
+            self._watcher.hint(self._root, self._named(event.dest_path or event.src_path))
         elif isinstance(event, events.DirDeletedEvent):
-            self._watcher.deleted(os.fsdecode(event.src_path))
+            self._watcher.deleted(self._named(event.src_path))
+
+    def _named(self, path: str | bytes) -> str:
+        path = os.fsdecode(path)
+        return self._folder + path[len(self.resolved) :] if path.startswith(self.resolved) else path
 
 
 class _Watch:
@@ -112,8 +119,8 @@ class Watcher:
     def _start(self, watch: _Watch) -> None:
         observer = watch.observer = Observer()
         try:
-            handler = _Handler(self, watch.root)
-            observer.schedule(handler, watch.folder, recursive=watch.recursive, event_filter=_EVENTS)
+            handler = _Handler(self, watch.root, watch.folder)
+            observer.schedule(handler, handler.resolved, recursive=watch.recursive, event_filter=_EVENTS)
             observer.start()
         except OSError as error:
             watch.stop()

@@ -22,7 +22,7 @@ def show(message: Message) -> None:
 
 def osascript_command(message: Message) -> list[str]:
     script = [word for line in _SCRIPT for word in ("-e", line)]
-    return ["/usr/bin/osascript", *script, "--", message.title, message.body]
+    return ["osascript", *script, "--", message.title, message.body]
 
 
 def _osascript(message: Message) -> None:

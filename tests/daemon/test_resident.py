@@ -109,12 +109,15 @@ def test_it_starts_again_when_a_file_of_its_own_is_deleted(home, name):
         assert (status["pid"], status["sessions"]) == (process.pid, {"claude": 1})
 
 
-def test_systemd_is_told_of_readiness_life_and_the_end(home):
-    address = f"debriefd-test-{os.getpid()}"
+@pytest.mark.parametrize(
+    "address", ["notify", pytest.param(f"@debriefd-test-{os.getpid()}", marks=on_linux, id="abstract")]
+)
+def test_systemd_is_told_of_readiness_life_and_the_end(home, monkeypatch, address):
+    monkeypatch.chdir(home)  # A socket's whole path would be too long on macOS.
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
-        manager.bind(f"\0{address}")
+        manager.bind(address.replace("@", "\0"))
         manager.settimeout(PATIENCE)
-        with resident(home, NOTIFY_SOCKET=f"@{address}", WATCHDOG_USEC="300000") as process:
+        with resident(home, NOTIFY_SOCKET=address, WATCHDOG_USEC="300000") as process:
             assert [manager.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
             process.terminate()
             assert set(iter(lambda: manager.recv(99), b"STOPPING=1")) <= {b"WATCHDOG=1"}

@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from debriefd.daemon.admin.service import Launchd
 from debriefd.daemon.logs import LogFile
 from support.claude import Transcript
 from support.cli import run, write_config
@@ -75,10 +74,17 @@ def test_install_status_and_uninstall(home, manager):
     assert not unit.exists()
 
 
-def test_launchd_is_enabled_before_the_bootstrap(manager):
-    service = Launchd()
-    service.install(service.render())
-    assert [call.split()[0] for call in manager()] == ["bootout", "enable", "bootstrap"]
+@pytest.mark.skipif(sys.platform == "darwin", reason="systemd is not this machine's manager")
+def test_installing_again_keeps_the_variables_that_the_user_added(home, manager, monkeypatch):
+    unit = home / ".config/systemd/user/debriefd.service"
+    added = 'Environment="MY_KEY=k"\nEnvironmentFile=%h/keys\n'
+    monkeypatch.setenv("CODEX_HOME", "/srv/codex")
+    run("service", "install")
+    unit.write_text(unit.read_text().replace("Nice=", f"{added}Nice="))
+    monkeypatch.delenv("CODEX_HOME")
+    run("service", "install")
+    run("service", "install")
+    assert unit.read_text().replace(added, "", 1) == printed("systemd") != unit.read_text()
 
 
 def test_the_log_file_is_bounded(home):
@@ -104,3 +110,12 @@ def test_doctor_gives_each_failure_its_remedy(home):
     assert "or set paths.reports." in output
     write_config(home, "[daemon]\nidle = 3")
     assert "FAIL config" in run("doctor", ok=False).stdout
+
+
+def test_doctor_says_what_each_exclusion_matches(home):
+    for name, cwd in (("a", "/srv/clients/x"), ("b", "/srv/clients/y"), ("c", "/srv/shop")):
+        Transcript(name, cwd).user("Hi").write(home)
+    write_config(home, '[daemon]\nexclude = ["/srv/clients/*", "/srv/typo"]')
+    output = run("doctor").stdout
+    assert "ok   exclude: /srv/clients/* matches 2 sessions, in /srv/clients/x, /srv/clients/y\n" in output
+    assert "note exclude: /srv/typo matches no session" in output
