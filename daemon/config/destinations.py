@@ -20,15 +20,11 @@ _DATA_FILES = {
     "the store": ("store.db", "store.db-wal", "store.db-shm", "store.db-journal"),
     "the ledger": ("ledger.db", "ledger.db-journal", "ledger.lock"),
     "a file of debriefd's own": (
-        "daemon.lock",
-        "status.json",
-        "mute",
-        "reflection.json",
-        "reflection-log.redo",
+        *("daemon.lock", "status.json", "mute", "report-folders", "verdicts.db"),
+        *("reflection.json", "reflection-log.redo"),
     ),
 }
 _HISTORY = re.compile(r"(?i).*\.(?:jsonl|zst|(?:db|sqlite)(?:-\w+)?)")
-_WRITE_UP = re.compile(r".*\.(?:md|timeline\.json)")
 _REFLECTION_REPORT = re.compile(r"\d{4}(?:-\d\d){2}T\d\d(?:-\d\d){2}\.html")
 
 
@@ -70,7 +66,8 @@ def _what_is_at(config: "Config", path: Path, option: str) -> str:
     for what, own in _own_files(config, option):
         if _same(path, own):
             return what
-    if _WRITE_UP.fullmatch(real.name) and any(_same(real.parent, config.reports_dir / a) for a in AGENTS):
+    folders = [above / agent for above in (config.reports_dir, config.data_dir / "notes") for agent in AGENTS]
+    if real.suffix in (".md", ".json", ".html") and any(_same(real.parent, folder) for folder in folders):
         return "among the sessions' write-ups"
     if _REFLECTION_REPORT.fullmatch(real.name) and _same(real.parent, config.reflection_reports):
         return "a reflection report"
