@@ -1,5 +1,6 @@
 """The `debriefd` command."""
 
+import io
 import sys
 
 
@@ -12,4 +13,8 @@ def main() -> None:
     else:
         from debriefd.cli.group import debriefd
 
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # JSON and HTML are UTF-8 in any locale. Other text is for the terminal, as far as it can show it.
+            encoding = "utf-8" if {"--json", "--html"} & {*sys.argv} else None
+            sys.stdout.reconfigure(encoding=encoding, errors="replace")
         debriefd(prog_name="debriefd")

@@ -22,5 +22,5 @@ def command(context: click.Context) -> None:
         failed |= check.verdict == "FAIL"
         click.echo(click.style(f"{check.verdict:<5}", _COLOURS[check.verdict]) + one_line(check.finding, 800))
         if check.remedy:
-            click.echo(f"     {check.remedy}")
+            click.echo(f"     {one_line(check.remedy, 800)}")
     context.exit(int(failed))

@@ -1,5 +1,7 @@
 import click
 
+from debriefd.outputs.controls import without_controls
+
 
 @click.command("forget")
 @click.argument("session")
@@ -20,7 +22,8 @@ def command(session: str) -> None:
 
     config = load_config()
     agent, id = resolve(config, session)
-    if forget(config, agent, id):
+    done, id = forget(config, agent, id), without_controls(id)
+    if done:
         click.echo(f"Forgot {id}: its journal, report and timeline are gone.")
         untouched = [config.reflection_log, config.reflection_reports, config.index_file]
         click.echo("Whatever these hold of it is still there:")

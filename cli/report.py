@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from debriefd.cli.terminal import json_text, print_markdown, write_output
+from debriefd.outputs.controls import without_controls
 
 if TYPE_CHECKING:
     from debriefd.daemon.config import Config
@@ -63,13 +64,13 @@ def command(
         text = json_text(report_json(found)) if as_json else render_report(found, verbose=verbose)
     if output:
         if write_output(config, output, text.encode()):
-            click.echo(output.absolute())
+            click.echo(os.fsencode(output.absolute()))
     elif html or as_json:
         click.echo(text, nl=False)
     else:
         print_markdown(text)
     if save:
-        click.echo(_save(config, found, verbose), err=(as_json or html) and not output)
+        click.echo(os.fsencode(_save(config, found, verbose)), err=(as_json or html) and not output)
 
 
 def _list(config: "Config", all_projects: bool) -> None:
@@ -91,7 +92,9 @@ def _list(config: "Config", all_projects: bool) -> None:
         prefixes = (own[:length] for length in range(8, len(own)))
         short = next((each for each in prefixes if sum(id.startswith(each) for id in ids) == 1), own)
         modified = datetime.fromtimestamp(listed.entry.mtime).astimezone()
-        click.echo(f"{short}  {modified:%Y-%m-%d %H:%M}  {listing.first_request(listed, 60)}")
+        click.echo(
+            without_controls(f"{short}  {modified:%Y-%m-%d %H:%M}  {listing.first_request(listed, 60)}")
+        )
 
 
 def _stamp() -> str:
@@ -109,5 +112,6 @@ def _save(config: "Config", session: "Session", verbose: bool) -> Path:
     # A cloned project can bring this folder along, with a link in it that leads anywhere.
     if not os.path.lexists(folder / ".gitignore"):
         write_output(config, folder / ".gitignore", b"*\n", "--save")
-    write_output(config, path, render_report(session, verbose=verbose, raw_counts=True).encode(), "--save")
+    text = render_report(session, verbose=verbose, raw_counts=True)
+    write_output(config, path, text.encode(), "--save")
     return path

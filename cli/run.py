@@ -11,6 +11,7 @@ import click
 import orjson
 
 from debriefd.cli.options import destination, duration
+from debriefd.outputs.controls import escape_controls
 
 if TYPE_CHECKING:
     from debriefd.daemon.follow.daemon import Daemon
@@ -88,7 +89,7 @@ def command(
 
 def _print_line(notice: dict[str, Any]) -> None:
     try:
-        click.echo(orjson.dumps(notice))
+        click.echo(escape_controls(orjson.dumps(notice)))
     except BrokenPipeError:  # Whoever was reading has gone, as `head` does.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         signal.raise_signal(signal.SIGTERM)

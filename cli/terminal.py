@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 import orjson
 
+from debriefd.outputs.controls import escape_controls, without_controls
 from debriefd.outputs.files import open_descriptor, write_whole
 
 if TYPE_CHECKING:
@@ -14,18 +15,20 @@ if TYPE_CHECKING:
 
 
 def print_markdown(text: str) -> None:
-    """Rendered on a terminal, and as it is anywhere else."""
+    """Rendered on a terminal, and anywhere else in UTF-8, as a file has it."""
+    text = without_controls(text)
     if sys.stdout.isatty():
         from rich.console import Console
         from rich.markdown import Markdown
 
         Console(emoji=False).print(Markdown(text, hyperlinks=False))
     else:
-        click.echo(text, nl=False)
+        click.echo(text.encode(errors="replace"), nl=False)
 
 
 def json_text(value: object) -> str:
-    return orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
+    options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
+    return escape_controls(orjson.dumps(value, option=options)).decode()
 
 
 def write_output(config: "Config", path: Path, data: bytes, option: str = "-o") -> bool:

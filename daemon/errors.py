@@ -3,15 +3,20 @@
 import os
 import traceback
 
+from debriefd.outputs.controls import without_controls
+
 
 class Problem(Exception):
     """Something that the user can put right. The message names the cause."""
+
+    def __str__(self) -> str:
+        return without_controls(super().__str__())  # It often quotes a file's name.
 
 
 def reason(error: BaseException) -> str:
     """Why something failed, in words. An OSError gives its file, if it knows it."""
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+        return without_controls(f"{error.filename}: {error.strerror}") if error.filename else error.strerror
     return str(error) or type(error).__name__
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from debriefd.outputs.controls import without_controls
 from debriefd.outputs.phrasing import clock, day, plural
 from debriefd.sources.text import one_line
 
@@ -31,4 +32,4 @@ def _environment() -> Environment:
 
 
 def render_page(template: str, **values: object) -> str:
-    return _environment().get_template(template).render(values)
+    return without_controls(_environment().get_template(template).render(values))

@@ -92,7 +92,8 @@ def masked_again(stored: T) -> T:
 
 @lru_cache(maxsize=2048)
 def _short_label(text: str) -> str:
-    return mask(text)
+    # A file's name can hold bytes that are no text in this locale, which neither SQLite nor JSON would take.
+    return mask(text.encode(errors="replace").decode())
 
 
 def label(value: object) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from debriefd.outputs.controls import escape_controls
 from debriefd.outputs.markdown import code, plain, table, with_code
 from debriefd.outputs.phrasing import plural, times
 from debriefd.outputs.session.counts import CUT, counts_of, targets
@@ -52,7 +53,7 @@ def render_report(session: Session, *, verbose: bool = False, raw_counts: bool =
         blocks += _timeline(session, calls)
     if raw_counts:
         # Every line of indented JSON starts with a space or a brace, so none can close the fence.
-        counts = orjson.dumps(counts_of(session), option=orjson.OPT_INDENT_2).decode()
+        counts = escape_controls(orjson.dumps(counts_of(session), option=orjson.OPT_INDENT_2)).decode()
         blocks += ["## Raw Counts (machine-readable)", f"```json\n{counts}\n```"]
     return "\n\n".join(blocks) + "\n"
 

@@ -1,20 +1,18 @@
 """The timeline as a JSON document, with a line for each event so that grep and diff work on it too."""
 
-import re
 from collections import Counter
 from importlib.resources import files
 from typing import Any
 
 import orjson
 
+from debriefd.outputs.controls import escape_controls
 from debriefd.processors.session import Session
 from debriefd.processors.timeline.build import Timeline
 
 VERSION = 1
 _GONE = "The transcript has been deleted. This is what debriefd kept of it"
 _GONE_FULL = ": --full cannot bring back text that was cut, nor the output of tools"
-# JSON leaves these control characters as they are, and some terminals obey them.
-_C1 = re.compile(rb"\xc2([\x80-\x9f])")
 
 
 def schema() -> bytes:
@@ -43,7 +41,7 @@ def render(
         "statistics": orjson.dumps(_statistics(timeline)),
     }
     data = b"{\n%b\n}\n" % b",\n".join(b'"%b":%b' % (key.encode(), text) for key, text in sections.items())
-    return _C1.sub(lambda found: b"\\u00%02x" % found[1][0], data) if b"\xc2" in data else data
+    return escape_controls(data)
 
 
 def _lines(entries: list[dict[str, Any]]) -> bytes:
