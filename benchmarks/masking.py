@@ -2,8 +2,8 @@
 
 python benchmarks/masking.py FOLDER [--sample 60] [--seed 1]
 
-It masks every string in every .jsonl file below FOLDER. The sample is of distinct masked lines, and
-shows what was masked, so that a reader can judge it: do not publish it.
+It masks every string in every .jsonl file below FOLDER, and every .py file outside site-packages.
+The sample is of distinct masked lines, and shows what was masked,: do not publish it.
 """
 
 import argparse
@@ -33,6 +33,9 @@ def strings(value: object) -> Iterator[str]:
 
 
 def texts(folder: Path) -> Iterator[str]:
+    for path in sorted(folder.rglob("*.py")):
+        if "site-packages" not in path.relative_to(folder).parts:
+            yield path.read_text(encoding="utf-8", errors="replace")
     for path in sorted(folder.rglob("*.jsonl")):
         with path.open("rb") as file:
             for line in file:

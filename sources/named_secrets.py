@@ -7,6 +7,7 @@ Only a bounded stretch around each name is looked at, so the time is linear in t
 
 import re
 from enum import IntEnum
+from typing import NamedTuple
 
 MARKER = "{REDACTED}"
 
@@ -16,6 +17,20 @@ class _Name(IntEnum):
     KEY = 1
     TOKEN = 2
     PASSWORD = 3
+
+
+class _Given(NamedTuple):
+    """A value, and how it is given to its name."""
+
+    name: str
+    value: str
+    link: str
+    loose: bool
+    """It only follows the name, as an argument or the next word."""
+    quoted: bool
+    is_last: bool
+    """Nothing follows it on its line, or in its part of a URL."""
+    in_url: bool
 
 
 _LINK = (
@@ -58,8 +73,9 @@ _CODE = re.compile(
     r"[!&*@]?[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)*[(\[{]"
     r"|[a-z_][A-Za-z_]*(?:\??\.(?:[A-Za-z_]+\d?|[A-Z\d]+_[A-Z\d_]+))+\W?$"
 )
+_MENTIONS_PASSWORD = re.compile(r"(?i)passw|pwd")
 _NO_VALUE = re.compile(
-    r"(?i).*(?:passw|pwd)[a-z_ .:!]*$|(?:true|false|null|none|nil|undefined|string|text|bytes|bool(?:ean)?"
+    r"(?i)(?:password|true|false|null|none|nil|undefined|string|text|bytes|bool(?:ean)?"
     r"|secret(?:str|string)|required|optional|hidden|redacted|masked|skipped|failed"
     r"|option|flag|argument|parameter|instead)\W?$"
 )
@@ -120,31 +136,53 @@ def _value_after(text: str, cue: re.Match[str]) -> tuple[int, int] | None:
         return None
     before = text[max(0, cue.start() - 60) : cue.start()][::-1]
     name = text[cue.start() - _end(_NAME_START, before, 0) : cue.end("rest")]
-    if loose and value.isalpha() and len(value) < 16 and not name.startswith("-"):
+    if loose and loose != ">" and value.isalpha() and len(value) < 16 and not name.startswith("-"):
         return None  # The next word of a sentence, which is by far the commonest case.
     kind = _kind_of(name)
-    # An earlier release masked some values only up to their first odd character.
-    partly_masked = (
-        value.startswith(MARKER) and any(map(str.isalnum, value[len(MARKER) :])) and " " not in value
-    )
-    if not kind or (not partly_masked and (_REFERENCE.match(value) or (not quoted and _CODE.match(value)))):
+    if not kind:
         return None
-    if loose and not name.startswith("--"):
-        found = _is_random(value) or (
-            kind is _Name.PASSWORD and _is_mixed(value) and (quoted or "is" in link)
-        )
-    elif kind is _Name.PASSWORD or (name.isupper() and name.endswith("SECRET")):
-        literal = quoted or name.startswith("--") or (link == "=" and name.isupper())
-        ends_line = len(value) >= 6 and text[end : end + 1] in ("", "\n", "\r", "&") and value.isalnum()
-        found = _is_mixed(value) or ((literal or ends_line) and not _NO_VALUE.match(value))
-    elif kind is _Name.TOKEN:
-        found = _is_random(value) or (_is_mixed(value) and len(value) >= 8)
-    else:
-        in_url = before[len(name) - (cue.end("rest") - cue.start()) :][:1] in ("?", "&")
-        found = _is_random(value) and (in_url or name.lower().startswith("x-") or not value.islower())
-    if not (found or partly_masked):
+    following = text[end : end + 2]
+    is_element = loose == ">" and following == "</"
+    given = _Given(
+        name,
+        value,
+        link,
+        loose=bool(loose) and not is_element and not name.startswith("--"),
+        quoted=bool(quoted) or is_element,
+        is_last=following[:1] in ("", "\n", "\r", "&"),
+        in_url=text.endswith(("?", "&"), 0, cue.end("rest") - len(name)),
+    )
+    if not _is_credential(kind, given):
         return None
     return start, end if quoted else _end(_BARE_REST, text, end)
+
+
+def _is_credential(kind: _Name, given: _Given) -> bool:
+    name, value = given.name, given.value
+    if value.startswith(MARKER):
+        # An earlier release masked some values only up to their first odd character.
+        return " " not in value and any(map(str.isalnum, value.removeprefix(MARKER)))
+    if _REFERENCE.match(value) and not (value[0] == "/" and "." not in value and _is_random(value)):
+        return False
+    is_password = kind is _Name.PASSWORD or (name.isupper() and name.endswith("SECRET"))
+    if is_password and given.link == "=" and (name.isupper() or name.startswith("--")):
+        return True  # As a shell has it, where any word is a literal.
+    if not given.quoted and _CODE.match(value):
+        return False
+    if kind is _Name.KEY:
+        # In lower case it is as likely to be a hash or an id.
+        return _is_random(value) and (
+            given.in_url or name.isupper() or name[:2] in ("X-", "x-") or not value.islower()
+        )
+    if given.loose:
+        has_both_cases = value.lower() != value != value.upper()
+        told = is_password and (given.quoted or "is" in given.link)
+        return _is_random(value) or (_is_mixed(value) and (told or (has_both_cases and len(value) >= 10)))
+    if not is_password:
+        return _is_random(value) or (_is_mixed(value) and len(value) >= 8)
+    literal = given.quoted or name.startswith("--") or (given.is_last and len(value) >= 6 and value.isalnum())
+    is_label = (" " in value or not given.quoted) and _MENTIONS_PASSWORD.search(value)
+    return _is_mixed(value) or value.isdigit() or (literal and not is_label and not _NO_VALUE.match(value))
 
 
 def _end(pattern: re.Pattern[str], text: str, start: int) -> int:

@@ -34,6 +34,9 @@ def _jwt(found: re.Match[str]) -> str:
     return "{REDACTED-jwt}" if found[2] else found[0]
 
 
+_SCHEME = r"""\\?["']?\]?[:=,] {0,3}\\?["']?(?i:(?:basic|token|bot|api-?key|key) )?+"""
+_HEADER_VALUE = r"(?=[A-Za-z_/-]{0,60}[\d+=]|(?<=(?i:basic) )[a-z_]{0,9}[A-Z])[\w+/=.:~-]{8,}+(?![(\[])"
+
 # Grouped under a character that every one of the group holds.
 _BY_SHAPE: dict[str, tuple[_Shape, ...]] = {
     "-": (
@@ -98,12 +101,7 @@ _BY_SHAPE: dict[str, tuple[_Shape, ...]] = {
         _after("://", "://", r"[A-Za-z0-9]{24,200}+(?=@)"),
     ),
     ":": (
-        _after(
-            "uthorization",
-            r"""uthorization\\?["']?\]?[:=,] {0,3}\\?["']?"""
-            r"""(?:(?:[Bb]asic|[Tt]oken|Bot|[Aa]pi-?[Kk]ey|Key) )?+""",
-            r"(?=[A-Za-z]{0,40}[\d+=]|(?<=asic )[a-z]{0,9}[A-Z])[\w+/=.:~-]{8,}+(?![(\[])",
-        ),
+        *(_after(cue, cue + _SCHEME, _HEADER_VALUE) for cue in ("uthorization", "UTHORIZATION")),
         _after("ookie: ", r"""ookie: (?=[\w.-]{1,60}=[^\s"'$<{]{8})""", r"""[^\n"'`\\]+"""),
     ),
     # "Bearer token" and "Bearer authentication" are prose; a credential has more than letters, or many.

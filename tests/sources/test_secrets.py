@@ -95,6 +95,13 @@ def test_a_credential_is_known_by_its_place_and_the_rest_is_kept(place):
         ("POSTGRES_PASSWORD: swordfish\nports:", "POSTGRES_PASSWORD: {REDACTED}\nports:"),
         (f"-H 'Cookie: sid={BODY}; a=b' x", "-H 'Cookie: {REDACTED}' x"),
         (f"token={BODY * 50} next", "token={REDACTED} next"),
+        (f"token=/{BODY}", "token={REDACTED}"),
+        ("TOKEN_GITHUB=" + "9f86d081" * 4, "TOKEN_GITHUB={REDACTED}"),
+        (
+            "PASSWORD=mypassword <password>abcd</password>",
+            "PASSWORD={REDACTED} <password>{REDACTED}</password>",
+        ),
+        ("AUTHORIZATION: basic YWRtaWdYWRtaW", "AUTHORIZATION: basic {REDACTED}"),
         # As the first release stored them.
         ('"password": "{REDACTED}&3xyz"', '"password": "{REDACTED}"'),
         ("postgres://app:{REDACTED}@rest@db/shop", "postgres://app:{REDACTED}@db/shop"),
