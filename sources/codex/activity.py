@@ -30,7 +30,7 @@ _NO_EXIT = -1
 
 
 @dataclass(slots=True)
-class Activity:
+class ToolUse:
     calls: Calls = field(default_factory=Calls)
     scripts: Scripts = field(init=False)
     nameless: int = 0

@@ -9,7 +9,7 @@ from debriefd.sources.base import Reading
 from debriefd.sources.codex import agents, prompts, tools
 from debriefd.sources.codex.agents import At, prose
 from debriefd.sources.codex.outputs import Output, job_of
-from debriefd.sources.events import Call, Outcome, Result, UserMessage
+from debriefd.sources.events import Activity, Call, Outcome, Result, UserMessage
 from debriefd.sources.rows import remember
 from debriefd.sources.text import UNCUT, clip, label, string
 from debriefd.sources.tools import result
@@ -34,6 +34,12 @@ class Open:
     verdict: Outcome | None = None
     """What a record beside its output said."""
     child: str = ""
+    started: bool = False
+
+    def mark_running(self, at: At, reading: Reading) -> None:
+        if not self.started:
+            self.started = True
+            reading.events.append(Activity(self.key, *at, "running"))
 
 
 @dataclass(slots=True)
@@ -118,6 +124,7 @@ class Calls:
         if displaced == output.job or len(self.jobs) >= MOST_OPEN // 2:
             self._settle(self.jobs.pop(displaced), Output(""), at, reading)
         self.jobs[output.job] = job = Job(call)
+        call.mark_running(at, reading)
         job.add(output.text, reading.full)
 
     def exited(self, job: Job, output: Output, at: At, reading: Reading) -> None:

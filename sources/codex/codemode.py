@@ -120,6 +120,9 @@ class Scripts:
         status = _STATUS.match(blocks[0]) if blocks else None
         if status and status[1] == "running":
             self.running[name].cell = outputs.job_of(status[2])
+            for inner in self.running[name].inner.values():
+                if inner.call.tool != "request_user_input":
+                    inner.call.mark_running(at, reading)
             return
         script, failure = self.running.pop(name), None
         if status:

@@ -27,6 +27,8 @@ class Header:
     """Where a paginated sub-agent's own records begin, if it says."""
     itemised: bool = False
     """Each command that a script runs leaves a record. A migration does not add these."""
+    scripted: bool = False
+    """A program started it: `codex exec`, the SDK or the MCP server."""
 
 
 def header_of(record: Record) -> Header | None:
@@ -48,6 +50,7 @@ def header_of(record: Record) -> Header | None:
         bool(meta.get("forked_from_id")),
         count(meta.get("subagent_history_start_ordinal")),
         meta.get("history_mode") == "paginated" and version >= _FIRST_WITH_COMMAND_ITEMS,
+        meta.get("source") in ("exec", "mcp") or meta.get("originator") == "codex_exec",
     )
 
 

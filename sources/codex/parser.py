@@ -5,26 +5,30 @@ from dataclasses import dataclass, field, replace
 
 from debriefd.sources.base import Reading, add
 from debriefd.sources.codex import agents, prompts
-from debriefd.sources.codex.activity import CALLS, OUTPUTS, SIDE_RECORDS, Activity
+from debriefd.sources.codex.activity import CALLS, OUTPUTS, SIDE_RECORDS, ToolUse
 from debriefd.sources.codex.agents import At, prose
+from debriefd.sources.codex.endings import ENDS, ERRORS, Endings
 from debriefd.sources.codex.header import Header, ends_the_copy, header_of
+from debriefd.sources.codex.settings import INSTRUCTIONS, Settings
 from debriefd.sources.codex.tools import object_in
-from debriefd.sources.codex.usage import Usage
+from debriefd.sources.codex.usage import TokenCounter
 from debriefd.sources.events import (
     Brief,
     Context,
     Notice,
     NoticeKind,
     Reply,
+    Rewind,
     Skill,
     Thinking,
     Title,
     Turn,
+    TurnEnd,
+    Usage,
     UserMessage,
 )
 from debriefd.sources.jsonl import Record
-from debriefd.sources.text import VALUE, clip, digest, event_time, label, mapping, string
-from debriefd.sources.tools import absolute
+from debriefd.sources.text import VALUE, clip, count, digest, event_time, label, mapping, string
 
 # Second copies of what is read elsewhere, and records that say nothing about the agent's work.
 _IGNORED_RECORDS = frozenset("world_state inter_agent_communication_metadata".split())
@@ -36,7 +40,8 @@ _IGNORED_EVENTS = frozenset(
     " AgentMessage CollabAgentToolCall ContextCompaction ExitedReviewMode HookPrompt ImageGeneration"
     " ImageView Plan Reasoning WebSearch".split()
 )
-_COMMANDS = {"entered_review_mode": "/review", "EnteredReviewMode": "/review", "thread_rolled_back": "/undo"}
+_COMMANDS = {"entered_review_mode": "/review", "EnteredReviewMode": "/review"}
+_REWINDABLE = 50
 
 
 @dataclass(slots=True)
@@ -56,8 +61,12 @@ class CodexParser:
     answered: bool = False
     """The model has responded in the current task."""
     skill: str = ""
-    usage: Usage = field(default_factory=Usage)
-    activity: Activity = field(default_factory=Activity)
+    prompt_lines: list[int] = field(default_factory=list)
+    """Where the latest turns that the model still sees began."""
+    tokens: TokenCounter = field(default_factory=TokenCounter)
+    settings: Settings = field(default_factory=Settings)
+    endings: Endings = field(default_factory=Endings)
+    activity: ToolUse = field(default_factory=ToolUse)
 
     def parse(self, record: Record, line: int, offset: int, reading: Reading) -> None:
         kind, latest = string(record.get("type")), self.at[0]
@@ -71,7 +80,7 @@ class CodexParser:
             if not isinstance(payload, dict):
                 raise TypeError
             if payload.get("type") == "token_count":
-                self._tokens(mapping(payload.get("info")), reading)
+                self._tokens(payload, reading)
             elif not self.copying:
                 (self._item if kind == "response_item" else self._event)(payload, reading)
         elif header := header_of(record):
@@ -79,9 +88,13 @@ class CodexParser:
         elif self.copying or kind in _IGNORED_RECORDS:
             return
         elif kind == "turn_context":
-            self._move(label(mapping(record.get("payload")).get("cwd")), reading)
+            context = mapping(record.get("payload"))
+            self._move(label(context.get("cwd")), reading)
+            self.settings.turn_context(context)
+            self.settings.send_mode(self._key, self.at, reading)
         elif kind == "token_usage_record" or record.get("record_type") == "state":
             self.responding = False
+            self.settings.model = label(mapping(record.get("payload")).get("model")) or self.settings.model
         elif kind == "compacted":
             self._notice("compaction", "", reading)
         elif self.header.bare and kind:
@@ -108,6 +121,8 @@ class CodexParser:
             self.header, self.copying = header, header.forked
             self.activity.scripts.itemised = header.itemised
             self._move(header.cwd, reading)
+            self.settings.scripted = header.scripted
+            self.settings.send_mode(self._key, self.at, reading)
         elif header.id != self.header.id:
             self.copying |= not self.turn and not self.prompted
         elif header.branch and header.branch != self.header.branch:
@@ -133,7 +148,10 @@ class CodexParser:
         kind = string(item.get("type"))
         if kind in CALLS:
             key = self._key(string(item.get("call_id")) or str(self.activity.unnamed()))
+            self.settings.calling(string(item.get("name")))
+            self.settings.send_mode(self._key, self.at, reading)
             self.activity.call(item, key, self._respond(reading), self.cwd, self.at, reading)
+            self.endings.owed = True
         elif kind in OUTPUTS:
             # The bare format writes each output straight after its call, even within one response.
             self.responding &= self.header.bare
@@ -147,6 +165,10 @@ class CodexParser:
             turn, text = self._respond(reading), prompts.text_of(item.get("content"))
             if text.strip():
                 reading.events.append(Reply(self._key(text[:200]), *self.at, turn, prose(text, reading)))
+            self.endings.owed = item.get("phase") == "commentary"
+            if not self.in_task and not self.endings.owed:
+                # Old versions mark no end, and a call may yet follow in the same response.
+                reading.events.append(TurnEnd(self._key("end"), *self.at, "done", certain=False))
         elif kind == "message":
             if item.get("role") == "user":
                 self._user_item(prompts.texts(item.get("content")), reading)
@@ -158,9 +180,8 @@ class CodexParser:
     def _user_item(self, blocks: list[str], reading: Reading) -> None:
         """Outside the bare format, what was typed is read from its event: only that is sure to be typed."""
         for text in blocks:
-            if text.startswith(prompts.INSTRUCTIONS):
-                folder = text.partition("\n")[0].removeprefix(prompts.INSTRUCTIONS).strip()
-                self._notice("instructions", absolute("AGENTS.md", label(folder)), reading)
+            if text.startswith(INSTRUCTIONS):
+                self.settings.send_instructions(text, self.cwd, self._key, self.at, reading)
             elif text.startswith("<skill>"):
                 folder = label(ntpath.dirname(prompts.tag(text, "path")))
                 self._set_skill(label(prompts.tag(text, "name")), folder, reading)
@@ -181,6 +202,8 @@ class CodexParser:
             return
         key, queued = self._key(text), self.in_task and self.answered
         self.responding, self.prompted = False, True
+        self.endings.owed, self.endings.told = True, False
+        self.prompt_lines = [*self.prompt_lines[1 - _REWINDABLE :], self.at[1]]
         if self.header.parent:
             reading.events.append(Brief(key, *self.at, prose(text, reading)))
         elif prompts.is_machine(text):
@@ -219,15 +242,15 @@ class CodexParser:
             self.activity.side_record(event, self._key, self.turn, self.cwd, self.at, reading)
         elif kind in ("task_started", "turn_started"):
             self._end_task(reading)
-            self.in_task = True
-        elif kind in ("task_complete", "turn_complete", "turn_aborted"):
+            self.in_task, self.endings.owed, self.endings.told = True, False, False
+        elif kind in ENDS:
+            answered = self.answered
             self._end_task(reading)
-            if event.get("reason") == "interrupted":
-                self._notice("interrupt", "", reading)
-            elif error := event.get("error"):
-                self._failed(string(mapping(error).get("message")), reading)
-        elif kind == "error":
-            self._failed(string(event.get("message")), reading)
+            self.endings.end(event, answered, self._key, self.at, reading)
+        elif kind in ERRORS:
+            self.endings.error(event, self._key, self.at, reading)
+        elif kind == "thread_rolled_back":
+            self._rewind(count(event.get("num_turns")), reading)
         elif kind == "thread_name_updated":
             if title := label(event.get("thread_name")):
                 reading.events.append(Title(self._key(title), *self.at, title))
@@ -240,15 +263,21 @@ class CodexParser:
         self.activity.stop_waiting(self.at, reading)
         self.in_task = self.responding = self.prompted = self.answered = False
 
-    def _failed(self, message: str, reading: Reading) -> None:
-        inner = string(mapping(object_in(message).get("error")).get("message"))
-        self._notice("api-error", clip(inner or message, VALUE), reading)
+    def _rewind(self, turns: int, reading: Reading) -> None:
+        self._notice("command", "/undo", reading)
+        kept = len(self.prompt_lines) - turns
+        line = self.prompt_lines[kept] if turns and kept >= 0 else 0
+        del self.prompt_lines[max(kept, 0) :]
+        reading.events.append(Rewind(self._key("rewind"), *self.at, line))
 
-    def _tokens(self, info: Record, reading: Reading) -> None:
-        if used := self.usage.advance(info):
+    def _tokens(self, event: Record, reading: Reading) -> None:
+        self.endings.limits(mapping(event.get("rate_limits")), self.at[0])
+        if used := self.tokens.advance(mapping(event.get("info"))):
             self.responding = False
-            if not self.copying and (self.turn or not self.header.forked):
-                for name, amount in used.items():
+            if any(used) and not self.copying and (self.turn or not self.header.forked):
+                key = self._key(f"usage {self.tokens.total}")
+                reading.events.append(Usage(key, *self.at, self.turn, self.settings.model, *used))
+                for name, amount in used._asdict().items():
                     add(reading.tally.tokens, name, amount)
 
 

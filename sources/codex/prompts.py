@@ -4,7 +4,6 @@ import re
 
 from debriefd.sources.text import mapping, string
 
-INSTRUCTIONS = "# AGENTS.md instructions for "
 _INJECTED = (
     *("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>"),
     *("<user_action>", "<skill>", "<subagent_notification>", "<user_shell_command>", "<recommended_plugins>"),

@@ -12,6 +12,7 @@ from debriefd.sources.base import Entry, Identity, SourceError, Warn
 from debriefd.sources.codex import prompts
 from debriefd.sources.codex.header import Header, header_of
 from debriefd.sources.codex.parser import CodexParser
+from debriefd.sources.codex.settings import Settings
 from debriefd.sources.jsonl import LineSource, Parser, open_regular, walk
 from debriefd.sources.text import epoch, label
 
@@ -38,6 +39,10 @@ def _folders(root: Path) -> list[Path]:
     if root.name in _FOLDERS and not (root / _FOLDERS[0]).is_dir():
         return [root]
     return [root / name for name in _FOLDERS]
+
+
+def _home_of(file: Path) -> Path | None:
+    return next((folder.parent for folder in file.parents[:4] if folder.name in _FOLDERS), None)
 
 
 class CodexSource(LineSource):
@@ -124,9 +129,8 @@ class CodexSource(LineSource):
 
     def _neighbours(self, file: Path) -> Iterable[Entry]:
         """The rollouts of the home that holds `file`, or outside a home, of its folder."""
-        for folder in file.parents[:4]:
-            if folder.name in _FOLDERS:
-                return self.scan(folder.parent, _ignore)
+        if home := _home_of(file):
+            return self.scan(home, _ignore)
         beside = walk(str(file.parent), _is_rollout, _ignore, depth=0)
         return (entry for entry in beside if not _is_superseded(entry.path))
 
@@ -136,7 +140,7 @@ class CodexSource(LineSource):
         return None
 
     def parser(self, path: str) -> Parser:
-        return CodexParser()
+        return CodexParser(settings=Settings(label(str(_home_of(Path(path)) or "~/.codex"))))
 
 
 def _ignore(path: str, problem: str) -> None:

@@ -1,6 +1,7 @@
 """Counts tokens from a running total that repeats, restarts, and in a fork is inherited."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from debriefd.sources.jsonl import Record
 from debriefd.sources.text import count, mapping
@@ -8,12 +9,21 @@ from debriefd.sources.text import count, mapping
 _FIELDS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
 
 
+class Tokens(NamedTuple):
+    """Named as in a tally, and ordered as in a `Usage`."""
+
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+
+
 @dataclass(slots=True)
-class Usage:
+class TokenCounter:
     total: list[int] | None = None
 
-    def advance(self, info: Record) -> dict[str, int] | None:
-        """What a `token_count` adds, under a tally's names. None if it only repeats the last one."""
+    def advance(self, info: Record) -> Tokens | None:
+        """What a `token_count` adds. None if it only repeats the last one."""
         total, before = _amounts(info.get("total_token_usage")), self.total
         if total == before or not any(total):
             return None
@@ -23,12 +33,7 @@ class Usage:
             rise = [now - then for now, then in zip(total, before, strict=True)]
             used = rise if min(rise) >= 0 else used
         given, made, read, written = used
-        return {
-            "input": max(given - read - written, 0),
-            "output": made,
-            "cache_read": read,
-            "cache_write": written,
-        }
+        return Tokens(max(given - read - written, 0), made, read, written)
 
 
 def _amounts(usage: object) -> list[int]:
