@@ -2,12 +2,12 @@
 
 from collections import deque
 from collections.abc import Iterator
-from copy import copy
+from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
 from debriefd.sources.base import Reading, Rewritten, add
-from debriefd.sources.events import Context, Title
+from debriefd.sources.events import Context, Title, Usage
 from debriefd.sources.opencode.messages import Message, Row, Transcript, time_of
 from debriefd.sources.opencode.parser import Parser
 from debriefd.sources.text import digest, label
@@ -30,7 +30,7 @@ class Cursor:
     ties: int = 0
     """How many messages before `recent` have the same order as its first."""
     previews: list[tuple[str, set[str]]] = field(default_factory=list)
-    """The unsettled messages that a final read has shown: each one's digest, and what was sent of it."""
+    """The unsettled messages that have been shown in part: each one's digest, and what was sent of it."""
     began: tuple[str, int] | None = None
     """The time and number of the first readable message, where titles are placed."""
     title: str = ""
@@ -77,7 +77,7 @@ class _Ahead:
 def read(transcript: Transcript, cursor: Cursor | None, reading: Reading) -> Cursor:
     info = transcript.info
     if cursor is None:
-        parser = Parser(digest(info.id) if info.parent else "", label(info.directory))
+        parser = Parser(digest(info.id) if info.parent else "", label(info.directory), info.scripted)
         cursor = Cursor(transcript.generation, parser)
     ahead = _resume(transcript, cursor, reading.final)
     start, size, skip = len(reading.events), 0, reading.skip
@@ -90,6 +90,10 @@ def read(transcript: Transcript, cursor: Cursor | None, reading: Reading) -> Cur
             reading.held = not reading.final
             if reading.final:
                 _preview(ahead, cursor, reading)
+            elif begun := message.so_far():
+                cursor.previews = cursor.previews or [(digest(row.id), set())]
+                sent = cursor.previews[0][1]
+                _send(begun, deepcopy(cursor.parser), cursor.taken + 1, sent, reading, over=False)
             break
         sent = cursor.previews[0][1] if cursor.previews else set()
         _send(message, cursor.parser, cursor.taken + 1, sent, reading, over=True)
@@ -122,7 +126,7 @@ def _resume(transcript: Transcript, cursor: Cursor, thorough: bool) -> _Ahead:
 
 def _preview(ahead: _Ahead, cursor: Cursor, reading: Reading) -> None:
     """Send what there is of the unsettled end, and stay before it: a slow call may yet finish."""
-    parser, index = copy(cursor.parser), 0
+    parser, index = deepcopy(cursor.parser), 0
     while row := ahead.row(index):
         if index == len(cursor.previews):
             cursor.previews.append((digest(row.id), set()))
@@ -144,6 +148,9 @@ def _send(message: Message, parser: Parser, line: int, sent: set[str], reading: 
         # A prompt's key depends on its text, of which a preview may have seen only a part.
         if new(f"{event.tag} {event.key if message.kind == 'assistant' else ''}"):
             reading.events.append(event)
+            if type(event) is Usage:
+                for name, amount in message.tokens.items():
+                    add(tally.tokens, name, amount)
     tally.records += bool(message.kind) and new("record")
     tally.saw(time_of(message.created))
     tally.saw(
@@ -153,9 +160,6 @@ def _send(message: Message, parser: Parser, line: int, sent: set[str], reading: 
         add(tally.skipped, reason, new(f"skipped {number}"))
     for number, kind in enumerate(message.unknown):
         add(tally.unknown, label(kind)[:60] or "(no type)", new(f"unknown {number}"))
-    if any(message.tokens.values()) and new("tokens"):
-        for name, amount in message.tokens.items():
-            add(tally.tokens, name, amount)
 
 
 def _entitle(title: str, cursor: Cursor, reading: Reading, start: int) -> None:

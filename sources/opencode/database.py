@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -15,17 +15,25 @@ from debriefd.sources.opencode.messages import (
     Message,
     Row,
     Transcript,
+    forbids_questions,
     from_flat,
     from_parts,
+    items,
     millis,
     parse,
 )
-from debriefd.sources.text import string
+from debriefd.sources.text import mapping, string
 
 # `octet_length` need not load the value.
 BYTES = "octet_length(data)" if sqlite3.sqlite_version_info >= (3, 43) else "length(CAST(data AS BLOB))"
 _DATA = f"CASE WHEN {BYTES} <= {MAX_LINE} THEN CAST(data AS BLOB) END"
 _PATIENCE = 0.25
+_INSTRUCTED = """
+    SELECT initial_values, (
+        SELECT rowid FROM session_message
+        WHERE session_id = state.session_id AND seq >= epoch_start AND type = 'assistant' ORDER BY seq LIMIT 1
+    ) FROM instruction_state AS state WHERE session_id = ?
+"""
 
 
 class Schema(NamedTuple):
@@ -42,7 +50,8 @@ class Schema(NamedTuple):
 
 V1 = Schema("session", "message", "time_created", "part")
 V2 = Schema("session_v2", "session_message", "seq")
-_READABLE = frozenset({*V1.tables, *V2.tables, "sqlite_master"})
+_INSTRUCTIONS = ("instruction_state", "instruction_blob")
+_READABLE = frozenset({*V1.tables, *V2.tables, *_INSTRUCTIONS, "sqlite_master"})
 
 Signature = tuple[tuple[int, int, int] | None, ...]
 
@@ -74,6 +83,10 @@ def explain(error: sqlite3.Error) -> str:
 
 def _unknown_schema(detail: str) -> str:
     return f"the database has an unknown schema ({detail}); a newer debriefd may read it"
+
+
+def _list_in(column: object) -> list[Any]:
+    return items(mapping(parse(f'{{"list": {string(column)}}}'.encode())).get("list"))
 
 
 def _authorise(action: int, table: str | None, *_: object) -> int:
@@ -118,6 +131,7 @@ class Database:
         self._connection = connection
         self._streams: list[sqlite3.Cursor] = []
         tables = {name for (name,) in self.all("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        self._has_instructions = tables.issuperset(_INSTRUCTIONS)
         self.schemas = [schema for schema in (V2, V1) if tables.issuperset(schema.tables)]
         # A new database has no tables at first, then only its list of migrations.
         if not self.schemas and any("migration" not in name and "sqlite_" not in name for name in tables):
@@ -162,7 +176,30 @@ class Database:
         if found is None:
             raise SourceError("the database has no such session")
         schema, info = found
+        if schema is V1:
+            with suppress(sqlite3.OperationalError):  # Not every version has the column.
+                ((rules,),) = self.all("SELECT permission FROM session WHERE id = ?", id)
+                info = info._replace(scripted=forbids_questions(_list_in(rules)))
         return Transcript(schema.messages, info, partial(self._rows, schema, id))
+
+    def _instructed(self, session: str) -> tuple[int, str]:
+        """The rowid of the first response that had 2.x's present instructions, and their hash."""
+        if self._has_instructions:
+            with suppress(sqlite3.OperationalError):  # The messages can be read without them.
+                for values, rowid in self.all(_INSTRUCTED, session):
+                    return rowid, string(mapping(parse(string(values).encode())).get("core/instructions"))
+        return 0, ""
+
+    def _instructions(self, hash: str) -> list[tuple[str, str]]:
+        with suppress(sqlite3.OperationalError):
+            for (value,) in self.all("SELECT value FROM instruction_blob WHERE hash = ?", hash):
+                files = map(mapping, _list_in(value))
+                return [
+                    (path, string(file.get("content")))
+                    for file in files
+                    if (path := string(file.get("path")))
+                ]
+        return []
 
     def _rows(self, schema: Schema, session: str, since: int) -> Iterator[Row]:
         stream = self._connection.execute(
@@ -171,15 +208,19 @@ class Database:
             (session, since),
         )
         self._streams.append(stream)
+        instructed, hash = self._instructed(session) if schema is V2 else (0, "")
         for order, id, rowid in stream:
             if type(order) is not int:
                 raise SourceError(_unknown_schema(f"{schema.order} is not a whole number"))
-            yield Row(order, str(id), partial(self._load, schema, id, rowid))
+            yield Row(
+                order, str(id), partial(self._load, schema, id, rowid, hash if rowid == instructed else "")
+            )
 
-    def _load(self, schema: Schema, id: object, rowid: int) -> Message:
+    def _load(self, schema: Schema, id: object, rowid: int, instructions: str) -> Message:
         if schema is V2:
             ((kind, data),) = self.all(f"SELECT type, {_DATA} FROM session_message WHERE rowid = ?", rowid)
             message, parts = from_flat(kind, parse(data)), []
+            message.instructions = self._instructions(instructions) if instructions else []
         else:
             ((data,),) = self.all(f"SELECT {_DATA} FROM message WHERE rowid = ?", rowid)
             parts = self.all(f"SELECT time_created, {_DATA} FROM part WHERE message_id = ? ORDER BY id", id)

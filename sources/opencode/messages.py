@@ -4,17 +4,18 @@ Nothing here is masked yet.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from debriefd.sources.jsonl import MAX_LINE, Record, decode
+from debriefd.sources.opencode.failures import Failure, error_name, failure_of
 from debriefd.sources.text import count, iso_time, mapping, string
 
 TOO_LONG = "longer than 64 MiB"
 NOT_JSON = "not JSON"
 MISSHAPEN = "unexpected shape"
 _YEAR_8000 = 190_000_000_000_000
-_SILENT_PARTS = frozenset({"step-finish", "patch", "snapshot", "retry", "file", "agent"})
+_SILENT_PARTS = frozenset({"patch", "snapshot", "retry", "file", "agent"})
 _RAN_BY_USER = "The following tool was executed by the user"
 
 
@@ -24,6 +25,8 @@ class Info(NamedTuple):
     directory: str = ""
     title: str = ""
     created: int = 0
+    scripted: bool = False
+    """1.x's `opencode run` began it, which forbids questions."""
 
 
 class Text(NamedTuple):
@@ -65,9 +68,15 @@ class Message:
     steps: list[list[Text | Tool]] = field(default_factory=list)
     """Its model responses: one, except in early versions and after a retry."""
     finish: str = ""
-    error: str = ""
+    failure: Failure | None = None
     interrupted: bool = False
+    streaming: bool = False
+    """One of its texts, or a call's input, is still on its way."""
+    model: str = ""
     tokens: dict[str, int] = field(default_factory=dict)
+    cost: float | None = None
+    instructions: list[tuple[str, str]] = field(default_factory=list)
+    """The paths and texts of the instruction files that are in force from this response on."""
     size: int = 0
     skipped: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
@@ -80,6 +89,17 @@ class Message:
     def last_active(self) -> int:
         """Never later than a database's time for the same message, so an old copy does not outrank it."""
         return max(self.created, self.completed)
+
+    def so_far(self) -> "Message | None":
+        """Of a response whose calls are under way, the part that nothing written later will change."""
+        if self.kind != "assistant" or self.streaming or self.torn or self.failure or self.interrupted:
+            return None
+        *earlier, step = self.steps
+        first = next((n for n, part in enumerate(step) if isinstance(part, Tool)), None)
+        if first is None:
+            return None
+        step = [part for n, part in enumerate(step) if n < first or isinstance(part, Tool)]
+        return replace(self, steps=[*earlier, step], tokens={}, skipped=[], unknown=[])
 
 
 class Row(NamedTuple):
@@ -132,6 +152,14 @@ def info_of(record: Record, fallback_id: str) -> Info:
         string(record.get("directory")) or string(mapping(record.get("location")).get("directory")),
         string(record.get("title")),
         created_of(record),
+        forbids_questions(record.get("permission")),
+    )
+
+
+def forbids_questions(rules: object) -> bool:
+    return any(
+        rule.get("permission") == "question" and rule.get("action") == "deny"
+        for rule in map(mapping, items(rules))
     )
 
 
@@ -142,16 +170,20 @@ def from_parts(record: Record | str, parts: Iterable[Record | str]) -> Message:
         return Message(role) if role else _unreadable(record)
     message = _begin(record["role"], record)
     message.cwd = string(mapping(record.get("path")).get("cwd"))
-    known = []
+    known, steps = [], []
     for part in parts:
         if isinstance(part, str):
             message.skipped.append(part)
+        elif part.get("type") == "step-finish":
+            steps.append(_tokens(mapping(part.get("tokens"))))
         elif string(part.get("type")) not in _SILENT_PARTS:
             known.append(part)
     if message.kind == "user":
         _prompt(message, known)
     else:
         _response(message, known, _tool_part)
+        if len(steps) > 1:  # The message has the cost of them all, but only the last one's tokens.
+            message.tokens = {name: sum(step[name] for step in steps) for name in steps[0]}
         if record.get("summary") is True:
             message.kind = "summary"
     return message
@@ -168,13 +200,16 @@ def from_flat(kind: object, record: Record | str) -> Message:
         if not isinstance(content, list):
             message.skipped.append(MISSHAPEN)
         _response(message, map(mapping, items(content)), _tool_content)
+        if mapping(record.get("time")).get("streamed"):
+            message.streaming = any(tool.status == "streaming" for tool in message.tools)
     elif kind == "user" and not isinstance(record.get("text"), str):
         message.skipped.append(MISSHAPEN)
     elif kind == "compaction":
         message.finish = string(record.get("status"))
         message.settled = message.finish != "running"
     elif kind == "idle":
-        message.interrupted = record.get("outcome") == "interrupted"
+        message.finish = string(record.get("outcome"))
+        message.interrupted = message.finish == "interrupted"
     elif kind == "location-switched":
         message.cwd = string(mapping(record.get("location")).get("directory"))
     return message
@@ -187,10 +222,13 @@ def _unreadable(record: Record | str) -> Message:
 def _begin(kind: str, record: Record) -> Message:
     message = Message(kind, created_of(record), millis(mapping(record.get("time")).get("completed")))
     message.finish, message.tokens = string(record.get("finish")), _tokens(mapping(record.get("tokens")))
+    message.model = string(record.get("modelID") or mapping(record.get("model")).get("id"))
+    # The client writes 0 for a subscription, and for a model whose price it does not know.
+    if type(cost := record.get("cost")) in (int, float) and cost and 0 < cost < 1e6:
+        message.cost = float(cost)
     if error := mapping(record.get("error")):
-        name = string(error.get("name")) or string(error.get("type"))
-        message.interrupted = name in ("MessageAbortedError", "aborted")
-        message.error = string((mapping(error.get("data")) or error).get("message")) or name or "error"
+        message.interrupted = error_name(error) in ("MessageAbortedError", "aborted")
+        message.failure = failure_of(error, record)
     return message
 
 
@@ -235,11 +273,16 @@ def _response(message: Message, parts: Iterable[Record], tool: Callable[[Record]
         kind, text = string(part.get("type")), part.get("text")
         if kind == "tool":
             made = tool(part)
+            message.streaming |= made.status in ("pending", "streaming")
             if made.name and made.status:
                 step.append(made)
             else:
                 message.skipped.append(MISSHAPEN)
         elif kind == "text" or kind == "reasoning":
+            time = mapping(part.get("time"))
+            message.streaming |= (
+                not time.get("end") if "start" in time else not (text or time.get("completed"))
+            )
             if not isinstance(text, str):
                 message.skipped.append(MISSHAPEN)
             elif text and not text.isspace() and not (part.get("synthetic") or part.get("ignored")):

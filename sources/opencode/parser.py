@@ -5,27 +5,31 @@ keys and times come only from what both keep: when a message was created, what t
 each call's id, start and end.
 """
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import compress
 
 from debriefd.sources.base import Reading
 from debriefd.sources.events import (
+    Activity,
     AgentReport,
     Brief,
     Call,
     Context,
     Event,
+    Instructions,
+    Mode,
     Notice,
     Reply,
-    Result,
     Skill,
     Thinking,
     Turn,
+    Usage,
     UserMessage,
     Via,
 )
-from debriefd.sources.opencode import tools
-from debriefd.sources.opencode.messages import MISSHAPEN, Message, Text, Tool, items, time_of
+from debriefd.sources.opencode import prompts, tools
+from debriefd.sources.opencode.messages import MISSHAPEN, Message, Text, Tool, time_of
+from debriefd.sources.opencode.turns import At, Turns
 from debriefd.sources.text import PROSE, UNCUT, VALUE, clip, clip_prose, digest, label
 from debriefd.sources.tools import result
 
@@ -33,31 +37,25 @@ _AGENTS = "source.agents"
 """The call that started each background sub-agent."""
 _SILENT = frozenset({"", "system", "summary", "agent-switched", "model-switched", "location-switched"})
 _PREAMBLE = "You are a subagent spawned by another session.\n"
-_BARE_QUOTE = re.compile(r'(?<!\\)"')
-
-At = tuple[str, int, None]
-"""An event's time, line and offset."""
+_INSTRUCTIONS = 40_000
 
 
 def _prose(text: str, reading: Reading) -> str:
     return clip_prose(text, UNCUT if reading.full else PROSE)
 
 
-def unquoted(text: str) -> str:
-    """`opencode run` stores an argument with a space in it as a quoted string."""
-    inner = text[1:-1]
-    if text[:1] == text[-1:] == '"' and " " in inner and not _BARE_QUOTE.search(inner):
-        return inner.replace('\\"', '"')
-    return text
+def _instructions(key: str, at: At, path: str, content: str | None, reading: Reading) -> Instructions:
+    kept = content and clip(content, UNCUT if reading.full else _INSTRUCTIONS)
+    return Instructions(key, *at, "instructions", label(path), kept)
 
 
 @dataclass(slots=True)
 class Parser:
-    """Holds only scalars, so a shallow copy can read ahead."""
-
     child: str
     """A sub-agent's id, which keeps apart two that were given one task at one time."""
     directory: str
+    scripted: bool = False
+    headless: bool = False
     cwd: str | None = None
     time: str = ""
     prompt: str = ""
@@ -67,10 +65,7 @@ class Parser:
     ties: int = 0
     turn: int = 0
     skill: str = ""
-    working: bool = False
-    """The last response is under way, or its calls all ran and the agent was to go on."""
-    stopped: bool = False
-    """An interruption or failure has been told since the last response began."""
+    turns: Turns = field(default_factory=Turns)
     user_shell: bool = False
     """The next response holds a command that the user ran, and is not the model's."""
 
@@ -78,7 +73,8 @@ class Parser:
         """The message's events. `over` says that a call which has not ended never will."""
         kind, events = message.kind, list[Event]()
         self.time = time_of(message.created) or self.time
-        text = unquoted(message.text.removeprefix(_PREAMBLE if self.child else "").strip()).strip()
+        stored = message.text.removeprefix(_PREAMBLE if self.child else "").strip()
+        text = prompts.unquoted(stored).strip()
         if kind == "user" and text:
             self.prompt = digest("".join(text.split()))
         name = digest(f"{kind} {self.time}")
@@ -86,6 +82,7 @@ class Parser:
         key = digest(f"{self.child} {self.prompt} {name} {self.ties}")
         at = (self.time, line, None)
 
+        self.turns.before(message, events)
         cwd = label(message.cwd) or self.cwd or self.directory
         # A prompt's key is not known until its text is there.
         if kind and cwd != self.cwd and (text or kind != "user"):
@@ -95,10 +92,9 @@ class Parser:
             if not self.user_shell:
                 self._response(message, key, at, over, reading, events)
         elif kind == "user":
-            self._user(text, key, at, reading, events)
+            self._user(text, text != stored, key, at, reading, events)
         elif kind == "idle":
-            self._stop(message, key, at, events)
-            self.working = self.stopped = False
+            self.turns.idle(message, key, at, events)
         elif kind == "synthetic":
             self._injected(message.text, key, at, reading, events)
         elif kind == "compaction":
@@ -111,22 +107,33 @@ class Parser:
             self._set_skill(label(text), "", key, at, events)
         elif kind not in _SILENT:
             message.unknown.append(kind)
+        if kind != "assistant":
+            self._usage(message, key, at, events)
+        if kind == "summary" and message.failure:
+            self.turns.idle(message, key, at, events)
         self.user_shell = kind == "user-shell"
         return events
 
-    def _user(self, text: str, key: str, at: At, reading: Reading, events: list[Event]) -> None:
+    def _user(self, text: str, quoted: bool, key: str, at: At, reading: Reading, events: list[Event]) -> None:
         if not text:
             return
         if self.child:
             events.append(Brief(key, *at, _prose(text, reading)))
             return
-        events.append(UserMessage(key, *at, _prose(text, reading), "queued" if self.working else "prompt"))
-        if not self.working:
+        if not (typed := prompts.typed(text)):
+            self._injected(text, key, at, reading, events)
+            return
+        if self.headless != (self.scripted or quoted):
+            self.headless = not self.headless
+            events.append(Mode(digest(f"{key} mode"), *at, self.headless, asks=not self.headless))
+        working = self.turns.working
+        events.append(UserMessage(key, *at, _prose(typed, reading), "queued" if working else "prompt"))
+        if not working:
             self._set_skill("", "", key, at, events)
 
     def _injected(self, text: str, key: str, at: At, reading: Reading, events: list[Event]) -> None:
         child, state, report = tools.handback(text)
-        if not self.working:
+        if not self.turns.working:
             events.append(Notice(key, *at, "wake", "" if child else clip(text, VALUE)))
         if child and (call := reading.rows[_AGENTS].get(label(child))):
             events.append(AgentReport(call, *at, _prose(report, reading), label(child), state == "completed"))
@@ -134,16 +141,22 @@ class Parser:
     def _response(
         self, message: Message, key: str, at: At, over: bool, reading: Reading, events: list[Event]
     ) -> None:
-        self.stopped, line = False, at[1]
+        """Calls and results come in the order of their writing, so that a live read gives a start of them."""
+        for number, (path, content) in enumerate(message.instructions):
+            events.append(_instructions(digest(f"{key} instructions {number}"), at, path, content, reading))
+        began, line = at, at[1]
         texts = calls = 0
         for number, step in enumerate(filter(None, message.steps)):
             self.turn += 1
             events.append(Turn(digest(f"{key} turn {number}"), *at, self.turn))
             ended: list[tuple[str, Call, Tool]] = []
+            closing: list[Event] = []
+            earlier_calls, latest = calls, at[0]
             for part in step:
                 if isinstance(part, Text):
                     texts += 1
-                    events.append(self._text(part, digest(f"{key} text {texts}"), at, reading))
+                    text = self._text(part, digest(f"{key} text {texts}"), at, reading)
+                    (events if calls == earlier_calls else closing).append(text)
                     continue
                 calls += 1
                 if not (over or part.final or part.status == "running"):
@@ -155,18 +168,50 @@ class Parser:
                 except RecursionError:
                     message.skipped.append(MISSHAPEN)
                     continue
+                self._results(ended, started, reading, events)
                 events.append(call)
                 if over or part.final:
                     ended.append((time_of(part.ended) or started, call, part))
-            for time, call, part in sorted(ended, key=lambda each: each[0]):
-                at = (max(at[0], time), line, None)
-                self._ended(call, part, (time, line, None), reading, events)
-        outcomes = {event.outcome for event in events if type(event) is Result}
-        # 2.x ends the turn on a rejection by interrupting it.
-        self.stopped = "rejected" in outcomes and message.interrupted
-        self._stop(message, key, at, events)
-        went_on = bool(outcomes) and "rejected" not in outcomes and message.finish != "stop"
-        self.working = not self.stopped and (not over or (went_on and message.settled))
+                    latest = max(latest, ended[-1][0])
+                elif call.shell and part.metadata:  # Written once the command has been let through.
+                    events.append(Activity(own, started, line, None, "running"))
+            self._results(ended, None, reading, events)
+            events += closing
+            at = (latest, line, None)
+        self._usage(message, key, began, events)
+        self.turns.after_response(message, key, at, over, events)
+
+    def _results(
+        self, ended: list[tuple[str, Call, Tool]], before: str | None, reading: Reading, events: list[Event]
+    ) -> None:
+        """Send, and take out of `ended`, the results of the calls that ended before a time, or all."""
+        ended.sort(key=lambda each: each[0])
+        due = [before is None or (part.final and time < before) for time, _, part in ended]
+        sent, ended[:] = (
+            list(compress(ended, due)),
+            [each for each, is_due in zip(ended, due, strict=True) if not is_due],
+        )
+        for time, call, part in sent:
+            self._ended(call, part, (time, call.line, None), reading, events)
+
+    def _usage(self, message: Message, key: str, at: At, events: list[Event]) -> None:
+        if any(used := list(message.tokens.values())):
+            own, (given, made, read, written) = digest(f"{key} usage"), used
+            model = label(message.model)
+            events.append(
+                Usage(
+                    own,
+                    *at,
+                    self.turn,
+                    model,
+                    given,
+                    made,
+                    read,
+                    written,
+                    cost=message.cost,
+                    aside=message.kind != "assistant",
+                )
+            )
 
     def _text(self, part: Text, key: str, at: At, reading: Reading) -> Event:
         if part.thought:
@@ -191,23 +236,13 @@ class Parser:
             folder = label(metadata.get("dir") or metadata.get("directory"))
             self._set_skill(label(metadata.get("name")) or call.text, folder, call.key, at, events)
         elif call.kind == "read":
-            for number, path in enumerate(filter(None, map(label, items(metadata.get("loaded"))))):
-                events.append(Notice(digest(f"{call.key} {number}"), *at, "instructions", path))
+            for number, (path, content) in enumerate(tools.instructions(tool)):
+                events.append(_instructions(digest(f"{call.key} {number}"), at, path, content, reading))
         # One refusal turns down every call that is waiting, each with the same words.
         said = _prose(ending.said, reading)
         if said and not self.child and not any(type(e) is UserMessage and e.text == said for e in events):
             via: Via = "rejection" if ending.outcome == "rejected" else "answer"
             events.append(UserMessage(digest(f"{call.key} said"), *at, said, via))
-
-    def _stop(self, message: Message, key: str, at: At, events: list[Event]) -> None:
-        """2.x records how a turn stopped twice: on its last response, and on the `idle` after it."""
-        if self.stopped or not (message.interrupted or message.error):
-            return
-        self.stopped = True
-        if message.interrupted:
-            events.append(Notice(key, *at, "interrupt"))
-        else:
-            events.append(Notice(key, *at, "api-error", clip(message.error, VALUE)))
 
     def _set_skill(self, name: str, folder: str, key: str, at: At, events: list[Event]) -> None:
         if name != self.skill:

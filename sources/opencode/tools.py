@@ -145,6 +145,14 @@ def _exit(tool: Tool, output: str) -> Ending:
     return Ending("ok", output, certain=False)
 
 
+def instructions(read: Tool) -> list[tuple[str, str | None]]:
+    """The instruction files that a read made the client load, and their texts, which follow its output."""
+    reminder = read.output.rpartition("<system-reminder>")[2].rpartition("\n</system-reminder>")[0]
+    sections = (section.partition("\n") for section in reminder.split("\nInstructions from: ")[1:])
+    texts = {path: text.strip("\n") for path, _, text in sections}
+    return [(path, texts.get(path)) for path in map(string, items(read.metadata.get("loaded"))) if path]
+
+
 def handback(text: str) -> Handback:
     """What a sub-agent's result or its later notification says, without the wrapper."""
     opening = _HANDBACK.match(text)

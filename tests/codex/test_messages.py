@@ -2,7 +2,18 @@
 
 import pytest
 
-from debriefd.sources.events import Call, Context, Notice, Reply, Skill, Thinking, Title, Turn, UserMessage
+from debriefd.sources.events import (
+    Call,
+    Context,
+    Notice,
+    Reply,
+    Skill,
+    Thinking,
+    Title,
+    Turn,
+    UserMessage,
+    narrative,
+)
 from support.codex import FORMS, START, Rollout, blocks, exited, read
 
 
@@ -18,7 +29,7 @@ def notices(follower):
 def test_every_generation_gives_the_same_events(events, form):
     got = events(Rollout(form).user("Fix the cart").say("Looking.").run("make", "boom", 2).done())
     kinds = "Context UserMessage Turn Reply Call Result Turn Reply".split()
-    assert [type(event).__name__ for event in got.events] == kinds
+    assert [type(event).__name__ for event in narrative(got.events)] == kinds
     assert [(each.cwd, each.branch) for each in got.of(Context)] == [("/srv/shop", "main")]
     assert [(reply.turn, reply.text) for reply in got.of(Reply)] == [(1, "Looking."), (2, "Done.")]
 
@@ -33,7 +44,7 @@ def test_injected_instructions_are_not_the_first_request(events, form):
     rollout = Rollout(form).injected("# AGENTS.md instructions for /srv/shop\n\nNever push.")
     got = events(rollout.injected("<user_instructions>\nNo!\n</user_instructions>").user("Fix the cart"))
     assert said(got) == [("Fix the cart", "prompt")]
-    assert notices(got) == [("instructions", "/srv/shop/AGENTS.md")]
+    assert notices(got) == [("instructions", "/srv/shop/AGENTS.md")] * 2
 
 
 def test_what_an_editor_puts_before_a_prompt_is_left_out(events):

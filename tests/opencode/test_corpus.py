@@ -8,7 +8,18 @@ import pytest
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.sessions.lookup import load_session
-from debriefd.sources.events import AgentReport, Brief, Call, Notice, Result, Title, Turn, UserMessage
+from debriefd.sources.events import (
+    AgentReport,
+    Brief,
+    Call,
+    Instructions,
+    Notice,
+    Result,
+    Title,
+    Turn,
+    UserMessage,
+)
+from support.opencode import kept_by_an_upgrade
 from support.streams import read_all
 
 VERSIONS = ["1.1.65", "1.2.27", "1.19.5", "2.2.5", "2.2.5/upgraded-from-1.19.5"]
@@ -60,7 +71,9 @@ def test_each_client_tells_the_scripted_story(sample, source, version):
     ]
     assert calls[0].targets == calls[2].targets == calls[3].targets != calls[1].targets
     assert outcomes.get(calls[-1].key) == ("cancelled" if version.startswith("2") else None)
-    assert [each.kind for each in read.of(Notice)] == ["api-error"] + ["interrupt"] * (version == "2.2.5")
+    assert [each.kind for each in read.of(Notice)] == (
+        ["instructions", "api-error", "interrupt"] if version == "2.2.5" else ["api-error"]
+    )
     assert [(each.via, each.text[0].isalpha()) for each in read.of(UserMessage)] == [("prompt", True)] * 4
 
     session = load_session(path, Config())
@@ -74,21 +87,24 @@ def test_each_client_tells_the_scripted_story(sample, source, version):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_fork_has_its_origins_moments_and_then_its_own(sample, source, version):
     origin, fork = (read_all(source, path) for path in sample(version))
-    known = {event.moment for event in origin.events}
+    known = {event.moment for event in kept_by_an_upgrade(origin.events)}
     own = fork.of(UserMessage)[-1].line
     assert own > 15
     assert all(
-        (event.moment in known) == (event.line < own) for event in fork.events if type(event) is not Title
+        (event.moment in known) == (event.line < own)
+        for event in kept_by_an_upgrade(fork.events)
+        if type(event) is not Title
     )
 
 
 def test_the_upgrade_keeps_every_event(sample, source):
     for old, new in zip(sample("1.19.5"), sample("2.2.5/upgraded-from-1.19.5"), strict=True):
-        before = read_all(source, old).events
-        assert read_all(source, new).events[: len(before)] == before
+        before = kept_by_an_upgrade(read_all(source, old).events)
+        assert kept_by_an_upgrade(read_all(source, new).events)[: len(before)] == before
 
 
 @pytest.mark.parametrize("version", ["1.2.27", "1.19.5", "2.2.5"])
 def test_an_export_gives_its_databases_events(sample, client_samples, source, version):
     export = client_samples / "opencode" / version / "export.json"
-    assert read_all(source, export).events == read_all(source, sample(version)[0]).events
+    stored = read_all(source, sample(version)[0]).events
+    assert read_all(source, export).events == [each for each in stored if type(each) is not Instructions]

@@ -14,6 +14,7 @@ from debriefd.sources.events import (
     Thinking,
     Title,
     Turn,
+    Usage,
     UserMessage,
 )
 from support.opencode import CWD, V1, V2, bash, tool
@@ -29,9 +30,9 @@ def after(source, store, *items):
 
 def test_a_response_is_one_turn_with_its_calls_before_their_results(source, store):
     read = after(source, store, "Looking.", tool("read", filePath="a.py"), tool("read", path="b.py"))
-    kinds = [Context, Title, UserMessage, Turn, Reply, Call, Call, Result, Result]
+    kinds = [Context, Title, UserMessage, Turn, Reply, Call, Call, Result, Result, Usage]
     assert [type(event) for event in read.events] == kinds
-    assert [(event.line, event.offset) for event in read.events] == [(1, None)] * 3 + [(2, None)] * 6
+    assert [(event.line, event.offset) for event in read.events] == [(1, None)] * 3 + [(2, None)] * 7
     assert [call.targets for call in read.of(Call)] == [[f"{CWD}/a.py"], [f"{CWD}/b.py"]]
     assert len({call.key for call in read.of(Call)}) == 2  # Although the provider gave both one id.
     assert [result.key for result in read.of(Result)] == [call.key for call in read.of(Call)]

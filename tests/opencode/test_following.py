@@ -8,7 +8,7 @@ import pytest
 from debriefd.sources.base import Reading, Rewritten, Tally
 from debriefd.sources.events import Call, Reply, Result, Title, UserMessage
 from debriefd.sources.rows import Rows
-from support.opencode import START, V1, V2, Shards, bash, tool
+from support.opencode import START, V1, V2, Shards, bash, kept_by_an_upgrade, tool
 from support.streams import Follower, read_all
 
 
@@ -24,18 +24,18 @@ def chat(session, rounds):
     return session
 
 
-def test_a_call_is_sent_once_when_it_is_final(source, store):
+def test_a_call_is_sent_once_as_soon_as_it_is_made(source, store):
     session = store.session()
     session.user("Go")
     message = session.respond(tool("bash", status="running", command="make"), finish=False)
     follower = Follower(source, session.path)
-    assert names(follower.read()) == ["Context", "Title", "UserMessage"]
+    assert names(follower.read()) == ["Context", "Title", "UserMessage", "Turn", "Call"]
     reading = Reading(Rows(), Tally())
     source.read(session.path, follower.cursor, reading)
     assert reading.held
     session.end_call(message, 1, bash("make"))
     session.finish(message)
-    assert names(follower.read()) == ["Turn", "Call", "Result"]
+    assert names(follower.read()) == ["Result", "Usage"]
     assert follower.read(final=True) == []
 
 
@@ -44,11 +44,11 @@ def test_a_call_that_outlasts_a_final_read_still_gets_its_result(source, store):
     message = session.respond("Building.", tool("bash", status="running", command="make"), finish=False)
     session.user("And lint")
     follower = Follower(source, session.path)
-    assert follower.read() == []  # A queued message does not end the call.
-    assert names(follower.read(final=True))[2:] == ["Turn", "Reply", "Call", "UserMessage"]
+    assert names(follower.read())[2:] == ["Turn", "Reply", "Call"]  # A queued message does not end the call.
+    assert names(follower.read(final=True)) == ["UserMessage"]
     session.end_call(message, 2, bash("make", "boom", exit=1))
     session.finish(message)
-    assert [event.outcome for event in follower.read(final=True)] == ["failed"]
+    assert follower.read(final=True)[0].outcome == "failed"
     assert follower.tally == read_all(source, session.path).tally
 
 
@@ -118,7 +118,7 @@ def test_an_upgrade_keeps_identity_and_moments_but_not_the_cursor(source, make, 
         if "completed" in message.info["time"]:
             message.info["time"]["completed"] += 5000
     upgraded = session.copy_to(make(new), session.id)
-    assert read_all(source, upgraded.path).events == before.events
+    assert kept_by_an_upgrade(read_all(source, upgraded.path).events) == kept_by_an_upgrade(before.events)
     assert source.identify(upgraded.path) == identity
     assert max(source.scan(session.store.root, print), key=lambda each: each.mtime).path == upgraded.path
     before.path = upgraded.path
@@ -142,7 +142,7 @@ def test_sessions_begun_in_one_millisecond_share_no_moment(source, store):
         session.user(prompt)
         session.respond("Sure.", bash("ls"))
         moments += [each.moment for each in read_all(source, session.path).events]
-    assert len(set(moments)) == len(moments) == 24
+    assert len(set(moments)) == len(moments) == 28
 
 
 def test_a_title_is_sent_when_there_is_one_and_when_it_changes(source, store):
@@ -159,7 +159,8 @@ def test_a_limit_of_one_reads_one_message_and_skip_passes_one_over(source, store
     first, second = Reading(Rows(), Tally(), limit=1), Reading(Rows(), Tally(), skip=True)
     source.read(session.path, source.read(session.path, None, first), second)
     assert (first.more, first.tally.records) == (True, 1)
-    assert (names(second.events), second.tally.skipped) == (["Turn", "Reply"], {"crashed the reader": 1})
+    assert names(second.events) == ["Turn", "Reply", "Usage", "TurnEnd"]
+    assert second.tally.skipped == {"crashed the reader": 1}
 
 
 def test_the_cursor_does_not_grow(source, store):

@@ -186,7 +186,7 @@ def test_the_work_of_a_commit_grows_with_neither_the_session_nor_the_database(so
         work.clear()
         session.respond("One more", bash("ls"))
         assert touched(source, database) == [session.path]
-        assert len(follower.read()) == 4
+        assert len(follower.read()) == 5
         return len(work)
 
     for number in range(10):

@@ -2,7 +2,10 @@
 
 import json
 import sqlite3
+from dataclasses import replace
 from itertools import count
+
+from debriefd.sources.events import TurnEnd
 
 START = 1_780_000_000_000
 CWD = "/home/dev/app"
@@ -37,6 +40,11 @@ def tool(name, output="done", *, error=None, metadata=None, status=None, **argum
 
 def bash(command, output="", exit=0, **metadata):
     return tool("bash", output, metadata={"exit": exit} | metadata, command=command)
+
+
+def kept_by_an_upgrade(events):
+    """An upgrade moves the time at which a response was completed."""
+    return [replace(event, time="") if type(event) is TurnEnd else event for event in events]
 
 
 class Store:
