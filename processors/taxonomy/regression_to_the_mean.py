@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from debriefd.processors.detector import Occurrence
 from debriefd.processors.shared.prose import ORDER, has_any, is_outright, orders, own_words
 from debriefd.processors.shared.wording import quoted
-from debriefd.processors.taxonomy.base import ErrorType
+from debriefd.processors.taxonomy.base import ErrorType, file_name
 from debriefd.sources.events import Call, Notice, Reply, Result, UserMessage
 from debriefd.sources.rows import remember
-from debriefd.sources.shell import steps
+from debriefd.sources.shell import Step, steps
 
 _CUES = ("don't", "dont", "not ", "never", "stop ", "avoid ", "instead of")
 _COMMAND = (
@@ -110,17 +110,25 @@ def _prohibitions(text: str) -> Iterator[tuple[str, str, str]]:
                 yield named, sentence, rest
 
 
+def _layers(step: Step) -> Iterator[tuple[str, ...]]:
+    """The step by itself, and as each of its wrappers runs it: the user may have forbidden `npx`."""
+    words = step.words
+    yield words
+    for wrapper in reversed(step.wrappers):
+        yield (words := wrapper + words)
+
+
 def _runs(script: str, command: str) -> bool:
     program, *arguments = command.split()
     if program not in script.lower():
         return False
-    for step in steps(script):
-        words = [word.lower() for word in step.words[1:]]
+    for first, *rest in (layer for step in steps(script) for layer in _layers(step)):
+        words = [word.lower() for word in rest]
         words += ["--force"] * ("-f" in words)
         verbs = [word for word in words if not word.startswith("-")]
         wanted = [word for word in arguments if not word.startswith("-")]
         if (
-            program in (step.program.lower(), step.words[0])
+            program in (file_name(first).lower(), first)
             and verbs[: len(wanted)] == wanted
             and set(arguments) <= set(words)
             and not {"--help", "--version", "--dry-run", "list", "--abort"} & (set(words) - set(arguments))
