@@ -12,7 +12,7 @@ from pathlib import Path
 import orjson
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.errors import Problem, reason
+from debriefd.daemon.errors import Problem, internal_error, reason
 from debriefd.daemon.sessions.archive import kept_session
 from debriefd.daemon.sessions.exclusion import Unwanted
 from debriefd.daemon.sessions.listing import list_sessions
@@ -164,6 +164,8 @@ class Notebook:
             yield
         except (OSError, Problem) as error:
             self.warnings.append(reason(error))
+        except Exception as error:  # One bad session must not stop the others.
+            self.warnings.append(internal_error(error))
 
     def _path(self, agent: str, session: str) -> Path:
         return self._folder / agent / f"{file_name(session)}.json"
