@@ -1,0 +1,166 @@
+"""From a finding to its change. Every patch here is given to the real git."""
+
+import os
+import re
+import subprocess
+from datetime import UTC, datetime
+
+import pytest
+
+from debriefd.daemon.config import Config
+from debriefd.daemon.errors import Problem
+from debriefd.daemon.reflect.nightly import run_nightly
+from debriefd.daemon.reflect.patch import patch_for
+from debriefd.processors.causes.types import Cause
+from support.cli import run
+from support.faults import reflected, stumbling
+from support.reflection import FORCE_PUSHES, write_instructions, write_log
+
+
+def git(folder, *words, input=None):
+    subprocess.run(["git", "-C", folder, *words], input=input, check=True, capture_output=True)
+
+
+@pytest.fixture
+def repo(tmp_path, monkeypatch):
+    git(tmp_path, "init", "repo")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "repo"
+
+
+def absent(file):
+    return Cause("absent", str(file), "Git", fix="Add it.", rule="- Ask first.")
+
+
+def ignored(file, quoted="Prefer small commits.", line=2):
+    return Cause("ignored", str(file), "Git", line, quoted, "Firm it up.", "- Ask first.")
+
+
+def applied(cause, file):
+    before = file.read_bytes() if file.exists() else None
+    patch = patch_for(cause)
+    assert (file.read_bytes() if file.exists() else None) == before
+    git(patch.folder, "apply", input=patch.diff)
+    return file.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (None, b"## Git\n\n- Ask first.\n"),
+        (b"", b"## Git\n\n- Ask first.\n"),
+        (b"# Shop", b"# Shop\n\n## Git\n\n- Ask first.\n"),
+        (b"## Git\n- One", b"## Git\n- One\n- Ask first.\n"),
+        (b"## Git\r\n* One\r\n\r\n## Next\r\nEnd", b"## Git\r\n* One\r\n* Ask first.\r\n\r\n## Next\r\nEnd"),
+        (b"\xef\xbb\xbf## Git\n- One\n", b"\xef\xbb\xbf## Git\n- One\n- Ask first.\n"),
+        (b"## Git\n- Caf\xe9\x0c\n  - Two\n", b"## Git\n- Caf\xe9\x0c\n  - Two\n- Ask first.\n"),
+        (b"Git\n---\nWords.\n# Next\n", b"Git\n---\nWords.\n\n- Ask first.\n\n# Next\n"),
+        (b"## Git\nNever:\n- Rebase\n", b"## Git\n\n- Ask first.\n\nNever:\n- Rebase\n"),
+        (b"```\n## Git\n```\n", b"```\n## Git\n```\n\n## Git\n\n- Ask first.\n"),
+    ],
+)
+def test_a_missing_rule_is_added(repo, before, after):
+    file = repo / ".claude/CLAUDE.md"
+    if before is not None:
+        file.parent.mkdir()
+        file.write_bytes(before)
+    assert applied(absent(file), file) == after
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (b"## Git\n1. Prefer small\n   commits.\n2. Two\n", b"## Git\n1. Ask first.\n2. Two\n"),
+        (b"New.\n\n## Git\r\n- Prefer small commits.", b"New.\n\n## Git\r\n- Ask first.\n"),
+        (b"## Git\n- Prefer small commits. Sign.\n", b"## Git\n- Prefer small commits. Sign.\n- Ask first.\n"),
+    ],
+)
+def test_a_soft_rule_is_replaced_unless_other_words_would_go_with_it(repo, before, after):
+    file = repo / "CLAUDE.md"
+    file.write_bytes(before)
+    assert applied(ignored(file), file) == after
+
+
+def test_a_rule_that_was_not_loaded_is_copied(repo):
+    file = repo / "AGENTS.md"
+    cause = Cause("unloaded", str(repo / "CLAUDE.md"), "Git", 2, "Ask.", "Copy.", "- Ask.", target=str(file))
+    assert applied(cause, file) == b"## Git\n\n- Ask.\n"
+
+
+@pytest.mark.parametrize("name", ["my rules.md", 'a"b\\c\t.md', "règles\n.md", "-x.md", os.fsdecode(b"\xff.md")])
+def test_odd_names(repo, name):
+    assert applied(absent(repo / name), repo / name).endswith(b"- Ask first.\n")
+
+
+def test_a_link_is_followed_out_of_the_repository(repo, tmp_path):
+    real = tmp_path / "dotfiles/rules.md"
+    real.parent.mkdir()
+    real.write_text("## Git\n- One\n")
+    (repo / "CLAUDE.md").symlink_to(real)
+    assert applied(absent(repo / "CLAUDE.md"), real) == b"## Git\n- One\n- Ask first.\n"
+    assert (repo / "CLAUDE.md").is_symlink()
+
+
+def test_a_secret_nearby_is_left_out_of_the_context(repo):
+    file = repo / "CLAUDE.md"
+    file.write_text(f"## Git\n- Use ghp_{'a1B2' * 9}\n- One\n")
+    assert b"a1B2" not in patch_for(absent(file)).diff
+    assert applied(absent(file), file).endswith(b"- One\n- Ask first.\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "why"),
+    [
+        (b"* Ask first\n", absent, "has the rule already"),
+        (b"## Git\n- Other.\n", ignored, "no longer has the rule"),
+        ("## Git\n".encode("utf-16"), absent, "not UTF-8"),
+    ],
+)
+def test_no_patch_is_made_of_a_file_that_does_not_fit(repo, content, cause, why):
+    (repo / "CLAUDE.md").write_bytes(content)
+    with pytest.raises(Problem, match=why):
+        patch_for(cause(repo / "CLAUDE.md"))
+
+
+def test_from_the_report_to_a_fix_that_is_believed(home, repo):
+    for number in (1, 2, 3):
+        stumbling(number, repo).write(home)
+    id = reflected()["faults"][0]["id"]
+    printed = run("triage", id, "--patch")
+    assert printed.stderr.endswith(f"--patch | git -C {repo} apply\n")
+    git(repo, "apply", input=printed.stdout_bytes)
+    assert "What works: `python3`." in (repo / "CLAUDE.md").read_text()
+    reflected()
+    assert "has not changed" not in run("triage", id, "--fixed").stdout
+
+
+@pytest.fixture
+def finding(repo):
+    write_instructions()
+    write_log(*FORCE_PUSHES)
+    return reflected()["findings"][0]
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_fixed_says_if_the_file_is_as_it_was(finding, edited):
+    write_instructions().touch()
+    if edited:
+        write_instructions("# Rules\n\n## Git\n- Never force push to main. A hook checks.\n")
+    run_nightly(Config(), datetime.now(UTC))
+    assert ("~/.claude/CLAUDE.md has not changed" in run("triage", finding["id"], "--fixed").stdout) != edited
+
+
+def test_advice_that_is_no_edit_has_no_patch(finding):
+    refused = run("triage", finding["id"], "--patch", ok=False)
+    assert (refused.stdout, "no edit to make a patch of" in refused.stderr) == ("", True)
+
+
+def test_an_entry_is_taken_out_for_good(finding):
+    first, second, third = finding["entries"]
+    assert "does not name one entry" in run("triage", finding["id"], "--drop", "x", ok=False).stderr
+    assert "which is now" in run("triage", finding["id"], "--drop", first["timestamp"]).stdout
+    assert [each["entries"] for each in reflected()["findings"]] == [[second, third]]
+    newest = re.search(r"\(entry (\w+)\)", run("triage").stdout)[1]
+    run("triage", finding["id"], "--drop", newest)
+    assert "only entry" in run("triage", finding["id"], "--drop", second["timestamp"], ok=False).stderr
+    assert [each["entries"] for each in reflected()["findings"]] == [[second]]
