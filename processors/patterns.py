@@ -12,12 +12,12 @@ from typing import Protocol
 _SUBJECT = re.compile(r"`([^`]+)`")
 # The other types' signals quote a symptom, which is not enough.
 _CAUSES = {
-    "context-decay": "`{}` is tried again after it has failed",
-    "regression-to-the-mean": "`{}` is run although the user forbade it",
-    "format-loss": "the instruction `{}` is not followed",
-    "language-leakage": "`{}` is used against the user's wishes",
-    "excessive-reading": "`{}` is read at length when less would do",
-    "weak-grounding": "work on `{}` rests on what was not checked",
+    "context-decay": "the agent tries `{}` again after it has failed",
+    "regression-to-the-mean": "the agent runs `{}` although the user forbade it",
+    "format-loss": "the agent does not answer as asked: `{}`",
+    "language-leakage": "the agent writes `{}` against the user's wishes",
+    "excessive-reading": "the agent reads `{}` over and over, or page by page",
+    "weak-grounding": "the agent guesses where `{}` is or what it holds, and is wrong",
 }
 
 
@@ -39,15 +39,22 @@ class Pattern:
 
 def find_patterns(sessions: Iterable[Iterable[Described]]) -> list[Pattern]:
     """The causes proven in two or more of these sessions, each given as its errors. Commonest first."""
-    shared: dict[tuple[str, str], set[int]] = {}
-    for number, errors in enumerate(sessions, 1):
-        for error in errors:
-            subject = _SUBJECT.search(error.signal)
-            if subject and error.type in _CAUSES and error.certainty == "proven":
-                shared.setdefault((error.type, subject[1]), set()).add(number)
-    found = [
-        Pattern(f"{kind}: {_CAUSES[kind].format(subject)}", sorted(numbers))
-        for (kind, subject), numbers in shared.items()
-        if len(numbers) > 1
-    ]
+    return shared(
+        [
+            f"{error.type}: {_CAUSES[error.type].format(subject[1])}"
+            for error in errors
+            if error.type in _CAUSES and error.certainty == "proven"
+            if (subject := _SUBJECT.search(error.signal))
+        ]
+        for errors in sessions
+    )
+
+
+def shared(sessions: Iterable[Iterable[str]]) -> list[Pattern]:
+    """What two or more of these sessions have in common. Commonest first."""
+    places: dict[str, set[int]] = {}
+    for number, causes in enumerate(sessions, 1):
+        for cause in causes:
+            places.setdefault(cause, set()).add(number)
+    found = [Pattern(cause, sorted(numbers)) for cause, numbers in places.items() if len(numbers) > 1]
     return sorted(found, key=lambda each: (-len(each.sessions), each.pattern))

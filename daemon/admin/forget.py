@@ -10,6 +10,7 @@ from debriefd.daemon.delivery.reflection_log import ORIGIN
 from debriefd.daemon.follow.daemon import sole_writer
 from debriefd.daemon.locks import Busy
 from debriefd.daemon.reflect.catchup import CAUGHT_UP
+from debriefd.daemon.reflect.notes import Notebook
 from debriefd.daemon.sessions import listing, loading, lookup
 from debriefd.daemon.storage import retention
 from debriefd.daemon.storage.ledger import Ledger
@@ -33,6 +34,7 @@ def resolve(config: Config, reference: str) -> tuple[str, str]:
     agents = {unquote(name): agent for agent, name in SessionFiles(config).rest()}
     agents |= {row.name: row.agent for row in stored}
     if reference not in agents:
+        agents |= {each.id: each.agent for each in Notebook(config).everything}
         agents |= {each.identity.id: each.identity.agent for each in listing.list_sessions(config)}
     id = lookup.the_one(reference, agents if reference else ())
     return agents[id], id
@@ -44,6 +46,9 @@ def forget(config: Config, agent: str, session: str) -> bool:
         name = f"{agent}:{session}"
         request = {(retention.FORGOTTEN, name): int(time.time())}
         ledger.update({**request, (ORIGIN, session): None, (CAUGHT_UP, name): None})
+    notebook = Notebook(config)
+    notebook.remove(agent, session)
+    notebook.scrub_reports()
     deadline = time.monotonic() + _PATIENCE
     while time.monotonic() < deadline:
         with suppress(Busy), sole_writer(config.data_dir), Store(config.data_dir) as store:

@@ -1,6 +1,5 @@
 """Analyses sessions from their transcripts. It never writes the daemon's store, so it needs no daemon."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -12,7 +11,7 @@ from debriefd.daemon.analysis.review import excerpt_budget, review
 from debriefd.daemon.config import Config
 from debriefd.daemon.config.sections import show_duration
 from debriefd.daemon.delivery.error_index import append_sessions
-from debriefd.daemon.delivery.index_entries import IndexEntry, entry_for
+from debriefd.daemon.delivery.index_entries import IndexEntry, entry_for, root_of
 from debriefd.daemon.errors import Problem
 from debriefd.daemon.llm.base import Model
 from debriefd.daemon.sessions.copies import originals_first
@@ -24,7 +23,9 @@ from debriefd.outputs.index.analysis import Analysis, Summary
 from debriefd.outputs.index.document import writable
 from debriefd.outputs.phrasing import plural
 from debriefd.outputs.session.report import skipped
-from debriefd.processors.patterns import find_patterns
+from debriefd.processors.faults.notes import SessionNotes, notes_of
+from debriefd.processors.faults.recurrence import find_recurring
+from debriefd.processors.patterns import Pattern, find_patterns
 from debriefd.processors.session import Session
 from debriefd.sources.base import Identity
 from debriefd.sources.events import Call, Notice, Reply, Result
@@ -49,6 +50,7 @@ class _Read(NamedTuple):
     summary: Summary
     entry: IndexEntry
     excerpt: Excerpt
+    notes: SessionNotes
 
 
 def settled(config: Config, listed: Sequence[Listed], now: float) -> tuple[list[str], list[str]]:
@@ -87,6 +89,15 @@ class Analyser:
             review(model, self.result, [each.excerpt for each in self._read], self._progress)
             self._drop_copies()
         self.result.patterns = find_patterns(each.errors for each in self.result.sessions)
+        self._add_faults()
+
+    def _add_faults(self) -> None:
+        places = {each.notes.mark: at for at, each in enumerate(self._read)}
+        for fault in find_recurring(each.notes for each in self._read):
+            members = sorted(places[each.session.mark] for each in fault.sightings)
+            self.result.patterns.append(Pattern(fault.pattern, [at + 1 for at in members]))
+            for at in members:
+                self._read[at].entry.faults[fault.key] = fault.pattern
 
     def index(self, path: Path, ledger: Ledger, today: date) -> None:
         """Raises `Problem`, and then the result stands all the same."""
@@ -126,17 +137,19 @@ class Analyser:
                 seen.add((who.agent, who.id))
                 damaged += skipped(session)
                 shown = excerpt_of(session.main.events if budget else [], budget)
-                entry = entry_for(session, self._root(session))
+                entry = entry_for(session, root_of(session, self._config))
                 self._read.append(
-                    _Read(who, unwanted.covers(session), _summary(session, entry), entry, shown)
+                    _Read(
+                        who,
+                        unwanted.covers(session),
+                        _summary(session, entry),
+                        entry,
+                        shown,
+                        notes_of(session),
+                    )
                 )
         if damaged:
             notes.append(f"Skipped {plural(damaged, 'unreadable record')}.")
-
-    def _root(self, session: Session) -> str:
-        path = Path(session.main.path)
-        roots = self._config.roots_of(session.main.identity.agent)
-        return str(next((root for root in roots if path.is_relative_to(os.path.abspath(root))), path.parent))
 
     def _drop_copies(self) -> None:
         """An error in history that forks share belongs to the session begun first."""

@@ -186,14 +186,19 @@ class _Index:
             for error in entry.errors:
                 if self._has(_mark(entry.path, error.type, error.line)):
                     self._added[_mark(error.key)] = _mark(entry.path)
+        unlisted = {mark for entry in entries for key in entry.faults if not self._has(mark := _mark(key))}
         for entry in entries:
             owner, session = _mark(entry.path), _mark(entry.agent, entry.session)
             errors = {mark: error for error in entry.errors if not self._has(mark := _mark(error.key))}
-            if errors or not (self._has(owner) or self._has(session)):
-                marks = [session, *errors]
+            faults = {mark: text for key, text in entry.faults.items() if (mark := _mark(key)) in unlisted}
+            if errors or faults or not (self._has(owner) or self._has(session)):
+                marks = [session, *errors, *faults]
                 self._added |= dict.fromkeys([owner, *marks], owner)
-                new = list(errors.values())
-                yield entry, NewSession(entry.path, entry.size, entry.context, new, marks, entry.reach)
+                new, shared = list(errors.values()), list(faults.values())
+                yield (
+                    entry,
+                    NewSession(entry.path, entry.size, entry.context, new, marks, entry.reach, shared),
+                )
 
     def append(self, batches: list[Batch], seen: dict[str, Any]) -> None:
         if seen["closed"]:

@@ -1,7 +1,10 @@
 """What the index needs to know of a session."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
 
+from debriefd.daemon.config import Config
 from debriefd.processors.outcomes import SessionError
 from debriefd.processors.session import Session
 from debriefd.sources.events import narrative
@@ -23,6 +26,15 @@ class IndexEntry:
     """All of the session's errors, indexed or not."""
     reach: int = 0
     """The offset of the last event, which is beyond `size` if the file is compressed."""
+    faults: dict[str, str] = field(default_factory=dict)
+    """By key, the words for each recurring fault that it had."""
+
+
+def root_of(session: Session, config: Config) -> str:
+    """The folder of transcripts that it is under."""
+    path = Path(session.main.path)
+    roots = config.roots_of(session.main.identity.agent)
+    return str(next((root for root in roots if path.is_relative_to(os.path.abspath(root))), path.parent))
 
 
 def entry_for(session: Session, root: str) -> IndexEntry:

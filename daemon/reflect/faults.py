@@ -1,7 +1,6 @@
 """From the notes on sessions to the faults that recur, each with the file that its line belongs in."""
 
 import os
-from collections import Counter
 from collections.abc import Sequence
 
 from debriefd.daemon.config import Config
@@ -31,13 +30,16 @@ def find_faults(config: Config, ledger: Ledger, sessions: Sequence[SessionNotes]
 
 def _cause(fault: Recurring, library: Library) -> Cause:
     root = fault.sightings[0].session.root
-    if not os.path.isdir(root):
-        # The user's global file is no place for what holds in one project.
-        fix = f"Add this line to the instructions of {fault.project}, whose folder ({root}) was not found."
-        return Cause("absent", fix=fix, rule=f"- {fault.rule}")
-    agents = Counter(each.session.agent for each in fault.sightings).elements()
-    remarks = [Remark(0, "", fault.project, "", "", agent=agent, root=root) for agent in agents]
-    return absent_cause(fault.rule, "tools", remarks, library.for_project(root))
+    remarks = [
+        Remark(number, each.stumble.time, fault.project, "", "", who.id, who.agent, root, who.cwd)
+        for number, each in enumerate(fault.sightings)
+        for who in [each.session]
+    ]
+    cause = absent_cause(fault.rule, "tools", remarks, library.for_project(root, remarks, fault.project))
+    if cause.file and os.path.isdir(root):
+        return cause
+    fix = f"Add this line to the instructions of {fault.project}. They could not be read, in {root}."
+    return Cause("absent", fix=fix, rule=f"- {fault.rule}")
 
 
 def _rate(fault: Recurring, fixed: str, sessions: Sequence[SessionNotes]) -> Rate:

@@ -7,6 +7,7 @@ from datetime import datetime
 from debriefd.daemon.analysis.recurring import RecurringPattern, recurring_patterns
 from debriefd.daemon.config import Config
 from debriefd.daemon.reflect.catchup import Progress
+from debriefd.daemon.reflect.fault_patterns import index_faults
 from debriefd.daemon.reflect.faults import find_faults
 from debriefd.daemon.reflect.notes import Notebook
 from debriefd.daemon.storage.ledger import Ledger
@@ -36,7 +37,9 @@ def look_back(config: Config, ledger: Ledger, now: datetime, progress: Progress 
     notebook = Notebook(config)
     notebook.catch_up(ledger, now.timestamp(), progress)
     sessions = notebook.sessions(ledger)
-    return Hindsight(notebook, sessions, find_faults(config, ledger, sessions), recurring_patterns(config))
+    faults = find_faults(config, ledger, sessions)
+    index_faults(config, ledger, notebook, faults, now.date())
+    return Hindsight(notebook, sessions, faults, recurring_patterns(config))
 
 
 def in_context(topics: Sequence[Topic], sessions: Sequence[SessionNotes]) -> list[Topic]:

@@ -4,7 +4,7 @@ A session is read again only when it has changed, and its notes outlive its tran
 """
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +21,7 @@ from debriefd.daemon.storage.fingerprint import fingerprint
 from debriefd.daemon.storage.journal import Damaged
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.daemon.storage.store import StoreReader
+from debriefd.daemon.storage.write_ups import note_reports_folder, remove_files
 from debriefd.outputs.files import file_name, write_whole
 from debriefd.outputs.reflection.excerpts import keep_only
 from debriefd.outputs.session.page import render_session_page
@@ -49,10 +50,15 @@ class Notebook:
         self._code = fingerprint(config.settings)
         self.warnings: list[str] = []
 
+    @property
+    def everything(self) -> list[SessionNotes]:
+        """In the order in which they were left, so an original comes before its fork."""
+        return [each.notes for each in sorted(self._saved.values(), key=lambda s: s.active) if each.notes]
+
     def sessions(self, ledger: Ledger) -> list[SessionNotes]:
         """Those that are neither forgotten nor excluded."""
         unwanted = Unwanted(self._config, ledger)
-        kept = [saved.notes for saved in self._saved.values() if saved.notes]
+        kept = self.everything
         return [each for each in kept if _identity(each) not in unwanted and not unwanted.excludes(each.root)]
 
     def catch_up(
@@ -81,7 +87,7 @@ class Notebook:
             for path, saved in list(self._saved.items()):
                 forgotten = saved.notes and unwanted.is_forgotten(_identity(saved.notes))
                 if forgotten or saved.active < oldest or path in expired:
-                    self.remove(path.parent.name, saved.notes.id if saved.notes else path.stem)
+                    self._remove(path)
             due = [
                 (path, who, transcript, _Saved(f"{stamp} {version}", active, None))
                 for path, (who, transcript, stamp, active) in known.items()
@@ -96,12 +102,12 @@ class Notebook:
                     progress(done, len(due))
         self.scrub_reports()
 
-    def pages(self, sessions: Iterable[SessionNotes]) -> dict[str, Path]:
+    def pages(self, sessions: Collection[SessionNotes]) -> dict[str, Path]:
         """By mark, the page of each session that has one or can still be given one."""
-        paths = {each.mark: self._page(each.agent, each.id) for each in sessions}
+        paths = {each.mark: self._page(self._path(each.agent, each.id)) for each in sessions}
         for notes, session in self.reread(each for each in sessions if not paths[each.mark].exists()):
             with self._warning():
-                _write_page(paths[notes.mark], session)
+                self._write_page(paths[notes.mark], session)
         return {mark: path for mark, path in paths.items() if path.exists()}
 
     def reread(self, sessions: Iterable[SessionNotes]) -> Iterator[tuple[SessionNotes, Session]]:
@@ -112,14 +118,16 @@ class Notebook:
                     yield notes, self._read(store, _identity(notes), notes.path)
 
     def remove(self, agent: str, session: str) -> None:
-        self._saved.pop(self._path(agent, session), None)
-        for path in (self._path(agent, session), self._page(agent, session)):
-            with suppress(FileNotFoundError, NotADirectoryError):
-                path.unlink()
+        self._remove(self._path(agent, session))
+
+    def _remove(self, path: Path) -> None:
+        self._saved.pop(path, None)
+        with self._warning():
+            remove_files([path, self._page(path)])
 
     def scrub_reports(self) -> None:
         """Take out of earlier reports what they show of sessions that have no notes any more."""
-        marks = {saved.notes.mark for saved in self._saved.values() if saved.notes}
+        marks = {each.mark for each in self.everything}
         for report in self._config.reflection_reports.glob("*.html"):
             with self._warning():
                 page = report.read_bytes()
@@ -132,9 +140,16 @@ class Notebook:
             # Its worktree may be gone by now.
             notes = replace(notes, project=before.notes.project, root=before.notes.root)
         self._saved[path] = replace(saved, notes=notes)
-        if (page := self._page(path.parent.name, notes.id if notes else path.stem)).exists():
-            _write_page(page, session) if session else page.unlink()
         write_whole(path, orjson.dumps(self._saved[path]), sync=False)
+        page = self._page(path)
+        if not session:
+            page.unlink(missing_ok=True)
+        elif page.exists() or (session.conclusions.corrections and not session.gone):
+            self._write_page(page, session)
+
+    def _write_page(self, path: Path, session: Session) -> None:
+        note_reports_folder(self._config)
+        write_whole(path, render_session_page(session).encode(errors="replace"), sync=False)
 
     def _read(self, store: StoreReader | None, who: Identity, path: str) -> Session:
         """From the journal, which is quicker, if it is current or is all that is left."""
@@ -170,16 +185,12 @@ class Notebook:
     def _path(self, agent: str, session: str) -> Path:
         return self._folder / agent / f"{file_name(session)}.json"
 
-    def _page(self, agent: str, session: str) -> Path:
-        return self._config.reports_dir / agent / f"{file_name(session)}.html"
+    def _page(self, notes: Path) -> Path:
+        return self._config.reports_dir / notes.parent.name / f"{notes.stem}.html"
 
 
 def _identity(notes: SessionNotes) -> Identity:
     return Identity(notes.agent, notes.id, cwd=notes.cwd)
-
-
-def _write_page(path: Path, session: Session) -> None:
-    write_whole(path, render_session_page(session).encode(errors="replace"), sync=False)
 
 
 def _load(path: Path) -> _Saved | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import yaml
 
 from debriefd.processors.outcomes import SessionError
-from debriefd.processors.patterns import find_patterns
+from debriefd.processors.patterns import find_patterns, shared
 
 TITLE = "Append-Only Index of LLM Session Errors"
 _TAXONOMY = "debriefd analyze --help"
@@ -44,6 +44,7 @@ class NewSession(NamedTuple):
     marks: list[str]
     """Digests that stand for the session and its errors in any copy of it, written as a comment."""
     reach: int = 0
+    faults: Sequence[str] = ()
 
 
 class Batch(NamedTuple):
@@ -100,7 +101,10 @@ def render(batches: Sequence[Batch], layout: IndexLayout) -> bytes:
 def _batch(batch: Batch, layout: IndexLayout) -> list[str]:
     patterns = [
         [f"pattern: {_quoted(each.pattern)}", f"sessions: {each.sessions}"]
-        for each in find_patterns(session.errors for session in batch.sessions)
+        for each in (
+            *find_patterns(session.errors for session in batch.sessions),
+            *shared(session.faults for session in batch.sessions),
+        )
     ]
     return [
         f"date: {batch.date:%Y-%m-%d}",

@@ -13,7 +13,7 @@ from debriefd.sources.text import epoch
 class Fault:
     recurring: Recurring
     cause: Cause
-    """Always `absent`. It has no file if the project's folder is not to be found."""
+    """Always `absent`. It has no file if the project's instructions cannot be read."""
     answer: str = ""
     answered: str = ""
     """When."""

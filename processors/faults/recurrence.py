@@ -82,12 +82,12 @@ class Recurring:
     def pattern(self) -> str:
         """For the error index."""
         works = f"; `{' '.join(self.remedy)}` works" if self.remedy else ""
-        return f"In {self.project}: {self.subject}{works}"
+        return f"In {self.project}, {self.subject}{works}"
 
 
 def find_recurring(sessions: Iterable[SessionNotes]) -> list[Recurring]:
-    """Commonest first. A sighting that a fork copied belongs to the session begun first."""
-    ordered = sorted(sessions, key=lambda each: (each.started, each.id))
+    """Commonest first. A sighting that a fork copied belongs to the session begun, or else given, first."""
+    ordered = sorted(sessions, key=lambda each: each.started)
     latest = {session.root: epoch(session.started) for session in ordered}
     seen: set[str] = set()
     faults: dict[tuple[str, str], list[Sighting]] = {}

@@ -163,7 +163,7 @@ def test_the_result_as_text(home):
     text = run("analyze", *CLAUDE).stdout
     proven, _, hypotheses = text.partition("## Hypotheses")
     assert "| 1 | regression-to-the-mean | ran `npm`, which the user had forbidden | line 2, offset" in proven
-    assert "`npm` is run although the user forbade it (sessions 1, 3)" in proven
+    assert "the agent runs `npm` although the user forbade it (sessions 1, 3)" in proven
     assert "ran `git push`" in hypotheses
     assert "ran `git push`" not in proven
     assert (

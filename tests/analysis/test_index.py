@@ -136,7 +136,7 @@ def test_patterns_need_a_proven_cause_in_two_sessions(index):
     )
     [pattern] = index.load()["batches"][0]["patterns"]
     assert pattern == {
-        "pattern": "weak-grounding: work on `a.py` rests on what was not checked",
+        "pattern": "weak-grounding: the agent guesses where `a.py` is or what it holds, and is wrong",
         "sessions": [1, 4],
     }
 

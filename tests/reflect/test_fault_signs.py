@@ -27,21 +27,81 @@ def thrice(home, command, output, *then):
 @pytest.mark.parametrize(
     ("command", "output", "then", "rule"),
     [
-        ("python j{n}.py", NO_PYTHON, ["ls", "python3 j{n}.py"], "`python` is not on the PATH here. What works: `python3`."),
-        ("pytest t{n}.py", "zsh:{n}: command not found: pytest", ["which pytest", "uv run pytest t{n}.py"], "What works: `uv run pytest`."),
-        ("pytest -q", "sh: {n}: pytest: not found", ["source env/bin/activate && pytest -q"], "What works: `source env/bin/activate && pytest -q`."),
-        ("npm run lint", "sh: eslint: command not found", ["npm run build", "npm ci", "npm run lint"], "What works: `npm ci && npm run lint`."),
-        ("python app.py", TRACEBACK + "ModuleNotFoundError: No module named 'babel'", ["uv run python app.py"], "`babel` cannot be imported by default here. What works: `uv run python app.py`."),
-        ("hub log show {n} --brief", "unknown flag: --brief", ["hub log show --help", "hub log show {n} --short"], "`hub log show` has no option `--brief` here. What works: `hub log show … --short`."),
+        (
+            "python j{n}.py",
+            NO_PYTHON,
+            ["ls", "python3 j{n}.py"],
+            "`python` is not on the PATH here. What works: `python3`.",
+        ),
+        (
+            "pytest t{n}.py",
+            "zsh:{n}: command not found: pytest",
+            ["which pytest", "uv run pytest t{n}.py"],
+            "What works: `uv run pytest`.",
+        ),
+        (
+            "pytest -q",
+            "sh: {n}: pytest: not found",
+            ["source env/bin/activate && pytest -q"],
+            "What works: `source env/bin/activate && pytest -q`.",
+        ),
+        (
+            "npm run lint",
+            "sh: eslint: command not found",
+            ["npm run build", "npm ci", "npm run lint"],
+            "What works: `npm ci && npm run lint`.",
+        ),
+        (
+            "python app.py",
+            TRACEBACK + "ModuleNotFoundError: No module named 'babel'",
+            ["uv run python app.py"],
+            "`babel` cannot be imported by default here. What works: `uv run python app.py`.",
+        ),
+        (
+            "hub log show {n} --brief",
+            "unknown flag: --brief",
+            ["hub log show --help", "hub log show {n} --short"],
+            "`hub log show` has no option `--brief` here. What works: `hub log show … --short`.",
+        ),
         ("grep -oP 'a{n}' f", "grep: invalid option -- P", [], "`grep` has no option `-P` here."),
-        ("wrap make all", "error: unrecognized subcommand 'make'", ["make all"], "Do not run `wrap make`: there is no such subcommand. What works: `make all`."),
-        ("npm run check", 'npm error Missing script: "check"', [], "`npm run` has no script or target `check` in the folder where you start."),
-        ("./seed.sh", "./seed.sh: line {n}: SHOP_DB_URL: unbound variable", [], "before you run a command that needs it."),
-        ("git add app/[id{n}].ts", "(eval):1: no matches found: app/[id{n}].ts", [], "that holds `*`, `?` or `[`."),
-        ("git push", "fatal: The current branch work-{n} has no upstream branch.", [], "`git push -u origin HEAD`."),
-        ("pip install x{n}", "error: externally-managed-environment", ["pip install --break-system-packages x{n}"], "Use a virtual environment."),
+        (
+            "wrap make all",
+            "error: unrecognized subcommand 'make'",
+            ["make all"],
+            "Do not run `wrap make`: there is no such subcommand. What works: `make all`.",
+        ),
+        (
+            "npm run check",
+            'npm error Missing script: "check"',
+            [],
+            "`npm run` has no script or target `check` in the folder where you start.",
+        ),
+        (
+            "./seed.sh",
+            "./seed.sh: line {n}: SHOP_DB_URL: unbound variable",
+            [],
+            "before you run a command that needs it.",
+        ),
+        (
+            "git add app/[id{n}].ts",
+            "(eval):1: no matches found: app/[id{n}].ts",
+            [],
+            "that holds `*`, `?` or `[`.",
+        ),
+        (
+            "git push",
+            "fatal: The current branch work-{n} has no upstream branch.",
+            [],
+            "`git push -u origin HEAD`.",
+        ),
+        (
+            "pip install x{n}",
+            "error: externally-managed-environment",
+            ["pip install --break-system-packages x{n}"],
+            "Use a virtual environment.",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_fault_and_its_line(home, command, output, then, rule):
     [fault] = thrice(home, command, output, *then)
     assert fault.rule.endswith(rule)

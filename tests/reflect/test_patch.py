@@ -72,7 +72,10 @@ def test_a_missing_rule_is_added(repo, before, after):
     [
         (b"## Git\n1. Prefer small\n   commits.\n2. Two\n", b"## Git\n1. Ask first.\n2. Two\n"),
         (b"New.\n\n## Git\r\n- Prefer small commits.", b"New.\n\n## Git\r\n- Ask first.\n"),
-        (b"## Git\n- Prefer small commits. Sign.\n", b"## Git\n- Prefer small commits. Sign.\n- Ask first.\n"),
+        (
+            b"## Git\n- Prefer small commits. Sign.\n",
+            b"## Git\n- Prefer small commits. Sign.\n- Ask first.\n",
+        ),
     ],
 )
 def test_a_soft_rule_is_replaced_unless_other_words_would_go_with_it(repo, before, after):
@@ -87,7 +90,9 @@ def test_a_rule_that_was_not_loaded_is_copied(repo):
     assert applied(cause, file) == b"## Git\n\n- Ask.\n"
 
 
-@pytest.mark.parametrize("name", ["my rules.md", 'a"b\\c\t.md', "règles\n.md", "-x.md", os.fsdecode(b"\xff.md")])
+@pytest.mark.parametrize(
+    "name", ["my rules.md", 'a"b\\c\t.md', "règles\n.md", "-x.md", os.fsdecode(b"\xff.md")]
+)
 def test_odd_names(repo, name):
     assert applied(absent(repo / name), repo / name).endswith(b"- Ask first.\n")
 
@@ -113,7 +118,7 @@ def test_a_secret_nearby_is_left_out_of_the_context(repo):
     [
         (b"* Ask first\n", absent, "has the rule already"),
         (b"## Git\n- Other.\n", ignored, "no longer has the rule"),
-        ("## Git\n".encode("utf-16"), absent, "not UTF-8"),
+        ("## Git\n".encode("utf-16"), absent, "UTF-8"),
     ],
 )
 def test_no_patch_is_made_of_a_file_that_does_not_fit(repo, content, cause, why):
