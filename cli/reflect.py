@@ -14,8 +14,8 @@ import click
 def command(as_json: bool, no_input: bool) -> None:
     """Trace your corrections to the instructions that should change, and print the report's path.
 
-    It first logs the corrections in recent sessions, so it needs no daemon. It never edits an
-    instruction file.
+    It first logs the corrections in recent sessions, so it needs no daemon. If you have set a
+    model, that judges whatever is new, up to `model.daily_cap`. It never edits an instruction file.
 
     \b
     Example:
@@ -38,7 +38,7 @@ def command(as_json: bool, no_input: bool) -> None:
     except FileNotFoundError:
         folder = ""
     caller = Caller(folder, live_session())
-    written = reflect(config, caller=caller, progress=_show_progress if sys.stderr.isatty() else None)
+    written = reflect(config, caller=caller, steps=_show_progress if sys.stderr.isatty() else None)
     for warning in written.warnings:
         click.echo(f"Warning: {one_line(warning, 1000)}", err=True)
     if as_json:
@@ -59,6 +59,6 @@ def command(as_json: bool, no_input: bool) -> None:
             click.echo("Answer with `debriefd triage`.", err=True)
 
 
-def _show_progress(done: int, total: int) -> None:
-    text = f"Reading sessions: {done} of {total}"
+def _show_progress(doing: str, done: int, total: int) -> None:
+    text = f"{doing}: {done:,} of {total:,}"
     click.echo(f"\r{text}" if done < total else f"\r{' ' * len(text)}\r", err=True, nl=False)

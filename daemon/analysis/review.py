@@ -6,7 +6,8 @@ from typing import Any
 import orjson
 
 from debriefd.daemon.analysis.excerpt import Excerpt
-from debriefd.daemon.llm.base import Model, ModelError, ModelUnavailable, Schema
+from debriefd.daemon.llm.base import Model, ModelError, ModelUnavailable
+from debriefd.daemon.llm.schema import NUMBER, TEXT, array_of, object_of, one_of
 from debriefd.outputs.index.analysis import NO_MODEL, Analysis, Summary
 from debriefd.outputs.phrasing import plural
 from debriefd.processors.outcomes import SessionError
@@ -42,22 +43,11 @@ These errors were found in separate sessions of coding agents. Give a conclusion
 sentences, and the patterns. A pattern needs a cause shared by two sessions or more, not just a like
 symptom: name the cause in one sentence, and list the numbers of the errors that show it. There may
 be no pattern."""
-
-
-def _object(**properties: Schema) -> Schema:
-    return {"type": "object", "properties": properties, "required": list(properties)}
-
-
-def _array(items: Schema) -> Schema:
-    return {"type": "array", "items": items}
-
-
-_TEXT, _NUMBER = {"type": "string"}, {"type": "integer"}
-_TYPE = {"type": "string", "enum": list(ERROR_TYPES)}
-_FOUND = _object(
-    errors=_array(_object(session=_NUMBER, type=_TYPE, signal=_TEXT, position=_NUMBER, quote=_TEXT))
+_TYPE = one_of(*ERROR_TYPES)
+_FOUND = object_of(
+    errors=array_of(object_of(session=NUMBER, type=_TYPE, signal=TEXT, position=NUMBER, quote=TEXT))
 )
-_SYNTHESIS = _object(conclusion=_TEXT, patterns=_array(_object(pattern=_TEXT, errors=_array(_NUMBER))))
+_SYNTHESIS = object_of(conclusion=TEXT, patterns=array_of(object_of(pattern=TEXT, errors=array_of(NUMBER))))
 
 
 def batch_sizes(sessions: int, context_chars: int) -> list[int]:

@@ -21,14 +21,17 @@ class History:
         self._files: dict[str, Additions | None] = {}
 
     def dated(self, group: Group) -> Group:
-        """`group`, with the time at which its rule was added if that was after some of its remarks."""
+        """`group`, with the time at which its rule was added if that was after some of its remarks.
+
+        A time that the cause comes with is used where git cannot tell.
+        """
         cause = group.cause
         times = [time for remark in group.remarks if (time := epoch(remark.timestamp))]
-        added = self._added(cause.file, cause.quoted) if cause.line and times else 0
+        added = (self._added(cause.file, cause.quoted) or epoch(cause.added)) if cause.line and times else 0
         # A transcript that has the rule knows better than git, which sees it only once it is committed.
         given = (text or "" for remark in group.remarks for _, text in remark.recorded)
         if not added or added <= min(times) or any(cause.quoted[:80] in " ".join(t.split()) for t in given):
-            return group
+            return replace(group, cause=replace(cause, added=""))
         cause = replace(cause, added=iso_time(added))
         if cause.verdict == "ignored" and added > max(times):
             fix = "The rule was added after these corrections, and none has come since. Leave it as it is."

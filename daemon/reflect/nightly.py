@@ -63,6 +63,7 @@ def run_nightly(config: Config, now: datetime) -> Nightly:
     from debriefd.daemon.delivery.reflection_log import read_entries
     from debriefd.daemon.reflect.catchup import Caller, catch_up
     from debriefd.daemon.reflect.hindsight import look_back
+    from debriefd.daemon.reflect.judge.consult import consult
     from debriefd.daemon.reflect.latest import load_latest, modified, save_latest
     from debriefd.daemon.reflect.publish import publish
     from debriefd.daemon.reflect.reflection import trace_entries
@@ -70,19 +71,20 @@ def run_nightly(config: Config, now: datetime) -> Nightly:
     night = night_of(now, config.reflection.at)
     with Ledger(config.data_dir) as ledger:
         warnings = catch_up(config, ledger, now, Caller())
+        opinion = consult(config, ledger, now)
         entries = read_entries(config, ledger)
         hindsight = look_back(config, ledger, now)
         latest = load_latest(config, entries)
         shown = {entry.key for topic in latest.unanswered for entry in topic.open}
-        has_news = any(entry.open and entry.key not in shown for entry in entries)
+        has_news = not {entry.key for entry in entries if entry.open} <= shown | opinion.rejected
         has_news = has_news or not set(hindsight.keys) <= set(latest.patterns)
-        if not has_news and (not shown or modified(latest.files) == latest.files):
-            return Nightly(night, warnings=tuple(warnings))
-        traced = trace_entries(config, ledger, entries, latest, Caller())
+        if not (has_news or opinion.is_new) and (not shown or modified(latest.files) == latest.files):
+            return Nightly(night, warnings=(*warnings, *opinion.warnings))
+        traced = trace_entries(config, ledger, entries, latest, Caller(), opinion)
         if not has_news and _causes(traced.topics) == _causes(latest.topics):
             with ledger.writing():
                 save_latest(config, latest.report, traced.topics, latest.patterns, hindsight.faults)
-            return Nightly(night, warnings=tuple(warnings))
+            return Nightly(night, warnings=(*warnings, *opinion.warnings))
         written = publish(
             config, ledger, traced.topics, traced.method, hindsight, warnings + traced.warnings, now
         )

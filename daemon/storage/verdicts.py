@@ -1,21 +1,24 @@
-"""What the model has said, and what it is yet to be shown.
+"""What the model has said, what it is yet to be shown, and which instructions each session had.
 
 It is a file of its own, as `reflect` writes it while the daemon holds the store. Every answer hangs
 on an episode and every episode on a session, so that removing a session removes all that came of it.
 """
 
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import orjson
 
 from debriefd.daemon.logs import logger
 from debriefd.daemon.storage import database
+from debriefd.processors.causes.given import FileMet
 from debriefd.processors.triggers.episodes import Episode
+from debriefd.sources.text import digest
 
 _MIGRATIONS = (
     """
@@ -29,7 +32,13 @@ _MIGRATIONS = (
         moment TEXT NOT NULL REFERENCES episodes ON DELETE CASCADE,
         question TEXT NOT NULL, judge TEXT NOT NULL, data BLOB NOT NULL, UNIQUE (moment, question, judge)
     );
-    CREATE TABLE IF NOT EXISTS dropped (session TEXT PRIMARY KEY, until TEXT NOT NULL)
+    CREATE TABLE IF NOT EXISTS dropped (session TEXT PRIMARY KEY, until TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS files (
+        session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+        time TEXT NOT NULL, path TEXT NOT NULL, loaded INTEGER NOT NULL, text TEXT
+    );
+    CREATE INDEX IF NOT EXISTS files_by_session ON files (session);
+    CREATE TABLE IF NOT EXISTS texts (digest TEXT PRIMARY KEY, content TEXT NOT NULL)
     """,
 )
 _PRAGMAS = "PRAGMA journal_mode = TRUNCATE; PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON"
@@ -55,6 +64,14 @@ class Origin:
     size: int = 0
     reach: int = 0
     request: str = ""
+
+
+class SessionRead(NamedTuple):
+    origin: Origin
+    mark: str
+    """Changes when it should be read again. If empty, what is known of the session is left as it is."""
+    episodes: Sequence[Episode] = ()
+    files: Sequence[FileMet] = ()
 
 
 def verdicts_path(data_dir: Path) -> Path:
@@ -108,12 +125,22 @@ class Verdicts:
         self._db.close()
 
     def marks(self) -> dict[str, str]:
-        """By session: what was given to `add` when it was last read."""
+        """By session: its mark."""
         return dict(self._db.execute("SELECT id, mark FROM sessions"))
+
+    def withheld(self) -> set[str]:
+        sessions = self._db.execute("SELECT id, data FROM sessions")
+        return {id for id, data in sessions if orjson.loads(data)["withheld"]}
 
     def dropped(self) -> dict[str, str]:
         """By session: the time of the last episode that was removed."""
         return dict(self._db.execute("SELECT session, until FROM dropped"))
+
+    def quiet_since(self, time: str) -> list[str]:
+        """The sessions of which something is kept, and nothing as recent as `time`."""
+        times = "SELECT session, time FROM episodes UNION ALL SELECT session, time FROM files"
+        query = f"SELECT session FROM ({times}) GROUP BY session HAVING max(time) < ?"
+        return [session for (session,) in self._db.execute(query, (time,))]
 
     def episodes(self) -> list[tuple[Origin, Episode]]:
         """Oldest first."""
@@ -123,13 +150,26 @@ class Verdicts:
         origins = {id: Origin(**orjson.loads(data)) for id, data in sessions}
         return [(origins[session], Episode(**orjson.loads(data))) for session, data in rows]
 
-    def add(self, read: Iterable[tuple[Origin, str, Iterable[Episode]]]) -> None:
-        """Note sessions with their marks. An episode that a fork copied stays with the first to bring it.
+    def files(self, sessions: Iterable[str]) -> dict[str, list[FileMet]]:
+        query = "SELECT time, path, loaded, text FROM files WHERE session = ? ORDER BY rowid"
 
-        An empty mark leaves what is known of the session as it is.
-        """
+        @cache  # Most sessions of a project were given the same text.
+        def content(name: str | None) -> str | None:
+            row = self._db.execute("SELECT content FROM texts WHERE digest = ?", (name,)).fetchone()
+            return row[0] if row else None
+
+        return {
+            session: [
+                FileMet(time, path, bool(loaded), content(text))
+                for time, path, loaded, text in self._db.execute(query, (session,)).fetchall()
+            ]
+            for session in sessions
+        }
+
+    def add(self, read: Iterable[SessionRead]) -> None:
+        """An episode that a fork copied stays with the first session to bring it."""
         with database.transaction(self._db):
-            for origin, mark, episodes in read:
+            for origin, mark, episodes, files in read:
                 self._db.execute(
                     "INSERT INTO sessions VALUES (?1, ?2, ?3)"
                     " ON CONFLICT (id) DO UPDATE SET mark = ?2, data = ?3 WHERE ?2 != ''",
@@ -140,6 +180,16 @@ class Verdicts:
                     " ON CONFLICT (moment) DO UPDATE SET data = ?4 WHERE session = ?2",
                     [(each.moment, origin.id, each.time, orjson.dumps(each)) for each in episodes],
                 )
+                if mark:
+                    self._set_files(origin.id, files)
+
+    def _set_files(self, session: str, files: Sequence[FileMet]) -> None:
+        self._db.execute("DELETE FROM files WHERE session = ?", (session,))
+        for time, path, loaded, content in files:
+            name = None if content is None else digest(content)
+            self._db.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?)", (session, time, path, loaded, name))
+            if name:
+                self._db.execute("INSERT OR IGNORE INTO texts VALUES (?, ?)", (name, content))
 
     def shorten(self, episodes: Iterable[Episode]) -> None:
         """Keep of these only what names them."""
@@ -173,3 +223,6 @@ class Verdicts:
                 (session,),
             )
             self._db.execute("DELETE FROM sessions WHERE id = ?", (session,))
+            self._db.execute(
+                "DELETE FROM texts WHERE digest NOT IN (SELECT text FROM files WHERE text NOTNULL)"
+            )

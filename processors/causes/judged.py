@@ -1,66 +1,87 @@
-"""Groups from judgements that were made elsewhere, a batch of remarks at a time."""
+"""Groups and causes from what a model said of each remark. Files and lines come from the shelf alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from debriefd.processors.causes.demands import read
-from debriefd.processors.causes.groups import group_of
-from debriefd.processors.causes.likeness import cluster
+from debriefd.processors.causes.groups import Place, group_of
 from debriefd.processors.causes.shelf import Citation, Shelf
-from debriefd.processors.causes.types import Group, Remark
+from debriefd.processors.causes.types import NO_CAUSE, Cause, Group, Remark
 from debriefd.processors.causes.verdicts import absent_cause, stated_cause
 
 
-@dataclass(frozen=True, eq=False)
-class Judged:
-    """A citation means that the rule is stated, a rule alone that it is missing, and neither no cause."""
+@dataclass(frozen=True)
+class Ruling:
+    """A statement means that the rule is stated, a rule alone that it is missing, and neither no cause."""
 
-    shelf: Shelf
-    remarks: tuple[Remark, ...]
     subject: str
-    cited: Citation | None = None
     rule: str = ""
     kind: str = ""
+    in_skill: bool = False
+    """The rule is about the procedure of the skill that was active."""
+    shared: bool = False
+    """Several projects show that the rule is missing, and none contradicts it."""
+    statement: str = ""
+    """Of the passage that was cited."""
+    added: str = ""
+    """When that passage was added, if the rule had been found missing before."""
 
 
-def groups_of(judgements: Sequence[Judged]) -> Iterator[Group]:
-    """Judgements that cite one line, or ask for much the same rule, become one group."""
-    stated: dict[object, list[Judged]] = {}
-    missing: dict[Shelf | None, list[Judged]] = {}
-    for judged in judgements:
-        skill = None if judged.shelf.project else judged.shelf
-        if judged.cited:
-            loaded = judged.shelf.saw(judged.remarks[0], judged.cited)
-            stated.setdefault((skill, judged.cited, loaded), []).append(judged)
-        elif judged.rule:
-            missing.setdefault(skill, []).append(judged)
-        else:
-            yield group_of(judged.remarks, judged.subject)
-
-    for first, *rest in stated.values():
-        assert first.cited
-        # The same words may also stand in a file that the agent did read.
-        copies = [one for one in first.shelf.citations if one.passage.plain == first.cited.passage.plain]
-        cause = stated_cause([first.cited, *copies], first.remarks, first.shelf, first.rule)
-        yield group_of(_remarks([first, *rest]), first.subject, cause)
-
-    for candidates in missing.values():
-        for parts in _alike(candidates):
-            first, remarks = parts[0], _remarks(parts)
-            shared = len({remark.context for remark in remarks}) > 1
-            cause = absent_cause(first.rule, first.kind, remarks, first.shelf, shared=shared)
-            yield group_of(remarks, first.subject, cause)
+class _Ruled(NamedTuple):
+    remark: Remark
+    ruling: Ruling
+    shelf: Shelf
+    cited: list[Citation]
 
 
-def _alike(judgements: list[Judged]) -> Iterator[list[Judged]]:
-    worded = {read(replace(judged.remarks[0], quote=judged.rule)): judged for judged in judgements}
-    for readings in cluster([], list(worded), least=0.6):
-        # "Use uv, never pip" and "Use pip, never uv" have all their words in common.
-        by_choice: dict[str, list[Judged]] = {}
-        for reading in readings:
-            by_choice.setdefault(reading.choice.wanted if reading.choice else "", []).append(worded[reading])
-        yield from by_choice.values()
+def groups_of(places: Sequence[Place], rulings: Mapping[int, Ruling]) -> Iterator[Group]:
+    """`rulings` are by remark's number. A remark with none, or whose passage is gone, is left out."""
+    alike: dict[object, list[_Ruled]] = {}
+    for shelf, remarks in places:
+        stating: dict[str, list[Citation]] = {}
+        for citation in shelf.citations:
+            stating.setdefault(citation.passage.statement, []).append(citation)
+        for remark in remarks:
+            if (ruling := rulings.get(remark.number)) and (
+                not ruling.statement or ruling.statement in stating
+            ):
+                ruled = _Ruled(remark, ruling, shelf, stating[ruling.statement] if ruling.statement else [])
+                alike.setdefault(_finding_of(ruled), []).append(ruled)
+    for members in alike.values():
+        first = min(members, key=lambda one: one.remark.number)
+        subject = first.ruling.subject or first.remark.quote
+        yield replace(group_of((one.remark for one in members), subject, _cause(members)), judged=True)
 
 
-def _remarks(parts: Sequence[Judged]) -> list[Remark]:
-    return [remark for part in parts for remark in part.remarks]
+def _finding_of(ruled: _Ruled) -> object:
+    """Equal for remarks that one edit answers."""
+    remark, ruling, shelf, cited = ruled
+    if cited:
+        # A session from before the line was added belongs with those that have since ignored it.
+        reader = shelf.audience(remark)
+        read = [one for one in cited if one.document.path in reader.loads and not reader.cuts(one)]
+        return ruling.statement, (read or cited)[0].document.path, None if read else reader.home.path
+    if not ruling.rule:
+        return remark.number
+    if ruling.in_skill:
+        return ruling.rule, remark.context, (shelf.audience(remark).skill or shelf.audience(remark).home).path
+    return ruling.rule, None if ruling.shared else shelf
+
+
+def _cause(members: list[_Ruled]) -> Cause:
+    ignoring = [one for one in members if any(one.shelf.saw(one.remark, each) for each in one.cited)]
+    _, ruling, shelf, cited = (ignoring or members)[0]
+    remarks = [one.remark for one in ignoring or members if one.shelf is shelf]
+    if cited:
+        added = max(one.ruling.added for one in members)
+        return replace(stated_cause(cited, remarks, shelf, ruling.rule), added=added)
+    if not ruling.rule:
+        return NO_CAUSE
+    shared = ruling.shared and not ruling.in_skill
+    if shared:
+        # Each agent has a global file of its own, so the other projects' sessions count too.
+        remarks = [one.remark for one in members]
+        shelf = replace(
+            shelf, audiences={one.remark.number: one.shelf.audience(one.remark) for one in members}
+        )
+    return absent_cause(ruling.rule, ruling.kind, remarks, shelf, shared=shared, in_skill=ruling.in_skill)

@@ -1,20 +1,25 @@
 """Follows the conversation, and judges each message once the agent has begun to respond to it."""
 
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
 
 from debriefd.processors.base import Processor
 from debriefd.processors.outcomes import Correction
-from debriefd.processors.triggers.exchange import AFTER, BEFORE, EARLIER, Exchange, Gist, gist_of, wording_of
+from debriefd.processors.triggers.exchange import (
+    AFTER,
+    BEFORE,
+    EARLIER,
+    OPENING,
+    Exchange,
+    Gist,
+    gist_of,
+    is_edit_of,
+    wording_of,
+)
 from debriefd.processors.triggers.model import shipped_model
 from debriefd.processors.triggers.quote import quote_of
 from debriefd.sources.events import Call, Notice, Reply, Result, Rewind, UserMessage
 from debriefd.sources.rows import remember
 from debriefd.sources.text import PROSE, clip_prose, full_length
-
-_OPENING = 80
-_EDITED = 0.75
-"""How alike two openings must be for one message to be an edit of the other."""
 
 
 @dataclass(slots=True)
@@ -49,7 +54,7 @@ class TriggerDetector(Processor):
         if len(message.text) == full_length(message.text) > PROSE:  # A full read must decide alike.
             message = replace(message, text=clip_prose(message.text))
         facts, wording = self.scope.facts, wording_of(message.text)
-        if not self._is_sent_again(message) and facts.turn and message.text[:_OPENING] != self.logged:
+        if not self._is_sent_again(message) and facts.turn and message.text[:OPENING] != self.logged:
             self.logged = ""
             rejection = message.via == "rejection"
             exchange = Exchange(
@@ -87,7 +92,7 @@ class TriggerDetector(Processor):
 
     def _is_sent_again(self, message: UserMessage) -> bool:
         for start, line in self.corrections.items():
-            if not line and SequenceMatcher(None, start, message.text[:_OPENING]).ratio() >= _EDITED:
+            if not line and is_edit_of(start, message.text):
                 self.corrections[start] = message.line
                 return True
         return False
@@ -101,14 +106,14 @@ class TriggerDetector(Processor):
             self._decide()
         self.interrupted, self.skill = False, self.scope.facts.skill
         # A short message typed again after the agent acted is a repeat. A long one was rewound and edited.
-        if len(self.logged) < _OPENING:
+        if len(self.logged) < OPENING:
             self.logged = ""
 
     def _decide(self) -> None:
         waiting, self.waiting = self.waiting, None
         if waiting and (verdict := shipped_model().judge(waiting.exchange, self.scope.settings.triggers)):
             message = waiting.message
-            self.logged = message.text[:_OPENING]
+            self.logged = message.text[:OPENING]
             remember(self.corrections, self.logged, message.line, 5)
             self.scope.emit(
                 Correction(

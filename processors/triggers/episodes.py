@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from debriefd.processors.triggers.exchange import OPENING, is_edit_of
 from debriefd.sources.events import (
     Call,
     Context,
@@ -21,7 +22,6 @@ from debriefd.sources.text import one_line
 
 _SAID, _REPLY, _CALL, _EARLIER = 600, 300, 160, 200
 _CALLS = 8
-_OPENING = 80
 _GO_AHEAD = re.compile(
     r"(y|yes|yep|yeah|yes please|ok|okay|sure|go|go ahead|go on|continue|proceed|next|lgtm|approved"
     r"|looks good|sounds good|thanks|thank you|commit|push|commit and push|[1-9a-d])[.!]?"
@@ -47,10 +47,10 @@ class Episode:
     said: str = ""
     """The end of the agent's last words."""
     did: list[str] = field(default_factory=list)
-    """Its last calls since the user spoke, with those that changed something first in line for a place."""
+    """Its calls since the user last spoke. Of many, the last two and the latest that changed something."""
     reply: str = ""
     copies: list[str] = field(default_factory=list)
-    """The moments at which the same message was sent again, as after a rewind."""
+    """The moments at which it had been sent before, and was then taken back."""
 
     @property
     def is_go_ahead(self) -> bool:
@@ -84,8 +84,8 @@ class _Conversation:
         self._earlier: deque[str] = deque(maxlen=2)
         self._calls: dict[str, tuple[Call, str]] = {}
         self._unanswered: list[Episode] = []
-        self._undone: dict[str, Episode] = {}
-        """By its opening: each message that the last rewind took back."""
+        self._undone: list[Episode] = []
+        """What the last rewind took back."""
 
     def follow(self, event: Event) -> None:
         if type(event) is Call:
@@ -108,8 +108,8 @@ class _Conversation:
         elif type(event) is Notice and event.kind == "interrupt":
             self._interrupted = True
         elif type(event) is Rewind:
-            undone = [one for one in self.episodes[-50:] if one.line >= event.to_line]
-            self._undone = {one.text[:_OPENING]: one for one in (undone if event.to_line else undone[-1:])}
+            undone = [one for one in self.episodes[-20:] if one.line >= event.to_line]
+            self._undone = undone if event.to_line else undone[-1:]
         elif type(event) is Skill:
             self._skill = event.name
         elif type(event) is Context:
@@ -123,9 +123,12 @@ class _Conversation:
     def _hear(self, message: UserMessage) -> None:
         if self._acted:
             self._unanswered = []
-        if first := self._original_of(message.text):
-            first.copies.append(message.moment)
-            self._unanswered = [first] if not first.reply else []
+        episode = self._first_sending(message.text)
+        if episode:
+            # What the agent had done is as it was the first time; the words that count are the last.
+            episode.copies.append(episode.moment)
+            episode.moment, episode.time, episode.text = message.moment, message.time, message.text
+            episode.line, episode.offset, episode.turn = message.line, message.offset, self._turn
         elif self._turn:
             episode = Episode(
                 *(message.moment, message.time, message.text, message.line, message.offset, self._turn),
@@ -138,20 +141,21 @@ class _Conversation:
                 did=self._deeds(),
             )
             self.episodes.append(episode)
+        if episode:
             self._unanswered = [*self._unanswered[-9:], episode]
-        if not first:
-            self._earlier.append(opening_of(message.text))
+        self._earlier.append(opening_of(message.text))
         self._acted = False
 
-    def _original_of(self, text: str) -> Episode | None:
+    def _first_sending(self, text: str) -> Episode | None:
         """A short message typed again after the agent acted is a repeat. A long one was resent."""
-        opening = text[:_OPENING]
-        last = self.episodes[-1] if self.episodes else None
-        if last and last.text == text and (len(text) >= _OPENING or not self._acted):
-            return last
-        if last and last.text[:_OPENING] == opening and not self._acted:
-            return last
-        return self._undone.pop(opening, None)
+        for last in self.episodes[-1:]:
+            if last.text == text and (len(text) >= OPENING or not self._acted):
+                return last
+            if last.text[:OPENING] == text[:OPENING] and not self._acted:
+                return last
+        undone = next((one for one in self._undone if is_edit_of(one.text, text)), None)
+        self._undone = [one for one in self._undone if one is not undone]
+        return undone
 
     def _deeds(self) -> list[str]:
         calls = list(self._calls.values())

@@ -1,6 +1,7 @@
 """A message with what came before and after it: all that a decision rests on."""
 
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from debriefd.processors.triggers.cues import complaints, lexicons, tokens_of
 from debriefd.processors.triggers.own_words import own_words, tone_of
@@ -11,7 +12,10 @@ AFTER = 300
 """Characters looked at from the start of its reply."""
 EARLIER = 2
 """Messages that a new one is compared with."""
+OPENING = 80
+"""Characters by which a message is known when it is sent again."""
 
+_EDITED = 0.75
 _HEAD, _TAIL = 90, 30
 
 
@@ -73,3 +77,7 @@ def subject_of(tokens: list[str]) -> frozenset[str]:
 
 def gist_of(wording: Wording) -> Gist:
     return Gist(subject_of(wording.tokens), bool(complaints(wording.cues)))
+
+
+def is_edit_of(one: str, other: str) -> bool:
+    return SequenceMatcher(None, one[:OPENING], other[:OPENING]).ratio() >= _EDITED

@@ -7,6 +7,7 @@ import pytest
 from support.claude import Transcript
 from support.cli import write_config
 from support.clients import Claude, Codex
+from support.judge import Judge
 from support.reflection import line, write_instructions, write_log
 from support.scripted_model import HANG, ScriptedModel, failure
 
@@ -74,14 +75,8 @@ def test_reflect_cites_a_passage_only_if_the_models_quote_is_in_it(client):
     write_log(line("don't force push"), line("don't use pip", session="session-two"))
     write_config(client.home, f'[model]\nbackend = "{client.agent}"\n')
 
-    def reply(request):
-        ids = {remark["text"].split()[-1]: remark["id"] for remark in request.data["remarks"]}
-        [passage] = request.data["instructions"]
-        group = {"verdict": "stated", "passage": passage["id"], "rule": "", "kind": "other"}
-        true = {"subject": "Rewriting history", "remarks": [ids["push"]], "quote": passage["text"]}
-        false = {"subject": "Invented", "remarks": [ids["pip"]], "quote": "Always install with uv."}
-        return {"groups": [group | true, group | false]}
-
+    invented = {"verdict": "stated", "passage": 2, "quote": "Always install with uv."}
+    reply = Judge({"don't force push": {"stated": "shared history"}, "don't use pip": invented})
     with ScriptedModel(reply) as server:
         findings = json.loads(client.run(server, "debriefd", "reflect", "--json"))["findings"]
     cited = {finding["entries"][0]["quote"]: finding["line"] for finding in findings}

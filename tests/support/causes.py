@@ -29,8 +29,8 @@ def said(*quotes, context="shop", root="", agent="", session=None, start=0, **mo
     ]
 
 
-def groups(remarks, model=None):
-    return trace(remarks, Config(), model).groups
+def groups(remarks):
+    return trace(remarks, Config()).groups
 
 
 def cause(remarks):

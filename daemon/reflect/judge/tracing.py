@@ -1,0 +1,213 @@
+"""The second question: what caused each correction? Nothing that the model cites is used unchecked."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from debriefd.daemon.llm.schema import NUMBER, TEXT, array_of, object_of, one_of
+from debriefd.daemon.reflect.judge.asking import Asker, Batch, Question, Reader, by_id, size_of, split
+from debriefd.daemon.reflect.judge.cases import Case, shown_in_order
+from debriefd.daemon.reflect.judge.passages import Passages, listing, name_of
+from debriefd.daemon.storage.verdicts import Answer
+from debriefd.processors.causes.plain_text import terms
+from debriefd.processors.causes.shelf import Citation
+from debriefd.processors.causes.verdicts import SECTIONS
+from debriefd.processors.taxonomy import ERROR_TYPES
+from debriefd.sources.secrets import mask
+from debriefd.sources.text import iso_time, one_line
+
+_LONGEST_RULE = 400
+_FRAME = 80
+_RECALLED = 1000
+"""Of a project's earlier corrections, the most that are searched for ones like a new one."""
+
+_ERRORS = "\n".join(f"  {kind.id}: {kind.why}" for kind in ERROR_TYPES.values())
+_INSTRUCTIONS = f"""\
+In each episode a person corrects a coding agent with a `message`, in any language. Around it is what the \
+agent had just done and said, and the start of its reply. `instructions` holds the numbered passages of the \
+files that tell the agent how to work in this project. The person wants to know which corrections a line in \
+those files would spare them in future. For every id, give:
+
+`mistake`: what the agent did that was unwanted, in one short sentence.
+
+`verdict`:
+- stated: a passage already tells the agent to do what the person is now asking for, so that the message \
+would not have been needed had it been followed. A passage that is merely on the same topic, or that only \
+describes the project, is not enough. Give its number as `passage`, and a few of its words, exactly, as \
+`quote`. Where several would do, take the one that gives the order most directly.
+- missing: the message shows how this person wants work to be done in general, it would hold in later \
+tasks that have nothing to do with this one, and no passage says it. Typical are: which tool, command or \
+library to use; what to check or run before calling work done; what may be committed, and when; when to ask \
+first; conventions of code, tests, comments and writing. The same wish in several sessions is strong \
+evidence, but one clear message is enough.
+- one-off: it is about the task at hand: a design decision, a bug, a fact, a misunderstanding, a matter of \
+taste in this one place. So is anything that only a platitude would cover ("keep it simple", "be careful", \
+"check that it works"). About three corrections in four are one-off.
+
+Read the message with what the agent had just done. An answer to the agent's own question shows no habit of \
+the agent's. Talk of how the software being written should behave is no rule for how the agent should \
+behave. A wrong cause costs more than a missed one: in doubt, say one-off.
+
+`subject`: the expectation, or for a one-off the matter, in two to six words.
+`rule`: for missing, one or two imperative sentences to paste into the instructions, in their language. Say \
+when it applies ("Before committing, …", "In tests, …"). It must be clear to a reader who has never seen \
+this conversation, and ask for no more than the person did. For stated, a firmer wording of the passage if \
+it is soft. Otherwise empty.
+`kind`: what the rule is about.
+`in_skill`: true only if the episode names a `skill`, and the rule concerns that skill's own procedure.
+`error`: the type that plainly describes the agent's mistake, or else none:
+{_ERRORS}
+
+Where they do not apply, `passage` is 0 and `quote` is empty."""
+
+_VERDICT = object_of(
+    id=NUMBER,
+    mistake=TEXT,
+    verdict=one_of("one-off", "stated", "missing"),
+    passage=NUMBER,
+    quote=TEXT,
+    subject=TEXT,
+    rule=TEXT,
+    kind=one_of(*(kind or "other" for kind in SECTIONS)),
+    in_skill={"type": "boolean"},
+    error=one_of("none", *ERROR_TYPES),
+)
+TRACING = Question(
+    "tracing", "Tracing causes", _INSTRUCTIONS, object_of(verdicts=array_of(_VERDICT)), most=50
+)
+
+Shelved = Mapping[Case, Passages]
+"""Each correction, oldest first, with the instructions of its project."""
+
+
+def untraced(asker: Asker, shelved: Shelved) -> list[Case]:
+    answers = asker.answers(TRACING)
+    return [
+        case
+        for case, passages in shelved.items()
+        if not asker.is_current(TRACING, answer := answers.get(case.moment))
+        or (answer and _is_touched(case, answer, passages))
+    ]
+
+
+def _is_touched(case: Case, answer: Answer, passages: Passages) -> bool:
+    """Whether the line that it cites has gone, or a line on its subject has come."""
+    if answer["verdict"] == "stated":
+        return answer["passage"] not in passages.by_name
+    return not set(_near(case, answer, passages)) <= set(answer["near"])
+
+
+def _near(case: Case, answer: Answer, passages: Passages) -> list[str]:
+    about = terms(case.episode.text) | terms(f"{answer['subject']} {answer['rule']}")
+    return passages.sharing(about, 2 if answer["verdict"] == "missing" else 3)
+
+
+def tracing_batches(cases: Sequence[Case], room: int) -> Iterator[Batch]:
+    """Of one project's cases. Half of the room is for the instructions."""
+    return split(cases, TRACING.most, room // 2, lambda case: size_of(case.shown(room)) + _FRAME)
+
+
+def trace_causes(asker: Asker, shelved: Shelved) -> None:
+    room, earlier = asker.model.context_chars, asker.answers(TRACING)
+
+    def batches(due: list[Case]) -> Iterator[Batch]:
+        projects: dict[Passages, list[Case]] = {}
+        for case in due:
+            projects.setdefault(shelved[case], []).append(case)
+        for cases in projects.values():
+            yield from tracing_batches(cases, room)
+
+    def request(batch: Batch) -> tuple[object, Reader]:
+        passages = shelved[batch[0]]
+        episodes = shown_in_order(batch, room)
+        for row, case in zip(episodes, batch, strict=True):
+            row |= {"skill": case.episode.skill} if case.episode.skill else {}
+        data: dict[str, Any] = {"episodes": episodes}
+        others = [case for case, own in shelved.items() if own is passages and case.moment in earlier]
+        if alike := _recalled(batch, others[-_RECALLED:], earlier, room // 20):
+            data["mistakes_corrected_in_other_sessions"] = alike
+        said = frozenset().union(*(terms(case.episode.text) for case in batch))
+        shown = passages.chosen(said, room - size_of(data) - _FRAME)
+
+        def read(answer: Answer) -> dict[str, Answer]:
+            return {
+                case.moment: verdict
+                for case, row in by_id(batch, answer["verdicts"])
+                if (verdict := _checked(case, row, shown, passages, earlier.get(case.moment)))
+            }
+
+        return {"instructions": listing(shown), **data}, read
+
+    asker.ask(TRACING, untraced(asker, shelved), batches, request)
+
+
+def _recalled(batch: Batch, others: list[Case], answers: Mapping[str, Answer], room: int) -> list[str]:
+    """A night's few corrections do not show what recurs, so the earlier ones most like them are added."""
+    sessions = {case.origin.id for case in batch}
+    said = [terms(case.episode.text) for case in batch]
+    scored = []
+    for other in others:
+        if other.origin.id not in sessions:
+            mistake = answers[other.moment]["mistake"]
+            about = terms(mistake) | terms(other.episode.text)
+            scored.append((max(len(about & each) for each in said), mistake))
+    recalled = []
+    for shared, mistake in sorted(scored, reverse=True)[:20]:
+        room -= size_of(mistake) + 1
+        if shared >= 2 and room >= 0:
+            recalled.append(mistake)
+    return recalled
+
+
+def _checked(
+    case: Case, row: dict[str, Any], shown: list[Citation], passages: Passages, before: Answer | None
+) -> Answer | None:
+    rule = sound_rule(row["rule"], case.episode.text) if row["verdict"] != "one-off" else ""
+    answer = {
+        "verdict": row["verdict"],
+        "mistake": one_line(mask(row["mistake"]), 190),
+        "subject": one_line(mask(row["subject"]), 80),
+        "rule": rule,
+        "kind": row["kind"].replace("other", ""),
+        "in_skill": row["in_skill"] and bool(case.episode.skill),
+        "error": row["error"],
+    }
+    if row["verdict"] == "missing" and not rule:
+        return None
+    if row["verdict"] != "stated":
+        return answer | {"near": _near(case, answer, passages)}
+    cited = shown[row["passage"] - 1] if 1 <= row["passage"] <= len(shown) else None
+    if not cited or not _is_quoted(row["quote"], cited):
+        return None
+    name, added = name_of(cited), (before or {}).get("added", "")
+    if (
+        before
+        and before["verdict"] == "missing"
+        and name in {*_near(case, before, passages)} - {*before["near"]}
+    ):
+        added = last_changed(cited)
+    return answer | {"passage": name, "added": added}
+
+
+def last_changed(cited: Citation) -> str:
+    """For a line that was not there when its rule was found missing: the latest that it can be from."""
+    try:
+        return iso_time(os.path.getmtime(cited.document.path))
+    except OSError:
+        return ""
+
+
+def _is_quoted(quote: str, cited: Citation) -> bool:
+    """Letters and digits are compared: a model drops Markdown's marks, and changes quotation marks."""
+    words, text = ("".join(filter(str.isalnum, each.casefold())) for each in (quote, cited.passage.statement))
+    return words in text and (bool(terms(quote)) or words == text)
+
+
+def sound_rule(rule: str, given: str) -> str:
+    """A rule gets pasted into instructions, so it may hold no link or import that is not in `given`.
+
+    Empty if it does.
+    """
+    rule = one_line(mask(rule), 2 * _LONGEST_RULE).removeprefix("- ")
+    links = [word.strip("`.,;()<>") for word in rule.split() if "://" in word or word.startswith("@")]
+    return rule if len(rule) <= _LONGEST_RULE and all(link in given for link in links) else ""
