@@ -19,8 +19,8 @@ class UsageRow(NamedTuple):
     key: int
     time: int | None
     turn: int | None
-    worked: float | None
-    waited: float | None
+    worked: int | None
+    waited: int | None
     model: str | None = None
     input: int | None = None
     output: int | None = None
@@ -55,9 +55,9 @@ class Tabulator:
     is_main: bool
     """A sub-agent's time passes within its parent's, and its turns are not the session's."""
     turn: int = 0
-    since: float = 0
+    since: int = 0
     """When the last response, or the prompt after it, was written."""
-    waited: float = 0
+    waited: int = 0
     client_cost: float | None = None
 
     def feed(self, events: Iterable[Event], *, has_usage: bool = True) -> Tables:
@@ -95,17 +95,17 @@ class Tabulator:
         tables.client_cost = self.client_cost
         return tables
 
-    def _lap(self, event: Event) -> float:
-        before, self.since = self.since, max(self.since, epoch(event.time))
+    def _lap(self, event: Event) -> int:
+        before, self.since = self.since, max(self.since, int(epoch(event.time)))
         return self.since - before if before else 0
 
-    def _response(self, event: Event, turn: int) -> tuple[int | None, int | None, float | None, float | None]:
+    def _response(self, event: Event, turn: int) -> tuple[int | None, int | None, int | None, int | None]:
         if event.thread or not self.is_main:
             return _seconds(event.time), None, None, None
         if not event.time:
             return None, turn, None, None
         waited, self.waited = self.waited, 0
-        return _seconds(event.time), turn, round(self._lap(event), 3), round(waited, 3)
+        return _seconds(event.time), turn, self._lap(event), waited
 
     def _finding(self, kind: str, event: Event) -> FindingRow:
         turn = self.turn if self.is_main and not event.thread else None

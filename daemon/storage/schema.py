@@ -13,9 +13,9 @@ ADDED_IN_2 = (
     )""",
     """TABLE usage (  -- A row for each response.
         stream INTEGER, key INTEGER, copy INTEGER NOT NULL DEFAULT 0, time INTEGER,
-        turn INTEGER,  -- This and the next two are NULL for a sub-agent, whose time is within its parent's.
-        worked REAL,   -- Seconds since the response or prompt before it, uncapped.
-        waited REAL,   -- Seconds from the response before it to the prompt that it answers, uncapped.
+        turn INTEGER,    -- This and the next two are NULL for a sub-agent, whose time is within its parent's.
+        worked INTEGER,  -- Seconds since the response or prompt before it, uncapped.
+        waited INTEGER,  -- Seconds from the response before it to the prompt that it answers, uncapped.
         model TEXT, input INTEGER, output INTEGER,
         cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER, cost REAL, exact INTEGER,
         PRIMARY KEY (stream, key)

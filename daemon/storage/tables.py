@@ -30,7 +30,8 @@ def add_rows(db: sqlite3.Connection, stream: int, facts: Facts, tally: Tally, ro
     named = [text or None for text in (facts.project, facts.root, facts.branch, facts.title)]
     extent = [int(epoch(time)) or None for time in (tally.first, tally.last)]
     db.execute(_SESSION, (*named, *extent, facts.turn, facts.calls, rows.client_cost, stream))
-    db.executemany(_USAGE, [(stream, *row) for row in rows.usage])
+    # In the table's own order, which fills its pages.
+    db.executemany(_USAGE, [(stream, *row) for row in sorted(rows.usage, key=lambda row: row.key)])
     db.executemany(_FINDING, [(stream, *row) for row in rows.findings])
 
 

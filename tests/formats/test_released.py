@@ -1,20 +1,15 @@
-"""What each release stored (see `capture.py`) still opens, whole."""
+"""What each release stored and promised (see `capture.py`) still holds."""
 
 import json
-import shutil
-from pathlib import Path
 
 import pytest
+import yaml
 
 from debriefd.daemon.config import load_config
+from support import surface
 from support.cli import run, write_config
 
-
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("*/home")), ids=lambda path: path.parent.name)
-def release(request, home):
-    shutil.copytree(request.param, home, dirs_exist_ok=True)
-    write_config(home, "[index]\nmin_bytes = 0")
-    return request.param.parent
+ONCE = ("run", "--once", "--idle-after", "0s")
 
 
 def narrowed(now, then):
@@ -26,23 +21,57 @@ def narrowed(now, then):
     return now
 
 
-def test_a_session_whose_transcript_is_gone_is_still_reported(release, home):
-    shutil.rmtree(home / ".claude/projects")
-    run("run", "--once", "--idle-after", "0s")
-    then = json.loads((release / "report.json").read_text())
-    assert {"D-RED-01", "D-STUCK-01", "D-SUB-01"} <= {each["id"] for each in then["findings"]}
-    now = json.loads(run("report", "--session", "kept", "--json").stdout)
-    assert narrowed(now, then) == then | {"transcriptDeleted": True}
-    then = json.loads((release / "timeline.json").read_text())["timeline"]
-    assert narrowed(json.loads(run("timeline", "--session", "kept").stdout)["timeline"], then) == then
+@pytest.fixture(params=["before the daemon has run", "after"])
+def opened(request, release):
+    release.delete_half()
+    if request.param == "after":
+        run(*ONCE)
+    return release
+
+
+def test_every_session_still_reports(opened):
+    assert {"D-RED-01", "D-STUCK-01"} <= {each["id"] for each in opened.deleted["kept"]["report"]["findings"]}
+    for name, then in opened.deleted.items():
+        report = json.loads(run("report", "--session", name, "--json").stdout)
+        assert narrowed(report, then["report"]) == then["report"] | {"transcriptDeleted": True}
+        timeline = json.loads(run("timeline", "--session", name).stdout)["timeline"]
+        assert narrowed(timeline, then["timeline"]) == then["timeline"]
+    for name in opened.left:
+        report = json.loads(run("report", "--session", name, "--json").stdout)
+        assert (report["counts"]["sessionId"], report["transcriptDeleted"]) == (name, False)
 
 
 def test_nothing_is_doubled_and_what_was_deleted_forgotten_or_answered_stays_so(release):
-    config = load_config()
-    before = config.reflection_log.read_bytes(), config.index_file.read_bytes()
-    assert b"story: SHOP-1" in before[0]
-    run("run", "--once", "--idle-after", "0s")
+    config, log = release.delete_half().config, release.log()
+    index = config.index_file.read_text()
+    assert run(*ONCE, "--json").stdout == ""
+    run(*ONCE, "--since", "all")
     findings = json.loads(run("reflect", "--json").stdout)["findings"]
-    assert [each["verdict"] for each in findings] == ["tracked"]
-    assert (config.reflection_log.read_bytes(), config.index_file.read_bytes()) == before
-    assert [file.stem for file in config.reports_dir.rglob("*.md")] == ["kept"]
+    assert "tracked" in [each["verdict"] for each in findings]
+    # Only the letters that were waiting have been added.
+    assert release.log()[: len(log)] == log
+    assert ["touch the schema" in line for line in release.log()[len(log) :]] == [True]
+    assert config.index_file.read_text().startswith(index)
+    indexed = [
+        s["id"]
+        for batch in yaml.safe_load(config.index_file.read_text())["batches"]
+        for s in batch["sessions"]
+    ]
+    assert len(indexed) == len(set(indexed)) == index.count("- id: ") + 1
+    assert {file.stem for file in config.reports_dir.rglob("*.md")} == {*release.deleted, *release.left}
+    assert json.loads(run("status", "--json").stdout)["waiting"] == {"reports": 0, "log": 0, "index": 0}
+
+
+def test_every_command_and_flag_is_still_there(release):
+    assert release.lines_of("commands.txt") <= set(surface.command_line())
+
+
+def test_every_config_key_is_still_taken(release, home):
+    write_config(home, (release.folder / "config.toml").read_text())
+    assert load_config().reports_dir == home / "reports"
+
+
+def test_the_commands_work_and_print_every_field(opened):
+    for line in surface.OTHER_COMMANDS:
+        surface.run_line(line)
+    assert opened.lines_of("fields.txt") - surface.json_fields() == set()

@@ -1,0 +1,131 @@
+"""From version 1 of the store to version 2."""
+
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from debriefd.daemon.follow.daemon import sole_writer
+from debriefd.daemon.storage.ledger import Ledger
+from debriefd.daemon.storage.schema import MIGRATIONS
+from support.claude import START, Transcript
+from support.cli import run
+from support.daemon import Stepped, corrected
+
+ONCE = ("run", "--once", "--idle-after", "0s")
+TOKENS = """
+    SELECT name, count(*), sum(output) FROM sessions JOIN members ON session = sessions.stream
+    JOIN usage ON usage.stream = members.stream WHERE agent = 'claude' AND NOT copy GROUP BY name
+"""
+
+
+def test_old_sessions_gain_their_usage_and_that_of_deleted_ones_is_unknown(version_1):
+    version_1.delete_half()
+    run(*ONCE)
+    tokens = {name: (responses, output) for name, responses, output in version_1.sql(TOKENS)}
+    assert tokens == {"alive": (17, 85), "fork": (1, 5), "kept": (17, None), "waiting": (5, None)}
+    assert {name for (name,) in version_1.sql("SELECT name FROM sessions")} == {
+        *version_1.deleted,
+        *version_1.left,
+    }
+    corrections = (
+        "SELECT count(*) FROM findings JOIN sessions USING (stream) WHERE kind = 'correction' AND NOT copy"
+    )
+    assert version_1.sql(f"{corrections} AND sessions.name = 'kept'") == version_1.sql(
+        f"{corrections} AND sessions.name = 'alive'"
+    )
+    assert version_1.sql(f"{corrections} AND sessions.name = 'fork'") == [(0,)]
+
+
+def test_a_deleted_sessions_files_are_left_as_they_are_and_the_upgrade_is_done_once(version_1):
+    files = [file for name in version_1.deleted for file in version_1.config.reports_dir.glob(f"*/{name}.*")]
+    before = [file.read_bytes() for file in files]
+    version_1.delete_half()
+    run(*ONCE)
+    assert len(files) == 8
+    assert [file.read_bytes() for file in files] == before
+    revisions = version_1.sql("SELECT revision FROM streams")
+    run(*ONCE)
+    assert version_1.sql("SELECT revision FROM streams") == revisions
+
+
+def test_what_only_todays_code_finds_is_not_delivered_but_what_is_said_later_is(version_1, home):
+    """To have found nothing, the release is given an empty log, index and ledger."""
+    config = version_1.config
+    version_1.sql("DELETE FROM outbox")
+    for file in (config.reflection_log, config.index_file, config.data_dir / "ledger.db"):
+        file.unlink()
+    with Ledger(config.data_dir) as ledger:
+        ledger.put("forgotten", "claude:forgotten", 1)
+    daemon = Stepped(home)
+    daemon.clock.now = START + 60
+    assert daemon.restart().idle().alerts == []
+    daemon.close()
+    run(*ONCE, "--since", "all")
+    run("reflect", "--json")
+    assert not config.index_file.exists()
+    assert not config.reflection_log.exists() or version_1.log() == []
+    later = Transcript("alive", start=START + 9000)
+    later._ids = 1000
+    corrected(later, "no, I said to use tabs").write(home)
+    run(*ONCE)
+    assert ["use tabs" in line for line in version_1.log()] == [True]
+
+
+def test_commands_leave_the_store_alone_while_an_earlier_daemon_has_it(version_1):
+    version_1.delete_half()
+    with sole_writer(version_1.config.data_dir):
+        assert json.loads(run("status", "--json").stdout)["sessions"] == {
+            "claude": 4,
+            "codex": 2,
+            "opencode": 2,
+        }
+        run("report", "--session", "kept")
+        run("reflect", "--json")
+        run(*ONCE, ok=False)
+    assert version_1.sql("PRAGMA user_version") == [(1,)]
+    with Ledger(version_1.config.data_dir) as ledger:
+        assert ledger._db.execute("PRAGMA user_version").fetchone() == (1,)
+
+
+def test_forget_works_on_a_store_that_no_daemon_has_upgraded(version_1):
+    version_1.delete_half()
+    run("forget", "kept")
+    assert "not found" in run("report", "--session", "kept", ok=False).stderr
+    run("report", "--session", "waiting")
+
+
+KILLED_AT = """
+import os, sqlite3, sys
+from debriefd.cli.group import debriefd
+connect = sqlite3.connect
+def traced(*arguments, **options):
+    db = connect(*arguments, **options)
+    db.set_trace_callback(lambda statement: sys.argv[1] in statement and os.kill(os.getpid(), 9))
+    return db
+sqlite3.connect = traced
+debriefd(sys.argv[2:])
+"""
+
+
+@pytest.mark.parametrize(
+    "statement", ["CREATE TABLE usage", "user_version = 2", "INSERT INTO usage", "REPLACE INTO conclusions"]
+)
+def test_a_kill_during_the_upgrade_loses_nothing(version_1, statement):
+    log = version_1.delete_half().log()
+    killed = subprocess.run([sys.executable, "-c", KILLED_AT, statement, *ONCE], capture_output=True)
+    assert killed.returncode == -signal.SIGKILL
+    run("report", "--session", "kept")
+    run(*ONCE)
+    assert version_1.sql("PRAGMA user_version") == [(len(MIGRATIONS),)]
+    assert sorted(version_1.sql(TOKENS)) == [
+        ("alive", 17, 85),
+        ("fork", 1, 5),
+        ("kept", 17, None),
+        ("waiting", 5, None),
+    ]
+    assert len(version_1.log()) == len(log) + 1
+    report = json.loads(run("report", "--session", "kept", "--json").stdout)
+    assert report["findings"] == version_1.deleted["kept"]["report"]["findings"]
