@@ -1,6 +1,9 @@
 import os
 import random
 
+import pytest
+
+from debriefd.daemon.config import load_config
 from debriefd.daemon.storage import retention
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
@@ -90,7 +93,7 @@ def test_a_cold_sessions_derived_state_is_shed_and_comes_back_when_it_is_needed(
     child = session.child("Mend it")
     child.write(home)
     enforce(daemon.idle())
-    assert daemon.parts.scheduler.store._db.execute("SELECT count(*) FROM rows").fetchone() == (0,)
+    assert daemon.sql("SELECT count(*) FROM rows") == [(0,)]
     assert daemon.restart().work().parts.scheduler.written == 0
 
     child.edit("tax.py").write(home)
@@ -99,3 +102,66 @@ def test_a_cold_sessions_derived_state_is_shed_and_comes_back_when_it_is_needed(
     enforce(daemon)
     session.read("aa.py").write(home)
     assert "redundant read (WARN, proven)" in daemon.idle().report()
+
+
+@pytest.mark.parametrize("keep", ["0", "0d", "6m", "120m", "30s", "0.1h", "6M"])
+def test_a_time_to_keep_that_cannot_be_meant_is_refused(home, keep):
+    write_config(home, f'[retention]\nkeep = "{keep}"')
+    assert f"retention.keep is '{keep}', which would delete" in run("run", "--once", ok=False).stderr
+
+
+@pytest.mark.parametrize(("keep", "hours"), [("12h", 12), ("1h30m", 1.5), ("180d", 4320), ("all", 8760000)])
+def test_hours_and_days_are_taken(home, keep, hours):
+    write_config(home, f'[retention]\nkeep = "{keep}"')
+    assert load_config().retention.keep.total_seconds() == hours * 3600
+
+
+def test_retention_says_what_it_removed(daemon, home, capfd):
+    write_config(home, '[retention]\nkeep = "7d"')
+    gone = written(home, daemon, "gone", 9).path(home)
+    written(home, daemon, "old", 8)
+    daemon.work()
+    gone.unlink()
+    enforce(daemon)
+    old, gone = capfd.readouterr().err.splitlines()
+    assert 'retention.keep = "7d" removed claude session old' in old
+    assert old.endswith("its transcript remains")
+    assert gone.endswith("its transcript is gone too")
+
+
+@pytest.mark.parametrize("store", ["kept", "lost"])
+@pytest.mark.parametrize("how", ["forget", "retention"])
+def test_reports_are_removed_wherever_they_were_written(daemon, home, how, store):
+    session = written(home, daemon, "old", 1)
+    for paths in ("", 'reports = "~/first"', 'reports = "~/second"'):
+        write_config(home, f"[paths]\n{paths}")
+        session.say("More.").write(home)
+        daemon.restart().idle().close()
+    others = [home / "second/claude/notes.md", home / "first/claude/older.md"]
+    for file in (*others, home / "first/claude/old.html", home / "first/claude/.old.md.tmp"):
+        file.write_text("Text")
+    assert len(list(home.rglob("old.md"))) == 3
+    session.path(home).unlink()
+    if store == "lost":
+        (daemon.config.data_dir / "store.db").unlink()
+    write_config(home, '[paths]\nreports = "~/third"\n[retention]\nkeep = "7d"')
+    if how == "forget":
+        run("forget", "old")
+    else:
+        assert enforce(daemon.restart().after(days=6)) == 0
+        assert enforce(daemon.after(days=2)) == 1
+    assert sorted(file for file in home.glob("**/claude/*")) == sorted(others)
+
+
+@pytest.mark.parametrize(
+    "copy",
+    ["-srv-shop/{}.sync-conflict-20260101-101010-ABCDEFG.jsonl", ".stversions/{}~20260101-101010.jsonl"],
+)
+def test_a_sync_tools_copy_does_not_undo_forget(daemon, home, copy):
+    path = written(home, daemon, SESSION, 1).path(home)
+    daemon.idle().close()
+    run("forget", SESSION)
+    copy = home / ".claude/projects" / copy.format(SESSION)
+    copy.parent.mkdir(exist_ok=True)
+    copy.write_bytes(path.read_bytes())
+    assert daemon.restart().idle().sql("SELECT name FROM streams") == []

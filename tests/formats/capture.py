@@ -2,8 +2,7 @@
 
     env -i PATH="$PATH" PYTHONPATH=tests .venv/bin/python tests/formats/capture.py VERSION
 
-VERSION is that of the store, and names the new folder. To capture an earlier release, use its
-interpreter. The home that it works in is made and removed here.
+VERSION is that of the store, and names the new folder. The home that it works in is made and removed here.
 """
 
 import json

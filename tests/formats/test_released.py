@@ -21,22 +21,23 @@ def narrowed(now, then):
     return now
 
 
-@pytest.fixture(params=["before the daemon has run", "after"])
-def opened(request, release):
+either_way = pytest.mark.parametrize("daemon_has_run", [False, True])
+
+
+@either_way
+def test_every_session_still_reports(release, daemon_has_run):
     release.delete_half()
-    if request.param == "after":
+    if daemon_has_run:
         run(*ONCE)
-    return release
-
-
-def test_every_session_still_reports(opened):
-    assert {"D-RED-01", "D-STUCK-01"} <= {each["id"] for each in opened.deleted["kept"]["report"]["findings"]}
-    for name, then in opened.deleted.items():
+    assert {"D-RED-01", "D-STUCK-01"} <= {
+        each["id"] for each in release.deleted["kept"]["report"]["findings"]
+    }
+    for name, then in release.deleted.items():
         report = json.loads(run("report", "--session", name, "--json").stdout)
         assert narrowed(report, then["report"]) == then["report"] | {"transcriptDeleted": True}
         timeline = json.loads(run("timeline", "--session", name).stdout)["timeline"]
         assert narrowed(timeline, then["timeline"]) == then["timeline"]
-    for name in opened.left:
+    for name in release.left:
         report = json.loads(run("report", "--session", name, "--json").stdout)
         assert (report["counts"]["sessionId"], report["transcriptDeleted"]) == (name, False)
 
@@ -71,7 +72,10 @@ def test_every_config_key_is_still_taken(release, home):
     assert load_config().reports_dir == home / "reports"
 
 
-def test_the_commands_work_and_print_every_field(opened):
+@either_way
+def test_the_commands_work_and_print_every_field(release, daemon_has_run):
+    if daemon_has_run:
+        run(*ONCE)
     for line in surface.OTHER_COMMANDS:
         surface.run_line(line)
-    assert opened.lines_of("fields.txt") - surface.json_fields() == set()
+    assert release.lines_of("fields.txt") - surface.json_fields() == set()

@@ -3,10 +3,11 @@
 import json
 import os
 import queue
+import sqlite3
 import subprocess
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import timedelta
 
@@ -130,6 +131,10 @@ class Stepped:
 
     def report(self, session=SESSION):
         return self.report_path(session).read_text()
+
+    def sql(self, query):
+        with closing(sqlite3.connect(self.config.data_dir / "store.db")) as db:
+            return db.execute(query).fetchall()
 
     def log(self):
         path = self.config.reflection_log

@@ -90,8 +90,8 @@ def _toml(value):
 
 def json_fields():
     """The path and type of every field that the commands print in this home. It leaves the home changed."""
-    printed = {line.split()[0] + f"#{n}": run_line(line).stdout for n, line in enumerate(JSON_COMMANDS)}
     stuck(Transcript("fresh", start=time.time() - 10).user("Fix the build")).write(Path.home())
+    printed = {line.split()[0] + f"#{n}": run_line(line).stdout for n, line in enumerate(JSON_COMMANDS)}
     printed["run"] = run_line("run --once --since all --idle-after 10m --json").stdout.splitlines()[0]
     return {
         field for name, text in printed.items() for field in _fields(name.split("#")[0], json.loads(text))
