@@ -70,7 +70,9 @@ class Notebook:
         recent = now - config.daemon.since.total_seconds()
         version = f"{self._code} {digest(repr(config.daemon.exclude))}"
         with self._store() as store:
-            rows = {self._path(row.agent, row.name): row for row in (store.sessions() if store else ())}
+            rows = {}
+            with suppress(sqlite3.Error):
+                rows = {self._path(row.agent, row.name): row for row in (store.sessions() if store else ())}
             known = {
                 path: (row.identity, row.path, row.stamp, row.active)
                 for path, row in rows.items()

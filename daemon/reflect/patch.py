@@ -7,6 +7,7 @@ from typing import NamedTuple
 from debriefd.daemon.errors import Problem, reason
 from debriefd.daemon.reflect.instruction_files import LARGEST
 from debriefd.outputs.reflection.patch import Stale, diff, file_to_edit, with_rule
+from debriefd.outputs.reflection.text import has_patch
 from debriefd.processors.causes.types import Cause
 from debriefd.sources.base import SourceError
 from debriefd.sources.jsonl import open_regular
@@ -20,7 +21,7 @@ class Patch(NamedTuple):
 
 
 def patch_for(cause: Cause) -> Patch:
-    if not cause.rule or not file_to_edit(cause):
+    if not has_patch(cause):
         advice = one_line(f"{cause.fix} {cause.rule}", 1000) or "It has no open cause"
         raise Problem(f"there is no edit to make a patch of. {advice}")
     # git changes nothing through a link.

@@ -3,11 +3,13 @@
 import os
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 
 from debriefd.outputs.phrasing import day, plural, times
 from debriefd.outputs.reflection.faults import Fault
 from debriefd.outputs.reflection.patch import file_to_edit
 from debriefd.outputs.reflection.topics import Topic
+from debriefd.processors.causes.types import Cause
 from debriefd.sources.text import one_line
 
 VERDICTS = {"ignored": "Rule ignored", "unloaded": "Rule not loaded", "absent": "Rule missing"}
@@ -15,14 +17,13 @@ VERDICTS = {"ignored": "Rule ignored", "unloaded": "Rule not loaded", "absent": 
 
 def headline(topics: Sequence[Topic], faults: Sequence[Fault] = ()) -> str:
     causes = [topic for topic in topics if topic.awaits_answer]
-    parts = []
-    if to_fix := [topic for topic in causes if not topic.mended]:
-        corrections = plural(sum(len(topic.entries) for topic in to_fix), "correction")
-        parts.append(f"{plural(len(to_fix), 'instruction')} to fix, behind {corrections}")
+    to_fix = [topic for topic in causes if not topic.mended]
+    instructions = plural(len(to_fix), "instruction")
     if recurring := sum(fault.awaits_answer for fault in faults):
-        parts.append(plural(recurring, "recurring fault"))
-    if parts:
-        return ", and ".join(parts)
+        return f"{instructions} and " * bool(to_fix) + f"{plural(recurring, 'recurring fault')} to fix"
+    if to_fix:
+        corrections = plural(sum(len(topic.entries) for topic in to_fix), "correction")
+        return f"{instructions} to fix, behind {corrections}"
     if causes:
         return f"Nothing to fix: {plural(len(causes), 'rule')} added since your corrections"
     if fresh := sum(len(topic.open) for topic in topics):
@@ -87,8 +88,12 @@ def advice(topic: Topic | Fault) -> str:
     return topic.cause.fix.replace(f" {home}/", " ~/") if home else topic.cause.fix
 
 
-def has_patch(topic: Topic | Fault) -> bool:
-    return bool(topic.cause.rule and file_to_edit(topic.cause))
+def has_patch(cause: Cause) -> bool:
+    """A folder of settings may be made for the file, but not a project's that is gone."""
+    file = file_to_edit(cause)
+    missing = [folder for folder in Path(file).parents if not os.path.isdir(folder)]
+    is_placed = not missing or any(name.startswith(".") for name in missing[-1].parts[-2:])
+    return bool(cause.rule and file) and is_placed
 
 
 def describe(topic: Topic | Fault, width: int = 100) -> str:

@@ -1,5 +1,6 @@
 """What reflection remembers of a session, so that it is read once and may then be deleted."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from debriefd.sources.text import digest, one_line
 
 _DEED = 110
 _SAID = 140
+_MARKUP = re.compile(r"`|\*\*|^#+ ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def _did(calls: Sequence[Call], last: Call | Reply) -> str:
     if isinstance(last, Call):
         return _deed(last, calls)
     changes = [call for call in calls if call.writes]
-    said = f"said “{one_line(last.text.replace('`', '').replace('**', ''), _SAID)}”"
+    said = f"said “{one_line(_MARKUP.sub('', last.text), _SAID)}”"
     return f"{_deed(changes[-1], calls)}, then {said}" if changes else said
 
 

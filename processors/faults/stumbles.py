@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from debriefd.processors.faults.signs import Sign, sign_in
@@ -16,6 +16,7 @@ _AHEAD = 8
 _SHOWN = 240
 _SUBCOMMAND = re.compile(r"[a-z][a-z-]*")
 _PARTICULAR = re.compile(r"\S*[/\\]\S*|\d+")
+_NO_RUNNERS = frozenset({"bash", "sh", "zsh", "env", "time", "timeout", "nohup", "nice", "!"})
 _INSTALLS = frozenset({"install", "add", "sync", "ci"})
 _ASKS_IF_THERE = (("--version",), ("-v",), ("-V",), ("version",))
 # Getting past a guard is no remedy to write down.
@@ -63,7 +64,7 @@ def _in_thread(calls: Sequence[_Ended], turn: int | None) -> Iterator[Stumble]:
         if not (seen := sign_in(f"{result.text}\n{result.reason}", shell=call.shell)):
             continue
         sign, name, line = seen
-        step = _culprit(sign, name, line, steps(call.text)) if call.shell else None
+        step = _culprit(sign, name, line, _as_run(call.text)) if call.shell else None
         if sign.shell and (not step or _is_probe(sign, step)):
             continue
         command = ""
@@ -88,6 +89,15 @@ def _in_thread(calls: Sequence[_Ended], turn: int | None) -> Iterator[Stumble]:
         )
 
 
+def _as_run(command: str) -> list[Step]:
+    """Its steps, each with the runner in front of it: that may be the fault, or the remedy."""
+    flat = []
+    for step in steps(command):
+        runners = [word for each in step.wrappers if each[0] not in _NO_RUNNERS for word in each]
+        flat.append(replace(step, words=(*runners, *step.words), wrappers=()))
+    return flat
+
+
 def _culprit(sign: Sign, name: str, line: str, parts: Sequence[Step]) -> Step | None:
     """The step that the error is about."""
     if sign.blames == "argument":
@@ -96,7 +106,7 @@ def _culprit(sign: Sign, name: str, line: str, parts: Sequence[Step]) -> Step | 
         name = line.partition("no matches found: ")[2]
     named = [step for step in parts if name and name in (step.program, *step.words) and step.program != "cd"]
     runs = [step for step in named if step.program == name]
-    working = [step for step in parts if not step_only_looks(step)]
+    working = [step for step in parts if not (step.nested or step_only_looks(step))]
     return next(iter([*runs, *named, *working, *parts]), None)
 
 
@@ -138,14 +148,16 @@ def _way_round(
     sign: Sign, name: str, call: Call, step: Step, later: Sequence[_Ended]
 ) -> tuple[str, list[str]]:
     """The first later command that does the step's job and succeeds, and the words that matter in it."""
-    before = [each.words for each in steps(call.text)]
+    before = [each.words for each in _as_run(call.text)]
     prepared: list[Step] = []
     for tried, result in later:
         if not (tried.shell and result and result.outcome == "ok" and result.certain):
             continue
-        parts = steps(tried.text)
+        parts = _as_run(tried.text)
         for at, part in enumerate(parts):
             if part.words == step.words:
+                if settings := [each for each in part.settings if each not in step.settings]:
+                    return tried.text, [*settings, *part.words]
                 # The same again: what matters is what was done first.
                 if new := [each for each in parts[:at] if each.words not in before and _prepares(each)]:
                     return tried.text, [*new[-1].words, "&&", *part.words]

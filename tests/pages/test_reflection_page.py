@@ -13,6 +13,7 @@ from debriefd.outputs.reflection.text import describe
 from debriefd.outputs.reflection.topics import Topic
 from debriefd.processors.causes.types import Cause
 from support.browser import MARKUP, assert_inert, contrast, overflow, unfold, visit
+from support.faults import NO_PYTHON, stumbling
 from support.reflection import FORCE_PUSHES, TIME, line, write_instructions, write_log
 
 NOW = datetime(2026, 7, 12, tzinfo=UTC)
@@ -88,6 +89,28 @@ def test_it_is_legible_in_light_and_dark(browser, tmp_path, dark):
         is_dark, least = contrast(page)
         assert is_dark == dark
         assert least >= 4.5
+
+
+def test_a_quote_and_a_fault_open_their_turns_when_the_transcripts_are_gone(browser, home):
+    write_instructions()
+    made = [stumbling(number) for number in (1, 2, 3)]
+    for each in made:
+        each.bash("git push --force origin main").say(f"Pushed. {MARKUP}")
+        each.user("no, never force push to main").say("You're right, sorry.")
+    paths = [each.write(home) for each in made]
+    reflect(Config())
+    for path in paths:
+        path.unlink()
+    report = reflect(Config()).report
+    with browser.new_context() as context:
+        page = context.new_page()
+        for link, shown in ((".did a", f"Pushed. {MARKUP}"), (".seen a", NO_PYTHON)):
+            page.goto(report.as_uri())
+            assert page.locator("img, script, i").count() == 0
+            assert "After the agent ran git push --force origin main, then said" in page.inner_text(".did")
+            page.locator(link).first.click()
+            page.wait_for_url(f"**/{made[2].session}.html#turn-*")
+            assert shown in page.inner_text(":target")
 
 
 def test_what_came_back_leads_and_what_is_mended_follows():

@@ -63,6 +63,7 @@ def thrice(home, command, output, *then):
             ["hub log show --help", "hub log show {n} --short"],
             "`hub log show` has no option `--brief` here. What works: `hub log show … --short`.",
         ),
+        ("pytest", "No module named 'shop'", ["PYTHONPATH=src pytest"], "`PYTHONPATH=src pytest`."),
         ("grep -oP 'a{n}' f", "grep: invalid option -- P", [], "`grep` has no option `-P` here."),
         (
             "wrap make all",

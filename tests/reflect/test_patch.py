@@ -3,14 +3,18 @@
 import os
 import re
 import subprocess
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.errors import Problem
+from debriefd.daemon.reflect.latest import save_latest
 from debriefd.daemon.reflect.nightly import run_nightly
 from debriefd.daemon.reflect.patch import patch_for
+from debriefd.outputs.reflection.log import parse_log
+from debriefd.outputs.reflection.topics import Topic
 from debriefd.processors.causes.types import Cause
 from support.cli import run
 from support.faults import reflected, stumbling
@@ -127,6 +131,11 @@ def test_no_patch_is_made_of_a_file_that_does_not_fit(repo, content, cause, why)
         patch_for(cause(repo / "CLAUDE.md"))
 
 
+def test_none_is_made_for_a_project_that_is_gone(tmp_path):
+    with pytest.raises(Problem, match="no edit to make a patch of"):
+        patch_for(absent(tmp_path / "gone/CLAUDE.md"))
+
+
 def test_from_the_report_to_a_fix_that_is_believed(home, repo):
     for number in (1, 2, 3):
         stumbling(number, repo).write(home)
@@ -169,3 +178,18 @@ def test_an_entry_is_taken_out_for_good(finding):
     run("triage", finding["id"], "--drop", newest)
     assert "only entry" in run("triage", finding["id"], "--drop", second["timestamp"], ok=False).stderr
     assert [each["entries"] for each in reflected()["findings"]] == [[second]]
+
+
+def test_a_cause_that_a_model_finds_for_reported_entries_can_be_answered(repo):
+    log = write_log(
+        *(each.replace("status: open", "status: reported (report: /r.html)") for each in FORCE_PUSHES)
+    )
+    topic = Topic(
+        "shop", "Pushing", tuple(parse_log(log.read_bytes())), absent(repo / "CLAUDE.md"), judged=True
+    )
+    assert (topic.verdict, replace(topic, judged=False).verdict) == ("absent", "tracked")
+    save_latest(Config(), "/r.html", [topic], [], [])
+    assert topic.id in run("triage").stdout
+    run("triage", topic.id, "--story", "SHOP-3")
+    assert [entry.story for entry in parse_log(log.read_bytes())] == ["SHOP-3"] * 3
+    assert run("triage").stdout == "Nothing is waiting for an answer.\n"
