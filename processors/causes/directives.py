@@ -42,7 +42,7 @@ IMPERATIVE = re.compile(
     r"|answer|respond|wrap|call|only (?:use|run|commit|add|change|edit|touch))\s",
     re.I,
 )
-_STANDING = re.compile(rf"\b({_FOREVER}|every time|each time|whenever|in this (repo|project|codebase))\b")
+_STANDING = re.compile(rf"\b({_FOREVER}|in this (repo|project|codebase))\b|^(every time|each time|whenever) ")
 _COMMAND = r"(sed|awk|cat|curl|wget|cd|sudo|sleep|gh|make|cargo|heredocs?|tabs|spaces|semicolons)"
 # Which command to use, how to punctuate code and which language to write in do not change with the task.
 _HABITUAL = re.compile(

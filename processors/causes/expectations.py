@@ -16,7 +16,6 @@ class Expectation:
     rule: str
     enforce: str
     said: tuple[re.Pattern[str], ...]
-    hinted: tuple[re.Pattern[str], ...]
     unless: tuple[re.Pattern[str], ...]
     stated: tuple[re.Pattern[str], ...]
     opposed: tuple[re.Pattern[str], ...]
@@ -43,24 +42,16 @@ def catalogue() -> tuple[Expectation, ...]:
             entry["section"],
             entry["rule"],
             entry.get("enforce", ""),
-            *(
-                patterns(entry.get(key, ""))
-                for key in ("said", "hinted", "unless", "stated", "opposed", "kinds")
-            ),
+            *(patterns(entry.get(key, "")) for key in ("said", "unless", "stated", "opposed", "kinds")),
         )
         for subject, entry in parser.items()
         if subject != parser.default_section
     )
 
 
-def shown_by(text: str) -> tuple[Expectation | None, bool]:
-    """The expectation that `plain` text shows, and whether clearly or only by a hint."""
-    for clearly in (True, False):
-        for expectation in catalogue():
-            cues = expectation.said if clearly else expectation.hinted
-            if _any(cues, text) and not _any(expectation.unless, text):
-                return expectation, clearly
-    return None, False
+def shown_by(text: str) -> Expectation | None:
+    """The expectation that `plain` text shows."""
+    return next((each for each in catalogue() if _any(each.said, text) and not _any(each.unless, text)), None)
 
 
 def _any(patterns: tuple[re.Pattern[str], ...], text: str) -> bool:

@@ -1,6 +1,7 @@
 """From remarks and instruction files to groups with causes."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from debriefd.processors.causes import retrieval
 from debriefd.processors.causes.demands import read
@@ -21,7 +22,7 @@ def find_groups(places: Iterable[Place]) -> list[Group]:
     subjects = [subject for shelf, remarks in places for subject in subjects_of([*map(read, remarks)], shelf)]
     return [
         *_stated([subject for subject in subjects if subject.stated]),
-        *_unstated([subject for subject in subjects if not subject.stated]),
+        *_unstated(subjects),
     ]
 
 
@@ -41,9 +42,6 @@ def _stated(subjects: list[Subject]) -> Iterable[Group]:
             by_line.setdefault(key, []).append(part)
     for parts in by_line.values():
         whole = _joined(parts)
-        if not whole.standing and whole.expectation:
-            yield from (group_of(part.remarks, part.remarks[0].quote) for part in parts)
-            continue
         first = parts[0]
         cause = stated_cause(first.stated, first.remarks, first.shelf, _rule(whole), _enforcement(whole))
         yield group_of(whole.remarks, title_of(whole), cause)
@@ -60,10 +58,24 @@ def _by_loading(subject: Subject) -> list[Subject]:
 
 
 def _unstated(subjects: list[Subject]) -> Iterable[Group]:
-    for parts in _across_projects(subjects):
+    """A rule is for all projects only if several show it, and none goes against it."""
+    shelves = dict.fromkeys(subject.shelf for subject in subjects)
+    choices = {subject.choice for subject in subjects if subject.choice}
+    orders = {(one.terms, one.forbids) for subject in subjects if (one := subject.directive)}
+
+    def contradicted(whole: Subject) -> bool:
+        if whole.choice:
+            denied = any(map(whole.choice.contradicts, choices))
+        else:
+            denied = (order := whole.directive) is not None and (order.terms, not order.forbids) in orders
+        return denied or any(_opposed(replace(whole, shelf=shelf)) for shelf in shelves)
+
+    for parts in _across_projects([subject for subject in subjects if not subject.stated]):
         whole = _joined(parts)
-        if len(parts) > 1 and whole.standing:
-            yield _absent(whole, shared=len({part.shelf for part in parts}) > 1)
+        several = len({part.shelf.project for part in parts}) > 1
+        one_place = len({part.shelf for part in parts}) == 1
+        if whole.standing and (one_place or (several and not contradicted(whole))):
+            yield _absent(whole, shared=several)
             continue
         for part in parts:
             yield _absent(part) if part.standing else group_of(part.remarks, title_of(part))
@@ -94,13 +106,29 @@ def _across_projects(subjects: list[Subject]) -> list[list[Subject]]:
 def _joined(parts: Sequence[Subject]) -> Subject:
     lead = max(parts, key=lambda part: (bool(part.choice or part.expectation), len(part.readings)))
     readings = [reading for part in parts for reading in part.readings]
-    return Subject(lead.shelf, readings, lead.choice, lead.expectation, lead.stated)
+    shelf = lead.shelf
+    if any(part.shelf is not shelf for part in parts):
+        audiences = {one.number: part.shelf.audience(one) for part in parts for one in part.remarks}
+        shelf = replace(shelf, audiences=audiences)
+    return Subject(shelf, readings, lead.choice, lead.expectation, lead.stated)
 
 
 def _absent(subject: Subject, shared: bool = False) -> Group:
     kind = "tools" if subject.choice else subject.expectation.section if subject.expectation else ""
     opposed = [] if shared else _opposed(subject)
-    cause = absent_cause(_rule(subject), kind, subject.remarks, subject.shelf, shared=shared, opposed=opposed)
+    # A common expectation is no more the skill's than the project's, until it recurs only in the skill.
+    skills = {subject.shelf.audience(remark).skill for remark in subject.remarks}
+    particular = subject.recurs or not (subject.choice or subject.expectation)
+    in_skill = particular and len(skills) == 1 and None not in skills
+    cause = absent_cause(
+        _rule(subject),
+        kind,
+        subject.remarks,
+        subject.shelf,
+        shared=shared and not in_skill,
+        in_skill=in_skill,
+        opposed=opposed,
+    )
     return group_of(subject.remarks, title_of(subject), cause)
 
 

@@ -65,9 +65,10 @@ def opposing_expectation(expectation: Expectation, shelf: Shelf) -> list[Citatio
 
 
 def echoing(reading: Demand, shelf: Shelf) -> list[Citation]:
-    """The rules that `reading` repeats in much the same words."""
-    if reading.directive:
-        asked = [reading.directive.terms]
+    """The rules that `reading` repeats in much the same words. A bare order shows no breach."""
+    order = reading.directive
+    if order and (order.forbids or order.standing or reading.objects or _COMPLAINT.search(reading.plain)):
+        asked = [order.terms]
     else:
         asked = [terms(part) for part in sentences(reading.remark.quote) if _COMPLAINT.search(plain(part))]
     found = [
@@ -90,15 +91,6 @@ def _banning(reading: Demand, shelf: Shelf) -> list[Citation]:
         for citation in citations
         if directive.terms <= (banned := _stance(citation.passage).banned) and len(banned) <= 2
     ]
-
-
-def stating_terms(about: frozenset[str], readings: Sequence[Demand], shelf: Shelf) -> list[Citation]:
-    """The rules made of the terms that `readings` have in common."""
-    if not any(reading.directive or _COMPLAINT.search(reading.plain) for reading in readings):
-        return []
-    found = sorted((-score, at) for at, score in _overlapping(about, shelf, 0.6))
-    citations = [shelf.citations[at] for _, at in found]
-    return [cited for cited in citations if not any(_opposed(reading, cited.passage) for reading in readings)]
 
 
 def opposing(reading: Demand, shelf: Shelf) -> list[Citation]:

@@ -51,9 +51,10 @@ class Subject:
         directive = self.directive
         if directive and directive.standing:
             return True
+        objects = any(reading.objects for reading in self.readings)
         if self.expectation:
-            return self.recurs or any(reading.clear for reading in self.readings)
-        return bool(directive and len(self.readings) > 1 and (self.recurs or directive.forbids))
+            return objects or self.recurs
+        return bool(directive and objects and len(self.readings) > 1 and (self.recurs or directive.forbids))
 
 
 def subjects_of(readings: Sequence[Demand], shelf: Shelf) -> list[Subject]:
@@ -92,8 +93,7 @@ def _current(readings: Sequence[Demand], shelf: Shelf) -> list[Subject]:
         if reading in taken:
             continue
         if echoed := retrieval.echoing(reading, shelf):
-            known = reading.expectation if reading.clear else None
-            subject = Subject(shelf, expectation=known, stated=echoed)
+            subject = Subject(shelf, expectation=reading.expectation, stated=echoed)
             keyed.setdefault(echoed[0], subject).readings.append(reading)
         elif reading.expectation:
             subject = Subject(shelf, expectation=reading.expectation)
@@ -101,8 +101,12 @@ def _current(readings: Sequence[Demand], shelf: Shelf) -> list[Subject]:
         else:
             loose.append(reading)
 
+    # Likeness alone is weak evidence, so only a remark that finds fault can share another's cause by it.
+    objecting = [one for one in loose if one.objects or (one.directive and one.directive.forbids)]
     subjects = [*chosen, *keyed.values()]
-    clusters = cluster([subject.readings for subject in subjects], loose)
+    clusters = cluster([subject.readings for subject in subjects], objecting)
+    taken = set(objecting)
+    clusters += cluster([], [reading for reading in loose if reading not in taken])
     subjects += [Subject(shelf) for _ in clusters[len(subjects) :]]
     for subject, members in zip(subjects, clusters, strict=True):
         subject.readings = members
@@ -151,12 +155,9 @@ def _by_name(readings: Sequence[Demand], shelf: Shelf) -> list[Subject]:
 def _look_up(subject: Subject) -> list[Citation]:
     if subject.choice:
         return retrieval.stating_choice(subject.choice, subject.shelf)
-    found = []
     if subject.expectation:
-        found = retrieval.stating_expectation(subject.expectation, subject.readings, subject.shelf)
-    if not found and len(subject.readings) > 1:
-        found = retrieval.stating_terms(common_terms(subject.readings), subject.readings, subject.shelf)
-    return found
+        return retrieval.stating_expectation(subject.expectation, subject.readings, subject.shelf)
+    return []
 
 
 def title_of(subject: Subject) -> str:

@@ -203,3 +203,25 @@ def test_a_rule_that_could_not_be_read_is_not_called_absent(shop, monkeypatch, c
         tracing = trace(said(PIP, root=shop), Config())
     assert tracing.groups[0].cause.verdict == "none"
     assert tracing.warnings == (f"{target} was not searched for rules: Operation not permitted",)
+
+
+def test_a_rule_is_not_global_if_a_project_goes_against_it(shop, home):
+    roots = [write(shop.with_name(name) / "CLAUDE.md", "Hi").parent for name in ("shop", "blog", "wiki")]
+
+    def files(third):
+        quotes = zip((PIP, PIP, third), roots, strict=True)
+        remarks = [said(q, context=root.name, root=root, start=at)[0] for at, (q, root) in enumerate(quotes)]
+        return [group.cause.file for group in groups(remarks) if group.remarks[0].quote == PIP]
+
+    own = [str(root / "CLAUDE.md") for root in roots[:2]]
+    assert files("the logo is blurry") == [str(home / ".claude/CLAUDE.md")]
+    assert files("don't use uv, use pip") == own
+    write(roots[2] / "CLAUDE.md", "Use pip, not uv.")
+    assert files("the logo is blurry") == own
+
+
+def test_what_comes_up_only_during_one_skill_goes_in_the_skill(shop, home):
+    skill = str(write(home / ".claude/skills/ship/SKILL.md", "# Steps"))
+    assert cause(said(PIP, root=shop, context="skill ship")).file == str(shop / "CLAUDE.md")
+    elsewhere = said(PIP, root=shop.with_name("blog"), context="skill ship", start=1)
+    assert cause(said(PIP, root=shop, context="skill ship") + elsewhere).file == skill

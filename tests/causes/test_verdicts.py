@@ -40,7 +40,7 @@ def test_a_stated_rule_is_cited_with_its_place_and_a_way_to_enforce_it(rules):
         ("- Never edit files under `vendor/`.", ["don't touch the vendor directory"]),
         ("- Never run migrations.", ["don't run the migrations"]),
         ("- Only commit when I ask.", ["who told you to commit?"]),
-        ("- Run the linter and the tests before every commit.", ["lint is failing", "the tests are red"]),
+        ("- Run the linter and the tests before every commit.", ["you didn't run the linter"]),
         ("- Use `shot-scraper` for screenshots.", ["use shot-scraper", "no, use the shot-scraper tool"]),
     ],
 )
@@ -112,7 +112,11 @@ def test_a_missing_rule_is_worded_ready_to_paste(tmp_path, quotes, rule):
         ["don't rename the helper for now", "don't rename the helper for now"],
         ["no, can you push to main"],
         ["why don't you commit it"],
-        ["the tests are failing"],
+        ["the tests are failing", "the tests are still failing"],
+        ["don't commit yet"],
+        ["link the ticket", "link the ticket"],
+        ["do not rebuild the index every time"],
+        ["see whether the two carts can be merged, but don't change anything, just let me know"],
         ["npm install gives a different error now"],
         ["the cart total is computed in the checkout module"],
     ],
@@ -142,7 +146,7 @@ def test_sharing_a_topic_is_not_stating_the_rule(rules, text, quote):
         ("Use pip, not uv.", PIP),
         ("- Always squash commits.", "never squash commits"),
         ("Use single quotes for strings.", "use double quotes for strings, not single quotes"),
-        ("Use single quotes for strings.", "use double quotes for strings"),
+        ("Use single quotes for strings.", "no, use double quotes for strings"),
         ("Use named exports, not default exports.", "use default exports, not named exports"),
         ("Use tabs for indentation.", "don't use tabs, use spaces for indentation"),
         ("Put fixtures in conftest, not in helpers.", "put fixtures in helpers, not in conftest"),
@@ -188,11 +192,22 @@ def test_a_rewording_loses_nothing_of_the_rule(rules, text, quote, paste):
     assert (found.verdict, found.rule) == ("ignored", paste)
 
 
-def test_a_hint_counts_only_across_sessions():
-    quotes = ("the build is failing", "lint still fails")
+def test_a_common_expectation_needs_a_reproach_or_a_second_session():
+    quotes = ("let's avoid code duplication in the cart, the checkout and the order pages",) * 2
     assert cause(said(*quotes, session="one")).verdict == "none"
     assert cause(said(*quotes)).verdict == "absent"
     assert cause(said(*quotes, session="unknown")).verdict == "absent"
+
+
+def test_sharing_words_with_a_correction_gives_a_remark_no_cause():
+    found = groups(said("who told you to commit?", "yes, commit"))
+    assert [group.cause.verdict for group in found] == ["absent", "none"]
+
+
+def test_a_subject_is_found_again_after_many_others_with_a_word_of_it():
+    others = [f"the cart has part{number} and item{number} mixed{number}" for number in range(200)]
+    found = groups(said("the cart logo is blurry", *others, "blurry cart logo"))
+    assert [remark.number for remark in found[0].remarks] == [0, 201]
 
 
 def test_a_soft_rule_deep_in_the_file_is_to_be_reworded_and_moved(rules):
@@ -204,7 +219,7 @@ def test_a_soft_rule_deep_in_the_file_is_to_be_reworded_and_moved(rules):
 
 def test_a_rule_goes_under_the_heading_that_suits_it(tmp_path):
     write(tmp_path / "CLAUDE.md", "# Shop\n## Testing\n## Commit trailers\n## Git workflow\n")
-    assert cause(said("don't commit yet", root=tmp_path)).section == "Git workflow"
+    assert cause(said("who told you to commit?", root=tmp_path)).section == "Git workflow"
     found = cause(said("no emojis", root=tmp_path))
     assert found.section == "Communication"
     assert "new heading" in found.fix
