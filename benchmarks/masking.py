@@ -21,6 +21,7 @@ REPEATED = (
     *("eyJhbGciOi-", "-----BEGIN PRIVATE KEY ", "PRIVATE KEY -----BEGIN ", "SG.aaaaaaaaaaaaaaaa-", "Bearer "),
     *("key", "key=", "key: ", 'key="\\', "key=a,", "password=$", "pass_", "key     ", "token=a.", "key=/"),
     *("://a:", "://a:b@", "curl ", "curl -u ", "mysql -p-", "Authorization:", "Cookie: a", "\x1b[1;"),
+    "token=a" + ".A_B" * 45 + "!! ",
 )
 
 

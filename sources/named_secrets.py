@@ -71,7 +71,7 @@ _REFERENCE = re.compile(
 )
 _CODE = re.compile(
     r"[!&*@]?[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)*[(\[{]"
-    r"|[a-z_][A-Za-z_]*(?:\??\.(?:[A-Za-z_]+\d?|[A-Z\d]+_[A-Z\d_]+))+\W?$"
+    r"|[a-z_][A-Za-z_]*(?>\??\.(?:[A-Z\d]+_[A-Z\d_]+\b|[A-Za-z_]+\d?))+\W?$"
 )
 _MENTIONS_PASSWORD = re.compile(r"(?i)passw|pwd")
 _NO_VALUE = re.compile(
