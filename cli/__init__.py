@@ -1,6 +1,7 @@
 """The `debriefd` command."""
 
 import io
+import os
 import sys
 
 
@@ -10,6 +11,12 @@ def main() -> None:
         from debriefd.daemon.delivery.hook import answer
 
         answer(sys.argv[1])
+    elif sys.getfilesystemencoding() != "utf-8":
+        from debriefd.daemon.installation import command
+
+        # The agents name files in UTF-8 whatever the locale, and Python can switch to that only as it starts.
+        utf8 = {"PYTHONUTF8": "1", "PYTHONIOENCODING": sys.getfilesystemencoding()}
+        os.execve(sys.executable, [*command(), *sys.argv[1:]], os.environ | utf8)
     else:
         from debriefd.cli.group import debriefd
 

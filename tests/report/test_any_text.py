@@ -92,3 +92,6 @@ def test_every_command_works_in_a_narrow_locale_and_json_is_utf8(home, locale):
         if "--json" in command and command != ONCE:
             json.loads(done.stdout.decode("utf-8"))
     assert all(words in shown[command].decode("utf-8") for command in on_one_session(path))
+    assert (
+        f"shop{words} is not in a git repository".encode() in shown["timeline", "--session", path, "--full"]
+    )
