@@ -222,7 +222,9 @@ class Verdicts:
                 " WHERE session = ? GROUP BY session",
                 (session,),
             )
-            self._db.execute("DELETE FROM sessions WHERE id = ?", (session,))
+            # Another program's entry may name the session by the start of its id.
+            names = [(session[:length],) for length in range(min(8, len(session)), len(session) + 1)]
+            self._db.executemany("DELETE FROM sessions WHERE id = ?", names)
             self._db.execute(
                 "DELETE FROM texts WHERE digest NOT IN (SELECT text FROM files WHERE text NOTNULL)"
             )

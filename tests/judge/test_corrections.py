@@ -159,9 +159,22 @@ def test_retention_removes_what_was_kept_with_no_daemon(home, server, judge, tal
 
 
 def test_the_words_of_what_was_no_correction_are_not_kept(server, talk):
-    talk("now the sales tax")
+    talk("now the sales tax", "go ahead")
     reflected()
     assert b"sales tax" not in kept_bytes()
+    assert b"go ahead" not in kept_bytes()
+
+
+def test_with_triggers_off_only_what_the_log_holds_is_judged(home, server, judge, talk):
+    judge.corrections = {QUIET: {}, LOUD: {}}
+    talk(QUIET)
+    write_log(line(LOUD))
+    write_config(home, server.config() + "[triggers]\nenabled = false\n")
+    reflected()
+    assert (messages_in(server.requests), len(logged())) == ([LOUD], 1)
+    write_config(home, server.config())
+    reflected()
+    assert len(logged()) == 2
 
 
 def test_with_no_model_no_message_is_kept(talk):

@@ -94,7 +94,10 @@ class _Run:
 
         labels = asker.answers(SCREENING)
         others = [c for c in self._cases if c.moment in labels and not is_correction(labels[c.moment])]
-        asker.kept.shorten(case.episode for case in others if case.episode.text and not case.entry)
+        waiting = set(self._unscreened())
+        asker.kept.shorten(
+            c.episode for c in self._cases if c.episode.text and not c.logged and c not in waiting
+        )
         if self._config.index.enabled:
             try:
                 index_errors(self._config, self._ledger, asker, shelved, self._now.date())

@@ -64,7 +64,7 @@ def gather(
     unwanted, listed, marks = Unwanted(config, ledger), list_sessions(config), kept.marks()
     named = {entry.session for entry in read_entries(config, ledger)} | set(marks if judge else ())
     recent = now.timestamp() - config.daemon.since.total_seconds()
-    settings = digest(repr((judge, config.daemon.exclude)))
+    settings = digest(repr((judge, config.daemon.exclude, config.triggers.enabled)))
     dropped, warnings = kept.dropped(), []
     with _stored(config) as (store, rows):
         everyone = [each.identity for each in listed] + [row.identity for row in rows]
