@@ -9,6 +9,7 @@ from pathlib import Path
 from debriefd.daemon.config import Config
 from debriefd.daemon.sessions.listing import list_sessions
 from debriefd.daemon.sessions.loading import load_session
+from debriefd.daemon.sessions.worktrees import with_project_roots
 from debriefd.processors.faults.notes import notes_of
 from debriefd.processors.faults.recurrence import find_recurring
 
@@ -16,14 +17,14 @@ from debriefd.processors.faults.recurrence import find_recurring
 def main(home: Path) -> None:
     config = Config(roots={"claude": (home / ".claude/projects",), "codex": (home / ".codex",)})
     notes = [notes_of(load_session(each.entry.path, config)) for each in list_sessions(config, config.roots)]
-    faults = find_recurring(notes)
+    faults = find_recurring(with_project_roots(notes))
     for fault in faults:
         print(f"{fault.project}: {fault.rule}")
         for each in fault.sightings:
             seen = each.stumble
             print("", each.session.id[:8], seen.failed[:80], seen.error[:80], seen.worked[:80], sep="\t")
-    projects, stumbled = {each.root for each in notes}, sum(bool(each.stumbles) for each in notes)
-    print(f"{len(faults)} faults in {len(notes)} sessions of {len(projects)} projects; {stumbled} had a sign")
+    stumbled = sum(bool(each.stumbles) for each in notes)
+    print(f"{len(faults)} faults in {len(notes)} sessions; {stumbled} had a sign")
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ def _cause(fault: Recurring, library: Library) -> Cause:
     cause = absent_cause(fault.rule, "tools", remarks, library.for_project(root, remarks, fault.project))
     if cause.file and os.path.isdir(root):
         return cause
-    fix = f"Add this line to the instructions of {fault.project}. They could not be read here ({root})."
+    fix = f"Add this line to the instructions of {fault.project}, which could not be read here."
     return Cause("absent", fix=fix, rule=f"- {fault.rule}")
 
 

@@ -17,6 +17,7 @@ from debriefd.daemon.sessions.archive import kept_session
 from debriefd.daemon.sessions.exclusion import Unwanted
 from debriefd.daemon.sessions.listing import list_sessions
 from debriefd.daemon.sessions.loading import load_session
+from debriefd.daemon.sessions.worktrees import with_project_roots
 from debriefd.daemon.storage.fingerprint import fingerprint
 from debriefd.daemon.storage.journal import Damaged
 from debriefd.daemon.storage.ledger import Ledger
@@ -58,7 +59,7 @@ class Notebook:
     def sessions(self, ledger: Ledger) -> list[SessionNotes]:
         """Those that are neither forgotten nor excluded."""
         unwanted = Unwanted(self._config, ledger)
-        kept = self.everything
+        kept = with_project_roots(self.everything)
         return [each for each in kept if _identity(each) not in unwanted and not unwanted.excludes(each.root)]
 
     def catch_up(

@@ -47,6 +47,11 @@ def guess_root(folder: str) -> str:
     return _guess(folder)[1]
 
 
+def is_tool_worktree(root: str) -> bool:
+    """Whether a project's root is only a worktree that names it: its repository was not found."""
+    return bool(_guess(root)[0])
+
+
 def worktree_of(folder: str) -> str | None:
     """The top of the git worktree that holds `folder`. A home folder kept in git does not count."""
     if not os.path.isabs(folder) or not os.path.isdir(folder):

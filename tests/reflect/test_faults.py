@@ -1,6 +1,7 @@
 """Recurring faults, from transcripts to the report, `triage` and the night."""
 
 import os
+import shutil
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -60,6 +61,14 @@ def test_the_line_goes_in_the_file_that_the_agent_reads(transcripts, shop):
     assert reflected()["faults"][0]["file"] == str(shop / "AGENTS.md")
 
 
+def test_deleted_worktrees_count_as_their_project(home, shop):
+    for number in (1, 2, 3):
+        stumbling(number, home / f".codex/worktrees/{number}abc/shop").write(home)
+    assert [(each["project"], each["file"]) for each in reflected()["faults"]] == [("shop", None)]
+    session(4, shop).bash("ls").write(home)
+    assert reflected()["faults"][0]["file"] == str(shop / "CLAUDE.md")
+
+
 def test_only_a_changed_session_is_read_again(home, transcripts, shop, monkeypatch):
     first = reflected()["faults"]
     read, load = [], notes.load_session
@@ -75,6 +84,17 @@ def test_it_outlives_the_transcripts(transcripts, seen_by):
     for path in transcripts:
         path.unlink()
     assert len(reflected()["faults"][0]["sessions"]) == 3
+
+
+def test_the_faults_labelled_true_in_the_corpus_are_named(home, corpus, corpus_home):
+    rows = [line.split("\t") for line in (corpus / "signals.tsv").read_text().splitlines()]
+    true = [corpus_home / row[0] for row in rows if row[2:] == ["env_fault_3_sessions", "yes"]]
+    for path in true:
+        shutil.copytree(path.parent, home / ".claude/projects" / path.parent.name)
+    write_config(home, '[daemon]\nsince = "all"\n')
+    named = {session for fault in reflected()["faults"] for session in fault["sessions"]}
+    assert true
+    assert {path.stem for path in true} <= named
 
 
 def test_damaged_notes_are_taken_again(transcripts):
