@@ -29,6 +29,8 @@ _HARMLESS = {
 }
 _OURS = tuple(f"debriefd.{package}." for package in PICKLED)
 _compress = zstandard.ZstdCompressor(write_checksum=True).compress
+# The journal is most of the store, and is kept for years.
+_compress_well = zstandard.ZstdCompressor(level=9, write_checksum=True).compress
 _decompress = zstandard.ZstdDecompressor().decompress
 
 
@@ -39,7 +41,7 @@ class Damaged(Exception):
 def pack_events(events: Sequence[Event]) -> bytes:
     rows = [_ROW[type(event)](event) for event in events]
     columns = {name: _COLUMNS[name] for name in sorted({row[0] for row in rows})}
-    return _compress(orjson.dumps({"columns": columns, "rows": rows}))
+    return _compress_well(orjson.dumps({"columns": columns, "rows": rows}))
 
 
 def unpack_events(data: bytes) -> list[Event]:
