@@ -1,7 +1,7 @@
 """Puts back what a transcript has lost since it was read: by truncation, a stale copy or a rewind."""
 
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -27,7 +27,7 @@ def restore(earlier: list[Event], current: list[Event]) -> list[Event]:
         # What went with the last event in common, such as its usage, stays beside it.
         while index < len(current) and _name(current[index]) in known and not _is_said(current[index]):
             index += 1
-        following = next(filter(_is_said, current[index:]), None)
+        following = next((current[n] for n in range(index, len(current)) if _is_said(current[n])), None)
         if after and following and _name(following) not in known:
             stretch.append(Rewind(following.key, following.time, following.line, following.offset))
         inserts.setdefault(index, []).extend(stretch)
@@ -46,20 +46,27 @@ def _is_said(event: Event) -> bool:
     return isinstance(event, _CONVERSATION)
 
 
-def _words(events: Iterable[Event]) -> set[tuple[str, str]]:
-    return {(event.tag, event.text) for event in events if isinstance(event, _SPOKEN)}
+def _forms(event: Event) -> set[tuple[str, str]]:
+    """What may stay the same when a client writes an event anew."""
+    return {(event.tag, event.key), (event.tag, getattr(event, "text", "") or event.key)}
 
 
 def _lost_stretches(earlier: list[Event], current: list[Event]) -> Iterator[tuple[Event | None, list[Event]]]:
     """Each with the last event before it that both have."""
     known = set(map(_name, earlier))
     new = [event for event in current if _is_said(event) and _name(event) not in known]
-    new_times, new_words = sorted(event.time for event in new), _words(new)
+    new_times = sorted(event.time for event in new)
+    new_forms = {form for event in new for form in _forms(event)}
     for after, stretch in _missing_stretches(earlier, set(map(_name, current))):
-        if _words(stretch) <= new_words:
-            continue
         times = [event.time for event in stretch if _is_said(event)]
-        if bisect_left(new_times, min(times)) == bisect_left(new_times, f"{max(times)}~"):
+        is_rewritten = new and all(
+            _forms(event) & new_forms for event in stretch if isinstance(event, _SPOKEN)
+        )
+        if (
+            times
+            and not is_rewritten
+            and bisect_left(new_times, min(times)) == bisect_right(new_times, max(times))
+        ):
             yield after, stretch
 
 

@@ -40,7 +40,7 @@ def rewrite(daemon, path, lines):
     os.utime(path, (daemon.clock.now,) * 2)
 
 
-@pytest.mark.parametrize("left", [0, 1, 4, 5])
+@pytest.mark.parametrize("left", [0, 1, 4, -4])
 @pytest.mark.parametrize("restart", ["no", "yes", "with other settings"])
 def test_a_transcript_that_is_cut_short_erases_nothing_and_doubles_nothing_when_it_is_back(
     daemon, home, left, restart
@@ -109,6 +109,22 @@ def test_a_reverted_opencode_session_goes_on(daemon, home):
         session.user("Lint instead")
         session.respond(opencode.bash("make lint"))
         assert counts(daemon.idle(), "opencode", session.id)["bashCmds"] == ["make", "make test", "make lint"]
+
+
+def test_a_reply_that_was_written_up_unfinished_is_not_kept_beside_the_finished_one(daemon, home):
+    root = home / ".local/share/opencode"
+    root.mkdir(parents=True)
+    with closing(opencode.V1(root)) as database:
+        session = database.session()
+        session.user("Build it")
+        running = opencode.tool("bash", status="running", command="make")
+        message = session.respond("I will bu", running, finish=False)
+        daemon.restart(since=FOREVER).idle()
+        session.part(message, 1, text="I will build it.")
+        session.end_call(message, 2, running)
+        session.finish(message)
+        assert counts(daemon.idle(), "opencode", session.id)["turnLens"] == [1]
+        assert daemon.sql("SELECT count(*) FROM editions") == [(0,)]
 
 
 def test_a_migration_doubles_nothing(daemon, home):
