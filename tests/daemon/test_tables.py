@@ -1,6 +1,7 @@
 """The plain tables: sessions, usage and findings."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +42,14 @@ def test_a_live_session_has_its_rows_before_it_is_written_up(daemon, home):
         (3, 1, 603),
     ]
     assert findings(daemon) == {(SESSION, "failure", 1), (SESSION, "interruption", 1)}
+
+
+def test_the_documented_query_counts_a_sub_agent_whose_session_was_never_seen(daemon, home):
+    Transcript().user("Fix it").say("Done.").write(home)
+    Transcript("unseen").child("Find the tests").say("None.").write(home)
+    page = (Path(__file__).parents[2] / "docs/formats.md").read_text()
+    query = page.partition("```sql")[2].partition("```")[0]
+    assert daemon.work().sql(query) == [(None, "test", "2026-07-10", 5), ("shop", "test", "2026-07-10", 5)]
 
 
 def test_the_rows_do_not_depend_on_how_the_lines_came(daemon, home):
