@@ -124,6 +124,7 @@ def test_on_a_simulated_mac_the_stub_that_opens_a_dialog_is_run_only_with_the_to
     monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}" if other_git else str(folder))
     monkeypatch.setattr("sys.platform", "darwin")
     monkeypatch.setattr("debriefd.daemon.repo.git._APPLES_STUB", str(stub))
+    _has_xcode_tools.cache_clear()
     request.addfinalizer(_has_xcode_tools.cache_clear)
     assert [bool(traced(shop).added) for _ in range(2)] == [dated, dated]
     assert calls.read_text().split() == ["check", *["stub"] * stub_runs]
