@@ -3,6 +3,7 @@
 python -m benchmarks.crashes [ROUNDS] [SEED]
 """
 
+import json
 import os
 import random
 import shutil
@@ -15,11 +16,12 @@ from typing import Any
 
 import yaml
 
-from benchmarks.homes import environment, story
+from benchmarks.homes import Transcript, ask, environment, story
 from debriefd.daemon import installation
 
 _CONFIG = "[index]\nmin_bytes = 0\n[reflection]\nnightly = false\n[notify]\ndesktop = false\n"
 _SESSIONS_A_ROUND = 2
+_TOLD = "told.jsonl"
 
 
 def crash_and_compare(home: Path, rounds: int, seed: int) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -27,6 +29,7 @@ def crash_and_compare(home: Path, rounds: int, seed: int) -> tuple[dict[str, Any
 
     When a session goes idle can change what is concluded, so both runs have the same idle points:
     a transcript is dated a day back when its last byte is written, and is never idle before.
+    A kill can lose a notification, so the waits that were told are compared with each of them once.
     """
     choose = random.Random(seed)
     (home / ".config/debriefd").mkdir(parents=True)
@@ -44,6 +47,10 @@ def crash_and_compare(home: Path, rounds: int, seed: int) -> tuple[dict[str, Any
             os.utime(path, (time.time() - 86400,) * 2)
 
     for round in range(rounds):
+        # One wait is due as the daemon starts, and one comes due while it runs, or after it is killed.
+        for early in (150, 121):
+            waiting = Transcript(f"wait-{round:05}-{early}", start=time.time() - early - 1)
+            ask(waiting.user("Add the tax"), f"Is it {waiting.session}?").write(home)
         for number in range(round * _SESSIONS_A_ROUND, (round + 1) * _SESSIONS_A_ROUND):
             session = story(seed + number, session=f"session-{number:05}", start=1.78e9 + number * 1000)
             growing[session.path(home)] = b"".join(session.lines())
@@ -57,15 +64,18 @@ def crash_and_compare(home: Path, rounds: int, seed: int) -> tuple[dict[str, Any
     for path in list(growing):
         grow(path, len(growing[path]))
     crashed = _finish(home)
+    told = [
+        line["session"] for line in map(json.loads, (home / _TOLD).read_text().splitlines()) if "need" in line
+    ]
     for folder in (".local", ".claude/reflection", ".claude/session-analysis"):
         shutil.rmtree(home / folder)
-    return crashed, _finish(home)
+    return crashed | {"waits told": sorted(told)}, _finish(home) | {"waits told": sorted(set(told))}
 
 
 def _run(home: Path, *flags: str) -> "subprocess.Popen[bytes]":
-    return subprocess.Popen(
-        [*installation.command(), "run", *flags], env=environment(home), stderr=subprocess.DEVNULL
-    )
+    with (home / _TOLD).open("ab") as told:
+        command = [*installation.command(), "run", "--json", *flags]
+        return subprocess.Popen(command, env=environment(home), stdout=told, stderr=subprocess.DEVNULL)
 
 
 def _finish(home: Path) -> dict[str, Any]:

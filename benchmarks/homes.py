@@ -8,9 +8,11 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.claude import Transcript
+from support.daemon import Stepped
 from support.stories import act, story
+from support.waits import ask
 
-__all__ = ["Transcript", "environment", "sized_session", "story"]
+__all__ = ["Stepped", "Transcript", "ask", "environment", "sized_session", "story"]
 
 _CODE = Path(os.__file__).read_text(encoding="utf-8")
 

@@ -7,7 +7,7 @@ import click
 
 
 def duration(ctx: click.Context, parameter: click.Parameter, value: str | None) -> timedelta | None:
-    from debriefd.daemon.config.sections import parse_duration
+    from debriefd.processors.durations import parse_duration
 
     try:
         return None if value is None else parse_duration(value)

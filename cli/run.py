@@ -72,7 +72,7 @@ def command(
         courier = Courier(config.notify, health)
         stack.callback(courier.close, 20 if once else 2)
         echo = _print_line if as_json else None
-        daemon = Daemon(config, courier.show, echo=echo, crashed=crashed, health=health)
+        daemon = Daemon(config, courier, echo=echo, crashed=crashed, health=health)
         stack.callback(daemon.close)
         if once:
             _catch_up(daemon)

@@ -49,8 +49,8 @@ def install(only_print: bool, platform: str | None) -> None:
 
 def _plan(config: "Config") -> str:
     from debriefd.daemon.config.destinations import output_paths
-    from debriefd.daemon.config.sections import FOREVER, show_duration
     from debriefd.daemon.follow.catalog import roots_of
+    from debriefd.processors.durations import FOREVER, show_duration
 
     since = config.daemon.since
     history = "all history" if since >= FOREVER else f"the last {show_duration(since)} of history"

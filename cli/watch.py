@@ -7,9 +7,9 @@ import click
 
 @click.command("watch")
 def command() -> None:
-    """Show the active sessions and their proven findings, live. Ctrl-C ends it.
+    """Show which sessions work and which need you, with their proven findings, live.
 
-    When the output is not a terminal, it is printed once.
+    Ctrl-C ends it. When the output is not a terminal, it is printed once.
 
     \b
     Example:
@@ -31,10 +31,10 @@ def command() -> None:
         now, sessions = time.time(), []
         if store := StoreReader.open(config.data_dir):
             with store:
-                sessions = active_sessions(store, now - config.daemon.idle_after.total_seconds())
+                sessions = active_sessions(config, store, now)
         running = running_pid(config.data_dir) is not None
-        # A session takes at least three lines, so there is no use in laying more out.
-        surplus = max(0, len(sessions) - (console.height // 3 or 1))
+        # A session takes at least four lines, so there is no use in laying more out.
+        surplus = max(0, len(sessions) - (console.height // 4 or 1))
         for hidden in range(surplus, len(sessions) or 1):
             shown = render_watch(sessions, running, now, hidden)
             if len(console.render_lines(shown)) <= console.height:

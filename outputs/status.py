@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from debriefd.outputs.phrasing import clock
 from debriefd.outputs.session.report import duration
+from debriefd.outputs.waits import wait_in_words
 from debriefd.processors.base import Facts
+from debriefd.processors.states.standing import Standing
 from debriefd.sources.text import epoch, one_line
 
 if TYPE_CHECKING:
@@ -13,6 +16,8 @@ if TYPE_CHECKING:
 
 _SHOWN = 10
 _YEAR_2100 = 4.1e9
+_NO_WAIT = dict.fromkeys(("need", "detail", "resets"))
+_COLOURS = {"waiting": "bold yellow", "stopped": "bold red", "finished": "green", "working": "dim"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +27,14 @@ class ActiveSession:
     facts: Facts
     active: float
     alerts: list[dict[str, Any]]
+
+    def as_json(self) -> dict[str, Any]:
+        facts, standing = self.facts, self.facts.standing
+        who = {"agent": self.agent, "session": self.id, "project": facts.project, "branch": facts.branch}
+        wait = standing.wait.as_json() if standing.wait and standing.state != "working" else _NO_WAIT
+        return (
+            who | {"title": facts.title, "state": standing.state} | wait | {"since": standing.since or None}
+        )
 
 
 def _local(seconds: float) -> str:
@@ -46,14 +59,20 @@ def render_status(status: dict[str, Any]) -> str:
         daemon = f"running, pid {status['pid']}" + (
             f", since {when('started', '')}" if status["started"] else ""
         )
+    backlog = f"{status['backlog']:,} transcripts" if status["backlog"] else "none"
+    if status["older"]:
+        backlog += f"; {status['older']:,} older than daemon.since are unread (`debriefd run --since all`)"
+    no_night = "never (off)" if status["running"] else "none while no daemon runs"
+    needing = sum(each["state"] in ("waiting", "stopped") for each in status["states"])
     rows = {
         "Daemon": daemon,
-        "Sessions": f"{_totals(status['sessions'])}, {status['active']} active",
-        "Backlog": f"{status['backlog']:,} transcripts" if status["backlog"] else "none",
+        "Sessions": f"{_totals(status['sessions'])}, {status['active']} active"
+        + (f", {needing} waiting for you (`debriefd watch`)" if needing else ""),
+        "Backlog": backlog,
         "Skipped records": _totals(status["skipped"]),
         "Unknown records": _totals(status["unknown"]),
         "Waiting outputs": _totals(status["waiting"]),
-        "Nightly run": f"last {when('last_nightly', 'never')}, next {when('next_nightly', 'never (off)')}",
+        "Nightly run": f"last {when('last_nightly', 'never')}, next {when('next_nightly', no_night)}",
     }
     if status["muted_until"]:
         rows["Muted"] = mute_ends(epoch(status["muted_until"]))
@@ -63,6 +82,15 @@ def render_status(status: dict[str, Any]) -> str:
     if len(problems) > _SHOWN:
         lines.append(f"{'':<17}and {len(problems) - _SHOWN} more; see `debriefd status --json`")
     return "\n".join(lines)
+
+
+def _state(standing: Standing, now: float) -> list[str | tuple[str, str]]:
+    state, wait = (f"{standing.state:<9}", _COLOURS[standing.state]), standing.wait
+    since = f"since {clock(standing.since)}" if standing.since else ""
+    if not wait or standing.state == "working":
+        return [state, since]
+    words = "" if wait.need == "reply" else wait_in_words(wait, now)
+    return [state, " · ".join(filter(None, (since, words, one_line(wait.detail, 160))))]
 
 
 def render_watch(
@@ -86,6 +114,7 @@ def render_watch(
         parts += [
             Text(),
             Text.assemble((place, "bold"), "  ", facts.title, no_wrap=True, overflow="ellipsis"),
+            Text.assemble(*_state(facts.standing, now), no_wrap=True, overflow="ellipsis"),
             Text(f"{session.agent} {one_line(session.id[:13], 13)} · {progress}", "dim"),
         ]
         for alert in session.alerts:

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from debriefd.processors.changes import Changes
 from debriefd.processors.outcomes import Alert, Correction, SessionError
+from debriefd.processors.states.standing import Standing, Tick
 from debriefd.sources.events import (
     AgentReport,
     Call,
+    Event,
     Notice,
     Reply,
     Result,
@@ -43,6 +45,11 @@ class Facts:
     """How many of the calls may have changed something, for a sub-agent's parent to see."""
     broken: list[str] = field(default_factory=list)
     """A sentence for each processor that raised, and was left out from then on."""
+    standing: Standing = field(default_factory=Standing)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.standing, dict):
+            self.standing = Standing(**self.standing)
 
 
 @dataclass(slots=True)
@@ -82,6 +89,12 @@ class Processor:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "scope"}
+
+    def on_event(self, event: Event) -> None:
+        """Any event, before its own hook."""
+
+    def on_tick(self, tick: Tick) -> None:
+        """The daemon has read all that there is, or a deadline has come. One-shot commands send none."""
 
     def on_user(self, message: UserMessage) -> None: ...
 

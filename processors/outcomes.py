@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
+from debriefd.processors.states.standing import Wait
+
 Severity = Literal["WARN", "INFO"]
 Certainty = Literal["proven", "hypothesis"]
 
@@ -27,6 +29,7 @@ class Alert:
     """Of the event that proved it."""
     time: str
     finding: Finding
+    wait: Wait | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,8 @@ from debriefd.processors.outcomes import Alert, Conclusions, Correction, Session
 from debriefd.processors.rules import RULES
 from debriefd.processors.rules.base import Rule
 from debriefd.processors.settings import Settings
+from debriefd.processors.states.attention import Attention
+from debriefd.processors.states.standing import Tick
 from debriefd.processors.taxonomy import ERROR_TYPES
 from debriefd.processors.triggers.detector import TriggerDetector
 from debriefd.sources.events import (
@@ -52,7 +54,7 @@ class PipelineState:
 def new_state(settings: Settings) -> PipelineState:
     rules = [rule for id, rule in RULES.items() if settings.rules.get(id, rule.Options()).enabled]
     triggers = [TriggerDetector] if settings.triggers.enabled else []
-    kinds: list[type[Processor]] = [*rules, *triggers, *ERROR_TYPES.values()]
+    kinds: list[type[Processor]] = [Attention, *rules, *triggers, *ERROR_TYPES.values()]
     return PipelineState([kind() for kind in kinds])
 
 
@@ -122,7 +124,9 @@ class Pipeline:
                 child = self._rows["threads"].get(event.thread) or Facts()
                 learn(child, event)
                 self._rows["threads"].put(event.thread, child)
-            elif type(event) is Call:
+                continue
+            tell("on_event", event)
+            if type(event) is Call:
                 learn(facts, event)
                 remember(state.unanswered, event.key, event, 100)
                 if state.turn and state.turn.number == event.turn and len(state.turn.calls) < 100:
@@ -158,6 +162,9 @@ class Pipeline:
                 note("context")
             else:
                 learn(facts, event)
+
+    def tick(self, tick: Tick) -> None:
+        self._tell("on_tick", tick)
 
     def _end_turn(self, time: str) -> None:
         turn, self.state.turn = self.state.turn, None

@@ -143,7 +143,8 @@ class Call(Event):
     label: str = ""
     """A sub-agent's type."""
     detail: str = ""
-    """For an edit of a JSON file, the text written. For a todo call, one `[status] item` a line."""
+    """For an edit of a JSON file, the text written. For a todo call, one `[status] item` a line.
+    For a question, one question a line."""
 
 
 @dataclass(slots=True)

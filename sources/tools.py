@@ -10,7 +10,7 @@ import orjson
 
 from debriefd.sources.events import Outcome, Result
 from debriefd.sources.secrets import mask
-from debriefd.sources.text import UNCUT, VALUE, clip, digest, label
+from debriefd.sources.text import UNCUT, VALUE, clip, digest, label, mapping, string
 
 _COSMETIC = frozenset({"description", "timeout", "timeout_ms", "justification", "yield_time_ms"})
 _COMMANDS = ("command", "cmd")
@@ -72,13 +72,20 @@ def edit_detail(targets: list[str], written: object) -> str:
     return ""
 
 
-def todo_detail(items: object, text_field: str) -> str:
+def question_detail(arguments: dict[str, Any]) -> str:
+    """`Call.detail` for a question tool that takes a list of `questions`."""
+    asked = arguments.get("questions")
+    texts = [string(mapping(each).get("question")) for each in asked] if isinstance(asked, list) else []
+    return clip("\n".join(" ".join(text.split()) for text in texts), VALUE)
+
+
+def todo_detail(todos: object, text_field: str) -> str:
     """`Call.detail` for a todo list whose items have a `status` and their text in `text_field`."""
-    if not isinstance(items, list):
+    if not isinstance(todos, list):
         return ""
     lines = (
         f"[{item.get('status', 'pending')}] {' '.join(str(item.get(text_field, '')).split())}"
-        for item in items
+        for item in todos
         if isinstance(item, dict)
     )
     return clip("\n".join(lines), 2000)

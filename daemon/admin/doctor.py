@@ -208,7 +208,7 @@ def _daemon(config: Config) -> Iterator[Check]:
 def _notifications(config: Config) -> Iterator[Check]:
     if config.notify.desktop:
         try:
-            desktop.show(_TEST)
+            desktop.Desktop().show(_TEST)
         except desktop.NoDesktop as why:
             remedy = "Notices go to the log. Run a notification server such as dunst, or set notify.urls."
             yield Check("note", f"notifications: no desktop: {why}", remedy)

@@ -12,6 +12,7 @@ import orjson
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.notifier import NIGHTLY, muted_until
 from debriefd.daemon.errors import Problem
+from debriefd.daemon.follow.catalog import roots_of
 from debriefd.daemon.follow.daemon import STORE, running_pid
 from debriefd.daemon.follow.nightly import last_night
 from debriefd.daemon.reflect.nightly import next_run
@@ -19,9 +20,14 @@ from debriefd.daemon.storage import database
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.daemon.storage.records import facts_of, tally_of
 from debriefd.daemon.storage.store import StoreReader
+from debriefd.outputs.phrasing import plural
 from debriefd.outputs.status import ActiveSession
+from debriefd.sources.base import SourceError
+from debriefd.sources.registry import source_for
 from debriefd.sources.text import iso_time
 
+_STILL_SHOWN = {"waiting": 12 * 3600, "stopped": 12 * 3600, "finished": 3600, "working": 0}
+"""Seconds for which an idle session in each state is listed, in the order of the list."""
 _FULL = 1 << 17
 _OLD_LEDGER = "sessions that you forgot and log entries that you deleted can come back"
 _OLD_STORE = "it still holds sessions' text, which `forget` cannot reach"
@@ -42,6 +48,8 @@ def status_of(config: Config, now: float) -> dict[str, Any]:
         "started": iso_time(live["started"]) if live else None,
         "sessions": {},
         "active": 0,
+        "states": [],
+        "older": 0,
         "backlog": live.get("backlog", 0),
         "skipped": {},
         "unknown": {},
@@ -51,12 +59,16 @@ def status_of(config: Config, now: float) -> dict[str, Any]:
         "muted_until": iso_time(muted) if muted > now else None,
         "problems": problems,
     }
+    stored: set[str] = set()
     try:
         if store := StoreReader.open(config.data_dir):
             with store:
-                status |= _from_store(store, now - config.daemon.idle_after.total_seconds())
+                status |= _from_store(config, store, now)
+                problems |= _switched_off(store)
+                stored = {row.path for row in store.streams()}
     except (sqlite3.Error, Problem) as error:
         problems[STORE] = str(error)
+    status["older"] = _older(config, stored, now)
     last = ran = None
     try:
         if (config.data_dir / "ledger.db").exists():
@@ -66,7 +78,7 @@ def status_of(config: Config, now: float) -> dict[str, Any]:
         problems["ledger"] = str(error)
     if ran and ran["at"]:
         status["last_nightly"] = iso_time(ran["at"])
-    if config.reflection.nightly:
+    if config.reflection.nightly and pid is not None:
         upcoming = next_run(datetime.fromtimestamp(now).astimezone(), last, config.reflection.at)
         status["next_nightly"] = iso_time(upcoming.timestamp())
     # The daemon cannot leave word of a full disk on that disk.
@@ -85,7 +97,33 @@ def set_aside_files(config: Config) -> dict[str, str]:
     return found
 
 
-def _from_store(store: StoreReader, idle_before: float) -> dict[str, Any]:
+def _older(config: Config, stored: set[str], now: float) -> int:
+    """How many transcripts are left unread for their age."""
+    earliest, count = now - config.daemon.since.total_seconds(), 0
+    for root in roots_of(config):
+        with suppress(OSError, SourceError):
+            entries = source_for(root.agent).scan(root.folder, lambda *_: None)
+            count += sum(entry.mtime < earliest and entry.path not in stored for entry in entries)
+    return count
+
+
+def _switched_off(store: StoreReader) -> dict[str, str]:
+    """The processors that raised, each with the sessions in which it has been left out since."""
+    sessions: dict[str, list[str]] = {}
+    for row in store.sessions():
+        for sentence in facts_of(row).broken:
+            sessions.setdefault(sentence, []).append(row.name)
+    return {
+        f"processor {sentence.split()[0]}": (
+            f"{sentence} It is off in {plural(len(ids), 'session')}, such as {ids[-1]}"
+        )
+        for sentence, ids in sessions.items()
+    }
+
+
+def _from_store(config: Config, store: StoreReader, now: float) -> dict[str, Any]:
+    idle_before = now - config.daemon.idle_after.total_seconds()
+    active = active_sessions(config, store, now)
     sessions: Counter[str] = Counter()
     skipped: Counter[str] = Counter()
     unknown: Counter[str] = Counter()
@@ -100,21 +138,28 @@ def _from_store(store: StoreReader, idle_before: float) -> dict[str, Any]:
     letters = store.waiting()
     return {
         "sessions": dict(sessions),
-        "active": len(active_sessions(store, idle_before)),
+        "active": sum(session.active > idle_before for session in active),
+        "states": [session.as_json() for session in active],
         "skipped": dict(skipped),
         "unknown": dict(unknown),
         "waiting": {"reports": unwritten, "log": letters.get("log", 0), "index": letters.get("index", 0)},
     }
 
 
-def active_sessions(store: StoreReader, since: float) -> list[ActiveSession]:
-    """The sessions in which, or in whose sub-agents, something has happened lately. Newest first."""
+def active_sessions(config: Config, store: StoreReader, now: float) -> list[ActiveSession]:
+    """The sessions that are not idle, or that still wait. Those that need their user come first."""
+    idle_after = config.daemon.idle_after.total_seconds()
     found: dict[int, ActiveSession] = {}
-    for row in store.active_since(since):
+    for row in store.active_since(now - max(idle_after, *_STILL_SHOWN.values())):
         session = store.session_of(row)
-        if session and session.id not in found:
+        if session is None or session.id in found:
+            continue
+        facts = facts_of(session)
+        standing = facts.standing
+        still_shown = _STILL_SHOWN[standing.state] if standing.wait else 0
+        if now - row.active < max(idle_after, still_shown):
             latest = {alert["id"]: alert for alert in map(orjson.loads, store.alerts(session.id))}
             found[session.id] = ActiveSession(
-                session.agent, session.name, facts_of(session), row.active, list(latest.values())
+                session.agent, session.name, facts, row.active, list(latest.values())
             )
-    return list(found.values())
+    return sorted(found.values(), key=lambda each: list(_STILL_SHOWN).index(each.facts.standing.state))

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from debriefd.daemon.analysis.excerpt import Excerpt, excerpt_of
 from debriefd.daemon.analysis.review import excerpt_budget, review
 from debriefd.daemon.config import Config
-from debriefd.daemon.config.sections import show_duration
 from debriefd.daemon.delivery.error_index import append_sessions
 from debriefd.daemon.delivery.index_entries import IndexEntry, entry_for, root_of
 from debriefd.daemon.errors import Problem
@@ -23,6 +22,7 @@ from debriefd.outputs.index.analysis import Analysis, Summary
 from debriefd.outputs.index.document import writable
 from debriefd.outputs.phrasing import plural
 from debriefd.outputs.session.report import skipped
+from debriefd.processors.durations import show_duration
 from debriefd.processors.faults.notes import SessionNotes, notes_of
 from debriefd.processors.faults.recurrence import find_recurring
 from debriefd.processors.patterns import Pattern, find_patterns

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from debriefd.daemon.config.sections import FOREVER, parse_duration
+from debriefd.processors.durations import FOREVER, parse_duration
 from debriefd.processors.options import option
 
 

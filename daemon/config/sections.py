@@ -1,6 +1,5 @@
 """Builds a section's dataclass from TOML, naming whatever is wrong and what is allowed."""
 
-import re
 from dataclasses import fields
 from datetime import timedelta
 from pathlib import Path
@@ -8,32 +7,11 @@ from types import UnionType
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from debriefd.daemon.errors import Problem
+from debriefd.processors.durations import DURATION, parse_duration
 
 T = TypeVar("T")
 
-FOREVER = timedelta(days=365_000)
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
-_PART = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[dhms]) ?")
-_DURATION = 'a duration such as "45s", "10m", "1h30m" or "30d", or "all"'
 _NOUNS = {bool: "true or false", int: "a whole number", float: "a number", str: "a string"}
-
-
-def parse_duration(text: str) -> timedelta:
-    text = text.strip().lower()
-    if text in ("all", "forever"):
-        return FOREVER
-    if text != "0" and (not text or _PART.sub("", text)):
-        raise ValueError(f"{text!r} is not {_DURATION}")
-    seconds = sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
-    return timedelta(seconds=min(seconds, FOREVER.total_seconds()))
-
-
-def show_duration(duration: timedelta) -> str:
-    if duration >= FOREVER:
-        return "forever"
-    seconds = duration.total_seconds()
-    unit = next((unit for unit, size in _UNITS.items() if seconds >= size and seconds % size == 0), "s")
-    return f"{seconds / _UNITS[unit]:g}{unit}"
 
 
 def describe(kind: Any) -> str:
@@ -47,7 +25,7 @@ def describe(kind: Any) -> str:
         return f"a table, each value {describe(arguments[1])}"
     if origin is UnionType:
         return describe(arguments[0])
-    return {timedelta: _DURATION, Path: 'a path that is absolute or starts with "~"', **_NOUNS}[kind]
+    return {timedelta: DURATION, Path: 'a path that is absolute or starts with "~"', **_NOUNS}[kind]
 
 
 def check_keys(name: str, table: object, allowed: list[str]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from debriefd.daemon.config.notify import NotifySettings
 from debriefd.daemon.health import Health
 from debriefd.daemon.logs import logger
 from debriefd.outputs.notifications import desktop, urls
-from debriefd.outputs.notifications.wording import Message
+from debriefd.outputs.notifications.wording import Destination, Message
 
 _PAUSES = (2.0, 10.0, 60.0)
 _QUEUED = 20
@@ -20,25 +20,25 @@ _QUEUED = 20
 class _Route:
     """One destination. Its thread starts with its first message."""
 
-    def __init__(self, send: Callable[[Message], None]) -> None:
-        self._send = send
-        self._queue: queue.Queue[Message | None] = queue.Queue(_QUEUED)
+    def __init__(self) -> None:
+        self._queue: queue.Queue[tuple[Callable[[], None], str] | None] = queue.Queue(_QUEUED)
         self._thread = threading.Thread(target=self._run, daemon=True)
 
-    def put(self, message: Message) -> None:
+    def put(self, task: Callable[[], None], summary: str) -> None:
         if self._thread.ident is None:
             self._thread.start()
         try:
-            self._queue.put_nowait(message)
+            self._queue.put_nowait((task, summary))
         except queue.Full:
-            logger().warning(f"notification dropped, too many are waiting: {message.summary}")
+            logger().warning(f"notification dropped, too many are waiting: {summary}")
 
     def _run(self) -> None:
-        while message := self._queue.get():
+        while queued := self._queue.get():
+            task, summary = queued
             try:
-                self._send(message)
+                task()
             except Exception as error:  # The next message may fare better.
-                logger().error(f"notification not sent ({type(error).__name__}): {message.summary}")
+                logger().error(f"notification not sent ({type(error).__name__}): {summary}")
 
     def close(self, seconds: float) -> None:
         if self._thread.is_alive():
@@ -52,26 +52,30 @@ class Courier:
         self._settings, self._health, self._pauses = settings, health, pauses
         if settings.urls and not urls.installed():
             health.warn("notify.urls", urls.MISSING)
-        self._routes = [
-            _Route(self._to_desktop),
-            *(_Route(partial(self._to_url, url)) for url in settings.urls),
-        ]
+        self._desktop, self._desktop_route = desktop.Desktop(), _Route()
+        self._url_routes = {url: _Route() for url in settings.urls}
 
-    def show(self, message: Message) -> None:
-        for route in self._routes:
-            route.put(message)
+    def show(self, message: Message, to: Destination) -> None:
+        if to == "desktop":
+            self._desktop_route.put(partial(self._to_desktop, message), message.summary)
+        else:
+            for url, route in self._url_routes.items():
+                route.put(partial(self._to_url, url, message), message.summary)
+
+    def withdraw(self, tag: int) -> None:
+        self._desktop_route.put(partial(self._desktop.withdraw, tag), "a withdrawal")
 
     def close(self, seconds: float = 3) -> None:
         """Give what is on its way this long to arrive."""
         deadline = time.monotonic() + seconds
-        for route in self._routes:
+        for route in (self._desktop_route, *self._url_routes.values()):
             route.close(deadline - time.monotonic())
 
     def _to_desktop(self, message: Message) -> None:
         try:
             if not self._settings.desktop:
                 raise desktop.NoDesktop("desktop notifications are off")
-            desktop.show(message)
+            self._desktop.show(message)
         except desktop.NoDesktop as why:
             logger().warning(f"notification: {message.summary}", not_shown=why)
         else:

@@ -29,7 +29,7 @@ class Outputs:
         for effect in emitted:
             for output in self._outputs:
                 effects.letters += _letters(output, output.on_effect(effect, row, facts))
-            if isinstance(effect, Alert):
+            if isinstance(effect, Alert) and not effect.wait:
                 alert = SessionAlert.of(effect, row.identity, facts)
                 shown = alert.as_json() | {"advice": alert.rule.advice}
                 effects.alerts.append((alert.key, alert.time, orjson.dumps(shown)))

@@ -2,38 +2,64 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.deadlines import NEVER
+from debriefd.daemon.deadlines import NEVER, Deadlines
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.outputs.files import write_whole
 from debriefd.outputs.notifications.alerts import SessionAlert
-from debriefd.outputs.notifications.wording import Message, compose, reflection_message
+from debriefd.outputs.notifications.wording import Destination, Message, compose, reflection_message
 from debriefd.sources.text import epoch
 
 FRESH = 120
 """Seconds after which an event is history, and never notifies."""
 FOLD = 5
 NOTIFIED = "notified"
+WAITS = "notified-waits"
+"""Unlike findings, waits are many and soon history, so the ledger keeps them only for a while."""
 NIGHTLY = "nightly"
+_WAITS_KEPT = 3 * 86400
+_MOST_SHOWN = 20
+"""Sessions that were abandoned never move on, so the oldest message makes room."""
+
+
+class Carrier(Protocol):
+    def show(self, message: Message, to: Destination) -> None: ...
+
+    def withdraw(self, tag: int) -> None:
+        """Take the message with this tag off the desktop."""
 
 
 @dataclass(frozen=True, slots=True)
 class Notification:
     alert: SessionAlert
+    to: tuple[Destination, ...]
+    echoed: bool
+    """`run --json` prints it."""
+    keys: tuple[str, ...]
+    """It is told only if none of these has been."""
     due: float
     expires: float
-    """If it has not been shown by then, it never is."""
 
-    @property
-    def keys(self) -> tuple[str, str]:
-        """It is shown only if neither has been: the first stops a fork's copy, the second a repeat."""
-        alert = self.alert
-        return f"{alert.rule.id} {alert.moment}", f"{alert.key} {alert.agent}:{alert.session}"
+    def is_cancelled_by(self, session: str, wait: str) -> bool:
+        """Whether it tells of a wait that is over, now that the session is in the given one, or in none."""
+        return bool(self.alert.wait) and self.alert.subject == session and self.alert.moment != wait
+
+
+@dataclass(slots=True)
+class _Fold:
+    """After a message, what follows within a few seconds is gathered into one."""
+
+    ends: float = 0
+    held: list[Notification] = field(default_factory=list)
+
+    def is_open(self, now: float) -> bool:
+        return now < self.ends <= now + FOLD
 
 
 def muted_until(data_dir: Path) -> float:
@@ -52,58 +78,130 @@ class Notifier:
         config: Config,
         ledger: Ledger,
         clock: Callable[[], float],
-        show: Callable[[Message], None],
+        carrier: Carrier,
         echo: Callable[[dict[str, Any]], None] | None = None,
     ) -> None:
         """`echo` gets every notification at once, also those that are folded or muted."""
         self.config, self.ledger, self.clock = config, ledger, clock
-        self._show, self._echo = show, echo
-        self._folded: list[SessionAlert] = []
-        self._fold_ends = 0.0
+        self.woke = 0.0
+        """When the machine last woke from sleep."""
+        self._carrier, self._echo = carrier, echo
+        self._later: dict[tuple[str, ...], Notification] = {}
+        self._deadlines = Deadlines[tuple[str, ...]]()
+        self._folds: dict[Destination, _Fold] = {"desktop": _Fold(), "urls": _Fold()}
+        self._shown: dict[int, list[Notification]] = {}
+        """By tag: the waits that a message on the desktop tells of, and that are not over."""
+        self._tags = count(1)
         self._user_is_back = False
 
     @property
     def next_due(self) -> float:
-        return self._fold_ends if self._folded else NEVER
+        return min(
+            self._deadlines.next, *(fold.ends if fold.held else NEVER for fold in self._folds.values())
+        )
 
     def take(self, alert: SessionAlert) -> None:
-        now, time = self.clock(), epoch(alert.time)
-        notification = Notification(alert, now, time + FRESH)
-        if alert.rule.id not in self.config.notify.rules or not time - FRESH <= now <= notification.expires:
-            return
-        if any(self.ledger.get(NOTIFIED, key) for key in notification.keys):
-            return
-        # Noted first: a crash here loses a notification, and never repeats one.
-        self.ledger.update({(NOTIFIED, key): int(now) for key in notification.keys})
-        if self._echo:
-            self._echo(alert.as_json())
-        if self._is_silenced():
-            return
-        if now < self._fold_ends <= now + FOLD or self._folded:
-            self._folded.append(alert)
-        else:
-            self._fold_ends = now + FOLD
-            self._show(compose([alert]))
+        if abs(self.clock() - epoch(alert.time)) <= FRESH:
+            for notification in self._plan(alert):
+                self._later[notification.keys] = notification
+                self._deadlines.set(notification.keys, notification.due)
+            self._release()
+
+    def _plan(self, alert: SessionAlert) -> list[Notification]:
+        settings, rule, now = self.config.notify, alert.rule, self.clock()
+        interrupts = rule.interrupts if settings.rules is None else rule.id in settings.rules
+        if not (interrupts or (settings.rules is None and rule.severity == "WARN")):
+            return []
+        # A moment is the same in a fork, which therefore repeats nothing.
+        key = f"{rule.id} {alert.moment}"
+        if not alert.wait:
+            keys = (key, f"{alert.key} {alert.subject}")
+            return [
+                Notification(alert, ("desktop", "urls") if interrupts else (), True, keys, now, now + FRESH)
+            ]
+        first = Notification(alert, ("desktop",), True, (key,), now, now + FRESH)
+        due = max(now, max(epoch(alert.wait.since), self.woke) + settings.urls_after.total_seconds())
+        later = Notification(alert, ("urls",), False, (f"{key} urls",), due, due + FRESH)
+        return [first, later] if settings.urls else [first]
+
+    def moved(self, session: str, wait: str) -> None:
+        """Cancel what tells of the session's earlier waits. `wait` is the moment of its present one."""
+
+        def standing(notifications: list[Notification]) -> list[Notification]:
+            return [each for each in notifications if not each.is_cancelled_by(session, wait)]
+
+        for keys in [keys for keys, each in self._later.items() if each.is_cancelled_by(session, wait)]:
+            del self._later[keys]
+            self._deadlines.cancel(keys)
+        for fold in self._folds.values():
+            fold.held = standing(fold.held)
+        for tag, told in list(self._shown.items()):
+            self._shown[tag] = standing(told)
+            if not self._shown[tag]:
+                self._withdraw(tag)
+
+    def _withdraw(self, tag: int) -> None:
+        del self._shown[tag]
+        self._carrier.withdraw(tag)
 
     def user_is_back(self) -> None:
         self._user_is_back = True
 
     def step(self) -> None:
-        now = self.clock()
-        if self._folded and not now < self._fold_ends <= now + FOLD:
-            self.flush()
+        self._release()
+        for to, fold in self._folds.items():
+            if fold.held and not fold.is_open(self.clock()):
+                self._send(to)
         if self._user_is_back:
             self._user_is_back = False
             news = self.ledger.get(NIGHTLY, "news")
             if news and not self._is_silenced():
                 self.ledger.put(NIGHTLY, "news", None)
-                self._show(reflection_message(**news))
+                for to in self._folds:
+                    self._carrier.show(reflection_message(**news), to)
 
     def flush(self) -> None:
-        folded, self._folded = self._folded, []
-        if folded and not self._is_silenced():
-            self._fold_ends = self.clock() + FOLD
-            self._show(compose(folded))
+        for to in self._folds:
+            self._send(to)
+
+    def _release(self) -> None:
+        now = self.clock()
+        while keys := self._deadlines.pop(now):
+            notification = self._later.pop(keys)
+            if now > notification.expires or not self._claim(notification):
+                continue
+            if self._echo and notification.echoed:
+                self._echo(notification.alert.as_json())
+            for to in notification.to if not self._is_silenced() else ():
+                fold = self._folds[to]
+                fold.held.append(notification)
+                if len(fold.held) == 1 and not fold.is_open(now):
+                    self._send(to)
+
+    def _claim(self, notification: Notification) -> bool:
+        """Noted before it is told: a crash can lose a notification, and never repeats one."""
+        kind, now = WAITS if notification.alert.wait else NOTIFIED, int(self.clock())
+        if any(self.ledger.get(kind, key) for key in notification.keys):
+            return False
+        old = [key for key, told in self.ledger.all(WAITS).items() if now - told > _WAITS_KEPT]
+        self.ledger.update(
+            {(WAITS, key): None for key in old} | {(kind, key): now for key in notification.keys}
+        )
+        return True
+
+    def _send(self, to: Destination) -> None:
+        fold, now = self._folds[to], self.clock()
+        told, fold.held = [each for each in fold.held if now <= each.expires], []
+        if not told or self._is_silenced():
+            return
+        fold.ends = now + FOLD
+        message = compose([each.alert for each in told], now)
+        if to == "desktop" and all(each.alert.wait for each in told):
+            message = replace(message, tag=next(self._tags))
+            self._shown[message.tag] = told
+            if len(self._shown) > _MOST_SHOWN:
+                self._withdraw(next(iter(self._shown)))
+        self._carrier.show(message, to)
 
     def _is_silenced(self) -> bool:
         now = self.clock()

@@ -11,6 +11,7 @@ from debriefd.daemon.health import Health
 from debriefd.daemon.sessions.copies import originals_first
 from debriefd.daemon.sessions.exclusion import Unwanted
 from debriefd.daemon.storage.ledger import Ledger
+from debriefd.daemon.storage.records import StreamRow
 from debriefd.daemon.storage.writer import Store
 from debriefd.sources.base import Entry, Identity, SourceError
 from debriefd.sources.registry import AGENTS, source_for
@@ -109,6 +110,14 @@ class Catalog:
             else:
                 del self._recent[path]
         self._take(found)
+
+    def follows(self, path: str) -> bool:
+        return path in self._streams
+
+    def entry_of(self, row: StreamRow) -> Entry | None:
+        with suppress(OSError, SourceError):
+            return source_for(row.agent).stat(row.path)
+        return None
 
     def retry(self, path: str) -> None:
         """Have the next sweep take this transcript as changed."""

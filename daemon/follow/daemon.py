@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.delivery.notifier import Notifier
+from debriefd.daemon.delivery.notifier import Carrier, Notifier
 from debriefd.daemon.delivery.outbox import RETRY
 from debriefd.daemon.delivery.outputs import OUTPUTS
 from debriefd.daemon.errors import Problem, reason
@@ -28,7 +28,6 @@ from debriefd.daemon.storage.schema import store_path
 from debriefd.daemon.storage.write_ups import note_reports_folder
 from debriefd.daemon.storage.writer import Store
 from debriefd.outputs.files import write_whole
-from debriefd.outputs.notifications.wording import Message
 
 STORE = "store"
 
@@ -87,7 +86,7 @@ class Daemon:
     def __init__(
         self,
         config: Config,
-        show: Callable[[Message], None],
+        carrier: Carrier,
         *,
         echo: Callable[[dict[str, Any]], None] | None = None,
         crashed: bool = False,
@@ -100,7 +99,7 @@ class Daemon:
         self.fingerprint = fingerprint(config.settings)
         self.pool = pool(config, self.fingerprint)
         self.scheduler: Scheduler | None = None
-        self._show, self._echo = show, echo
+        self._carrier, self._echo = carrier, echo
         self._suspect = crashed
         self._retry_at = 0.0
         self._open = ExitStack()
@@ -143,7 +142,7 @@ class Daemon:
             self._inodes[path] = _inode(path)
             self._open.callback(self._inodes.pop, path)
         note_reports_folder(self.config)
-        notifier = Notifier(self.config, ledger, self.clock, self._show, self._echo)
+        notifier = Notifier(self.config, ledger, self.clock, self._carrier, self._echo)
         self._open.callback(notifier.flush)
         scheduler = Scheduler(
             self.config, store, ledger, self.pool, notifier, self.health, self.fingerprint, self.clock

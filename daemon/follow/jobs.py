@@ -14,7 +14,7 @@ from debriefd.daemon.repo.projects import ProjectFacts, project_of
 from debriefd.daemon.sessions import archive, settled
 from debriefd.daemon.sessions.exclusion import Unwanted, folders_in
 from debriefd.daemon.sessions.reader import StreamReader
-from debriefd.daemon.storage import database
+from debriefd.daemon.storage import database, signals
 from debriefd.daemon.storage.journal import Damaged, pack_events, pack_state, pack_value, unpack_state
 from debriefd.daemon.storage.records import Advance, StreamRow, WrittenUp, facts_of, tally_of
 from debriefd.daemon.storage.retention import is_cold
@@ -22,6 +22,7 @@ from debriefd.daemon.storage.store import StoreReader
 from debriefd.processors.base import Facts
 from debriefd.processors.outcomes import Correction
 from debriefd.processors.session import Stream
+from debriefd.processors.states.standing import Tick
 from debriefd.processors.tables import correction_row
 from debriefd.sources.base import Reading, Rewritten, SourceError, Tally
 from debriefd.sources.events import UserMessage
@@ -33,6 +34,8 @@ from debriefd.sources.rows import Rows
 class Read:
     stream: int
     limit: int
+    tick: Tick
+    """The time at which the job was made, which follows the last event."""
     final: bool = False
     skip: bool = False
 
@@ -52,7 +55,7 @@ class ReadAndWriteUp:
     limit: int
     size: int
     batch: int
-    now: float
+    tick: Tick
 
 
 @dataclass(slots=True)
@@ -141,6 +144,7 @@ class JobRunner:
             reader = self._reader(row, resume=resume)
             options = {"limit": job.limit, "final": job.final, "skip": job.skip}
             reading = reader.read(source_for(row.agent), row.path, **options)
+            self._tick(row, reader, reading, job.tick)
             return self._advance(row, reader, reading, restarted=not resume)
 
         try:
@@ -151,7 +155,8 @@ class JobRunner:
     def _read_and_write_up(self, row: StreamRow, job: ReadAndWriteUp) -> Advance | ReadAndWrittenUp:
         reader = self._reader(row, resume=False)
         reading = reader.read(source_for(row.agent), row.path, limit=job.limit, final=True)
-        resumable = reading.more or not is_cold(reading.tally, job.now)
+        self._tick(row, reader, reading, job.tick)
+        resumable = reading.more or not is_cold(reading.tally, job.tick.now)
         read = self._advance(row, reader, reading, restarted=True, resumable=resumable)
         if not reading.more:
             reader.pipeline.effects.clear()
@@ -159,6 +164,14 @@ class JobRunner:
             with suppress(Exception):  # What was read stands. A write-up of its own will name the fault.
                 return ReadAndWrittenUp(read, self._writer.just_read(row, reader.pipeline, main))
         return read
+
+    def _tick(self, row: StreamRow, reader: StreamReader, reading: Reading, tick: Tick) -> None:
+        if reading.more or row.parent:
+            return
+        prompted, asked, closed = (
+            signals.read(self.config.data_dir, row.agent, row.name, kind) for kind in signals.KINDS
+        )
+        reader.pipeline.tick(Tick(tick.now, tick.woke, prompted.time, asked.time, asked.text, closed.time))
 
     def _advance(
         self,

@@ -18,7 +18,7 @@ from debriefd.daemon.follow.sd_notify import SdNotify
 from debriefd.daemon.follow.upgrade import UpgradeWatch
 from debriefd.daemon.follow.watcher import Watcher
 from debriefd.daemon.logs import LogFile, logger
-from debriefd.daemon.storage import retention
+from debriefd.daemon.storage import retention, signals
 
 _TICK = 1.0
 _SWEEP, _LARGE_SWEEP, _BLIND_SWEEP = 30, 90, 5
@@ -111,6 +111,8 @@ class ResidentLoop:
             self.daemon.close()
             for job in self._timers.get_jobs():
                 job.reschedule("interval", seconds=job.trigger.interval_length)
+        elif self._wall > before + _JUMP:
+            self.daemon.attempt(Scheduler.woke)
 
     async def _publish(self) -> None:
         """Write the status from a thread, so that a slow disk holds up no notification."""
@@ -166,6 +168,7 @@ class ResidentLoop:
             self._restart("debriefd has been upgraded")
 
     def _retain(self, scheduler: Scheduler) -> None:
+        signals.prune(scheduler.config.data_dir, scheduler.clock())
         try:
             retention.enforce(scheduler.config, scheduler.store, scheduler.clock())
         except OSError as error:

@@ -24,14 +24,16 @@ from debriefd.daemon.follow.jobs import (
 )
 from debriefd.daemon.follow.pool import Pool
 from debriefd.daemon.follow.stages import Signal, Stage, Streams
+from debriefd.daemon.follow.waits import Waits
 from debriefd.daemon.health import Health
 from debriefd.daemon.logs import logger
-from debriefd.daemon.storage import retention
+from debriefd.daemon.storage import retention, signals
 from debriefd.daemon.storage.database import Corrupt
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.daemon.storage.records import Advance, StreamRow, WrittenUp
 from debriefd.daemon.storage.writer import Store
-from debriefd.sources.base import Entry
+from debriefd.processors.states.standing import Standing, Tick
+from debriefd.sources.base import Entry, Identity
 from debriefd.sources.registry import source_for
 from debriefd.sources.text import epoch
 
@@ -71,6 +73,7 @@ class Scheduler:
         self._streams = Streams()
         self._write_ups = Deadlines[int]()
         """When each session with news will count as idle."""
+        self._waits = Waits(config, store, notifier)
         self._batch = 0
         self._ledger_stamp = 0
         for row in store.unwritten():
@@ -98,14 +101,15 @@ class Scheduler:
             return 0
         now, write_up = self.clock(), self._write_ups.next
         due = write_up if write_up > now or self.pool.has_room() else NEVER
-        return max(0.0, min(due, self.notifier.next_due) - now)
+        return max(0.0, min(due, self.notifier.next_due, self._waits.deadlines.next) - now)
 
     def step(self) -> None:
         """After an exception, make a new scheduler: this one may be ahead of the store."""
         self._take_changes()
+        self._take_waits()
         for stream in sorted(self._streams.at(Stage.INLINE)):
             self._streams.move(stream, Signal.STARTED)
-            job = Read(stream, _INLINE)
+            job = Read(stream, _INLINE, self._tick())
             self._commit([(job, self._runner.run(job))])
         self._commit(self.pool.collect())
         self._start_reads(Stage.LIVE)
@@ -128,6 +132,29 @@ class Scheduler:
                 live = self.clock() - entry.mtime <= FRESH and not crowd
                 self._streams.move(stream, self._growth(stream, entry) if live else Signal.FOUND, entry)
 
+    def _take_waits(self) -> None:
+        """Reading on first means that a missed file event never passes for a wait."""
+        now = self.clock()
+        for agent, name in self._waits.signalled():
+            session = self.store.stream_of(Identity(agent, name))
+            if session and self.catalog.follows(session.path):
+                self._waits.deadlines.set(session.id, now)
+            else:
+                signals.clear(self.config.data_dir, agent, name, "asked")  # It holds a command.
+        while stream := self._waits.deadlines.pop(now):
+            row = self.store.stream(stream)
+            if not self._streams.can_change(stream):
+                self._waits.deadlines.set(stream, now + 0.2)
+            elif row and self.catalog.follows(row.path) and (entry := self.catalog.entry_of(row)):
+                self._streams.move(stream, self._growth(stream, entry), entry)
+
+    def woke(self) -> None:
+        self.notifier.woke = self.clock()
+        self._waits.look_at_all()
+
+    def _tick(self) -> Tick:
+        return Tick(self.clock(), self.notifier.woke)
+
     def _growth(self, stream: int, entry: Entry) -> Signal:
         row = self.store.stream(stream)
         # A first read looks at the project's folder, which can block for as long as a dialog is open.
@@ -141,10 +168,12 @@ class Scheduler:
             state = self._streams[stream]
             self._streams.move(stream, Signal.STARTED)
             if not state.deaths and self._can_do_both(stream, state.entry):
-                self.pool.submit(ReadAndWriteUp(stream, _CHUNK, state.entry.size, self._batch, self.clock()))
+                self.pool.submit(ReadAndWriteUp(stream, _CHUNK, state.entry.size, self._batch, self._tick()))
             else:
                 limit = 1 if state.deaths else _CHUNK
-                self.pool.submit(Read(stream, limit, stage is Stage.CLOSING, state.deaths > _DEATHS))
+                self.pool.submit(
+                    Read(stream, limit, self._tick(), stage is Stage.CLOSING, state.deaths > _DEATHS)
+                )
 
     def _can_do_both(self, stream: int, entry: Entry) -> bool:
         idle = entry.mtime + self.config.daemon.idle_after.total_seconds() <= self.clock()
@@ -218,8 +247,14 @@ class Scheduler:
         state = self._streams[row.id]
         active = min(state.entry.mtime, self.clock())
         done.held &= not final
+        done.is_news = final or done.restarted or bool(done.events) or state.entry.stamp != row.stamp
         self.store.advance(row.id, state.entry, active, self._runner.fingerprint, done)
-        self._touch(row._replace(active=active))
+        if done.is_news:
+            self._touch(row._replace(active=active))
+        else:
+            self._touch_if_unwritten(row)
+        if not (done.more or row.parent):
+            self._waits.was_read(row, done.facts.standing)
         if self.clock() - epoch(done.typed_at) <= FRESH:
             self.notifier.user_is_back()
         if done.problem:
@@ -308,6 +343,7 @@ class Scheduler:
     def _unfollow(self, rows: list[StreamRow]) -> None:
         for row in rows:
             self.catalog.drop(row.path)
+            self._waits.was_read(row, Standing())
             self._streams.move(row.id, Signal.ENDED)
 
 

@@ -8,7 +8,6 @@ from typing import Any, cast
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.config.model import ModelSettings
-from debriefd.daemon.config.sections import show_duration
 from debriefd.daemon.errors import reason
 from debriefd.daemon.llm import claude, codex, url
 from debriefd.daemon.llm.base import (
@@ -23,6 +22,7 @@ from debriefd.daemon.llm.base import (
 from debriefd.daemon.llm.prompt import data_text, system_text
 from debriefd.daemon.llm.schema import misfit, strict
 from debriefd.daemon.storage.ledger import Ledger
+from debriefd.processors.durations import show_duration
 from debriefd.sources.secrets import mask
 from debriefd.sources.text import one_line
 

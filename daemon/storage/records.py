@@ -76,6 +76,8 @@ class Advance:
     typed_at: str
     """The time of the last message from the user in it."""
     problem: str
+    is_news: bool = True
+    """False if only time has passed, which calls for no new write-up."""
 
 
 class Rebuilt(NamedTuple):

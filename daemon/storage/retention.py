@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.config.sections import FOREVER, show_duration
 from debriefd.daemon.logs import logger
 from debriefd.daemon.storage.records import StreamRow, tally_of
 from debriefd.daemon.storage.verdicts import drop_verdicts
 from debriefd.daemon.storage.write_ups import SessionFiles, remove_files
 from debriefd.daemon.storage.writer import Store
+from debriefd.processors.durations import FOREVER, show_duration
 from debriefd.sources.base import Tally
 from debriefd.sources.registry import source_for
 from debriefd.sources.text import iso_time

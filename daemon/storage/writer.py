@@ -46,10 +46,10 @@ class Store(StoreReader):
         if not change.more:
             db.execute("DELETE FROM editions WHERE stream = ? AND replayed", (stream,))
         db.execute(
-            "UPDATE streams SET stamp = ?, size = ?, active = ?, fingerprint = ?, revision = revision + 1,"
+            "UPDATE streams SET stamp = ?, size = ?, active = ?, fingerprint = ?, revision = revision + ?,"
             " held = ?, resumable = 1, expired = 0, facts = ?, tally = ? WHERE id = ?",
             (
-                *("" if change.more else entry.stamp, entry.size, active, fingerprint),
+                *("" if change.more else entry.stamp, entry.size, active, fingerprint, change.is_news),
                 *(change.held, orjson.dumps(change.facts), orjson.dumps(change.tally), stream),
             ),
         )

@@ -7,6 +7,7 @@ from debriefd.processors.base import Facts
 from debriefd.processors.outcomes import Alert, Finding
 from debriefd.processors.rules import RULES
 from debriefd.processors.rules.base import Rule
+from debriefd.processors.states.standing import Wait
 from debriefd.sources.base import Identity
 
 
@@ -20,19 +21,26 @@ class SessionAlert:
     project: str
     branch: str
     title: str
+    wait: Wait | None = None
+    """Set if it tells of the session's state, and not of a fault."""
 
     @classmethod
     def of(cls, alert: Alert, who: Identity, facts: Facts) -> Self:
         place = (who.agent, who.id, facts.project, facts.branch, facts.title)
-        return cls(alert.finding, alert.moment, alert.time, *place)
+        return cls(alert.finding, alert.moment, alert.time, *place, alert.wait)
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
-        return replace(cls(**stored), finding=Finding(**stored["finding"]))
+        wait = Wait(**stored["wait"]) if stored["wait"] else None
+        return replace(cls(**stored), finding=Finding(**stored["finding"]), wait=wait)
 
     @property
     def rule(self) -> type[Rule]:
         return RULES[self.finding.id]
+
+    @property
+    def subject(self) -> str:
+        return f"{self.agent}:{self.session}"
 
     @property
     def key(self) -> str:
@@ -42,4 +50,5 @@ class SessionAlert:
     def as_json(self) -> dict[str, Any]:
         """A line of `run --json`."""
         names = ("agent", "session", "project", "branch", "title", "time")
-        return asdict(self.finding) | {name: getattr(self, name) for name in names}
+        line = asdict(self.finding) | {name: getattr(self, name) for name in names}
+        return line | self.wait.as_json() if self.wait else line

@@ -14,7 +14,8 @@ from debriefd.processors.outcomes import Finding
 from debriefd.processors.rules import RULES
 from debriefd.processors.session import Session, calls_with_results
 from debriefd.processors.shared.wording import relative
-from debriefd.sources.events import Call, Notice, Result, Thinking, Turn, narrative
+from debriefd.processors.states.waited import waits_of
+from debriefd.sources.events import Call, Notice, Result, Thinking, Turn, TurnEnd, narrative
 from debriefd.sources.text import epoch
 
 CLEAN = "None — execution shape is clean."
@@ -29,8 +30,15 @@ def report_json(session: Session) -> dict[str, Any]:
         "findings": [asdict(finding) for finding in session.conclusions.findings],
         "skipped": skipped(session),
         "unjudged": session.conclusions.unjudged,
+        "waitingSeconds": _waiting_seconds(session),
         "transcriptDeleted": session.gone,
     }
+
+
+def _waiting_seconds(session: Session) -> int | None:
+    """None if no turn's end is on record, as in a session that version 1 of the store kept."""
+    waits = waits_of(session.main.events)
+    return round(sum(waits)) if waits or any(type(e) is TurnEnd for e in session.main.events) else None
 
 
 def skipped(session: Session) -> int:
@@ -76,10 +84,16 @@ def _heading(session: Session) -> list[str]:
     return [
         f"## Session Report — {plain(session.main.identity.id[:8])}",
         f"**Window:** {window if tally.first else 'no times recorded'}, {plural(tally.records, 'record')}",
+        *([f"**Waiting for you:** {_waited(waits)}"] if (waits := waits_of(session.main.events)) else []),
         f"**Project:** {plain(facts.project or 'unknown')}{branch}",
         *([f"**Title:** {plain(facts.title)}"] if facts.title else []),
         *([f"> {GONE}"] if session.gone else []),
     ]
+
+
+def _waited(waits: list[float]) -> str:
+    longest = f" in {len(waits)} waits, the longest {duration(max(waits))}" if len(waits) > 1 else ""
+    return duration(sum(waits)) + longest
 
 
 def _tool_activity(session: Session, calls: list[Call]) -> list[str]:

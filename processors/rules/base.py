@@ -26,6 +26,8 @@ class Rule(Detector):
     """What the hook tells the agent itself; empty if it should tell it nothing."""
     repeats: ClassVar[bool] = False
     """It may notify again after the session has recovered."""
+    interrupts: ClassVar[bool] = False
+    """A person can act on it at once, so by default it reaches the desktop."""
     urgent: ClassVar[bool] = True
     Options: ClassVar[type[Any]] = RuleOptions
 

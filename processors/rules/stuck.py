@@ -24,6 +24,7 @@ class Stuck(Rule):
     id = "D-STUCK-01"
     name = "stuck"
     severity = "WARN"
+    interrupts = True
     repeats = True
     why = "An agent that keeps failing seldom finds its own way out, and each try fills its context."
     trigger = "{in_a_row} failed calls in a row, or one call failing the same way {same} times."

@@ -39,6 +39,7 @@ class UnbackedSuccess(Rule):
     id = "D-CLAIM-01"
     name = "unbacked success"
     severity = "WARN"
+    interrupts = True
     repeats = True
     why = "People act on an agent's word that the tests pass. It should rest on a run that did."
     trigger = (

@@ -6,7 +6,7 @@ from typing import Any
 from debriefd.sources import shell
 from debriefd.sources.events import Call, Kind, Outcome, Role
 from debriefd.sources.text import COMMAND, PROSE, UNCUT, VALUE, clip, clip_input, count, label, string
-from debriefd.sources.tools import absolute, edit_detail, input_digest, todo_detail
+from debriefd.sources.tools import absolute, edit_detail, input_digest, question_detail, todo_detail
 
 # Tool: its kind, the field with its main input, and whether it may change something.
 _TOOLS: dict[str, tuple[Kind, str, bool]] = {
@@ -53,6 +53,8 @@ _EXIT = re.compile(r"Exit code (\d{1,3})\n?")
 def describe(call: Call, tool: str, arguments: dict[str, Any], cwd: str, full: bool) -> None:
     """Fill in what a call does."""
     call.role = _ROLES.get(tool, "")
+    if call.role == "question":
+        call.detail = question_detail(arguments)
     call.kind, main, call.writes = _TOOLS.get(tool) or ("other", "", not call.role)
     call.input = clip_input(arguments, UNCUT if full else VALUE)
     call.digest = input_digest(tool, arguments)

@@ -7,7 +7,14 @@ from debriefd.sources.codex import commands
 from debriefd.sources.events import Call, Kind, Role
 from debriefd.sources.jsonl import decode
 from debriefd.sources.text import COMMAND, PROSE, UNCUT, VALUE, clip, clip_input, label, mapping, string
-from debriefd.sources.tools import absolute, edit_detail, input_digest, patched_files, todo_detail
+from debriefd.sources.tools import (
+    absolute,
+    edit_detail,
+    input_digest,
+    patched_files,
+    question_detail,
+    todo_detail,
+)
 
 SHELLS = frozenset({"exec_command", "shell", "shell_command", "local_shell", "container.exec"})
 PATCH = "apply_patch"
@@ -64,6 +71,8 @@ def describe(call: Call, tool: str, arguments: dict[str, Any], cwd: str, full: b
         return
     call.digest = input_digest(tool, arguments)
     call.role = _ROLES.get(tool, "")
+    if call.role == "question":
+        call.detail = question_detail(arguments)
     call.kind, main = _LOOKERS.get(tool, ("other", ""))
     call.writes = tool not in _LOOKERS and not call.role
     text = string(arguments.get(main)) or next(

@@ -7,7 +7,14 @@ from debriefd.sources import shell
 from debriefd.sources.events import Call, Kind, Outcome, Role
 from debriefd.sources.opencode.messages import Tool, items
 from debriefd.sources.text import COMMAND, PROSE, UNCUT, VALUE, clip, clip_input, count, label, string
-from debriefd.sources.tools import absolute, edit_detail, input_digest, patched_files, todo_detail
+from debriefd.sources.tools import (
+    absolute,
+    edit_detail,
+    input_digest,
+    patched_files,
+    question_detail,
+    todo_detail,
+)
 
 _PATH = ("filePath", "path")
 # Tool: its kind, the fields that may hold its main input, and whether it may change something.
@@ -55,6 +62,8 @@ def describe(call: Call, tool: Tool, cwd: str, full: bool) -> None:
     """Fill in what a call does."""
     arguments = tool.input
     call.role = _ROLES.get(tool.name, "")
+    if call.role == "question":
+        call.detail = question_detail(arguments)
     call.kind, main, call.writes = _TOOLS.get(tool.name) or ("other", tuple(arguments), not call.role)
     call.input = clip_input(arguments, UNCUT if full else VALUE)
     call.digest = input_digest(tool.name, arguments)

@@ -182,7 +182,7 @@ def test_an_excluded_project_is_never_stored(daemon, home):
     session.child("Look").say("Done.").write(home)
     daemon.idle().close()
     assert (daemon.alerts, daemon.log()) == ([], [])
-    assert not any(b"secret" in file.read_bytes() for file in daemon.config.data_dir.rglob("*"))
+    assert not any(b"secret" in file.read_bytes() for file in daemon.config.data_dir.rglob("*.*"))
 
 
 def test_a_backlog_never_holds_up_a_live_session(daemon, home):

@@ -12,6 +12,7 @@ from debriefd.daemon.follow import loop as module
 from debriefd.daemon.follow.loop import ResidentLoop
 from support.cli import write_config
 from support.daemon import PATIENCE, corrected, stuck
+from support.waits import ask, begin
 
 pytestmark = pytest.mark.asyncio
 
@@ -106,3 +107,17 @@ async def test_a_disk_that_hangs_on_the_status_holds_up_no_notification(daemon, 
     release.set()
     await running.until(status.exists)
     assert json.loads(status.read_text())["problems"] == {}
+
+
+async def test_a_jump_of_the_clock_is_taken_for_a_sleep(daemon, home, start):
+    ask(begin(daemon)).write(home)
+    running = await start()
+    scheduler = daemon.parts.scheduler
+    await running.until(lambda: scheduler.store.unwritten() and not scheduler.busy)
+    daemon.clock.now += 600
+    await running.until(lambda: scheduler.notifier.woke and not scheduler.busy)
+    for _ in range(5):
+        assert daemon.alerts == []
+        daemon.clock.now += 25
+        await running.until(lambda: running.loop._wall == daemon.clock.now and not scheduler.busy)
+    assert daemon.alerts == ["D-WAIT-01"]

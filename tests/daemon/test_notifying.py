@@ -17,6 +17,7 @@ from debriefd.outputs.notifications.wording import Message
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
 from support.daemon import PATIENCE, Clock, eventually, resident, stuck
+from support.waits import ask
 
 
 def reread(session, name="cart.py"):
@@ -66,9 +67,15 @@ def test_the_first_goes_at_once_and_the_next_five_seconds_are_folded(daemon, hom
     assert [message.title for message in daemon.after(seconds=1.1).shown][1:] == ["2 more findings"]
 
 
-def test_parallelism_is_of_low_urgency(daemon, home):
-    daemon.session().user("Look").read("aa.py").read("bb.py").read("cc.py").say("Seen.").write(home)
-    assert [message.urgent for message in daemon.work().shown] == [False]
+def test_efficiency_is_printed_but_interrupts_only_those_who_ask_and_then_gently(daemon, home):
+    def serial_reads(name):
+        daemon.session(name).user("Look").read("aa.py").read("bb.py").read("cc.py").say("Seen.").write(home)
+
+    serial_reads("a")
+    assert (daemon.work().alerts, daemon.shown, daemon.sent) == (["D-PAR-01"], [], [])
+    write_config(home, '[notify]\nrules = ["D-PAR-01"]')
+    serial_reads("b")
+    assert [message.urgent for message in daemon.restart().work().shown] == [False]
 
 
 def test_which_rules_notify_is_a_setting(daemon, home):
@@ -122,29 +129,44 @@ def test_macos_gets_the_text_as_arguments_never_as_script():
     assert "shell" not in " ".join(command[:-3])
 
 
-@pytest.mark.skipif(
-    not all(map(shutil.which, ("dunst", "xvfb-run", "dbus-run-session"))), reason="needs dunst, xvfb and dbus"
-)
-def test_a_real_notification_is_read_back_from_dunst(home):
+@pytest.fixture
+def dunst():
+    """Runs `dunstctl` against a real notification server, whose bus is at `.address`."""
+    if not all(map(shutil.which, ("dunst", "xvfb-run", "dbus-run-session"))):
+        pytest.skip("needs dunst, xvfb and dbus")
     script = 'dunst >/dev/null 2>&1 & echo "$DBUS_SESSION_BUS_ADDRESS"; read _; kill $!'
     command = ["xvfb-run", "-a", "dbus-run-session", "sh", "-c", script]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as desktop:
-        address = next(line for line in desktop.stdout if line.startswith("unix:")).strip()
 
         def dunstctl(*arguments):
-            environment = os.environ | {"DBUS_SESSION_BUS_ADDRESS": address}
+            environment = os.environ | {"DBUS_SESSION_BUS_ADDRESS": dunstctl.address}
             return subprocess.run(
                 ["dunstctl", *arguments], env=environment, capture_output=True, timeout=PATIENCE
             )
 
+        dunstctl.address = next(line for line in desktop.stdout if line.startswith("unix:")).strip()
         eventually(lambda: dunstctl("count").returncode == 0)
-        with resident(home, DBUS_SESSION_BUS_ADDRESS=address):
-            stuck(Transcript(start=Clock().now - 30).user("Fix <b>it</b> & C:\\new")).write(home)
-            (shown,) = eventually(
-                lambda: dunstctl("close-all") and json.loads(dunstctl("history").stdout)["data"][0]
-            )
+        yield dunstctl
+
+
+def test_a_real_notification_is_read_back_from_dunst(home, dunst):
+    with resident(home, DBUS_SESSION_BUS_ADDRESS=dunst.address):
+        stuck(Transcript(start=Clock().now - 30).user("Fix <b>it</b> & C:\\new")).write(home)
+        (shown,) = eventually(lambda: dunst("close-all") and json.loads(dunst("history").stdout)["data"][0])
     assert shown["summary"]["data"] == "D-STUCK-01 stuck in shop (main)"
     assert "Fix &lt;b&gt;it&lt;/b&gt; &amp; C:\\new" in shown["message"]["data"]
+
+
+def test_a_real_server_shows_a_wait_until_it_is_withdrawn(home, dunst):
+    session = ask(Transcript(start=Clock().now - 200).user("Fix it"))
+    with resident(home, DBUS_SESSION_BUS_ADDRESS=dunst.address):
+        session.write(home)
+        eventually(lambda: int(dunst("count", "displayed").stdout) == 1)
+        session.result("Postgres").write(home)
+        eventually(lambda: int(dunst("count", "displayed").stdout) == 0)
+        (shown,) = json.loads(dunst("history").stdout)["data"][0]
+    assert shown["summary"]["data"] == "shop (main): needs your answer, for 3 min"
+    assert shown["timeout"]["data"] == 0
 
 
 def test_a_url_is_retried_without_blocking(capsys):
@@ -165,7 +187,7 @@ def test_a_url_is_retried_without_blocking(capsys):
         urls = (f"json://127.0.0.1:{server.server_port}", "nonsense://hunter2")
         health = Health()
         courier = Courier(NotifySettings(desktop=False, urls=urls), health, pauses=[0, 0])
-        courier.show(Message("Stuck", "ask @everyone"))
+        courier.show(Message("Stuck", "ask @everyone"), "urls")
         release.set()
         courier.close(PATIENCE)
         server.shutdown()

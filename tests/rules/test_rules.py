@@ -5,6 +5,7 @@ import pytest
 from debriefd.daemon.config import Config
 from debriefd.daemon.sessions.lookup import load_session
 from debriefd.processors.rules import RULES
+from debriefd.processors.rules.state import StateRule
 from support.claude import Transcript
 from support.cli import run
 from support.daemon import Stepped
@@ -203,9 +204,9 @@ def test_rule(home, rule, certainty, story):
 
 
 def test_every_rule_has_cases_and_an_explanation():
-    assert CASES.keys() == RULES.keys()
+    assert CASES.keys() == {id for id, rule in RULES.items() if not issubclass(rule, StateRule)}
     assert all(f"### {id}: " in run("rules").stdout for id in RULES)
-    assert "the rules are D-PAR-01" in run("rules", "D-NOPE", ok=False).stderr
+    assert "the rules are D-STOP-01" in run("rules", "D-NOPE", ok=False).stderr
 
 
 @pytest.mark.parametrize(

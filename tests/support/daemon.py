@@ -70,6 +70,7 @@ class InlinePool:
 class Stepped:
     def __init__(self, home, pool=InlinePool):
         self.home, self.clock, self.shown, self.echoed = home, Clock(), [], []
+        self.sent, self.withdrawn = [], []
         self.parts, self._pool = None, pool
 
     def restart(self, crashed=False, **daemon):
@@ -77,8 +78,14 @@ class Stepped:
         config = load_config()
         self.config = replace(config, daemon=replace(config.daemon, **daemon))
         options = {"echo": self.echoed.append, "crashed": crashed, "clock": self.clock, "pool": self._pool}
-        self.parts = Daemon(self.config, self.shown.append, **options)
+        self.parts = Daemon(self.config, self, **options)
         return self
+
+    def show(self, message, to):
+        (self.shown if to == "desktop" else self.sent).append(message)
+
+    def withdraw(self, tag):
+        self.withdrawn.append(tag)
 
     def close(self):
         if self.parts:

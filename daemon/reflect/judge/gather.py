@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.config.sections import FOREVER
 from debriefd.daemon.delivery.index_entries import entry_for
 from debriefd.daemon.delivery.reflection_log import read_entries
 from debriefd.daemon.errors import Problem
@@ -29,6 +28,7 @@ from debriefd.daemon.storage.verdicts import Origin, SessionRead, Verdicts
 from debriefd.outputs.reflection.log import LogEntry
 from debriefd.processors.causes.given import files_met, with_files
 from debriefd.processors.causes.types import Remark
+from debriefd.processors.durations import FOREVER
 from debriefd.processors.session import Session
 from debriefd.processors.triggers.episodes import episodes_of
 from debriefd.sources.base import Identity

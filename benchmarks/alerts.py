@@ -1,0 +1,138 @@
+"""Replays a home folder's transcripts to the daemon on an injected clock, and counts its alerts.
+
+    python -m benchmarks.alerts HOME [--labels signals.tsv] [--show]
+
+Each line is written at its own time, all sessions on one clock, with the default settings and no hooks.
+"""
+
+import argparse
+import csv
+import os
+import re
+import tempfile
+from collections import Counter
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.homes import Stepped, environment
+from debriefd.daemon.follow.scheduler import Scheduler
+from debriefd.processors.durations import FOREVER
+from debriefd.processors.rules import RULES
+from debriefd.processors.states.waited import AWAY
+from debriefd.sources.text import epoch
+
+_TIME = re.compile(rb'"timestamp": ?"([^"]{19,40})"')
+_STEP = 10
+"""Seconds of lines that are written at once, unless a deadline comes sooner."""
+_LABELLED = {
+    "api_error_stop": "D-STOP-01",
+    "bash_open_5min": "D-WAIT-01",
+    "wait_turn_end": "D-DONE-01",
+    "wait_": "D-WAIT-01",
+}
+
+
+class Line(NamedTuple):
+    time: float
+    name: str
+    number: int
+    text: bytes
+
+
+def lines_of(home: Path, path: Path) -> list[Line]:
+    """A line with no time, or an earlier one, is written with the line before it."""
+    texts = path.read_bytes().splitlines(keepends=True)
+    # Of several, a record's own time is the latest: the others are of what it wraps.
+    times = [max(map(epoch, map(bytes.decode, _TIME.findall(text))), default=0) for text in texts]
+    first, name = next(filter(None, times), 0), str(path.relative_to(home))
+    written = list(accumulate(times, max, initial=first))[1:]
+    return [
+        Line(time, name, n, text)
+        for n, (time, text) in enumerate(zip(written, texts, strict=True), 1)
+        if time
+    ]
+
+
+def replay(lines: list[Line], scratch: Path) -> list[dict[str, Any]]:
+    """Each alert's line of `run --json`, with its transcript, and how many lines that had then."""
+    daemon, reached, alerts = Stepped(scratch), dict[str, int](), []
+    daemon.clock.now = lines[0].time
+    scheduler: Scheduler = daemon.restart(idle_after=FOREVER).work().parts.scheduler
+    position = 0
+    while position < len(lines) or scheduler.wait() < AWAY:
+        upcoming = lines[position].time + _STEP if position < len(lines) else float("inf")
+        daemon.clock.now = min(upcoming, daemon.clock.now + scheduler.wait() + 0.001)
+        grown = set()
+        while position < len(lines) and (line := lines[position]).time <= daemon.clock.now:
+            path = scratch / line.name
+            if line.name not in reached:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("ab") as file:
+                file.write(line.text)
+            reached[line.name], position = line.number, position + 1
+            grown.add(path)
+        for path in grown:
+            daemon.touch(path)
+            root = next(root for root in scheduler.catalog.roots if path.is_relative_to(root.folder))
+            scheduler.catalog.touched(root, [str(path)])
+        scheduler.step()
+        while scheduler.busy:
+            scheduler.step()
+        for alert in daemon.echoed:
+            row = scheduler.store.family(alert["agent"], alert["session"])[0]
+            name = os.path.relpath(row.path, scratch)
+            alerts.append(alert | {"name": name, "line": reached[name]})
+        daemon.echoed.clear()
+    daemon.close()
+    return alerts
+
+
+def recall(labels: Path, files: dict[str, list[Line]], alerts: list[dict[str, Any]]) -> None:
+    with labels.open(encoding="utf-8", newline="") as table:
+        rows = [row for row in csv.DictReader(table, delimiter="\t") if row["right"] == "yes"]
+    told = total = 0
+    for row in rows:
+        if rule := next((id for sign, id in _LABELLED.items() if row["signal"].startswith(sign)), None):
+            began = files[row["name"]][int(row["line"]) - 1].time
+            near = (each for each in alerts if (each["id"], each["name"]) == (rule, row["name"]))
+            is_told = any(abs(epoch(each["since"]) - began) <= 60 for each in near)
+            told, total = told + is_told, total + 1
+            if not is_told:
+                print("missed:", row["signal"], row["name"], row["line"])
+    print(f"Labelled waits and stops that were told: {told} of {total}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("home", type=Path)
+    parser.add_argument("--labels", type=Path)
+    parser.add_argument("--show", action="store_true", help="print each alert")
+    given = parser.parse_args()
+    paths = [
+        path for top in (".claude/projects", ".codex") for path in sorted((given.home / top).rglob("*.jsonl"))
+    ]
+    files = {lines[0].name: lines for path in paths if (lines := lines_of(given.home, path))}
+    with tempfile.TemporaryDirectory() as scratch:
+        bare = environment(Path(scratch))
+        os.environ.clear()
+        os.environ.update(bare)
+        alerts = replay(sorted(line for lines in files.values() for line in lines), Path(scratch))
+    for each in alerts if given.show else ():
+        print(*(each.get(key, "") for key in ("id", "name", "line", "since", "time", "evidence")), sep="\t")
+    sessions = [lines for name, lines in files.items() if not Path(name).name.startswith("agent-")]
+    gaps = (later.time - earlier.time for lines in sessions for earlier, later in pairwise(lines))
+    hours = sum(gap for gap in gaps if gap <= AWAY) / 3600
+    print(f"{len(sessions)} sessions, {hours:.0f} active hours (gaps of over an hour left out)")
+    counts = Counter(each["id"] for each in alerts)
+    for id, count in counts.most_common():
+        where = "" if RULES[id].interrupts else "  (not on the desktop)"
+        print(f"{id:<12}{count:>5}{count / hours:>7.2f} an hour{where}")
+    shown = sum(count for id, count in counts.items() if RULES[id].interrupts)
+    print(f"{'Desktop':<12}{shown:>5}{shown / hours:>7.2f} an hour")
+    if given.labels:
+        recall(given.labels, files, alerts)
+
+
+if __name__ == "__main__":
+    main()

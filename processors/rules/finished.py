@@ -1,0 +1,33 @@
+from dataclasses import dataclass
+from datetime import timedelta
+
+from debriefd.processors.options import option
+from debriefd.processors.rules.base import RuleOptions
+from debriefd.processors.rules.state import StateRule
+from debriefd.processors.states.standing import Wait
+
+
+class Finished(StateRule):
+    id = "D-DONE-01"
+    name = "finished"
+    severity = "INFO"
+    why = "After a long run, its user is probably looking elsewhere."
+    trigger = (
+        "The agent worked by itself for {run} or more, ended its turn, and nothing followed for {after}."
+    )
+    proof = "It was not interrupted, no message is queued, and no background job will wake it."
+    suggestion = "Read what it did."
+    urgent = False
+    lasts = timedelta(minutes=30)
+
+    @dataclass(frozen=True)
+    class Options(RuleOptions):
+        after: timedelta = option(timedelta(minutes=2), "How long nothing must follow.")
+        run: timedelta = option(timedelta(minutes=5), "How long the agent must have worked by itself.")
+
+    def delay(self, wait: Wait) -> timedelta | None:
+        options: Finished.Options = self.options
+        return options.after if wait.need == "reply" and wait.ran >= options.run.total_seconds() else None
+
+    def describe(self, wait: Wait) -> str:
+        return ": ".join(filter(None, ("A long run has ended", wait.detail)))

@@ -1,0 +1,1 @@
+"""Whether a session is at work, or needs its user."""

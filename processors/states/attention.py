@@ -1,0 +1,226 @@
+"""Follows whose move it is in a session: the agent's or its user's."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from debriefd.processors.base import Processor
+from debriefd.processors.states.excerpts import closing_words, subject_of
+from debriefd.processors.states.standing import Need, Standing, State, Tick, Wait
+from debriefd.sources.events import (
+    Activity,
+    ApiError,
+    Call,
+    Context,
+    Event,
+    Mode,
+    Notice,
+    Reply,
+    Result,
+    Rewind,
+    Thinking,
+    Turn,
+    TurnEnd,
+    UserMessage,
+)
+from debriefd.sources.rows import remember
+from debriefd.sources.text import epoch, iso_time
+
+_LIMITS = ("usage-limit", "rate-limit")
+_AT_THE_DESK = 60
+"""Seconds after a prompt in which its author sees an error anyway."""
+_ANSWERED = 30
+"""A file tool that took this many seconds was waiting for a person."""
+_SKEW = 5
+"""Seconds by which a hook and the record of the same thing can differ."""
+_STATES: dict[Need, State] = {
+    **dict.fromkeys(("question", "plan", "permission"), "waiting"),
+    **dict.fromkeys(("file", "shell"), "working"),
+    **dict.fromkeys(("limit", "error"), "stopped"),
+    "reply": "finished",
+}
+
+
+class _Open(NamedTuple):
+    """A call with no result yet. With no need, it is at work or may be: nothing says that it waits."""
+
+    need: Need | None
+    call: Call
+
+
+def _need_of(call: Call) -> Need | None:
+    if call.role == "question" or call.role == "plan":
+        return call.role
+    if call.shell:
+        return "shell"
+    return "file" if call.kind in ("read", "search", "edit") else None
+
+
+class Attention(Processor):
+    """It comes before the rules, which find `facts.standing` up to date at each tick."""
+
+    def __init__(self) -> None:
+        self.cwd = self.prompted = self.typed = self.closed = ""
+        self.began = ""
+        """When the agent was last left to itself."""
+        self.moved = ""
+        """When it last did anything."""
+        self.settled = ""
+        """When it last showed that no request for permission was open."""
+        self.mode = Mode("", "", 0, None)
+        self.open: dict[str, _Open] = {}
+        self.queued = False
+        self.said = ""
+        self.end: TurnEnd | None = None
+        self.error: ApiError | None = None
+        """The first since the user or the model last spoke."""
+        self.asked: Wait | None = None
+
+    def on_event(self, event: Event) -> None:
+        kind = type(event)
+        if kind is Turn:
+            self._settle_all(event)
+            self._went_on(event)
+        elif type(event) is Call:
+            remember(self.open, event.key, _Open(_need_of(event), event), 30)
+            self._went_on(event)
+        elif kind is Result:
+            self._answered(event)
+        elif type(event) is Reply:
+            self.said = event.text
+            self._went_on(event)
+        elif kind is Thinking:
+            self._went_on(event)
+        elif type(event) is TurnEnd:
+            if event.certain:
+                self._settle_all(event)
+            # A client can mark one end twice: the wait runs from the first mark.
+            self.end = replace(self.end, reason=event.reason, wakes=event.wakes) if self.end else event
+        elif type(event) is UserMessage:
+            self.typed = self.began = event.time
+            if event.via in ("prompt", "command"):
+                self.prompted = event.time
+                self._settle_all(event)
+                self._went_on(event)
+        elif isinstance(event, Notice):
+            self._noticed(event)
+        elif type(event) is Activity:
+            self._signalled(event)
+        elif type(event) is Mode:
+            self.mode = event
+        elif type(event) is Context:
+            self.cwd = event.cwd
+        elif kind is Rewind:
+            self._user_took_over(event)
+
+    def _went_on(self, event: Event) -> None:
+        self.moved, self.began = event.time, self.began or event.time
+        self.end = self.error = None
+        self.closed = ""
+
+    def _settle(self, event: Event) -> None:
+        self.settled = max(self.settled, event.time)
+        if self.asked and self.asked.since < event.time:
+            self.asked, self.began = None, event.time
+
+    def _settle_all(self, event: Event) -> None:
+        self.open.clear()
+        self._settle(event)
+
+    def _answered(self, result: Event) -> None:
+        if opened := self.open.pop(result.key, None):
+            was_slow = opened.need == "file" and epoch(result.time) - epoch(self.moved) >= _ANSWERED
+            if was_slow or opened.need in ("question", "plan"):
+                self.began = result.time
+            self.moved = result.time
+            self._settle(result)
+
+    def _noticed(self, notice: Notice) -> None:
+        if type(notice) is ApiError:
+            self.error = self.error or (None if notice.retrying else notice)
+        elif notice.kind in ("interrupt", "command"):
+            self._user_took_over(notice)
+        elif notice.kind == "wake" and not self.error:
+            if self.end and not self.end.wakes:
+                self.began = notice.time
+            self._went_on(notice)
+
+    def _user_took_over(self, event: Event) -> None:
+        """They are at the desk, and the agent rests until it shows otherwise."""
+        was_resting = self.end is not None
+        self.typed = self.began = event.time
+        if was_resting or not self.moved or (isinstance(event, Notice) and event.kind == "interrupt"):
+            self._settle_all(event)
+            self.error, self.end = None, TurnEnd(event.key, event.time, event.line, None, "interrupted")
+
+    def _signalled(self, activity: Activity) -> None:
+        if activity.kind == "running":
+            opened = self.open.get(activity.key)
+            # Only a command can be slow: any other call that has started and not ended is still asking.
+            if opened and opened.need in ("shell", None):
+                self.open[activity.key] = opened._replace(need=None)
+                self._settle(activity)
+        elif activity.kind == "closed":
+            self.closed = activity.time
+        else:
+            self.queued = activity.kind == "queued"
+
+    def wait(self) -> Wait | None:
+        """What the transcript alone says that the session waits for."""
+        if self.closed:
+            return None
+        if self.open:
+            return self._blocked()
+        if not self.end or self.end.reason == "interrupted" or self.mode.headless:
+            return None
+        if self.error or self.end.reason == "error":
+            return self._stopped(self.end)
+        if self.end.wakes or self.queued:
+            return None
+        ran = epoch(self.end.time) - epoch(self.began or self.end.time)
+        return Wait("reply", self.end.moment, self.end.time, closing_words(self.said), ran)
+
+    def _stopped(self, end: TurnEnd) -> Wait | None:
+        error = self.error
+        if error and error.cause in _LIMITS:
+            return Wait("limit", error.moment, end.time, error.text, resets=error.resets)
+        if epoch(end.time) - epoch(self.typed) < _AT_THE_DESK:
+            return None
+        return Wait("error", (error or end).moment, end.time, error.text if error else "")
+
+    def _blocked(self) -> Wait | None:
+        """Calls are let through in order, so one that is at work explains why those behind it are not."""
+        if any(each.need is None for each in self.open.values()):
+            return None
+        first, *_ = self.open.values()
+        need, call = next((each for each in self.open.values() if each.need == "shell"), first)
+        if need in ("file", "shell") and self.mode.headless:
+            return None
+        if need == "shell" and not (self.mode.asks and (self.mode.marks_starts or call.role != "poll")):
+            return None
+        return need and Wait(need, call.moment, self.moved, subject_of(call, self.cwd))
+
+    def on_tick(self, tick: Tick) -> None:
+        self.scope.facts.standing = self._standing(tick)
+
+    def _standing(self, tick: Tick) -> Standing:
+        if self.closed or tick.closed > epoch(self.moved):
+            return Standing("finished", self.closed or iso_time(tick.closed))
+        wait = self._with_hooks(self.wait(), tick)
+        if wait and _STATES[wait.need] != "working":
+            return Standing(_STATES[wait.need], wait.since, wait)
+        if not self.end or self.open or ((self.end.wakes or self.queued) and self.end.reason == "done"):
+            return Standing("working", self.began, wait)
+        return Standing("stopped" if self.end.reason == "error" else "finished", self.end.time)
+
+    def _with_hooks(self, wait: Wait | None, tick: Tick) -> Wait | None:
+        if tick.asked > epoch(self.settled):
+            since = iso_time(tick.asked)
+            if not self.asked or self.asked.since != since:
+                # It may be told before the call is in the transcript, and must not be told again after.
+                moment = wait.moment if wait and self.open else f"asked@{since}"
+                self.asked = Wait("permission", moment, since, tick.asked_for, announced=True)
+            if wait and wait.need in ("question", "plan"):
+                return replace(self.asked, need=wait.need, detail=wait.detail)
+            return self.asked
+        hooks_would_say = tick.prompted and tick.prompted >= epoch(self.prompted) - _SKEW
+        return None if wait and wait.need in ("file", "shell") and hooks_would_say else wait

@@ -1,0 +1,61 @@
+"""Where a session stands, and the event that brings the time to a processor."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+State = Literal["working", "waiting", "stopped", "finished"]
+Need = Literal["question", "plan", "permission", "file", "shell", "limit", "error", "reply"]
+"""`file` and `shell` are calls with no result, which may only be slow. `permission` is known from a hook."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tick:
+    """What a transcript cannot say: the time, and what the client's hooks said last. It is never stored.
+
+    Times are seconds since the epoch, and 0 is never.
+    """
+
+    now: float
+    woke: float = 0
+    """When the machine last woke from sleep."""
+    prompted: float = 0
+    """When a hook saw the user's last prompt, which shows that the hooks are in place."""
+    asked: float = 0
+    """When the client asked for permission, unless the session is known to have moved on."""
+    asked_for: str = ""
+    closed: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    need: Need
+    moment: str
+    """The same for as long as it lasts, and in every copy of the transcript."""
+    since: str
+    detail: str = ""
+    """The question, the command or path, the error, or the end of the last reply."""
+    ran: float = 0
+    """For `reply`, the seconds that the agent had worked by itself."""
+    resets: str = ""
+    announced: bool = False
+    """A hook has said so."""
+
+    def as_json(self) -> dict[str, str | None]:
+        return {"need": self.need, "since": self.since, "detail": self.detail, "resets": self.resets or None}
+
+
+@dataclass(slots=True)
+class Standing:
+    """As of the last tick."""
+
+    state: State = "working"
+    since: str = ""
+    wait: Wait | None = None
+    due: float = 0
+    """When a rule wants the next tick; 0 if none does."""
+    is_watched: bool = False
+    """A rule has told of the wait, or will."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.wait, dict):
+            self.wait = Wait(**self.wait)

@@ -1,0 +1,31 @@
+"""How long a session was kept waiting by its user."""
+
+from collections.abc import Iterable
+
+from debriefd.processors.states.attention import Attention
+from debriefd.sources.events import Event, Notice, Result, UserMessage
+from debriefd.sources.text import epoch
+
+_SURE = 120
+"""Seconds after which a file tool with no result is taken to be waiting."""
+AWAY = 3600
+"""Seconds after which a wait is a break, and is not counted."""
+
+
+def waits_of(events: Iterable[Event]) -> list[float]:
+    """The seconds of each wait that ended. A slow command cannot be told from one, and is left out."""
+    attention, lengths = Attention(), []
+    for event in events:
+        is_reply = isinstance(event, UserMessage | Result) or (type(event) is Notice and event.kind != "wake")
+        wait = attention.wait() if is_reply and (attention.end or _is_slow(attention, event)) else None
+        attention.on_event(event)
+        if wait and wait != attention.wait() and wait.need != "shell":
+            seconds = epoch(event.time) - epoch(wait.since)
+            if (_SURE if wait.need == "file" else 0) < seconds <= AWAY:
+                lengths.append(seconds)
+    return lengths
+
+
+def _is_slow(attention: Attention, event: Event) -> bool:
+    """Most results come at once, and need no closer look."""
+    return bool(attention.open) and epoch(event.time) - epoch(attention.moved) >= 1

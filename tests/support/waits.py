@@ -1,0 +1,30 @@
+"""The ways in which a Claude Code session comes to wait."""
+
+from support.claude import SESSION, Transcript
+
+
+def begin(daemon, name=SESSION):
+    return Transcript(name, start=daemon.clock.now - 20).user("Fix the cart")
+
+
+def open_call(session, tool, **arguments):
+    return session.respond(session.use(tool, **arguments))
+
+
+def ask(session, question="Which database?"):
+    return open_call(session, "AskUserQuestion", questions=[{"question": question, "options": []}])
+
+
+def slow_run(session):
+    open_call(session, "Bash", command="make all").now += 360
+    return session.result("built")
+
+
+def finish(session, reply="Done."):
+    session.say(reply).records[-1]["message"]["stop_reason"] = "end_turn"
+    return session.add("system", subtype="turn_duration")
+
+
+def fail(session, kind, text):
+    message = {"role": "assistant", "model": "<synthetic>", "content": [{"type": "text", "text": text}]}
+    return session.add("assistant", message=message, isApiErrorMessage=True, error=kind)
