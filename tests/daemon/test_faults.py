@@ -15,6 +15,7 @@ from debriefd.daemon.follow.jobs import Failure, Read
 from debriefd.processors.rules import RULES
 from debriefd.sources import jsonl
 from debriefd.sources.claude.source import ClaudeSource
+from debriefd.sources.events import narrative
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
 from support.daemon import InlinePool, Stepped, corrected, eventually, resident, stuck
@@ -214,7 +215,7 @@ def test_a_longer_line_is_skipped_without_being_held_even_if_it_comes_in_pieces(
     with path.open("ab") as file:
         file.write(b"the rest of it\n")
     session.say("Seen.").write(home)
-    assert [(event.line, type(event).__name__) for event in follower.read()] == [(3, "Turn"), (3, "Reply")]
+    assert [(event.line, event.tag) for event in narrative(follower.read())] == [(3, "Turn"), (3, "Reply")]
     assert follower.tally.skipped == {"longer than 64 MiB": 1}
     assert peak < 8 << 20
 
