@@ -2,6 +2,7 @@
 
 import re
 
+from debriefd.sources import shell
 from debriefd.sources.events import Call, Result
 from debriefd.sources.registry import clients
 
@@ -46,7 +47,8 @@ def missing_folder(result: Result, call: Call) -> str:
     start = (result.body or "")[:_EXCERPT] if call.shell else ""
     found = _SHELL_NO_PATH.search(start) if "o such file" in start else None
     folder = found[found.lastindex or 0] if found and found[0].startswith("cd") else ""
-    return folder if f"cd {folder} " in call.text else ""
+    entered = folder and any(step.words == ("cd", folder) for step in shell.steps(call.text))
+    return folder if entered else ""
 
 
 def lacks_text(result: Result) -> bool:

@@ -8,6 +8,7 @@ import orjson
 
 from debriefd.processors.timeline.globs import slashed
 from debriefd.processors.timeline.settings import TimelineSettings
+from debriefd.sources import shell
 from debriefd.sources.events import Call
 
 Evidence = Literal["todo", "task_json", "inferred"]
@@ -18,7 +19,6 @@ _LABEL_AFTER = re.compile(r" (?:state|phase)\b", re.IGNORECASE)
 _ARROWS = ("to", "→", "->", "=>")
 _STILL_AHEAD = re.compile(r"\b(?:approval|wait|await|before|until|prepar)", re.IGNORECASE)
 """An item such as "Get approval for IMPLEMENTATION" is about a state that has not begun."""
-_CD = re.compile(r"""(?:^|[;&(\n] ?)cd ["']?([^\s"';&]+)""")
 _HEADING_END = re.compile(r"\]|:| [-–—(]|\Z")
 
 
@@ -46,11 +46,6 @@ class Claims:
         # IMPLEMENTATION.md and INIT_DB name no state.
         self._name = re.compile(rf"(?<![\w/.-])(?:{either})(?!\w|[./-]\w)")
         self._word = re.compile(rf"\b(?:{either})\b")
-        file = rf"""["']?((?:[^\s"'<>|;&]{{0,300}}/)?{re.escape(self._file)})["']?"""
-        self._shell_write = re.compile(
-            rf"(?:> ?|\b(?:tee|sponge|mv|sed -i\S{{0,9}}) (?:[^\n]{{0,300}}? )??){file}"
-            r"(?= ?(?:[;&|<>)\n]|\Z))"
-        )
 
     def of(self, call: Call) -> Claim | None:
         if call.kind == "todo":
@@ -59,16 +54,25 @@ class Claims:
             file = next((t for t in call.targets if slashed(t).rpartition("/")[2] == self._file), "")
             state = self._written(call.detail) if file else None
         elif call.shell and call.writes and self._file in call.text:
-            write = self._shell_write.search(call.text)
-            if not write:
-                return None
-            folders = _CD.findall(call.text, 0, write.start())
-            file, state = posixpath.join(*folders, write[1]), self._set_by(call.text)
+            file = self._written_by(call.text)
+            state = self._set_by(call.text) if file else None
         else:
             return None
         if state not in self._states:
             return None
         return Claim(state, "task_json", file, replaces=self._replaced(call, state))
+
+    def _written_by(self, command: str) -> str:
+        """The task's file, if the command writes it, with the folders that it enters first."""
+        folders: list[str] = []
+        for step in shell.steps(command):
+            if step.program == "cd":
+                folders += step.words[1:2]
+            writes = step.program in ("tee", "sponge", "mv") or _substitutes(step)
+            for path in (*step.outputs, *(step.words[-1:] if writes else ())):
+                if path.rpartition("/")[2] == self._file:
+                    return posixpath.join(*folders, path)
+        return ""
 
     def _replaced(self, call: Call, state: str) -> str | None:
         """The one state that an edit or a substitution names, and does not write."""
@@ -76,7 +80,8 @@ class Claims:
             given = " ".join(value for value in call.input.values() if isinstance(value, str))
             named = set(self._name.findall(given)) - set(self._word.findall(call.detail))
         else:
-            named = set(self._word.findall(call.text)) - {state} if "sed -i" in call.text else set()
+            substitutes = any(map(_substitutes, shell.steps(call.text)))
+            named = set(self._word.findall(call.text)) - {state} if substitutes else set()
         return named.pop() if len(named) == 1 else None
 
     def named_in(self, todos: str) -> tuple[set[str], bool]:
@@ -121,10 +126,14 @@ class Claims:
 
     def _set_by(self, command: str) -> str | None:
         """A substitution names the old state and then the new; a whole document names its own first."""
-        substitutes = "sed -i" in command
+        substitutes = any(map(_substitutes, shell.steps(command)))
         if not substitutes and (field := _STATE_FIELD.search(command)):
             return field[1]
         named = self._word.findall(command)
         return (
             named[-1] if named and (substitutes or (".state" in command and len(set(named)) == 1)) else None
         )
+
+
+def _substitutes(step: shell.Step) -> bool:
+    return step.program == "sed" and not shell.step_only_looks(step) and not step.outputs

@@ -150,6 +150,8 @@ def test_an_ordinary_session_gets_no_states(home, item):
         ('echo "{\\"state\\": \\"SYNTHESIS\\"}" | tee "$DIR/task.json"', True),
         ("""cat > ../task.json <<'EOF'\n{"state": "SYNTHESIS", "from": "INIT"}\nEOF""", True),
         ("""sed -i 's/"state": "INIT"/"state": "SYNTHESIS"/' task.json""", True),
+        ("""sed -Ei 's/"INIT"/"SYNTHESIS"/' task.json""", True),
+        ("""git commit -m 'echo {"state": "SYNTHESIS"} > task.json; done'""", False),
         ("jq --arg s SYNTHESIS '.state = $s' task.json > t && mv t task.json", True),
         ("""grep '"state": "SYNTHESIS"' task.json""", False),
         ("""jq '.state = "SYNTHESIS"' task.json > preview.json""", False),
