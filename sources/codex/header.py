@@ -63,10 +63,15 @@ def _parent(meta: Record, own: str) -> str:
     return next((name for name in map(label, named) if name and name != own), "unknown")
 
 
+def is_replayed(header: Header, time: str) -> bool:
+    """Whether a record is older than its sub-agent or fork, and so a copy that has kept its time."""
+    return bool(header.parent or header.forked) and "" < time < header.started
+
+
 def ends_the_copy(header: Header, record: Record, time: str, latest: str) -> bool:
     """Whether this is a fork's first record of its own. `latest` is the latest time before it.
 
-    Copies carry fresh times and no mark. The ordinal alone will not do: a migration sets it past
+    Most copies carry fresh times, and none a mark. The ordinal alone will not do: a migration sets it past
     the end of the file.
     """
     if 0 < header.own_ordinal <= count(record.get("ordinal")):
@@ -76,4 +81,6 @@ def ends_the_copy(header: Header, record: Record, time: str, latest: str) -> boo
         turn, thread = (_TIME_ORDERED_ID.match(each) for each in (string(payload.get("turn_id")), header.id))
         if turn and thread:
             return turn[0] >= thread[0]
+    if is_replayed(header, latest):
+        return True
     return bool(latest) and time > latest and epoch(time) - epoch(latest) > _BURST

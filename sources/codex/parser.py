@@ -7,28 +7,24 @@ from debriefd.sources.base import Reading, add
 from debriefd.sources.codex import agents, prompts
 from debriefd.sources.codex.activity import CALLS, OUTPUTS, SIDE_RECORDS, ToolUse
 from debriefd.sources.codex.agents import At, prose
-from debriefd.sources.codex.endings import ENDS, ERRORS, Endings
-from debriefd.sources.codex.header import Header, ends_the_copy, header_of
+from debriefd.sources.codex.conversation import Conversation
+from debriefd.sources.codex.endings import ENDS, ERRORS
+from debriefd.sources.codex.header import Header, ends_the_copy, header_of, is_replayed
 from debriefd.sources.codex.settings import INSTRUCTIONS, Settings
 from debriefd.sources.codex.tools import object_in
 from debriefd.sources.codex.usage import TokenCounter
 from debriefd.sources.events import (
-    Brief,
     Context,
     Notice,
     NoticeKind,
     Reply,
-    Rewind,
-    Skill,
     Thinking,
     Title,
-    Turn,
     TurnEnd,
     Usage,
-    UserMessage,
 )
 from debriefd.sources.jsonl import Record
-from debriefd.sources.text import VALUE, clip, count, digest, event_time, label, mapping, string
+from debriefd.sources.text import count, digest, event_time, label, mapping, string
 
 # Second copies of what is read elsewhere, and records that say nothing about the agent's work.
 _IGNORED_RECORDS = frozenset("world_state inter_agent_communication_metadata".split())
@@ -41,7 +37,7 @@ _IGNORED_EVENTS = frozenset(
     " ImageView Plan Reasoning WebSearch".split()
 )
 _COMMANDS = {"entered_review_mode": "/review", "EnteredReviewMode": "/review"}
-_REWINDABLE = 50
+_IMPORTED = "external-import-turn"
 
 
 @dataclass(slots=True)
@@ -52,36 +48,33 @@ class CodexParser:
     cwd: str = ""
     copying: bool = False
     """The records are a copy of the parent's history, which the parent's own file accounts for."""
-    turn: int = 0
-    responding: bool = False
-    """The next item from the model belongs to the current turn."""
-    in_task: bool = False
-    prompted: bool = False
-    """Something has set the current task going."""
-    answered: bool = False
-    """The model has responded in the current task."""
-    skill: str = ""
-    prompt_lines: list[int] = field(default_factory=list)
-    """Where the latest turns that the model still sees began."""
+    importing: bool = False
+    """The task is another agent's, imported under fresh times. That agent's transcript accounts for it."""
+    title: str = ""
+    """The name last taken from the index of threads."""
+    talk: Conversation = field(default_factory=Conversation)
     tokens: TokenCounter = field(default_factory=TokenCounter)
     settings: Settings = field(default_factory=Settings)
-    endings: Endings = field(default_factory=Endings)
     activity: ToolUse = field(default_factory=ToolUse)
 
     def parse(self, record: Record, line: int, offset: int, reading: Reading) -> None:
         kind, latest = string(record.get("type")), self.at[0]
         self.at = (event_time(record.get("timestamp")) or latest, line, offset)
         self.records += 1
-        reading.tally.saw(self.at[0])
-        if self.copying:
-            self.copying = not ends_the_copy(self.header, record, self.at[0], latest)
+        if not (self.talk.turn or self.talk.prompted) and is_replayed(self.header, self.at[0]):
+            self.copying = True
+        else:
+            reading.tally.saw(self.at[0])
+            self.copying = self.copying and not ends_the_copy(self.header, record, self.at[0], latest)
         if kind == "response_item" or kind == "event_msg":
             payload = record["payload"]
             if not isinstance(payload, dict):
                 raise TypeError
+            if payload.get("type") == "task_started":
+                self.importing = string(payload.get("turn_id")).startswith(_IMPORTED)
             if payload.get("type") == "token_count":
                 self._tokens(payload, reading)
-            elif not self.copying:
+            elif not (self.copying or self.importing):
                 (self._item if kind == "response_item" else self._event)(payload, reading)
         elif header := header_of(record):
             self._begin(header, reading)
@@ -93,7 +86,7 @@ class CodexParser:
             self.settings.turn_context(context)
             self.settings.send_mode(self._key, self.at, reading)
         elif kind == "token_usage_record" or record.get("record_type") == "state":
-            self.responding = False
+            self.talk.responding = False
             self.settings.model = label(mapping(record.get("payload")).get("model")) or self.settings.model
         elif kind == "compacted":
             self._notice("compaction", "", reading)
@@ -108,6 +101,11 @@ class CodexParser:
         elif self.activity.held:
             reading.held = True
 
+    def entitle(self, name: str, reading: Reading) -> None:
+        if name and name != self.title:
+            self.title = name
+            reading.events.append(Title(digest(f"{self.header.id} {name}"), self.header.started, 1, 0, name))
+
     def _key(self, name: str) -> str:
         """Made only of what a migration keeps. Records without times are told apart by number."""
         when = self.records if self.header.bare or not self.at[0] else self.at[0]
@@ -119,12 +117,13 @@ class CodexParser:
     def _begin(self, header: Header, reading: Reading) -> None:
         if not self.header.id:
             self.header, self.copying = header, header.forked
+            self.talk.delegated = bool(header.parent)
             self.activity.scripts.itemised = header.itemised
             self._move(header.cwd, reading)
             self.settings.scripted = header.scripted
             self.settings.send_mode(self._key, self.at, reading)
         elif header.id != self.header.id:
-            self.copying |= not self.turn and not self.prompted
+            self.copying |= not self.talk.turn and not self.talk.prompted
         elif header.branch and header.branch != self.header.branch:
             self.header = replace(self.header, branch=header.branch)
             reading.events.append(Context(self._key("branch"), *self.at, self.cwd, header.branch))
@@ -134,57 +133,52 @@ class CodexParser:
             self.cwd = cwd
             reading.events.append(Context(self._key(cwd), *self.at, cwd, self.header.branch))
 
-    def _respond(self, reading: Reading) -> int:
-        """The number of the turn that an item from the model belongs to."""
-        if not self.responding:
-            if self.in_task and not self.prompted:
-                self._notice("wake", "", reading)
-            self.turn += 1
-            self.responding = self.prompted = self.answered = True
-            reading.events.append(Turn(self._key(f"turn {self.turn}"), *self.at, self.turn))
-        return self.turn
-
     def _item(self, item: Record, reading: Reading) -> None:
         kind = string(item.get("type"))
         if kind in CALLS:
             key = self._key(string(item.get("call_id")) or str(self.activity.unnamed()))
             self.settings.calling(string(item.get("name")))
             self.settings.send_mode(self._key, self.at, reading)
-            self.activity.call(item, key, self._respond(reading), self.cwd, self.at, reading)
-            self.endings.owed = True
+            self.activity.call(
+                item, key, self.talk.respond(self._key, self.at, reading), self.cwd, self.at, reading
+            )
+            self.talk.endings.owed = True
         elif kind in OUTPUTS:
             # The bare format writes each output straight after its call, even within one response.
-            self.responding &= self.header.bare
+            self.talk.responding &= self.header.bare
             self.activity.output(item, self.at, reading)
         elif kind == "reasoning":
-            turn = self._respond(reading)
+            turn = self.talk.respond(self._key, self.at, reading)
             chars = sum(map(len, prompts.texts(item.get("content")) or prompts.texts(item.get("summary"))))
             if chars:
                 reading.events.append(Thinking(self._key("thinking"), *self.at, turn, chars))
         elif kind == "message" and item.get("role") == "assistant":
-            turn, text = self._respond(reading), prompts.text_of(item.get("content"))
+            turn, text = self.talk.respond(self._key, self.at, reading), prompts.text_of(item.get("content"))
             if text.strip():
                 reading.events.append(Reply(self._key(text[:200]), *self.at, turn, prose(text, reading)))
-            self.endings.owed = item.get("phase") == "commentary"
-            if not self.in_task and not self.endings.owed:
+            self.talk.endings.owed = item.get("phase") == "commentary"
+            if not self.talk.in_task and not self.talk.endings.owed:
                 # Old versions mark no end, and a call may yet follow in the same response.
                 reading.events.append(TurnEnd(self._key("end"), *self.at, "done", certain=False))
         elif kind == "message":
             if item.get("role") == "user":
-                self._user_item(prompts.texts(item.get("content")), reading)
+                self._user_item(item, reading)
         elif kind == "agent_message":
             self._mail(item, reading)
         elif kind not in _IGNORED_ITEMS:
             _unknown(f"response_item/{kind}", reading)
 
-    def _user_item(self, blocks: list[str], reading: Reading) -> None:
-        """Outside the bare format, what was typed is read from its event: only that is sure to be typed."""
+    def _user_item(self, item: Record, reading: Reading) -> None:
+        """What was typed is read from its event if it has one: only that is sure to be typed."""
+        blocks = prompts.texts(item.get("content"))
         for text in blocks:
             if text.startswith(INSTRUCTIONS):
                 self.settings.send_instructions(text, self.cwd, self._key, self.at, reading)
             elif text.startswith("<skill>"):
                 folder = label(ntpath.dirname(prompts.tag(text, "path")))
-                self._set_skill(label(prompts.tag(text, "name")), folder, reading)
+                name = label(prompts.tag(text, "name"))
+                self.talk.confirm(reading)
+                self.talk.set_skill(name, folder, self._key(name), self.at, reading)
             elif text.startswith("<subagent_notification>"):
                 notice = text.partition(">")[2].rpartition("</")[0].strip()
                 agents.notified(object_in(notice), self.at, reading)
@@ -192,32 +186,13 @@ class CodexParser:
                 self._notice("command", "", reading)
             elif self.header.bare or not self.cwd:
                 self._move(label(prompts.working_directory(text)), reading)
-        if self.header.bare:
-            self._prompt("\n".join(text for text in blocks if not prompts.is_injected(text)), reading)
+        if not self.header.bare:
+            self.talk.offer(prompts.untagged(item), self._key, self.at, reading)
+        elif typed := "\n".join(text for text in blocks if not prompts.is_injected(text)):
+            self._prompt(typed, reading)
 
     def _prompt(self, text: str, reading: Reading) -> None:
-        text = prompts.typed(text)
-        if not text:
-            self.prompted |= not self.header.bare  # A picture alone.
-            return
-        key, queued = self._key(text), self.in_task and self.answered
-        self.responding, self.prompted = False, True
-        self.endings.owed, self.endings.told = True, False
-        self.prompt_lines = [*self.prompt_lines[1 - _REWINDABLE :], self.at[1]]
-        if self.header.parent:
-            reading.events.append(Brief(key, *self.at, prose(text, reading)))
-        elif prompts.is_machine(text):
-            self._notice("wake", clip(text, VALUE), reading)
-        elif queued:
-            reading.events.append(UserMessage(key, *self.at, prose(text, reading), "queued"))
-        else:
-            reading.events.append(UserMessage(key, *self.at, prose(text, reading)))
-            self._set_skill("", "", reading)
-
-    def _set_skill(self, name: str, folder: str, reading: Reading) -> None:
-        if name != self.skill:
-            self.skill = name
-            reading.events.append(Skill(self._key(name), *self.at, name, folder))
+        self.talk.prompt(text, self._key, self.at, reading)
 
     def _mail(self, item: Record, reading: Reading) -> None:
         head, _, text = prompts.text_of(item.get("content")).partition("Payload:\n")
@@ -239,18 +214,21 @@ class CodexParser:
         elif kind == "UserMessage":
             self._prompt(prompts.text_of(event.get("content")), reading)
         elif kind in SIDE_RECORDS:
-            self.activity.side_record(event, self._key, self.turn, self.cwd, self.at, reading)
+            self.activity.side_record(event, self._key, self.talk.turn, self.cwd, self.at, reading)
         elif kind in ("task_started", "turn_started"):
-            self._end_task(reading)
-            self.in_task, self.endings.owed, self.endings.told = True, False, False
+            self.activity.stop_waiting(self.at, reading)
+            self.talk.begin_task(reading)
         elif kind in ENDS:
-            answered = self.answered
-            self._end_task(reading)
-            self.endings.end(event, answered, self._key, self.at, reading)
+            answered = self.talk.answered
+            self.activity.stop_waiting(self.at, reading)
+            self.talk.end_task(reading)
+            self.talk.endings.end(event, answered, self._key, self.at, reading)
         elif kind in ERRORS:
-            self.endings.error(event, self._key, self.at, reading)
+            self.talk.confirm(reading)
+            self.talk.endings.error(event, self._key, self.at, reading)
         elif kind == "thread_rolled_back":
-            self._rewind(count(event.get("num_turns")), reading)
+            self._notice("command", "/undo", reading)
+            self.talk.rewind(count(event.get("num_turns")), self._key("rewind"), self.at, reading)
         elif kind == "thread_name_updated":
             if title := label(event.get("thread_name")):
                 reading.events.append(Title(self._key(title), *self.at, title))
@@ -259,24 +237,17 @@ class CodexParser:
         else:
             _unknown(f"event_msg/{kind}", reading)
 
-    def _end_task(self, reading: Reading) -> None:
-        self.activity.stop_waiting(self.at, reading)
-        self.in_task = self.responding = self.prompted = self.answered = False
-
-    def _rewind(self, turns: int, reading: Reading) -> None:
-        self._notice("command", "/undo", reading)
-        kept = len(self.prompt_lines) - turns
-        line = self.prompt_lines[kept] if turns and kept >= 0 else 0
-        del self.prompt_lines[max(kept, 0) :]
-        reading.events.append(Rewind(self._key("rewind"), *self.at, line))
-
     def _tokens(self, event: Record, reading: Reading) -> None:
-        self.endings.limits(mapping(event.get("rate_limits")), self.at[0])
+        self.talk.endings.limits(mapping(event.get("rate_limits")), self.at[0])
         if used := self.tokens.advance(mapping(event.get("info"))):
-            self.responding = False
-            if any(used) and not self.copying and (self.turn or not self.header.forked):
+            self.talk.responding = False
+            if (
+                any(used)
+                and not (self.copying or self.importing)
+                and (self.talk.turn or not self.header.forked)
+            ):
                 key = self._key(f"usage {self.tokens.total}")
-                reading.events.append(Usage(key, *self.at, self.turn, self.settings.model, *used))
+                reading.events.append(Usage(key, *self.at, self.talk.turn, self.settings.model, *used))
                 for name, amount in used._asdict().items():
                     add(reading.tally.tokens, name, amount)
 

@@ -2,6 +2,8 @@
 
 import re
 
+from debriefd.sources.codex.tools import object_in
+from debriefd.sources.jsonl import Record
 from debriefd.sources.text import mapping, string
 
 _INJECTED = (
@@ -10,6 +12,14 @@ _INJECTED = (
 )
 _MACHINE = ("<heartbeat>", "<hook_prompt", "<codex_internal_context", "PLEASE IMPLEMENT THIS PLAN:")
 _REQUEST = "## My request for Codex:"
+_HEADING = re.compile(r"^## My request(?: for [\w ]{1,20})?:", re.MULTILINE)
+_CONTEXT = re.compile(
+    r"<[a-z]|# (?:Context from my IDE|Files (?:mentioned|pasted)|Selected text|In app browser|Chrome tabs"
+    r"|Applications mentioned|Response annotations|Review findings|(?:Browser|Diff) comments)"
+)
+_TAGGED = re.compile(r"<([a-z][\w-]{2,60})[ >]")
+_REPLY = "send_user_message_question_reply"
+_CLIENTS_OWN = ("Warning: ", "Another language model started to solve")
 _OLD_CWD = re.compile(r"Current working directory: (.+)")
 
 
@@ -33,10 +43,39 @@ def is_machine(text: str) -> bool:
     return text.startswith(_MACHINE)
 
 
-def typed(text: str) -> str:
-    """A prompt without the open tabs, selections and files that an editor puts before it."""
+def keyed(text: str) -> str:
+    """What a prompt's key is made of. It cannot follow `typed`: a new key would log the prompt again."""
     text = text.strip()
     return text.rpartition(_REQUEST)[2].strip() if text.startswith("#") else text
+
+
+def typed(text: str) -> str:
+    """A prompt without the open tabs, selections and files that an editor or an app puts before it."""
+    text = text.strip()
+    return _HEADING.split(text)[-1].strip() if _CONTEXT.match(text) and not is_machine(text) else keyed(text)
+
+
+def untagged(item: Record) -> str:
+    """Of a message in the user's role, the blocks that the client does not seem to have written."""
+    kinds = mapping(item.get("internal_chat_message_metadata_passthrough")).get("content_item_kinds")
+    if isinstance(kinds, list) and kinds and "user.text" not in kinds:
+        return ""
+    return "\n".join(text for text in texts(item.get("content")) if not _is_clients_own(text.strip()))
+
+
+def _is_clients_own(text: str) -> bool:
+    opening = _TAGGED.match(text)
+    wrapped = opening and opening[1] != _REPLY and text.endswith(">") and not _HEADING.search(text)
+    return bool(wrapped) or is_injected(text) or text.startswith((*_CLIENTS_OWN, "</image>"))
+
+
+def question_reply(text: str) -> str | None:
+    """The answers in the envelope that an app sends for a question which did not stop the turn."""
+    if not text.startswith(f"<{_REPLY}>"):
+        return None
+    given = object_in(f'{{"all": {tag(text, _REPLY)}}}').get("all")
+    said = [string(mapping(each).get("answer")) for each in (given if isinstance(given, list) else [given])]
+    return "\n".join(filter(None, [*said, text.partition(f"</{_REPLY}>")[2].strip()]))
 
 
 def tag(text: str, name: str) -> str:

@@ -8,12 +8,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
-from debriefd.sources.base import Entry, Identity, SourceError, Warn
+from debriefd.sources.base import Entry, Identity, Reading, SourceError, Warn
 from debriefd.sources.codex import prompts
 from debriefd.sources.codex.header import Header, header_of
 from debriefd.sources.codex.parser import CodexParser
 from debriefd.sources.codex.settings import Settings
-from debriefd.sources.jsonl import LineSource, Parser, open_regular, walk
+from debriefd.sources.codex.thread_names import thread_name
+from debriefd.sources.jsonl import LineCursor, LineSource, Parser, is_old_version, open_regular, walk
 from debriefd.sources.text import epoch, label
 
 _FOLDERS = ("sessions", "archived_sessions")
@@ -67,6 +68,8 @@ class CodexSource(LineSource):
 
     def touched(self, root: Path, file: str, warn: Warn) -> Iterable[Entry]:
         if not _is_rollout(os.path.basename(file)) or not any(map(Path(file).is_relative_to, _folders(root))):
+            return []
+        if is_old_version(str(root), file):
             return []
         plain = file.removesuffix(_PACKED)
         entry = self.stat(plain) or self.stat(plain + _PACKED)
@@ -138,6 +141,16 @@ class CodexSource(LineSource):
         with suppress(OSError, SourceError):
             return self.identify(entry.path)
         return None
+
+    def read(self, path: str, cursor: LineCursor | None, reading: Reading) -> LineCursor:
+        cursor = super().read(path, cursor, reading)
+        if (
+            not reading.more
+            and isinstance(parser := cursor.parser, CodexParser)
+            and (home := _home_of(Path(path)))
+        ):
+            parser.entitle(thread_name(home, parser.header.id), reading)
+        return cursor
 
     def parser(self, path: str) -> Parser:
         return CodexParser(settings=Settings(label(str(_home_of(Path(path)) or "~/.codex"))))

@@ -5,7 +5,7 @@ import sqlite3
 from dataclasses import replace
 from itertools import count
 
-from debriefd.sources.events import TurnEnd
+from debriefd.sources.events import Activity, TurnEnd
 
 START = 1_780_000_000_000
 CWD = "/home/dev/app"
@@ -43,8 +43,12 @@ def bash(command, output="", exit=0, **metadata):
 
 
 def kept_by_an_upgrade(events):
-    """An upgrade moves the time at which a response was completed."""
-    return [replace(event, time="") if type(event) is TurnEnd else event for event in events]
+    """An upgrade moves the time at which a response was completed, and ends the calls left running."""
+    return [
+        replace(event, time="") if type(event) is TurnEnd else event
+        for event in events
+        if type(event) is not Activity
+    ]
 
 
 class Store:
