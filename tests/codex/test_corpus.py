@@ -8,7 +8,7 @@ import pytest
 from debriefd.daemon.config import Config
 from debriefd.daemon.sessions.lookup import load_session
 from debriefd.sources.codex.source import CodexSource
-from debriefd.sources.events import AgentReport, Call, Notice, Reply, Result, UserMessage
+from debriefd.sources.events import AgentReport, Call, Notice, Reply, Result, Usage, UserMessage
 from support.codex import read, story
 
 source = CodexSource()
@@ -35,6 +35,39 @@ def test_real_sessions_are_read_whole(corpus_home):
         assert got.tally.tokens.get("output", 0) == (totals[-1]["output_tokens"] if totals else 0)
         moments += [event.moment for event in got.of(Call) + got.of(UserMessage)]
     assert len(set(moments)) == len(moments)
+
+
+def responses_in(paths):
+    """Each response's tokens, from the files alone: a copy or a repeat has its original's running total."""
+    found, family = {}, {}
+    for path in sorted(paths, key=lambda path: path.name):
+        payloads = [json.loads(line).get("payload", {}) for line in path.read_text().splitlines()]
+        own, before = payloads[0].get("id"), None
+        family[own] = family.get(payloads[0].get("forked_from_id"), own)
+        for info in filter(None, (payload.get("info") for payload in payloads)):
+            total, last = info["total_token_usage"], info["last_token_usage"]
+            # An interrupted request shows only in the total.
+            used = {name: total[name] - before[name] for name in total} if before else last
+            before, cached = total, used["cached_input_tokens"]
+            if used["input_tokens"]:
+                key = family[own], total["input_tokens"], total["output_tokens"]
+                found.setdefault(key, (used["input_tokens"] - cached, used["output_tokens"], cached))
+    return sorted(found.values())
+
+
+def test_usage_equals_a_count_made_without_the_parser(corpus_home, client_samples):
+    samples = {folder.parent for folder in (client_samples / "codex").rglob("sessions")}
+    assert len(samples) == 7
+    for home in (corpus_home / ".codex", *samples):
+        paths = list(home.rglob("rollout-*.jsonl"))
+        reads = [read(path) for path in paths]
+        used = [each for got in reads for each in got.of(Usage)]
+        assert len({each.key for each in used}) == len(used)
+        assert sorted((each.input, each.output, each.cache_read) for each in used) == responses_in(paths), (
+            home
+        )
+        total = sum(each.input + each.output + each.cache_read for each in used)
+        assert total == sum(sum(got.tally.tokens.values()) for got in reads)
 
 
 def main_rollout(client_samples, folder):

@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import sqlite3
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
@@ -17,6 +19,7 @@ from debriefd.sources.events import (
     Result,
     Title,
     Turn,
+    Usage,
     UserMessage,
 )
 from support.opencode import kept_by_an_upgrade
@@ -95,6 +98,39 @@ def test_a_fork_has_its_origins_moments_and_then_its_own(sample, source, version
         for event in kept_by_an_upgrade(fork.events)
         if type(event) is not Title
     )
+
+
+def stored_messages(root):
+    """Every message under a folder, in every copy, read without the source."""
+    yield from (json.loads(file.read_text()) for file in root.glob("storage/message/*/*.json"))
+    for file in root.glob("*.json"):
+        yield from (each.get("info", each) for each in json.loads(file.read_text())["messages"])
+    for file in root.glob("*.db"):
+        with closing(sqlite3.connect(f"file:{file}?immutable=1", uri=True)) as database:
+            tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+            for table in tables & {"message", "session_message"}:
+                yield from (json.loads(data) for (data,) in database.execute(f"SELECT data FROM {table}"))
+
+
+def test_usage_equals_a_count_made_without_the_parser(corpus_home, client_samples, source):
+    for root in (
+        corpus_home / "opencode-exports",
+        *(client_samples / "opencode" / each for each in VERSIONS),
+    ):
+        totals = {}
+        for message in stored_messages(root):
+            if tokens := message.get("tokens"):
+                parts = (
+                    tokens["input"] + tokens["output"] + tokens["reasoning"] + sum(tokens["cache"].values())
+                )
+                totals.setdefault(message["time"]["created"], tokens.get("total", parts))
+        used = {}
+        for entry in source.scan(root, pytest.fail):
+            read = read_all(source, entry.path)
+            own = {e.key: e.input + e.output + e.cache_read + e.cache_write for e in read.of(Usage)}
+            assert sum(own.values()) == sum(read.tally.tokens.values())
+            used |= own
+        assert sorted(used.values()) == sorted(filter(None, totals.values())), root
 
 
 def test_the_upgrade_keeps_every_event(sample, source):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from debriefd.sources.events import Result, Title, UserMessage
+from debriefd.sources.events import Activity, Result, Title, UserMessage
 from support.clients import OpenCode1, OpenCode2
 from support.scripted_model import Call, ScriptedModel
 from support.streams import Follower, read_all
@@ -46,7 +46,8 @@ def test_outcomes_as_the_client_records_them(source, home, kind):
     assert results[0].digest == results[1].digest
     assert [each.text for each in live.of(UserMessage)] == ["Do the thing"]
     followed, whole = (
-        [e for e in read.events if type(e) is not Title] for read in (live, read_all(source, live.path))
+        [e for e in read.events if type(e) not in (Title, Activity)]
+        for read in (live, read_all(source, live.path))
     )
     assert followed == whole
     assert (warnings, live.tally.skipped, live.tally.unknown) == ([], {}, {})
