@@ -18,10 +18,9 @@ from debriefd.sources.opencode.messages import (
     forbids_questions,
     from_flat,
     from_parts,
-    items,
-    millis,
     parse,
 )
+from debriefd.sources.opencode.parts import items, millis
 from debriefd.sources.text import mapping, string
 
 # `octet_length` need not load the value.

@@ -5,16 +5,16 @@ Nothing here is masked yet.
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from debriefd.sources.jsonl import MAX_LINE, Record, decode
 from debriefd.sources.opencode.failures import Failure, error_name, failure_of
+from debriefd.sources.opencode.parts import Text, Tool, items, millis, tool_content, tool_part
 from debriefd.sources.text import count, iso_time, mapping, string
 
 TOO_LONG = "longer than 64 MiB"
 NOT_JSON = "not JSON"
 MISSHAPEN = "unexpected shape"
-_YEAR_8000 = 190_000_000_000_000
 _SILENT_PARTS = frozenset({"patch", "snapshot", "retry", "file", "agent"})
 _RAN_BY_USER = "The following tool was executed by the user"
 
@@ -27,30 +27,6 @@ class Info(NamedTuple):
     created: int = 0
     scripted: bool = False
     """1.x's `opencode run` began it, which forbids questions."""
-
-
-class Text(NamedTuple):
-    text: str
-    thought: bool
-
-
-@dataclass(slots=True)
-class Tool:
-    id: str
-    name: str
-    status: str
-    input: Record
-    metadata: Record
-    started: int
-    ended: int
-    output: str
-    """Or the error's message."""
-    error: str = ""
-    """The error's type, which only 2.x records."""
-
-    @property
-    def final(self) -> bool:
-        return self.status in ("completed", "error")
 
 
 @dataclass(slots=True)
@@ -118,11 +94,6 @@ class Transcript(NamedTuple):
     """The rows whose order is at least this, in order."""
 
 
-def millis(value: object) -> int:
-    """A believable time in milliseconds since the epoch, or 0."""
-    return int(value) if isinstance(value, int | float) and 1 < value < _YEAR_8000 else 0
-
-
 def time_of(milliseconds: int) -> str:
     # Half a millisecond keeps the rounding of a float from taking one off.
     return iso_time((milliseconds + 0.5) / 1000) if milliseconds else ""
@@ -130,10 +101,6 @@ def time_of(milliseconds: int) -> str:
 
 def created_of(record: object) -> int:
     return millis(mapping(mapping(record).get("time")).get("created"))
-
-
-def items(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
 
 
 def parse(data: bytes | None) -> Record | str:
@@ -181,7 +148,7 @@ def from_parts(record: Record | str, parts: Iterable[Record | str]) -> Message:
     if message.kind == "user":
         _prompt(message, known)
     else:
-        _response(message, known, _tool_part)
+        _response(message, known, tool_part)
         if len(steps) > 1:  # The message has the cost of them all, but only the last one's tokens.
             message.tokens = {name: sum(step[name] for step in steps) for name in steps[0]}
         if record.get("summary") is True:
@@ -199,7 +166,7 @@ def from_flat(kind: object, record: Record | str) -> Message:
         content = record.get("content")
         if not isinstance(content, list):
             message.skipped.append(MISSHAPEN)
-        _response(message, map(mapping, items(content)), _tool_content)
+        _response(message, map(mapping, items(content)), tool_content)
         if mapping(record.get("time")).get("streamed"):
             message.streaming = any(tool.status == "streaming" for tool in message.tools)
     elif kind == "user" and not isinstance(record.get("text"), str):
@@ -292,29 +259,3 @@ def _response(message: Message, parts: Iterable[Record], tool: Callable[[Record]
         elif step:
             message.steps.append(step := [])
     message.settled = bool(message.completed) and all(each.final for each in message.tools)
-
-
-def _tool(id: object, name: object, state: Record, started: object, ended: object, output: str) -> Tool:
-    status, arguments = string(state.get("status")), mapping(state.get("input"))
-    metadata = mapping(state.get("metadata"))
-    return Tool(string(id), string(name), status, arguments, metadata, millis(started), millis(ended), output)
-
-
-def _tool_part(part: Record) -> Tool:
-    state = mapping(part.get("state"))
-    time = mapping(state.get("time"))
-    output = string(state.get("error" if state.get("status") == "error" else "output"))
-    return _tool(part.get("callID"), part.get("tool"), state, time.get("start"), time.get("end"), output)
-
-
-def _tool_content(part: Record) -> Tool:
-    state, time = mapping(part.get("state")), mapping(part.get("time"))
-    error = mapping(state.get("error"))
-    texts = [string(mapping(block).get("text")) for block in items(state.get("content"))]
-    code = count(mapping(state.get("metadata")).get("exit"))
-    if code and texts[-1:] == [f"Exited with code {code}"]:
-        texts.pop()
-    output = string(error.get("message")) or "\n".join(filter(None, texts))
-    tool = _tool(part.get("id"), part.get("name"), state, time.get("created"), time.get("completed"), output)
-    tool.error = string(error.get("type"))
-    return tool

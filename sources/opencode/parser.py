@@ -28,7 +28,8 @@ from debriefd.sources.events import (
     Via,
 )
 from debriefd.sources.opencode import prompts, tools
-from debriefd.sources.opencode.messages import MISSHAPEN, Message, Text, Tool, time_of
+from debriefd.sources.opencode.messages import MISSHAPEN, Message, time_of
+from debriefd.sources.opencode.parts import Text, Tool
 from debriefd.sources.opencode.turns import At, Turns
 from debriefd.sources.text import PROSE, UNCUT, VALUE, clip, clip_prose, digest, label
 from debriefd.sources.tools import result

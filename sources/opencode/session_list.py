@@ -21,7 +21,8 @@ from debriefd.sources.opencode.database import (
     signature,
     snapshot,
 )
-from debriefd.sources.opencode.messages import Info, millis
+from debriefd.sources.opencode.messages import Info
+from debriefd.sources.opencode.parts import millis
 from debriefd.sources.rows import remember
 from debriefd.sources.text import digest
 

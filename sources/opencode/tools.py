@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from debriefd.sources import shell
 from debriefd.sources.events import Call, Kind, Outcome, Role
-from debriefd.sources.opencode.messages import Tool, items
+from debriefd.sources.opencode.parts import Tool, items
 from debriefd.sources.text import COMMAND, PROSE, UNCUT, VALUE, clip, clip_input, count, label, string
 from debriefd.sources.tools import (
     absolute,
