@@ -8,6 +8,7 @@ that covers a crash between the two writes, a lost ledger, and another program's
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from typing import Any
 
 from debriefd.daemon.config import Config
@@ -23,7 +24,7 @@ from debriefd.outputs.reflection.log import (
 )
 from debriefd.outputs.reflection.shared_file import SharedFile
 from debriefd.processors.outcomes import Correction
-from debriefd.sources.text import epoch, iso_time
+from debriefd.sources.text import digest, epoch, iso_time
 
 LOGGED = "logged"
 """By moment: the key of the entry that stands for it."""
@@ -31,8 +32,11 @@ CLAIMED = "log-entry"
 """By entry's key: it stands for a moment, and so is no witness of another."""
 ORIGIN = "log-origin"
 """By session id: its `agent`, its project's `root`, and perhaps the `cwd` that it began in."""
+PLACE = "log-place"
+"""By a digest of a session and a position in it: the key of the entry that was last logged for it."""
 
 _DAY = 86400
+_EDITED = 0.75
 _CLOCK = re.compile(r"[T ]\d\d:\d\d(:\d\d([.,]\d+)?)?")
 
 
@@ -66,11 +70,14 @@ def append_corrections(config: Config, ledger: Ledger, items: Sequence[LogItem])
             line = _line(same[0])
             entry = parse_line(line)
             assert entry is not None
-            witness = witnesses.take(entry, [item.session for item in same])
+            place = digest(f"{same[0].session} {same[0].correction.line}")
+            witness = witnesses.take(entry, [item.session for item in same]) or witnesses.replaced(
+                entry, place
+            )
             if witness is None:
                 lines[entry.key] = line
             key = (witness or entry).key
-            notes |= {(LOGGED, moment): key, (CLAIMED, key): True}
+            notes |= {(LOGGED, moment): key, (CLAIMED, key): True, (PLACE, place): key}
             for item in same:
                 notes[ORIGIN, item.session] = {"agent": item.agent, "root": item.root, "cwd": item.cwd}
         if lines:
@@ -129,6 +136,16 @@ class _Witnesses:
                 self._taken.add(entry.key)
                 return entry
         return None
+
+    def replaced(self, ours: LogEntry, place: str) -> LogEntry | None:
+        """The entry of a like message that stood at this place, until the client deleted it in a revert."""
+        key = self._ledger.get(PLACE, place)
+        earlier = (
+            (entry for day in self._by_day.values() for _, entry in day if entry.key == key) if key else ()
+        )
+        return next(
+            (e for e in earlier if SequenceMatcher(None, e.quote, ours.quote).ratio() >= _EDITED), None
+        )
 
 
 def _fit(entry: LogEntry, late: float, quote: str, sessions: list[str]) -> int:

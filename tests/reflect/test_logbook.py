@@ -1,5 +1,6 @@
 import os
 import stat
+from dataclasses import replace
 
 import pytest
 
@@ -31,6 +32,17 @@ def test_a_fork_logs_nothing_twice(config, ledger):
     assert append_corrections(config, ledger, [item("no"), item("no", session="fork-a")]) == 1
     assert append_corrections(config, ledger, [item("no", session="fork-b")]) == 0
     assert logged(config, ledger) == [("session-one", "no")]
+
+
+@pytest.mark.parametrize(
+    ("quote", "position", "new"), [("no, use uv add", 7, 0), ("no, use uv", 9, 1), ("wrong branch", 7, 1)]
+)
+def test_a_message_sent_again_after_a_revert_is_logged_once(config, ledger, quote, position, new):
+    def at(line, item):
+        return replace(item, correction=replace(item.correction, line=line))
+
+    append_corrections(config, ledger, [at(7, item("no, use uv"))])
+    assert append_corrections(config, ledger, [at(position, item(quote, key="b", time=LATER))]) == new
 
 
 def test_a_deleted_entry_stays_deleted(config, ledger):
