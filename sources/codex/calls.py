@@ -11,7 +11,7 @@ from debriefd.sources.codex.agents import At, prose
 from debriefd.sources.codex.outputs import Output, job_of
 from debriefd.sources.events import Activity, Call, Outcome, Result, UserMessage
 from debriefd.sources.rows import remember
-from debriefd.sources.text import UNCUT, clip, label, string
+from debriefd.sources.text import UNCUT, VALUE, clip, label, string
 from debriefd.sources.tools import result
 
 MOST_OPEN = 100
@@ -140,6 +140,8 @@ class Calls:
         outcome = outcome_of(job.call, last._replace(text=job.text))
         ended = Result(job.call.key, *at, outcome, job.size, f"{job.checksum:08x}", body=last.text)
         ended.text = job.text if reading.full or outcome == "failed" else ""
+        if outcome == "failed" and job.size > _EXCERPT:
+            ended.reason = clip(last.text, UNCUT).rstrip().rpartition("\n")[2][:VALUE]
         ended.mentions_error = job.mentions_error
         ended.background = last.code is None
         ended.certain = not ended.background

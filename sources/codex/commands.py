@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from debriefd.sources import shell
 from debriefd.sources.shell import Step
-from debriefd.sources.text import label
 from debriefd.sources.tools import absolute
 
 Span = tuple[int, int]
@@ -16,7 +15,7 @@ WHOLE = (1, 0)
 _SHELL = re.compile(r"(?i)(?:^|[/\\])(?:(?:ba|z|da|k|fi)?sh|pwsh|powershell|cmd)(?:\.exe)?$")
 _SCRIPT_FLAGS = ("-c", "-lc", "-ic", "-lic", "-command", "/c")
 _WRAPPED = re.compile(r"""(?:/bin/)?(?:ba|z)?sh -l?c (?:'([^']++)'|"([^"\\$`]++)")""")
-_PATCH_COMMAND = re.compile(r"""\s*(?:cd\s+("[^"]*"|'[^']*'|\S+)\s*&&\s*)?apply_?patch\s""")
+_PATCHER = re.compile(r"\bapply_?patch(?=\s)")
 _SED_RANGE = re.compile(r"(\d{1,9})(?:,(\+?\d{1,9}|\$))? ?p")
 _LINES = re.compile(r"(?:-n ?|--lines[= ]|-)(\+?\d{1,9})")
 _EXPANDS = re.compile(r"[*?{`<]|\$\(")
@@ -63,8 +62,15 @@ def _unwrapped(command: str) -> str:
 
 def patch_folder(command: str, cwd: str) -> str | None:
     """The folder in which the command applies a patch, or None if it does something else."""
-    found = _PATCH_COMMAND.match(command) if "*** Begin Patch" in command else None
-    return found and (absolute(label(found[1]).strip("'\""), cwd) if found[1] else cwd)
+    if "*** Begin Patch" not in command or not (patcher := _PATCHER.search(command)):
+        return None
+    # The patch itself can be longer than the parser takes.
+    match [step.words for step in shell.steps(command[: patcher.end()])]:
+        case [(program,)] if program == patcher[0]:
+            return cwd
+        case [("cd", folder), (program,)] if program == patcher[0]:
+            return absolute(folder, cwd)
+    return None
 
 
 def added_lines(patch: str) -> str:

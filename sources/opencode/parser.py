@@ -128,12 +128,14 @@ class Parser:
             self.headless = not self.headless
             events.append(Mode(digest(f"{key} mode"), *at, self.headless, asks=not self.headless))
         working = self.turns.working
+        self.turns.awaited.clear()  # One that died unreported must not silence every later end.
         events.append(UserMessage(key, *at, _prose(typed, reading), "queued" if working else "prompt"))
         if not working:
             self._set_skill("", "", key, at, events)
 
     def _injected(self, text: str, key: str, at: At, reading: Reading, events: list[Event]) -> None:
         child, state, report = tools.handback(text)
+        self.turns.awaited.discard(label(child))
         if not self.turns.working:
             events.append(Notice(key, *at, "wake", "" if child else clip(text, VALUE)))
         if child and (call := reading.rows[_AGENTS].get(label(child))):
@@ -229,6 +231,7 @@ class Parser:
             ended.child = label(metadata.get("sessionId") or metadata.get("sessionID") or child)
             if ending.background:
                 reading.rows[_AGENTS].put(ended.child, call.key)
+                self.turns.awaited.add(ended.child)
             elif ending.outcome == "ok":
                 events.append(
                     AgentReport(call.key, *at, _prose(report, reading), ended.child, state == "completed")

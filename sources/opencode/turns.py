@@ -1,6 +1,6 @@
 """Tells how a turn ends. 2.x records that twice: on the last response, and on the `idle` after it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from debriefd.sources.events import ApiError, EndReason, Event, Notice, Result, TurnEnd
 from debriefd.sources.opencode.failures import Failure
@@ -21,6 +21,8 @@ class Turns:
     """An interruption or failure has been told since the last response began."""
     ended: bool = False
     """The turn's end has been told."""
+    awaited: set[str] = field(default_factory=set)
+    """The background sub-agents whose reports will set the agent going again."""
     limited: tuple[Failure, str, At] | None = None
     """A refusal by the provider, with its key and place, of which the next message will say more."""
 
@@ -85,4 +87,6 @@ class Turns:
         if not self.ended:
             self.ended = certain
             time = max(at[0], time_of(last.last_active) if last else "")
-            events.append(TurnEnd(digest(f"{key} end"), time, at[1], None, reason, certain))
+            events.append(
+                TurnEnd(digest(f"{key} end"), time, at[1], None, reason, certain, bool(self.awaited))
+            )

@@ -55,6 +55,17 @@ def test_how_turns_end(source, store):
     assert round(epoch(got.of(TurnEnd)[0].time) * 1000) == last.info["time"]["completed"]
 
 
+def test_a_background_sub_agent_will_wake_the_agent(source, store):
+    session = store.session()
+    session.respond(tool("task", prompt="Look", metadata={"sessionId": "ses_kid", "background": True}))
+    session.respond("Waiting.")
+    session.user(
+        '<task id="ses_kid" state="completed"><task_result>Found</task_result></task>', synthetic=True
+    )
+    session.respond("Done.")
+    assert [end.wakes for end in read_all(source, session.path).of(TurnEnd)] == [True, False]
+
+
 def test_an_idle_row_ends_only_a_turn_that_has_not_ended(source, make):
     session = make(V2).session()
     session.respond("Done.")
