@@ -35,7 +35,13 @@ def _cause(fault: Recurring, library: Library) -> Cause:
         for number, each in enumerate(fault.sightings)
         for who in [each.session]
     ]
-    cause = absent_cause(fault.rule, "tools", remarks, library.for_project(root, remarks, fault.project))
+    shelf = library.for_project(root, remarks, fault.project)
+    loaded = shelf.reader_of(remarks).loads
+    for document in shelf.documents:
+        if document.path in loaded and any(fault.rule in passage.text for passage in document.passages):
+            fix = f"The file {document.path} has the line already. If the fault goes on, mend its cause."
+            return Cause("absent", document.path, fix=fix)
+    cause = absent_cause(fault.rule, "tools", remarks, shelf)
     if cause.file and os.path.isdir(root):
         return cause
     fix = f"Add this line to the instructions of {fault.project}, which could not be read here."

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import orjson
 
@@ -43,7 +44,16 @@ class _Saved:
     """None for a session that turned out to be excluded."""
 
 
+class _Found(NamedTuple):
+    who: Identity
+    transcript: str
+    stamp: str
+    active: float
+
+
 class Notebook:
+    """The notes on all sessions, as of when this was made."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self._folder = config.data_dir / "notes"
@@ -66,44 +76,45 @@ class Notebook:
         self, ledger: Ledger, now: float, progress: Callable[[int, int], None] | None = None
     ) -> None:
         """Take notes on what is new or changed, and drop those that are forgotten or past retention."""
-        config, unwanted = self._config, Unwanted(self._config, ledger)
-        oldest = now - config.retention.keep.total_seconds()
-        recent = now - config.daemon.since.total_seconds()
-        version = f"{self._code} {digest(repr(config.daemon.exclude))}"
+        unwanted = Unwanted(self._config, ledger)
+        oldest = now - self._config.retention.keep.total_seconds()
+        version = f"{self._code} {digest(repr(self._config.daemon.exclude))}"
         with self._store() as store:
-            rows = {}
-            with suppress(sqlite3.Error):
-                rows = {self._path(row.agent, row.name): row for row in (store.sessions() if store else ())}
-            known = {
-                path: (row.identity, row.path, row.stamp, row.active)
-                for path, row in rows.items()
-                if row.active >= recent or path not in self._saved
-            }
-            for entry, who, _ in list_sessions(config):
-                if (path := self._path(who.agent, who.id)) in known or entry.mtime >= recent:
-                    known[path] = (who, entry.path, entry.stamp, entry.mtime)
-            expired = {
-                path
-                for path, row in rows.items()
-                if row.expired and (path not in known or known[path][2] == row.stamp)
-            }
+            found, expired = self._survey(store, now - self._config.daemon.since.total_seconds())
             for path, saved in list(self._saved.items()):
                 forgotten = saved.notes and unwanted.is_forgotten(_identity(saved.notes))
                 if forgotten or saved.active < oldest or path in expired:
                     self._remove(path)
-            due = [
-                (path, who, transcript, _Saved(f"{stamp} {version}", active, None))
-                for path, (who, transcript, stamp, active) in known.items()
-                if path not in self._saved or self._saved[path].stamp != f"{stamp} {version}"
-                if active >= oldest and path not in expired and who not in unwanted
-            ]
-            for done, (path, who, transcript, saved) in enumerate(due, 1):
+            due = {
+                path: each
+                for path, each in found.items()
+                if path not in self._saved or self._saved[path].stamp != f"{each.stamp} {version}"
+                if each.active >= oldest and path not in expired and each.who not in unwanted
+            }
+            for done, (path, each) in enumerate(due.items(), 1):
                 with self._warning():
-                    session = self._read(store, who, transcript)
+                    session = self._read(store, each.who, each.transcript)
+                    saved = _Saved(f"{each.stamp} {version}", each.active, None)
                     self._keep(path, saved, None if unwanted.covers(session) else session)
                 if progress:
                     progress(done, len(due))
         self.scrub_reports()
+
+    def _survey(self, store: StoreReader | None, recent: float) -> tuple[dict[Path, _Found], set[Path]]:
+        """By their notes' path: the sessions that are recent or stored unnoted, and those that expired."""
+        rows = {}
+        with suppress(sqlite3.Error):
+            rows = {self._path(row.agent, row.name): row for row in (store.sessions() if store else ())}
+        found = {
+            path: _Found(row.identity, row.path, row.stamp, row.active)
+            for path, row in rows.items()
+            if row.revision and (row.active >= recent or path not in self._saved)
+        }
+        for entry, who, _ in list_sessions(self._config):
+            if (path := self._path(who.agent, who.id)) in found or entry.mtime >= recent:
+                found[path] = _Found(who, entry.path, entry.stamp, entry.mtime)
+        resumed = {path for path in found.keys() & rows.keys() if found[path].stamp != rows[path].stamp}
+        return found, {path for path, row in rows.items() if row.expired} - resumed
 
     def pages(self, sessions: Collection[SessionNotes]) -> dict[str, Path]:
         """By mark, the page of each session that has one or can still be given one."""

@@ -67,5 +67,5 @@ class Fault:
             "worked": self.recurring.example.stumble.worked or None,
             "verdict": "absent" if self.awaits_answer else "tracked",
             "file": self.cause.file or None,
-            "fix": f"{self.cause.fix}\n\n{self.cause.rule}",
+            "fix": f"{self.cause.fix}\n\n{self.cause.rule}".rstrip(),
         }

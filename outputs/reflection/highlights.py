@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from debriefd.outputs.phrasing import plural
 from debriefd.outputs.reflection.faults import Fault
-from debriefd.outputs.reflection.text import from_home, place
+from debriefd.outputs.reflection.text import advice, from_home, place
 from debriefd.outputs.reflection.topics import Topic
 from debriefd.sources.text import one_line
 
@@ -48,7 +48,6 @@ def _finding(topic: Topic) -> str:
 
 def _fault(fault: Fault) -> str:
     error = one_line(fault.recurring.example.stumble.error, 120)
-    return (
-        f"In {fault.context}, {plural(len(fault.sessions), 'session')} ran into “{error}”."
-        f" Add to {from_home(fault.cause.file) or 'its instructions'}: {fault.recurring.rule}"
-    )
+    add = f"Add to {from_home(fault.cause.file) or 'its instructions'}: {fault.recurring.rule}"
+    seen = f"In {fault.context}, {plural(len(fault.sessions), 'session')} ran into “{error}”."
+    return f"{seen} {add if fault.cause.rule else advice(fault)}"

@@ -32,9 +32,8 @@ def with_rule(text: str, cause: Cause) -> str:
     lines = _LINE.findall(text.removeprefix(_BOM))
     ending = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
     rule = [one_line(line, 2000) for line in cause.rule.splitlines() if line.strip()]
-    if _find(lines, cause.rule, 0) and (
-        cause.verdict != "ignored" or _words(cause.rule) not in _words(cause.quoted)
-    ):
+    standing = {_words(line) for line in lines if "~~" not in line and "<!--" not in line}
+    if standing.issuperset(map(_words, rule)):
         raise Stale("has the rule already")
     stated = _find(lines, cause.quoted, (cause.line or 1) - 1) if cause.verdict == "ignored" else None
     if cause.verdict == "ignored" and not stated:

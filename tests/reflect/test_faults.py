@@ -124,10 +124,13 @@ def test_forget_reaches_the_notes_the_page_and_earlier_reports(home, transcripts
     assert reflected()["faults"] == []
 
 
-def test_so_does_retention_with_no_daemon(home, transcripts):
+@pytest.mark.parametrize("stored", [False, True])
+def test_so_does_retention(home, transcripts, stored):
     os.utime(transcripts[2], (time.time() - 5 * 86400,) * 2)
     reflected()
     write_config(home, '[retention]\nkeep = "2d"\n')
+    if stored:
+        run("run", "--once", "--idle-after", "0s")
     assert reflected()["faults"] == []
     assert ours_holding(home, "job3") == []
 

@@ -60,6 +60,7 @@ def applied(cause, file):
         (b"## Git\n- Caf\xe9\x0c\n  - Two\n", b"## Git\n- Caf\xe9\x0c\n  - Two\n- Ask first.\n"),
         (b"Git\n---\nWords.\n# Next\n", b"Git\n---\nWords.\n\n- Ask first.\n\n# Next\n"),
         (b"## Git\nNever:\n- Rebase\n", b"## Git\n\n- Ask first.\n\nNever:\n- Rebase\n"),
+        (b"## Git\n- ~~Ask first.~~\n", b"## Git\n- ~~Ask first.~~\n- Ask first.\n"),
         (b"```\n## Git\n```\n", b"```\n## Git\n```\n\n## Git\n\n- Ask first.\n"),
     ],
 )
@@ -144,7 +145,7 @@ def test_from_the_report_to_a_fix_that_is_believed(home, repo):
     assert printed.stderr.endswith(f"--patch | git -C {repo} apply\n")
     git(repo, "apply", input=printed.stdout_bytes)
     assert "What works: `python3`." in (repo / "CLAUDE.md").read_text()
-    reflected()
+    assert "has the line already" in reflected()["faults"][0]["fix"]
     assert "has not changed" not in run("triage", id, "--fixed").stdout
 
 
