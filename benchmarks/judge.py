@@ -33,7 +33,7 @@ from debriefd.sources.text import digest, iso_time
 
 Message = dict[str, Any]
 
-LEFT_OUT = ["entireio/cli:0.75", "melagiri/code-insights:0.5"]
+LEFT_OUT = ["entireio/cli", "melagiri/code-insights:0.5"]
 _CALLS = re.compile(r" ?\[calls ([^\]]*)\]")
 _START = 1.78e9
 

@@ -29,7 +29,9 @@ wrong, or had done or proposed something that the person did not want. If so, gi
 - correction: says that a claim, an assumption or a reported result of the agent's is untrue. "It still \
 fails", right after the agent reported a fix, is one.
 - pushback: objects to the agent's approach, design or scope, or steers it to another. It can be polite, \
-or a pointed question such as "why not use the existing helper?" or "shouldn't that be in the config?".
+or a pointed question such as "why not use the existing helper?" or "shouldn't that be in the config?". It \
+can be a plain order too: to do in another way, or with another tool, what the agent has just done; to leave \
+out what it had put in; or to see to something that it should have done and did not.
 
 Otherwise the label is none, as it is for about four messages in five: new work, the next step, a further \
 wish or a change of mind, approval, an answer to the agent's question (even "no"), a choice among options \

@@ -35,18 +35,22 @@ those files would spare them in future. For every id, give:
 would not have been needed had it been followed. A passage that is merely on the same topic, or that only \
 describes the project, is not enough. Give its number as `passage`, and a few of its words, exactly, as \
 `quote`. Where several would do, take the one that gives the order most directly.
-- missing: the message shows how this person wants work to be done in general, it would hold in later \
-tasks that have nothing to do with this one, and no passage says it. Typical are: which tool, command or \
-library to use; what to check or run before calling work done; what may be committed, and when; when to ask \
-first; conventions of code, tests, comments and writing. The same wish in several sessions is strong \
-evidence, but one clear message is enough.
-- one-off: it is about the task at hand: a design decision, a bug, a fact, a misunderstanding, a matter of \
-taste in this one place. So is anything that only a platitude would cover ("keep it simple", "be careful", \
-"check that it works"). About three corrections in four are one-off.
+- missing: no passage says it, and the message shows how this person wants work to be done, or a convention \
+of this project. The test: when a like situation comes up in another task, would they want the same again, \
+and would one specific line have led the agent to do it? They seldom say "always"; one message about one \
+case is enough, and the same wish in several sessions settles it. Typical are: which tool, command or \
+library to use; what to read or check first; what to run before calling work done; what may be committed, \
+and when; when to ask first; where a kind of code belongs; what not to add, such as workarounds, duplicates \
+or compatibility layers; conventions of code, tests, comments and writing.
+- one-off: it is about the task at hand: a decision on this feature's design, a bug, a fact, a \
+misunderstanding, a matter of taste in this one place, a step overlooked in a situation that seldom comes \
+up. So is anything that only a platitude would cover ("keep it simple", "be careful", "get it right"). \
+About three corrections in four are one-off.
 
 Read the message with what the agent had just done. An answer to the agent's own question shows no habit of \
 the agent's. Talk of how the software being written should behave is no rule for how the agent should \
-behave. A wrong cause costs more than a missed one: in doubt, say one-off.
+behave. The preference must be plain from the person's own words, and not be your guess at one. A wrong \
+cause costs more than a missed one: unless they would gladly keep the rule, it is a one-off.
 
 `subject`: the expectation, or for a one-off the matter, in two to six words.
 `rule`: for missing, one or two imperative sentences to paste into the instructions, in their language. Say \
