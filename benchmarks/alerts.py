@@ -8,12 +8,14 @@ Each line is written at its own time, all sessions on one clock, with the defaul
 import argparse
 import csv
 import os
-import re
 import tempfile
 from collections import Counter
+from contextlib import suppress
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import orjson
 
 from benchmarks.homes import Stepped, environment
 from debriefd.daemon.follow.scheduler import Scheduler
@@ -22,7 +24,6 @@ from debriefd.processors.rules import RULES
 from debriefd.processors.states.waited import AWAY
 from debriefd.sources.text import epoch
 
-_TIME = re.compile(rb'"timestamp": ?"([^"]{19,40})"')
 _STEP = 10
 """Seconds of lines that are written at once, unless a deadline comes sooner."""
 _LABELLED = {
@@ -40,11 +41,16 @@ class Line(NamedTuple):
     text: bytes
 
 
+def _time_of(text: bytes) -> float:
+    with suppress(orjson.JSONDecodeError, AttributeError, TypeError):
+        return epoch(orjson.loads(text).get("timestamp"))
+    return 0
+
+
 def lines_of(home: Path, path: Path) -> list[Line]:
     """A line with no time, or an earlier one, is written with the line before it."""
     texts = path.read_bytes().splitlines(keepends=True)
-    # Of several, a record's own time is the latest: the others are of what it wraps.
-    times = [max(map(epoch, map(bytes.decode, _TIME.findall(text))), default=0) for text in texts]
+    times = list(map(_time_of, texts))
     first, name = next(filter(None, times), 0), str(path.relative_to(home))
     written = list(accumulate(times, max, initial=first))[1:]
     return [

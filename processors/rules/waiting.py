@@ -26,7 +26,8 @@ class Waiting(StateRule):
     )
     proof = (
         "No other call is at work. A shell call does not count if permissions are bypassed, if it waits on"
-        " purpose, or if the hooks are in place and have said nothing."
+        " purpose, if it may be running within the time limit that the agent gave it, or if"
+        " the hooks are in place and have said nothing."
     )
     suggestion = "Answer it in the agent's window."
 
@@ -43,7 +44,7 @@ class Waiting(StateRule):
         if wait.announced:
             return options.asked_after
         if wait.need == "shell":
-            return options.shell_after
+            return max(options.shell_after, timedelta(seconds=wait.allowed))
         return options.after if wait.need in _SENTENCES else None
 
     def describe(self, wait: Wait) -> str:

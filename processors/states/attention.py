@@ -23,13 +23,14 @@ from debriefd.sources.events import (
     UserMessage,
 )
 from debriefd.sources.rows import remember
-from debriefd.sources.text import epoch, iso_time
+from debriefd.sources.text import count, epoch, iso_time
 
 _LIMITS = ("usage-limit", "rate-limit")
 _AT_THE_DESK = 60
 """Seconds after a prompt in which its author sees an error anyway."""
 _ANSWERED = 30
 """A file tool that took this many seconds was waiting for a person."""
+_LONGEST_LIMIT = 3600
 _SKEW = 5
 """Seconds by which a hook and the record of the same thing can differ."""
 _STATES: dict[Need, State] = {
@@ -53,6 +54,11 @@ def _need_of(call: Call) -> Need | None:
     if call.shell:
         return "shell"
     return "file" if call.kind in ("read", "search", "edit") else None
+
+
+def _time_limit(call: Call) -> float:
+    milliseconds = call.input.get("timeout") or call.input.get("timeout_ms")
+    return min(count(milliseconds) / 1000, _LONGEST_LIMIT) if call.shell else 0
 
 
 class Attention(Processor):
@@ -197,7 +203,8 @@ class Attention(Processor):
             return None
         if need == "shell" and not (self.mode.asks and (self.mode.marks_starts or call.role != "poll")):
             return None
-        return need and Wait(need, call.moment, self.moved, subject_of(call, self.cwd))
+        allowed = 0 if self.mode.marks_starts else _time_limit(call)
+        return need and Wait(need, call.moment, self.moved, subject_of(call, self.cwd), allowed=allowed)
 
     def on_tick(self, tick: Tick) -> None:
         self.scope.facts.standing = self._standing(tick)

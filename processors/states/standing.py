@@ -36,6 +36,8 @@ class Wait:
     """The question, the command or path, the error, or the end of the last reply."""
     ran: float = 0
     """For `reply`, the seconds that the agent had worked by itself."""
+    allowed: float = 0
+    """For `shell`, the seconds that the command may take, if nothing would show that it has started."""
     resets: str = ""
     announced: bool = False
     """A hook has said so."""

@@ -43,6 +43,10 @@ TOLD = {
     "a plan": (lambda s: open_call(s, "ExitPlanMode", plan="# Add tax"), ("D-WAIT-01", 2)),
     "an edit": (lambda s: open_call(s, "Write", file_path="/srv/shop/a.py", content=""), ("D-WAIT-01", 2)),
     "a silent command": (lambda s: open_call(s, "Bash", command="rm -r build"), ("D-WAIT-01", 5)),
+    "a command past its own time limit": (
+        lambda s: open_call(s, "Bash", command="make", timeout=600_000),
+        ("D-WAIT-01", 10),
+    ),
     "a question with permissions bypassed": (
         lambda s: ask(s.user("Go", permissionMode="bypassPermissions")),
         ("D-WAIT-01", 2),
