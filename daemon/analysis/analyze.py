@@ -17,6 +17,7 @@ from debriefd.daemon.sessions.copies import originals_first
 from debriefd.daemon.sessions.exclusion import Unwanted
 from debriefd.daemon.sessions.listing import Listed
 from debriefd.daemon.sessions.loading import load_session
+from debriefd.daemon.sessions.worktrees import with_project_roots
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.outputs.index.analysis import Analysis, Summary
 from debriefd.outputs.index.document import writable
@@ -93,7 +94,7 @@ class Analyser:
 
     def _add_faults(self) -> None:
         places = {each.notes.mark: at for at, each in enumerate(self._read)}
-        for fault in find_recurring(each.notes for each in self._read):
+        for fault in find_recurring(with_project_roots([each.notes for each in self._read])):
             members = sorted(places[each.session.mark] for each in fault.sightings)
             self.result.patterns.append(Pattern(fault.pattern, [at + 1 for at in members]))
             for at in members:
