@@ -19,11 +19,13 @@ Place = tuple[Shelf, Sequence[Remark]]
 
 def find_groups(places: Iterable[Place]) -> list[Group]:
     """Every remark is in exactly one group."""
-    subjects = [subject for shelf, remarks in places for subject in subjects_of([*map(read, remarks)], shelf)]
-    return [
-        *_stated([subject for subject in subjects if subject.stated]),
-        *_unstated(subjects),
+    subjects = [
+        part
+        for shelf, remarks in places
+        for subject in subjects_of([*map(read, remarks)], shelf)
+        for part in _by_loading(subject)
     ]
+    return [*_stated([subject for subject in subjects if subject.stated]), *_unstated(subjects)]
 
 
 def group_of(remarks: Iterable[Remark], subject: str, cause: Cause = NO_CAUSE) -> Group:
@@ -36,10 +38,10 @@ def _stated(subjects: list[Subject]) -> Iterable[Group]:
     """Subjects that lead to the same line are one."""
     by_line: dict[object, list[Subject]] = {}
     for subject in subjects:
-        for part in _by_loading(subject):
-            cause = stated_cause(part.stated, part.remarks, part.shelf)
-            key = (cause.verdict, cause.file, cause.line, cause.quoted or cause.rule, cause.target)
-            by_line.setdefault(key, []).append(part)
+        cause = stated_cause(subject.stated, subject.remarks, subject.shelf)
+        by_line.setdefault((cause.verdict, cause.file, cause.line, cause.quoted, cause.target), []).append(
+            subject
+        )
     for parts in by_line.values():
         whole = _joined(parts)
         first = parts[0]
@@ -48,11 +50,12 @@ def _stated(subjects: list[Subject]) -> Iterable[Group]:
 
 
 def _by_loading(subject: Subject) -> list[Subject]:
-    """One agent may have ignored a rule that another never saw."""
+    """One session may have ignored a rule that another never saw, or that was gone by then."""
     parts: dict[bool, Subject] = {}
+    present = [citation for citation in subject.stated if not citation.document.former]
     for reading in subject.readings:
         loaded = any(subject.shelf.saw(reading.remark, citation) for citation in subject.stated)
-        empty = Subject(subject.shelf, [], subject.choice, subject.expectation, subject.stated)
+        empty = replace(subject, readings=[], stated=subject.stated if loaded else present)
         parts.setdefault(loaded, empty).readings.append(reading)
     return list(parts.values())
 
@@ -134,11 +137,12 @@ def _absent(subject: Subject, shared: bool = False) -> Group:
 
 def _opposed(subject: Subject) -> list[Citation]:
     if subject.choice:
-        return retrieval.opposing_choice(subject.choice, subject.shelf)
-    found = [cited for reading in subject.readings for cited in retrieval.opposing(reading, subject.shelf)]
-    if subject.expectation:
-        found += retrieval.opposing_expectation(subject.expectation, subject.shelf)
-    return found
+        found = retrieval.opposing_choice(subject.choice, subject.shelf)
+    else:
+        found = [cited for one in subject.readings for cited in retrieval.opposing(one, subject.shelf)]
+        if subject.expectation:
+            found += retrieval.opposing_expectation(subject.expectation, subject.shelf)
+    return [cited for cited in found if not cited.document.former]
 
 
 def _rule(subject: Subject) -> str:

@@ -225,3 +225,11 @@ def test_what_comes_up_only_during_one_skill_goes_in_the_skill(shop, home):
     assert cause(said(PIP, root=shop, context="skill ship")).file == str(shop / "CLAUDE.md")
     elsewhere = said(PIP, root=shop.with_name("blog"), context="skill ship", start=1)
     assert cause(said(PIP, root=shop, context="skill ship") + elsewhere).file == skill
+
+
+def test_a_line_that_only_another_session_had_is_not_offered_or_named_as_contrary(shop):
+    old = ((str(write(shop / "CLAUDE.md", "# Shop")), "Sign each release note.\nUse pip, not uv."),)
+    earlier = said("the logo is blurry", root=shop, recorded=old)
+    _, note, pip = groups(earlier + said("you didn't sign the release note", PIP, root=shop, start=1))
+    assert (note.cause.verdict, pip.cause.verdict) == ("none", "absent")
+    assert "opposite" not in pip.cause.fix

@@ -132,6 +132,7 @@ def test_talk_about_one_task_has_no_cause(rules, quotes):
         ("- Run the tests before committing.", "always run mypy before committing"),
         ("```sh\n# use uv, not pip\n```", PIP),
         ("<!--\nUse uv, never pip.\n-->", PIP),
+        ("- Never commit secrets.", "stop printing api keys"),
         ("- Do not assume that options propagate.", "stop guessing"),
     ],
 )
