@@ -173,7 +173,8 @@ def test_whatever_is_written_reads_back_as_one_open_entry(context, quote):
     (entry,) = parse_log(written.encode())
     assert (entry.timestamp, entry.trigger, entry.session, entry.open) == (TIME, "repeat", "s1", True)
     assert (entry.story, entry.declined) == ("", "")
-    assert written.isprintable()
+    # Joiners are kept: Persian and emoji need them.
+    assert written.replace("\u200c", "").replace("\u200d", "").isprintable()
 
 
 @settings(max_examples=500)
