@@ -176,7 +176,7 @@ class Parser:
                 if over or part.final:
                     ended.append((time_of(part.ended) or started, call, part))
                     latest = max(latest, ended[-1][0])
-                elif call.shell and part.metadata:  # Written once the command has been let through.
+                elif call.shell and part.metadata:  # 1.x writes it once the command has been let through.
                     events.append(Activity(own, started, line, None, "running"))
             self._results(ended, None, reading, events)
             events += closing

@@ -1,10 +1,14 @@
 """The makers' clients, followed while they run into what the scripted samples do not hold."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 
 import pytest
 
-from debriefd.sources.events import Activity, Result, Title, UserMessage
+from debriefd.sources import events
+from debriefd.sources.base import SourceError
+from debriefd.sources.events import Activity, Mode, Result, Title, TurnEnd, UserMessage
 from support.clients import OpenCode1, OpenCode2
 from support.scripted_model import Call, ScriptedModel
 from support.streams import Follower, read_all
@@ -51,3 +55,34 @@ def test_outcomes_as_the_client_records_them(source, home, kind):
     )
     assert followed == whole
     assert (warnings, live.tally.skipped, live.tally.unknown) == ([], {}, {})
+
+
+@pytest.mark.parametrize("kind", [OpenCode1, OpenCode2])
+def test_a_command_is_known_while_it_runs(source, home, kind):
+    client, followers = kind(home), {}
+    sign = Activity if kind is OpenCode1 else events.Call  # 2.x does not mark a start.
+    gate = client.project / "seen"
+    steps = [
+        client.shell("echo begun; for n in $(seq 200); do [ -e seen ] && exit 0; sleep 0.1; done; exit 1")
+    ]
+
+    def follow():
+        for entry in source.scan(home / ".local/share/opencode", lambda *_: None):
+            with suppress(SourceError):
+                followers.setdefault(entry.path, Follower(source, entry.path)).read()
+
+    with (
+        ScriptedModel(lambda ask: steps.pop() if ask.tools and steps else "Done") as model,
+        ThreadPoolExecutor() as pool,
+    ):
+        run = pool.submit(client.run, model, *client.session("Do the thing"))
+        while wait([run], timeout=0.2).not_done:
+            follow()
+            if any(each.of(sign) for each in followers.values()):
+                gate.touch()
+    run.result()
+    follow()
+    (live,) = followers.values()
+    assert [each.outcome for each in live.of(Result)] == ["ok"]
+    assert [each.headless for each in live.of(Mode)] == [True]
+    assert [each.reason for each in live.of(TurnEnd)] == ["done"]
