@@ -1,7 +1,8 @@
 """The agents that we read. A new one is a package beside this and a row here.
 
 The package has `source.py` (see `base.py`), `client.py` (see `client.py`) and perhaps `hook.py`
-(see `hooks.py`). Each is imported on first use: the hook comes through here, and must start fast.
+(see `hooks.py`) with `hook_setup.py` (see `hook_setup.py`). Each is imported on first use: the hook comes
+through here, and must start fast.
 """
 
 import os
@@ -9,11 +10,12 @@ from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from debriefd.sources.base import Source
     from debriefd.sources.client import Client
+    from debriefd.sources.hook_setup import HookSetup
     from debriefd.sources.hooks import Hooks
 
 # Each package, and how its classes' names begin. The first stands in for an agent that is not known.
@@ -43,9 +45,17 @@ def clients() -> list["Client"]:
 
 def hook_readers() -> Iterator[tuple[str, "Hooks"]]:
     """The agents that have hooks, each with its `hook.py`."""
+    return _modules("hook")
+
+
+def hook_setups() -> Iterator[tuple[str, "HookSetup"]]:
+    return _modules("hook_setup")
+
+
+def _modules(module: str) -> Iterator[tuple[str, Any]]:
     for agent in AGENTS:
-        if find_spec(name := f"debriefd.sources.{agent}.hook"):
-            yield agent, cast("Hooks", import_module(name))
+        if find_spec(name := f"debriefd.sources.{agent}.{module}"):
+            yield agent, import_module(name)
 
 
 def recognise(path: str) -> "Source | None":

@@ -28,11 +28,11 @@ class ClaudeClient(Client):
     def loading(self, place: Workplace, files: Files) -> Loading:
         from debriefd.sources.claude.instructions import loading
 
-        return loading(_folder(), place, files)
+        return loading(config_folder(), place, files)
 
     def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
-        return candidates(_folder(), plugin, name, roots)
+        return candidates(config_folder(), plugin, name, roots)
 
 
-def _folder() -> Path:
+def config_folder() -> Path:
     return folder_from("CLAUDE_CONFIG_DIR", ".claude")

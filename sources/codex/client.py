@@ -17,12 +17,12 @@ class CodexClient(Client):
     def loading(self, place: Workplace, files: Files) -> Loading:
         from debriefd.sources.codex.instructions import loading
 
-        return loading(_folder(), place, files)
+        return loading(config_folder(), place, files)
 
     def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
         folders = [root / folder for root in roots for folder in (".agents", ".codex")]
-        return skill_files([*folders, Path.home() / ".agents", _folder()], plugin, name)
+        return skill_files([*folders, Path.home() / ".agents", config_folder()], plugin, name)
 
 
-def _folder() -> Path:
+def config_folder() -> Path:
     return folder_from("CODEX_HOME", ".codex")

@@ -18,11 +18,11 @@ class OpenCodeClient(Client):
     def loading(self, place: Workplace, files: Files) -> Loading:
         from debriefd.sources.opencode.instructions import loading
 
-        return loading(_folder(), place, files)
+        return loading(config_folder(), place, files)
 
     def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
-        return skill_files([*(root / ".opencode" for root in roots), _folder()], plugin, name)
+        return skill_files([*(root / ".opencode" for root in roots), config_folder()], plugin, name)
 
 
-def _folder() -> Path:
+def config_folder() -> Path:
     return folder_from("XDG_CONFIG_HOME", ".config") / "opencode"

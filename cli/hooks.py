@@ -1,0 +1,98 @@
+import sys
+
+import click
+
+from debriefd.sources.registry import AGENTS
+
+_agents = click.option(
+    "--agent", "agents", multiple=True, type=click.Choice(AGENTS), help="Only this agent. Can be repeated."
+)
+_yes = click.option("-y", "--yes", is_flag=True, help="Make the changes without asking.")
+
+
+@click.group("hooks")
+def command() -> None:
+    """Have the agents tell debriefd at once when they ask for permission, and take its advice.
+
+    \b
+    Example:
+      debriefd hooks install
+    """
+
+
+@command.command()
+@_agents
+@_yes
+def install(agents: tuple[str, ...], yes: bool) -> None:
+    """Add the hooks to each agent on this machine. Each change is shown first.
+
+    \b
+    Example:
+      debriefd hooks install --agent codex --yes
+    """
+    _change(agents, yes, remove=False)
+
+
+@command.command()
+@_agents
+@_yes
+def uninstall(agents: tuple[str, ...], yes: bool) -> None:
+    """Take out what `hooks install` added, and nothing else. Each change is shown first.
+
+    \b
+    Example:
+      debriefd hooks uninstall
+    """
+    _change(agents, yes, remove=True)
+
+
+@command.command()
+def status() -> None:
+    """Say for each agent whether the hooks are in place.
+
+    \b
+    Example:
+      debriefd hooks status
+    """
+    from debriefd.daemon.admin import hooks
+
+    plans = hooks.plan()
+    for plan in plans:
+        click.echo(plan.summary())
+    if any(plan.changes for plan in plans):
+        click.echo("Run `debriefd hooks install` to put them in place.")
+
+
+def _change(agents: tuple[str, ...], yes: bool, *, remove: bool) -> None:
+    """One agent's trouble does not hold up the others."""
+    from debriefd.daemon.admin import hooks
+    from debriefd.daemon.errors import Problem, reason
+
+    failed = False
+    for plan in hooks.plan(agents, remove=remove):
+        if plan.state == "unusable":
+            click.echo(plan.summary(), err=True)
+            failed = True
+        elif not plan.changes:
+            click.echo(f"{plan.title}: {plan.note}" if remove and plan.note else plan.summary())
+        elif _agreed(plan.title, plan.diff(), yes):
+            try:
+                hooks.apply(plan)
+            except (Problem, OSError) as error:
+                click.echo(f"{plan.title}: {reason(error)}", err=True)
+                failed = True
+            else:
+                click.echo(
+                    f"{plan.title}: hooks {'removed' if remove else 'installed'}. {plan.note}".rstrip()
+                )
+    if failed:
+        sys.exit(1)
+
+
+def _agreed(title: str, diff: str, yes: bool) -> bool:
+    for line in diff.splitlines():
+        click.secho(line, fg={"+": "green", "-": "red"}.get(line[:1]))
+    try:
+        return yes or click.confirm(f"Make this change for {title}?")
+    except click.Abort:
+        raise click.ClickException("no answer, so that was not changed. In a script, add --yes") from None

@@ -1,0 +1,119 @@
+"""What an agent's `hook_setup.py` provides: where its hooks are declared, and how ours are put there.
+
+Nothing here writes a file. `daemon/admin/hooks.py` does, once the user has seen the change.
+"""
+
+import json
+import re
+import shlex
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from debriefd.sources.json_edits import appended, removed
+
+_SILENTLY = " 2>/dev/null || true"
+_OURS = re.compile(r"""(?:[^;&|']|'[^']*')* -m debriefd\.cli hook""" + re.escape(_SILENTLY))
+_RUNS_US = re.compile(r"""\bdebriefd(\.cli)?["']? hook\b""")
+
+
+class Unusable(ValueError):
+    """The file is left alone, for the reason given."""
+
+
+class Installed(NamedTuple):
+    text: str
+    """Of the file, with our hooks in it."""
+    note: str = ""
+    """What the user should know, or has still to do."""
+
+
+class HookSetup(Protocol):
+    def has_run(self) -> bool:
+        """Whether the client has been used here. It need not be on the PATH."""
+
+    def file(self) -> Path: ...
+
+    def with_hooks(self, text: str, command: Sequence[str]) -> Installed:
+        """`text` is empty if there is no file. Raises `Unusable`."""
+
+    def without_hooks(self, text: str) -> Installed:
+        """An empty text means that the file is not needed. Raises `Unusable`."""
+
+
+class _Handler(NamedTuple):
+    event: str
+    group: int
+    number: int
+    command: str
+    matcher: object
+
+
+def settings_of(text: str) -> dict[str, Any]:
+    try:
+        settings = json.loads(text.removeprefix("\ufeff").strip() or "{}")
+    except json.JSONDecodeError as error:
+        line = error.lineno + text[: len(text) - len(text.lstrip())].count("\n")
+        if error.doc.startswith(("//", "/*"), error.pos):
+            raise Unusable(f"line {line} has a comment, which the agent does not allow there") from None
+        raise Unusable(f"line {line} is not valid JSON ({error.msg})") from None
+    if not isinstance(settings, dict):
+        raise Unusable("it does not hold a JSON object")
+    return settings
+
+
+def _handlers(text: str) -> Iterator[_Handler]:
+    """Those of `{"hooks": {EVENT: [{"hooks": [HANDLER]}]}}`, a form that several clients share."""
+    events = settings_of(text).get("hooks", {})
+    if not isinstance(events, dict):
+        raise Unusable('its "hooks" is not an object')
+    for event, groups in events.items():
+        for at, group in enumerate(groups if isinstance(groups, list) else ()):
+            if isinstance(group, dict) and isinstance(handlers := group.get("hooks"), list):
+                for number, handler in enumerate(handlers):
+                    if isinstance(handler, dict):
+                        yield _Handler(event, at, number, str(handler.get("command")), group.get("matcher"))
+
+
+def events_served(text: str) -> set[str]:
+    """The events at which the file always runs `debriefd hook`, whoever wrote that."""
+    return {
+        each.event
+        for each in _handlers(text)
+        if _RUNS_US.search(each.command) and each.matcher in (None, "", "*")
+    }
+
+
+def with_handlers(text: str, command: Sequence[str], timeouts: dict[str, int]) -> str:
+    """Our handler at just the events of `timeouts`, except where the user has written one for us."""
+    line = shlex.join(command) + _SILENTLY
+    text = without_handlers(text, keep={(event, line) for event in timeouts})
+    served = events_served(text)
+    for event in (event for event in timeouts if event not in served):
+        if not text.removeprefix("\ufeff").strip():
+            text = "{}\n"
+        if "hooks" not in settings_of(text):
+            text = appended(text, [], {}, "hooks")
+        group = {"hooks": [{"type": "command", "command": line, "timeout": timeouts[event]}]}
+        events = settings_of(text)["hooks"]
+        if event not in events:
+            text = appended(text, ["hooks"], [group], event)
+        elif isinstance(events[event], list):
+            text = appended(text, ["hooks", event], group)
+        else:
+            raise Unusable(f'its "hooks.{event}" is not a list')
+    return text
+
+
+def without_handlers(text: str, keep: Collection[tuple[str, str]] = ()) -> str:
+    """Whatever held only our handlers goes with them, the file included."""
+    for each in reversed(list(_handlers(text))):
+        if _OURS.fullmatch(each.command) and (each.event, each.command) not in keep:
+            events = settings_of(text)["hooks"]
+            place: list[str | int] = ["hooks", each.event, each.group, "hooks", each.number]
+            if len(events[each.event][each.group]["hooks"]) == 1:
+                place = place[: 3 if len(events[each.event]) > 1 else 2 if len(events) > 1 else 1]
+            text = removed(text, place)
+            if not settings_of(text):
+                return ""
+    return text

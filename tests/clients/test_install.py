@@ -1,0 +1,167 @@
+"""`debriefd hooks`, on settings as people keep them."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from debriefd.daemon.admin import hooks
+from debriefd.daemon.errors import Problem
+from debriefd.sources.claude.hook_setup import EVENTS
+from debriefd.sources.json_edits import appended, removed
+from support.cli import run
+from support.clients import ROOT
+
+THEIRS = {"matcher": "Edit", "hooks": [{"type": "command", "command": "prettier --write ünï"}]}
+SETTINGS = {"model": "opus", "hooks": {"PostToolUse": [THEIRS]}, "env": {"A": "}]"}}
+SAVED = {
+    "two spaces": json.dumps(SETTINGS, indent=2) + "\n",
+    "tabs and no last newline": json.dumps(SETTINGS, indent="\t", ensure_ascii=False),
+    "a BOM and CRLF": "\ufeff" + json.dumps(SETTINGS, indent=4).replace("\n", "\r\n") + "\r\n\r\n",
+    "one line": json.dumps(SETTINGS, separators=(",", ":")),
+    "by hand": '\n{\n   "env" : { "A": "}]" },\n\n   "cleanupPeriodDays": 1e3\n}\n',
+}
+
+
+@pytest.fixture
+def settings(home, monkeypatch):
+    monkeypatch.setenv("PATH", "/nowhere")
+    (home / ".claude/projects").mkdir(parents=True)
+    return home / ".claude/settings.json"
+
+
+def commands(file):
+    """Those that run us, by event."""
+    events = json.loads(file.read_bytes())["hooks"]
+    found = {
+        event: [
+            each["command"] for group in groups for each in group["hooks"] if "debriefd" in each["command"]
+        ]
+        for event, groups in events.items()
+    }
+    return {event: lines for event, lines in found.items() if lines}
+
+
+@pytest.mark.parametrize("layout", SAVED)
+def test_it_only_adds_can_be_run_twice_and_is_undone_to_the_byte(settings, layout):
+    saved = SAVED[layout]
+    settings.write_bytes(saved.encode())
+    run("hooks", "install", "--yes")
+    once = settings.read_bytes().decode()
+    assert {event: len(lines) for event, lines in commands(settings).items()} == dict.fromkeys(EVENTS, 1)
+    letters = iter(once)
+    assert all(letter in letters for letter in saved)
+    assert once.count("\r") == (once.count("\n") if "\r" in saved else 0)
+    assert "Claude Code: hooks installed" in run("hooks", "install").stdout
+    assert settings.read_bytes().decode() == once
+    run("hooks", "uninstall", "--yes")
+    assert settings.read_bytes().decode() == saved
+
+
+def test_the_change_is_shown_first_and_needs_a_yes(settings):
+    assert '+    "PermissionRequest": [' in run("hooks", "install", input="n\n").stdout
+    assert "--yes" in run("hooks", "install", input="", ok=False).stderr
+    assert not settings.exists()
+    assert "Claude Code: hooks not installed" in run("hooks", "status").stdout
+    run("hooks", "install", input="y\n")
+    assert "Claude Code: hooks installed" in run("hooks", "status").stdout
+    run("hooks", "uninstall", input="y\n")
+    assert not settings.exists()
+
+
+def test_an_agent_that_is_not_there_is_left_alone(home, monkeypatch):
+    monkeypatch.setenv("PATH", "/nowhere")
+    (home / ".claude/reflection").mkdir(parents=True)
+    assert "Claude Code: not found on this machine" in run("hooks", "install", "--yes").stdout
+    assert [path.name for path in home.rglob("*")] == [".claude", "reflection"]
+
+
+def test_a_link_and_the_permissions_are_kept(settings, home):
+    kept = home / "dotfiles.json"
+    kept.write_text("{}")
+    kept.chmod(0o644)
+    settings.symlink_to(kept)
+    run("hooks", "install", "--yes")
+    assert (set(commands(kept)), kept.stat().st_mode & 0o777) == (set(EVENTS), 0o644)
+    run("hooks", "uninstall", "--yes")
+    assert (settings.is_symlink(), json.loads(kept.read_text())) == (True, {})
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        (b'\n{\n  // mine\n  "a": 1\n}', "line 3 has a comment"),
+        (b'{"a": 1,}', "line 1 is not valid JSON"),
+        (b"[]", "does not hold a JSON object"),
+        (b'{"hooks": []}', '"hooks" is not an object'),
+        (b'{"hooks": {"SessionEnd": {}}}', '"hooks.SessionEnd" is not a list'),
+        ("{}".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_named_and_holds_up_no_other(settings, home, saved, cause):
+    settings.write_bytes(saved)
+    (home / ".codex").mkdir()
+    result = run("hooks", "install", "--yes", ok=False)
+    assert f"{settings} is left alone" in result.stderr
+    assert cause in result.stderr
+    assert settings.read_bytes() == saved
+    assert "PermissionRequest" in commands(home / ".codex/hooks.json")
+    assert "type /hooks" in result.stdout
+
+
+def test_a_file_that_changes_while_the_user_reads_is_not_overwritten(settings):
+    [plan] = hooks.plan(["claude"])
+    settings.write_text('{"model": "opus"}')
+    with pytest.raises(Problem, match="changed meanwhile"):
+        hooks.apply(plan)
+    assert settings.read_text() == '{"model": "opus"}'
+
+
+def test_hooks_of_a_moved_installation_are_replaced(settings, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.executable", "/old R&D/python")
+        run("hooks", "install", "--yes")
+    assert "hooks out of date" in run("hooks", "status").stdout
+    run("hooks", "install", "--yes")
+    assert "/old" not in settings.read_text()
+    assert set(commands(settings)) == set(EVENTS)
+
+
+def test_a_hook_that_the_user_wrote_for_us_is_neither_doubled_nor_removed(settings):
+    own = {"hooks": [{"type": "command", "command": "tee -a ~/calls | debriefd hook"}]}
+    settings.write_text(saved := json.dumps({"hooks": {"PostToolUse": [own]}}))
+    run("hooks", "install", "--yes")
+    assert commands(settings)["PostToolUse"] == ["tee -a ~/calls | debriefd hook"]
+    run("hooks", "uninstall", "--yes")
+    assert settings.read_text() == saved
+
+
+def test_only_what_an_older_plugin_lacks_is_added(settings, home):
+    declared = json.loads((ROOT / "plugin/hooks/hooks.json").read_text())["hooks"]
+    (home / "plugin/hooks").mkdir(parents=True)
+    (home / "plugin/hooks/hooks.json").write_text(
+        json.dumps({"hooks": {"PostToolUse": declared["PostToolUse"]}})
+    )
+    (home / ".claude/plugins").mkdir()
+    known = {"plugins": {"debriefd@debriefd": [{"scope": "user", "installPath": str(home / "plugin")}]}}
+    (home / ".claude/plugins/installed_plugins.json").write_text(json.dumps(known))
+    for enabled, left_out in ((False, set()), (True, {"PostToolUse"})):
+        settings.write_text(json.dumps({"enabledPlugins": {"debriefd@debriefd": enabled}}))
+        run("hooks", "install", "--yes")
+        assert set(EVENTS) - set(commands(settings)) == left_out
+
+
+VALUES = st.recursive(
+    st.none() | st.integers() | st.text('a"\\,:]} \n'),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text("a}:"), inner, max_size=3),
+)
+
+
+@given(st.lists(VALUES, max_size=3), VALUES, st.sampled_from([None, 0, 2, "\t"]))
+def test_an_edit_of_the_text_is_the_edit_of_its_value(items, new, indent):
+    text = json.dumps({"list": items}, indent=indent)
+    assert json.loads(appended(text, ["list"], new)) == {"list": [*items, new]}
+    assert removed(appended(text, [], new, "key"), ["key"]) == text
+    for index in range(len(items)):
+        assert json.loads(removed(text, ["list", index])) == {"list": items[:index] + items[index + 1 :]}
