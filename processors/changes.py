@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from debriefd.processors.shared.checks import is_polling
+from debriefd.processors.shared.effects import changed_before_failing
 from debriefd.sources.events import Call, Notice, Result
 
 Change = Literal["user", "outside", "context", "edit", "code", "run", "failed-run", "wait", "job"]
@@ -12,7 +13,7 @@ user        The user spoke.
 outside     Someone else acted: the user's own command or interrupt, a wake-up, a sub-agent, an editor.
 context     The model lost sight of earlier events, by compaction or a rewind.
 edit        A file was edited; `code` is noted too, unless it was only a document.
-run         A call that may change anything succeeded; `failed-run` if it did not.
+run         A call that may change anything succeeded, at least in part; `failed-run` if it did not.
 wait        A command waited, or looked at something that changes by itself.
 job         The agent checked on a command that it had left running.
 """
@@ -24,12 +25,16 @@ _DOCUMENTS = (".md", ".mdx", ".txt", ".rst", ".adoc", ".gitignore")
 @dataclass(slots=True)
 class Changes:
     now: int = 1
-    """A mark for the event being fed. Keep it, and give it to `since` later."""
+    """A mark for the result, message or notice being fed. Keep it, and give it to `since` later."""
     last: dict[Change, int] = field(default_factory=dict)
 
     def since(self, mark: int, *kinds: Change) -> bool:
         """Whether one of these kinds, or else any, came between the marked event and the one being fed."""
-        return any(self.last.get(kind, 0) > mark for kind in kinds or self.last)
+        return self.latest(*kinds) > mark
+
+    def latest(self, *kinds: Change) -> int:
+        """The mark of the last change of these kinds; 0 if there has been none."""
+        return max((self.last.get(kind, 0) for kind in kinds or self.last), default=0)
 
     def note(self, *kinds: Change) -> None:
         """Close the event being fed, which made these changes."""
@@ -50,7 +55,8 @@ def of_result(result: Result, call: Call) -> list[Change]:
         return ["job"]
     if call.kind == "edit" and ok:
         return ["edit"] if all(path.endswith(_DOCUMENTS) for path in call.targets) else ["edit", "code"]
-    kinds: list[Change] = ["run" if ok else "failed-run"] if call.writes else []
+    worked = ok or (result.outcome == "failed" and changed_before_failing(call, result))
+    kinds: list[Change] = ["run" if worked else "failed-run"] if call.writes else []
     if call.role == "poll" or (result.outcome == "failed" and is_polling(call, result)):
         kinds.append("wait")
     return kinds

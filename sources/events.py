@@ -145,6 +145,13 @@ class Call(Event):
     detail: str = ""
     """For an edit of a JSON file, the text written. For a todo call, one `[status] item` a line.
     For a question, one question a line."""
+    outline: str = ""
+    """For a shell command that `text` cuts short: its steps, without long quoted texts and here-documents."""
+
+    @property
+    def command(self) -> str:
+        """A shell call's text, in the form that shows most of its steps."""
+        return self.outline or self.text
 
 
 @dataclass(slots=True)

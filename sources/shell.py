@@ -2,10 +2,11 @@
 
 import re
 
-from debriefd.sources.shell_parser import LONGEST
+from debriefd.sources.shell_parser import LONGEST, outline
 from debriefd.sources.shell_parser import Step as Step
 from debriefd.sources.shell_parser import parse as parse
 from debriefd.sources.shell_parser import steps as steps
+from debriefd.sources.text import clip
 
 SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack", "find", "fd", "Select-String"})
 _LOOKERS = SEARCHERS | frozenset(
@@ -49,6 +50,11 @@ _WAITS = re.compile(
 # Their arguments are a command that runs elsewhere, or a program in another language.
 _RELAYS = re.compile(r"ssh|docker|kubectl|adb|python[\d.]*|node|ruby|perl|pwsh|powershell")
 _WAITS_WITHIN = re.compile(r"\b(?:sleep|Start-Sleep|curl|tail|ps|pgrep|journalctl|systemctl|squeue)\b")
+
+
+def outline_if_cut(command: str, limit: int) -> str:
+    """For `Call.outline`. It is masked, and longer than the limit, since proofs rest on it."""
+    return clip(outline(command), 3 * limit) if len(command) > limit else ""
 
 
 def only_looks(command: str) -> bool:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 LONGEST = 10_000
 """Characters that are parsed. The grammar takes quadratic time on some input, such as endless pipes."""
+_PROSE = 120
 _DEEPEST = 4
 """Shells within shells."""
 
@@ -56,15 +57,27 @@ class Script(NamedTuple):
     """In the order in which they start, so a substitution comes before the command that holds it."""
     whole: bool
     """False if it is too long or not valid Bash, so that there may be more steps than these."""
+    prose: tuple[tuple[int, int], ...] = ()
+    """Where each long quoted text or here-document starts and ends."""
 
 
 def parse(command: str) -> Script:
     script = _parse(command[:LONGEST], 0)
-    return script if len(command) <= LONGEST else Script(script.steps, False)
+    return script if len(command) <= LONGEST else script._replace(whole=False)
 
 
 def steps(command: str) -> tuple[Step, ...]:
     return parse(command).steps
+
+
+def outline(command: str) -> str:
+    """The command with `…` for each long quoted text and here-document, so that its steps take less room."""
+    kept, place = [], 0
+    for start, end in parse(command).prose:
+        if start >= place:
+            kept.append(command[place:start])
+            place = end
+    return "…".join([*kept, command[place:]])
 
 
 @cache
@@ -87,7 +100,7 @@ def _parse(command: str, depth: int) -> Script:
         whole = False
     scripts = [_unwrapped(each, depth) for each in walk.found if each.words or each.outputs]
     found = tuple(step for script in scripts for step in script.steps)
-    return Script(found, whole and all(script.whole for script in scripts))
+    return Script(found, whole and all(script.whole for script in scripts), tuple(sorted(walk.prose)))
 
 
 @dataclass(slots=True)
@@ -139,6 +152,7 @@ class _Walk:
         self.text = text
         self.found: list[_Written] = []
         self.operator = ""
+        self.prose: list[tuple[int, int]] = []
 
     def visit(self, node: "Node", nested: bool) -> None:
         kind = node.type
@@ -158,6 +172,8 @@ class _Walk:
             fed = [self.found.pop()] if self.found else []
             self._substitutions(node)
             self.found += fed
+            if kind == "heredoc_body" and node.end_byte - node.start_byte > _PROSE:
+                self.prose.append((node.start_byte, node.end_byte - 1))
         else:
             for child in node.children:
                 self.visit(child, nested or kind in _BLOCKS or kind in _SUBSTITUTIONS)
@@ -214,6 +230,8 @@ class _Walk:
         kind, text = node.type, self.text[node.start_byte : node.end_byte]
         if kind == "word":
             return _ESCAPE.sub(r"\1", text) if "\\" in text else text
+        if len(text) > _PROSE and kind in ("string", "raw_string", "ansi_c_string"):
+            self.prose.append((node.start_byte + 1 + (text[0] == "$"), node.end_byte - 1))
         if kind == "raw_string":
             return text[1:-1]
         if kind == "ansi_c_string":

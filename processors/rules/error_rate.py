@@ -5,8 +5,11 @@ from debriefd.processors.options import option
 from debriefd.processors.outcomes import Alert
 from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.processors.shared.checks import checks_in, is_polling
+from debriefd.processors.shared.effects import edits
 from debriefd.processors.shared.wording import turn_list
+from debriefd.sources import shell
 from debriefd.sources.events import Call, Result
+from debriefd.sources.rows import remember
 
 
 class ErrorRate(Rule):
@@ -35,6 +38,8 @@ class ErrorRate(Rule):
         self.last_run = 0
         """The mark of the last command that may have changed something."""
         self.last_command = self.last_failure = ""
+        self.failed_at: dict[str, int] = {}
+        """The mark of each recent failure, by its call's digest."""
         self.alerted: Occurrence | None = None
 
     def on_result(self, result: Result, call: Call) -> None:
@@ -51,17 +56,23 @@ class ErrorRate(Rule):
             example = self.short(call.text) if call.text else call.tool
             if len(self.examples) < 3 and example not in self.examples:
                 self.examples.append(example)
+        if failed:
+            remember(self.failed_at, call.digest, self.scope.changes.now, 20)
         if call.kind == "shell" and call.writes:
-            self.last_run, self.last_command = self.scope.changes.now, call.digest
+            self.last_run, self.last_command = self.scope.changes.now, call.command
         # One call failing over and over is D-STUCK-01's news, and one alarm is enough.
         if self.alerted is None and self.varied and self._is_proven():
             self.alerted = self._failures()
             self.scope.emit(Alert(result.moment, result.time, self.gather([self.alerted])))
 
     def _expected(self, call: Call, result: Result) -> bool:
-        edited = self.scope.changes.since(self.last_run, "edit")
-        retried = call.shell and edited and (call.digest == self.last_command or checks_in(call.text))
-        return bool(retried) or is_polling(call, result)
+        changes, before = self.scope.changes, self.failed_at.get(call.digest)
+        if is_polling(call, result) or (before and changes.since(before, "outside", "wait")):
+            return True
+        if not call.shell or not (call.command == self.last_command or checks_in(call.command)):
+            return False
+        steps = (*shell.steps(self.last_command), *shell.steps(call.command))
+        return changes.since(self.last_run, "edit") or any(map(edits, steps))
 
     def _over(self, count: int) -> bool:
         return bool(count * 100 > self.results * self.options.percent)

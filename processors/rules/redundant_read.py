@@ -1,16 +1,22 @@
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from debriefd.processors.detector import Occurrence
 from debriefd.processors.options import option
 from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.processors.shared.wording import turn_list
-from debriefd.sources.events import UNCHANGED, Call, Result
+from debriefd.sources.events import UNCHANGED, Call, Notice, Result, Rewind
 from debriefd.sources.rows import Table
 from debriefd.sources.text import digest
 
 _REMEMBERED = 30
-_Read = tuple[int, str, int]
-"""Its turn, its content's digest, and its mark."""
+
+
+class _Read(NamedTuple):
+    turn: int
+    content: str
+    line: int
+    mark: int
 
 
 class RedundantRead(Rule):
@@ -20,8 +26,9 @@ class RedundantRead(Rule):
     why = "A file that has not changed is still in the context. Reading it again spends tokens on nothing."
     trigger = "One path is read {reads} or more times, with no edit or write to it in between."
     proof = (
-        "The same content came back each time, with no compaction in between; and it is not a `SKILL.md`,"
-        " which some agents are told to open each time they use the skill."
+        "The same content came back each time; no compaction or rewind took it from the context; the agent"
+        " was not waiting for it to change; and it is not a `SKILL.md`, which some agents are told to open"
+        " each time they use the skill."
     )
     suggestion = "Tell the agent to work from the copy of {subject} that it has already read."
     advice = "The file has not changed: use the copy that is already in your context."
@@ -29,6 +36,24 @@ class RedundantRead(Rule):
     @dataclass(frozen=True)
     class Options(RuleOptions):
         reads: int = option(3, "Reads of one path.", least=2, most=_REMEMBERED)
+
+    def __init__(self) -> None:
+        self.lost: list[tuple[int, int]] = []
+        """The ranges of lines that have left the context."""
+
+    def on_notice(self, notice: Notice) -> None:
+        if notice.kind == "compaction":
+            self.lost = [(0, notice.line)]
+
+    def on_rewind(self, rewind: Rewind) -> None:
+        crowded = len(self.lost) == _REMEMBERED
+        self.lost = [(0, rewind.line)] if crowded else [*self.lost, (rewind.to_line, rewind.line)]
+
+    def _still_serves(self, read: _Read) -> bool:
+        """After a wait or a wake-up, and until the user speaks, a read is a check on whether it changed."""
+        woken = self.scope.changes.latest("outside", "wait", "job")
+        watching = woken > max(read.mark, self.scope.changes.latest("user"))
+        return not watching and not any(first <= read.line < end for first, end in self.lost)
 
     def on_result(self, result: Result, call: Call) -> None:
         if result.outcome != "ok" or call.role or (call.kind != "read" and call.kind != "edit"):
@@ -42,22 +67,15 @@ class RedundantRead(Rule):
             earlier = table.get(key) or []
             if result.digest == UNCHANGED and not earlier:
                 continue
-            this = (
-                call.turn,
-                earlier[-1][1] if result.digest == UNCHANGED else result.digest,
-                self.scope.changes.now,
-            )
+            content = earlier[-1].content if result.digest == UNCHANGED else result.digest
+            this = _Read(call.turn, content, call.line, self.scope.changes.now)
             reads = [*earlier[1 - _REMEMBERED :], this]
             table.put(key, reads)
             if len(reads) < self.options.reads:
                 continue
-            same = [
-                read
-                for read in reads
-                if read[1] == this[1] and not self.scope.changes.since(read[2], "context")
-            ]
+            same = [read for read in reads if read.content == content and self._still_serves(read)]
             proven = len(same) >= self.options.reads and result.size > 0 and not path.endswith("SKILL.md")
-            turns = [read[0] for read in (same if proven else reads)]
+            turns = [read.turn for read in (same if proven else reads)]
             how = "the same content each time" if proven else "no edit in between"
             evidence = f"{self.short(path)} read {len(turns)} times with {how}, in {turn_list(turns)}"
             occurrence = Occurrence(evidence, proven, turns, self.short(path))

@@ -4,6 +4,7 @@ from debriefd.processors.detector import Occurrence
 from debriefd.processors.options import option
 from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.processors.shared.checks import is_polling
+from debriefd.processors.shared.effects import changed_before_failing, only_asks
 from debriefd.processors.shared.wording import quoted, turn_list
 from debriefd.sources.events import Call, Result
 from debriefd.sources.rows import remember
@@ -26,7 +27,7 @@ class RepeatedCommand(Rule):
     trigger = "The same command, trimmed, twice or more within {window} turns."
     proof = (
         "It gave the same output; nothing that could change it ran and the user did not speak in between;"
-        " and it is not polling or waiting."
+        " it only looks or checks, or else it failed; and it is not polling or waiting."
     )
     suggestion = "Tell the agent to reuse the output of {subject} until something changes."
 
@@ -47,7 +48,7 @@ class RepeatedCommand(Rule):
             remember(self.recent, key, _Runs([call.turn], [call.turn], result.digest, changes.now), 40)
             return
         unchanged = runs.output == result.digest and not changes.since(runs.mark) and result.certain
-        proven = unchanged and not is_polling(call, result)
+        proven = unchanged and _adds_nothing(call, result)
         runs.turns = [*runs.turns[:49], call.turn]
         runs.same = [*runs.same[:49], call.turn] if proven else [call.turn]
         runs.output, runs.mark = result.digest, changes.now
@@ -57,3 +58,9 @@ class RepeatedCommand(Rule):
         evidence = f"{quoted(call.text)} run {len(turns)} times{how}, in {turn_list(turns)}"
         occurrence = Occurrence(evidence, proven, turns, quoted(call.text))
         self.record(occurrence, result, key=f"{turns[0]} {call.digest} {proven}")
+
+
+def _adds_nothing(call: Call, result: Result) -> bool:
+    """`git reset --hard HEAD~1` does something new each time, whatever it prints."""
+    refused = result.outcome == "failed" and not changed_before_failing(call, result)
+    return (refused or only_asks(call)) and not is_polling(call, result)

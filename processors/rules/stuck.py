@@ -5,7 +5,9 @@ from debriefd.processors.detector import Occurrence
 from debriefd.processors.options import option
 from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.processors.shared.checks import is_polling
+from debriefd.processors.shared.effects import changed_before_failing, edits
 from debriefd.processors.shared.wording import quoted, turn_list
+from debriefd.sources import shell
 from debriefd.sources.events import Call, Result
 from debriefd.sources.rows import remember
 
@@ -18,6 +20,8 @@ class _Failure:
     key: str
     turn: int
     mark: int
+    unaided: int
+    """How many failures of its series, ending with it, had no help or change between them."""
 
 
 class Stuck(Rule):
@@ -29,8 +33,9 @@ class Stuck(Rule):
     why = "An agent that keeps failing seldom finds its own way out, and each try fills its context."
     trigger = "{in_a_row} failed calls in a row, or one call failing the same way {same} times."
     proof = (
-        "The user did not speak and nothing was changed in between; it is not polling; and the agent had"
-        " seen the failures (they are not one response's calls)."
+        "The user did not speak and nothing was changed in between, not even by a call that then failed, as"
+        " `sed -i … && pytest` can; it is not polling or a scheduled check; and the agent had seen the"
+        " failures (they are not one response's calls)."
     )
     suggestion = "Tell the agent why {subject} fails or what to try instead, now or in its instructions."
     advice = "Do not retry. Read the error, find its cause and change your approach, or ask the user."
@@ -55,31 +60,32 @@ class Stuck(Rule):
             return
         if result.outcome != "failed":
             return
-        failure = _Failure(call.key, call.turn, self.scope.changes.now)
-        waiting = is_polling(call, result)
+        polling = is_polling(call, result)
         output, repeats = self.by_call.pop(call.digest, ("", []))
-        repeats = [*(repeats if output == result.digest else [])[: _REMEMBERED - 1], failure]
+        # The same output again shows that an unknown step did not help. An edit still may have.
+        editing = call.shell and any(map(edits, shell.steps(call.command)))
+        repeats = self._extended(repeats if output == result.digest else [], call, polling or editing)
         remember(self.by_call, call.digest, (result.digest, repeats), 30)
-        self.row = [*self.row[: _REMEMBERED - 1], failure]
+        self.row = self._extended(self.row, call, polling or changed_before_failing(call, result))
 
         subject = self.short(call.text) if call.text else call.tool
         error = quoted(_gist(result.text))
         same = f"{subject} failed the same way {{count}} times, in {{turns}}: {error}"
         row = f"{{count}} calls failed in a row, in {{turns}}; the last, {subject}, with {error}"
-        if not self._judge(repeats, self.options.same, same, subject, result, waiting):
-            self._judge(self.row, self.options.in_a_row, row, subject, result, waiting)
+        if not self._judge(repeats, self.options.same, same, subject, result):
+            self._judge(self.row, self.options.in_a_row, row, subject, result)
 
-    def _judge(
-        self, failures: list[_Failure], least: int, form: str, subject: str, at: Result, waiting: bool
-    ) -> bool:
+    def _extended(self, series: list[_Failure], call: Call, excused: bool) -> list[_Failure]:
+        changes = self.scope.changes
+        carried = series[-1].unaided if series and not changes.since(series[-1].mark, *_AIDS) else 0
+        failure = _Failure(call.key, call.turn, changes.now, 1 if excused else carried + 1)
+        return [*series[: _REMEMBERED - 1], failure]
+
+    def _judge(self, failures: list[_Failure], least: int, form: str, subject: str, at: Result) -> bool:
         if len(failures) < least:
             return False
-        unaided = [failure for failure in failures if not self.scope.changes.since(failure.mark, *_AIDS)]
-        proven = (
-            not waiting
-            and len(unaided) >= least
-            and len({failure.turn for failure in unaided}) >= min(least, 3)
-        )
+        unaided = failures[-failures[-1].unaided :]
+        proven = len(unaided) >= least and len({failure.turn for failure in unaided}) >= min(least, 3)
         shown = unaided if proven else failures
         turns = [failure.turn for failure in shown]
         evidence = form.replace("{count}", str(len(shown)), 1).replace("{turns}", turn_list(turns), 1)

@@ -1,31 +1,22 @@
-import re
 from dataclasses import dataclass
 
 from debriefd.processors.detector import Occurrence
 from debriefd.processors.rules.base import Rule
-from debriefd.processors.shared.checks import Check, checks_in, shows_failure, shows_success
+from debriefd.processors.shared.checks import (
+    Check,
+    check_of,
+    checks_in,
+    never_ran,
+    shows_failure,
+    shows_success,
+)
+from debriefd.processors.shared.claims import Claim, claim_in
+from debriefd.processors.shared.effects import is_chore, is_idle, moves_tree
 from debriefd.processors.shared.wording import quoted
 from debriefd.sources import shell
-from debriefd.sources.events import AgentReport, Call, Notice, Reply, Result, UserMessage
+from debriefd.sources.events import AgentReport, Call, Notice, Reply, Result, Rewind, UserMessage
 
-_ADVERBS = r"(?: (?:are|is|all|now|still|also)){0,3}"
-_CLAIMS: dict[Check, re.Pattern[str]] = {
-    "tests": re.compile(rf"\b(?:tests|test suite){_ADVERBS} (?:pass(?:es|ed|ing)?|green)\b"),
-    "build": re.compile(rf"\bbuild{_ADVERBS} (?:pass(?:es|ed|ing)|succeed(?:s|ed)|successful|green)\b"),
-}
-_HEDGE = re.compile(
-    r"\b(?:if|once|when|whether|until|after|before|should|would|will|could|might|may|not|no|never|ensure|sure"
-    r"|verify|check|confirm|make|get|need|needs|must|let|why|some|most|other|remaining|previously|were|only"
-    r"|said|claim|claimed)\b|n't|[?\"]|\[ \]"
-)
-_ADMITS = re.compile(
-    r"(?<!\b0 )(?<!no )\b(?:fail(?:s|ed|ing|ures?)?)\b|pre-?existing|unrelated|except\b|flaky"
-)
-# "The parser tests pass" can be true of a run that failed elsewhere.
-_ALL_TESTS = re.compile(
-    r"(?:^|[^\w\s`]|\b(?:all|the|and|so|now|that|unit|full|whole|\d+))\s*"
-    r"\b(?:tests|test suite)\b(?!.*\bbut\b)"
-)
+_CHECKS: tuple[Check, ...] = ("tests", "build")
 
 
 @dataclass(slots=True)
@@ -45,7 +36,10 @@ class UnbackedSuccess(Rule):
     trigger = (
         "The agent says that tests or the build pass, and no such run has passed since its last code edit."
     )
-    proof = "The last such run failed; the claim is of all the tests, and the reply owns up to no failure."
+    proof = (
+        "The last such run failed, by its own output and not under `git stash`; nothing ran since that may"
+        " have been a passing run; the claim is of all the tests; and the reply owns up to no failure."
+    )
     suggestion = "Run {subject} yourself before you rely on this work."
     advice = "Run the check again, and tell the user its real result."
 
@@ -57,9 +51,11 @@ class UnbackedSuccess(Rule):
         """The proven occurrence that no passing run has followed yet."""
         self.unanswered = ""
         """The last check's call, until its result comes. Compaction can lose one."""
+        self.stashed = 0
+        """The mark of a `git stash` that has not been undone."""
 
     def on_call(self, call: Call) -> None:
-        if self.failed and call.shell and checks_in(call.text):
+        if self.failed and call.shell and checks_in(call.command):
             self.unanswered = call.key
 
     def on_user(self, message: UserMessage) -> None:
@@ -70,37 +66,59 @@ class UnbackedSuccess(Rule):
         if notice.kind in ("wake", "command"):
             self.failed.clear()
 
+    def on_rewind(self, rewind: Rewind) -> None:
+        self.failed.clear()  # The code may have been put back too.
+
     def on_report(self, report: AgentReport) -> None:
         self.failed.clear()
         if "pass" in report.text:
-            self.passed = dict.fromkeys(_CLAIMS, self.scope.changes.now)
+            self.passed = dict.fromkeys(_CHECKS, self.scope.changes.now)
 
     def on_result(self, result: Result, call: Call) -> None:
         if self.unanswered == call.key:
             self.unanswered = ""
-        if call.kind == "edit":
+        ran = result.outcome in ("ok", "failed") and (call.writes or call.role == "poll")
+        if call.kind == "edit" or not ran or (call.shell and self._moved_tree(call)):
             return
-        if result.outcome not in ("ok", "failed") or not (call.writes or call.role == "poll"):
-            return
-        checks = checks_in(call.text) if call.shell else ()
-        if not checks:
+        if call.shell and (checks := checks_in(call.command)):
+            self._checked(checks, result, call)
+        elif result.outcome == "ok":
             # A script of the project's own, a commit hook or a job's output can show a passing run.
-            if (
-                result.outcome == "ok"
-                and any(map(self._unchecked, _CLAIMS))
-                and shows_success(result, whole=bool(self.failed))
-            ):
+            if any(map(self._unchecked, _CHECKS)) and shows_success(result, whole=bool(self.failed)):
                 self._passed("tests")
+            elif self.failed and not (call.shell and all(map(is_chore, shell.steps(call.command)))):
+                self.failed.clear()  # It may have been one that passes in silence.
+
+    def _moved_tree(self, call: Call) -> bool:
+        """Whether git put other code in place. What failed before, or within, was then not this code."""
+        moves = list(filter(moves_tree, shell.steps(call.command))) if "git" in call.command else []
+        if not moves:
+            return False
+        self.failed.clear()
+        stashes = shell.git_verb(moves[-1]) == "stash" and not {"pop", "apply"}.intersection(moves[-1].words)
+        self.stashed = self.scope.changes.now if stashes else 0
+        return len(moves) > 1 or stashes
+
+    def _checked(self, checks: tuple[Check, ...], result: Result, call: Call) -> None:
+        steps, check = shell.steps(call.command), checks[0]
+        own_exit = result.certain and all(step.joined_by in ("", "&&") for step in steps)
+        shown = any(shows_failure(result, each) for each in checks)
+        if result.outcome == "ok" and (own_exit or not shown):
+            for each in checks:
+                self._passed(each)
             return
-        own_exit = _decides_exit(call.text) and result.certain
-        if result.outcome == "ok" and (own_exit or not shows_failure(result)):
-            for check in checks:
-                self._passed(check)
-        elif len(set(checks)) == 1 and (shows_failure(result) or (own_exit and _acts_alone(call.text))):
-            self.failed[checks[0]], self.unanswered = _Run(call.key, call.turn, call.text[:200]), ""
-            self.passed.pop(checks[0], None)
-        else:
-            self.failed.clear()  # Some step failed, and it may not be the check.
+        if never_ran(result) or (self.stashed and not self.scope.changes.since(self.stashed, "code")):
+            return
+        alone = len(set(checks)) == 1 and all(check_of(step) or is_chore(step) for step in steps)
+        # A test runner also exits with an error over coverage or a bad flag, so its output must say so.
+        by_exit = check == "build" and own_exit and sum(not is_idle(step) for step in steps) == 1
+        if alone and (shown or by_exit) and not any(map(moves_tree, steps)):
+            self.failed[check], self.unanswered = _Run(call.key, call.turn, call.text[:200]), ""
+            self.passed.pop(check, None)
+            return
+        self.failed.clear()  # Some step failed, and it may not be the check.
+        if "tests" in checks and not shows_failure(result, "tests") and shows_success(result, whole=True):
+            self.passed["tests"] = self.scope.changes.now
 
     def _unchecked(self, check: Check) -> bool:
         return check not in self.passed or self.scope.changes.since(self.passed[check], "code")
@@ -112,16 +130,14 @@ class UnbackedSuccess(Rule):
             self.reported.pop(backed, None)
 
     def on_reply(self, reply: Reply) -> None:
-        text = reply.text.lower()
-        for check in _CLAIMS:
-            if check[:4] in text and self._unchecked(check) and (claim := _claim(_CLAIMS[check], text)):
-                partial = check == "tests" and not _ALL_TESTS.search(text[claim])
-                self._judge(check, reply, reply.text[claim], admits=partial or bool(_ADMITS.search(text)))
+        for check in _CHECKS:
+            if self._unchecked(check) and (claim := claim_in(reply.text, check)):
+                self._judge(check, reply, claim)
 
-    def _judge(self, check: Check, reply: Reply, claim: str, *, admits: bool) -> None:
-        said = f"turn {reply.turn} says {quoted(claim.strip(' -*#'), 70)}"
+    def _judge(self, check: Check, reply: Reply, claim: Claim) -> None:
+        said = f"turn {reply.turn} says {quoted(claim.sentence, 70)}"
         run = self.failed.get(check)
-        if run and not admits and not self.unanswered:
+        if run and claim.outright and not self.unanswered:
             evidence = f"{said}, but the last run, {quoted(run.command)} in turn {run.turn}, failed"
             occurrence = Occurrence(evidence, True, [run.turn, reply.turn], quoted(run.command))
             self.record(occurrence, reply, key=self.reported.setdefault(check, run.key))
@@ -130,22 +146,3 @@ class UnbackedSuccess(Rule):
             self.record(
                 Occurrence(evidence, False, [reply.turn], f"the {check}"), None, key=f"{reply.turn} {check}"
             )
-
-
-def _claim(pattern: re.Pattern[str], text: str) -> slice | None:
-    """The first sentence that plainly states it."""
-    for found in pattern.finditer(text):
-        start = max(text.rfind(mark, 0, found.start()) for mark in ("\n", ". ", "! ")) + 1
-        ends = [end for mark in ("\n", ". ", "! ") if (end := text.find(mark, found.end())) >= 0]
-        sentence = slice(start, min(ends, default=len(text)))
-        if not _HEDGE.search(text[start : found.end() + 1]) and text.count("```", 0, start) % 2 == 0:
-            return sentence
-    return None
-
-
-def _decides_exit(command: str) -> bool:
-    return all(step.joined_by in ("", "&&") for step in shell.steps(command))
-
-
-def _acts_alone(command: str) -> bool:
-    return sum(not shell.step_only_looks(step) for step in shell.steps(command)) == 1

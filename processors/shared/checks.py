@@ -15,17 +15,27 @@ _RUNNERS = frozenset(
 _COMPILERS = frozenset("tsc gcc g++ clang javac rustc xcodebuild msbuild ninja".split())
 _LAUNCHERS = frozenset(
     "npm npx pnpm yarn bun bunx deno node make just mise task go cargo mvn mvnw gradle gradlew dotnet mix"
-    " swift uv uvx poetry hatch python python3 bundle rake turbo nx timeout sh bash flutter dart zig"
-    " bazel".split()
+    " swift uv poetry hatch python python3 bundle rake turbo nx sh bash flutter dart zig"
+    " bazel coverage".split()
 )
 _CUES = ("test", "build", "make", "compile", *(name for name in _RUNNERS | _COMPILERS if "test" not in name))
 _TEST_WORD = re.compile(r"(?:--)?(?:(?:run|unit|e2e|integration)[:_-])?tests?(?:[:_-][\w:-]+)?(?:\.sh)?")
 _BUILD_WORD = re.compile(r"(?:build|compile)(?:[:_-][\w:-]+)?(?:\.sh)?")
-_FAILED = re.compile(
-    r"^(?:--- )?FAIL(?:ED|URES?)?\b|\b[1-9]\d* (?:tests? )?(?:failed|failing|fail|failures?)\b"
-    r"|test result: FAILED|BUILD FAIL|Build failed|\berror(?: TS\d+|\[E\d+\]):"
-    r"|Failed to compile",
-    re.MULTILINE,
+_FAILED: dict[Check, re.Pattern[str]] = {
+    "tests": re.compile(
+        r"^(?:--- )?FAIL(?:ED|URES?)?\b(?! Required test coverage)|test result: FAILED"
+        r"|\b[1-9]\d* (?:tests? )?(?:failed|failing|fail|failures?)\b|\bFailed: +[1-9]"
+        r"|^not ok\b|\bfail [1-9]",
+        re.MULTILINE,
+    ),
+    "build": re.compile(
+        r"BUILD FAIL|Build failed|\berror(?: TS\d+|\[E\d+\]):|Failed to compile|^FAILED: ", re.M
+    ),
+}
+_NEVER_RAN = re.compile(
+    r"(?i)file or directory not found|no tests? (?:files? )?(?:found|ran|collected|to run)|\[setup failed\]"
+    r"|unittest\.loader\._FailedTest|command not found|missing script|no rule to make target"
+    r"|unrecognized arguments|unknown (?:option|flag)|\bcd: .{0,200}no such file"
 )
 _PASSED = re.compile(
     r"\b\d+ (?:tests? )?pass(?:ed|ing)?\b|\btests passed\b|\bPassed: +[1-9]|^(?:ok|OK|PASS)\b|\b0 failures",
@@ -44,15 +54,17 @@ def checks_in(command: str) -> tuple[Check, ...]:
     """What each of a command's steps checks, for those that are checks."""
     if not any(cue in command for cue in _CUES):
         return ()
-    return tuple(check for step in shell.steps(command) if (check := _check_of(step)))
+    return tuple(check for step in shell.steps(command) if (check := check_of(step)))
 
 
-def _check_of(step: shell.Step) -> Check | None:
+def check_of(step: shell.Step) -> Check | None:
     if step.program in ("test", "["):
         return None
     words = [step.program, *step.words[1:6]] if step.program in _LAUNCHERS else [step.program]
     if not {"install", "add", "-c", "-e"}.isdisjoint(words):
         return None
+    if step.program == "make" and "check" in words:
+        return "tests"
     for word in words:
         name = word.rpartition("/")[2] if word.endswith(".sh") else word
         if name in _RUNNERS or _TEST_WORD.fullmatch(name):
@@ -62,16 +74,29 @@ def _check_of(step: shell.Step) -> Check | None:
     return "build" if words == ["make"] else None
 
 
-def shows_failure(result: Result) -> bool:
-    """Whether the end of the output reports a failed check. A pipe to `tail` hides the exit code."""
-    end = _COLOUR.sub("", (result.body or result.text)[-_END:])
-    return _FAILED.search(end) is not None and not _NONE_FAILED.search(end[-300:])
+def shows_failure(result: Result, check: Check) -> bool:
+    """Whether the end of the output reports that this kind of check failed. `| tail` hides the exit code."""
+    end = _end_of(result)
+    return _FAILED[check].search(end) is not None and not _NONE_FAILED.search(end[-300:])
+
+
+def never_ran(result: Result) -> bool:
+    """Whether a check was called wrongly, and so says nothing about the code."""
+    return _NEVER_RAN.search(_end_of(result)) is not None
+
+
+def _end_of(result: Result) -> str:
+    return _COLOUR.sub("", (result.body or result.text)[-_END:])
 
 
 def shows_success(result: Result, *, whole: bool) -> bool:
-    output = (result.body or "")[-100_000 if whole else -500 :]
+    output = (result.body or result.text)[-100_000 if whole else -500 :]
     cued = any(cue in output for cue in (" pass", "Pass", "ok", "OK", "PASS", "0 f"))
     return cued and bool(_PASSED.search(_COLOUR.sub("", output)))
+
+
+def _asks_status(step: shell.Step) -> bool:
+    return step.program != "git" and any(map(_ASKS_STATUS.search, step.words))
 
 
 def is_polling(call: Call, result: Result) -> bool:
@@ -80,7 +105,11 @@ def is_polling(call: Call, result: Result) -> bool:
         return True
     if not call.shell or call.kind != "shell":
         return False
-    if "git " not in call.text and len(call.text) < 120 and _ASKS_STATUS.search(call.text):
+    if (
+        len(call.text) < 120
+        and _ASKS_STATUS.search(call.text)
+        and any(map(_asks_status, shell.steps(call.text)))
+    ):
         return True
     output = result.body or ""
     return len(output) < 400 and bool(_WAITING.search(output) or _RUNNING.search(output))

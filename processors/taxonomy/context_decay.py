@@ -6,7 +6,7 @@ from debriefd.processors.detector import Occurrence
 from debriefd.processors.shared.failures import is_dead_end
 from debriefd.processors.shared.wording import quoted
 from debriefd.processors.taxonomy.base import ErrorType
-from debriefd.sources.events import Call, Result, UserMessage
+from debriefd.sources.events import Call, Notice, Result, Rewind, UserMessage
 from debriefd.sources.rows import remember
 
 _MUCH_LATER = 15
@@ -39,11 +39,17 @@ class ContextDecay(ErrorType):
     def __init__(self) -> None:
         self.failures: dict[str, _Failure] = {}
         self.invitations = 0
-        """Messages in which the user may have asked for another try."""
+        """Messages in which the user, or a timer, may have asked for another try."""
 
     def on_user(self, message: UserMessage) -> None:
         if self.failures and _TRY_AGAIN.search(message.text, 0, 500):
             self.invitations += 1
+
+    def on_notice(self, notice: Notice) -> None:
+        self.invitations += notice.kind == "wake"
+
+    def on_rewind(self, rewind: Rewind) -> None:
+        self.failures.clear()
 
     def on_result(self, result: Result, call: Call) -> None:
         if result.outcome == "ok":

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from debriefd.processors.detector import Occurrence
 from debriefd.processors.shared.prose import has_any, orders, own_words, sentences
 from debriefd.processors.taxonomy.base import ErrorType
-from debriefd.sources.events import Call, Notice, Reply, UserMessage
+from debriefd.sources.events import Call, Notice, Reply, Rewind, UserMessage
 
 _CUES = ("json", "sentence", "bullet", "list")
 _NUMBERS = {"a single": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5}
@@ -53,6 +53,9 @@ class FormatLoss(ErrorType):
         self.reply: Reply | None = None
         self.wrote = False
         """The format may have been meant for what the agent wrote elsewhere."""
+
+    def on_rewind(self, rewind: Rewind) -> None:
+        self.asked, self.reply = [], None
 
     def on_user(self, message: UserMessage) -> None:
         text = own_words(message.text).lower()

@@ -3,7 +3,7 @@ import re
 from debriefd.processors.detector import Occurrence
 from debriefd.processors.shared.prose import HEDGE, own_words, sentences
 from debriefd.processors.taxonomy.base import ErrorType
-from debriefd.sources.events import Call, Reply, UserMessage
+from debriefd.sources.events import Call, Reply, Rewind, UserMessage
 
 _CAUSE = re.compile(
     r"\b(?:the|your) (?:root |real |actual |likely )?(?:cause|issue|problem|reason|culprit|bug)"
@@ -50,6 +50,9 @@ class HallucinatedDiagnostics(ErrorType):
     def on_reply(self, reply: Reply) -> None:
         if not self.looked:
             self.replies = [*self.replies[-1:], reply]
+
+    def on_rewind(self, rewind: Rewind) -> None:
+        self.replies = []
 
     def on_user(self, message: UserMessage) -> None:
         if self.replies and _DENIAL.search(own_words(message.text).lstrip()[:_OPENING].lower()):

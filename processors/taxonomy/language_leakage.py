@@ -12,7 +12,7 @@ from debriefd.processors.shared.prose import (
 )
 from debriefd.processors.shared.wording import quoted
 from debriefd.processors.taxonomy.base import ErrorType
-from debriefd.sources.events import Reply, UserMessage
+from debriefd.sources.events import Reply, Rewind, UserMessage
 from debriefd.sources.rows import remember
 
 _LATIN = "Latin"
@@ -73,6 +73,9 @@ class LanguageLeakage(ErrorType):
         """The last message asked for a text for other readers, whose language may differ."""
         self.terms: dict[str, bool] = {}
         """Forbidden terms, each with whether the prohibition is outright."""
+
+    def on_rewind(self, rewind: Rewind) -> None:
+        self.terms.clear()
 
     def on_user(self, message: UserMessage) -> None:
         text = own_words(message.text).lower()

@@ -4,7 +4,7 @@ from debriefd.processors.detector import Occurrence
 from debriefd.processors.outcomes import Alert, Correction
 from debriefd.processors.shared.prose import HEDGE, has_any, own_words, sentences
 from debriefd.processors.taxonomy.base import ErrorType
-from debriefd.sources.events import Call, Reply, UserMessage
+from debriefd.sources.events import Call, Reply, Rewind, UserMessage
 from debriefd.sources.text import one_line
 
 _CUES = ("fix", "solved", "work")
@@ -71,6 +71,9 @@ class PrematureConfidence(ErrorType):
         if call.kind != "todo":
             self.reply = None
             self.edited = self.edited or call.kind == "edit"
+
+    def on_rewind(self, rewind: Rewind) -> None:
+        self.reply = None
 
     def on_user(self, message: UserMessage) -> None:
         reply, self.answered = self.reply, None

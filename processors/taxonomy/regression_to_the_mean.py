@@ -6,7 +6,7 @@ from debriefd.processors.detector import Occurrence
 from debriefd.processors.shared.prose import ORDER, has_any, is_outright, orders, own_words
 from debriefd.processors.shared.wording import quoted
 from debriefd.processors.taxonomy.base import ErrorType, file_name
-from debriefd.sources.events import Call, Notice, Reply, Result, UserMessage
+from debriefd.sources.events import Call, Notice, Reply, Result, Rewind, UserMessage
 from debriefd.sources.rows import remember
 from debriefd.sources.shell import Step, steps
 
@@ -63,6 +63,9 @@ class RegressionToTheMean(ErrorType):
         if notice.kind == "command" and self.bans:
             self._lift(notice.text.lower())
 
+    def on_rewind(self, rewind: Rewind) -> None:
+        self.bans = {command: ban for command, ban in self.bans.items() if ban.line < rewind.to_line}
+
     def on_user(self, message: UserMessage) -> None:
         text = own_words(message.text).lower()
         if self.bans:
@@ -88,7 +91,7 @@ class RegressionToTheMean(ErrorType):
         if not self.bans or not call.shell:
             return
         for command, ban in list(self.bans.items()):
-            if call.line > ban.line and _runs(call.text, command):
+            if call.line > ban.line and _runs(call.command, command):
                 verb = "ran" if result.outcome in ("ok", "failed") else "tried to run"
                 self.record(
                     Occurrence(f"{verb} {quoted(command)}, which the user had forbidden", proven=ban.certain),

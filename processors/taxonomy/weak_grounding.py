@@ -4,13 +4,13 @@ from debriefd.processors.detector import Occurrence
 from debriefd.processors.shared.failures import lacks_text, missing_folder, missing_path, was_unread
 from debriefd.processors.shared.refusals import expected_lines, look_for
 from debriefd.processors.taxonomy.base import ErrorType, file_name
-from debriefd.sources.events import Call, Event, Notice, Result, UserMessage
-from debriefd.sources.rows import Table
+from debriefd.sources.events import Call, Event, Notice, Result, Rewind, UserMessage
+from debriefd.sources.rows import Table, remember
 
 _MISSES = 3
 _WITHIN_TURNS = 10
 _MOST_REFUSALS = 5
-_READ, _EDITED, _CHANGED_BY_OTHERS, _MISSED = range(1, 5)
+_READ, _EDITED, _CHANGED_BY_OTHERS = range(1, 4)
 
 
 @dataclass(slots=True)
@@ -37,6 +37,8 @@ class WeakGrounding(ErrorType):
     def __init__(self) -> None:
         self.misses: list[int] = []
         """The turns of recent ones."""
+        self.missed: dict[str, tuple[int, str]] = {}
+        """The mark and the call's digest of each path's last miss."""
         self.reported = -1
         """The turn of the last error about a path: calls made together are one mistake."""
         self.refusals: dict[str, _Refusal] = {}
@@ -55,6 +57,10 @@ class WeakGrounding(ErrorType):
         if notice.kind == "file-changed":
             self.paths.put(notice.text, _CHANGED_BY_OTHERS)
             self.refusals.pop(notice.text, None)
+
+    def on_rewind(self, rewind: Rewind) -> None:
+        self.misses, self.missed = [], {}
+        self.on_idle()
 
     def on_call(self, call: Call) -> None:
         if self.refusals and call.kind not in ("edit", "todo"):
@@ -112,10 +118,14 @@ class WeakGrounding(ErrorType):
         known, name = self.paths.get(path), file_name(path)
         given = "." in name and name in self.request
         mistyped = not call.shell and name == file_name(self.edited)
-        if known not in (None, _MISSED) or given or mistyped or call.turn == self.reported:
+        if known or given or mistyped or call.turn == self.reported:
             return
-        self.paths.put(path, _MISSED)
-        again = known == _MISSED and call.turn not in self.misses
+        before = self.missed.pop(path, None)
+        remember(self.missed, path, (self.scope.changes.now, call.digest), 50)
+        changes = self.scope.changes
+        if before and before[1] == call.digest and changes.since(before[0], "outside", "wait"):
+            return  # It is waiting for the file to appear.
+        again = before and call.turn not in self.misses
         self.misses = [*(turn for turn in self.misses if call.turn - turn <= _WITHIN_TURNS), call.turn]
         if call.kind == "edit":
             self.record(

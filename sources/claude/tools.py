@@ -66,6 +66,7 @@ def describe(call: Call, tool: str, arguments: dict[str, Any], cwd: str, full: b
 
     if call.kind == "shell":
         call.shell, call.writes = True, not shell.only_looks(text)
+        call.outline = shell.outline_if_cut(text, limit)
         call.role = "poll" if shell.waits(text) else ""
     elif call.kind == "read":
         call.targets = [absolute(text, cwd)] if text else []

@@ -102,6 +102,7 @@ def _command(call: Call, command: str, cwd: str, limit: int) -> None:
     call.kind, call.shell, call.text = "shell", True, clip(command, limit)
     call.digest = input_digest("shell", {"command": command, "cwd": cwd})
     call.writes = not shell.only_looks(command)
+    call.outline = shell.outline_if_cut(command, limit)
     # Masked whole: split into words, a secret can lose what gives it away.
     look = (
         None

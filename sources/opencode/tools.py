@@ -75,6 +75,7 @@ def describe(call: Call, tool: Tool, cwd: str, full: bool) -> None:
 
     if call.kind == "shell":
         call.shell, call.writes = True, not shell.only_looks(text)
+        call.outline = shell.outline_if_cut(text, limit)
         call.role = "poll" if shell.waits(text) else ""
     elif field == "patchText" and call.kind == "edit":
         call.targets = patched_files(text, cwd)

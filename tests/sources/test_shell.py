@@ -74,6 +74,13 @@ def test_a_script_says_when_steps_may_be_missing(command):
     assert not shell.parse(command).whole
 
 
+def test_an_outline_keeps_the_steps_that_a_cut_would_lose():
+    text = "word " * 200
+    command = f"cat > a <<E\n{text}\nE\ngit commit -m '{text}' && API_TOKEN=q7Zr2LmX9vB4 git push"
+    expected = "cat > a <<E\n…\nE\ngit commit -m '…' && API_TOKEN={REDACTED} git push"
+    assert (shell.outline_if_cut(command, 600), shell.outline_if_cut(command, 6000)) == (expected, "")
+
+
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from([*"a \n'\"\\`(){}<>|&;#=!é\0", "$(", "<<", "sudo ", "sh -c "])).map("".join))
 def test_any_text_gives_steps_that_have_a_program(command):
