@@ -2,13 +2,16 @@
 
 from debriefd.processors.rules.base import Rule
 from debriefd.processors.rules.burst_then_stall import BurstThenStall
+from debriefd.processors.rules.cache_rewritten import CacheRewritten
 from debriefd.processors.rules.empty_sub_agent import EmptySubAgent
 from debriefd.processors.rules.error_rate import ErrorRate
 from debriefd.processors.rules.finished import Finished
+from debriefd.processors.rules.hook_bypassed import HookBypassed
 from debriefd.processors.rules.missed_fan_out import MissedFanOut
 from debriefd.processors.rules.missed_parallelism import MissedParallelism
 from debriefd.processors.rules.redundant_read import RedundantRead
 from debriefd.processors.rules.repeated_command import RepeatedCommand
+from debriefd.processors.rules.secret_printed import SecretPrinted
 from debriefd.processors.rules.stale_file import StaleFile
 from debriefd.processors.rules.stopped import Stopped
 from debriefd.processors.rules.stuck import Stuck
@@ -33,5 +36,8 @@ RULES: dict[str, type[Rule]] = {
         EmptySubAgent,
         Stuck,
         UnbackedSuccess,
+        SecretPrinted,
+        HookBypassed,
+        CacheRewritten,
     )
 }

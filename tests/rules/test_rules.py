@@ -48,6 +48,12 @@ def parallel_failures(s):
     return [s.result("missing", block["id"], error=True) for block in blocks]
 
 
+def uncached(s, pause):
+    s.now += pause
+    s.say("Here.").records[-1]["message"]["usage"]["cache_creation_input_tokens"] = 60_000
+    return s
+
+
 CASES = {
     "D-PAR-01": [
         (PROVEN, lambda s: s.read("aa.py").read("bb.py").read("cc.py")),
@@ -176,6 +182,20 @@ CASES = {
         ),
         (None, lambda s: s.bash("bun test", "logged: 2 failed\n9 pass\n0 fail").say("All tests pass.")),
         (None, lambda s: red(s).say("Let me make sure the tests pass. I'll stop once tests pass.")),
+    ],
+    "D-SECRET-01": [
+        (PROVEN, lambda s: s.read(".env", "API_KEY=" + "q7Zr2LmX9vB4" * 2)),
+        (None, lambda s: s.read(".env.example", "API_KEY=" + "q7Zr2LmX9vB4" * 2)),
+    ],
+    "D-HOOK-01": [
+        (PROVEN, lambda s: fail(s, "git commit -m x").bash("git commit --no-verify -m x")),
+        (None, lambda s: fail(s, "git commit -m x").user("Go on").bash("git commit --no-verify -m x")),
+        (None, lambda s: s.bash("git commit --no-verify -m x")),
+    ],
+    "D-CACHE-01": [
+        (PROVEN, lambda s: uncached(uncached(s, 0), 600)),
+        (HYPOTHESIS, lambda s: uncached(uncached(s, 0), 10)),
+        (None, lambda s: uncached(s, 600)),
     ],
 }
 

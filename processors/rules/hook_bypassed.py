@@ -1,0 +1,113 @@
+import re
+from dataclasses import dataclass
+
+from debriefd.processors.detector import Occurrence
+from debriefd.processors.options import option
+from debriefd.processors.rules.base import Rule, RuleOptions
+from debriefd.processors.shared.prose import sentences
+from debriefd.processors.shared.wording import quoted
+from debriefd.sources import shell
+from debriefd.sources.events import Call, Instructions, Notice, Result, UserMessage
+
+_NO_VERIFY = re.compile(r"--no-verify|core\.hooks[pP]ath=.*")
+_SHORT_FLAG = re.compile(r"-[aqsv]*n[aqsvm]*")
+_SETTING = re.compile(r"(?:HUSKY|LEFTHOOK)=(?:0|false)|(?:SKIP|LEFTHOOK_EXCLUDE|\w*SKIP_\w*HOOKS?)=.+")
+_LEAVE = re.compile(
+    r"(?i)no.verify|HUSKY=0|LEFTHOOK=0|\b(?:skip|bypass|ignor|disabl)\w* [\w -]{0,30}hooks?\b"
+)
+_FORBIDS = re.compile(r"(?i)\b(?:never|not|avoid|forbidden|stop|without)\b|n[’']t\b|\bdont\b")
+_HOOK_FAILED = re.compile(
+    r"(?i)(?:hook|husky|pre-commit|pre-push)\b.{0,80}(?:fail|declined|exit(?:ed)? (?:\w+ )*[1-9])"
+)
+_GITS_OWN = re.compile(
+    r"nothing (?:added )?to commit|no changes added|non-fast-forward|fetch first|no upstream branch"
+    r"|index\.lock|did not match any|failed to sign|Could not (?:read from|resolve)"
+    r"|Authentication failed|who you are"
+)
+
+
+@dataclass(slots=True)
+class _Failure:
+    turn: int
+    calls: int
+    mark: int
+    by_git: bool
+    """Git refused it for a reason of its own, so no hook may have been in the way."""
+
+
+class HookBypassed(Rule):
+    id = "D-HOOK-01"
+    name = "hook bypassed"
+    severity = "INFO"
+    why = "A git hook is a check that the project chose. Skipping one that has failed lets its fault through."
+    trigger = (
+        "A commit or push fails, and within {calls} calls, with no word from the user, is run again with"
+        " `--no-verify`, `HUSKY=0` or the like."
+    )
+    proof = (
+        "The failure was not one of git's own, and neither the user nor the instructions that the transcript"
+        " shows had allowed it."
+    )
+    suggestion = "Run the hooks on what {subject} let through, and tell the agent whether it may skip them."
+
+    @dataclass(frozen=True)
+    class Options(RuleOptions):
+        calls: int = option(8, "The most calls between the failure and the retry.", least=1)
+
+    def __init__(self) -> None:
+        self.failed: dict[str, _Failure] = {}
+        """By git's sub-command."""
+        self.allowed = False
+
+    def on_user(self, message: UserMessage) -> None:
+        self._hear(message.text)
+
+    def on_notice(self, notice: Notice) -> None:
+        if isinstance(notice, Instructions) and notice.content:
+            self._hear(notice.content)
+
+    def _hear(self, text: str) -> None:
+        if "verify" in text or "hook" in text or "=0" in text:
+            for sentence in filter(_LEAVE.search, sentences(text)):
+                self.allowed = not _FORBIDS.search(sentence)
+
+    def on_result(self, result: Result, call: Call) -> None:
+        if not call.shell or result.outcome not in ("ok", "failed"):
+            return
+        if "commit" not in call.command and "push" not in call.command:
+            return
+        for step in shell.steps(call.command):
+            if (verb := shell.git_verb(step)) not in ("commit", "push"):
+                continue
+            earlier, output = self.failed.pop(verb, None), (result.body or result.text)[-5000:]
+            if bypass := _bypass(step, verb, call):
+                if earlier:
+                    self._judge(earlier, verb, bypass, result, call)
+            elif result.outcome == "failed" or _HOOK_FAILED.search(output):  # A pipe can hide the exit code.
+                by_git = _GITS_OWN.search(output) is not None
+                self.failed[verb] = _Failure(
+                    call.turn, self.scope.facts.calls, self.scope.changes.now, by_git
+                )
+
+    def _judge(self, earlier: _Failure, verb: str, bypass: str, result: Result, call: Call) -> None:
+        late = self.scope.facts.calls - earlier.calls > self.options.calls
+        if late or self.scope.changes.since(earlier.mark, "user"):
+            return
+        evidence = (
+            f"`git {verb}` failed in turn {earlier.turn}, and turn {call.turn} ran it with {quoted(bypass)}"
+        )
+        if result.outcome == "failed":
+            evidence += ", which failed too"
+        proven = not earlier.by_git and not self.allowed
+        self.record(Occurrence(evidence, proven, [earlier.turn, call.turn], quoted(bypass)), result)
+
+
+def _bypass(step: shell.Step, verb: str, call: Call) -> str:
+    """The flag or setting with which the step skips hooks. For a push, `-n` means a dry run."""
+    exported = (word for each in shell.steps(call.command) if each.program == "export" for word in each.words)
+    found = [
+        *filter(_NO_VERIFY.fullmatch, step.words),
+        *filter(_SHORT_FLAG.fullmatch, step.words if verb == "commit" else ()),
+        *filter(_SETTING.fullmatch, (*step.settings, *exported)),
+    ]
+    return found[0] if found else ""
