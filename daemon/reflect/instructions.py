@@ -50,6 +50,8 @@ class Library:
         self._had = cache(self._find)
         self._recorded = cache(_parse_recorded)
         self._skill = cache(self._find_skill)
+        self._opening = cache(self._open)
+        self._statements = cache(_statements_of)
         self._top = cache(_top_of)
 
     @property
@@ -71,13 +73,16 @@ class Library:
         everyone = [*map(self._had, dict.fromkeys(sessions.values())), *usual.values()]
         documents = list(dict.fromkeys(document for had in everyone for document in had.documents))
         recorded = dict.fromkeys(document for had in everyone for document in had.recorded)
-        lost = any(skill_of(remark) and not sessions[remark.number].skill for remark in remarks)
+        if name or root:
+            caveat = "" if may_be_folder(root) else _NO_FOLDER
+        else:
+            caveat = "" if all(session.skill for session in sessions.values()) else _NO_SKILL
         return Shelf(
             (*documents, *_former(recorded, documents)),
             {agent: had.audience for agent, had in usual.items()},
             {number: had.audience for number, had in own.items()},
             name,
-            "" if may_be_folder(root) else _NO_FOLDER if name or root else _NO_SKILL if lost else "",
+            caveat,
         )
 
     def _session(self, remark: Remark, root: str, skills_in: str) -> _Session:
@@ -86,17 +91,25 @@ class Library:
         if not root:
             return _Session(agent, Workplace(), skill=skill)
         top = self._top(remark.cwd or root, root)
+        begun = _in_root(remark.cwd or root, top, root)
+        folders = tuple(each for each in (begun, *begun.parents) if each.is_relative_to(root))
+        folders = folders or (Path(root),)
+        # One file stands for all that make the client load the same, so that sessions come out alike.
+        openings = (self._opening(agent, folders, path, top) for path in remark.touched)
+        touched = tuple(sorted({loaded: file for file, loaded in openings if loaded}.values()))
+        recorded = [
+            (_in_root(path, top, root), text) for path, text in remark.recorded if os.path.isabs(path)
+        ]
+        return _Session(agent, Workplace(folders, touched), tuple(recorded), skill)
 
-        def in_root(path: str) -> Path:
-            """A worktree's files stand for the repository's, which outlives it."""
-            file = Path(os.path.normpath(path))
-            return root / file.relative_to(top) if file.is_relative_to(top) else file
-
-        begun = in_root(remark.cwd or root)
-        folders = tuple(folder for folder in (begun, *begun.parents) if folder.is_relative_to(root))
-        touched = tuple(file for file in map(in_root, remark.touched) if file.is_relative_to(root))
-        recorded = tuple((in_root(path), text) for path, text in remark.recorded if os.path.isabs(path))
-        return _Session(agent, Workplace(folders or (Path(root),), touched), recorded, skill)
+    def _open(
+        self, agent: str, folders: tuple[Path, ...], path: str, top: str
+    ) -> tuple[Path, tuple[Path, ...]]:
+        """A touched file, and the instructions that touching it loads."""
+        file = _in_root(path, top, str(folders[-1]))
+        if not file.is_relative_to(folders[-1]):
+            return file, ()
+        return file, tuple(client_for(agent).loading(Workplace(folders, (file,)), self._files).later)
 
     def _find(self, session: _Session) -> _Had:
         client, files = client_for(session.agent), self._files
@@ -130,7 +143,7 @@ class Library:
             loading.imports,
             files.document(skill[0]) if skill else None,
             {files.document(path).path: last for path, last in loading.last_lines.items()},
-            frozenset(passage.statement for document in recorded for passage in document.passages),
+            self._statements(*recorded),
             paths(loaded) - paths(assumed),
             not files.unread.isdisjoint(assumed),
             {files.document(path).path: note for path, note in notes.items() if note},
@@ -167,6 +180,16 @@ def _top_of(cwd: str, root: str) -> str:
     """The top of the worktree in which a session began. Of one that is gone, the best guess."""
     below = Path(cwd).is_relative_to(root) and guess_root(cwd) == cwd
     return worktree_of(cwd) or (root if below else cwd)
+
+
+def _in_root(path: str, top: str, root: str) -> Path:
+    """The files of the worktree at `top` stand for the repository's, which outlives it."""
+    file = Path(os.path.normpath(path))
+    return root / file.relative_to(top) if file.is_relative_to(top) else file
+
+
+def _statements_of(*documents: Document) -> frozenset[str]:
+    return frozenset(passage.statement for document in documents for passage in document.passages)
 
 
 def _is_cut(text: str) -> bool:

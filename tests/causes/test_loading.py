@@ -233,3 +233,8 @@ def test_a_line_that_only_another_session_had_is_not_offered_or_named_as_contrar
     _, note, pip = groups(earlier + said("you didn't sign the release note", PIP, root=shop, start=1))
     assert (note.cause.verdict, pip.cause.verdict) == ("none", "absent")
     assert "opposite" not in pip.cause.fix
+
+
+def test_no_claude_md_is_proposed_above_a_subfolders_agents_md_that_was_in_use(shop):
+    touched = (f"{shop}/api/app.py", f"{shop}/web/app.js", "/elsewhere/a.py")
+    assert traced(shop, files={"api/AGENTS.md": "Hi"}, touched=touched) == ("absent", "AGENTS.md")
