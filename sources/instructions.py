@@ -21,6 +21,9 @@ class Files(Protocol):
     def below(self, folder: Path) -> list[Path]:
         """The Markdown files under `folder`, in order."""
 
+    def matching(self, folder: Path, pattern: str) -> list[Path]:
+        """The files that a glob names from `folder`, in order."""
+
 
 class Workplace(NamedTuple):
     folders: tuple[Path, ...] = ()

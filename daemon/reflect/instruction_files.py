@@ -3,6 +3,8 @@
 import os
 import re
 import stat
+from glob import iglob
+from itertools import islice
 from pathlib import Path
 
 from debriefd.processors.causes.markdown import parse
@@ -12,6 +14,7 @@ from debriefd.sources.jsonl import open_regular, walk
 from debriefd.sources.secrets import mask
 
 LARGEST = 1 << 20
+_MOST_MATCHES = 200
 
 
 class InstructionFiles:
@@ -26,6 +29,7 @@ class InstructionFiles:
         self._documents: dict[Path, Document] = {}
         self._by_target: dict[str, Document] = {}
         self._below: dict[Path, list[Path]] = {}
+        self._matching: dict[tuple[Path, str], list[Path]] = {}
 
     def exists(self, path: Path) -> bool:
         if path not in self._exists:
@@ -61,6 +65,13 @@ class InstructionFiles:
             listed = [Path(entry.path) for entry in walk(str(folder), lambda n: n.endswith(".md"), failed)]
             self._below[folder] = sorted([*found, *listed])
         return self._below[folder]
+
+    def matching(self, folder: Path, pattern: str) -> list[Path]:
+        if (folder, pattern) not in self._matching:
+            matches = islice(iglob(pattern, root_dir=folder, recursive=True), _MOST_MATCHES)
+            paths = (Path(os.path.normpath(folder / match)) for match in matches)
+            self._matching[folder, pattern] = sorted(filter(self.exists, paths))
+        return self._matching[folder, pattern]
 
     def document(self, path: Path) -> Document:
         """Empty if there is no file. Links to one file give one document, so whoever loads a link has it."""

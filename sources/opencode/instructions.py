@@ -4,8 +4,6 @@ import json
 import os
 import re
 from contextlib import suppress
-from glob import iglob
-from itertools import islice
 from pathlib import Path
 
 from debriefd.sources.instructions import Files, Loading, Workplace, existing
@@ -14,7 +12,6 @@ _SETTINGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".ope
 _STRING = r'("(?:[^"\\\n]|\\.)*"?)'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
-_MOST_MATCHES = 200
 
 
 def loading(config: Path, place: Workplace, files: Files) -> Loading:
@@ -45,8 +42,7 @@ def _configured(config: Path, place: Workplace, files: Files) -> list[Path]:
     found: list[Path] = []
     for pattern in (pattern for file in settings for pattern in _patterns(files.text(file))):
         for folder in [Path("/")] if os.path.isabs(pattern) else place.folders:
-            matches = islice(iglob(pattern, root_dir=folder, recursive=True), _MOST_MATCHES)
-            found += existing(files, sorted(Path(os.path.normpath(folder / match)) for match in matches))
+            found += files.matching(folder, pattern)
     return found
 
 
