@@ -17,7 +17,7 @@ from debriefd.sources.text import label
 # Where tools put worktrees, for when the folder is gone or is on another machine.
 _BY_REPOSITORY = re.compile(r"(?:/\.[^/]+/worktrees|/\.worktrees|[/.-]worktrees)/")
 _HOMES = r"(?:[A-Za-z]:)?/(?:Users|home)/[^/]+|/root"
-_UNDER_HOME = r"/(?:\.[^/]+[/-]|\.)?worktrees/([^/]+)(?:/[^/]+)?"
+_UNDER_HOME = r"/(?:\.[^/]+[/-])?worktrees/([^/]+)(?:/[^/]+)?"
 _WORKSPACES = r"/conductor/workspaces/([^/]+)/[^/]+"
 
 

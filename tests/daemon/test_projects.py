@@ -17,6 +17,7 @@ from debriefd.daemon.repo.projects import guess_root, project_of
         ("/home/ada/.cursor/worktrees/shop/x1/api", "shop", "/home/ada/.cursor/worktrees/shop/x1"),
         ("/home/ada/.claude-worktrees/shop/tax", "shop", "/home/ada/.claude-worktrees/shop/tax"),
         (r"C:\Users\ada\.tool\worktrees\shop\tax", "shop", r"C:\Users\ada\.tool\worktrees\shop\tax"),
+        ("/home/ada/.worktrees/tax/api", "ada", "/home/ada"),
         ("/srv/shop-tax", "shop-tax", "/srv/shop-tax"),
     ],
 )
