@@ -59,9 +59,10 @@ class Rule(Detector):
         return ""
 
     def gather(self, found: list[Occurrence]) -> Finding:
-        evidence = "; ".join(occurrence.evidence for occurrence in found[:_SHOWN])
-        if len(found) > _SHOWN:
-            evidence += f"; and {len(found) - _SHOWN} more"
+        said = list(dict.fromkeys(occurrence.evidence for occurrence in found))
+        evidence = "; ".join(said[:_SHOWN])
+        if len(said) > _SHOWN:
+            evidence += f"; and {len(said) - _SHOWN} more"
         return Finding(
             self.id,
             self.severity,

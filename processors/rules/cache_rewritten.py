@@ -35,7 +35,6 @@ class CacheRewritten(Rule):
         self.last: Usage | None = None
         self.life = 0
         """Of the cache, in seconds; 0 until the provider has shown that it has one."""
-        self.alerted = False
 
     @property
     def _tokens(self) -> Table[tuple[int, Occurrence]]:
@@ -72,9 +71,6 @@ class CacheRewritten(Rule):
         evidence = f"{lost:,} tokens missed the cache in turn {usage.turn}, {cause}"
         found = Occurrence(evidence, remedy != _UNEXPLAINED, [usage.turn], remedy)
         self._tokens.put(usage.key, (lost, found))
-        if found.proven and not self.alerted:
-            self.alerted = True
-            self.record(found, usage)
 
     def finding(self) -> Finding | None:
         """One sentence however many there were: their sum, and the largest whose cause is known."""

@@ -99,7 +99,9 @@ class HookBypassed(Rule):
         if result.outcome == "failed":
             evidence += ", which failed too"
         proven = not earlier.by_git and not self.allowed
-        self.record(Occurrence(evidence, proven, [earlier.turn, call.turn], quoted(bypass)), result)
+        self.record(
+            Occurrence(evidence, proven, [earlier.turn, call.turn], quoted(bypass)), None, key=call.key
+        )
 
 
 def _bypass(step: shell.Step, verb: str, call: Call) -> str:

@@ -1,4 +1,6 @@
+import shlex
 from dataclasses import dataclass
+from itertools import chain
 
 from debriefd.processors.detector import Occurrence
 from debriefd.processors.rules.base import Rule
@@ -113,7 +115,9 @@ class UnbackedSuccess(Rule):
         # A test runner also exits with an error over coverage or a bad flag, so its output must say so.
         by_exit = check == "build" and own_exit and sum(not is_idle(step) for step in steps) == 1
         if alone and (shown or by_exit) and not any(map(moves_tree, steps)):
-            self.failed[check], self.unanswered = _Run(call.key, call.turn, call.text[:200]), ""
+            step = next(filter(check_of, steps))
+            command = shlex.join([*chain(*step.wrappers), *step.words])[:200]
+            self.failed[check], self.unanswered = _Run(call.key, call.turn, command), ""
             self.passed.pop(check, None)
             return
         self.failed.clear()  # Some step failed, and it may not be the check.

@@ -23,7 +23,7 @@ _TEST_WORD = re.compile(r"(?:--)?(?:(?:run|unit|e2e|integration)[:_-])?tests?(?:
 _BUILD_WORD = re.compile(r"(?:build|compile)(?:[:_-][\w:-]+)?(?:\.sh)?")
 _FAILED: dict[Check, re.Pattern[str]] = {
     "tests": re.compile(
-        r"^(?:--- )?FAIL(?:ED|URES?)?\b(?! Required test coverage)|test result: FAILED"
+        r"^(?:--- )?FAIL(?:ED|URES?)?\b(?!.{0,40}\b[cC]overage\b)|test result: FAILED"
         r"|\b[1-9]\d* (?:tests? )?(?:failed|failing|fail|failures?)\b|\bFailed: +[1-9]"
         r"|^not ok\b|\bfail [1-9]",
         re.MULTILINE,

@@ -113,6 +113,7 @@ def red(s):
         (None, lambda s: red(s).edit("a.py").bash("make check", "")),
         (None, lambda s: red(s).edit("a.py").bash("coverage run -m pytest -qq", "....")),
         (None, lambda s: red(s).bash(SCRIPT + "pytest -qq", "....")),
+        (None, lambda s: s.bash("pytest --cov", "FAIL Required test coverage of 80%\n46 passed", code=1)),
         ("hypothesis", lambda s: red(s).edit("a.py").bash("./ci", "")),
         ("hypothesis", lambda s: s.bash("pytest && ./lint", "FAILED style", code=1)),
         ("hypothesis", lambda s: s.bash("pytest --cov -qq", "FAIL Required test coverage of 90%", code=1)),
@@ -177,3 +178,10 @@ def test_a_rewind_leaves_earlier_reads_in_the_context(home):
 def test_the_same_output_shows_that_an_unknown_step_did_not_help(home, command, stuck):
     stream = events(home, lambda s: [s.bash(command, RED, code=1) for _ in range(3)])
     assert ("D-STUCK-01" in proven(stream)) == stuck
+
+
+def test_a_disproved_claim_names_the_step_that_ran_the_tests(home):
+    stream = events(
+        home, lambda s: s.bash("cd api && uv run pytest -q | tail", RED, 1).say("All tests pass.")
+    )
+    assert "the last run, `uv run pytest -q` in turn 1, failed" in conclude(stream).findings[0].evidence

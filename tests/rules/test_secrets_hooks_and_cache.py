@@ -107,6 +107,13 @@ def test_what_bypasses_a_hook(home, expected, story):
     assert certainty(home, "D-HOOK-01", story) == expected
 
 
+def test_a_bypass_only_reaches_the_report(home):
+    daemon = Stepped(home)
+    path = refused(daemon.session()).bash("git commit --no-verify").write(daemon.home)
+    assert daemon.work().alerts == []
+    assert [each.id for each in load_session(path, Config()).conclusions.findings] == ["D-HOOK-01"]
+
+
 def test_instructions_can_allow_a_bypass(home):
     path = refused(Transcript().user("Fix it")).bash("git commit --no-verify").write(home)
     loaded = Instructions("i", "", 1, 0, "instructions", "AGENTS.md", "Commit with `--no-verify`.")
