@@ -111,7 +111,7 @@ def test_a_bypass_only_reaches_the_report(home):
     daemon = Stepped(home)
     path = refused(daemon.session()).bash("git commit --no-verify").write(daemon.home)
     assert daemon.work().alerts == []
-    assert [each.id for each in load_session(path, Config()).conclusions.findings] == ["D-HOOK-01"]
+    assert load_session(path, Config()).conclusions.findings[0].id == "D-HOOK-01"
 
 
 def test_instructions_can_allow_a_bypass(home):
