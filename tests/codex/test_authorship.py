@@ -106,3 +106,13 @@ def test_a_correction_that_is_rolled_back_and_sent_again_counts_once(tmp_path):
     rollout.user("no, don't use pip, use uv").done("You're right.").event("thread_rolled_back", num_turns=1)
     rollout.user("no, don't use pip, use uv add").done("You're right.")
     assert len(load_session(str(rollout.write(tmp_path)), Config()).conclusions.corrections) == 1
+
+
+@pytest.mark.parametrize(("between", "proven"), [("sleep 60", []), ("pwd", ["D-RED-01"])])
+def test_reading_a_file_between_sleeps_is_polling(tmp_path, between, proven):
+    rollout = Rollout().user("Wait for the job")
+    for _ in range(3):
+        rollout.run("cat status.json", '{"state": "busy"}').run(between)
+    findings = load_session(str(rollout.done().write(tmp_path)), Config()).conclusions.findings
+    assert [each.id for each in findings if each.certainty == "proven" and each.id == "D-RED-01"] == proven
+    assert proven or not [each for each in findings if each.certainty == "proven"]
