@@ -36,15 +36,17 @@ def reflect(
     now: datetime | None = None,
     caller: Caller | None = None,
     steps: Steps | None = None,
+    wait: float | None = None,
 ) -> Reflection:
     """What `debriefd reflect` does, short of asking questions.
 
     `steps` is not called while a request to the model is under way, which can take minutes.
+    `wait` bounds the seconds of all requests together: with 0, only the verdicts already kept are used.
     """
     now, caller, steps = now or datetime.now(UTC), caller or Caller(), steps or (lambda *_: None)
     with Ledger(config.data_dir) as ledger:
         warnings = catch_up(config, ledger, now, caller, partial(steps, "Reading sessions"))
-        opinion = consult(config, ledger, now, steps)
+        opinion = consult(config, ledger, now, steps, wait)
         entries = read_entries(config, ledger)
         traced = trace_entries(config, ledger, entries, load_latest(config, entries), caller, opinion)
         hindsight = look_back(config, ledger, now, partial(steps, "Looking for faults that recur"))

@@ -126,6 +126,20 @@ class Upgraded(NamedTuple):
     """It has since been given its rows in the plain tables."""
 
 
+class Total(NamedTuple):
+    """How much of one thing a session had, less what it copied."""
+
+    agent: str
+    session: str
+    project: str | None
+    root: str | None
+    kind: str
+    """correction, interruption, pause (before a prompt) or rule (a proven one)."""
+    rule: str
+    amount: int
+    seconds: int
+
+
 def facts_of(row: StreamRow) -> Facts:
     return Facts(**orjson.loads(row.facts))
 

@@ -13,7 +13,7 @@ import orjson
 
 from debriefd.daemon.storage import database
 from debriefd.daemon.storage.journal import unpack_value
-from debriefd.daemon.storage.records import Edition, StreamRow, Upgraded
+from debriefd.daemon.storage.records import Edition, StreamRow, Total, Upgraded
 from debriefd.daemon.storage.schema import ADDED_IN_2, MIGRATIONS, store_path
 from debriefd.sources.base import Identity, Tally
 
@@ -30,6 +30,15 @@ _STORED_BYTES = """
         UNION ALL SELECT stream, length(data) FROM conclusions
         UNION ALL SELECT stream, length(name) + length(key) + length(value) + 12 FROM rows
     ) GROUP BY stream
+"""
+_TOTALS = """
+    SELECT sessions.agent, sessions.name, project, root, kind, what, amount, seconds FROM sessions JOIN (
+        SELECT stream, kind, iif(kind = 'rule', name, '') AS what, count(*) AS amount, 0 AS seconds
+        FROM findings WHERE NOT copy AND (kind IN ('correction', 'interruption')
+            OR kind = 'rule' AND certainty = 'proven') GROUP BY 1, 2, 3
+        UNION ALL SELECT stream, 'pause', '', count(*), sum(waited)
+        FROM usage WHERE NOT copy AND waited BETWEEN ? AND ? GROUP BY stream
+    ) USING (stream) ORDER BY ended DESC, stream
 """
 
 
@@ -222,6 +231,10 @@ class StoreReader:
     def stored_bytes(self) -> dict[int, int]:
         """By stream."""
         return dict(self._db.execute(_STORED_BYTES))
+
+    def totals(self, shortest: int, longest: int) -> list[Total]:
+        """Newest session first. A pause counts if its seconds are within these bounds."""
+        return list(map(Total._make, self._db.execute(_TOTALS, (shortest, longest))))
 
     def letters(self, kind: str, since: str, most: int) -> list[tuple[int, bytes]]:
         """The id and data of what waits in the outbox, an original's before its forks'."""

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.errors import Problem
+from debriefd.daemon.llm.hurried import Hurried
 from debriefd.daemon.llm.models import open_model
 from debriefd.daemon.locks import Busy, locked
 from debriefd.daemon.reflect.instructions import Library
@@ -51,7 +52,9 @@ def model_name(config: Config) -> str:
     return f"{config.model.backend}:{config.model.name}"
 
 
-def consult(config: Config, ledger: Ledger, now: datetime, steps: Steps | None = None) -> Opinion:
+def consult(
+    config: Config, ledger: Ledger, now: datetime, steps: Steps | None = None, wait: float | None = None
+) -> Opinion:
     """Ask about whatever is new, and log the corrections found. With no model, nothing is sent."""
     model = open_model(config, ledger)
     steps = steps or (lambda *_: None)
@@ -59,6 +62,7 @@ def consult(config: Config, ledger: Ledger, now: datetime, steps: Steps | None =
         kept = stack.enter_context(Verdicts(config.data_dir))
         if model is None:
             return Opinion(warnings=tuple(gather(config, ledger, kept, "", now, steps)[1]))
+        model = model if wait is None else Hurried(model, wait)
         asker = Asker(model, model_name(config), kept, now.timestamp(), steps)
         try:
             stack.enter_context(locked(config.data_dir / "verdicts.lock", wait=False))
