@@ -32,7 +32,7 @@ def compose(alerts: list[SessionAlert], now: float) -> Message:
         (alert,) = alerts
         # Many desktops show two lines at most, so a wait leads with what it needs.
         if alert.wait:
-            lines = [one_line(alert.wait.detail, 160), alert.title and f"“{one_line(alert.title, 80)}”"]
+            lines = [one_line(alert.wait.detail, 180), alert.title and f"“{one_line(alert.title, 80)}”"]
         else:
             lines = [one_line(alert.title, 80), one_line(alert.finding.evidence, 300)]
         return Message(_headline(alert, now), "\n".join(filter(None, lines)), urgent, summary)

@@ -23,5 +23,5 @@ class Stopped(StateRule):
 
     def describe(self, wait: Wait) -> str:
         cause = "a limit" if wait.need == "limit" else "an API error"
-        resets = f" that resets at {wait.resets}" if wait.resets else ""
+        resets = f" that resets at {wait.resets}" if wait.resets and "reset" not in wait.detail else ""
         return ": ".join(filter(None, (f"Stopped on {cause}{resets}", one_line(wait.detail, 200))))

@@ -10,8 +10,8 @@ _SENTENCES = {
     "question": "A question has had no answer",
     "plan": "A plan awaits approval",
     "permission": "Permission is asked for",
-    "file": "A file tool has had no result",
-    "shell": "A command has shown no progress",
+    "file": "A file tool awaits permission",
+    "shell": "A command shows no progress, and may await permission",
 }
 
 

@@ -7,28 +7,49 @@ from debriefd.sources.events import Call
 from debriefd.sources.text import one_line
 
 _LONGEST = 160
-_MARKUP = re.compile(r"^[\s#>*+-]+|\*\*")
+_MARKUP = re.compile(r"^(?:\s|[#>*+-]+\s)+|\*\*|\]\([^)\s]{0,500}\)|\[(?=[^\[\]]{0,200}\]\()")
 _SENTENCE_END = re.compile(r"(?<=[.!?:])\s+(?=[^\sa-z])")
+_ORNAMENT = re.compile(r"─{3}|-{3}|```")
 
 
 def subject_of(call: Call, cwd: str) -> str:
     if call.role == "plan":
-        return one_line(_lines(call.text)[0], _LONGEST)
+        return _cut(_lines(call.text)[0])
     if call.role == "question":
         first, *others = _lines(call.detail or call.text)
-        return one_line(first, _LONGEST - 15) + (f" (and {len(others)} more)" if others else "")
+        return _cut(first) + (f" (and {len(others)} more)" if others else "")
     if call.shell:
-        return one_line(call.text, _LONGEST)
-    return one_line(f"{call.tool} {relative(call.targets[0], cwd) if call.targets else call.text}", _LONGEST)
+        command, is_cut, _ = call.text.partition("<<")
+        return _cut(f"{command}<< …" if is_cut else command)
+    return _cut(f"{call.tool} {relative(call.targets[0], cwd) if call.targets else call.text}")
 
 
 def closing_words(reply: str) -> str:
-    """The question that a last reply ends on, or else its first line, which tends to be the outcome."""
+    """How a last reply opens, which tends to be the outcome, and any question that it ends on."""
     lines = _lines(reply)
-    if lines[-1].endswith(("?", "？")):
-        return one_line(_SENTENCE_END.split(lines[-1])[-1], _LONGEST)
-    return one_line(next((line for line in lines if " " in line), lines[0]), _LONGEST)
+    opening = lines[0]
+    for line in lines[1:4]:
+        if len(opening) >= 25 and not opening.endswith(":"):
+            break
+        opening += f" {line}" if opening[-1] in ".:!" else f": {line}"
+    question = _SENTENCE_END.split(lines[-1])[-1]
+    if not question.endswith(("?", "？")) or (opening.endswith(question) and len(opening) <= _LONGEST):
+        return _cut(opening)
+    room = _LONGEST - len(question) - 3
+    return (
+        f"{_cut(opening, room).removesuffix('…')} … {one_line(question, _LONGEST)}"
+        if room >= 30
+        else _cut(question)
+    )
+
+
+def _cut(text: str, limit: int = _LONGEST) -> str:
+    """On one line, and not cut inside a word if that can be helped."""
+    line = one_line(text, limit)
+    words = line.rpartition(" ")[0]
+    return f"{words}…" if line.endswith("…") and len(line) >= limit - 1 and len(words) > limit // 2 else line
 
 
 def _lines(text: str) -> list[str]:
-    return [plain for line in text.split("\n") if (plain := _MARKUP.sub("", line).strip())] or [""]
+    lines = (_MARKUP.sub("", line).strip() for line in text.split("\n") if not _ORNAMENT.search(line))
+    return [line for line in lines if line] or [""]

@@ -143,7 +143,9 @@ class Calls:
 
     def _follow_job(self, ended: Result, extra: Record) -> None:
         task = mapping(extra.get("task"))
-        if ended.background:
+        if extra.get("status") == "async_launched" and "taskId" in extra:  # A workflow.
+            agent = string(extra["taskId"])
+        elif ended.background:
             agent = ended.child or string(extra.get("name"))
         else:  # A message sets an idle one going again.
             agent = string(extra.get("resumedAgentId") or mapping(extra.get("routing")).get("target"))

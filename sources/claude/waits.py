@@ -49,6 +49,8 @@ class Jobs:
 class Waits:
     working: bool = False
     """The model has responded since the last certain end."""
+    wakes: bool = False
+    """As last sent. Only the last mark of an end may know of it."""
     queued: bool = False
     version: tuple[int, ...] = ()
     headless: bool = False
@@ -77,8 +79,8 @@ class Waits:
 
     def end(self, reason: EndReason, record: Record, at: At, reading: Reading, wakes: bool = False) -> None:
         """Several records can mark one end, and a local command gets such a mark too."""
-        if self.working or reason != "done":
-            self.working = False
+        if self.working or reason != "done" or wakes > self.wakes:
+            self.working, self.wakes = False, wakes
             reading.events.append(TurnEnd(key_of(record), *at, reason, wakes=wakes))
 
     def set_queued(self, queued: bool, at: At, reading: Reading) -> None:

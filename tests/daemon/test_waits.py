@@ -5,6 +5,7 @@ import json
 import pytest
 
 from debriefd.daemon.storage import signals
+from debriefd.processors.states.excerpts import closing_words
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
 from support.waits import ask, begin, fail, finish, open_call, slow_run
@@ -84,6 +85,12 @@ NOT_TOLD = {
         slow_run(s).add("queue-operation", operation="enqueue", content="and the docs")
     ),
     "a long run that a sub-agent will wake": lambda s: finish(slow_run(s).launch("Look")),
+    "a long run that a workflow will wake": lambda s: finish(
+        slow_run(s.call("Workflow", {}, extra={"status": "async_launched", "taskId": "w1"}).user("Go on"))
+    ),
+    "a long run that only its last mark says will be woken": lambda s: finish(slow_run(s)).add(
+        "system", subtype="turn_duration", pendingWorkflowCount=1
+    ),
     "a long run whose user came back": lambda s: command(finish(slow_run(s)), "cost"),
     "a closed session": lambda s: command(finish(slow_run(s)), "exit"),
     "a headless run": lambda s: finish(slow_run(s.user("Go", entrypoint="sdk-cli"))),
@@ -127,7 +134,7 @@ def test_a_list_of_rules_that_the_user_has_set_keeps_its_meaning(daemon, home):
                 slow_run(s), "## Done\nThe total is **right** now.\n\nTests pass. Shall I commit?"
             ),
             "shop (main): finished 2 min ago, after 6 min",
-            "Shall I commit?",
+            "Done: The total is right now. … Shall I commit?",
         ),
     ],
 )
@@ -135,6 +142,26 @@ def test_it_reads_well_in_two_lines(daemon, home, story, title, needs):
     first_alert(daemon, home, story(begin(daemon)))
     assert [(each.title, each.body) for each in daemon.shown] == [(title, f"{needs}\n“Fix the cart”")]
     assert "cart" not in daemon.shown[0].summary
+
+
+@pytest.mark.parametrize(
+    ("reply", "words"),
+    [
+        (
+            "All done. Here is what landed:\n\n- The **tax** is in cents\n- More",
+            "All done. Here is what landed: The tax is in cents",
+        ),
+        (
+            "`★ Insight ─────`\n#87 is merged, see [the run](https://ci.test/1).",
+            "#87 is merged, see the run.",
+        ),
+        ("Shall I commit?", "Shall I commit?"),
+        ("word " * 50, "word " * 30 + "word…"),
+        ("", ""),
+    ],
+)
+def test_the_last_reply_is_cut_to_what_it_says(reply, words):
+    assert closing_words(reply) == words
 
 
 def test_a_limit_says_when_it_resets(daemon, home):
