@@ -191,6 +191,9 @@ class Verdicts:
             if name:
                 self._db.execute("INSERT OR IGNORE INTO texts VALUES (?, ?)", (name, content))
 
+    def holds(self, moment: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM episodes WHERE moment = ?", (moment,)).fetchall())
+
     def shorten(self, episodes: Iterable[Episode]) -> None:
         """Keep of these only what names them."""
         rows = [(orjson.dumps(each.without_words()), each.moment) for each in episodes]

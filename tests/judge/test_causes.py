@@ -177,3 +177,15 @@ def test_long_messages_and_instructions_fit_a_small_model(home, server, judge, t
         len(json.dumps(each.data, ensure_ascii=False, separators=(",", ":"))) for each in server.requests
     ]
     assert max(sizes) <= 4000
+
+
+def test_a_project_that_is_out_of_reach_for_a_night_costs_no_verdict(home, server, judge, talk, instructions):
+    add(instructions, f"- {RULE}\n")
+    judge.corrections = {FLOATS: MISSING}
+    talk(FLOATS)
+    before, _ = reflected()
+    server.requests.clear()
+    (home / "shop").rename(home / "unmounted")
+    reflected()
+    (home / "unmounted").rename(home / "shop")
+    assert (reflected()[0], server.requests) == (before, [])

@@ -7,8 +7,11 @@ import pytest
 import yaml
 
 from debriefd.daemon.config import Config, load_config
+from debriefd.daemon.delivery.reflection_log import LOGGED
 from debriefd.daemon.reflect.judge.estimate import estimate
 from debriefd.daemon.reflect.nightly import run_nightly
+from debriefd.daemon.reflect.reflection import reflect
+from debriefd.daemon.storage.ledger import Ledger
 from debriefd.daemon.storage.verdicts import verdicts_path
 from debriefd.outputs.reflection.log import parse_log
 from support.cli import run, write_config
@@ -100,6 +103,44 @@ def test_an_entry_that_the_user_deleted_stays_deleted_and_is_not_sent(home, serv
     server.requests.clear()
     write_config(home, server.config(name="another"))
     assert (reflected()[0], logged(), server.requests) == ([], [], [])
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_an_entry_that_an_older_version_logged_under_another_key_is_known(home, server, judge, talk, deleted):
+    judge.corrections = {LOUD: {}}
+    talk(LOUD)
+    write_config(home, "")
+    reflected()
+    with Ledger(Config().data_dir) as ledger:
+        ((moment, key),) = ledger.all(LOGGED).items()
+        ledger.update({(LOGGED, moment): None, (LOGGED, f"old{moment}"): key})
+    if deleted:
+        Config().reflection_log.write_text("")
+    write_config(home, server.config())
+    assert len(reflected()[0]) == len(logged()) == len(messages_in(server.requests)) == (not deleted)
+
+
+def test_messages_with_one_time_are_told_apart(home, server, judge, talk):
+    judge.corrections = {QUIET: {}, LOUD: {}}
+    session = talk("now the tax", QUIET, LOUD, "and the docs")
+    for record in session.records:
+        record["timestamp"] = session.records[0]["timestamp"]
+    session.path(home).write_bytes(b"".join(session.lines()))
+    for _ in range(2):
+        assert sorted(finding["entries"][0]["quote"] for finding in reflected()[0]) == [LOUD, QUIET]
+
+
+def test_a_session_that_is_forgotten_during_a_run_is_sent_no_further(server, judge, talk):
+    judge.corrections = {QUIET: {}}
+    session = talk(QUIET)
+
+    def forget_before_tracing(doing, done, total):
+        if doing == "Tracing causes":
+            run("forget", session.session)
+
+    reflect(load_config(), steps=forget_before_tracing)
+    assert len(server.requests) == 1
+    assert QUIET.encode() not in kept_bytes()
 
 
 def test_an_entry_with_no_transcript_is_judged_by_its_quote(server, judge):

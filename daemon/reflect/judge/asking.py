@@ -116,7 +116,9 @@ class Asker:
         sent = done = 0
         while queue and not self.stopped and sent != limit:
             self._steps(question.doing, done, len(due))
-            batch = queue.popleft()
+            # A run can take an hour, and a session may be forgotten meanwhile.
+            if not (batch := [case for case in queue.popleft() if self.kept.holds(case.moment)]):
+                continue
             data, read = request(batch)
             sent += 1
             try:

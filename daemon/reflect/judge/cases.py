@@ -1,6 +1,6 @@
 """What the model may be shown: the kept episodes, each with its entry in the log if it has one."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,24 +82,10 @@ class Withheld:
 def load_cases(config: Config, ledger: Ledger, kept: Verdicts, withheld: Withheld) -> list[Case]:
     """Oldest first, and none that is excluded or forgotten."""
     entries = {entry.key: entry for entry in read_entries(config, ledger)}
-    logged = ledger.all(LOGGED)
-    episodes = kept.episodes()
-    unwanted = Unwanted(config, ledger)
-    by_time = {(entry.session, entry.timestamp): entry for entry in entries.values()}
-    resent = {moment for _, episode in episodes for moment in episode.copies if moment != episode.moment}
-    cases, bare = [], []
-    for origin, episode in episodes:
-        if episode.moment.startswith(_BARE):
-            bare.append(episode.moment)
-            continue
-        if episode.moment in resent:
-            continue
-        moments = [episode.moment, *episode.copies]
-        found = [entries.get(logged[moment]) for moment in moments if moment in logged]
-        if not found and (entry := by_time.get((origin.id, episode.time))):
-            # An older version may have had another key for the message.
-            found = [entry] if _quotes(entry, episode) else []
-        cases.append(Case(origin, episode, next(filter(None, found), None), bool(found)))
+    episodes, unwanted = kept.episodes(), Unwanted(config, ledger)
+    bare = [episode.moment for _, episode in episodes if episode.moment.startswith(_BARE)]
+    real = [(origin, episode) for origin, episode in episodes if not episode.moment.startswith(_BARE)]
+    cases = list(_with_entries(real, entries, ledger.all(LOGGED)))
     for case in cases:
         entries.pop(case.entry.key if case.entry else "", None)
 
@@ -118,10 +104,32 @@ def load_cases(config: Config, ledger: Ledger, kept: Verdicts, withheld: Withhel
     return sorted(cases, key=lambda case: (case.episode.time, case.moment))
 
 
+def _with_entries(
+    episodes: list[tuple[Origin, Episode]], entries: Mapping[str, LogEntry], logged: Mapping[str, str]
+) -> Iterator[Case]:
+    """An older version may have had another key for a message. Then its time tells which it was."""
+    resent = {moment for _, episode in episodes for moment in episode.copies if moment != episode.moment}
+    known = resent | {episode.moment for _, episode in episodes}
+    claimed = {logged[moment] for moment in known & logged.keys()}
+    unclaimed = {
+        (entry.session, entry.timestamp): entry for key, entry in entries.items() if key not in claimed
+    }
+    deleted = {moment.rpartition("@")[2] for moment in logged.keys() - known if logged[moment] not in entries}
+    for origin, episode in episodes:
+        if episode.moment in resent:
+            continue
+        found = [
+            entries.get(logged[moment]) for moment in (episode.moment, *episode.copies) if moment in logged
+        ]
+        if not found and (entry := unclaimed.get((origin.id, episode.time))) and _quotes(entry, episode):
+            found = [unclaimed.pop((origin.id, episode.time))]
+        yield Case(origin, episode, next(filter(None, found), None), bool(found) or episode.time in deleted)
+
+
 def _quotes(entry: LogEntry, episode: Episode) -> bool:
-    """Two messages can have one time. Of one that was judged no correction, the words are not kept."""
+    """Two messages can have one time."""
     words = entry.quote.split()[:6]
-    return not episode.text or 2 * sum(word in episode.text for word in words) > len(words)
+    return 2 * sum(word in episode.text for word in words) > len(words)
 
 
 def _bare_cases(

@@ -19,6 +19,8 @@ class Passages:
 
     def __init__(self, shelf: Shelf) -> None:
         self.shelf = shelf
+        self.is_whole = not shelf.caveat and not any(each.unread for each in shelf.audiences.values())
+        """If not, a file or the project's folder could not be read, which is no change to it."""
         self.by_name: dict[str, Citation] = {}
         self._by_term: dict[str, list[str]] = {}
         for citation in shelf.citations:

@@ -90,7 +90,7 @@ def untraced(asker: Asker, shelved: Shelved) -> list[Case]:
         case
         for case, passages in shelved.items()
         if not asker.is_current(TRACING, answer := answers.get(case.moment))
-        or (answer and _is_touched(case, answer, passages))
+        or (answer and passages.is_whole and _is_touched(case, answer, passages))
     ]
 
 
