@@ -11,7 +11,7 @@ import click
 from debriefd.daemon.errors import Problem, reason
 
 COMMANDS = (
-    *("run", "service", "hooks", "status", "doctor", "watch", "mute", "demo"),
+    *("setup", "run", "service", "hooks", "status", "doctor", "watch", "mute", "demo"),
     *("report", "timeline", "rules", "sessions", "analyze", "triggers", "reflect", "triage", "forget"),
     *("hook", "statusline", "completion"),
 )

@@ -1,0 +1,204 @@
+"""What `setup` asks, and does on a yes. An offer raises `Problem` or `OSError` if it cannot be made good."""
+
+from collections import Counter
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+import click
+
+from debriefd.cli.progress import Screen
+from debriefd.cli.triage import on_a_terminal
+from debriefd.daemon import locations
+from debriefd.daemon.admin import hooks
+from debriefd.daemon.admin.history import History
+from debriefd.daemon.admin.service import service_for
+from debriefd.daemon.config import Config
+from debriefd.daemon.config.editing import is_written, write_setting
+from debriefd.daemon.errors import Problem, reason
+from debriefd.daemon.follow.daemon import lock_path, running_pid
+from debriefd.daemon.llm import clis
+from debriefd.daemon.llm.clis import CLIS, CliName
+from debriefd.daemon.reflect.judge.estimate import estimate
+from debriefd.outputs.phrasing import plural
+from debriefd.outputs.reflection.text import from_home
+from debriefd.processors.durations import FOREVER, show_duration
+
+Judge = CliName | Literal["none"]
+
+
+def _agreed(question: str, given: bool | None = None) -> bool:
+    """There is no default, so an Enter that was pressed during a wait agrees to nothing."""
+    return on_a_terminal() and click.confirm(question, default=None, err=True) if given is None else given
+
+
+def _config_file() -> str:
+    return from_home(str(locations.config_file()))
+
+
+def offer_older(screen: Screen, config: Config, history: History, *, may_ask: bool) -> timedelta:
+    """How far back to read."""
+    since, count = config.daemon.since, len(history.older)
+    if count:
+        unchanged = f"{'has' if count == 1 else 'have'} not changed in the last {show_duration(since)}"
+        screen.say(f"{count:,} of them {unchanged}, which is as far back as debriefd reads.")
+        if may_ask and _agreed("Read all of your history this once?"):
+            return FOREVER
+        screen.say("`debriefd setup --since all` reads the rest.")
+    return since
+
+
+def choose_judge(screen: Screen, config: Config, history: History, given: Judge | None) -> Judge | None:
+    """The answer to save, if there is a new one."""
+    model = config.model
+    if model.backend != "none" and given != "none":
+        named = f"{model.backend} ({model.name})" if model.name else model.backend
+        screen.say(f"Your model is kept: {named}. To use another, edit [model] in {_config_file()}.")
+        return None
+    if given == "none":
+        return given
+    if not given and is_written("model", "backend"):
+        screen.say(f"No model, as {_config_file()} says. To change that: {_with_judge(*CLIS)}.")
+        return None
+    used = Counter(each.identity.agent for each in history.sessions)
+    choices = [given] if given else sorted(clis.installed(model), key=lambda name: -used[name])
+    if not choices:
+        missing = " nor ".join(f"`{name}`" for name in CLIS)
+        screen.say(f"No model: neither {missing} is on the PATH. Causes are found by matching words.")
+        return None
+    if not (given or on_a_terminal()):
+        screen.say(f"No model, so nothing is sent. One would find more causes: {_with_judge(*choices)}.")
+        return None
+    _say_what_is_sent(screen, config, choices)
+    return given or _ask_for_judge(screen, config, choices)
+
+
+def _with_judge(*names: str) -> str:
+    return f"`debriefd setup --judge {'|'.join(names)}`"
+
+
+def _say_what_is_sent(screen: Screen, config: Config, choices: list[CliName]) -> None:
+    with screen.working("Measuring what would be sent"):
+        backlog = estimate(config, datetime.now(UTC), screen.step)
+    programs = " or ".join(f"`{name}`" for name in choices)
+    makers = " or ".join(CLIS[name].maker for name in choices)
+    screen.say(f"A model finds far more causes than word matching does. Your {programs} can be that judge.")
+    screen.say(
+        "each message that you type in mid-session, with a little of what the agent said and did around it,"
+        " and your instruction files and skills. Secrets are masked first, by their shape.",
+        lead="  What:  ",
+    )
+    screen.say(
+        f"{makers}, or the provider that you have set it to, on your own plan or key.", lead="  To:    "
+    )
+    now = "nothing yet"
+    if backlog.messages:
+        tokens = int(float(f"{backlog.characters / 4:.2g}"))
+        now = (
+            f"{plural(backlog.messages, 'message')} from {plural(backlog.sessions, 'session')} to begin with,"
+            f" in about {plural(backlog.requests, 'request')} and {tokens:,} tokens"
+        )
+    cap = plural(config.model.daily_cap, "request")
+    screen.say(f"{now}. Then what is new each night, and never over {cap} a day.", lead="  Size:  ")
+
+
+def _ask_for_judge(screen: Screen, config: Config, choices: list[CliName]) -> Judge | None:
+    if len(choices) == 1:
+        name = choices[0] if _agreed(f"Let `{choices[0]}` judge?") else None
+    else:
+        answer = click.prompt("Which may judge?", type=click.Choice([*choices, "none"], False), err=True)
+        name = next((each for each in choices if each == answer), None)
+    if name is None:
+        return "none"
+    with screen.working(f"Asking {name} whether it is signed in"):
+        if clis.is_signed_in(config.model, name):
+            return name
+    screen.say(
+        f"`{name}` does not say that it is signed in. Sign in and run `debriefd setup` again, or if it"
+        f" needs no sign-in, {_with_judge(name)}."
+    )
+    others = [each for each in choices if each != name]
+    return _ask_for_judge(screen, config, others) if others else None
+
+
+def with_judge(config: Config, judge: Judge) -> Config:
+    return replace(config, model=replace(config.model, backend=judge))
+
+
+def save_judge(screen: Screen, config: Config, judge: Judge) -> None:
+    try:
+        write_setting("model", "backend", judge)
+    except (Problem, OSError) as error:
+        raise Problem(
+            f'your answer holds for this run only: {reason(error)}. Set backend = "{judge}" under [model]'
+        ) from None
+    model = f" with the model {config.model.name}" if config.model.name else ""
+    answer = "No model, so nothing is sent" if judge == "none" else f"`{judge}` will judge{model}"
+    screen.say(f"{answer}. That is saved in {_config_file()}.")
+
+
+def offer_service(screen: Screen, config: Config, given: bool | None) -> None:
+    service, pid = service_for(), running_pid(config.data_dir)
+    is_installed, is_stale = service.file.exists(), pid is not None and _changed_since_start(config)
+    stale = f"The daemon (pid {pid}) goes on with its old settings, the model's too, until you restart it."
+    if pid is not None and not is_installed:
+        if is_stale:
+            screen.warn(stale)
+        if given:
+            raise Problem(f"no service: another debriefd is running (pid {pid}); stop it first")
+        screen.say(f"A daemon is running (pid {pid}), though not as a service.")
+        return
+    if pid is not None and not is_stale:
+        screen.say("The service is running.")
+        return
+    question = "Restart the service, so that it takes the changed config?"
+    if pid is None:
+        question = "The service is installed but not running. Start it?"
+    if not is_installed:
+        question = "Install and start the service?"
+        if given is None and on_a_terminal():
+            screen.say(
+                "The service runs from login on. It tells you when a session needs you or goes wrong, writes"
+                " each one up, and looks for causes each night."
+            )
+    if _agreed(question, given):
+        with screen.working("Starting the service"):
+            service.install(service.render(model=config.model.backend != "none"), config.data_dir)
+        screen.say(f"The service is running. Its log: {from_home(service.logs)}")
+    elif pid is None:
+        screen.say("No daemon is following your sessions. To start one: `debriefd service install`.")
+    else:
+        screen.warn(f"{stale} `debriefd service install` does that.")
+
+
+def _changed_since_start(config: Config) -> bool:
+    """A daemon reads the config once, just before it writes its pid into the lock."""
+    file = locations.config_file()
+    return file.exists() and file.stat().st_mtime > lock_path(config.data_dir).stat().st_mtime
+
+
+def offer_hooks(screen: Screen, given: bool | None) -> None:
+    with screen.working("Looking at the agents' settings"):
+        plans = [plan for plan in hooks.plan() if plan.state != "no agent"]
+    failed = [plan.summary() for plan in plans if plan.state == "unusable"]
+    due = [plan for plan in plans if plan.changes]
+    if in_place := [plan.title for plan in plans if plan.state == "installed"]:
+        screen.say(f"The hooks are in place for {', '.join(in_place)}.")
+    if due and given is None and on_a_terminal():
+        screen.say("With hooks, an agent tells debriefd at once when it asks for permission. They go in:")
+        for plan in due:
+            screen.say(from_home(str(plan.file)), lead="  ")
+    if due and not _agreed("Add the hooks?", given):
+        screen.say("No hooks were added. `debriefd hooks install` shows each change first.")
+        due = []
+    for plan in due:
+        try:
+            hooks.apply(plan)
+        except (Problem, OSError) as error:
+            failed.append(f"{plan.title}: {reason(error)}")
+        else:
+            screen.say(f"{plan.title}: hooks installed. {plan.note}".rstrip())
+    if failed and (given or due):
+        raise Problem("; ".join(failed))
+    for each in failed if given is None else ():
+        screen.say(each)

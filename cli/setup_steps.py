@@ -1,0 +1,176 @@
+"""The steps of `setup`, in order. One that fails does not keep the user from the rest."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from debriefd.cli import setup_offers as offers
+from debriefd.cli.progress import Screen
+from debriefd.daemon.admin.facts import stored_facts
+from debriefd.daemon.admin.history import History, read_history, survey
+from debriefd.daemon.config import Config, load_config
+from debriefd.daemon.errors import Problem, reason
+from debriefd.daemon.llm import clis
+from debriefd.daemon.reflect.publish import Reflection
+from debriefd.daemon.reflect.reflection import reflect
+from debriefd.outputs.phrasing import day, plural
+from debriefd.outputs.reflection.highlights import highlights, unanswered
+from debriefd.outputs.reflection.text import from_home
+from debriefd.processors.durations import FOREVER, show_duration
+from debriefd.sources.registry import AGENTS, source_for
+from debriefd.sources.text import epoch, one_line
+
+_TOLD = 3
+_FIRST_FACT_AFTER = 15
+"""Seconds of reading after which the user is told something of what has been read so far."""
+
+
+@dataclass(frozen=True)
+class Flags:
+    """None is for a question that no flag answers."""
+
+    judge: offers.Judge | None
+    service: bool | None
+    hooks: bool | None
+    since: timedelta | None
+    wait: timedelta
+
+
+def set_up(screen: Screen, flags: Flags) -> bool:
+    """Whether all that was asked for was done."""
+    failures: list[str] = []
+
+    @contextmanager
+    def step() -> Iterator[None]:
+        try:
+            yield
+        except (Problem, OSError) as error:
+            failures.append(reason(error))
+            screen.say(f"Error: {reason(error)}", err=True)
+
+    with screen.working("Counting sessions"):
+        saved = load_config()
+        _check_judge(saved, flags.judge)
+        config = saved if flags.since is None else _reaching_back(saved, flags.since)
+        history = survey(config, time.time())
+    _say_found(screen, config, history)
+    config = _reaching_back(config, offers.offer_older(screen, config, history, may_ask=flags.since is None))
+    # Reading comes before the service, whose daemon would hold the lock and read only `daemon.since`.
+    with step():
+        _read(screen, config, history, further=config.daemon.since > saved.daemon.since)
+    screen.say()
+    with step():
+        if judge := offers.choose_judge(screen, config, history, flags.judge):
+            config = offers.with_judge(config, judge)
+            offers.save_judge(screen, config, judge)
+    screen.say()
+    with step():
+        offers.offer_service(screen, config, flags.service)
+    with step():
+        offers.offer_hooks(screen, flags.hooks)
+    screen.say()
+    with step():
+        _learn(screen, config, history, flags.wait)
+    return not failures
+
+
+def _reaching_back(config: Config, since: timedelta) -> Config:
+    return replace(config, daemon=replace(config.daemon, since=since))
+
+
+def _check_judge(config: Config, judge: offers.Judge | None) -> None:
+    if judge in clis.CLIS and config.model.backend == "none" and judge not in clis.installed(config.model):
+        where = f"at {config.model.command} (model.command)" if config.model.command else "on the PATH"
+        raise Problem(f"--judge {judge}: there is no `{judge}` {where}")
+
+
+def _say_found(screen: Screen, config: Config, history: History) -> None:
+    width = max(len(source_for(agent).title) for agent in AGENTS)
+    for agent in AGENTS:
+        own = [each.identity for each in history.sessions if each.identity.agent == agent]
+        began = min((who.started for who in own if epoch(who.started)), key=epoch, default="")
+        found = plural(len(own), "session") + (f" since {day(began)}" if began else "") if own else "none"
+        folders = ", ".join(from_home(str(root)) for root in config.roots_of(agent))
+        screen.say(
+            f"{found} in {folders}" if folders else found, lead=f"  {source_for(agent).title:{width}}  "
+        )
+    if history.excluded:
+        screen.say(f"Left out, as excluded or forgotten: {plural(history.excluded, 'session')}.")
+    for path, problem in list(history.unreadable.items())[:1]:
+        more = f", and {len(history.unreadable) - 1:,} more" if len(history.unreadable) > 1 else ""
+        screen.warn(f"cannot read {one_line(path, 300)} ({problem}){more}.")
+
+
+def _read(screen: Screen, config: Config, history: History, *, further: bool) -> None:
+    if not history.sessions:
+        return
+    look_at, told = time.monotonic() + _FIRST_FACT_AFTER, False
+
+    def progress(done: int, total: int) -> None:
+        nonlocal look_at, told
+        screen.step("Reading transcripts", done, total)
+        if not told and time.monotonic() > look_at:
+            look_at = time.monotonic() + _FIRST_FACT_AFTER
+            for fact in stored_facts(config)[:1]:
+                screen.say(f"So far, {fact[0].lower()}{fact[1:]}")
+                told = True
+
+    with screen.working("Reading transcripts"):
+        is_own_work = read_history(config, progress)
+        facts = stored_facts(config)
+    screen.say()
+    if further and not is_own_work:
+        screen.say(
+            "The running daemon writes up only what is within `daemon.since`. Older sessions are searched"
+            " for corrections and faults, but get no write-up."
+        )
+    if config.reports_dir.is_dir():
+        screen.say(f"Up to date. The sessions' write-ups are in {from_home(str(config.reports_dir))}.")
+    for fact in facts[:1]:
+        screen.say(fact)
+
+
+def _learn(screen: Screen, config: Config, history: History, wait: timedelta) -> None:
+    if not (history.sessions or config.reflection_log.exists()):
+        screen.say("There is no session to learn from yet. `debriefd demo` shows what you will get.")
+        return
+    with screen.working("Looking for causes"):
+        reflection = reflect(config, steps=screen.step, wait=0)
+        learned = _learned(config, reflection)
+    # Whatever is left for the model to do comes as a warning.
+    if config.model.backend != "none" and reflection.warnings and wait:
+        _say_list(screen, "Before the model has its say:", learned)
+        limit = f" for up to {show_duration(wait)}" if wait < FOREVER else ""
+        screen.say(f"Asking the model{limit}. Ctrl-C ends the wait, and keeps what it has said.")
+        with screen.working("Asking the model"):
+            reflection = reflect(config, steps=screen.step, wait=wait.total_seconds())
+            learned = _learned(config, reflection)
+        screen.say()
+    for warning in reflection.warnings:
+        screen.warn(one_line(warning, 1000))
+    if reflection.warnings and config.model.backend != "none":
+        screen.say("`debriefd reflect` goes on with the model, and so does the service each night.")
+    if reflection.topics or reflection.faults:
+        screen.say(f"The full report: {from_home(str(reflection.report))}")
+    if waiting := len(unanswered(reflection.topics, reflection.faults)):
+        screen.say(f"`debriefd triage` takes you through its {plural(waiting, 'finding')}.")
+    if not learned:
+        screen.say("Nothing to tell yet: no correction, recurring fault or proven finding in what was read.")
+        return
+    screen.say()
+    _say_list(screen, "What debriefd learned:", learned, gap=False)
+
+
+def _learned(config: Config, reflection: Reflection) -> list[str]:
+    return [*highlights(reflection.topics, reflection.faults, _TOLD), *stored_facts(config)][:_TOLD]
+
+
+def _say_list(screen: Screen, heading: str, items: list[str], *, gap: bool = True) -> None:
+    if items:
+        screen.say(heading, bold=True)
+        for number, item in enumerate(items, 1):
+            screen.say(item, lead=f"  {number}. ")
+        if gap:
+            screen.say()
