@@ -2,25 +2,49 @@
 
 import os
 import re
+from contextlib import suppress
 from fnmatch import translate
 from functools import cache
 from glob import escape, iglob
+from itertools import islice
+from pathlib import PurePath
 from unicodedata import normalize
 
-_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
+_DOLLAR = re.compile(r"\$(?:(\w+)|\{(\w+)\})")
+_WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\")
+_TRIED = 20
+"""Entries of a folder, among which one is taken to have a letter in its name."""
 
 
 def expand(pattern: str) -> str:
     """With `~` and variables filled in. Raises `ValueError` for a pattern that cannot be meant."""
     if not pattern.strip():
         raise ValueError('exclude has an empty pattern. Remove it, or write "*" to exclude everything')
-    for found in _VARIABLE.finditer(pattern):
-        if not os.environ.get(name := found[1] or found[2]):
-            raise ValueError(
-                f"exclude has {pattern!r}, but ${name} is not set here, as under a service it may not be."
-                " Write the path out, or [$] for a dollar sign"
-            )
-    return os.path.expanduser(os.path.expandvars(pattern))
+    return os.path.expanduser(_DOLLAR.sub(_filled_in, pattern))
+
+
+def _filled_in(found: re.Match[str]) -> str:
+    """The spelling decides whether a `$` begins a variable. The environment must not.
+
+    If whatever is not set were plain text, `$WORK/*` would hold in the user's shell and match nothing
+    under a service, which would store and send the very projects that it names. So `$WORK`, `${work}`
+    and a leading `$work/` must be set. Any other, as in `/srv/$cash`, is part of a folder's name.
+    """
+    pattern, name = found.string, found[1] or found[2]
+    value, leads = os.environ.get(name), pattern.startswith(f"{found[0]}/") and not found.start()
+    if found[2] or name.isupper() or leads:
+        if value:
+            return value
+        raise ValueError(
+            f"exclude has {pattern!r}, but ${name} is not set here, as under a service it may not be."
+            " Write the path out, or [$] for a dollar sign"
+        )
+    if value:
+        raise ValueError(
+            f"exclude has {pattern!r}, and ${name} is set."
+            f" Write ${{{name}}} for the variable, or [$] for a dollar sign"
+        )
+    return found[0]
 
 
 def spellings(glob: str) -> set[str]:
@@ -36,26 +60,58 @@ def spellings(glob: str) -> set[str]:
     return found
 
 
-def matches(glob: str, folder: str) -> bool:
+def matches(glob: str, folder: str, *, any_case: bool = False) -> bool:
     """Whether an expanded pattern names the folder or one above it, going by their text alone.
 
-    Letter case and the way an accent is encoded never count: most users' file systems ignore both,
-    a transcript can come from one that does, and to store too little is the lesser harm.
+    Letter case never counts in a Windows path, and the way an accent is encoded never counts at all.
     """
-    parts = _folded(folder).rstrip("/").split("/")
+    parts = _plain(folder).rstrip("/").split("/")
     above = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
-    expression, is_path = _compiled(glob)
+    expression, is_path = _compiled(glob, any_case or bool(_WINDOWS.match(folder)))
     names = above if is_path else above + parts
     return bool(folder) and any(expression.match(name) or expression.match(f"{name}/") for name in names)
 
 
+def matches_on_disk(glob: str, folder: str) -> bool:
+    """Like `matches`, and in any letter case if the folder's file system ignores it."""
+    return matches(glob, folder) or (matches(glob, folder, any_case=True) and _ignores_case(folder))
+
+
+def _ignores_case(folder: str) -> bool:
+    """Whether it is ignored anywhere on the way to the folder: to store too little is the lesser harm.
+
+    A folder that is gone is judged by what is left above it. That can be a drive's mount point, whose
+    own name is on another file system, so what it holds is tried too. Nothing is written.
+    """
+    if not os.path.isabs(folder):
+        return False
+    deepest = "/"
+    for path in (*reversed(PurePath(folder).parents), PurePath(folder)):
+        if not os.path.isdir(path):
+            break
+        if _has_other_case(path):
+            return True
+        deepest = str(path)
+    with suppress(OSError), os.scandir(deepest) as entries:
+        return any(_has_other_case(PurePath(entry)) for entry in islice(entries, _TRIED))
+    return False
+
+
+def _has_other_case(path: PurePath) -> bool:
+    """Whether the same entry is found with the case of its name swapped."""
+    with suppress(OSError):
+        other = path.parent / path.name.swapcase()
+        return other != path and os.path.samestat(os.lstat(path), os.lstat(other))
+    return False
+
+
 @cache
-def _compiled(glob: str) -> tuple[re.Pattern[str], bool]:
-    glob = re.sub("/+", "/", _folded(glob)).removesuffix("/**").rstrip("/")
+def _compiled(glob: str, any_case: bool) -> tuple[re.Pattern[str], bool]:
+    glob = re.sub("/+", "/", _plain(glob)).removesuffix("/**").rstrip("/")
     if "/" in glob and not glob.startswith(("/", "*")) and glob[1] != ":":
         glob = f"*/{glob}"
-    return re.compile(translate(glob)), "/" in glob
+    return re.compile(translate(glob), re.IGNORECASE if any_case else 0), "/" in glob
 
 
-def _folded(path: str) -> str:
-    return normalize("NFC", path).replace("\\", "/").lower()
+def _plain(path: str) -> str:
+    return normalize("NFC", path).replace("\\", "/")

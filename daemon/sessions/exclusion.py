@@ -37,7 +37,10 @@ class Unwanted:
         return not self.forgotten.isdisjoint(_names(who))
 
     def by_name(self, who: Identity) -> bool:
-        """Whether it is known to be unwanted, or the very name of the folder that it began in is excluded."""
+        """Whether it is known to be unwanted, or the very name of the folder that it began in is excluded.
+
+        A name in another letter case is left to `excludes`, since only the disk can say if that counts.
+        """
         is_known = self.is_forgotten(who) or not self._excluded.isdisjoint(_names(who))
         return is_known or any(exclude.matches(glob, who.cwd) for glob in self._globs.values())
 
@@ -69,7 +72,7 @@ class Unwanted:
             self._matching[folder] = [
                 pattern
                 for pattern, globs in self._spellings.items()
-                if any(exclude.matches(glob, name) for glob in globs for name in names)
+                if any(exclude.matches_on_disk(glob, name) for glob in globs for name in names)
             ]
         return self._matching[folder]
 

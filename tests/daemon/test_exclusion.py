@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -29,12 +30,13 @@ def leaks(home):
     [
         ("$HOME/clients/*", "~/clients/acme", True),
         ("${HOME}/clients", "~/clients/acme/api", True),
-        ("~/Clients/*", "~/clients/acme", True),
-        ("~/clients/*", "~/CLIENTS/acme", True),
         ("~/caf\u00e9", "~/cafe\u0301", True),
         ("clients/acme", "~/clients/acme/api", True),
         ("C:/clients/*", "c:\\clients\\acme", True),
         ("/srv/[$]cash", "/srv/$cash", True),
+        ("/srv/$cash", "/srv/$cash/api", True),
+        ("/srv/$cash", "/srv/shop", False),
+        ("$Recycle.Bin", "C:\\$RECYCLE.BIN\\old", True),
         ("clients/acme", "~/old-clients/acme", False),
         ("~/clients/*", "~/shop", False),
     ],
@@ -45,11 +47,64 @@ def test_what_a_pattern_matches(home, pattern, folder, excluded):
 
 
 @pytest.mark.parametrize(
-    ("pattern", "said"), [("", "empty pattern"), (" ", "empty pattern"), ("$WORK/*", "$WORK is not set")]
+    ("pattern", "said"),
+    [
+        ("", "empty pattern"),
+        (" ", "empty pattern"),
+        ("$WORK/*", "$WORK is not set"),
+        ("~/clients/$CLIENT", "$CLIENT is not set"),
+        ("$work/*", "$work is not set"),
+        ("~/${work}", "$work is not set"),
+        ("~/clients/$client", "Write ${client} for the variable"),
+    ],
 )
-def test_a_pattern_that_cannot_be_meant_is_refused(home, pattern, said):
+def test_a_pattern_that_cannot_be_meant_is_refused(home, monkeypatch, pattern, said):
+    monkeypatch.setenv("client", "acme")
     write_config(home, f'[daemon]\nexclude = ["{pattern}"]')
     assert said in run("status", ok=False).stderr
+
+
+@pytest.fixture
+def drive(home, monkeypatch):
+    """A mount point below which case is ignored, on a file system that heeds it. All on it is lower case."""
+    top = home / "drive"
+    (top / "other").mkdir(parents=True)
+    if (home / "DRIVE").exists():
+        pytest.skip("needs a file system that heeds letter case")
+
+    def folding(look):
+        def call(path, *arguments, **options):
+            above, found, below = str(path).partition(f"{top}/")
+            return look(above + found + below.lower() if found else path, *arguments, **options)
+
+        return call
+
+    for name in ("stat", "lstat", "scandir"):
+        monkeypatch.setattr(os, name, folding(getattr(os, name)))
+    return top
+
+
+@pytest.mark.parametrize("is_gone", [False, True])
+@pytest.mark.parametrize(("place", "excluded"), [("drive", True), ("disk", False)])
+def test_letter_case_is_ignored_only_where_the_file_system_ignores_it(
+    daemon, home, drive, place, excluded, is_gone
+):
+    write_config(home, f'[daemon]\nexclude = ["~/{place}/Clients/*"]')
+    project = home / place / "clients/acme"
+    if not is_gone:
+        project.mkdir(parents=True)
+    confidential(daemon.session(cwd=str(project)).user("Plan the merger")).write(home)
+    assert daemon.idle().report_path().exists() != excluded
+    daemon.close()
+    assert (leaks(home) == []) == excluded
+
+
+def test_a_folder_or_link_in_the_other_case_is_not_taken_for_a_file_system_that_ignores_it(home, drive):
+    for name in ("clients/acme", "CLIENTS"):
+        (home / name).mkdir(parents=True)
+    (home / "clients/ACME").symlink_to("acme")
+    write_config(home, '[daemon]\nexclude = ["~/Clients"]')
+    assert not Unwanted(load_config()).excludes(str(home / "clients/acme"))
 
 
 @pytest.mark.parametrize(
@@ -103,7 +158,17 @@ def test_a_stored_session_in_a_worktree_of_a_project_that_is_now_excluded_gains_
     assert leaks(home) == []
 
 
-@pytest.mark.parametrize("config", ["", '[daemon]\nexclude = ["~/Documents/clients/*"]'])
+@pytest.mark.parametrize(
+    "config",
+    [
+        "",
+        '[daemon]\nexclude = ["~/Documents/clients/*"]',
+        pytest.param(
+            '[daemon]\nexclude = ["~/Documents/SHOP"]',
+            marks=pytest.mark.skipif(sys.platform == "darwin", reason="it matches"),
+        ),
+    ],
+)
 def test_only_workers_look_at_a_projects_folder(home, monkeypatch, config):
     """On macOS such a look can wait for the user to answer a dialog."""
     looks = {"worker": [], "loop": []}
