@@ -86,6 +86,6 @@ def _proven(totals: list[Total]) -> list[str]:
     ranked = sorted(sessions, key=lambda id: (not RULES[id].interrupts, -len(sessions[id]), id))
     return [
         f"“{RULES[id].name.capitalize()}” is proven in {plural(len(sessions[id]), 'session')}."
-        f" {RULES[id].why} See `debriefd report {sessions[id][0].session}`."
+        f" {RULES[id].why} See `debriefd report --session {sessions[id][0].session}`."
         for id in ranked
     ]
