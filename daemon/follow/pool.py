@@ -44,6 +44,7 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
+                process_group=0,  # Or Ctrl-C would reach one that is still starting, and print its traceback.
             )
         self._send((config, fingerprint))
 
