@@ -7,9 +7,10 @@ from debriefd.sources.events import Call
 from debriefd.sources.text import one_line
 
 _LONGEST = 160
+_PATH = 60
 _MARKUP = re.compile(r"^(?:\s|[#>*+-]+\s)+|\*\*|\]\([^)\s]{0,500}\)|\[(?=[^\[\]]{0,200}\]\()")
 _SENTENCE_END = re.compile(r"(?<=[.!?:])\s+(?=[^\sa-z])")
-_ORNAMENT = re.compile(r"─{3}|-{3}|```")
+_ORNAMENT = re.compile(r"─{3}|-{3}|```|^\s*\|")
 
 
 def subject_of(call: Call, cwd: str) -> str:
@@ -21,7 +22,8 @@ def subject_of(call: Call, cwd: str) -> str:
     if call.shell:
         command, is_cut, _ = call.text.partition("<<")
         return _cut(f"{command}<< …" if is_cut else command)
-    return _cut(f"{call.tool} {relative(call.targets[0], cwd) if call.targets else call.text}")
+    target = relative(call.targets[0], cwd) if call.targets else call.text
+    return _cut(f"{call.tool} {target if len(target) <= _PATH else f'…{target[-_PATH:]}'}")
 
 
 def closing_words(reply: str) -> str:

@@ -155,6 +155,7 @@ def test_it_reads_well_in_two_lines(daemon, home, story, title, needs):
             "`★ Insight ─────`\n#87 is merged, see [the run](https://ci.test/1).",
             "#87 is merged, see the run.",
         ),
+        ("Changed:\n| File | Why |\n|---|---|\nAll of it passes.", "Changed: All of it passes."),
         ("Shall I commit?", "Shall I commit?"),
         ("word " * 50, "word " * 30 + "word…"),
         ("", ""),
