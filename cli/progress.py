@@ -33,8 +33,9 @@ class Screen:
         text = lead + without_controls(text)
         if (sys.stderr if err else sys.stdout).isatty():
             width = min(shutil.get_terminal_size().columns - 1, _WIDEST)
-            whole = {"break_long_words": False, "break_on_hyphens": False}  # Paths get copied.
-            text = textwrap.fill(text, max(width, 20), subsequent_indent=" " * len(lead), **whole)  # type: ignore[arg-type]
+            wrapper = textwrap.TextWrapper(max(width, 20), subsequent_indent=" " * len(lead))
+            wrapper.break_long_words = wrapper.break_on_hyphens = False  # Paths get copied.
+            text = wrapper.fill(text)
         if self._bar:
             self._bar.stop()
         click.secho(text, bold=bold or None, err=err)

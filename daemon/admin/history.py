@@ -10,7 +10,7 @@ from debriefd.daemon.admin.status import status_of
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.courier import Courier
 from debriefd.daemon.errors import Problem
-from debriefd.daemon.follow.daemon import Daemon, sole_writer
+from debriefd.daemon.follow.daemon import STORE, Daemon, sole_writer
 from debriefd.daemon.follow.scheduler import Scheduler
 from debriefd.daemon.health import Health
 from debriefd.daemon.locks import Busy
@@ -73,6 +73,8 @@ def read_history(config: Config, progress: Callable[[int, int], None]) -> bool:
         status = status_of(config, time.time())
         left = status["backlog"] + status["waiting"]["reports"]
         if status["started"]:
+            if problem := status["problems"].get(STORE):  # It then has no backlog either.
+                raise Problem(f"the running debriefd (pid {status['pid']}) is held up: {problem}")
             report(left)
             if not left:
                 return False

@@ -116,6 +116,15 @@ def test_a_daemon_that_does_nothing_keeps_nobody_from_a_result(home, past, monke
     assert FAULT in learned(result.stdout)[0]
 
 
+def test_a_daemon_that_cannot_use_its_store_is_not_called_up_to_date(home, past):
+    (load_config().data_dir / "store.db").mkdir(parents=True)
+    with resident(home):
+        result = run("setup", ok=False)
+    assert "is held up" in result.stderr
+    assert "Up to date" not in result.stdout
+    assert FAULT in learned(result.stdout)[0]
+
+
 def test_ctrl_c_while_it_reads_loses_and_doubles_nothing(home):
     write(home, *(corrected(session(number), f"no, don't touch table {number}") for number in range(40)))
     with on_terminal("setup") as terminal:
