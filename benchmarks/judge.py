@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from causes import Message, lines_of
 from homes import Transcript, environment
 
 from debriefd.daemon.config import load_config
@@ -30,8 +31,6 @@ from debriefd.daemon.llm.base import ServerFault
 from debriefd.daemon.reflect.reflection import reflect
 from debriefd.outputs.reflection.topics import Topic
 from debriefd.sources.text import digest, iso_time
-
-Message = dict[str, Any]
 
 LEFT_OUT = ["entireio/cli", "melagiri/code-insights:0.5"]
 _CALLS = re.compile(r" ?\[calls ([^\]]*)\]")
@@ -94,11 +93,6 @@ class Meter:
         return answer
 
 
-def lines_of(message: Message) -> set[int]:
-    spans = [span.split("-") for span in (message.get("lines") or "").split(",") if span.strip()]
-    return {line for span in spans for line in range(int(span[0]), int(span[-1]) + 1)}
-
-
 def tally(message: Message, topic: Topic | None) -> Counter[str]:
     """`topic` is the finding that the message ended in, if any."""
     correction, found = message["trigger"] not in ("none", "machine"), topic is not None
@@ -109,6 +103,7 @@ def tally(message: Message, topic: Topic | None) -> Counter[str]:
     counts.update(correction=correction, found=found, caught=correction and found)
     counts.update(standing=standing, given=given, deserved=given and standing)
     counts.update(cited=bool(line), right=line in lines_of(message))
+    counts.update(given_to_other=given and not correction, cited_for_other=bool(line) and not correction)
     return counts
 
 
@@ -175,9 +170,12 @@ def main() -> None:
         totals.setdefault(message["project"], Counter()).update(tally(message, topics.get(time)))
     print("| Project | Messages | Precision | Recall | F1 | Causes deserved | Causes found | Lines right |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
-    for project, counts in [*totals.items(), ("All", sum(totals.values(), Counter()))]:
+    total = sum(totals.values(), Counter())
+    for project, counts in [*totals.items(), ("All", total)]:
         print(row(project, counts))
-    print(f"\n{sessions} sessions.", *written.warnings, sep="\n")
+    others = f"{total['given_to_other']} causes and {total['cited_for_other']} lines"
+    print(f"\n{others} are for messages labelled as no correction.")
+    print(f"{sessions} sessions.", *written.warnings, sep="\n")
     for question, counts in meter.counts.items():
         characters = f"{counts['sent']:,} characters sent, {counts['received']:,} received"
         print(f"{question}: {counts['requests']} requests, {characters}")
