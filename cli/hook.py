@@ -3,9 +3,10 @@ import click
 
 @click.command("hook")
 def command() -> None:
-    """Hand each new proven finding to Claude Code, as its PostToolUse and PostToolUseFailure hook.
+    """What an agent's hooks run: tell the daemon of a wait, and hand the agent each new proven finding.
 
-    It needs a running daemon. Whatever goes wrong, it prints nothing and exits 0.
+    `debriefd hooks install` sets it up. It needs a running daemon. Whatever goes wrong, it prints
+    nothing and exits 0.
 
     \b
     Example:

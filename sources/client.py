@@ -49,6 +49,13 @@ class Client(ABC):
     def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
         """Where the skill or command `plugin:name` may be, the likeliest first. `roots` are projects."""
 
+    def open_sessions(self) -> dict[str, float]:
+        """The sessions that it has open on this machine, if it keeps a sign of them.
+
+        Each has the time since which it has asked its user nothing, or 0. Raises `OSError` or `ValueError`.
+        """
+        return {}
+
     def project_folder_name(self, folder: str) -> str | None:
         """What it calls the folder of the sessions begun in `folder`. None if it files them otherwise."""
         return None

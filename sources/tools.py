@@ -75,7 +75,8 @@ def edit_detail(targets: list[str], written: object) -> str:
 def question_detail(arguments: dict[str, Any]) -> str:
     """`Call.detail` for a question tool that takes a list of `questions`."""
     asked = arguments.get("questions")
-    texts = [string(mapping(each).get("question")) for each in asked] if isinstance(asked, list) else []
+    questions = map(mapping, asked if isinstance(asked, list) else ())
+    texts = [string(each.get("question") or each.get("title")) for each in questions]
     return clip("\n".join(" ".join(text.split()) for text in texts), VALUE)
 
 

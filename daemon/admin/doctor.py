@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from debriefd.daemon import locations
+from debriefd.daemon.admin import hooks
 from debriefd.daemon.admin.status import set_aside_files, status_of
 from debriefd.daemon.config import Config, load_config
 from debriefd.daemon.config.destinations import output_paths
@@ -56,6 +57,7 @@ def examine() -> Iterator[Check]:
     yield _store(config)
     yield from _outputs(config)
     yield from _daemon(config)
+    yield from _hooks()
     yield from _notifications(config)
 
 
@@ -203,6 +205,16 @@ def _daemon(config: Config) -> Iterator[Check]:
         denied = sys.platform == "darwin" and os.strerror(errno.EPERM) in problem
         remedy = _privacy_remedy() if denied else "Put that right; the daemon tries again by itself."
         yield Check("FAIL", f"daemon: {subject}: {problem}", remedy)
+
+
+def _hooks() -> Iterator[Check]:
+    """Nothing depends on them, so their lack is no failure."""
+    for plan in hooks.plan():
+        if plan.state == "installed":
+            yield Check("ok", plan.summary())
+        elif plan.state != "no agent":
+            remedy = "With them, a request for permission is told at once. See `debriefd hooks install`."
+            yield Check("note", plan.summary(), remedy)
 
 
 def _notifications(config: Config) -> Iterator[Check]:

@@ -171,7 +171,8 @@ class JobRunner:
         prompted, asked, closed = (
             signals.read(self.config.data_dir, row.agent, row.name, kind) for kind in signals.KINDS
         )
-        reader.pipeline.tick(Tick(tick.now, tick.woke, prompted.time, asked.time, asked.text, closed.time))
+        told = (prompted.time, asked.time, asked.text, closed.time, bool(asked.sub_agent))
+        reader.pipeline.tick(Tick(tick.now, tick.woke, *told))
 
     def _advance(
         self,

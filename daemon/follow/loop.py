@@ -62,7 +62,10 @@ class ResidentLoop:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under `nohup`.
                 loop.add_signal_handler(number, self.stop)
         roots = roots_of(self.daemon.config)
-        watcher = Watcher(roots, self.daemon.health, lambda: loop.call_soon_threadsafe(self._wake.set))
+        signalled = signals.folder(self.daemon.config.data_dir)
+        watcher = Watcher(
+            roots, self.daemon.health, lambda: loop.call_soon_threadsafe(self._wake.set), signalled
+        )
         self._start_timers()
         publisher = asyncio.create_task(self._publish())
         try:

@@ -27,7 +27,7 @@ from debriefd.daemon.follow.stages import Signal, Stage, Streams
 from debriefd.daemon.follow.waits import Waits
 from debriefd.daemon.health import Health
 from debriefd.daemon.logs import logger
-from debriefd.daemon.storage import retention, signals
+from debriefd.daemon.storage import retention
 from debriefd.daemon.storage.database import Corrupt
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.daemon.storage.records import Advance, StreamRow, WrittenUp
@@ -140,7 +140,7 @@ class Scheduler:
             if session and self.catalog.follows(session.path):
                 self._waits.deadlines.set(session.id, now)
             else:
-                signals.clear(self.config.data_dir, agent, name, "asked")  # It holds a command.
+                self._waits.is_not_followed(agent, name)
         while stream := self._waits.deadlines.pop(now):
             row = self.store.stream(stream)
             if not self._streams.can_change(stream):

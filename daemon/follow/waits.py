@@ -9,6 +9,7 @@ from contextlib import suppress
 from debriefd.daemon.config import Config
 from debriefd.daemon.deadlines import Deadlines
 from debriefd.daemon.delivery.notifier import Notifier
+from debriefd.daemon.follow.presence import Presence
 from debriefd.daemon.storage import signals
 from debriefd.daemon.storage.records import StreamRow, facts_of
 from debriefd.daemon.storage.store import StoreReader
@@ -16,6 +17,10 @@ from debriefd.outputs.files import make_folder
 from debriefd.processors.states.standing import Standing
 
 _RECENT = 86400
+_LOOK = 3
+"""Seconds between looks at which sessions are open."""
+_UNKNOWN = 30
+"""Seconds for which a hook's word can be ahead of its session's first line."""
 
 
 class Waits:
@@ -25,6 +30,8 @@ class Waits:
         make_folder(signals.folder(self._data))
         self._stamp = 0
         self._signals: set[signals.Listed] = set()
+        self._unknown = Deadlines[tuple[str, str]]()
+        self._presence, self._looked = Presence(self._data), 0.0
         self.look_at_all()
 
     def look_at_all(self) -> None:
@@ -45,8 +52,22 @@ class Waits:
 
     def signalled(self) -> Iterator[tuple[str, str]]:
         """The agent and id of each session whose hooks have said something new."""
+        now = self._notifier.clock()
+        if abs(now - self._looked) >= _LOOK or self.deadlines.next <= now:
+            self._looked = now
+            self._presence.look()
+        while session := self._unknown.pop(now):
+            yield session
         with suppress(OSError):
             stamp = signals.folder(self._data).stat().st_mtime_ns
             if stamp != self._stamp:
                 before, self._stamp, self._signals = self._signals, stamp, signals.listing(self._data)
                 yield from {(each.agent, each.session) for each in before ^ self._signals}
+
+    def is_not_followed(self, agent: str, session: str) -> None:
+        """Its request holds a command, which is not kept if the session is excluded or forgotten."""
+        if asked := signals.read(self._data, agent, session, "asked").time:
+            if abs(self._notifier.clock() - asked) < _UNKNOWN:
+                self._unknown.set((agent, session), asked + _UNKNOWN + 1)
+            else:
+                signals.clear(self._data, agent, session, "asked")

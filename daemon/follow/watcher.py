@@ -27,7 +27,7 @@ SUBJECT = "file events"
 class _Handler(events.FileSystemEventHandler):
     """FSEvents reports resolved paths. So the resolved folder is watched, and its events are named back."""
 
-    def __init__(self, watcher: "Watcher", root: Root, folder: str) -> None:
+    def __init__(self, watcher: "Watcher", root: Root | None, folder: str) -> None:
         self._watcher, self._root, self._folder = watcher, root, folder
         self.resolved = os.path.realpath(folder)
 
@@ -47,7 +47,7 @@ class _Handler(events.FileSystemEventHandler):
 class _Watch:
     """One folder. It has an observer of its own, so that its failure is its own too."""
 
-    def __init__(self, root: Root, folder: Path, recursive: bool) -> None:
+    def __init__(self, root: Root | None, folder: Path, recursive: bool) -> None:
         self.root, self.folder, self.recursive = root, str(folder), recursive
         self.inode: int | None = None
         self.observer: BaseObserver | None = None
@@ -61,11 +61,13 @@ class _Watch:
 
 
 class Watcher:
-    def __init__(self, roots: list[Root], health: Health, wake: Callable[[], object]) -> None:
+    def __init__(self, roots: list[Root], health: Health, wake: Callable[[], object], *others: Path) -> None:
+        """A new file in one of the `others`, which hold no transcripts, only wakes the loop."""
         self._health, self._wake = health, wake
         self._watches = [
             _Watch(root, *each) for root in roots for each in source_for(root.agent).watched(root.folder)
         ]
+        self._watches += [_Watch(None, folder, False) for folder in others]
         self._lock = threading.Lock()
         self._hints: dict[Root, set[str]] = {}
         self._lost = False
@@ -75,14 +77,15 @@ class Watcher:
         """Some folder exists but gives no events, so sweeps must be frequent."""
         return any(watch.inode is not None and watch.observer is None for watch in self._watches)
 
-    def hint(self, root: Root, file: str | None) -> None:
+    def hint(self, root: Root | None, file: str | None) -> None:
         """Called on the observers' threads. None means that anything may have changed."""
-        with self._lock:
-            files = self._hints.setdefault(root, set())
-            if file is None or len(files) >= _MOST_HINTS:
-                self._lost = True
-            else:
-                files.add(file)
+        if root:
+            with self._lock:
+                files = self._hints.setdefault(root, set())
+                if file is None or len(files) >= _MOST_HINTS:
+                    self._lost = True
+                else:
+                    files.add(file)
         self._wake()
 
     def deleted(self, folder: str) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.logs import logger
+from debriefd.daemon.storage import signals
 from debriefd.daemon.storage.records import StreamRow, tally_of
 from debriefd.daemon.storage.verdicts import drop_verdicts
 from debriefd.daemon.storage.write_ups import SessionFiles, remove_files
@@ -40,6 +41,7 @@ def purge(config: Config, store: Store, names: Iterable[str]) -> list[StreamRow]
     for name in names:
         agent, session = name.split(":", 1)
         remove_outside_store(config, session, files.take(agent, session))
+        signals.clear(config.data_dir, agent, session)
         streams += store.family(agent, session)
     if streams:
         with store.transaction():

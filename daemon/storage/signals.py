@@ -17,6 +17,10 @@ _KEPT = 2 * 86400
 class Signal(NamedTuple):
     time: float = 0
     text: str = ""
+    sub_agent: str = ""
+    """The one that asks, if it is not the main agent."""
+    call: str = ""
+    """Stands for the call that is asked for."""
 
 
 class Listed(NamedTuple):
@@ -34,12 +38,12 @@ def _path(data: Path, agent: str, session: str, kind: Kind) -> Path:
     return folder(data) / f"{agent}.{quote(session, safe='', errors='replace')}.{kind}"
 
 
-def leave(data: Path, agent: str, session: str, kind: Kind, text: str = "") -> None:
-    """`text` must be masked. Raises `OSError`, as it does until a daemon has made the folder."""
+def leave(data: Path, agent: str, session: str, kind: Kind, *lines: str) -> None:
+    """`lines` are a `Signal`'s fields, masked. Raises `OSError` until a daemon has made the folder."""
     path = _path(data, agent, session, kind)
     draft = path.with_name(f".{os.getpid()}")
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(text.encode(errors="replace"))
+        file.write("\n".join(lines).encode(errors="replace"))
     os.replace(draft, path)
 
 
@@ -51,7 +55,8 @@ def clear(data: Path, agent: str, session: str, *kinds: Kind) -> None:
 
 def read(data: Path, agent: str, session: str, kind: Kind) -> Signal:
     with suppress(OSError), _path(data, agent, session, kind).open("rb") as file:
-        return Signal(os.fstat(file.fileno()).st_mtime, file.read(1000).decode(errors="replace"))
+        lines = file.read(2000).decode(errors="replace").split("\n")
+        return Signal(os.fstat(file.fileno()).st_mtime, *lines[:3])
     return Signal()
 
 

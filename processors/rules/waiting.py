@@ -36,7 +36,8 @@ class Waiting(StateRule):
         after: timedelta = option(timedelta(minutes=2), "For a question, a plan or a file tool.")
         shell_after: timedelta = option(timedelta(minutes=5), "For a shell call that shows no progress.")
         asked_after: timedelta = option(
-            timedelta(0), "For a request for permission that a hook has reported."
+            timedelta(seconds=2),
+            "For a request that a hook has reported. Another hook may answer it within this time.",
         )
 
     def delay(self, wait: Wait) -> timedelta | None:

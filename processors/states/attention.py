@@ -80,6 +80,8 @@ class Attention(Processor):
         self.error: ApiError | None = None
         """The first since the user or the model last spoke."""
         self.asked: Wait | None = None
+        self.question: Call | None = None
+        """One that did not stop the turn, and that the user has not spoken since."""
 
     def on_event(self, event: Event) -> None:
         kind = type(event)
@@ -89,7 +91,7 @@ class Attention(Processor):
         elif type(event) is Call:
             remember(self.open, event.key, _Open(_need_of(event), event), 30)
             self._went_on(event)
-        elif kind is Result:
+        elif type(event) is Result:
             self._answered(event)
         elif type(event) is Reply:
             self.said = event.text
@@ -103,6 +105,7 @@ class Attention(Processor):
             self.end = replace(self.end, reason=event.reason, wakes=event.wakes) if self.end else event
         elif type(event) is UserMessage:
             self.typed = self.began = event.time
+            self.question = None
             if event.via in ("prompt", "command"):
                 self.prompted = event.time
                 self._settle_all(event)
@@ -132,13 +135,17 @@ class Attention(Processor):
         self.open.clear()
         self._settle(event)
 
-    def _answered(self, result: Event) -> None:
+    def _answered(self, result: Result) -> None:
         if opened := self.open.pop(result.key, None):
             was_slow = opened.need == "file" and epoch(result.time) - epoch(self.moved) >= _ANSWERED
-            if was_slow or opened.need in ("question", "plan"):
+            if opened.need == "question" and result.background:
+                self.question = opened.call
+            elif was_slow or opened.need in ("question", "plan"):
                 self.began = result.time
             self.moved = result.time
-            self._settle(result)
+            # With other calls open, the request may be for one of them. A hook then says when it is over.
+            if not self.open or result.outcome == "rejected":
+                self._settle(result)
 
     def _noticed(self, notice: Notice) -> None:
         if type(notice) is ApiError:
@@ -182,6 +189,8 @@ class Attention(Processor):
             return self._stopped(self.end)
         if self.end.wakes or self.queued:
             return None
+        if self.question:
+            return Wait("question", self.question.moment, self.end.time, subject_of(self.question, self.cwd))
         ran = epoch(self.end.time) - epoch(self.began or self.end.time)
         return Wait("reply", self.end.moment, self.end.time, closing_words(self.said), ran)
 
@@ -220,14 +229,25 @@ class Attention(Processor):
         return Standing("stopped" if self.end.reason == "error" else "finished", self.end.time)
 
     def _with_hooks(self, wait: Wait | None, tick: Tick) -> Wait | None:
-        if tick.asked > epoch(self.settled):
-            since = iso_time(tick.asked)
-            if not self.asked or self.asked.since != since:
-                # It may be told before the call is in the transcript, and must not be told again after.
-                moment = wait.moment if wait and self.open else f"asked@{since}"
-                self.asked = Wait("permission", moment, since, tick.asked_for, announced=True)
-            if wait and wait.need in ("question", "plan"):
-                return replace(self.asked, need=wait.need, detail=wait.detail)
-            return self.asked
-        hooks_would_say = tick.prompted and tick.prompted >= epoch(self.prompted) - _SKEW
+        # Without a user, the client runs the hook and then refuses the call by itself.
+        if (
+            tick.asked > epoch(self.typed if tick.sub_agent_asked else self.settled)
+            and not self.mode.headless
+        ):
+            return self._announced(None if tick.sub_agent_asked or not self.open else wait, tick)
+        if self.asked and self.open and wait and wait.need in ("question", "plan"):
+            return None  # A hook has seen the answer, which is not in the transcript yet.
+        hooks_would_say = self.asked or (tick.prompted and tick.prompted >= epoch(self.prompted) - _SKEW)
         return None if wait and wait.need in ("file", "shell") and hooks_would_say else wait
+
+    def _announced(self, blocked: Wait | None, tick: Tick) -> Wait:
+        """`blocked` is what the transcript shows of the same wait."""
+        since = iso_time(tick.asked)
+        if not self.asked or self.asked.since != since:
+            # It may be told before the call is in the transcript, and must not be told again after.
+            # One call can ask twice.
+            moment = blocked.moment if blocked and not self.asked else f"asked@{since}"
+            self.asked = Wait("permission", moment, since, tick.asked_for, announced=True)
+        if blocked and blocked.need in ("question", "plan"):
+            return replace(self.asked, need=blocked.need, detail=blocked.detail)
+        return self.asked

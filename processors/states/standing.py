@@ -24,6 +24,8 @@ class Tick:
     """When the client asked for permission, unless the session is known to have moved on."""
     asked_for: str = ""
     closed: float = 0
+    sub_agent_asked: bool = False
+    """The request is a sub-agent's, so the main agent can go on while it is open."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,6 +30,11 @@ class ClaudeClient(Client):
 
         return loading(config_folder(), place, files)
 
+    def open_sessions(self) -> dict[str, float]:
+        from debriefd.sources.claude.running import open_sessions
+
+        return open_sessions(config_folder())
+
     def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
         return candidates(config_folder(), plugin, name, roots)
 

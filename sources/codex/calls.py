@@ -118,6 +118,8 @@ class Calls:
             agents.waited(tools.object_in(output), at, reading)
         elif call.tool == "request_user_input" and (said := prompts.answers(tools.object_in(output))):
             reading.events.append(UserMessage(call.key, *at, prose(said, reading), "answer"))
+        elif call.tool == "request_user_input_async":
+            ended.background = True
 
     def _start(self, call: Open, output: Output, at: At, reading: Reading) -> None:
         displaced = output.job if output.job in self.jobs else next(iter(self.jobs), "")

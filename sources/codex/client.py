@@ -19,6 +19,11 @@ class CodexClient(Client):
 
         return loading(config_folder(), place, files)
 
+    def open_sessions(self) -> dict[str, float]:
+        from debriefd.sources.codex.running import open_sessions
+
+        return open_sessions(config_folder())
+
     def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
         folders = [root / folder for root in roots for folder in (".agents", ".codex")]
         return skill_files([*folders, Path.home() / ".agents", config_folder()], plugin, name)

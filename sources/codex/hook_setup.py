@@ -7,7 +7,13 @@ from debriefd.sources.codex.client import config_folder
 from debriefd.sources.hook_setup import Installed, with_handlers, without_handlers
 
 # Codex warns of a longer limit for the last.
-_TIMEOUTS = {"UserPromptSubmit": 5, "PermissionRequest": 5, "PostToolUse": 5, "SessionEnd": 3}
+_TIMEOUTS = {
+    "UserPromptSubmit": 5,
+    "PermissionRequest": 5,
+    "PostToolUse": 5,
+    "SubagentStop": 5,
+    "SessionEnd": 3,
+}
 
 
 def has_run() -> bool:
@@ -19,7 +25,7 @@ def file() -> Path:
 
 
 def with_hooks(text: str, command: Sequence[str]) -> Installed:
-    note = "Codex runs a new or changed hook only once you have approved it: start Codex and type /hooks."
+    note = "Codex runs them only once you approve them: it asks at its next start, or type /hooks."
     return Installed(with_handlers(text, command, _TIMEOUTS), note)
 
 

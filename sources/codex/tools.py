@@ -33,7 +33,7 @@ _LOOKERS: dict[str, tuple[Kind, str]] = {
 }
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("wait", "wait_agent", "list_agents", "sleep"), "poll"),
-    "request_user_input": "question",
+    **dict.fromkeys(("request_user_input", "request_user_input_async"), "question"),
 }
 _GROWING = (".log", ".out", ".output")
 _CIPHERTEXT = "gAAAAA"

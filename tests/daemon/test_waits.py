@@ -248,7 +248,7 @@ def test_a_url_is_told_only_of_a_wait_that_lasts(daemon, home, restart):
 def hook_says(daemon, kind, text=""):
     signals.leave(daemon.config.data_dir, "claude", SESSION, kind, text)
     daemon.touch(next(signals.folder(daemon.config.data_dir).glob(f"*.{kind}")))
-    return daemon.work()
+    return daemon.work().after(seconds=3)
 
 
 def test_with_hooks_a_request_for_permission_is_told_at_once_and_a_slow_command_never(daemon, home):
@@ -282,8 +282,8 @@ def test_a_session_that_a_hook_says_is_closed_is_not_told_of(daemon, home):
 def test_what_a_hook_says_of_an_excluded_session_is_not_kept(daemon, home):
     write_config(home, '[daemon]\nexclude = ["/srv/shop"]')
     ask(begin(daemon)).write(home)
-    signals.leave(daemon.work().config.data_dir, "claude", SESSION, "asked", "private")
-    assert (daemon.work().alerts, signals.listing(daemon.config.data_dir)) == ([], set())
+    hook_says(daemon.work(), "asked", "private")
+    assert (daemon.after(seconds=30).alerts, signals.listing(daemon.config.data_dir)) == ([], set())
 
 
 def test_status_and_watch_list_those_that_need_the_user_first(daemon, home):

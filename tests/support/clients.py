@@ -12,6 +12,11 @@ from support.enclosure import LIMIT, ORIGIN, enclosed
 from support.wire import Call
 
 ROOT = Path(__file__).parents[2]
+QUESTION = {
+    "question": "Which database?",
+    "header": "Database",
+    "options": [{"label": name, "description": "Use it"} for name in ("Postgres", "SQLite")],
+}
 
 
 class Client:
@@ -20,6 +25,10 @@ class Client:
     name: str
     """Its link in .clients/."""
     agent: str
+    READY: str
+    """On its terminal, once it takes a prompt."""
+    ASKING: str
+    """On its terminal, while it asks for permission."""
 
     def __init__(self, home):
         executable = ROOT / ".clients" / self.name
@@ -47,6 +56,10 @@ class Client:
             subprocess.run(["git", *words.split()], cwd=self.project, env=self.env, check=True)
         self.set_up()
 
+    def asked_shell(self, command):
+        """A call that needs permission when the client is started as `interactive` says."""
+        return self.shell(command)
+
     def write(self, name, content):
         """A file in the home folder."""
         path = self.home / name
@@ -71,6 +84,7 @@ def finish(process):
 
 class Claude(Client):
     name = agent = "claude"
+    READY, ASKING = "for shortcuts", "Do you want to proceed?"
 
     def set_up(self):
         off = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_AUTOUPDATER".split()
@@ -83,12 +97,26 @@ class Claude(Client):
     def session(self, prompt):
         return ["claude", "-p", prompt, "--allowedTools", "Bash(sh check.sh),Bash(git status)"]
 
+    def interactive(self):
+        known = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": ["scripted"]},
+            "projects": {str(self.project): {"hasTrustDialogAccepted": True}},
+        }
+        self.write(".claude.json", known)
+        self.env["CLAUDE_CODE_MAX_RETRIES"] = "0"
+        return ["claude", "--permission-mode", "default"]
+
+    def question(self):
+        return Call("AskUserQuestion", {"questions": [QUESTION | {"multiSelect": False}]})
+
     def shell(self, command):
         return Call("Bash", {"command": command, "description": "Run it"})
 
 
 class Codex(Client):
     name = agent = "codex"
+    READY, ASKING = "GPT-6.2-Sol default", "Would you like to run"
     CONFIG = f"""\
 model = "gpt-6.2-sol"
 model_provider = "scripted"
@@ -116,13 +144,29 @@ stream_max_retries = 0
     def session(self, prompt):
         return ["codex", "exec", prompt]
 
-    def shell(self, command):
-        return Call("exec", f"text(await tools.exec_command({json.dumps({'cmd': command})}))")
+    def interactive(self):
+        config = self.CONFIG.replace('"never"', '"on-request"').replace("danger-full-access", "read-only")
+        self.write(".codex/config.toml", f'{config}[projects."{self.project}"]\ntrust_level = "trusted"\n')
+        return ["codex"]
+
+    def question(self):
+        """This model's question does not stop the turn."""
+        asked = {"title": QUESTION["question"], "options": ["Postgres", "SQLite"]}
+        return Call("request_user_input_async", {"questions": [asked]})
+
+    def shell(self, command, **more):
+        return Call("exec", f"text(await tools.exec_command({json.dumps({'cmd': command, **more})}))")
+
+    def asked_shell(self, command):
+        return self.shell(
+            command, sandbox_permissions="require_escalated", justification="May I?", yield_time_ms=500
+        )
 
 
 class OpenCode1(Client):
     name, agent = "opencode1", "opencode"
     SWITCH = "OPENCODE_PURE"
+    READY, ASKING = "Ask anything", "Permission required"
 
     def set_up(self):
         off = "AUTOUPDATE MODELS_FETCH DEFAULT_PLUGINS LSP_DOWNLOAD CLAUDE_CODE EXTERNAL_SKILLS".split()
@@ -148,6 +192,19 @@ class OpenCode1(Client):
     def session(self, prompt):
         return ["opencode", "run", prompt]
 
+    def interactive(self):
+        file = self.home / ".config/opencode/opencode.json"
+        file.write_text(file.read_text().replace('"bash": "allow"', '"bash": "ask"'))
+        # With any plugin, 1.x waits for a package of its own unless that seems to be installed.
+        self.env.pop("OPENCODE_PURE", None)
+        (file.parent / "node_modules").mkdir()
+        locked = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+        self.write(".config/opencode/package-lock.json", locked)
+        return ["opencode"]
+
+    def question(self):
+        return Call("question", {"questions": [QUESTION]})
+
     def shell(self, command):
         return Call("bash", {"command": command, "description": "Run it"})
 
@@ -158,6 +215,9 @@ class OpenCode2(OpenCode1):
 
     def session(self, prompt):
         return ["opencode", "run", "--standalone", prompt]
+
+    def interactive(self):
+        return [*super().interactive(), "--standalone"]
 
     def shell(self, command):
         return Call("shell", {"command": command})

@@ -1,0 +1,41 @@
+"""What Codex gives a hook, and what it takes back."""
+
+from contextlib import suppress
+from typing import Any
+
+from debriefd.sources.hooks import HookInput, call_of, common_context, common_input
+
+add_context = common_context
+_PATCHED = ("*** Add File: ", "*** Update File: ", "*** Delete File: ")
+_REVIEWER = b'"approvals_reviewer":"'
+
+
+def read_input(request: dict[str, Any]) -> HookInput | None:
+    name = str(request.get("transcript_path")).rpartition("/")[2]
+    if "session_id" not in request or not ("turn_id" in request or name.startswith("rollout-")):
+        return None
+    read = common_input(request, _subject(request))
+    return read._replace(step="other") if read.step == "asked" and not _asks_its_user(request) else read
+
+
+def _subject(request: dict[str, Any]) -> str:
+    tool, given = call_of(request)
+    command = str(given.get("command", ""))
+    if tool == "apply_patch":
+        paths = [line.partition(": ")[2] for line in command.splitlines() if line.startswith(_PATCHED)]
+        return " ".join([tool, *(path.removeprefix(f"{request.get('cwd')}/") for path in paths)])
+    return command if tool == "Bash" else tool
+
+
+def _asks_its_user(request: dict[str, Any]) -> bool:
+    """The hook also runs when a model reviews the request, which only the rollout's last context shows."""
+    import mmap
+
+    with (
+        suppress(OSError, ValueError),
+        open(request.get("transcript_path") or "", "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as rollout,
+    ):
+        at = rollout.rfind(_REVIEWER)
+        return at < 0 or rollout[at : at + 80].startswith(_REVIEWER + b'user"')
+    return True
