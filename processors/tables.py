@@ -73,7 +73,9 @@ class Tabulator:
                     event.cache_write_1h,
                 )
                 when = self._response(event, event.turn)
-                row = UsageRow(_key(event.key), *when, event.model or None, *tokens, event.cost, event.exact)
+                row = UsageRow(
+                    usage_key(event.key), *when, event.model or None, *tokens, event.cost, event.exact
+                )
                 tables.usage.append(row)
             elif type(event) is Turn:
                 self.turn = self.turn if event.thread else event.turn
@@ -137,6 +139,10 @@ def concluded_rows(main: Stream, conclusions: Conclusions) -> Iterator[FindingRo
         turn = max((number for number, each in turns.items() if each.line <= error.line), default=None)
         seconds = _seconds(error.moment.rpartition("@")[2])
         yield FindingRow(_key(error.key), "error", seconds, turn, error.type, None, error.certainty)
+
+
+def usage_key(response: str) -> int:
+    return _key(response)
 
 
 def _key(*parts: str) -> int:

@@ -13,6 +13,7 @@ from debriefd.daemon.config.index import IndexSettings
 from debriefd.daemon.config.model import ModelSettings
 from debriefd.daemon.config.notify import NotifySettings
 from debriefd.daemon.config.paths import PathSettings
+from debriefd.daemon.config.prices import Price
 from debriefd.daemon.config.reflection import ReflectionSettings
 from debriefd.daemon.config.retention import RetentionSettings
 from debriefd.daemon.config.sections import build, check_keys, convert
@@ -49,6 +50,8 @@ class Config:
     model: ModelSettings = field(default_factory=ModelSettings)
     rules: dict[str, Any] = field(default_factory=dict)
     roots: dict[str, tuple[Path, ...]] = field(default_factory=dict)
+    prices: dict[str, Price] = field(default_factory=dict)
+    projects: dict[str, str] = field(default_factory=dict)
 
     @property
     def settings(self) -> Settings:
@@ -101,11 +104,25 @@ def _read(path: Path) -> Config:
 
 
 def _from_table(table: dict[str, Any]) -> Config:
-    check_keys("", table, [*SECTIONS, "roots", "rules"])
+    check_keys("", table, [*SECTIONS, "roots", "rules", "prices", "projects"])
     rules = check_keys("rules", table.get("rules", {}), list(RULES))
     roots = check_keys("roots", table.get("roots", {}), list(AGENTS))
     return Config(
         **{name: build(section, name, table.get(name, {})) for name, section in SECTIONS.items()},
         rules={id: build(RULES[id].Options, f"rules.{id}", given) for id, given in sorted(rules.items())},
         roots={agent: convert(tuple[Path, ...], f"roots.{agent}", given) for agent, given in roots.items()},
+        prices={model: build(Price, f'prices."{model}"', given) for model, given in _named(table, "prices")},
+        projects={old: _project_name(old, new) for old, new in _named(table, "projects")},
     )
+
+
+def _named(table: dict[str, Any], name: str) -> list[tuple[str, object]]:
+    """A section whose keys are the user's to choose."""
+    section = table.get(name, {})
+    return list(check_keys(name, section, list(section) if isinstance(section, dict) else []).items())
+
+
+def _project_name(old: str, new: object) -> str:
+    if not isinstance(new, str) or not new.strip():
+        raise Problem(f'projects."{old}" is {new!r}, but must be a name. A key with a dot in it needs quotes')
+    return new.strip()

@@ -11,6 +11,7 @@ from debriefd.daemon.sessions import archive, settled
 from debriefd.daemon.storage.journal import pack_events
 from debriefd.daemon.storage.records import Rebuilt, StreamRow, WrittenUp
 from debriefd.daemon.storage.store import StoreReader
+from debriefd.processors.bill import marks_of
 from debriefd.processors.join import join
 from debriefd.processors.outcomes import Conclusions
 from debriefd.processors.pipeline import Pipeline
@@ -87,6 +88,7 @@ class Writer:
     def _finish(self, row: StreamRow, session: Session, done: WrittenUp, *, write_files: bool) -> WrittenUp:
         done.conclusions = orjson.dumps(session.conclusions)
         done.findings = list(concluded_rows(session.main, session.conclusions))
+        done.marks = marks_of(session)
         if write_files and any(stream.facts.turn for stream in (session.main, *session.children)):
             done.has_report = True
             gone = source_for(row.agent).stat(row.path) is None

@@ -16,7 +16,7 @@ from debriefd.sources.text import label
 
 # Where tools put worktrees, for when the folder is gone or is on another machine.
 _BY_REPOSITORY = re.compile(r"(?:/\.[^/]+/worktrees|/\.worktrees|[/.-]worktrees)/")
-_HOMES = r"(?:[A-Za-z]:)?/(?:Users|home)/[^/]+|/root"
+HOMES = r"(?:[A-Za-z]:)?/(?:Users|home)/[^/]+|/root"
 _UNDER_HOME = r"/(?:\.[^/]+[/-])?worktrees/([^/]+)(?:/[^/]+)?"
 _WORKSPACES = r"/conductor/workspaces/([^/]+)/[^/]+"
 
@@ -82,7 +82,7 @@ def _guess(folder: str) -> tuple[str, str]:
     the repository is. The worktree is then the root.
     """
     path = folder.replace("\\", "/")
-    under_home = f"^(?:{re.escape(os.path.expanduser('~'))}|{_HOMES}){_UNDER_HOME}"
+    under_home = f"^(?:{re.escape(os.path.expanduser('~'))}|{HOMES}){_UNDER_HOME}"
     for pattern in (*(client.worktree_pattern for client in clients()), _WORKSPACES, under_home):
         if pattern and (found := re.search(pattern, path)):
             return found[1], folder[: found.end()]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import orjson
 
 from debriefd.processors.base import Facts
+from debriefd.processors.bill import Mark
 from debriefd.processors.tables import FindingRow, Tables
 from debriefd.sources.base import Identity, Tally
 
@@ -94,6 +95,8 @@ class WrittenUp:
 
     conclusions: bytes = b""
     findings: list[FindingRow] = field(default_factory=list)
+    marks: dict[int, Mark] = field(default_factory=dict)
+    """By the key of a response."""
     effects: Effects = field(default_factory=Effects)
     problem: str = ""
     """Why an output is missing. The others were written, and the write-up is due again."""

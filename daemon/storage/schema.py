@@ -2,6 +2,11 @@
 
 from pathlib import Path
 
+SLOT = 900
+"""Seconds in a row of `spend`. In every time zone, a day begins where one does."""
+_TIERS = (512_000, 272_000, 256_000, 200_000, 128_000)
+"""Tokens of context above which price lists charge more."""
+
 ADDED_IN_2 = (
     # Times are seconds since the epoch, and NULL is unknown. A fork or a sub-agent has rows for what it
     # copied too, since the original may go. Of the rows with one key, all but one are marked `copy`.
@@ -18,7 +23,17 @@ ADDED_IN_2 = (
         waited INTEGER,  -- Seconds from the response before it to the prompt that it answers, uncapped.
         model TEXT, input INTEGER, output INTEGER,
         cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER, cost REAL, exact INTEGER,
+        missed INTEGER,  -- Tokens that had dropped out of the cache. A write-up sets this and the next.
+        failed INTEGER,  -- Every call that it made failed.
         PRIMARY KEY (stream, key)
+    ) WITHOUT ROWID""",
+    """TABLE spend (  -- Sums, kept by triggers, of the `usage` rows that are priced alike. No copies.
+        stream INTEGER, slot INTEGER, model TEXT,
+        context INTEGER,  -- The least in its price tier; -1 if the client wrote a cost, -2 if no tokens.
+        responses INTEGER, input INTEGER, output INTEGER,
+        cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER, cost REAL, inexact INTEGER,
+        worked INTEGER, waited INTEGER,  -- Each response's, capped as docs/summary.md says.
+        PRIMARY KEY (stream, slot, model, context)
     ) WITHOUT ROWID""",
     """TABLE findings (
         stream INTEGER, key INTEGER, copy INTEGER NOT NULL DEFAULT 0,
@@ -58,6 +73,36 @@ def _marking_copies(table: str, order: str, *changes: str) -> str:
             ) WHERE key = {row}.key;
         END"""
     return script
+
+
+def spend_columns(row: str) -> dict[str, str]:
+    """What one row of `usage` is in `spend`, as SQL. The first four are the key."""
+    context = f"{row}.input + {row}.cache_read + {row}.cache_write + {row}.cache_write_1h"
+    tiers = " ".join(f"WHEN {context} > {start} THEN {start + 1}" for start in _TIERS)
+    summed = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "cost")
+    return {
+        "stream": f"{row}.stream",
+        "slot": f"ifnull({row}.time, 0) / {SLOT} * {SLOT}",
+        "model": f"ifnull({row}.model, '')",
+        "context": f"CASE WHEN {row}.cost NOTNULL THEN -1 WHEN {row}.input ISNULL THEN -2 {tiers} ELSE 0 END",
+        "responses": "1",
+        **{name: f"ifnull({row}.{name}, 0)" for name in summed},
+        "inexact": f"({row}.exact IS 0)",
+        "worked": f"min(ifnull({row}.worked, 0), 900)",
+        "waited": f"iif({row}.waited <= 3600, {row}.waited, 0)",
+    }
+
+
+def _summing(change: str, *rows: str) -> str:
+    """Triggers fire in any order, so a row that comes to nothing stays until its stream goes."""
+    script = f"CREATE TRIGGER spend_{change.lower()} AFTER {change} ON usage BEGIN"
+    for row in rows:
+        columns, sign = list(spend_columns(row).items()), "-" if row == "old" else ""
+        values = [value for _, value in columns[:4]] + [sign + value for _, value in columns[4:]]
+        sums = ", ".join(f"{name} = {name} + excluded.{name}" for name, _ in columns[4:])
+        script += f" INSERT INTO spend SELECT {', '.join(values)} WHERE NOT {row}.copy"
+        script += f" ON CONFLICT DO UPDATE SET {sums};"
+    return f"{script} END"
 
 
 MIGRATIONS = (
@@ -101,6 +146,8 @@ MIGRATIONS = (
             # A copy made in the middle of a response has only part of its output.
             _marking_copies("usage", "output DESC, stream", "INSERT", "DELETE", "UPDATE OF output"),
             _marking_copies("findings", "stream", "INSERT", "DELETE"),
+            *(_summing("INSERT", "new"), _summing("DELETE", "old"), _summing("UPDATE", "old", "new")),
+            "CREATE INDEX usage_wasted ON usage (time) WHERE missed OR failed",
             "CREATE INDEX editions_by_stream ON editions (stream)",
             """INSERT INTO upgraded
             SELECT id, revision, size, coalesce(json_extract(CAST(tally AS TEXT), '$.last'), ''),

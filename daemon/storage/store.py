@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import orjson
 
-from debriefd.daemon.storage import database
+from debriefd.daemon.storage import database, tables
 from debriefd.daemon.storage.journal import unpack_value
 from debriefd.daemon.storage.records import Edition, StreamRow, Total, Upgraded
 from debriefd.daemon.storage.schema import ADDED_IN_2, MIGRATIONS, store_path
@@ -235,6 +235,9 @@ class StoreReader:
     def totals(self, shortest: int, longest: int) -> list[Total]:
         """Newest session first. A pause counts if its seconds are within these bounds."""
         return list(map(Total._make, self._db.execute(_TOTALS, (shortest, longest))))
+
+    def plain_rows(self, window: tables.Window) -> tables.Rows:
+        return tables.read_rows(self._db, window)
 
     def letters(self, kind: str, since: str, most: int) -> list[tuple[int, bytes]]:
         """The id and data of what waits in the outbox, an original's before its forks'."""

@@ -1,14 +1,19 @@
-"""Keeps the plain tables: sessions, usage and findings. `schema.py` says what their columns mean."""
+"""Keeps and reads the plain tables. `schema.py` says what their columns mean."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
+from debriefd.daemon.storage.schema import spend_columns
 from debriefd.processors.base import Facts
+from debriefd.processors.bill import Mark
+from debriefd.processors.spend import Used
 from debriefd.processors.tables import CONCLUDED, FindingRow, Tables, UsageRow
 from debriefd.sources.base import Tally
 from debriefd.sources.text import epoch
 
-TABLES = ("sessions", "usage", "findings")
+TABLES = ("sessions", "usage", "spend", "findings")
+"""In the order in which to delete from them."""
 
 _SESSION = """
     REPLACE INTO sessions SELECT id, agent, name, ?, ?, ?, ?, ?, ?, ?, ?, ?
@@ -38,3 +43,94 @@ def add_rows(db: sqlite3.Connection, stream: int, facts: Facts, tally: Tally, ro
 def replace_concluded(db: sqlite3.Connection, stream: int, rows: Iterable[FindingRow]) -> None:
     db.execute(f"DELETE FROM findings WHERE stream = ? AND kind IN {CONCLUDED}", (stream,))
     db.executemany(_FINDING, [(stream, *row) for row in rows])
+
+
+def replace_marks(db: sqlite3.Connection, streams: Iterable[int], marks: Mapping[int, Mark]) -> None:
+    for stream in streams:
+        own = f"WHERE stream = {stream:d}"
+        db.execute(f"UPDATE usage SET missed = NULL, failed = NULL {own} AND (missed OR failed)")
+        query = f"UPDATE usage SET cost = ifnull(?, cost), missed = ?, failed = ? {own} AND key = ?"
+        db.executemany(query, [(*mark, key) for key, mark in marks.items()])
+
+
+class Window(NamedTuple):
+    """Seconds since the epoch, at multiples of `SLOT`. What has no time is at 0."""
+
+    since: int
+    until: int
+
+
+class StoredSession(NamedTuple):
+    stream: int
+    agent: str
+    id: str
+    project: str
+    root: str
+    branch: str
+    title: str
+    started: int | None
+    ended: int | None
+    turns: int
+    is_session: bool
+    """False for a sub-agent whose session was never seen. Its tokens were spent all the same."""
+
+
+class Rows(NamedTuple):
+    """Every session, and what happened in a window, each thing once. A row begins with its session."""
+
+    sessions: Sequence[StoredSession] = ()
+    used: Sequence[tuple[int, Used]] = ()
+    failed: Sequence[tuple[int, Used]] = ()
+    rewrites: Sequence[tuple[int, Used, int]] = ()
+    """With the tokens that missed the cache."""
+    findings: Sequence[tuple[int, str, str | None, str | None, str | None, int, int | None]] = ()
+    """Kind, name, severity, certainty, how many, and the first turn."""
+
+
+_SESSIONS = """
+    SELECT stream, agent, name, ifnull(project, ''), ifnull(root, ''), ifnull(branch, ''), ifnull(title, ''),
+        started, ended, turns, 1 FROM sessions
+"""
+_ORPHAN = """
+    SELECT id, agent, name, ifnull(json_extract(CAST(facts AS TEXT), '$.project'), ''),
+        ifnull(json_extract(CAST(facts AS TEXT), '$.root'), ''), '', '', NULL, NULL, 0, 0
+    FROM streams WHERE id = ?
+"""
+_SUMS = """
+    SELECT stream, model, iif(slot, date(slot, 'unixepoch', 'localtime'), ''), context, sum(responses),
+        iif(context = -2, NULL, sum(input)), sum(output),
+        sum(cache_read), sum(cache_write), sum(cache_write_1h),
+        iif(context = -1, sum(cost), NULL), sum(inexact), sum(worked), sum(waited) {}
+    FROM {} WHERE responses AND slot >= ?1 AND slot < ?2 GROUP BY 1, 2, 3, 4
+"""
+_WASTED = f"""(
+    SELECT missed, {", ".join(f"{value} AS {name}" for name, value in spend_columns("usage").items())}
+    FROM usage WHERE (missed OR failed) AND time >= ?1 AND {{}} AND NOT copy
+)"""
+_FINDINGS = """
+    SELECT stream, kind, iif(kind = 'correction', NULL, name), severity, certainty, count(*), min(turn)
+    FROM findings WHERE certainty IS NOT 'hypothesis' AND NOT copy
+        AND ifnull(time, 0) >= ?1 AND ifnull(time, 0) < ?2
+    GROUP BY 1, 2, 3, 4, 5
+"""
+
+
+def read_rows(db: sqlite3.Connection, window: Window) -> Rows:
+    sessions = list(map(StoredSession._make, db.execute(_SESSIONS)))
+    owners: dict[int, int] = dict(db.execute("SELECT stream, session FROM members"))
+
+    def rows(query: str) -> Iterable[tuple[int, Any]]:
+        for row in db.execute(query, window).fetchall():
+            if row[0] not in owners:
+                owners[row[0]] = row[0]
+                sessions.extend(map(StoredSession._make, db.execute(_ORPHAN, row[:1])))
+            yield owners[row[0]], row[1:]
+
+    rewrites = rows(_SUMS.format(", sum(missed)", _WASTED.format("missed")))
+    return Rows(
+        sessions,
+        [(session, Used._make(row)) for session, row in rows(_SUMS.format("", "spend"))],
+        [(session, Used._make(row)) for session, row in rows(_SUMS.format("", _WASTED.format("failed")))],
+        [(session, Used._make(row[:-1]), row[-1]) for session, row in rewrites],
+        [(session, *row) for session, row in rows(_FINDINGS)],  # type: ignore[misc]
+    )

@@ -105,6 +105,7 @@ class Store(StoreReader):
         if (row := self.stream(session)) and not row.expired:
             db.execute("REPLACE INTO conclusions VALUES (?, ?)", (session, done.conclusions))
             tables.replace_concluded(db, session, done.findings)
+            tables.replace_marks(db, {session, *done.revisions}, done.marks)
 
     def release(self, stream: int) -> None:
         """Stop waiting for what the source held back."""

@@ -48,11 +48,11 @@ class CacheRewritten(Rule):
         self.last = None
 
     def on_usage(self, usage: Usage) -> None:
-        if usage.aside or not _context(usage):
+        if usage.aside or not context_of(usage):
             return
         last, self.last = self.last, usage
         if last and last.key != usage.key and self.life:
-            lost = min(_context(last), _context(usage)) - usage.cache_read
+            lost = missed_tokens(last, usage)
             if lost >= self.options.tokens:
                 self._rewritten(lost, last, usage)
         if usage.cache_write_1h or usage.cache_write:
@@ -85,7 +85,11 @@ class CacheRewritten(Rule):
         return self.gather([chief])
 
 
-def _context(usage: Usage) -> int:
+def missed_tokens(last: Usage, usage: Usage) -> int:
+    return min(context_of(last), context_of(usage)) - usage.cache_read
+
+
+def context_of(usage: Usage) -> int:
     return usage.input + usage.cache_read + usage.cache_write + usage.cache_write_1h
 
 

@@ -1,0 +1,1 @@
+"""Questions across sessions, answered from the store's plain tables."""

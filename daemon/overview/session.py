@@ -1,0 +1,61 @@
+"""One session's figures, by the same rules as the summary's."""
+
+from collections import defaultdict
+from time import localtime, strftime
+
+from debriefd.daemon.config import Config
+from debriefd.daemon.overview.prices import prices
+from debriefd.daemon.overview.projects import project_names
+from debriefd.processors.bill import marks_of
+from debriefd.processors.overview import Figures
+from debriefd.processors.session import Session
+from debriefd.processors.spend import LONGEST_STEP, RatesOf, Spend, Used, priced, total
+from debriefd.processors.states.waited import AWAY
+from debriefd.processors.tables import UsageRow, tabulate
+from debriefd.sources.events import Call
+
+
+def figures_of(config: Config, session: Session) -> Figures:
+    """Never call it in the resident process. A fork's figures include what it copied, as its report does."""
+    rates, marks = prices(config), marks_of(session)
+    launched = {event.key: event.turn for event in session.main.events if type(event) is Call}
+    rows: dict[int, tuple[int, UsageRow]] = {}
+    for stream in (session.main, *session.children):
+        for key, row in _merged(tabulate(stream).usage).items():
+            turn = row.turn or launched.get(stream.identity.call, 0)
+            if key not in rows or (row.output or 0) > (rows[key][1].output or 0):
+                rows[key] = turn, row
+    turns: dict[int, list[Spend]] = defaultdict(list)
+    unpriced = set()
+    for key, (turn, row) in rows.items():
+        cost = marks[key].cost if row.cost is None and key in marks else row.cost
+        turns[turn].append(spend := spend_of(row._replace(cost=cost), rates))
+        if spend.unpriced:
+            unpriced.add(row.model or "")
+    by_turn = {turn: total(turns[turn]) for turn in sorted(turns)}
+    place = session.main.facts.project, session.main.facts.root
+    return Figures(project_names(config, [place])[place], total(by_turn.values()), by_turn, sorted(unpriced))
+
+
+def _merged(rows: list[UsageRow]) -> dict[int, UsageRow]:
+    """As the store does it: a later row for a response has its tokens, and adds to its time."""
+    merged: dict[int, UsageRow] = {}
+    for row in rows:
+        if first := merged.get(row.key):
+            worked, waited = (first.worked or 0) + (row.worked or 0), (first.waited or 0) + (row.waited or 0)
+            merged[row.key] = row._replace(time=first.time, turn=first.turn, worked=worked, waited=waited)
+        else:
+            merged[row.key] = row
+    return merged
+
+
+def spend_of(row: UsageRow, rates: RatesOf) -> Spend:
+    """Of one row of the usage table."""
+    cached = (row.cache_read or 0, row.cache_write or 0, row.cache_write_1h or 0)
+    day = strftime("%Y-%m-%d", localtime(row.time)) if row.time else ""
+    waited = row.waited or 0
+    used = Used(
+        *(row.model or "", day, (row.input or 0) + sum(cached), 1, row.input, row.output or 0, *cached),
+        *(row.cost, int(row.exact == 0), min(row.worked or 0, LONGEST_STEP), waited if waited <= AWAY else 0),
+    )
+    return priced(used, rates)
