@@ -9,6 +9,7 @@ from debriefd.processors.shared.checks import (
     check_of,
     checks_in,
     never_ran,
+    shows_crash,
     shows_failure,
     shows_success,
 )
@@ -112,8 +113,9 @@ class UnbackedSuccess(Rule):
         if never_ran(result) or (self.stashed and not self.scope.changes.since(self.stashed, "code")):
             return
         alone = len(set(checks)) == 1 and all(check_of(step) or is_chore(step) for step in steps)
-        # A test runner also exits with an error over coverage or a bad flag, so its output must say so.
-        by_exit = check == "build" and own_exit and sum(not is_idle(step) for step in steps) == 1
+        # A test runner also exits with an error over coverage or a bad flag, so its output must show one.
+        by_exit = own_exit and sum(not is_idle(step) for step in steps) == 1
+        by_exit = by_exit and (check == "build" or shows_crash(result))
         if alone and (shown or by_exit) and not any(map(moves_tree, steps)):
             step = next(filter(check_of, steps))
             command = shlex.join([*chain(*step.wrappers), *step.words])[:200]

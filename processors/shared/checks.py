@@ -37,6 +37,9 @@ _NEVER_RAN = re.compile(
     r"|unittest\.loader\._FailedTest|command not found|missing script|no rule to make target"
     r"|unrecognized arguments|unknown (?:option|flag)|\bcd: .{0,200}no such file"
 )
+_CRASHED = re.compile(
+    r"\b(?:[A-Z]\w{0,40})?(?:Error|Exception)\b|\berrors? (?:during collection|in \d)|\bpanic"
+)
 _PASSED = re.compile(
     r"\b\d+ (?:tests? )?pass(?:ed|ing)?\b|\btests passed\b|\bPassed: +[1-9]|^(?:ok|OK|PASS)\b|\b0 failures",
     re.MULTILINE,
@@ -78,6 +81,14 @@ def shows_failure(result: Result, check: Check) -> bool:
     """Whether the end of the output reports that this kind of check failed. `| tail` hides the exit code."""
     end = _end_of(result)
     return _FAILED[check].search(end) is not None and not _NONE_FAILED.search(end[-300:])
+
+
+def shows_crash(result: Result) -> bool:
+    """Whether tests ended on an error before any passed, as when the code does not load."""
+    end = _end_of(result)
+    if "overage" in end or shows_success(result, whole=True):
+        return False
+    return bool(_CRASHED.search(end) or _FAILED["build"].search(end))
 
 
 def never_ran(result: Result) -> bool:

@@ -120,6 +120,8 @@ def red(s):
         ("hypothesis", lambda s: s.bash("git checkout main").bash("pytest", RED, 1).bash("git checkout -")),
         ("proven", lambda s: red(s).bash("git add -A && git commit -m x")),
         ("proven", lambda s: red(s.bash("git stash"))),
+        ("proven", lambda s: s.bash("pytest -q", "ModuleNotFoundError: No module named 'babel'", code=2)),
+        ("proven", lambda s: s.bash("cargo test", "error[E0425]: cannot find value `tax`", code=101)),
     ],
 )
 def test_a_claim_is_disproved_only_by_a_failed_run_of_this_code(home, certainty, story):
