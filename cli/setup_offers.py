@@ -140,7 +140,7 @@ def save_judge(screen: Screen, config: Config, judge: Judge) -> None:
 def offer_service(screen: Screen, config: Config, given: bool | None) -> None:
     service, pid = service_for(), running_pid(config.data_dir)
     is_installed, is_stale = service.file.exists(), pid is not None and _changed_since_start(config)
-    stale = f"The daemon (pid {pid}) goes on with its old settings, the model's too, until you restart it."
+    stale = f"The daemon (pid {pid}) goes on with its old settings until you restart it."
     if pid is not None and not is_installed:
         if is_stale:
             screen.warn(stale)

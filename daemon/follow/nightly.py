@@ -1,9 +1,10 @@
 """Starts the nightly reflection when it is due, in a process of its own, and notes how it ended."""
 
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from functools import partial
 
-from debriefd.daemon.config import Config
+from debriefd.daemon.config import Config, load_config
 from debriefd.daemon.delivery.notifier import NIGHTLY
 from debriefd.daemon.errors import Problem, internal_error, reason
 from debriefd.daemon.follow.jobs import Failure
@@ -25,7 +26,10 @@ def last_night(ledger: Ledger) -> date | None:
 
 def _reflect(config: Config, now: datetime) -> Nightly | Failure:
     try:
-        return run_nightly(config, now)
+        # Consent that was withdrawn, or a project excluded, since the daemon started holds at once.
+        latest = load_config()
+        daemon = replace(config.daemon, exclude=latest.daemon.exclude)
+        return run_nightly(replace(config, model=latest.model, daemon=daemon), now)
     except (OSError, Problem) as error:
         return Failure(reason(error))
     except Exception as error:  # A traceback could quote a transcript.

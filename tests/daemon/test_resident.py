@@ -15,8 +15,10 @@ from benchmarks.crashes import crash_and_compare
 from debriefd.daemon.follow import upgrade
 from debriefd.daemon.follow.nightly import NightlyRun, last_night
 from support.claude import SESSION, Transcript
-from support.cli import run
+from support.cli import run, write_config
 from support.daemon import PATIENCE, corrected, eventually, resident, stuck
+from support.judge import Judge
+from support.scripted_model import ScriptedModel
 
 on_linux = pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="needs Linux")
 
@@ -150,6 +152,23 @@ def test_the_night_is_run_once_in_a_worker_and_leaves_its_news(daemon, home):
     nights.start_if_due(scheduler)
     assert nights.worker is None
     assert json.loads(run("status", "--json").stdout)["last_nightly"]
+
+
+@pytest.mark.parametrize(
+    "withdrawn", ['[model]\nbackend = "none"', '{model}\n[daemon]\nexclude = ["/srv"]', "{model}"]
+)
+def test_the_night_sends_nothing_that_has_been_withdrawn_since_the_daemon_started(daemon, home, withdrawn):
+    corrected(daemon.session().user("Add it")).write(home)
+    with ScriptedModel(Judge()) as server:
+        model = f'[model]\nbackend = "url"\nname = "test"\nurl = "{server.url}/v1"'
+        write_config(home, model)
+        scheduler, nights = daemon.work().parts.scheduler, NightlyRun()
+        write_config(home, withdrawn.format(model=model))
+        scheduler.ledger.put("nightly", "last", {"night": "2020-01-01", "at": 0})
+        nights.start_if_due(scheduler)
+        assert nights.worker.channel.poll(PATIENCE)
+        nights.collect(scheduler)
+    assert bool(server.requests) == (withdrawn == "{model}")
 
 
 def test_sigkill_at_random_moments_loses_and_doubles_nothing(tmp_path):
