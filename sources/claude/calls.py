@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from debriefd.sources.background import Jobs
 from debriefd.sources.base import Reading
 from debriefd.sources.claude import prompts, tools
-from debriefd.sources.claude.records import SEEN, At, prose
+from debriefd.sources.claude.records import SEEN
 from debriefd.sources.claude.responses import Response
-from debriefd.sources.claude.waits import TIMER, Jobs
+from debriefd.sources.claude.waits import TIMER
 from debriefd.sources.events import (
     UNCHANGED,
     Activity,
@@ -19,6 +20,7 @@ from debriefd.sources.events import (
     Via,
 )
 from debriefd.sources.jsonl import Record
+from debriefd.sources.records import At, prose, text_of
 from debriefd.sources.rows import remember
 from debriefd.sources.text import count, digest, label, mapping, string
 from debriefd.sources.tools import result, todo_detail
@@ -96,7 +98,7 @@ class Calls:
         if state & _ANSWERED:
             return
         content, extra = block.get("content"), mapping(record.get("toolUseResult"))
-        output = prompts.text_of(content)
+        output = text_of(content)
         seen.put(key, state | _ANSWERED)
         kind, asked = self.unanswered.pop(key, ("other", ""))
         outcome = (
@@ -164,7 +166,7 @@ def _delegated(ended: Result, output: str, extra: Record, at: At, reading: Readi
         ended.background, ended.certain = True, False
         reading.rows["source.agents"].put(ended.child, ended.key)
         return
-    report = prompts.text_of(extra["content"]) if "content" in extra else tools.bare_report(output)
+    report = text_of(extra["content"]) if "content" in extra else tools.bare_report(output)
     calls = count(extra["totalToolUseCount"]) if "totalToolUseCount" in extra else None
     reading.events.append(AgentReport(ended.key, *at, prose(report, reading), ended.child, True, calls))
 

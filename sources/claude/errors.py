@@ -4,9 +4,10 @@ import re
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from debriefd.sources.claude.records import At, key_of
+from debriefd.sources.claude.records import key_of
 from debriefd.sources.events import ApiError, ErrorCause
 from debriefd.sources.jsonl import Record
+from debriefd.sources.records import At
 from debriefd.sources.text import VALUE, clip, count, epoch, iso_time, mapping, string
 
 # The first that fits wins: the client files a plan's limit and a missing add-on under `rate_limit` too.

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, field
 
+from debriefd.sources.background import Jobs
 from debriefd.sources.base import Reading
 from debriefd.sources.claude import prompts
 from debriefd.sources.claude.calls import task_ended
 from debriefd.sources.claude.queue import Queue
-from debriefd.sources.claude.records import SEEN, At, key_of, prose
+from debriefd.sources.claude.records import SEEN, key_of
 from debriefd.sources.claude.skills import Skills
-from debriefd.sources.claude.waits import TIMER, Jobs, Waits
+from debriefd.sources.claude.waits import TIMER, Waits
 from debriefd.sources.events import Notice, Rewind, UserMessage, Via
 from debriefd.sources.jsonl import Record
+from debriefd.sources.records import At, prose, text_of
 from debriefd.sources.text import VALUE, clip, digest, label, mapping, string
 
 
@@ -104,7 +106,7 @@ class Inputs:
 
     def queue_operation(self, record: Record, at: At, reading: Reading) -> None:
         operation = record.get("operation")
-        author, text = prompts.classify(prompts.text_of(record.get("content")))
+        author, text = prompts.classify(text_of(record.get("content")))
         if operation == "enqueue":
             typed = author == "person" and not prompts.is_slash_command(text) and not record.get("isMeta")
             message = (

@@ -2,24 +2,19 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
-
-import yaml
 
 from debriefd.sources.claude.layout import slug
 from debriefd.sources.instructions import Files, Loading, Workplace, existing
+from debriefd.sources.rule_files import matches, scope_of, with_imports
 
-IMPORT_DEPTH = 4
 MANAGED = (Path("/etc/claude-code/CLAUDE.md"), Path("/Library/Application Support/ClaudeCode/CLAUDE.md"))
 
 _OWN = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _AGENTS = ("AGENTS.md", ".claude/AGENTS.md")
 _MEMORY_LINES = 200
-_IMPORT = re.compile(r"(?<![^\s*_])@((?:\\ |[^\s#*])+)")
 _ONLY_AGENTS = "Older versions of Claude Code read AGENTS.md only if a CLAUDE.md has the line `@AGENTS.md`."
 _SCOPED = "Claude Code loads that file only once it has opened a file that its `paths` match."
 _EXCLUDED = "The setting `claudeMdExcludes` keeps that file out."
@@ -34,12 +29,12 @@ def loading(config: Path, place: Workplace, files: Files) -> Loading:
     memory = [config / "projects" / slug(str(place.root)) / "memory/MEMORY.md"] if place.root else []
     rules = [file for folder in (*place.upward, *place.visited) for file in finder.rules(folder)]
     rules += finder.kept(files.below(config / "rules"))
-    scopes = {file: scope for file in rules if (scope := _scope(files.text(file)))}
+    scopes = {file: scope for file in rules if (scope := scope_of(files.text(file), "paths"))}
     always = [file for file in rules if file not in scopes]
     personal = finder.kept(existing(files, [config / "CLAUDE.md", *memory]))
     at_start = finder.with_imports([*(own or agents), *always, *personal, *existing(files, MANAGED)])
     touched = [str(file.relative_to(place.root)) for file in place.touched if place.root]
-    matched = [file for file, scope in scopes.items() if any(_matches(scope, each) for each in touched)]
+    matched = [file for file, scope in scopes.items() if any(matches(scope, each) for each in touched)]
     later = finder.with_imports([*finder.named({*_OWN, *names}, place.visited), *matched])
     notes = dict.fromkeys([] if own else agents, _ONLY_AGENTS) | dict.fromkeys(finder.excluded, _EXCLUDED)
     return Loading(
@@ -64,7 +59,7 @@ class _Finder:
         self._excludes = [glob for file in settings for glob in _excludes(files.text(file))]
 
     def kept(self, paths: Iterable[Path]) -> list[Path]:
-        found = {path: _matches(self._excludes, str(path)) for path in paths}
+        found = {path: matches(self._excludes, str(path)) for path in paths}
         self.excluded += [path for path, out in found.items() if out]
         return [path for path, out in found.items() if not out]
 
@@ -79,25 +74,7 @@ class _Finder:
         return [] if folder == Path.home() else self.kept(self._files.below(folder / ".claude/rules"))
 
     def with_imports(self, paths: Iterable[Path]) -> list[Path]:
-        depths: dict[Path, int] = {}
-
-        def load(path: Path, depth: int) -> None:
-            if depths.get(path, IMPORT_DEPTH + 1) > depth:
-                depths[path] = depth
-                for target in self.kept(self._imports(path)):
-                    load(target, depth + 1)
-
-        for path in paths:
-            load(path, 0)
-        return list(depths)
-
-    def _imports(self, path: Path) -> Iterable[Path]:
-        """A linked file's imports may be beside the file itself, or beside the link."""
-        for text in (text for text in self._files.prose(path) if "@" in text):
-            for name in _IMPORT.findall(re.sub(r"`[^`]*`", "", text)):
-                target = os.path.expanduser(name.replace("\\ ", " ").rstrip(".,;:)_"))
-                folders = (Path(os.path.realpath(path)).parent, path.parent)
-                yield from existing(self._files, (Path(os.path.normpath(at / target)) for at in folders))[:1]
+        return with_imports(self._files, paths, self.kept)
 
     def project_file(self, own: list[Path], loaded: list[Path]) -> Path | None:
         """Any CLAUDE.md in or above a folder switches off the AGENTS.md that a session there would load."""
@@ -112,7 +89,7 @@ class _Finder:
         inner = [file for file in own if any(map(file.is_relative_to, self._place.folders[:-1]))]
         if own == inner and self.named(_AGENTS, (*self._place.upward, *self._place.visited)):
             return (inner or self.named(_AGENTS, [root]) or [agents])[0]
-        new = (root / name for name in _OWN[:2] if not _matches(self._excludes, str(root / name)))
+        new = (root / name for name in _OWN[:2] if not matches(self._excludes, str(root / name)))
         return next(new, root / ".claude/rules/project.md")
 
 
@@ -122,36 +99,3 @@ def _excludes(settings: str) -> list[str]:
         if isinstance(globs, list):
             return [os.path.expanduser(glob) for glob in globs]
     return []
-
-
-def _scope(text: str) -> list[str]:
-    """The globs under `paths` in a rule file's front matter."""
-    matter, closed, _ = text.removeprefix("---").partition("\n---")
-    if not (text.startswith("---") and closed):
-        return []
-    # The client takes a glob without quotes, which YAML would read as an alias or a mapping.
-    matter = re.sub(r"(?m)^(paths: +| *- +)([*{].*)$", r'\1"\2"', matter[:10_000])
-    with suppress(yaml.YAMLError, ValueError, LookupError, TypeError, RecursionError):
-        paths = yaml.safe_load(matter)["paths"]
-        if isinstance(paths, str):
-            return [glob.strip() for glob in re.split(r",(?![^{]*\})", paths)]
-        return [glob for glob in paths if isinstance(glob, str)]
-    return []
-
-
-def _matches(globs: Iterable[str], path: str) -> bool:
-    """A star may cross folders here, so a file in doubt counts as matched."""
-    return any(
-        fnmatchcase(path, form)
-        for glob in globs
-        for each in _alternatives(glob.removeprefix("./"))
-        for form in (each, each.replace("**/", ""), f"{each.rstrip('/')}/*")
-    )
-
-
-def _alternatives(glob: str) -> list[str]:
-    """`*.{ts,tsx}` as `*.ts` and `*.tsx`."""
-    found = [""]
-    for at, part in enumerate(re.split(r"\{([^{}]*)\}", glob)):
-        found = [start + end for start in found for end in (part.split(",") if at % 2 else [part])][:100]
-    return found

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from debriefd.sources.base import Reading, add
-from debriefd.sources.claude import errors, prompts
+from debriefd.sources.claude import errors
 from debriefd.sources.claude.calls import Calls
 from debriefd.sources.claude.inputs import Inputs
-from debriefd.sources.claude.records import At, key_of, prose
+from debriefd.sources.claude.records import key_of
 from debriefd.sources.claude.responses import Response, Responses
 from debriefd.sources.claude.skills import SKILL_BODY, Skills
 from debriefd.sources.claude.threads import Sidechains
@@ -15,7 +15,6 @@ from debriefd.sources.events import (
     Brief,
     Context,
     Cost,
-    Instructions,
     Notice,
     Reply,
     Thinking,
@@ -23,6 +22,7 @@ from debriefd.sources.events import (
     TurnEnd,
 )
 from debriefd.sources.jsonl import Record
+from debriefd.sources.records import At, instructions_loaded, prose, text_of
 from debriefd.sources.text import (
     PROSE,
     UNCUT,
@@ -43,8 +43,6 @@ IGNORED = frozenset(
 _CLIENT_STATE = ("call-started", "cost-state", "permission-mode")
 _PATIENCE = 50
 """Lines to wait for the call of a result that came first."""
-_INSTRUCTIONS = 40_000
-"""Characters kept of an instruction file. The client itself warns of a longer one."""
 
 
 @dataclass(slots=True)
@@ -117,7 +115,7 @@ class ClaudeParser:
             self.calls.release(reading, at[1] - _PATIENCE)
         thread, start = "", len(reading.events)
         if record.get("isSidechain") and not self.is_child:
-            thread = self.sidechains.thread_of(record, prompts.text_of(blocks))
+            thread = self.sidechains.thread_of(record, text_of(blocks))
         elif cwd := label(record.get("cwd")):
             place = (cwd, label(record.get("gitBranch")) or self.place[1])
             if place != self.place:
@@ -140,7 +138,7 @@ class ClaudeParser:
         message, events = record["message"], reading.events
         is_main, self.retrying = not thread and not self.is_child, ""
         if message.get("model") == "<synthetic>":
-            text = prompts.text_of(blocks)
+            text = text_of(blocks)
             if record.get("isApiErrorMessage") or text.startswith("API Error"):
                 events.append(errors.fatal_error(record, text, at))
                 if is_main:
@@ -213,20 +211,18 @@ class ClaudeParser:
         if kind == "queued_command" and not self.is_child:
             typed = item.get("commandMode", "prompt") == "prompt" and not item.get("isMeta")
             origin = item.get("origin") if typed else {"kind": "task"}
-            self.inputs.prompt(
-                prompts.text_of(item["prompt"]), record | {"origin": origin}, "queued", at, reading
-            )
+            self.inputs.prompt(text_of(item["prompt"]), record | {"origin": origin}, "queued", at, reading)
         elif kind.startswith("hook_") and kind not in ("hook_additional_context", "hook_system_message"):
             add(reading.tally.hooks, label(item.get("hookEvent")) or "hook")
         elif kind == "edited_text_file":
             reading.events.append(Notice(key_of(record), *at, "file-changed", label(item.get("filename"))))
         elif kind == "nested_memory":
             content = mapping(item.get("content")).get("content")
-            reading.events.append(_instructions(key_of(record), item.get("path"), content, at))
+            reading.events.append(instructions_loaded(key_of(record), item.get("path"), content, at))
         elif kind == "instructions":
             for file in map(mapping, item["files"][:100]):
                 key = digest(key_of(record) + string(file.get("path")))
-                reading.events.append(_instructions(key, file.get("path"), file.get("content"), at))
+                reading.events.append(instructions_loaded(key, file.get("path"), file.get("content"), at))
 
     def _system(self, record: Record, at: At, reading: Reading) -> None:
         subtype = record.get("subtype")
@@ -271,8 +267,3 @@ class ClaudeParser:
             if self.waits.headless:  # It is the last thing that such a run writes.
                 self.waits.end("done", record, at, reading)
                 self.waits.signal("closed", at, reading)
-
-
-def _instructions(key: str, path: object, content: object, at: At) -> Instructions:
-    text = clip(content, _INSTRUCTIONS) if isinstance(content, str) else None
-    return Instructions(key, *at, "instructions", label(path), text)

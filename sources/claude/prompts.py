@@ -92,14 +92,3 @@ def rejection_reason(output: str) -> str:
     found = _REJECTION_REASON.search(output)
     said = without_wrappers(output[found.end() :].partition(_STOCK_NOTE)[0]).strip() if found else ""
     return "" if said.startswith("The user wants to clarify these questions") else said
-
-
-def text_of(content: object) -> str:
-    """The text of a message or a result, whether it is a string or a list of blocks."""
-    if isinstance(content, str):
-        return content
-    if content is None:
-        return ""
-    if not isinstance(content, list):
-        raise TypeError
-    return "\n".join(block["text"] for block in content if block.get("type") == "text")

@@ -3,24 +3,16 @@
 import re
 from functools import lru_cache
 
-from debriefd.sources.base import Reading
 from debriefd.sources.jsonl import Record
-from debriefd.sources.text import PROSE, UNCUT, clip_prose, digest, mapping, string
+from debriefd.sources.text import digest, mapping, string
 
 SEEN = "source.seen"
 """The keys of all responses, calls and prompts so far: a file can repeat its own history."""
-
-At = tuple[str, int, int]
-"""A record's time, line and offset."""
 
 
 def key_of(record: Record) -> str:
     """The Agent SDK's fork gives its copies new uuids, and names the old ones."""
     return digest(string(mapping(record.get("forkedFrom")).get("messageUuid") or record.get("uuid")))
-
-
-def prose(text: str, reading: Reading) -> str:
-    return clip_prose(text, UNCUT if reading.full else PROSE)
 
 
 @lru_cache(maxsize=16)

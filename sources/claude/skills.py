@@ -4,16 +4,14 @@ import ntpath
 from dataclasses import dataclass
 
 from debriefd.sources.base import Reading
-from debriefd.sources.claude.records import At
-from debriefd.sources.events import Skill
-from debriefd.sources.text import digest, label
+from debriefd.sources.records import ActiveSkill, At
+from debriefd.sources.text import label
 
 SKILL_BODY = "Base directory for this skill:"
 
 
 @dataclass(slots=True)
-class Skills:
-    active: str = ""
+class Skills(ActiveSkill):
     is_attributed: bool = False
     invoked: str = ""
     """The last skill or command asked for, whose body may follow."""
@@ -28,8 +26,3 @@ class Skills:
         if name or self.is_attributed:
             self.activate(name, "", at, reading)
             self.is_attributed = bool(name)
-
-    def activate(self, name: str, folder: str, at: At, reading: Reading) -> None:
-        if name != self.active:
-            self.active = name
-            reading.events.append(Skill(digest(name), *at, name, folder))

@@ -4,9 +4,10 @@ import re
 from typing import Any
 
 from debriefd.sources import shell
+from debriefd.sources.call_inputs import describe_input, line_span
 from debriefd.sources.events import Call, Kind, Outcome, Role
-from debriefd.sources.text import COMMAND, PROSE, UNCUT, VALUE, clip, clip_input, count, label, string
-from debriefd.sources.tools import absolute, edit_detail, input_digest, question_detail, todo_detail
+from debriefd.sources.text import label
+from debriefd.sources.tools import edit_detail, question_detail, todo_detail
 
 # Tool: its kind, the field with its main input, and whether it may change something.
 _TOOLS: dict[str, tuple[Kind, str, bool]] = {
@@ -56,29 +57,12 @@ def describe(call: Call, tool: str, arguments: dict[str, Any], cwd: str, full: b
     if call.role == "question":
         call.detail = question_detail(arguments)
     call.kind, main, call.writes = _TOOLS.get(tool) or ("other", "", not call.role)
-    call.input = clip_input(arguments, UNCUT if full else VALUE)
-    call.digest = input_digest(tool, arguments)
-    if not main:
-        main = next((name for name, value in arguments.items() if isinstance(value, str)), "")
-    text = string(arguments.get(main))
-    limit = UNCUT if full else PROSE if call.kind == "agent" else COMMAND
-    call.text = call.input.get(main, "") if 0 < len(text) <= VALUE else clip(text, limit)
-
-    if call.kind == "shell":
-        call.shell, call.writes = True, not shell.only_looks(text)
-        call.outline = shell.outline_if_cut(text, limit)
-        call.role = "poll" if shell.waits(text) else ""
-    elif call.kind == "read":
-        call.targets = [absolute(text, cwd)] if text else []
-        first, lines = count(arguments.get("offset")), count(arguments.get("limit"))
-        if first > 1 or lines:
-            call.span = (max(first, 1), max(first, 1) + lines - 1 if lines else 0)
+    text = describe_input(call, tool, arguments, main, cwd, full)
+    if call.kind == "read":
+        call.span = line_span(arguments.get("offset"), arguments.get("limit"))
         call.role = "poll" if text.endswith((".output", ".log")) else ""
     elif call.kind == "edit":
-        call.targets = [absolute(text, cwd)] if text else []
         call.detail = edit_detail(call.targets, arguments.get("content", arguments.get("new_string")))
-    elif call.kind == "search":
-        call.targets = [folder] if (folder := absolute(arguments.get("path"), cwd)) else []
     elif call.kind == "agent":
         call.label = label(arguments.get("subagent_type")) or "general-purpose"
     elif tool == "TodoWrite":

@@ -1,13 +1,13 @@
 """Follows whether the main agent works or waits, which each version of the client records differently."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from debriefd.sources.base import Reading
-from debriefd.sources.claude.records import At, key_of, release
+from debriefd.sources.claude.records import key_of, release
 from debriefd.sources.events import Activity, ActivityKind, EndReason, Mode, TurnEnd
 from debriefd.sources.jsonl import Record
-from debriefd.sources.rows import remember
-from debriefd.sources.text import digest, epoch, string
+from debriefd.sources.records import At
+from debriefd.sources.text import digest, string
 
 _FINAL = ("end_turn", "stop_sequence", "refusal")
 _SCRIPTED = ("sdk-cli", "sdk-py", "claude-code-github-action")
@@ -18,31 +18,6 @@ _SHELL_PROGRESS = ((2, 1, 9), (2, 1, 71))
 _CALL_STARTED_FROM = (2, 1, 358)
 TIMER = "timer"
 """Stands for the id of any scheduled prompt."""
-_AGENT_LIFE = 3600
-"""Seconds. A sub-agent that dies with its client is never heard of again."""
-
-
-@dataclass(slots=True)
-class Jobs:
-    """Work in the background, whose end will wake the agent. Each is known by a digest of its id."""
-
-    agents: dict[str, str] = field(default_factory=dict)
-    """When each sub-agent or teammate was last set to work."""
-    others: dict[str, str] = field(default_factory=dict)
-    """Commands, monitors and timers since the last prompt. An older one is likely a server."""
-    due: bool = False
-    """One has ended, and the agent is about to be told."""
-
-    def launched(self, name: str, time: str, *, agent: bool) -> None:
-        remember(self.agents if agent else self.others, digest(name), time, 30)
-
-    def ended(self, name: str) -> None:
-        self.agents.pop(digest(name), None)
-        self.others.pop(digest(name), None)
-
-    def pending(self, time: str) -> bool:
-        alive = any(epoch(time) - epoch(at) < _AGENT_LIFE for at in self.agents.values())
-        return alive or self.due or bool(self.others)
 
 
 @dataclass(slots=True)
