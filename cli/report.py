@@ -24,7 +24,7 @@ _LISTED = 5
 )
 @click.option("--list", "listing", is_flag=True, help="List this project's 5 newest sessions instead.")
 @click.option("--all-projects", is_flag=True, help="With --list, look in every project.")
-@click.option("--verbose", is_flag=True, help="Add the turn-by-turn timeline.")
+@click.option("--verbose", is_flag=True, help="Add the hypotheses, and the turn-by-turn timeline.")
 @click.option("--save", is_flag=True, help="Also write the report to .hatch3r/reports/ in this folder.")
 @click.option("--json", "as_json", is_flag=True, help="Print counts and findings as JSON.")
 @click.option("--html", is_flag=True, help="Print one self-contained page.")
@@ -46,6 +46,7 @@ def command(
       debriefd report --session 3a54f5b2 --verbose
     """
     from debriefd.daemon.config import load_config
+    from debriefd.daemon.overview.session import figures_of
     from debriefd.daemon.sessions.lookup import find_session
     from debriefd.outputs.session.report import render_report, report_json
 
@@ -56,12 +57,15 @@ def command(
     if as_json and html:
         raise click.UsageError("choose --json or --html, not both")
     found = find_session(session, config)
+    figures = figures_of(config, found)
     if html:
         from debriefd.outputs.session.page import render_session_page
 
-        text = render_session_page(found)
+        text = render_session_page(found, figures)
+    elif as_json:
+        text = json_text(report_json(found, figures))
     else:
-        text = json_text(report_json(found)) if as_json else render_report(found, verbose=verbose)
+        text = render_report(found, figures, verbose=verbose)
     if output:
         if write_output(config, output, text.encode()):
             click.echo(os.fsencode(output.absolute()))
@@ -70,7 +74,8 @@ def command(
     else:
         print_markdown(text)
     if save:
-        click.echo(os.fsencode(_save(config, found, verbose)), err=(as_json or html) and not output)
+        saved = render_report(found, figures, verbose=verbose, raw_counts=True)
+        click.echo(os.fsencode(_save(config, found, saved)), err=(as_json or html) and not output)
 
 
 def _list(config: "Config", all_projects: bool) -> None:
@@ -101,9 +106,8 @@ def _stamp() -> str:
     return f"{datetime.now().astimezone():%Y%m%d-%H%M%S}"
 
 
-def _save(config: "Config", session: "Session", verbose: bool) -> Path:
+def _save(config: "Config", session: "Session", text: str) -> Path:
     from debriefd.outputs.files import file_name
-    from debriefd.outputs.session.report import render_report
 
     folder = Path.cwd() / ".hatch3r" / "reports"
     path = folder / f"{file_name(session.main.identity.id[:8])}-{_stamp()}.md"
@@ -112,6 +116,5 @@ def _save(config: "Config", session: "Session", verbose: bool) -> Path:
     # A cloned project can bring this folder along, with a link in it that leads anywhere.
     if not os.path.lexists(folder / ".gitignore"):
         write_output(config, folder / ".gitignore", b"*\n", "--save")
-    text = render_report(session, verbose=verbose, raw_counts=True)
     write_output(config, path, text.encode(), "--save")
     return path

@@ -35,7 +35,9 @@ class Facts:
     root: str = ""
     instructions: list[str] = field(default_factory=list)
     title: str = ""
-    """The client's own, or else the start of the first request."""
+    """The client's own, or else what `titles` finds."""
+    titled: int = 0
+    """How good the title is, as `titles` ranks them."""
     request: str = ""
     """The start of the first thing that the user typed."""
     skill: str = ""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
+from debriefd.processors import titles
 from debriefd.processors.base import Facts, Processor, Scope, WholeTurn
 from debriefd.processors.changes import Changes, of_notice, of_result
 from debriefd.processors.outcomes import Alert, Conclusions, Correction, SessionError
@@ -190,6 +191,8 @@ def learn(facts: Facts, event: Event) -> None:
     if type(event) is Call:
         facts.calls += 1
         facts.changes += event.writes
+        if facts.titled < titles.GOOD:
+            titles.from_call(facts, event)
     elif type(event) is Turn:
         facts.turn = event.turn
     elif type(event) is Context:
@@ -197,12 +200,15 @@ def learn(facts: Facts, event: Event) -> None:
     elif type(event) is Project:
         facts.project, facts.root, facts.instructions = event.name, event.root, event.instructions
     elif type(event) is Title:
-        facts.title = one_line(event.text, 80)
+        facts.title, facts.titled = one_line(event.text, 80), titles.GOOD
     elif type(event) is Skill:
         facts.skill = event.name
-    elif isinstance(event, UserMessage | Brief) and not facts.request:
-        facts.request = one_line(event.text, _REQUEST)
-        facts.title = facts.title or one_line(event.text, 60)
+    elif isinstance(event, UserMessage | Brief):
+        facts.request = facts.request or one_line(event.text, _REQUEST)
+        if facts.titled < titles.GOOD:
+            titles.from_message(facts, event.text)
+    elif type(event) is Notice and event.kind == "command":
+        titles.from_command(facts, event.text)
 
 
 def conclude(events: Iterable[Event], settings: Settings | None = None) -> Conclusions:

@@ -136,9 +136,15 @@ def concluded_rows(main: Stream, conclusions: Conclusions) -> Iterator[FindingRo
         time, turn = (last.time, last.turn) if last else (main.tally.last, None)
         yield FindingRow(key, "rule", _seconds(time), turn, found.id, found.severity, found.certainty)
     for error in conclusions.errors:
-        turn = max((number for number, each in turns.items() if each.line <= error.line), default=None)
+        turn = turn_at(main, error.line)
         seconds = _seconds(error.moment.rpartition("@")[2])
         yield FindingRow(_key(error.key), "error", seconds, turn, error.type, None, error.certainty)
+
+
+def turn_at(stream: Stream, line: int) -> int | None:
+    return max(
+        (each.turn for each in stream.events if type(each) is Turn and each.line <= line), default=None
+    )
 
 
 def usage_key(response: str) -> int:

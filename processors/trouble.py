@@ -14,7 +14,7 @@ class Trouble:
     findings: dict[str, int] = field(default_factory=dict)
     """Proven warnings, by rule. A rule has at most one finding in a session."""
     failed_calls: int = 0
-    """Sub-agents' too. Healthy sessions have them, so they are no part of `count`."""
+    """Of the main thread. Healthy sessions have them, so they are no part of `count`."""
     turn: int | None = None
     """Where the first of what is counted happened."""
 
@@ -25,7 +25,7 @@ class Trouble:
     def add(self, kind: str, name: str | None, amount: int = 1, turn: int | None = None) -> None:
         """Take rows of the findings table for which `is_shown` holds."""
         if kind == "failure":
-            self.failed_calls += amount
+            self.failed_calls += amount * (turn is not None)
             return
         if kind == "correction":
             self.corrections += amount

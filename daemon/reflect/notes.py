@@ -14,6 +14,7 @@ import orjson
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.errors import Problem, internal_error, reason
+from debriefd.daemon.overview.session import figures_of
 from debriefd.daemon.sessions.archive import kept_session
 from debriefd.daemon.sessions.exclusion import Unwanted
 from debriefd.daemon.sessions.listing import list_sessions
@@ -163,7 +164,8 @@ class Notebook:
 
     def _write_page(self, path: Path, session: Session) -> None:
         note_reports_folder(self._config)
-        write_whole(path, render_session_page(session).encode(errors="replace"), sync=False)
+        page = render_session_page(session, figures_of(self._config, session))
+        write_whole(path, page.encode(errors="replace"), sync=False)
 
     def _read(self, store: StoreReader | None, who: Identity, path: str) -> Session:
         """From the journal, which is quicker, if it is current or is all that is left."""

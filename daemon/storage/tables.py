@@ -109,7 +109,7 @@ _WASTED = f"""(
 )"""
 _FINDINGS = """
     SELECT stream, kind, iif(kind = 'correction', NULL, name), severity, certainty, count(*), min(turn)
-    FROM findings WHERE certainty IS NOT 'hypothesis' AND NOT copy
+    FROM findings WHERE certainty IS NOT 'hypothesis' AND (kind != 'failure' OR turn NOTNULL) AND NOT copy
         AND ifnull(time, 0) >= ?1 AND ifnull(time, 0) < ?2
     GROUP BY 1, 2, 3, 4, 5
 """

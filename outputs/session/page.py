@@ -5,13 +5,15 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from debriefd.outputs.charts import by_name
+from debriefd.outputs.overview.wording import money, name_of, verdict
 from debriefd.outputs.pages import render_page
 from debriefd.outputs.phrasing import clock, plural
 from debriefd.outputs.session.counts import CUT, counts_of
 from debriefd.outputs.session.report import CLEAN, GONE, duration, skipped
 from debriefd.outputs.session.strip import COLUMNS, Axis, Mark, columns, stacked
+from debriefd.outputs.session.verdict import cost_in_words, proven_errors, trouble_of
 from debriefd.processors.outcomes import Correction, Finding
-from debriefd.processors.rules import RULES
+from debriefd.processors.overview import Figures
 from debriefd.processors.session import Session, calls_with_results
 from debriefd.processors.shared.wording import relative, turn_list
 from debriefd.sources.events import AgentReport, Call, Notice, Reply, Result, Turn, UserMessage, narrative
@@ -39,7 +41,7 @@ class Row:
     findings: list[Finding] = field(default_factory=list)
 
 
-def render_session_page(session: Session) -> str:
+def render_session_page(session: Session, figures: Figures) -> str:
     main = session.main
     rows = _rows(session)
     turns = {row.number: row for row in rows if row.kind == "turn"}
@@ -49,8 +51,15 @@ def render_session_page(session: Session) -> str:
     axis = Axis(event.time for stream in (main, *session.children) for event in narrative(stream.events))
     agent = main.identity.agent
     folder = main.identity.cwd or main.facts.cwd
+    trouble = trouble_of(session)
     return render_page(
         "session.html",
+        trouble=trouble,
+        verdict=verdict(trouble),
+        figures=figures,
+        cost=money(figures.spend),
+        cost_note=cost_in_words(session, figures),
+        errors=[(name_of(error.type).capitalize(), error, turn) for error, turn in proven_errors(session)],
         session=session,
         agent=source_for(agent).title if agent in AGENTS else agent,
         counts=counts_of(session),
@@ -102,7 +111,7 @@ def _rows(session: Session) -> list[Row]:
 
 
 def _name(finding: Finding) -> str:
-    name = RULES[finding.id].name if finding.id in RULES else finding.id
+    name = name_of(finding.id)
     return name[:1].upper() + name[1:]
 
 
@@ -155,7 +164,7 @@ def _strip(session: Session, axis: Axis, rows: list[Row], turns: dict[int, Row])
             start, end = (axis.x(turns[number].time) for number in (run[0], run[-1]))
             title = f"{_name(finding)}: {turn_list(run)}"
             marks.append(Mark(start, turns[run[0]].anchor, title, finding.certainty, max(0, end - start)))
-        if marks:
+        if marks and finding.certainty == "proven":
             findings.append((finding, _name(finding), marks))
     binned = {name: columns(marks) for name, marks in lanes.items() if marks}
     return {

@@ -8,12 +8,14 @@ import orjson
 
 from debriefd.outputs.controls import escape_controls
 from debriefd.outputs.markdown import code, plain, table, with_code
+from debriefd.outputs.overview.wording import name_of, verdict
 from debriefd.outputs.phrasing import plural, times
 from debriefd.outputs.session.counts import CUT, counts_of, targets
+from debriefd.outputs.session.verdict import cost_in_words, interrupted_after, proven_errors, trouble_of
 from debriefd.processors.outcomes import Finding
-from debriefd.processors.rules import RULES
+from debriefd.processors.overview import Figures
 from debriefd.processors.session import Session, calls_with_results
-from debriefd.processors.shared.wording import relative
+from debriefd.processors.shared.wording import relative, turn_list
 from debriefd.processors.states.waited import waits_of
 from debriefd.sources.events import Call, Notice, Result, Thinking, Turn, TurnEnd, narrative
 from debriefd.sources.text import epoch
@@ -22,10 +24,16 @@ CLEAN = "None — execution shape is clean."
 GONE = "The transcript has been deleted. This is what debriefd kept of it."
 # Which finding to act on first: wrong results before wasted effort.
 _PRIORITY = "D-CLAIM-01 D-STUCK-01 D-ERR-01 D-LOOP-01 D-SUB-01 D-RED-01 D-PAR-02 D-PAR-01".split()
+_QUOTED = 5
 
 
-def report_json(session: Session) -> dict[str, Any]:
+def report_json(session: Session, figures: Figures) -> dict[str, Any]:
+    spend = figures.spend
     return {
+        "verdict": verdict(trouble_of(session)),
+        "cost": None if spend.cost is None else round(spend.cost, 6),
+        "costIsLowerBound": spend.is_lower_bound,
+        "workingSeconds": spend.worked,
         "counts": counts_of(session),
         "findings": [asdict(finding) for finding in session.conclusions.findings],
         "skipped": skipped(session),
@@ -45,14 +53,16 @@ def skipped(session: Session) -> int:
     return sum(sum(stream.tally.skipped.values()) for stream in (session.main, *session.children))
 
 
-def render_report(session: Session, *, verbose: bool = False, raw_counts: bool = False) -> str:
+def render_report(
+    session: Session, figures: Figures, *, verbose: bool = False, raw_counts: bool = False
+) -> str:
     calls = [event for event in session.main.events if type(event) is Call]
     blocks = [
-        *_heading(session),
+        *_heading(session, figures),
         *_tool_activity(session, calls),
         *_delegation(session, calls),
         *_footprint(session, calls),
-        *_diagnostics(session),
+        *_diagnostics(session, verbose),
         "### Suggested Next Action",
         next_action(session),
         *_unread(session),
@@ -77,15 +87,18 @@ def _path(session: Session, path: str) -> str:
     return code(path if len(path) <= CUT else f"…{path[1 - CUT :]}")
 
 
-def _heading(session: Session) -> list[str]:
+def _heading(session: Session, figures: Figures) -> list[str]:
     tally, facts = session.main.tally, session.main.facts
     window = f"{tally.first} → {tally.last} ({duration(epoch(tally.last) - epoch(tally.first))})"
     branch = f" on {code(facts.branch)}" if facts.branch else ""
     return [
         f"## Session Report — {plain(session.main.identity.id[:8])}",
+        f"**{plain(verdict(trouble_of(session)))}**",
         f"**Window:** {window if tally.first else 'no times recorded'}, {plural(tally.records, 'record')}",
+        *([f"**Working:** {duration(figures.spend.worked)}"] if figures.spend.worked else []),
         *([f"**Waiting for you:** {_waited(waits)}"] if (waits := waits_of(session.main.events)) else []),
-        f"**Project:** {plain(facts.project or 'unknown')}{branch}",
+        *([f"**Cost:** {plain(cost_in_words(session, figures), 600)}"] if figures.spend.responses else []),
+        f"**Project:** {plain(figures.project)}{branch}",
         *([f"**Title:** {plain(facts.title)}"] if facts.title else []),
         *([f"> {GONE}"] if session.gone else []),
     ]
@@ -167,13 +180,28 @@ def _footprint(session: Session, calls: list[Call]) -> list[str]:
     return ["### File Footprint", "\n".join(lines)]
 
 
-def _diagnostics(session: Session) -> list[str]:
-    lines = [_finding(finding) for finding in session.conclusions.findings]
-    return ["### Diagnostics", "\n".join(lines) or CLEAN, *map(plain, session.conclusions.unjudged)]
+def _diagnostics(session: Session, verbose: bool) -> list[str]:
+    """All that the verdict counts. Hypotheses are only named, unless it is `verbose`."""
+    conclusions = session.conclusions
+    shown = [each for each in conclusions.findings if verbose or each.certainty == "proven"]
+    lines = [_finding(finding) for finding in shown]
+    for error, turn in proven_errors(session):
+        where = f" in turn {turn}" if turn else ""
+        lines.append(f"- **{name_of(error.type).capitalize()}**{where} (proven): {with_code(error.signal)}.")
+    quoted = conclusions.corrections[: None if verbose else _QUOTED]
+    lines += (f"- **Correction** after turn {each.turn}: “{plain(each.quote, 160)}”" for each in quoted)
+    if more := len(conclusions.corrections) - len(quoted):
+        lines.append(f"- {plural(more, 'more correction')}, which `--verbose` quotes")
+    if stops := interrupted_after(session):
+        lines.append(f"- **Interrupted** by you after {turn_list(stops)}")
+    blocks = ["\n".join(lines)] if lines else []
+    if folded := [f"{name_of(each.id)} ({each.id})" for each in conclusions.findings if each not in shown]:
+        blocks.append(f"Unproven, and common in healthy sessions (see `--verbose`): {'; '.join(folded)}.")
+    return ["### Diagnostics", *(blocks or [CLEAN]), *map(plain, conclusions.unjudged)]
 
 
 def _finding(finding: Finding) -> str:
-    name = RULES[finding.id].name if finding.id in RULES else ""
+    name = name_of(finding.id)
     line = (
         f"- **{finding.id}** {name} ({finding.severity}, {finding.certainty}): {with_code(finding.evidence)}."
     )
@@ -194,8 +222,8 @@ def next_action(session: Session) -> str:
             f" “{plain(conclusions.corrections[-1].quote, 100)}”. Run `debriefd reflect` to see whether"
             " an instruction should change."
         )
-    if claim := next((finding for finding in conclusions.findings if finding.id == "D-CLAIM-01"), None):
-        return f"{with_code(claim.suggestion)} ({claim.id}, a hypothesis)"
+    if proven_errors(session) or interrupted_after(session):
+        return "Read the turns that the diagnostics name, in `debriefd report --html`."
     return "Nothing: no problem is proven." if conclusions.findings else "Nothing: no problem was found."
 
 

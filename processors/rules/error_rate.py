@@ -32,6 +32,8 @@ class ErrorRate(Rule):
 
     def __init__(self) -> None:
         self.results = self.suspect = self.failed = self.uncertain = 0
+        self.all_failed = 0
+        """With the expected ones, as the report counts them."""
         self.turns: list[int] = []
         self.examples: list[str] = []
         self.varied = False
@@ -57,6 +59,7 @@ class ErrorRate(Rule):
             if len(self.examples) < 3 and example not in self.examples:
                 self.examples.append(example)
         if failed:
+            self.all_failed += 1
             remember(self.failed_at, call.digest, self.scope.changes.now, 20)
         if call.kind == "shell" and call.writes:
             self.last_run, self.last_command = self.scope.changes.now, call.command
@@ -81,8 +84,11 @@ class ErrorRate(Rule):
         return self.results >= self.options.results and self._over(self.failed)
 
     def _failures(self) -> Occurrence:
-        evidence = f"{self.failed} of {self.results} calls failed ({self.failed / self.results:.0%})"
-        evidence += f", in {turn_list(self.turns)}: {', '.join(self.examples)}"
+        evidence = f"{self.all_failed} of {self.results} calls failed"
+        evidence += f", {self.failed} of them unexpectedly" * (self.failed < self.all_failed)
+        evidence += (
+            f" ({self.failed / self.results:.0%}), in {turn_list(self.turns)}: {', '.join(self.examples)}"
+        )
         return Occurrence(evidence, self._is_proven(), list(self.turns), self.examples[0])
 
     def on_idle(self) -> None:
@@ -90,13 +96,13 @@ class ErrorRate(Rule):
         if self._over(self.failed):
             self.record(self._failures(), None, key="rate")
         elif self.alerted:
-            evidence = f"{self.alerted.evidence}; by the end it was {self.failed} of {self.results}"
+            evidence = f"{self.alerted.evidence}; by the end it was {self.all_failed} of {self.results}"
             self.record(
                 Occurrence(evidence, False, self.alerted.turns, self.alerted.subject), None, key="rate"
             )
         elif self._over(self.suspect):
             evidence = f"{self.suspect} of {self.results} results failed or mention an error"
-            evidence += f"; {self.failed} really failed"
+            evidence += f"; {self.all_failed} really failed"
             subject = self.examples[0] if self.examples else "the results that mention one"
             self.record(Occurrence(evidence, False, self.turns, subject), None, key="rate")
 

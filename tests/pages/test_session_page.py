@@ -4,7 +4,9 @@ from dataclasses import replace
 import pytest
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.sessions.lookup import list_sessions, load_session
+from debriefd.daemon.overview.session import figures_of
+from debriefd.daemon.sessions.listing import list_sessions
+from debriefd.daemon.sessions.loading import load_session
 from debriefd.outputs.session.page import render_session_page
 from debriefd.outputs.session.strip import Axis, Mark, stacked
 from debriefd.processors.outcomes import Correction
@@ -30,9 +32,13 @@ def eventful(home, text="Fix the cart total"):
     return session
 
 
+def page_of(session):
+    return render_session_page(session, figures_of(Config(), session))
+
+
 def saved(tmp_path, session):
     path = tmp_path / "page.html"
-    path.write_text(render_session_page(session))
+    path.write_text(page_of(session))
     return path
 
 
@@ -84,13 +90,13 @@ def test_a_session_with_one_message_or_no_times_has_a_page_without_a_strip(home)
     for record in timeless.records:
         del record["timestamp"]
     for transcript in (Transcript("a").user("Hello"), timeless):
-        page = render_session_page(load_session(transcript.write(home), Config()))
+        page = page_of(load_session(transcript.write(home), Config()))
         assert "<h1>Hello</h1>" in page
         assert 'class="strip"' not in page
 
 
 def test_a_deleted_transcript_is_said_to_be(home):
-    assert "has been deleted" in render_session_page(replace(eventful(home), gone=True))
+    assert "has been deleted" in page_of(replace(eventful(home), gone=True))
 
 
 def test_a_pause_takes_little_room():

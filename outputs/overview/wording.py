@@ -1,0 +1,66 @@
+"""Cost, tokens, time and trouble in words, the same wherever they are shown."""
+
+from debriefd.outputs.phrasing import plural
+from debriefd.processors.rules import RULES
+from debriefd.processors.spend import Spend
+from debriefd.processors.taxonomy import ERROR_TYPES
+from debriefd.processors.trouble import Trouble
+
+PRICE_NOTE = "Cost is at the API's prices, which a subscriber does not pay."
+NO_TROUBLE = "Nothing is shown to have gone wrong."
+
+
+def money(spend: Spend) -> str:
+    """`$1.20`, `≥$1.20` for a lower bound, or `unknown`."""
+    if spend.cost is None:
+        return "unknown"
+    if 0 < spend.cost < 0.005:
+        return ">$0.00" if spend.is_lower_bound else "<$0.01"
+    return f"{'≥' * spend.is_lower_bound}${spend.cost:,.{0 if spend.cost >= 1000 else 2}f}"
+
+
+def amount(tokens: int) -> str:
+    for size, unit in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if tokens >= size * 0.9995:
+            return f"{tokens / size:.{0 if tokens >= 99.95 * size else 1}f}{unit}"
+    return str(tokens)
+
+
+def span(seconds: float) -> str:
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours:,}h {minutes:02}m" if hours else f"{minutes}m" if seconds >= 60 else f"{seconds:.0f}s"
+
+
+def name_of(id: str) -> str:
+    """Of a rule or a type of error."""
+    known = RULES.get(id) or ERROR_TYPES.get(id)
+    return known.name if known else id
+
+
+def reasons(trouble: Trouble) -> list[str]:
+    counted = ((trouble.corrections, "correction"), (trouble.interruptions, "interruption"))
+    proven = sorted({**trouble.findings, **trouble.errors}.items(), key=lambda each: (-each[1], each[0]))
+    return [
+        *(plural(count, noun) for count, noun in counted if count),
+        *(name_of(id) + f" ×{count}" * (count > 1) for id, count in proven),
+    ]
+
+
+def verdict(trouble: Trouble) -> str:
+    """The sentence that leads a session's report and its page."""
+    return (
+        f"{plural(trouble.count, 'thing')} went wrong: {'; '.join(reasons(trouble))}."
+        if trouble.count
+        else NO_TROUBLE
+    )
+
+
+def why_inexact(spend: Spend, unpriced_models: list[str]) -> list[str]:
+    """A sentence for each reason why the cost is unknown, or a lower bound."""
+    notes = []
+    if spend.inexact:
+        notes.append(f"The transcripts under-record the output of {plural(spend.inexact, 'response')}.")
+    if spend.unpriced:
+        models = ", ".join(model or "an unnamed model" for model in unpriced_models)
+        notes.append(f"No price is known for {models}; see [prices] in the config.")
+    return notes

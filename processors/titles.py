@@ -1,0 +1,54 @@
+"""A title for a session that its client gave none."""
+
+import re
+
+from debriefd.processors.base import Facts
+from debriefd.sources.events import Call
+from debriefd.sources.text import one_line
+
+NONE, WEAK, GOOD = range(3)
+_LENGTH = 60
+_HOUSEKEEPING = re.compile(
+    r"/(?:clear|compact|model|effort|fast|resume|login|logout|config|status|usage|cost|context|mcp|plugins?"
+    r"|permissions|help|exit|ide|rename|add-dir)\b(?![-:])|[^/]"
+)
+_BOILERPLATE = re.compile(
+    r"You are (?:an?|the) .{0,200}|[-=#]{3} ?[\w #]{1,30}(?:[-=]{3}|:)|[\u2500-\u259f⎿].*|\W*"
+)
+_PASTED = re.compile(r"\[(?:Image|Pasted text) #\d+[^\]]{0,20}\]|^#+ ")
+_LINK = re.compile(r"https?://(?:github\.com/[^/\s]+/|www\.)?([^\s?#]+)\S*")
+_PATH = re.compile(r"(?<!\S)(?:@[^\s/]*/|[~./][^\s/]*/)(?:[^\s/]+/)*(?:\d{4}-\d\d-\d\d-)?([^\s/]+)/?")
+_COMMIT = re.compile(
+    r"git commit\b[^\n]{0,40}? -\w*m\s*[\"'](?:\$\(cat <<-?\s*['\"]?\w+['\"]?\s*)?([^\n\"]{8,})"
+)
+
+
+def from_message(facts: Facts, text: str) -> None:
+    """The first message that says something, without what all sessions of its kind begin with."""
+    lines = (_PASTED.sub("", line.strip()) for line in text[:1500].splitlines())
+    said = " ".join(line for line in lines if not _BOILERPLATE.fullmatch(line))
+    said = one_line(_PATH.sub(r"\1", _LINK.sub(r"\1", said)), _LENGTH)
+    # Chinese and Japanese have no spaces.
+    if len(said.split()) > 2 or sum(char > "\u2e7f" for char in said) > 5:
+        facts.title, facts.titled = said, GOOD
+    elif said and facts.title.startswith("/") and " " not in facts.title and said[0] != "/":
+        facts.title, facts.titled = one_line(f"{facts.title} {said}", _LENGTH), GOOD
+    elif facts.titled == NONE:
+        facts.title, facts.titled = said or one_line(text, _LENGTH), WEAK
+
+
+def from_command(facts: Facts, name: str) -> None:
+    if facts.titled == NONE and name and not _HOUSEKEEPING.match(name):
+        facts.title, facts.titled = one_line(name, _LENGTH), WEAK
+
+
+def from_call(facts: Facts, call: Call) -> None:
+    """Where the user has said next to nothing, the first thing that was changed tells the sessions apart."""
+    if call.kind == "edit" and call.targets:
+        change = "edits " + re.split(r"[/\\]", call.targets[0])[-1]
+    elif found := _COMMIT.search(call.command):
+        change = found[1]
+    else:
+        return
+    title = f"{facts.title}: {change}" if facts.title else change[0].upper() + change[1:]
+    facts.title, facts.titled = one_line(title, _LENGTH), GOOD
