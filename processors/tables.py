@@ -106,6 +106,8 @@ class Tabulator:
             return _seconds(event.time), None, None, None
         if not event.time:
             return None, turn, None, None
+        if type(event) is Usage and event.aside:  # It may be written long after the response.
+            return _seconds(event.time), turn, 0, 0
         waited, self.waited = self.waited, 0
         return _seconds(event.time), turn, self._lap(event), waited
 

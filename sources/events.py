@@ -19,7 +19,7 @@ EndReason = Literal["done", "interrupted", "error"]
 ErrorCause = Literal[
     "usage-limit", "rate-limit", "overloaded", "auth", "billing", "context", "network", "other"
 ]
-ActivityKind = Literal["running", "queued", "dequeued", "closed"]
+ActivityKind = Literal["running", "queued", "dequeued", "closed", "asking", "answered"]
 
 
 UNCHANGED = "unchanged"
@@ -274,7 +274,7 @@ class Usage(Event):
     exact: bool = True
     """False if `output` was recorded before the response ended, and so is a lower bound."""
     aside: bool = False
-    """Work done for the response, such as an advisor's. It costs, but says nothing of the context."""
+    """Work beside a response, such as a summary. It costs, but says nothing of the context."""
 
 
 @dataclass(slots=True)
@@ -314,10 +314,13 @@ class Activity(Event):
     `running`: the call with this key has been let through and is at work; sent once a call.
     `queued`: the user typed something that the agent will take up; `dequeued`: none is left.
     `closed`: the user has quit the client.
+    `asking`: the client asks permission for `text`, until an `answered` with the same key. A sub-agent's
+    request is the user's to answer too, so it has no `thread`.
     """
 
     tag: ClassVar[str] = "Activity"
     kind: ActivityKind
+    text: str = ""
 
 
 _BOOKKEEPING = frozenset((TurnEnd, Usage, Cost, Rewind, Mode, Activity))

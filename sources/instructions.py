@@ -60,6 +60,8 @@ class Loading:
     """What it loads because of the touched files."""
     skipped: Sequence[Path] = ()
     """Files that look like its instructions, but that it passes over here."""
+    unrecorded: Sequence[Path] = ()
+    """Those of `at_start` that its transcript leaves out, though it names the others."""
     last_lines: Mapping[Path, int] = field(default_factory=dict)
     """For a file that it cuts short, the last line that it takes."""
     notes: Mapping[Path, str] = field(default_factory=dict)

@@ -122,7 +122,11 @@ class Library:
         by_rules = [*loading.later, *loading.at_start]
         whole = [path for path, text in session.recorded if text is not None and not _is_cut(text)]
         in_part = [path for path, _ in session.recorded if path not in whole]
-        taken = [*skill, *in_part, *([] if complete and not (joined and in_part) else by_rules)]
+        taken = [
+            *skill,
+            *in_part,
+            *(loading.unrecorded if complete and not (joined and in_part) else by_rules),
+        ]
         assumed = [path for path in taken if joined or path not in whole]
 
         def paths(chosen: Iterable[Path]) -> frozenset[str]:

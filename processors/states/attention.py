@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from debriefd.processors.base import Processor
-from debriefd.processors.states.excerpts import closing_words, subject_of
+from debriefd.processors.states.excerpts import closing_words, command_line, subject_of
 from debriefd.processors.states.standing import Need, Standing, State, Tick, Wait
 from debriefd.sources.events import (
     Activity,
@@ -74,6 +74,8 @@ class Attention(Processor):
         """When it last showed that no request for permission was open."""
         self.mode = Mode("", "", 0, None)
         self.open: dict[str, _Open] = {}
+        self.requests: dict[str, Activity] = {}
+        """For permission, where the transcript has them."""
         self.queued = False
         self.said = ""
         self.end: TurnEnd | None = None
@@ -172,6 +174,13 @@ class Attention(Processor):
             if opened and opened.need in ("shell", None):
                 self.open[activity.key] = opened._replace(need=None)
                 self._settle(activity)
+        elif activity.kind == "asking":
+            remember(self.requests, activity.key, activity, 30)
+        elif activity.kind == "answered":
+            request = self.requests.pop(activity.key, None)
+            if request and epoch(activity.time) - epoch(request.time) >= _ANSWERED:
+                self.began = activity.time
+            self.moved = activity.time
         elif activity.kind == "closed":
             self.closed = activity.time
         else:
@@ -181,6 +190,9 @@ class Attention(Processor):
         """What the transcript alone says that the session waits for."""
         if self.closed:
             return None
+        if self.requests and not self.mode.headless:
+            request = next(iter(self.requests.values()))
+            return Wait("permission", request.moment, request.time, command_line(request.text))
         if self.open:
             return self._blocked()
         if not self.end or self.end.reason == "interrupted" or self.mode.headless:

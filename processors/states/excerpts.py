@@ -20,10 +20,14 @@ def subject_of(call: Call, cwd: str) -> str:
         first, *others = _lines(call.detail or call.text)
         return _cut(first) + (f" (and {len(others)} more)" if others else "")
     if call.shell:
-        command, is_cut, _ = call.text.partition("<<")
-        return _cut(f"{command}<< …" if is_cut else command)
+        return command_line(call.text)
     target = relative(call.targets[0], cwd) if call.targets else call.text
     return _cut(f"{call.tool} {target if len(target) <= _PATH else f'…{target[-_PATH:]}'}")
+
+
+def command_line(command: str) -> str:
+    start, is_cut, _ = command.partition("<<")
+    return _cut(f"{start}<< …" if is_cut else start)
 
 
 def closing_words(reply: str) -> str:

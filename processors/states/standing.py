@@ -5,7 +5,7 @@ from typing import Literal
 
 State = Literal["working", "waiting", "stopped", "finished"]
 Need = Literal["question", "plan", "permission", "file", "shell", "limit", "error", "reply"]
-"""`file` and `shell` are calls with no result, which may only be slow. `permission` is known from a hook."""
+"""`file` and `shell` are calls with no result, which may only be slow. `permission` is known for sure."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,6 +18,8 @@ def waits_of(events: Iterable[Event]) -> list[float]:
     for event in events:
         is_reply = isinstance(event, UserMessage | Result) or (type(event) is Notice and event.kind != "wake")
         wait = attention.wait() if is_reply and (attention.end or _is_slow(attention, event)) else None
+        if attention.requests:
+            wait = attention.wait()
         attention.on_event(event)
         if wait and wait != attention.wait() and wait.need != "shell":
             seconds = epoch(event.time) - epoch(wait.since)

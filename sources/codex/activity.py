@@ -6,12 +6,12 @@ from urllib.parse import unquote
 
 from debriefd.sources.base import Reading
 from debriefd.sources.codex import commands, outputs, prompts, tools
-from debriefd.sources.codex.agents import At
 from debriefd.sources.codex.calls import MOST_OPEN, Calls, describe
 from debriefd.sources.codex.codemode import Scripts
 from debriefd.sources.codex.outputs import Output
 from debriefd.sources.events import Outcome
 from debriefd.sources.jsonl import Record
+from debriefd.sources.records import At
 from debriefd.sources.rows import remember
 from debriefd.sources.text import digest, label, mapping, string
 

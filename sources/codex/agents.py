@@ -3,17 +3,11 @@
 from debriefd.sources.base import Reading
 from debriefd.sources.events import AgentReport, Result
 from debriefd.sources.jsonl import Record
-from debriefd.sources.text import PROSE, UNCUT, clip_prose, digest, label, mapping, string
+from debriefd.sources.records import At, prose
+from debriefd.sources.text import digest, label, mapping, string
 
 _AGENTS = "source.agents"
 """By a sub-agent's id or task path: its call's key, its id, and the digest of its last report."""
-
-At = tuple[str, int, int]
-"""A record's time, line and offset."""
-
-
-def prose(text: str, reading: Reading) -> str:
-    return clip_prose(text, UNCUT if reading.full else PROSE)
 
 
 def spawned(launch: Result, child: str, reply: Record, reading: Reading) -> None:

@@ -7,9 +7,9 @@ from zlib import crc32
 from debriefd.sources import shell
 from debriefd.sources.base import Reading
 from debriefd.sources.codex import agents, prompts, tools
-from debriefd.sources.codex.agents import At, prose
 from debriefd.sources.codex.outputs import Output, job_of
 from debriefd.sources.events import Activity, Call, Outcome, Result, UserMessage
+from debriefd.sources.records import At, prose
 from debriefd.sources.rows import remember
 from debriefd.sources.text import UNCUT, VALUE, clip, label, string
 from debriefd.sources.tools import result

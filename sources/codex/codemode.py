@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from debriefd.sources.base import Reading
 from debriefd.sources.codex import outputs, tools
-from debriefd.sources.codex.agents import At
 from debriefd.sources.codex.calls import MOST_OPEN, Calls, Open, describe
 from debriefd.sources.codex.outputs import Output
 from debriefd.sources.codex.script import COMPUTED, invocations, plain
 from debriefd.sources.events import Call
+from debriefd.sources.records import At
 from debriefd.sources.rows import remember
 from debriefd.sources.text import digest
 

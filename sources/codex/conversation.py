@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from debriefd.sources.base import Reading
 from debriefd.sources.codex import prompts
-from debriefd.sources.codex.agents import At, prose
 from debriefd.sources.codex.endings import Endings, KeyOf
 from debriefd.sources.events import Brief, Notice, Rewind, Skill, Turn, UserMessage
+from debriefd.sources.records import At, prose
 from debriefd.sources.text import VALUE, clip, digest
 
 _REWINDABLE = 50

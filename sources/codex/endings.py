@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from debriefd.sources.api_errors import error_cause
 from debriefd.sources.base import Reading
-from debriefd.sources.codex.agents import At
 from debriefd.sources.codex.tools import object_in
 from debriefd.sources.events import ApiError, EndReason, Notice, TurnEnd
 from debriefd.sources.jsonl import Record
+from debriefd.sources.records import At
 from debriefd.sources.text import VALUE, clip, count, epoch, iso_time, mapping, string
 
 ENDS = frozenset({"task_complete", "turn_complete", "turn_aborted"})

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from debriefd.sources.base import Reading, add
 from debriefd.sources.codex import agents, prompts
 from debriefd.sources.codex.activity import CALLS, OUTPUTS, SIDE_RECORDS, ToolUse
-from debriefd.sources.codex.agents import At, prose
 from debriefd.sources.codex.conversation import Conversation
 from debriefd.sources.codex.endings import ENDS, ERRORS
 from debriefd.sources.codex.header import Header, ends_the_copy, header_of, is_replayed
@@ -24,6 +23,7 @@ from debriefd.sources.events import (
     Usage,
 )
 from debriefd.sources.jsonl import Record
+from debriefd.sources.records import At, prose
 from debriefd.sources.text import count, digest, event_time, label, mapping, string
 
 # Second copies of what is read elsewhere, and records that say nothing about the agent's work.

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from debriefd.sources.base import Reading
-from debriefd.sources.codex.agents import At
 from debriefd.sources.codex.endings import KeyOf
 from debriefd.sources.codex.tools import SCRIPT, SHELLS
 from debriefd.sources.events import Instructions, Mode
 from debriefd.sources.jsonl import Record
+from debriefd.sources.records import At
 from debriefd.sources.text import UNCUT, clip, label
 from debriefd.sources.tools import absolute
 
