@@ -26,7 +26,8 @@ def file() -> Path:
 
 def with_hooks(text: str, command: Sequence[str]) -> Installed:
     note = "Codex runs them only once you approve them: it asks at its next start, or type /hooks."
-    return Installed(with_handlers(text, command, _TIMEOUTS), note)
+    # It cannot read a file that has a BOM.
+    return Installed(with_handlers(text.removeprefix("\ufeff"), command, _TIMEOUTS), note)
 
 
 def without_hooks(text: str) -> Installed:

@@ -1,6 +1,7 @@
 """`debriefd hooks`, on settings as people keep them."""
 
 import json
+import subprocess
 
 import pytest
 from hypothesis import given
@@ -150,6 +151,43 @@ def test_only_what_an_older_plugin_lacks_is_added(settings, home):
         settings.write_text(json.dumps({"enabledPlugins": {"debriefd@debriefd": enabled}}))
         run("hooks", "install", "--yes")
         assert set(EVENTS) - set(commands(settings)) == left_out
+
+
+def test_codexs_file_loses_the_bom_that_codex_cannot_read(home):
+    (home / ".codex").mkdir()
+    (home / ".codex/hooks.json").write_text("\ufeff{}")
+    run("hooks", "install", "--agent", "codex", "--yes")
+    assert "SessionEnd" in json.loads((home / ".codex/hooks.json").read_text())["hooks"]
+
+
+def test_opencodes_plugin_comes_and_goes_but_a_strangers_file_stays(home):
+    plugin = home / ".config/opencode/plugins/debriefd.js"
+    plugin.parent.parent.mkdir(parents=True)
+    run("hooks", "install", "--agent", "opencode", "--yes")
+    assert "OpenCode: hooks installed" in run("hooks", "status").stdout
+    run("hooks", "uninstall", "--yes")
+    assert not plugin.exists()
+    plugin.write_text("export default {}")
+    for verb in ("install", "uninstall"):
+        assert "debriefd did not write it" in run("hooks", verb, "--yes", ok=False).stderr
+    assert plugin.read_text() == "export default {}"
+
+
+def test_the_hook_finds_a_moved_config_without_the_shells_variables(settings, home, monkeypatch):
+    (home / "my config.toml").write_text('[paths]\ndata = "~/data"')
+    (home / "data/signals").mkdir(parents=True)
+    monkeypatch.setenv("DEBRIEFD_CONFIG", str(home / "my config.toml"))
+    run("hooks", "install", "--yes")
+    [command] = commands(settings)["SessionEnd"]
+    request = b'{"session_id": "s", "hook_event_name": "SessionEnd"}'
+    subprocess.run(
+        command, shell=True, input=request, env={"HOME": str(home), "PATH": "/nowhere"}, check=True
+    )
+    assert (home / "data/signals/claude.s.closed").exists()
+
+
+def test_doctor_says_how_they_stand(settings):
+    assert "Claude Code: hooks not installed" in run("doctor", ok=False).stdout
 
 
 VALUES = st.recursive(

@@ -89,3 +89,11 @@ def test_the_hooks_advice_reaches_the_model_once(home, command):
     notice, last = stuck_session(Claude(home), command, command, options=options)
     assert last.text.count("hook additional context") == 1
     assert notice["id"] in last.text.partition("hook additional context")[2]
+
+
+def test_the_advice_reaches_codexs_model_once(home):
+    client = Codex(home)
+    client.run(ScriptedModel(), "debriefd", "hooks", "install", "--yes")
+    options = ["--dangerously-bypass-hook-trust"]
+    notice, last = stuck_session(client, "git status", "git status", options=options)
+    assert last.text.count(f"- {notice['id']}: ") == 1

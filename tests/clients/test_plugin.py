@@ -52,6 +52,14 @@ def test_the_hook_is_silent_without_a_daemon(claude, server, installed):
     ]
 
 
+def test_hooks_install_adds_nothing_to_what_the_plugin_brings(claude, server):
+    settings = claude.home / ".claude/settings.json"
+    before = settings.read_text()
+    assert "debriefd@debriefd brings them" in claude.run(server, "debriefd", "hooks", "install", "--yes")
+    assert "claude plugin uninstall" in claude.run(server, "debriefd", "hooks", "uninstall", "--yes")
+    assert settings.read_text() == before
+
+
 def test_the_report_command_reports_on_the_session_that_it_is_typed_in(claude, server):
     server.replies = [*[claude.shell("sh check.sh")] * 3, "It still fails."]
     stuck = json.loads(claude.run(server, *claude.session("Fix the cart"), "--output-format=json"))
