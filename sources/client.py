@@ -49,10 +49,10 @@ class Client(ABC):
     def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
         """Where the skill or command `plugin:name` may be, the likeliest first. `roots` are projects."""
 
-    def open_sessions(self) -> dict[str, float]:
+    def open_sessions(self) -> dict[str, bool]:
         """The sessions that it has open on this machine, if it keeps a sign of them.
 
-        Each has the time since which it has asked its user nothing, or 0. Raises `OSError` or `ValueError`.
+        Each has whether it is known to ask its user nothing. Raises `OSError` or `ValueError`.
         """
         return {}
 

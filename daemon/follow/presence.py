@@ -10,13 +10,16 @@ from pathlib import Path
 from debriefd.daemon.storage import signals
 from debriefd.sources.registry import AGENTS, client_for
 
+_SHOWN = 1.5
+"""Seconds within which a client shows the request that its hook has reported."""
+
 
 class Presence:
     def __init__(self, data: Path) -> None:
         self._data = data
-        self._open: dict[str, dict[str, float]] = {agent: {} for agent in AGENTS}
+        self._open: dict[str, dict[str, bool]] = {agent: {} for agent in AGENTS}
 
-    def look(self) -> None:
+    def look(self, now: float) -> None:
         """Leave the signals that a hook would."""
         for agent, before in self._open.items():
             with suppress(OSError, ValueError):  # Caught while it was being written: look again later.
@@ -26,8 +29,8 @@ class Presence:
                     signals.clear(self._data, agent, session, "asked")
                 for session in present.keys() - before.keys():
                     signals.clear(self._data, agent, session, "closed")
-                for session, free_since in present.items():
+                for session, is_free in present.items():
                     # No hook tells of a refusal, nor of an approval until the call has ended.
-                    if 0 < signals.read(self._data, agent, session, "asked").time < free_since:
+                    if is_free and 0 < signals.read(self._data, agent, session, "asked").time < now - _SHOWN:
                         signals.clear(self._data, agent, session, "asked")
                 self._open[agent] = present

@@ -55,7 +55,7 @@ class Waits:
         now = self._notifier.clock()
         if abs(now - self._looked) >= _LOOK or self.deadlines.next <= now:
             self._looked = now
-            self._presence.look()
+            self._presence.look(now)
         while session := self._unknown.pop(now):
             yield session
         with suppress(OSError):

@@ -30,7 +30,7 @@ class ClaudeClient(Client):
 
         return loading(config_folder(), place, files)
 
-    def open_sessions(self) -> dict[str, float]:
+    def open_sessions(self) -> dict[str, bool]:
         from debriefd.sources.claude.running import open_sessions
 
         return open_sessions(config_folder())

@@ -5,18 +5,19 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from debriefd.sources.text import count, mapping, string
+from debriefd.sources.text import mapping, string
 
 
-def open_sessions(folder: Path) -> dict[str, float]:
-    found: dict[str, float] = {}
+def open_sessions(folder: Path) -> dict[str, bool]:
+    found: dict[str, bool] = {}
     for file in (folder / "sessions").glob("*.json"):
         with suppress(OSError):
             if file.stem.isdecimal() and (started := _start_of(file.stem)) is not None:
                 record = mapping(json.loads(file.read_bytes()))
                 if started in ("", record.get("procStart")) and (session := string(record.get("sessionId"))):
-                    is_free = record.get("status") in ("busy", "idle")
-                    found[session] = count(record.get("statusUpdatedAt")) / 1000 if is_free else 0
+                    # An editor or an app shows dialogs of its own, which the status may not tell of.
+                    is_free = record.get("entrypoint") == "cli" and record.get("status") in ("busy", "idle")
+                    found[session] = is_free and found.get(session, True)
     return found
 
 

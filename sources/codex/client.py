@@ -19,7 +19,7 @@ class CodexClient(Client):
 
         return loading(config_folder(), place, files)
 
-    def open_sessions(self) -> dict[str, float]:
+    def open_sessions(self) -> dict[str, bool]:
         from debriefd.sources.codex.running import open_sessions
 
         return open_sessions(config_folder())

@@ -8,13 +8,13 @@ from pathlib import Path
 _LOCKS = Path("/proc/locks")
 
 
-def open_sessions(folder: Path) -> dict[str, float]:
+def open_sessions(folder: Path) -> dict[str, bool]:
     """Where the system lists no locks, only a file's removal shows its session's end."""
     files = {file.stem: file.stat() for file in (folder / "thread-writer-locks").glob("[!.]*.lock")}
     if not (files and _LOCKS.exists()):
-        return dict.fromkeys(files, 0)
+        return dict.fromkeys(files, False)
     holders = _holders(frozenset((session, each.st_ino, each.st_ctime) for session, each in files.items()))
-    return {session: 0 for session, pid in holders.items() if os.path.exists(f"/proc/{pid}")}
+    return {session: False for session, pid in holders.items() if os.path.exists(f"/proc/{pid}")}
 
 
 @lru_cache(maxsize=1)

@@ -193,24 +193,24 @@ def process_file(home, **fields):
 )
 def test_a_session_is_closed_only_if_it_was_open_here_and_is_not_now(data, home, first, then, closed):
     presence, file = Presence(data), process_file(home, **first)
-    presence.look()
+    presence.look(time.time())
     then(file)
-    presence.look()
+    presence.look(time.time())
     assert ("closed" in kinds(data)) == closed
     process_file(home)
-    presence.look()
+    presence.look(time.time())
     assert not signals.read(data, "claude", SESSION, "closed").time
 
 
 @on_linux
 @pytest.mark.parametrize(
-    ("status", "later", "ends"), [("busy", 1, True), ("busy", -1, False), ("waiting", 1, False)]
+    ("status", "entrypoint", "told"),
+    [("busy", "cli", 0), ("waiting", "cli", 1), ("busy", "claude-vscode", 1)],
 )
-def test_a_request_ends_when_the_client_says_that_it_no_longer_waits(data, home, status, later, ends):
-    fire(data, "PermissionRequest", **PUSH, **CHILD)
-    process_file(home, status=status, statusUpdatedAt=int((asked(data).time + later) * 1000))
-    Presence(data).look()
-    assert ("asked" not in kinds(data)) == ends
+def test_a_request_that_another_hook_has_granted_is_not_told(daemon, home, status, entrypoint, told):
+    open_call(begin(daemon), "Bash", command="git push").write(home)
+    process_file(home, status=status, entrypoint=entrypoint)
+    assert len(asks(daemon, **PUSH).alerts) == told
 
 
 @on_linux
@@ -221,7 +221,7 @@ def test_a_codex_session_is_closed_when_its_locks_holder_is_gone(data, home):
     holder = ["flock", "--no-fork", locks / "here.lock", "sh", "-c", "echo held; read line"]
     with subprocess.Popen(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
-        presence.look()
+        presence.look(time.time())
         assert kinds(data) == set()
-    presence.look()
+    presence.look(time.time())
     assert [(each.session, each.kind) for each in signals.listing(data)] == [("here", "closed")]
