@@ -1,4 +1,4 @@
-"""Lays out the reflection report's charts. Sizes are shares of the whole, so a chart fits any width."""
+"""Lays out the pages' charts. Sizes are shares of the whole, so a chart fits any width."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -29,6 +29,14 @@ class OverTime:
     """The even number at the top of the scale."""
 
 
+@dataclass(frozen=True, slots=True)
+class Period:
+    unit: Unit
+    label: str
+    first: date
+    last: date
+
+
 def by_name(items: Iterable[tuple[str, bool]], *, others: bool = True) -> list[Bar]:
     """The commonest names, then the others together. Each item is a name, and whether it is marked."""
     items = list(items)
@@ -42,23 +50,34 @@ def by_name(items: Iterable[tuple[str, bool]], *, others: bool = True) -> list[B
 
 
 def over_time(items: Iterable[tuple[date, bool]]) -> OverTime | None:
-    """A column for each day, week, month or year: the finest of them that fits."""
     items = list(items)
     if not items:
         return None
     last = max(day for day, _ in items)
     first = min(last - timedelta(days=_FEWEST_DAYS - 1), *(day for day, _ in items))
-    fits = (last - first).days / _MOST_COLUMNS
-    unit: Unit = "day" if fits < 1 else "week" if fits < 7 else "month" if fits < 30 else "year"
+    spans = periods(first, last)
+    unit = spans[0].unit
     counts = Counter(_start(day, unit) for day, _ in items)
     marked = Counter(_start(day, unit) for day, is_marked in items if is_marked)
-    starts = dict.fromkeys(_start(first + timedelta(days=n), unit) for n in range((last - first).days + 1))
     columns = [
-        Bar(_label(start, unit, first.year != last.year), counts[start], marked[start]) for start in starts
+        Bar(each.label, counts[start], marked[start])
+        for each in spans
+        for start in [_start(each.first, unit)]
     ]
     tallest = max(counts.values())
     step = 2 if tallest <= 10 else 10 if tallest <= 100 else 100
     return OverTime(unit, columns, -(-tallest // step) * step)
+
+
+def periods(first: date, last: date) -> list[Period]:
+    """These days as days, weeks, months or years: the finest of them that fits a chart."""
+    fits = (last - first).days / _MOST_COLUMNS
+    unit: Unit = "day" if fits < 1 else "week" if fits < 7 else "month" if fits < 30 else "year"
+    days: dict[date, list[date]] = {}
+    for day in (first + timedelta(days=n) for n in range((last - first).days + 1)):
+        days.setdefault(_start(day, unit), []).append(day)
+    with_year = first.year != last.year
+    return [Period(unit, _label(start, unit, with_year), own[0], own[-1]) for start, own in days.items()]
 
 
 def _start(day: date, unit: Unit) -> date:

@@ -9,18 +9,20 @@ from debriefd.outputs.controls import without_controls
 from debriefd.outputs.phrasing import clock, day, plural
 from debriefd.sources.text import one_line
 
+TEMPLATES = Path(__file__).with_name("templates")
+
 
 @cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+def environment() -> Environment:
+    made = Environment(
+        loader=FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {
+    made.filters |= {
         "clock": clock,
         "day": day,
         "line": one_line,
@@ -28,8 +30,8 @@ def _environment() -> Environment:
         "percent": lambda share: f"{share * 100:.2f}%",
         "plural": plural,
     }
-    return environment
+    return made
 
 
 def render_page(template: str, **values: object) -> str:
-    return without_controls(_environment().get_template(template).render(values))
+    return without_controls(environment().get_template(template).render(values))

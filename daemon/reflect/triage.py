@@ -25,11 +25,13 @@ ANSWERS = "triage"
 """By entry's key: the `answer`, `at` what time, and to which `finding`. One taken out is "removed"."""
 
 
-def latest_report(config: Config, ledger: Ledger) -> tuple[Latest, list[Fault]]:
+def latest_report(
+    config: Config, ledger: Ledger, notebook: Notebook | None = None
+) -> tuple[Latest, list[Fault]]:
     """It reads no transcript: the faults come from the notes that the last reflection took."""
     removed = {key for key, note in ledger.all(ANSWERS).items() if note["answer"] == "removed"}
     entries = [entry for entry in read_entries(config, ledger) if entry.open or entry.key not in removed]
-    latest, sessions = load_latest(config, entries), Notebook(config).sessions(ledger)
+    latest, sessions = load_latest(config, entries), (notebook or Notebook(config)).sessions(ledger)
     return replace(latest, topics=in_context(latest.topics, sessions)), find_faults(config, ledger, sessions)
 
 

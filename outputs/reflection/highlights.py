@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from debriefd.outputs.phrasing import plural
 from debriefd.outputs.reflection.faults import Fault
-from debriefd.outputs.reflection.text import advice, from_home, place
+from debriefd.outputs.reflection.text import advice, from_home, place, stories_of
 from debriefd.outputs.reflection.topics import Topic
 from debriefd.sources.text import one_line
 
@@ -25,6 +25,16 @@ def to_fix(topics: Sequence[Topic], faults: Sequence[Fault]) -> list[Topic | Fau
 
 def unanswered(topics: Sequence[Topic], faults: Sequence[Fault]) -> list[Topic | Fault]:
     return [*to_fix(topics, faults), *(topic for topic in topics if topic.awaits_answer and topic.mended)]
+
+
+def answered(topics: Sequence[Topic], faults: Sequence[Fault]) -> list[Topic | Fault]:
+    found: list[Topic | Fault] = [topic for topic in topics if topic.verdict == "tracked" and topic.answered]
+    return found + [fault for fault in faults if not fault.awaits_answer]
+
+
+def is_followed(topic: Topic | Fault) -> bool:
+    """It was answered as fixed or with a story, and not set aside."""
+    return bool(topic.fixed or stories_of(topic))
 
 
 def highlights(topics: Sequence[Topic], faults: Sequence[Fault], most: int = 3) -> list[str]:

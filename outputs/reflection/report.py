@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -11,8 +12,9 @@ from debriefd.outputs.phrasing import day, local, plural
 from debriefd.outputs.reflection import text as reflection_text
 from debriefd.outputs.reflection.excerpts import fence
 from debriefd.outputs.reflection.faults import Fault
-from debriefd.outputs.reflection.highlights import to_fix
+from debriefd.outputs.reflection.highlights import answered, is_followed, to_fix
 from debriefd.outputs.reflection.topics import Topic
+from debriefd.processors.faults.notes import SessionNotes
 from debriefd.sources.text import epoch
 
 _LEADING = 3
@@ -49,8 +51,7 @@ def render_reflection(
     causes = to_fix(topics, faults)
     causeless = [topic for topic in topics if topic.verdict == "none"]
     reported = [topic for topic in topics if topic.verdict == "tracked"]
-    answered: list[Topic | Fault] = [topic for topic in reported if topic.answered]
-    answered += [fault for fault in faults if not fault.awaits_answer]
+    done = answered(topics, faults)
     singles: dict[str, list[Topic]] = {}
     for topic in causeless:
         if len(topic.entries) == 1:
@@ -62,7 +63,7 @@ def render_reflection(
         now=now.isoformat(),
         headline=reflection_text.headline(topics, faults),
         fence=fence,
-        links=links or {},
+        turn_address=partial(_turn_address, links or {}),
         extent=_extent(real),
         leading=causes[:_LEADING],
         further=causes[_LEADING:],
@@ -71,8 +72,8 @@ def render_reflection(
         by_context=by_name((entry.context, caused) for entry, caused in entries),
         by_trigger=by_name((entry.trigger, caused) for entry, caused in entries),
         patterns=patterns,
-        watched=[topic for topic in answered if _is_followed(topic)],
-        filed=[topic for topic in answered if not _is_followed(topic)],
+        watched=[topic for topic in done if is_followed(topic)],
+        filed=[topic for topic in done if not is_followed(topic)],
         earlier=[topic for topic in reported if not topic.answered],
         repeated=[topic for topic in causeless if len(topic.entries) > 1],
         singles=sorted(singles.items(), key=lambda item: -len(item[1])),
@@ -82,8 +83,9 @@ def render_reflection(
     )
 
 
-def _is_followed(topic: Topic | Fault) -> bool:
-    return bool(topic.fixed or reflection_text.stories_of(topic))
+def _turn_address(links: Mapping[str, str], session: SessionNotes, turn: int) -> str:
+    page = links.get(session.mark, "")
+    return f"{page}#turn-{turn}" if page and turn else page
 
 
 def _extent(topics: Sequence[Topic]) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from debriefd.outputs.charts import by_name
 from debriefd.outputs.overview.wording import money, name_of, verdict
@@ -42,6 +43,11 @@ class Row:
 
 
 def render_session_page(session: Session, figures: Figures) -> str:
+    return render_page("session.html", **parts_of(session, figures), href="#{}".format)
+
+
+def parts_of(session: Session, figures: Figures) -> dict[str, Any]:
+    """What session_parts.html needs, but for `href`, which gives an anchor's address."""
     main = session.main
     rows = _rows(session)
     turns = {row.number: row for row in rows if row.kind == "turn"}
@@ -52,33 +58,33 @@ def render_session_page(session: Session, figures: Figures) -> str:
     agent = main.identity.agent
     folder = main.identity.cwd or main.facts.cwd
     trouble = trouble_of(session)
-    return render_page(
-        "session.html",
-        trouble=trouble,
-        verdict=verdict(trouble),
-        figures=figures,
-        cost=money(figures.spend),
-        cost_note=cost_in_words(session, figures),
-        errors=[(name_of(error.type).capitalize(), error, turn) for error, turn in proven_errors(session)],
-        session=session,
-        agent=source_for(agent).title if agent in AGENTS else agent,
-        counts=counts_of(session),
-        length=duration(epoch(main.tally.last) - epoch(main.tally.first)),
-        rows=rows,
-        findings=[
+    return {
+        "name": one_line(main.facts.title or f"Session {main.identity.id[:8]}", 110),
+        "trouble": trouble,
+        "verdict": verdict(trouble),
+        "figures": figures,
+        "cost": money(figures.spend),
+        "cost_note": cost_in_words(session, figures),
+        "errors": [(name_of(error.type).capitalize(), error, turn) for error, turn in proven_errors(session)],
+        "session": session,
+        "agent": source_for(agent).title if agent in AGENTS else agent,
+        "counts": counts_of(session),
+        "length": duration(epoch(main.tally.last) - epoch(main.tally.first)),
+        "rows": rows,
+        "findings": [
             (finding, _name(finding), _runs(finding, turns)) for finding in session.conclusions.findings
         ],
-        corrections=[row for row in rows if row.correction],
-        axis=axis,
-        strip=_strip(session, axis, rows, turns) if axis else None,
-        tools=by_name((call.tool, _failed(result)) for _, call, result in calls),
-        files=[replace(bar, label=_short(bar.label, folder, 56)) for bar in files],
-        asked=lambda call: _asked(call, folder),
-        duration=duration,
-        skipped=skipped(session),
-        clean=CLEAN,
-        gone=GONE,
-    )
+        "corrections": [row for row in rows if row.correction],
+        "axis": axis,
+        "strip": _strip(session, axis, rows, turns) if axis else None,
+        "tools": by_name((call.tool, _failed(result)) for _, call, result in calls),
+        "files": [replace(bar, label=_short(bar.label, folder, 56)) for bar in files],
+        "asked": lambda call: _asked(call, folder),
+        "duration": duration,
+        "skipped": skipped(session),
+        "clean": CLEAN,
+        "gone": GONE,
+    }
 
 
 def _rows(session: Session) -> list[Row]:
@@ -95,7 +101,7 @@ def _rows(session: Session) -> list[Row]:
             if type(event) is Call:
                 turns[event.turn].calls.append((event, results[event.key]))
             elif type(event) is Reply:
-                turns[event.turn].text = turns[event.turn].text or event.text
+                turns[event.turn].text = f"{turns[event.turn].text}\n\n{event.text}".lstrip()
         elif type(event) is UserMessage:
             seen["user"] += 1
             correction = corrections.pop(event.moment, None)
