@@ -12,7 +12,7 @@ from debriefd.daemon.locks import Busy
 from debriefd.daemon.reflect.catchup import CAUGHT_UP
 from debriefd.daemon.reflect.notes import Notebook
 from debriefd.daemon.sessions import listing, loading, lookup
-from debriefd.daemon.storage import retention
+from debriefd.daemon.storage import retention, signals
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.daemon.storage.records import StreamRow
 from debriefd.daemon.storage.store import StoreReader
@@ -58,6 +58,8 @@ def forget(config: Config, agent: str, session: str) -> bool:
             files = SessionFiles(config).take(agent, session)
             retention.remove_outside_store(config, session, files)
             return True
+        signals.wake(config.data_dir)
+        time.sleep(0.05)
     return False
 
 

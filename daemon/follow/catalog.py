@@ -72,6 +72,10 @@ class Catalog:
     def size(self) -> int:
         return len(self._stamps)
 
+    @property
+    def is_polling(self) -> bool:
+        return bool(self._recent)
+
     def sweep(self) -> None:
         """Look at everything. File events are only hints, so this is what nothing escapes."""
         faulty, self._faulty = self._faulty, set()

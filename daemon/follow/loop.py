@@ -1,7 +1,8 @@
-"""The resident loop: it wakes on a file event, a worker's answer, a deadline or each second."""
+"""The resident loop: it wakes on a file event, a worker's answer, a deadline or its next tick."""
 
 import asyncio
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC
@@ -20,12 +21,16 @@ from debriefd.daemon.follow.watcher import Watcher
 from debriefd.daemon.logs import LogFile, logger
 from debriefd.daemon.storage import retention, signals
 
-_TICK = 1.0
+_TICK, _QUIET_TICK = 1.0, 8.0
+_QUIET_AFTER = 60
+"""Seconds with no transcript to poll and no work, after which the loop ticks less often."""
 _SWEEP, _LARGE_SWEEP, _BLIND_SWEEP = 30, 90, 5
+# macOS gives no event for a file that is held open, so there a sweep is how a resumed session is found.
+_QUIET_SWEEP = _LARGE_SWEEP if sys.platform == "darwin" else 600
 _LARGE = 1000
 """With more transcripts than this, sweeps are most of what an idle daemon costs."""
 _JUMP = 30
-"""The loop turns each second, so a longer step of the wall clock is a sleep, or the clock being set."""
+"""The loop turns at every tick, so a longer step of the wall clock is a sleep, or the clock being set."""
 _LINGER = 5
 """Seconds that workers outlive their last job."""
 
@@ -46,6 +51,11 @@ class ResidentLoop:
         self._chores: list[Callable[[Scheduler], object]] = []
         self._nightly, self._systemd, self._upgrades = NightlyRun(), SdNotify(), UpgradeWatch()
         self._ticked = self._swept = self._worked = float("-inf")
+        self._stirred = daemon.clock()
+
+    @property
+    def is_quiet(self) -> bool:
+        return self.daemon.clock() - self._stirred > _QUIET_AFTER
 
     def stop(self) -> None:
         self._stopping = True
@@ -112,6 +122,7 @@ class ResidentLoop:
         if self._wall < before - _JUMP:
             # Every deadline and timer is now too far ahead. A new scheduler sets its own.
             self.daemon.close()
+            self._stirred = self._wall
             for job in self._timers.get_jobs():
                 job.reschedule("interval", seconds=job.trigger.interval_length)
         elif self._wall > before + _JUMP:
@@ -133,7 +144,11 @@ class ResidentLoop:
             watcher.refresh(now)
             scheduler.obey_ledger()
         hints, lost = watcher.take()
-        interval = _LARGE_SWEEP if scheduler.catalog.size > _LARGE else _SWEEP
+        if scheduler.catalog.is_polling or scheduler.busy or watcher.blind or self._nightly.worker:
+            self._stirred = scheduler.clock()
+        interval = (
+            _SWEEP if scheduler.catalog.size <= _LARGE else _QUIET_SWEEP if self.is_quiet else _LARGE_SWEEP
+        )
         if lost or now - self._swept >= (_BLIND_SWEEP if watcher.blind else interval):
             self._swept = now
             scheduler.catalog.sweep()
@@ -153,7 +168,8 @@ class ResidentLoop:
 
     async def _rest(self, loop: asyncio.AbstractEventLoop) -> None:
         scheduler = self.daemon.scheduler
-        seconds = min(_TICK, self._systemd.interval or _TICK, scheduler.wait() if scheduler else _TICK)
+        tick = _QUIET_TICK if self.is_quiet else _TICK
+        seconds = min(tick, self._systemd.interval or tick, scheduler.wait() if scheduler else _TICK)
         descriptors = [channel.fileno() for channel in self.daemon.pool.channels()]
         for descriptor in descriptors:
             loop.add_reader(descriptor, self._wake.set)

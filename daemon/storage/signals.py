@@ -74,3 +74,11 @@ def prune(data: Path, now: float) -> None:
         with suppress(OSError):
             if abs(now - path.stat().st_mtime) > _KEPT:
                 path.unlink()
+
+
+def wake(data: Path) -> None:
+    """Have a daemon that is resting look around now."""
+    with suppress(OSError):
+        path = folder(data) / f".{os.getpid()}"
+        path.touch(0o600)
+        path.unlink()

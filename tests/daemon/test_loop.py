@@ -121,3 +121,13 @@ async def test_a_jump_of_the_clock_is_taken_for_a_sleep(daemon, home, start):
         daemon.clock.now += 25
         await running.until(lambda: running.loop._wall == daemon.clock.now and not scheduler.busy)
     assert daemon.alerts == ["D-WAIT-01"]
+
+
+async def test_the_loop_rests_while_no_session_is_active(daemon, home, start):
+    running = await start()
+    assert not running.loop.is_quiet
+    daemon.clock.now += 61
+    await running.until(lambda: running.loop._wall == daemon.clock.now)
+    assert running.loop.is_quiet
+    daemon.touch(daemon.session().user("Hi").write(home))
+    await running.until(lambda: not running.loop.is_quiet)
