@@ -23,6 +23,7 @@ _PACKAGES = {
     "claude": "Claude",
     "codex": "Codex",
     "opencode": "OpenCode",
+    "copilot": "Copilot",
 }
 AGENTS = tuple(_PACKAGES)
 

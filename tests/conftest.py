@@ -21,6 +21,7 @@ CORPUS = Path(os.environ.get("DEBRIEFD_CORPUS") or Path(__file__).parents[2] / "
 OUTSIDE = (
     "CLAUDE",
     "CODEX_",
+    "COPILOT_",
     "OPENCODE_",
     "XDG_",
     "DEBRIEFD_",

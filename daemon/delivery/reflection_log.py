@@ -33,7 +33,7 @@ CLAIMED = "log-entry"
 ORIGIN = "log-origin"
 """By session id: its `agent`, its project's `root`, and perhaps the `cwd` that it began in."""
 PLACE = "log-place"
-"""By a digest of a session and a position in it: the key of the entry that was last logged for it."""
+"""By a digest of a session and a turn of it: the key of the entry that was last logged for it."""
 
 _DAY = 86400
 _EDITED = 0.75
@@ -70,7 +70,7 @@ def append_corrections(config: Config, ledger: Ledger, items: Sequence[LogItem])
             line = _line(same[0])
             entry = parse_line(line)
             assert entry is not None
-            place = digest(f"{same[0].session} {same[0].correction.line}")
+            place = digest(f"{same[0].session} {same[0].correction.turn}")
             witness = witnesses.take(entry, [item.session for item in same]) or witnesses.replaced(
                 entry, place
             )

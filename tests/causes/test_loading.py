@@ -53,6 +53,16 @@ def traced(shop, agent="claude", files=(), **more):
             "ignored",
         ),
         ("codex", {"AGENTS.md": RULE, ".codex/config.toml": "= broken"}, "ignored"),
+        ("copilot", {"GEMINI.md": RULE, "AGENTS.md": "Hi"}, "ignored"),
+        ("copilot", {"r.md": RULE, "CLAUDE.md": "@r.md"}, "ignored"),
+        ("copilot", {"CLAUDE.local.md": RULE}, "unloaded"),
+        ("copilot", {".claude/rules/tools.md": RULE}, "ignored"),
+        ("copilot", {".github/instructions/a.instructions.md": f"---\napplyTo: **\n---\n{RULE}"}, "ignored"),
+        (
+            "copilot",
+            {".github/instructions/a.instructions.md": f"---\napplyTo: *.py\n---\n{RULE}"},
+            "unloaded",
+        ),
         ("opencode", {"AGENTS.override.md": RULE}, "unloaded"),
         (
             "opencode",
@@ -115,6 +125,8 @@ def test_a_linked_file_imports_from_beside_its_target(shop, home):
         ("claude", ["AGENTS.override.md"], "CLAUDE.md"),
         ("codex", ["AGENTS.md", "AGENTS.override.md"], "AGENTS.override.md"),
         ("opencode", ["AGENTS.override.md", "CLAUDE.md"], "AGENTS.md"),
+        ("copilot", [], "AGENTS.md"),
+        ("copilot", [".github/copilot-instructions.md", "AGENTS.md"], ".github/copilot-instructions.md"),
     ],
 )
 def test_a_new_rule_goes_where_it_is_read_and_switches_nothing_off(shop, agent, present, proposed):

@@ -13,34 +13,8 @@ from debriefd.daemon.config import Config
 from debriefd.daemon.sessions.lookup import load_session
 from support.cli import run, write_config
 from support.daemon import Stepped
+from support.damage import ODD, SECRET, deepened, places, plant
 from support.stories import story
-
-SECRET = "sk-ant-Zq81LmXv0Tt5RrEe77Ww"
-ODD = st.sampled_from(
-    [
-        None,
-        True,
-        -1,
-        1e300,
-        1 << 70,
-        "",
-        "x",
-        "\x00\x1b[2J",
-        [],
-        [1, [None]],
-        {},
-        {"type": {}},
-        "deep",
-        "gone",
-    ]
-)
-
-
-def places(value):
-    items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    for key, item in list(items):
-        yield value, key
-        yield from places(item)
 
 
 @settings(max_examples=60)
@@ -58,9 +32,7 @@ def test_wrong_missing_and_deeply_nested_fields(home, seed, changes):
         else:
             holder[key] = copy.deepcopy(value)
     path = session.write(home)
-    path.write_bytes(
-        path.read_bytes().replace(b'"deep"', b"[" * (900 + seed * 40) + b"]" * (900 + seed * 40))
-    )
+    path.write_bytes(deepened(path.read_bytes(), 900 + seed * 40))
     assert not any("internal" in line for line in load_session(path, Config()).conclusions.unjudged)
     assert "\x1b" not in run("report", "--session", path, "--verbose").stdout
     assert run("report", "--session", path, "--html").stdout
@@ -68,15 +40,6 @@ def test_wrong_missing_and_deeply_nested_fields(home, seed, changes):
     assert daemon.problems == {}
     assert daemon.report()
     daemon.close()
-
-
-def plant(value, keep):
-    if isinstance(value, dict):
-        planted = {key: item if key in keep else plant(item, keep) for key, item in value.items()}
-        return planted | {SECRET: SECRET}
-    if isinstance(value, list):
-        return [plant(item, keep) for item in value]
-    return f"{value} {SECRET} " if isinstance(value, str) else value
 
 
 @pytest.mark.parametrize("keep", [{"type", "timestamp", "name", "operation", "status"}, {"type"}, set()])

@@ -14,7 +14,7 @@ from debriefd.daemon.storage.records import facts_of
 from debriefd.daemon.storage.store import StoreReader
 from debriefd.processors.states.standing import Standing
 from support.cli import write_config
-from support.clients import Claude, Codex, OpenCode1, OpenCode2
+from support.clients import Claude, Codex, Copilot, OpenCode1, OpenCode2
 from support.daemon import Stepped
 from support.scripted_model import Raw, ScriptedModel
 from support.tmux import on_terminal, until
@@ -134,3 +134,41 @@ def test_each_wait_gives_one_alert(kind, hooks, home, daemon):
             terminal.close()
             daemon.sees()
             assert daemon.standing().state == "finished"
+
+
+def test_each_wait_of_copilot_gives_one_alert_from_its_transcript(home, daemon):
+    client, replies = Copilot(home), queue.Queue()
+    (client.project / "slow.sh").write_text(SLOW)
+    with (
+        ScriptedModel(lambda request: "A title" if is_for_a_title(request) else replies.get()()) as model,
+        on_terminal(client, model, *client.interactive()) as terminal,
+    ):
+        daemon.terminal = terminal
+        terminal.shows(client.READY)
+        terminal.type("Fix the cart")
+        replies.put(lambda: client.shell("sh slow.sh"))
+        daemon.sees("permission")
+        daemon.tells_once("D-WAIT-01", "sh slow.sh", seconds=121)
+
+        terminal.press_until((client.project / "started").exists, "Enter")
+        daemon.sees()
+        assert (daemon.tells(minutes=30), len(daemon.withdrawn)) == ([], 1)
+
+        (client.project / "released").touch()
+        replies.put(client.question)
+        daemon.sees("question")
+        daemon.tells_once("D-WAIT-01", "Which database?", seconds=121)
+
+        terminal.enter()
+        replies.put(lambda: long_in_coming("The total is right now."))
+        daemon.sees("reply")
+        daemon.tells_once("D-DONE-01", "The total is right now.", seconds=121)
+
+        terminal.type("And the tax")
+        for _ in range(20):
+            replies.put(lambda: LIMIT)
+        daemon.sees("limit")
+        daemon.tells_once("D-STOP-01", "limit", seconds=0)
+
+        terminal.close()
+        daemon.sees()

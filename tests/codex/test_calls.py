@@ -6,8 +6,8 @@ import pytest
 
 from debriefd.sources.codex.source import CodexSource
 from debriefd.sources.events import Call, Result
-from support.codex import Rollout, exited, patch, still_running, story
-from support.streams import Follower
+from support.codex import Rollout, exited, patch, still_running
+from support.streams import Follower, story
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ import pytest
 
 from debriefd.sources.codex.script import invocations, plain
 from debriefd.sources.events import Call, Result
-from support.codex import Rollout, blocks, patch, story
+from support.codex import Rollout, blocks, patch
+from support.streams import story
 
 
 def running(*commands):

@@ -9,7 +9,8 @@ from debriefd.daemon.config import Config
 from debriefd.daemon.sessions.lookup import load_session
 from debriefd.sources.codex.source import CodexSource
 from debriefd.sources.events import AgentReport, Call, Notice, Reply, Result, Usage, UserMessage
-from support.codex import read, story
+from support.codex import read
+from support.streams import story
 
 source = CodexSource()
 

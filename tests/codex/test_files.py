@@ -12,8 +12,8 @@ from debriefd.sources.codex.source import CodexSource
 from debriefd.sources.events import Call, UserMessage
 from debriefd.sources.registry import recognise
 from support.claude import Transcript
-from support.codex import FORMS, START, Rollout, compress, read, story, time_id
-from support.streams import Follower
+from support.codex import FORMS, START, Rollout, compress, read, time_id
+from support.streams import Follower, story
 
 source = CodexSource()
 

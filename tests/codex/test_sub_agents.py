@@ -8,7 +8,8 @@ from debriefd.daemon.config import Config
 from debriefd.daemon.sessions.lookup import load_session
 from debriefd.sources.codex.source import CodexSource
 from debriefd.sources.events import AgentReport, Brief, Call, Notice, Reply, Result, UserMessage
-from support.codex import START, Rollout, compress, story
+from support.codex import START, Rollout, compress
+from support.streams import story
 
 DAY = 86400
 

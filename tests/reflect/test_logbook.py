@@ -38,8 +38,8 @@ def test_a_fork_logs_nothing_twice(config, ledger):
     ("quote", "position", "new"), [("no, use uv add", 7, 0), ("no, use uv", 9, 1), ("wrong branch", 7, 1)]
 )
 def test_a_message_sent_again_after_a_revert_is_logged_once(config, ledger, quote, position, new):
-    def at(line, item):
-        return replace(item, correction=replace(item.correction, line=line))
+    def at(turn, item):
+        return replace(item, correction=replace(item.correction, turn=turn))
 
     append_corrections(config, ledger, [at(7, item("no, use uv"))])
     assert append_corrections(config, ledger, [at(position, item(quote, key="b", time=LATER))]) == new

@@ -221,3 +221,30 @@ class OpenCode2(OpenCode1):
 
     def shell(self, command):
         return Call("shell", {"command": command})
+
+
+class Copilot(Client):
+    name = agent = "copilot"
+    READY = "commands"
+
+    def set_up(self):
+        self.env |= {
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_AUTO_UPDATE": "false",
+            "COPILOT_PROVIDER_BASE_URL": f"{ORIGIN}/v1",
+            "COPILOT_MODEL": "m1",
+        }
+
+    def session(self, prompt):
+        return ["copilot", "--allow-all-tools", "-p", prompt]
+
+    def interactive(self):
+        self.write(".copilot/config.json", {"trustedFolders": [str(self.project)]})
+        return ["copilot"]
+
+    def question(self):
+        form = {"properties": {"database": {"type": "string", "enum": ["Postgres", "SQLite"]}}}
+        return Call("ask_user", {"message": QUESTION["question"], "requestedSchema": form})
+
+    def shell(self, command):
+        return Call("bash", {"command": command, "description": "Run it"})

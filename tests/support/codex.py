@@ -6,7 +6,6 @@ from pathlib import Path
 import zstandard
 
 from debriefd.sources.codex.source import CodexSource
-from debriefd.sources.events import Call, Result
 from debriefd.sources.text import epoch, iso_time
 from support.streams import read_all
 
@@ -48,14 +47,6 @@ def compress(path):
 
 def read(path, **options):
     return read_all(CodexSource(), path, **options)
-
-
-def story(follower):
-    """Each call's main input, and how it ended: with a question mark if that is not certain."""
-    results = {each.key: each.outcome + "?" * (not each.certain) for each in follower.of(Result)}
-    assert len(results) == len(follower.of(Result))
-    assert results.keys() <= {call.key for call in follower.of(Call)}
-    return [(call.text, results.get(call.key)) for call in follower.of(Call)]
 
 
 class Rollout:

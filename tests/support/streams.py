@@ -1,6 +1,7 @@
 import pickle
 
 from debriefd.sources.base import Reading, Tally
+from debriefd.sources.events import Call, Result
 from debriefd.sources.rows import Rows
 
 
@@ -29,3 +30,11 @@ def read_all(source, path, **options):
     follower = Follower(source, path, **options)
     follower.read(final=True)
     return follower
+
+
+def story(follower):
+    """Each call's main input, and how it ended: with a question mark if that is not certain."""
+    results = {each.key: each.outcome + "?" * (not each.certain) for each in follower.of(Result)}
+    assert len(results) == len(follower.of(Result))
+    assert results.keys() <= {call.key for call in follower.of(Call)}
+    return [(call.text, results.get(call.key)) for call in follower.of(Call)]

@@ -1,0 +1,57 @@
+"""A fork, a resume and a rewind log, index and bill nothing twice."""
+
+from contextlib import closing
+
+import pytest
+
+from support.agents import BUILDERS, outcome, troubled
+from support.cli import write_config
+from support.daemon import Stepped
+
+START = 1_780_000_000
+AGENTS = [agent for agent, builder in BUILDERS.items() if hasattr(builder, "rewind")]
+RESPONSE = (100, 10)
+"""The tokens that these builders give each response."""
+
+
+@pytest.fixture
+def daemon(home):
+    write_config(home, "[index]\nmin_bytes = 0")
+    with closing(Stepped(home)) as stepped:
+        yield stepped
+
+
+def told(daemon):
+    log, errors, _, tokens = outcome(daemon)
+    return len(log), errors, tuple(total / each for total, each in zip(tokens, RESPONSE, strict=True))
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("seen_before", [True, False], ids=["parent seen before", "found together"])
+def test_a_fork(agent, seen_before, home, daemon):
+    parent = troubled(agent, START)
+    parent.write(home)
+    if seen_before:
+        assert told(daemon) == (1, ["excessive-reading"], (10, 10))
+    parent.fork().user("Add a test").say("Added.").write(home)
+    parent.write(home)
+    assert told(daemon) == (1, ["excessive-reading"], (11, 11))
+    assert daemon.sql("SELECT count(*) FROM sessions") == [(2,)]
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_resume(agent, home, daemon):
+    session = troubled(agent, START)
+    session.write(home)
+    told(daemon)
+    session.resume().user("Add a test").say("Added.").write(home)
+    assert told(daemon) == (1, ["excessive-reading"], (11, 11))
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_rewind_keeps_what_was_undone_and_a_correction_sent_again_counts_once(agent, home, daemon):
+    session, words = troubled(agent, START), "no, don't use pip, use uv"
+    session.write(home)
+    told(daemon)
+    session.rewind(words).user(words).say("You're right, sorry. Using uv.").write(home)
+    assert told(daemon) == (1, ["excessive-reading"], (11, 11))
