@@ -12,6 +12,7 @@ from debriefd.daemon.errors import Problem, reason
 
 COMMANDS = (
     *("setup", "run", "service", "hooks", "status", "doctor", "watch", "mute", "demo"),
+    *("summary", "list"),
     *("report", "timeline", "rules", "sessions", "analyze", "triggers", "reflect", "triage", "forget"),
     *("hook", "statusline", "completion"),
 )

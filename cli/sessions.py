@@ -54,6 +54,8 @@ def command(
 ) -> None:
     """List the sessions that the error index lacks, largest first.
 
+    For a list of all sessions, see `debriefd list`.
+
     \b
     Example:
       debriefd sessions --ide claude --cwd .
@@ -72,8 +74,10 @@ def command(
         return
     for each in listed:
         click.echo(os.fsencode(each.entry.path))
-    if not listed and sys.stderr.isatty():
-        click.echo("No session to list. See --all and --min-bytes.", err=True)
+    if not listed:
+        lacking = "" if everything else " that the error index lacks"
+        hint = "See --all and --min-bytes, or `debriefd list` for every session."
+        click.echo(f"No session to list: there is none{lacking} of the size asked for. {hint}", err=True)
 
 
 def chosen(

@@ -16,9 +16,10 @@ from debriefd.daemon.admin.service import service_for
 from debriefd.daemon.config import Config
 from debriefd.daemon.config.editing import is_written, write_setting
 from debriefd.daemon.errors import Problem, reason
-from debriefd.daemon.follow.daemon import lock_path, running_pid
+from debriefd.daemon.follow.daemon import running_pid
 from debriefd.daemon.llm import clis
 from debriefd.daemon.llm.clis import CLIS, CliName
+from debriefd.daemon.locks import lock_path
 from debriefd.daemon.reflect.judge.estimate import estimate
 from debriefd.outputs.phrasing import plural
 from debriefd.outputs.reflection.text import from_home

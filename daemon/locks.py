@@ -13,6 +13,11 @@ class Busy(Exception):
     """Another process holds the lock."""
 
 
+def lock_path(data_dir: Path) -> Path:
+    """The daemon's lock, whose holder alone writes to the store."""
+    return data_dir / "daemon.lock"
+
+
 @contextmanager
 def locked(path: Path, *, wait: bool) -> Iterator[int]:
     """Hold the lock on `path`, and give its descriptor."""

@@ -63,3 +63,15 @@ class Figures(NamedTuple):
     """A sub-agent's cost is in the turn that launched it, or in turn 0 if that is not known."""
     unpriced: list[str]
     """The models with no price; "" for responses that name none."""
+
+
+class Fix(NamedTuple):
+    """A finding of reflection, or a recurring fault, that awaits an answer."""
+
+    id: str
+    project: str
+    subject: str
+    seen: str
+    """How often, in words."""
+    file: str
+    """The one to change, or ""."""

@@ -141,6 +141,7 @@ class Pipeline:
                 self._end_turn(event.time)
                 facts.turn, state.turn = event.turn, WholeTurn(event.turn, event.time, event.key)
             elif type(event) is Reply:
+                learn(facts, event)
                 tell("on_reply", event)
             elif type(event) is Usage:
                 tell("on_usage", event)
@@ -156,6 +157,7 @@ class Pipeline:
                 tell("on_report", event)
                 note("outside")
             elif isinstance(event, Notice):
+                learn(facts, event)
                 tell("on_notice", event)
                 note(*of_notice(event))
             elif type(event) is Rewind:
@@ -205,8 +207,10 @@ def learn(facts: Facts, event: Event) -> None:
         facts.skill = event.name
     elif isinstance(event, UserMessage | Brief):
         facts.request = facts.request or one_line(event.text, _REQUEST)
-        if facts.titled < titles.GOOD:
+        if facts.titled < titles.GOOD and getattr(event, "via", "") != "answer":
             titles.from_message(facts, event.text)
+    elif type(event) is Reply and not facts.title:
+        titles.from_reply(facts, event.text)
     elif type(event) is Notice and event.kind == "command":
         titles.from_command(facts, event.text)
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from debriefd.processors.outcomes import Conclusions, Correction
 from debriefd.processors.session import Stream
+from debriefd.processors.states.attention import Attention
+from debriefd.processors.states.waited import AWAY, wait_ended_by
 from debriefd.sources.events import Cost, Event, Notice, Result, Turn, Usage, UserMessage
 from debriefd.sources.text import epoch
 
@@ -56,14 +58,18 @@ class Tabulator:
     """A sub-agent's time passes within its parent's, and its turns are not the session's."""
     turn: int = 0
     since: int = 0
-    """When the last response, or the prompt after it, was written."""
-    waited: int = 0
+    """When the last response, or the prompt after it, was written, and later by any wait since."""
+    waited: float = 0
+    attention: Attention = field(default_factory=Attention)
     client_cost: float | None = None
 
     def feed(self, events: Iterable[Event], *, has_usage: bool = True) -> Tables:
         """Without usage, each response still gets a row, whose tokens are unknown."""
         tables = Tables()
         for event in events:
+            if self.is_main and not event.thread and (wait := wait_ended_by(event, self.attention)):
+                self.waited += wait if wait <= AWAY else 0
+                self.since = min(self.since + round(wait), max(self.since, int(epoch(event.time))))
             if type(event) is Usage:
                 tokens = (
                     event.input,
@@ -89,11 +95,11 @@ class Tabulator:
             elif event.thread or not self.is_main:
                 continue
             elif type(event) is UserMessage and event.via != "queued":
-                self.waited += self._lap(event)
+                self._lap(event)
             elif type(event) is Notice and event.kind == "interrupt":
                 tables.findings.append(self._finding("interruption", event))
             elif type(event) is Notice and event.kind in ("wake", "command"):
-                self.waited += self._lap(event)
+                self._lap(event)
         tables.client_cost = self.client_cost
         return tables
 
@@ -108,7 +114,8 @@ class Tabulator:
             return None, turn, None, None
         if type(event) is Usage and event.aside:  # It may be written long after the response.
             return _seconds(event.time), turn, 0, 0
-        waited, self.waited = self.waited, 0
+        waited = round(self.waited)
+        self.waited -= waited
         return _seconds(event.time), turn, self._lap(event), waited
 
     def _finding(self, kind: str, event: Event) -> FindingRow:

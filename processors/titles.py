@@ -6,7 +6,9 @@ from debriefd.processors.base import Facts
 from debriefd.sources.events import Call
 from debriefd.sources.text import one_line
 
-NONE, WEAK, GOOD = range(3)
+NONE, WEAK, COMMAND, GOOD = range(4)
+_STANDS_ALONE = 6
+"""Words that need no command before them to be understood."""
 _LENGTH = 60
 _HOUSEKEEPING = re.compile(
     r"/(?:clear|compact|model|effort|fast|resume|login|logout|config|status|usage|cost|context|mcp|plugins?"
@@ -28,18 +30,25 @@ def from_message(facts: Facts, text: str) -> None:
     lines = (_PASTED.sub("", line.strip()) for line in text[:1500].splitlines())
     said = " ".join(line for line in lines if not _BOILERPLATE.fullmatch(line))
     said = one_line(_PATH.sub(r"\1", _LINK.sub(r"\1", said)), _LENGTH)
-    # Chinese and Japanese have no spaces.
-    if len(said.split()) > 2 or sum(char > "\u2e7f" for char in said) > 5:
-        facts.title, facts.titled = said, GOOD
-    elif said and facts.title.startswith("/") and " " not in facts.title and said[0] != "/":
+    words = (
+        len(said.split()) + sum(char > "\u2e7f" for char in said) // 3
+    )  # Chinese and Japanese have no spaces.
+    if facts.titled == COMMAND and said and words < _STANDS_ALONE:
         facts.title, facts.titled = one_line(f"{facts.title} {said}", _LENGTH), GOOD
+    elif words > 2:
+        facts.title, facts.titled = said, GOOD
     elif facts.titled == NONE:
         facts.title, facts.titled = said or one_line(text, _LENGTH), WEAK
 
 
 def from_command(facts: Facts, name: str) -> None:
-    if facts.titled == NONE and name and not _HOUSEKEEPING.match(name):
-        facts.title, facts.titled = one_line(name, _LENGTH), WEAK
+    if facts.titled < COMMAND and name and not _HOUSEKEEPING.match(name):
+        facts.title, facts.titled = one_line(name, _LENGTH), COMMAND
+
+
+def from_reply(facts: Facts, text: str) -> None:
+    """Better than nothing, until anything else is found."""
+    facts.title = one_line(text, _LENGTH)
 
 
 def from_call(facts: Facts, call: Call) -> None:
@@ -50,5 +59,5 @@ def from_call(facts: Facts, call: Call) -> None:
         change = found[1]
     else:
         return
-    title = f"{facts.title}: {change}" if facts.title else change[0].upper() + change[1:]
+    title = f"{facts.title}: {change}" if facts.titled else change[0].upper() + change[1:]
     facts.title, facts.titled = one_line(title, _LENGTH), GOOD

@@ -22,6 +22,12 @@ class Trouble:
     def count(self) -> int:
         return self.corrections + self.interruptions + sum(self.errors.values()) + sum(self.findings.values())
 
+    @property
+    def rank(self) -> tuple[bool, int, int]:
+        """Greater is worse. Interruptions alone come last: a script that drives the agent makes them too."""
+        count = self.count
+        return count > self.interruptions, count, self.corrections
+
     def add(self, kind: str, name: str | None, amount: int = 1, turn: int | None = None) -> None:
         """Take rows of the findings table for which `is_shown` holds."""
         if kind == "failure":

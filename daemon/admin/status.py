@@ -1,5 +1,6 @@
 """What the daemon is doing, gathered from outside it."""
 
+import math
 import shutil
 import sqlite3
 from collections import Counter
@@ -9,10 +10,10 @@ from typing import Any
 
 import orjson
 
+from debriefd.daemon.admin.freshness import count_unread
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.notifier import NIGHTLY, muted_until
 from debriefd.daemon.errors import Problem
-from debriefd.daemon.follow.catalog import roots_of
 from debriefd.daemon.follow.daemon import STORE, running_pid
 from debriefd.daemon.follow.nightly import last_night
 from debriefd.daemon.reflect.nightly import next_run
@@ -22,8 +23,6 @@ from debriefd.daemon.storage.records import facts_of, tally_of
 from debriefd.daemon.storage.store import StoreReader
 from debriefd.outputs.phrasing import plural
 from debriefd.outputs.status import ActiveSession
-from debriefd.sources.base import SourceError
-from debriefd.sources.registry import source_for
 from debriefd.sources.text import iso_time
 
 _STILL_SHOWN = {"waiting": 12 * 3600, "stopped": 12 * 3600, "finished": 3600, "working": 0}
@@ -68,7 +67,7 @@ def status_of(config: Config, now: float) -> dict[str, Any]:
                 stored = {row.path for row in store.streams()}
     except (sqlite3.Error, Problem) as error:
         problems[STORE] = str(error)
-    status["older"] = _older(config, stored, now)
+    status["older"] = count_unread(config, stored, -math.inf, now - config.daemon.since.total_seconds())
     last = ran = None
     try:
         if (config.data_dir / "ledger.db").exists():
@@ -95,16 +94,6 @@ def set_aside_files(config: Config) -> dict[str, str]:
         meaning = _OLD_LEDGER if path.name.startswith("ledger") else _OLD_STORE
         found[str(path)] = f"this was corrupt, and was replaced; {meaning}. Delete it to clear this"
     return found
-
-
-def _older(config: Config, stored: set[str], now: float) -> int:
-    """How many transcripts are left unread for their age."""
-    earliest, count = now - config.daemon.since.total_seconds(), 0
-    for root in roots_of(config):
-        with suppress(OSError, SourceError):
-            entries = source_for(root.agent).scan(root.folder, lambda *_: None)
-            count += sum(entry.mtime < earliest and entry.path not in stored for entry in entries)
-    return count
 
 
 def _switched_off(store: StoreReader) -> dict[str, str]:

@@ -111,7 +111,7 @@ def _from_table(table: dict[str, Any]) -> Config:
         **{name: build(section, name, table.get(name, {})) for name, section in SECTIONS.items()},
         rules={id: build(RULES[id].Options, f"rules.{id}", given) for id, given in sorted(rules.items())},
         roots={agent: convert(tuple[Path, ...], f"roots.{agent}", given) for agent, given in roots.items()},
-        prices={model: build(Price, f'prices."{model}"', given) for model, given in _named(table, "prices")},
+        prices={model: _price(model, given) for model, given in _named(table, "prices")},
         projects={old: _project_name(old, new) for old, new in _named(table, "projects")},
     )
 
@@ -120,6 +120,12 @@ def _named(table: dict[str, Any], name: str) -> list[tuple[str, object]]:
     """A section whose keys are the user's to choose."""
     section = table.get(name, {})
     return list(check_keys(name, section, list(section) if isinstance(section, dict) else []).items())
+
+
+def _price(model: str, given: object) -> Price:
+    if isinstance(given, dict) and any(isinstance(value, dict) for value in given.values()):
+        raise Problem(f'prices.{model}: a name with a dot in it needs quotes, as in [prices."gpt-5.5"]')
+    return build(Price, f'prices."{model}"', given)
 
 
 def _project_name(old: str, new: object) -> str:

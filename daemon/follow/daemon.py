@@ -19,7 +19,7 @@ from debriefd.daemon.errors import Problem, reason
 from debriefd.daemon.follow.pool import Pool, ProcessPool
 from debriefd.daemon.follow.scheduler import REPORTS, Scheduler
 from debriefd.daemon.health import Health
-from debriefd.daemon.locks import Busy, is_locked, locked
+from debriefd.daemon.locks import Busy, is_locked, lock_path, locked
 from debriefd.daemon.logs import logger
 from debriefd.daemon.storage import database, retention
 from debriefd.daemon.storage.fingerprint import fingerprint
@@ -30,10 +30,6 @@ from debriefd.daemon.storage.writer import Store
 from debriefd.outputs.files import write_whole
 
 STORE = "store"
-
-
-def lock_path(data_dir: Path) -> Path:
-    return data_dir / "daemon.lock"
 
 
 @contextmanager

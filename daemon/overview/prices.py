@@ -14,6 +14,9 @@ from debriefd.processors.spend import Rates, RatesOf
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
+_FAST = {"speed": "fast"}
+"""A source adds `-fast` to the name of a model that ran so, at several times its price."""
+
 
 def prices(config: Config) -> RatesOf:
     own = {model: _rates(vars(price)) for model, price in config.prices.items()}
@@ -37,7 +40,10 @@ def _listed(model: str, day: str, context: int) -> Rates | None:
     from genai_prices.types import TieredPrices
 
     noon = datetime.fromisoformat(f"{day}T12:00Z") if day else datetime.now(UTC)
-    price, given = found.get_prices(noon), {}
+    mode = _FAST if model.endswith("-fast") and "fast" not in found.id else None
+    if mode and not any(variant.when == mode for variant in found.price_variants or ()):
+        return None
+    price, given = found.get_prices(noon, mode), {}
     for name in Rates._fields:
         rate = getattr(price, f"{name}_mtok")
         if isinstance(rate, TieredPrices):
@@ -50,10 +56,12 @@ def _listed(model: str, day: str, context: int) -> Rates | None:
 def _model(name: str) -> "ModelInfo | None":
     from genai_prices.data_snapshot import get_snapshot
 
-    # A gateway's `PROVIDER/MODEL` is tried whole, and then as the model's maker names it.
-    for reference in dict.fromkeys((name, name.rpartition("/")[2])):
+    # A gateway's `PROVIDER/MODEL` is tried whole, and then as the model's maker or Bedrock names it.
+    last = name.rpartition("/")[2]
+    bedrock = "aws" if "anthropic." in last else None
+    for reference, provider in ((name, None), (last, bedrock), (last.removesuffix("-fast"), None)):
         try:
-            return get_snapshot().find_provider_model(reference, None, None, None)[1]
+            return get_snapshot().find_provider_model(reference, None, provider, None)[1]
         except LookupError:
             continue
     return None

@@ -3,12 +3,12 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.repo.projects import HOMES, is_tool_worktree
+from debriefd.daemon.repo.projects import HOMES, is_tool_worktree, project_of
 from debriefd.sources.base import SourceError
 from debriefd.sources.jsonl import open_regular
 
@@ -46,6 +46,19 @@ def project_names(config: Config, places: Iterable[Place]) -> dict[Place, str]:
                 (config.projects[n] for n in (own, name, place[0]) if n in config.projects), own
             )
     return names
+
+
+def find_project(config: Config, names: Mapping[Place, str], asked: str) -> str | None:
+    """Among `project_names`, the one that a name or a folder stands for."""
+    shown = sorted({*names.values()})
+    for name in (*(each for each in shown if each == asked), *shown):
+        if name.casefold() == asked.casefold():
+            return name
+    if not asked.startswith((".", "/")):
+        return None
+    place = project_of(os.path.abspath(asked))[:2]
+    name = names.get(place) or project_names(config, [*names, place])[place]
+    return name if name in shown else None
 
 
 def _set_for_path(config: Config, root: str) -> str | None:

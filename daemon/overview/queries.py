@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Self
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.overview.prices import prices
-from debriefd.daemon.overview.projects import project_names
+from debriefd.daemon.overview.projects import find_project, project_names
+from debriefd.daemon.sessions.exclusion import Unwanted
 from debriefd.daemon.storage.schema import SLOT
 from debriefd.daemon.storage.store import StoreReader
 from debriefd.daemon.storage.tables import Rows, Window
@@ -19,7 +20,7 @@ from debriefd.processors.trouble import Trouble, is_shown, together
 
 SORTS: dict[str, Callable[[SessionRow], Any]] = {
     "recent": lambda row: row.ended or 0,
-    "worst": lambda row: (row.trouble.count, row.trouble.corrections, row.spend.dollars),
+    "worst": lambda row: (*row.trouble.rank, row.spend.dollars),
     "cost": lambda row: (row.spend.dollars, row.spend.tokens),
     "tokens": lambda row: row.spend.tokens,
     "working": lambda row: row.spend.worked,
@@ -34,7 +35,7 @@ class Filter:
     """Seconds since the epoch. This and `until` are rounded down to a quarter of an hour."""
     until: float | None = None
     project: str | None = None
-    """As it is shown, in any case."""
+    """Its name as it is shown, in any case, or a folder of its."""
     agent: str | None = None
     model: str | None = None
     """Keeps that model's responses, and the sessions that have one."""
@@ -70,11 +71,17 @@ class Overview:
             with store, store.snapshot():
                 self._rows = store.plain_rows(wanted.window)
         stored = self._rows.sessions
-        names = project_names(config, ((each.project, each.root) for each in stored))
+        unwanted = Unwanted(config)
+        places = {(each.project, each.root) for each in stored}
+        names = project_names(config, (place for place in places if not unwanted.excludes(place[1])))
+        self.ids = [each.id for each in stored if each.is_session]
         self.projects = sorted({*names.values()}, key=str.casefold)
-        """Every project's name, whatever the filter."""
-        project = wanted.project and wanted.project.casefold()
-        kept = {place: name for place, name in names.items() if project in (None, name.casefold())}
+        """Every project's name, whatever the filter. So are `ids` every session's."""
+        self.project = wanted.project and find_project(config, names, wanted.project)
+        """The filter's project as it is shown, if there is such a one."""
+        kept = {place: name for place, name in names.items() if not wanted.project or name == self.project}
+        self.filed_as = {name for name, _ in kept}
+        """What the filter's projects are called in the reflection log."""
         self._project_of = {
             each.stream: kept[each.project, each.root]
             for each in stored

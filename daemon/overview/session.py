@@ -10,7 +10,6 @@ from debriefd.processors.bill import marks_of
 from debriefd.processors.overview import Figures
 from debriefd.processors.session import Session
 from debriefd.processors.spend import LONGEST_STEP, RatesOf, Spend, Used, priced, total
-from debriefd.processors.states.waited import AWAY
 from debriefd.processors.tables import UsageRow, tabulate
 from debriefd.sources.events import Call
 
@@ -53,9 +52,8 @@ def spend_of(row: UsageRow, rates: RatesOf) -> Spend:
     """Of one row of the usage table."""
     cached = (row.cache_read or 0, row.cache_write or 0, row.cache_write_1h or 0)
     day = strftime("%Y-%m-%d", localtime(row.time)) if row.time else ""
-    waited = row.waited or 0
     used = Used(
         *(row.model or "", day, (row.input or 0) + sum(cached), 1, row.input, row.output or 0, *cached),
-        *(row.cost, int(row.exact == 0), min(row.worked or 0, LONGEST_STEP), waited if waited <= AWAY else 0),
+        *(row.cost, int(row.exact == 0), min(row.worked or 0, LONGEST_STEP), row.waited or 0),
     )
     return priced(used, rates)

@@ -15,10 +15,13 @@ from debriefd.daemon.config import Config
 from debriefd.daemon.reflect.instruction_files import LARGEST
 from debriefd.outputs.files import write_whole
 from debriefd.outputs.reflection.faults import Fault
+from debriefd.outputs.reflection.highlights import to_fix
 from debriefd.outputs.reflection.log import LogEntry
 from debriefd.outputs.reflection.patch import file_to_edit
+from debriefd.outputs.reflection.text import spread
 from debriefd.outputs.reflection.topics import Topic
 from debriefd.processors.causes.types import Cause
+from debriefd.processors.overview import Fix
 from debriefd.sources.base import SourceError
 from debriefd.sources.jsonl import open_regular
 
@@ -36,6 +39,10 @@ class Latest:
     """When each file that it says to change had been modified."""
     contents: dict[str, str] = field(default_factory=dict)
     """By "ID FILE": a digest of the file when a report first said to change it for that finding."""
+    faults: list[tuple[str, str, Fix]] = field(default_factory=list)
+    """Each open fault's key, and when it had last been answered, if ever."""
+    order: list[str] = field(default_factory=list)
+    """The ids of what there was to fix, best first."""
 
     def is_unchanged(self, finding: Topic | Fault) -> bool:
         """Whether the file to change is known to be as it was when the finding was first reported."""
@@ -81,7 +88,20 @@ def save_latest(
         for name in [f"{each.id} {file}"]
     }
     state = {"report": report, "topics": saved, "patterns": patterns, "files": files, "contents": contents}
-    write_whole(config.data_dir / _NAME, orjson.dumps(state))
+    ranked = to_fix(topics, faults)
+    unfixed = [
+        (each.recurring.key, each.answered, *as_fix(each)) for each in ranked if isinstance(each, Fault)
+    ]
+    order = [each.id for each in ranked]
+    write_whole(config.data_dir / _NAME, orjson.dumps(state | {"faults": unfixed, "order": order}))
+
+
+def as_fix(finding: Topic | Fault) -> Fix:
+    return Fix(finding.id, finding.context, finding.subject, spread(finding), file_to_edit(finding.cause))
+
+
+def has_reflected(config: Config) -> bool:
+    return (config.data_dir / _NAME).exists()
 
 
 def load_latest(config: Config, entries: Sequence[LogEntry]) -> Latest:
@@ -100,6 +120,8 @@ def load_latest(config: Config, entries: Sequence[LogEntry]) -> Latest:
             for saved in state["topics"]
             if (kept := tuple(by_key[key] for key in saved["entries"] if key in by_key))
         ]
-        return Latest(state["report"], topics, state["patterns"], state["files"], state.get("contents", {}))
+        faults = [(key, answered, Fix(*fix)) for key, answered, *fix in state.get("faults", ())]
+        added = state.get("contents", {}), faults, state.get("order", [])
+        return Latest(state["report"], topics, state["patterns"], state["files"], *added)
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return Latest()

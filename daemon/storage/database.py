@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from debriefd.daemon.errors import Problem
@@ -41,6 +41,13 @@ def check_version(db: sqlite3.Connection, path: Path, newest: int) -> int:
             " It is untouched: upgrade debriefd"
         )
     return version
+
+
+def awaits_migration(path: Path, migrations: Sequence[str]) -> bool:
+    if not path.exists():
+        return False
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=10)) as db:
+        return 0 < check_version(db, path, len(migrations)) < len(migrations)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from pathlib import Path
 
 SLOT = 900
 """Seconds in a row of `spend`. In every time zone, a day begins where one does."""
-_TIERS = (512_000, 272_000, 256_000, 200_000, 128_000)
+_TIERS = (512_000, 272_000, 256_000, 200_000, 128_000, 100_000)
 """Tokens of context above which price lists charge more."""
 
 ADDED_IN_2 = (
@@ -19,8 +19,8 @@ ADDED_IN_2 = (
     """TABLE usage (  -- A row for each response.
         stream INTEGER, key INTEGER, copy INTEGER NOT NULL DEFAULT 0, time INTEGER,
         turn INTEGER,    -- This and the next two are NULL for a sub-agent, whose time is within its parent's.
-        worked INTEGER,  -- Seconds since the response or prompt before it, uncapped.
-        waited INTEGER,  -- Seconds from the response before it to the prompt that it answers, uncapped.
+        worked INTEGER,  -- Seconds since the response or prompt before it, less any wait. Uncapped.
+        waited INTEGER,  -- Seconds of the waits for the user since then, less any of over an hour.
         model TEXT, input INTEGER, output INTEGER,
         cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER, cost REAL, exact INTEGER,
         missed INTEGER,  -- Tokens that had dropped out of the cache. A write-up sets this and the next.
@@ -32,7 +32,7 @@ ADDED_IN_2 = (
         context INTEGER,  -- The least in its price tier; -1 if the client wrote a cost, -2 if no tokens.
         responses INTEGER, input INTEGER, output INTEGER,
         cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER, cost REAL, inexact INTEGER,
-        worked INTEGER, waited INTEGER,  -- Each response's, capped as docs/summary.md says.
+        worked INTEGER, waited INTEGER,  -- At most `LONGEST_STEP` seconds of work for each response.
         PRIMARY KEY (stream, slot, model, context)
     ) WITHOUT ROWID""",
     """TABLE findings (
@@ -89,7 +89,7 @@ def spend_columns(row: str) -> dict[str, str]:
         **{name: f"ifnull({row}.{name}, 0)" for name in summed},
         "inexact": f"({row}.exact IS 0)",
         "worked": f"min(ifnull({row}.worked, 0), 900)",
-        "waited": f"iif({row}.waited <= 3600, {row}.waited, 0)",
+        "waited": f"ifnull({row}.waited, 0)",
     }
 
 

@@ -48,11 +48,7 @@ def reasons(trouble: Trouble) -> list[str]:
 
 def verdict(trouble: Trouble) -> str:
     """The sentence that leads a session's report and its page."""
-    return (
-        f"{plural(trouble.count, 'thing')} went wrong: {'; '.join(reasons(trouble))}."
-        if trouble.count
-        else NO_TROUBLE
-    )
+    return f"What went wrong: {'; '.join(reasons(trouble))}." if trouble.count else NO_TROUBLE
 
 
 def why_inexact(spend: Spend, unpriced_models: list[str]) -> list[str]:

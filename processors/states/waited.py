@@ -13,19 +13,21 @@ AWAY = 3600
 
 
 def waits_of(events: Iterable[Event]) -> list[float]:
-    """The seconds of each wait that ended. A slow command cannot be told from one, and is left out."""
-    attention, lengths = Attention(), []
-    for event in events:
-        is_reply = isinstance(event, UserMessage | Result) or (type(event) is Notice and event.kind != "wake")
-        wait = attention.wait() if is_reply and (attention.end or _is_slow(attention, event)) else None
-        if attention.requests:
-            wait = attention.wait()
-        attention.on_event(event)
-        if wait and wait != attention.wait() and wait.need != "shell":
-            seconds = epoch(event.time) - epoch(wait.since)
-            if (_SURE if wait.need == "file" else 0) < seconds <= AWAY:
-                lengths.append(seconds)
-    return lengths
+    """The seconds of each wait that ended."""
+    attention = Attention()
+    return [seconds for event in events if 0 < (seconds := wait_ended_by(event, attention)) <= AWAY]
+
+
+def wait_ended_by(event: Event, attention: Attention) -> float:
+    """Its seconds, or 0. Call it for every event. A slow command cannot be told from a wait, and is none."""
+    is_reply = isinstance(event, UserMessage | Result) or (type(event) is Notice and event.kind != "wake")
+    wait = attention.wait() if is_reply and (attention.end or _is_slow(attention, event)) else None
+    attention.on_event(event)
+    if wait and wait != attention.wait() and wait.need != "shell":
+        seconds = epoch(event.time) - epoch(wait.since)
+        if seconds > (_SURE if wait.need == "file" else 0):
+            return seconds
+    return 0
 
 
 def _is_slow(attention: Attention, event: Event) -> bool:

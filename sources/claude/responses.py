@@ -56,6 +56,8 @@ class Response:
     calls: dict[str, str] = field(default_factory=dict)
     """The `digest` of each of its latest calls, by that of its id."""
     replayed: bool = False
+    fast: bool = False
+    """It ran in fast mode, which is priced as a model of its own."""
 
     def is_new(self, text: str) -> bool:
         checksum = crc32(text[:200].encode(), len(text))
@@ -86,7 +88,9 @@ class Response:
         fresh, output, read, written, hour = now
         hour = min(hour, written)
         key = digest(f"{self.usage_key} {place}") if place else self.usage_key
-        event = Usage(key, *at, self.turn, label(model), fresh, output, read, written - hour, hour)
+        self.fast |= usage.get("speed") == "fast"
+        name = label(model) + "-fast" * (self.fast and not place)
+        event = Usage(key, *at, self.turn, name, fresh, output, read, written - hour, hour)
         event.exact, event.aside = self.exact, place > 0
         reading.events.append(event)
 

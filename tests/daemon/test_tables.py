@@ -39,7 +39,7 @@ def test_a_live_session_has_its_rows_before_it_is_written_up(daemon, home):
     assert daemon.sql("SELECT turn, worked, waited FROM usage WHERE turn ORDER BY turn") == [
         (1, 1, 0),
         (2, 2, 0),
-        (3, 1, 603),
+        (3, 1, 0),
     ]
     assert findings(daemon) == {(SESSION, "failure", 1), (SESSION, "interruption", 1)}
 
