@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import NamedTuple
 
-from debriefd.processors.outcomes import Conclusions, Correction
+from debriefd.processors.outcomes import Conclusions, Correction, SessionError
 from debriefd.processors.session import Stream
 from debriefd.processors.states.attention import Attention
 from debriefd.processors.states.waited import AWAY, wait_ended_by
@@ -147,7 +147,16 @@ def concluded_rows(main: Stream, conclusions: Conclusions) -> Iterator[FindingRo
     for error in conclusions.errors:
         turn = turn_at(main, error.line)
         seconds = _seconds(error.moment.rpartition("@")[2])
-        yield FindingRow(_key(error.key), "error", seconds, turn, error.type, None, error.certainty)
+        severity = "INFO" if restates_finding(error, conclusions) else None
+        yield FindingRow(_key(error.key), "error", seconds, turn, error.type, severity, error.certainty)
+
+
+def restates_finding(error: SessionError, conclusions: Conclusions) -> bool:
+    """An error that is drawn from a rule names it. One thing went wrong, and the rule's finding counts it."""
+    return any(
+        error.signal.endswith(f"({each.id})") and (each.severity, each.certainty) == ("WARN", "proven")
+        for each in conclusions.findings
+    )
 
 
 def turn_at(stream: Stream, line: int) -> int | None:

@@ -72,7 +72,7 @@ def _pauses(totals: list[Total]) -> str:
         return ""
     pauses = plural(sum(each.amount for each in totals), "pause")
     return (
-        f"Your agents sat idle for {span(seconds)} between a reply and the next prompt, in {pauses} of a"
+        f"Your agents sat idle for {span(seconds)} until you answered, in {pauses} of a"
         " minute to an hour. The daemon tells you when one ends a long run or needs you."
     )
 

@@ -137,7 +137,7 @@ class Total(NamedTuple):
     project: str | None
     root: str | None
     kind: str
-    """correction, interruption, pause (before a prompt) or rule (a proven one)."""
+    """correction, interruption, pause (a wait for the user) or rule (a proven one)."""
     rule: str
     amount: int
     seconds: int

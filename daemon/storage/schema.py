@@ -40,7 +40,8 @@ ADDED_IN_2 = (
         kind TEXT NOT NULL,  -- rule, error, correction, interruption, rejection or failure.
         time INTEGER, turn INTEGER,
         name TEXT,           -- The rule's id, the error's type or the correction's trigger.
-        severity TEXT, certainty TEXT,
+        severity TEXT,       -- An error has none, or INFO if it only restates a proven rule.
+        certainty TEXT,
         PRIMARY KEY (stream, key)
     ) WITHOUT ROWID""",
     """VIEW members (session, stream) AS  -- Each session's own stream, and its sub-agents' at any depth.

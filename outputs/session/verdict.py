@@ -4,7 +4,7 @@ from debriefd.outputs.overview.wording import money, why_inexact
 from debriefd.processors.outcomes import SessionError
 from debriefd.processors.overview import Figures
 from debriefd.processors.session import Session
-from debriefd.processors.tables import concluded_rows, tabulate, turn_at
+from debriefd.processors.tables import concluded_rows, restates_finding, tabulate, turn_at
 from debriefd.processors.trouble import Trouble, is_shown
 
 
@@ -21,7 +21,8 @@ def trouble_of(session: Session) -> Trouble:
 def proven_errors(session: Session) -> list[tuple[SessionError, int | None]]:
     """Each with its turn."""
     errors = [error for error in session.conclusions.errors if error.certainty == "proven"]
-    return [(error, turn_at(session.main, error.line)) for error in errors]
+    own = [error for error in errors if not restates_finding(error, session.conclusions)]
+    return [(error, turn_at(session.main, error.line)) for error in own]
 
 
 def interrupted_after(session: Session) -> list[int]:

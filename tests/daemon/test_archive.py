@@ -7,9 +7,9 @@ from contextlib import closing
 
 import pytest
 
-from debriefd.daemon.config.sections import FOREVER
 from debriefd.daemon.follow import scheduler
 from debriefd.daemon.storage.write_ups import report_paths
+from debriefd.processors.durations import FOREVER
 from support import opencode
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config

@@ -61,6 +61,13 @@ def test_a_report_and_its_page_lead_with_the_summarys_reasons_and_fold_hypothese
     assert listed()[0]["reasons"] == ["2 corrections", "1 interruption"]
 
 
+def test_an_error_that_restates_a_rule_is_one_thing(home):
+    recent("a").edit("cart.py").bash("pytest", "1 failed", code=1).say("All tests pass.").write(home)
+    write_up()
+    assert listed()[0]["reasons"] == ["unbacked success"]
+    assert "Premature" not in run("report", "--session", "a").stdout
+
+
 def test_failures_have_one_count(home):
     session = recent("a").edit("cart.py").bash("pytest", "1 failed", code=1)
     for number in range(4):

@@ -55,12 +55,12 @@ def test_an_empty_home_is_told_where_was_looked_and_gets_no_filler(home):
 def test_with_no_cause_or_fault_it_ends_on_facts_from_the_store(home):
     slow = corrected(session(1), "no, that's wrong, the total is off").say("Anything else?")
     for seconds in (599, 1199, 7200):  # The last is a break.
-        slow.now += seconds
+        slow.add("system", subtype="turn_duration").now += seconds
         slow.user("Now the next part.").say("Done.")
     write(home, slow, stuck(session(2)))
     first, second, third = learned(run("setup").stdout)
     assert "1 of your messages reads as a correction, in 1 session of shop" in first
-    assert "idle for 30 min between a reply and the next prompt, in 2 pauses" in second
+    assert "idle for 30 min until you answered, in 2 pauses" in second
     assert "“Stuck” is proven in 1 session" in third
     assert "D-STUCK-01" in run(*third.split("`")[1].split()[1:]).stdout
     write_config(home, '[daemon]\nexclude = ["shop"]')
