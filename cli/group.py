@@ -12,8 +12,19 @@ from debriefd.daemon.errors import Problem, reason
 
 COMMANDS = (
     *("setup", "run", "service", "hooks", "status", "doctor", "watch", "mute", "demo"),
-    *("summary", "list"),
-    *("report", "timeline", "rules", "sessions", "analyze", "triggers", "reflect", "triage", "forget"),
+    *("summary", "search", "list"),
+    *(
+        "report",
+        "timeline",
+        "rules",
+        "sessions",
+        "analyze",
+        "triggers",
+        "reflect",
+        "triage",
+        "export",
+        "forget",
+    ),
     *("hook", "statusline", "completion"),
 )
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from debriefd.processors.searchable import Kind
 from debriefd.processors.spend import Spend
 from debriefd.processors.trouble import Trouble
 
@@ -75,3 +76,24 @@ class Fix(NamedTuple):
     """How often, in words."""
     file: str
     """The one to change, or ""."""
+
+
+class Hit(NamedTuple):
+    agent: str
+    session: str
+    project: str
+    title: str
+    turn: int
+    time: str
+    kind: Kind
+    in_sub_agent: bool
+    snippet: str
+    marks: list[tuple[int, int]]
+    """Where the snippet has the words."""
+    of: int
+    """How many hits its session has, shown or not."""
+
+
+class Found(NamedTuple):
+    hits: list[Hit]
+    has_more: bool

@@ -25,11 +25,16 @@ def last_night(ledger: Ledger) -> date | None:
 
 
 def _reflect(config: Config, now: datetime) -> Nightly | Failure:
+    from debriefd.daemon.overview.search import update_index
+
     try:
         # Consent that was withdrawn, or a project excluded, since the daemon started holds at once.
         latest = load_config()
-        daemon = replace(config.daemon, exclude=latest.daemon.exclude)
-        return run_nightly(replace(config, model=latest.model, daemon=daemon), now)
+        config = replace(
+            config, model=latest.model, daemon=replace(config.daemon, exclude=latest.daemon.exclude)
+        )
+        update_index(config)
+        return run_nightly(config, now)
     except (OSError, Problem) as error:
         return Failure(reason(error))
     except Exception as error:  # A traceback could quote a transcript.

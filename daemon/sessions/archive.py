@@ -78,10 +78,10 @@ def replay(store: StoreReader, row: StreamRow, stream: Stream, settings: Setting
 
 def saved_conclusions(store: StoreReader, row: StreamRow) -> Conclusions | None:
     """What the last write-up concluded, unless the session went on after it."""
-    return _last_conclusions(store, row) if row.written == row.revision else None
+    return last_conclusions(store, row) if row.written == row.revision else None
 
 
-def _last_conclusions(store: StoreReader, row: StreamRow) -> Conclusions | None:
+def last_conclusions(store: StoreReader, row: StreamRow) -> Conclusions | None:
     data = store.conclusions(row.id)
     if data is None:
         return None
@@ -99,7 +99,7 @@ def conclusions_of_whole(
 ) -> Conclusions:
     """For a session with lost history. What only the tools' output could prove stays proven."""
     found = replay(store, row, whole, settings).conclude()
-    last = _last_conclusions(store, row) or Conclusions()
+    last = last_conclusions(store, row) or Conclusions()
     moments = {event.moment for event in whole.events}
     corrections = {
         each.moment: each for each in (*last.corrections, *found.corrections) if each.moment in moments
@@ -119,16 +119,25 @@ def conclusions_of_whole(
 
 def kept_session(store: StoreReader, row: StreamRow, settings: Settings) -> Session:
     with store.snapshot():
-        main, *children = (
-            with_lost_history(store, each, load_stream(each, store.journal(each.id)))[0]
-            for each in store.family(row.agent, row.name)
-        )
+        main, *children = _kept_streams(store, row)
         conclusions = saved_conclusions(store, row) or replay(store, row, main, settings).conclude()
     for stream in (main, *children):
         stream.events, stream.facts = masked_again(stream.events), masked_again(stream.facts)
     session = join(main, children, masked_again(conclusions))
     session.gone = True
     return session
+
+
+def kept_events(store: StoreReader, row: StreamRow) -> Session:
+    """With no conclusions, and masked only as it was when it was stored."""
+    with store.snapshot():
+        main, *children = _kept_streams(store, row)
+    return join(main, children, Conclusions())
+
+
+def _kept_streams(store: StoreReader, row: StreamRow) -> list[Stream]:
+    family = store.family(row.agent, row.name)
+    return [with_lost_history(store, each, load_stream(each, store.journal(each.id)))[0] for each in family]
 
 
 def completed(store: StoreReader, session: Session, settings: Settings) -> Session:

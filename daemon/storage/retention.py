@@ -10,6 +10,7 @@ from debriefd.daemon.config import Config
 from debriefd.daemon.logs import logger
 from debriefd.daemon.storage import signals
 from debriefd.daemon.storage.records import StreamRow, tally_of
+from debriefd.daemon.storage.search_index import drop_shard, shard_of
 from debriefd.daemon.storage.verdicts import drop_verdicts
 from debriefd.daemon.storage.write_ups import SessionFiles, remove_files
 from debriefd.daemon.storage.writer import Store
@@ -53,6 +54,7 @@ def purge(config: Config, store: Store, names: Iterable[str]) -> list[StreamRow]
 
 def remove_outside_store(config: Config, session: str, files: list[Path]) -> None:
     drop_verdicts(config.data_dir, session)
+    drop_shard(config.data_dir, shard_of(session))
     remove_files(files)
 
 

@@ -12,6 +12,7 @@ from typing import Any, Self
 import orjson
 
 from debriefd.daemon.storage import database, tables
+from debriefd.daemon.storage.extracts import Extracts
 from debriefd.daemon.storage.journal import unpack_value
 from debriefd.daemon.storage.records import Edition, StreamRow, Total, Upgraded
 from debriefd.daemon.storage.schema import ADDED_IN_2, MIGRATIONS, store_path
@@ -238,6 +239,10 @@ class StoreReader:
 
     def plain_rows(self, window: tables.Window) -> tables.Rows:
         return tables.read_rows(self._db, window)
+
+    @property
+    def extracts(self) -> Extracts:
+        return Extracts(self._db)
 
     def letters(self, kind: str, since: str, most: int) -> list[tuple[int, bytes]]:
         """The id and data of what waits in the outbox, an original's before its forks'."""
