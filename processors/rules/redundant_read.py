@@ -38,22 +38,28 @@ class RedundantRead(Rule):
         reads: int = option(3, "Reads of one path.", least=2, most=_REMEMBERED)
 
     def __init__(self) -> None:
+        self.cleared = -1
+        """The mark up to which every read has left the context, or may have."""
         self.lost: list[tuple[int, int]] = []
-        """The ranges of lines that have left the context."""
+        """The ranges of lines that have left it since."""
 
     def on_notice(self, notice: Notice) -> None:
         if notice.kind == "compaction":
-            self.lost = [(0, notice.line)]
+            self.cleared, self.lost = self.scope.changes.now, []
 
     def on_rewind(self, rewind: Rewind) -> None:
-        crowded = len(self.lost) == _REMEMBERED
-        self.lost = [(0, rewind.line)] if crowded else [*self.lost, (rewind.to_line, rewind.line)]
+        # A rewind that replaces the file uses its lines again, and does not say how far it went.
+        if rewind.to_line and len(self.lost) < _REMEMBERED:
+            self.lost.append((rewind.to_line, rewind.line))
+        else:
+            self.cleared, self.lost = self.scope.changes.now, []
 
     def _still_serves(self, read: _Read) -> bool:
         """After a wait or a wake-up, and until the user speaks, a read is a check on whether it changed."""
         woken = self.scope.changes.latest("outside", "wait", "job")
         watching = woken > max(read.mark, self.scope.changes.latest("user"))
-        return not watching and not any(first <= read.line < end for first, end in self.lost)
+        is_lost = read.mark <= self.cleared or any(first <= read.line < end for first, end in self.lost)
+        return not watching and not is_lost
 
     def on_result(self, result: Result, call: Call) -> None:
         if result.outcome != "ok" or call.role or (call.kind != "read" and call.kind != "edit"):
