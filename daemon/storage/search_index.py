@@ -76,7 +76,7 @@ class Shard:
                         old[0],
                         self.texts(name),
                     )
-                packed = zstandard.compress(orjson.dumps(list(map(tuple, texts))), 6)
+                packed = zstandard.compress(orjson.dumps(list(map(tuple, texts))), 12)
                 added = self._db.execute(
                     "REPLACE INTO sessions VALUES (NULL, ?, ?, ?)", (name, version, packed)
                 )
