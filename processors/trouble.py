@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 class Trouble:
     corrections: int = 0
     interruptions: int = 0
+    guard_breaks: int = 0
     errors: dict[str, int] = field(default_factory=dict)
     """Proven errors, by type."""
     findings: dict[str, int] = field(default_factory=dict)
@@ -20,7 +21,8 @@ class Trouble:
 
     @property
     def count(self) -> int:
-        return self.corrections + self.interruptions + sum(self.errors.values()) + sum(self.findings.values())
+        proven = self.guard_breaks + sum(self.errors.values()) + sum(self.findings.values())
+        return self.corrections + self.interruptions + proven
 
     @property
     def rank(self) -> tuple[bool, int, int]:
@@ -37,6 +39,8 @@ class Trouble:
             self.corrections += amount
         elif kind == "interruption":
             self.interruptions += amount
+        elif kind == "guard":
+            self.guard_breaks += amount
         else:
             counts = self.errors if kind == "error" else self.findings
             counts[name or ""] = counts.get(name or "", 0) + amount
@@ -55,6 +59,7 @@ def together(troubles: Iterable[Trouble]) -> Trouble:
     for each in troubles:
         whole.corrections += each.corrections
         whole.interruptions += each.interruptions
+        whole.guard_breaks += each.guard_breaks
         whole.failed_calls += each.failed_calls
         if each.errors or each.findings:
             errors.update(each.errors)

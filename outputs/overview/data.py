@@ -56,6 +56,7 @@ def _trouble(trouble: Trouble) -> dict[str, Any]:
     return {
         "corrections": trouble.corrections,
         "interruptions": trouble.interruptions,
+        "guard_breaks": trouble.guard_breaks,
         "errors": dict(trouble.errors),
         "findings": dict(trouble.findings),
         "failed_calls": trouble.failed_calls,

@@ -38,7 +38,11 @@ def name_of(id: str) -> str:
 
 
 def reasons(trouble: Trouble) -> list[str]:
-    counted = ((trouble.corrections, "correction"), (trouble.interruptions, "interruption"))
+    counted = (
+        (trouble.corrections, "correction"),
+        (trouble.interruptions, "interruption"),
+        (trouble.guard_breaks, "guard break"),
+    )
     proven = sorted({**trouble.findings, **trouble.errors}.items(), key=lambda each: (-each[1], each[0]))
     return [
         *(plural(count, noun) for count, noun in counted if count),

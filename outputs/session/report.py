@@ -214,7 +214,8 @@ def next_action(session: Session) -> str:
     proven = [finding for finding in conclusions.findings if finding.certainty == "proven"]
     first = min(proven, key=lambda each: [*_PRIORITY, each.id].index(each.id), default=None)
     corrections = len(conclusions.corrections)
-    if first and (first.id in _PRIORITY[:3] or corrections < 2):
+    # One correction yields to a warning, but not to a note.
+    if first and (first.id in _PRIORITY[:3] or corrections < (2 if first.severity == "WARN" else 1)):
         return f"{with_code(first.suggestion)} ({first.id})"
     if corrections:
         return (

@@ -10,7 +10,8 @@ from debriefd.processors.trouble import Trouble, is_shown
 
 def trouble_of(session: Session) -> Trouble:
     """From the rows that the summary counts, so that the two agree."""
-    rows = (*tabulate(session.main).findings, *concluded_rows(session.main, session.conclusions))
+    rows = [row for stream in (*session.children, session.main) for row in tabulate(stream).findings]
+    rows += concluded_rows(session.main, session.conclusions)
     trouble = Trouble()
     for row in {row.key: row for row in rows}.values():
         if is_shown(row.kind, row.severity, row.certainty):
