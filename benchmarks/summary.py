@@ -1,10 +1,10 @@
-"""How long `debriefd summary` and `debriefd list` take on 5,000 sessions, start-up included.
+"""How long `summary`, `list` and `search` take on 5,000 sessions, start-up included.
 
     python -m benchmarks.summary [--sessions N] [--home FOLDER]
 
 The sessions are made up, with the corpus's mean of 54 responses, over a year and 40 projects. They
 are read and reflected on first, which takes some minutes; `--home` keeps them for another run.
-It exits 1 if a command's median of five runs is a second or more.
+It exits 1 if a command's median of five runs misses its target.
 """
 
 import argparse
@@ -23,9 +23,15 @@ from benchmarks.homes import Transcript, environment
 from debriefd.daemon.follow.daemon import sole_writer
 from debriefd.daemon.installation import command
 
-TARGET = 1.0
 _MODELS = ("claude-opus-4-6", "claude-opus-4-7", "claude-sonnet-4-6", "claude-haiku-4-5", "not-priced")
-_COMMANDS = ("summary", "summary --since all", "summary --since all --json", "list --since all")
+_TARGETS = {
+    "summary": 1.0,
+    "summary --since all": 1.0,
+    "summary --since all --json": 1.0,
+    "list --since all": 1.0,
+    "search pip": 0.5,
+}
+"""Seconds."""
 
 
 def write_session(home: Path, number: int) -> None:
@@ -54,22 +60,23 @@ def run(home: Path, words: str) -> tuple[float, float]:
     return time.perf_counter() - began, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used
 
 
-def measure(home: Path, sessions: int) -> float:
+def measure(home: Path, sessions: int) -> bool:
     data = home / ".local/share/debriefd"
     if not data.exists():
         for number in range(sessions):
             write_session(home, number)
         run(home, "run --once --since all")
         run(home, "reflect --no-input")
-    slowest = 0.0
+    run(home, "search pip")  # The first search builds its index.
+    missed = False
     # Holding the lock is all that a command sees of a daemon.
     for state, daemon in (("with a daemon", sole_writer(data)), ("with none", nullcontext())):
         with daemon:
-            for words in _COMMANDS:
+            for words, target in _TARGETS.items():
                 clock, cpu = map(statistics.median, zip(*(run(home, words) for _ in range(5)), strict=True))
                 print(f"{words:28}{state:15}{clock:.2f} s ({cpu:.2f} s of CPU)")
-                slowest = max(slowest, clock)
-    return slowest
+                missed |= clock >= target
+    return missed
 
 
 def main() -> int:
@@ -78,7 +85,7 @@ def main() -> int:
     parser.add_argument("--home", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        return int(measure(Path(arguments.home or scratch).absolute(), arguments.sessions) >= TARGET)
+        return int(measure(Path(arguments.home or scratch).absolute(), arguments.sessions))
 
 
 if __name__ == "__main__":

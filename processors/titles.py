@@ -17,6 +17,8 @@ _HOUSEKEEPING = re.compile(
 _BOILERPLATE = re.compile(
     r"You are (?:an?|the) .{0,200}|[-=#]{3} ?[\w #]{1,30}(?:[-=]{3}|:)|[\u2500-\u259f⎿].*|\W*"
 )
+_FILLERS = frozenset("hi hello hey there claude ok yes please go on this it that these your the then".split())
+_OBJECTION = re.compile(r"\b(?:no|not|never|stop|wait|wrong|again|instead|still)\b|n['’]t\b", re.IGNORECASE)
 _PASTED = re.compile(r"\[(?:Image|Pasted text) #\d+[^\]]{0,20}\]|^#+ ")
 _LINK = re.compile(r"https?://(?:github\.com/[^/\s]+/|www\.)?([^\s?#]+)\S*")
 _PATH = re.compile(r"(?<!\S)(?:@[^\s/]*/|[~./][^\s/]*/)(?:[^\s/]+/)*(?:\d{4}-\d\d-\d\d-)?([^\s/]+)/?")
@@ -27,15 +29,16 @@ _COMMIT = re.compile(
 
 def from_message(facts: Facts, text: str) -> None:
     """The first message that says something, without what all sessions of its kind begin with."""
+    if facts.calls or (facts.turn and _OBJECTION.search(text[:200])):
+        return  # It is about the agent's work, not the task.
     lines = (_PASTED.sub("", line.strip()) for line in text[:1500].splitlines())
     said = " ".join(line for line in lines if not _BOILERPLATE.fullmatch(line))
     said = one_line(_PATH.sub(r"\1", _LINK.sub(r"\1", said)), _LENGTH)
-    words = (
-        len(said.split()) + sum(char > "\u2e7f" for char in said) // 3
-    )  # Chinese and Japanese have no spaces.
+    words = sum(word.strip(".,!") not in _FILLERS for word in said.lower().split())
+    words += sum(char > "\u2e7f" for char in said) // 3  # Chinese and Japanese have no spaces.
     if facts.titled == COMMAND and said and words < _STANDS_ALONE:
         facts.title, facts.titled = one_line(f"{facts.title} {said}", _LENGTH), GOOD
-    elif words > 2:
+    elif words > 1:
         facts.title, facts.titled = said, GOOD
     elif facts.titled == NONE:
         facts.title, facts.titled = said or one_line(text, _LENGTH), WEAK

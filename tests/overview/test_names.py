@@ -77,6 +77,8 @@ def command(name, arguments=""):
     ("said", "title"),
     [
         (["Fix the cart total", "And the tax"], "Fix the cart total"),
+        (["Add babel", "Fix the cart total"], "Add babel"),
+        (["setup", "no, don't use pip, use uv"], "setup: Round the tax down"),
         (["hi", "Fix the cart total"], "Fix the cart total"),
         (["合計金額を直してください", "Fix the cart total"], "合計金額を直してください"),
         (["You are a careful reviewer.\n\nReview the cart change"], "Review the cart change"),
