@@ -24,6 +24,7 @@ _PACKAGES = {
     "codex": "Codex",
     "opencode": "OpenCode",
     "copilot": "Copilot",
+    "pi": "Pi",
 }
 AGENTS = tuple(_PACKAGES)
 

@@ -113,6 +113,8 @@ def mapping(value: object) -> dict[str, Any]:
 
 def count(value: object) -> int:
     """A believable whole number of things, or 0."""
+    if type(value) is float and value.is_integer():
+        value = int(value)
     return value if type(value) is int and 0 <= value < 1 << 48 else 0
 
 

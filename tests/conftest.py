@@ -23,6 +23,7 @@ OUTSIDE = (
     "CODEX_",
     "COPILOT_",
     "OPENCODE_",
+    "PI_",
     "XDG_",
     "DEBRIEFD_",
     "DBUS_",

@@ -21,8 +21,9 @@ class Waiting(StateRule):
     severity = "WARN"
     why = "The agent has asked for something, and does nothing until it has it."
     trigger = (
-        "A question, a plan or a file tool has had no answer for {after}, or a shell call no result and no"
-        " progress for {shell_after}. With the hooks, a request for permission is told after {asked_after}."
+        "A question, a plan, a file tool or a recorded request for permission has had no answer for {after},"
+        " or a shell call no result and no progress for {shell_after}. With the hooks, a request for"
+        " permission is told after {asked_after}."
     )
     proof = (
         "No other call is at work. A shell call does not count if permissions are bypassed, if it waits on"

@@ -4,6 +4,8 @@ import copy
 import json
 import multiprocessing
 import os
+import pickle
+import re
 import shutil
 import signal
 import sqlite3
@@ -23,7 +25,7 @@ from debriefd.daemon.config import Config
 from debriefd.daemon.sessions.loading import load_session
 from debriefd.sources.events import Call, Result, UserMessage
 from debriefd.sources.registry import AGENTS, client_for, source_for
-from support.agents import BUILDERS, TROUBLE, outcome, troubled
+from support.agents import BUILDERS, TROUBLE, outcome, troubled, with_rarities
 from support.cli import run, write_config
 from support.daemon import Stepped
 from support.damage import ODD, SECRET, deepened, places, plant
@@ -83,17 +85,19 @@ def test_a_session_is_told_of_as_it_goes_and_every_command_finds_it(agent, home)
 
 def test_history_is_read_without_a_word(agent, home):
     with fresh(home) as daemon:
-        daemon.restart().work()
-        troubled(agent, time.time() - 600).write(home)
-        daemon.restart().idle()
+        session = troubled(agent, time.time() - 600)
+        session.write(home)
+        daemon.idle()
         assert (daemon.shown, len(daemon.log())) == ([], 1)
 
 
-def test_its_variables_move_its_root(agent, home, monkeypatch):
+def test_its_variables_move_its_root_and_reach_the_service(agent, home, monkeypatch):
     before = source_for(agent).default_roots()
     for name in client_for(agent).folder_variables:
         monkeypatch.setenv(name, str(home / name))
     assert not set(before) & set(source_for(agent).default_roots())
+    service = run("service", "install", "--print").stdout
+    assert [name for name in client_for(agent).folder_variables if str(home / name) not in service] == []
 
 
 def test_a_restart_after_every_step_gives_the_result_of_one_pass(agent, home):
@@ -110,7 +114,7 @@ def test_a_restart_after_every_step_gives_the_result_of_one_pass(agent, home):
 @given(st.lists(st.floats(0, 1), min_size=2, max_size=12))
 def test_files_that_grow_by_any_pieces_give_the_events_of_one_read(agent, home, cuts):
     with fresh(home):
-        path = troubled(agent, YESTERDAY).write(home)
+        path = with_rarities(agent, YESTERDAY).write(home)
     whole, follower = read_all(source_for(agent), path), Follower(source_for(agent), path, limit=300)
     # A layout of many files says what is complete by their order, which its own tests cover.
     growing = {file: file.read_bytes() for file in files_of(agent) if file.suffix == ".jsonl"}
@@ -159,6 +163,7 @@ VARIANTS = {
     "blank lines": lambda data: b"\n \n" + data.replace(b"\n", b"\n\n"),
     "no last newline": bytes.rstrip,
     "NUL padding": lambda data: data + b"\0" * 50,
+    "whole numbers with a point": lambda data: re.sub(rb'((?:[tT]okens|put)": \d+)', rb"\1.0", data),
     "raw UTF-8": lambda data: data.replace(b"\\u00e9", "é".encode()).replace(b"\\u2028", "\u2028".encode()),
 }
 
@@ -183,7 +188,7 @@ def test_files_as_people_save_them_read_like_clean_ones(agent, home, variant):
 @given(st.lists(st.tuples(st.integers(0, 1 << 20), ODD), min_size=10, max_size=40))
 def test_wrong_missing_and_deeply_nested_fields_break_nothing(agent, home, changes):
     with fresh(home) as daemon:
-        session = troubled(agent, YESTERDAY)
+        session = with_rarities(agent, YESTERDAY)
         # What says whose session it is comes first, and stays.
         BUILDERS[agent](YESTERDAY).user("Fix the cart total").write(home)
         kept = load(files_of(agent))
@@ -216,12 +221,14 @@ _STRUCTURE = {"type", "role", "timestamp", "name", "toolName", "tool", "status",
 @pytest.mark.parametrize("keep", [_STRUCTURE, {"type", "role"}], ids=["in the content", "in the structure"])
 def test_secrets_planted_in_every_field_reach_no_output_store_or_log(agent, home, capsys, keep):
     with fresh(home) as daemon:
-        path = troubled(agent, daemon.clock.now - 100).write(home)
+        path = with_rarities(agent, daemon.clock.now - 100).write(home)
         transcripts = files_of(agent)
         save({file: plant(own, keep) for file, own in load(transcripts).items()})
         daemon.idle()
         blobs = daemon.sql("SELECT data FROM journal UNION ALL SELECT data FROM checkpoints")
-        seen = [zstandard.decompress(blob) for (blob,) in blobs]
+        follower = read_all(source_for(agent), path)
+        kept = [pickle.dumps(table.values()) for table in follower.rows.values()]
+        seen = kept + [zstandard.decompress(blob) for (blob,) in blobs]
         commands = [
             ("report", "--verbose"),
             ("report", "--html"),

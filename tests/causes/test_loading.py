@@ -63,6 +63,8 @@ def traced(shop, agent="claude", files=(), **more):
             {".github/instructions/a.instructions.md": f"---\napplyTo: *.py\n---\n{RULE}"},
             "unloaded",
         ),
+        ("pi", {"../CLAUDE.md": RULE, "AGENTS.md": "Hi"}, "ignored"),
+        ("pi", {"CLAUDE.md": RULE, "AGENTS.md": "Hi"}, "unloaded"),
         ("opencode", {"AGENTS.override.md": RULE}, "unloaded"),
         (
             "opencode",
@@ -125,12 +127,19 @@ def test_a_linked_file_imports_from_beside_its_target(shop, home):
         ("claude", ["AGENTS.override.md"], "CLAUDE.md"),
         ("codex", ["AGENTS.md", "AGENTS.override.md"], "AGENTS.override.md"),
         ("opencode", ["AGENTS.override.md", "CLAUDE.md"], "AGENTS.md"),
+        ("pi", ["CLAUDE.md"], "CLAUDE.md"),
         ("copilot", [], "AGENTS.md"),
         ("copilot", [".github/copilot-instructions.md", "AGENTS.md"], ".github/copilot-instructions.md"),
     ],
 )
 def test_a_new_rule_goes_where_it_is_read_and_switches_nothing_off(shop, agent, present, proposed):
     assert traced(shop, agent, dict.fromkeys(present, "Hi"), cwd=f"{shop}/api") == ("absent", proposed)
+
+
+def test_a_file_that_the_record_never_lists_was_loaded_all_the_same(shop):
+    files = {".pi/APPEND_SYSTEM.md": RULE, "AGENTS.md": "Hi"}
+    recorded = ((f"{shop}/AGENTS.md", "Hi"),)
+    assert traced(shop, "pi", files, recorded=recorded) == ("ignored", ".pi/APPEND_SYSTEM.md")
 
 
 def test_a_file_recorded_in_mid_session_adds_to_those_loaded_at_the_start(shop):

@@ -12,7 +12,7 @@ from debriefd.daemon.config import Config
 from debriefd.daemon.sessions.lookup import find_session
 from debriefd.sources.events import Mode
 from support.cli import write_config
-from support.clients import ROOT, Claude, Codex, Copilot, OpenCode1, OpenCode2, finish
+from support.clients import ROOT, Claude, Codex, Copilot, OpenCode1, OpenCode2, Pi, finish
 from support.enclosure import LIMIT
 from support.scripted_model import ScriptedModel
 
@@ -75,7 +75,9 @@ def stuck_session(client, *afterwards, options=()):
     return json.loads(line), server.requests[-1]
 
 
-@pytest.mark.parametrize("kind", [Claude, Codex, OpenCode1, OpenCode2, Copilot], ids=lambda kind: kind.name)
+@pytest.mark.parametrize(
+    "kind", [Claude, Codex, OpenCode1, OpenCode2, Copilot, Pi], ids=lambda kind: kind.name
+)
 def test_the_finding_arrives_while_the_session_is_still_going(kind, home):
     client = kind(home)
     notice, _ = stuck_session(client)
@@ -84,7 +86,7 @@ def test_the_finding_arrives_while_the_session_is_still_going(kind, home):
     assert "the cart total is wrong" in notice["evidence"]
     report = json.loads(client.run(ScriptedModel(), "debriefd", "report", "--json"))
     assert notice["session"] == report["counts"]["sessionId"]
-    if kind in (Copilot,):  # No field says that these are scripted.
+    if kind in (Copilot, Pi):  # No field says that these are scripted.
         events = find_session(notice["session"], Config()).main.events
         assert [each.headless for each in events if type(each) is Mode] == [True]
 

@@ -14,9 +14,9 @@ from debriefd.daemon.storage.records import facts_of
 from debriefd.daemon.storage.store import StoreReader
 from debriefd.processors.states.standing import Standing
 from support.cli import write_config
-from support.clients import Claude, Codex, Copilot, OpenCode1, OpenCode2
+from support.clients import Claude, Codex, Copilot, OpenCode1, OpenCode2, Pi
 from support.daemon import Stepped
-from support.scripted_model import Raw, ScriptedModel
+from support.scripted_model import Raw, ScriptedModel, failure
 from support.tmux import on_terminal, until
 
 SLOW = "touch started; for _ in $(seq 1200); do [ -e released ] && break; sleep 0.1; done"
@@ -172,3 +172,30 @@ def test_each_wait_of_copilot_gives_one_alert_from_its_transcript(home, daemon):
 
         terminal.close()
         daemon.sees()
+
+
+def test_pi_is_told_of_once_it_has_given_up_retrying(home, daemon):
+    client, replies = Pi(home), queue.Queue()
+    busy = failure(429, "Too many requests")
+    with (
+        ScriptedModel(lambda request: replies.get()()) as model,
+        on_terminal(client, model, *client.interactive()) as terminal,
+    ):
+        daemon.terminal = terminal
+        terminal.shows(client.READY)
+        time.sleep(2)  # A prompt that comes sooner is taken for a script's.
+        terminal.type("Fix the cart")
+        for _ in range(3):
+            replies.put(lambda: busy)
+        until(lambda: len(model.requests) == 4, terminal.screen)
+        assert daemon.tells(minutes=3) == []
+        replies.put(lambda: long_in_coming("The total is right now."))
+        daemon.sees("reply")
+        daemon.tells_once("D-DONE-01", "The total is right now.", seconds=121)
+
+        terminal.type("And the tax")
+        for _ in range(4):
+            replies.put(lambda: busy)
+        daemon.sees("limit")
+        daemon.tells_once("D-STOP-01", "Too many requests", seconds=0)
+        assert len(model.requests) == 8

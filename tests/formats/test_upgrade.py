@@ -4,12 +4,14 @@ import json
 import signal
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from debriefd.daemon.follow.daemon import sole_writer
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.daemon.storage.schema import MIGRATIONS
+from support.agents import troubled
 from support.claude import START, Transcript
 from support.cli import run
 from support.daemon import Stepped, corrected
@@ -129,3 +131,17 @@ def test_a_kill_during_the_upgrade_loses_nothing(version_1, statement):
     assert len(version_1.log()) == len(log) + 1
     report = json.loads(run("report", "--session", "kept", "--json").stdout)
     assert report["findings"] == version_1.deleted["kept"]["report"]["findings"]
+
+
+def test_the_history_of_agents_that_are_new_is_read_and_only_a_wait_under_way_is_told(version_1, home):
+    with closing(Stepped(home)) as daemon:
+        start = daemon.clock.now - 600
+        troubled("pi", start).write(home)
+        question = ("ask_user", {"question": "Which database?"})
+        troubled("copilot", start + 10).use(*question).quit().write(home)
+        troubled("copilot", start - 7200).use(*question).write(home)
+        waiting = troubled("copilot", start + 20).use(*question)
+        waiting.write(home)
+        daemon.idle()
+        assert [(each["id"], each["session"]) for each in daemon.echoed] == [("D-WAIT-01", waiting.id)]
+    assert version_1.sql("SELECT count(*) FROM sessions WHERE agent IN ('copilot', 'pi')") == [(4,)]

@@ -24,6 +24,8 @@ EXCEPTIONS = {
     "daemon/admin/demo": ANYTHING,
     # The log, the reports and the index have their default paths in one agent's folder.
     "daemon/config/": r".*\.claude/(reflection|session-analysis)/.*",
+    # Perl's flag.
+    "processors/shared/effects.py": r'.*"-pi".*',
     # Help texts and their examples.
     "cli/": HELP,
     "cli/report.py": r'\s*" CLAUDE_CODE_SESSION_ID, .*',

@@ -3,6 +3,7 @@
 A builder takes the time at which the session starts. It has an `id`, and these methods, of which all but the
 last return the builder: `user(text)`, `say(text)`, `bash(command, output, code)`, `edit(path)`,
 `read(path, text)`, and `write(home)`, which puts it all under the agent's default root and gives the path.
+It may have `rarities()`, which adds its other kinds of record, and `fork()`, `resume()` and `rewind(text)`.
 """
 
 from contextlib import closing
@@ -11,6 +12,7 @@ from support import codex, opencode
 from support.claude import Transcript
 from support.copilot import Events
 from support.daemon import Stepped
+from support.pi import Entries
 
 
 class Claude(Transcript):
@@ -72,7 +74,7 @@ class OpenCode:
         return session.path
 
 
-BUILDERS = {"claude": Claude, "codex": Codex, "opencode": OpenCode, "copilot": Events}
+BUILDERS = {"claude": Claude, "codex": Codex, "opencode": OpenCode, "copilot": Events, "pi": Entries}
 
 TROUBLE = [
     lambda session: session.user("Fix the cart total"),
@@ -92,6 +94,11 @@ def troubled(agent, start):
     for step in TROUBLE:
         step(session)
     return session
+
+
+def with_rarities(agent, start):
+    session = troubled(agent, start)
+    return session.rarities() if hasattr(session, "rarities") else session
 
 
 def outcome(daemon):

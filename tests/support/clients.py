@@ -248,3 +248,27 @@ class Copilot(Client):
 
     def shell(self, command):
         return Call("bash", {"command": command, "description": "Run it"})
+
+
+class Pi(Client):
+    name = agent = "pi"
+    READY = "m1"
+
+    def set_up(self):
+        (self.home.parent / "bin/node").symlink_to((ROOT / ".clients/node").resolve())
+        self.env |= {"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"}
+        provider = {"baseUrl": f"{ORIGIN}/v1", "api": "openai-completions", "apiKey": "scripted"}
+        self.write(
+            ".pi/agent/models.json", {"providers": {"scripted": provider | {"models": [{"id": "m1"}]}}}
+        )
+        settings = {"defaultProvider": "scripted", "defaultModel": "m1", "enableInstallTelemetry": False}
+        self.write(".pi/agent/settings.json", settings | {"retry": {"baseDelayMs": 1}})
+
+    def session(self, prompt):
+        return ["pi", "-p", prompt]
+
+    def interactive(self):
+        return ["pi"]
+
+    def shell(self, command):
+        return Call("bash", {"command": command})

@@ -146,6 +146,26 @@ class Events:
         del self.records[[record["data"].get("content") for record in self.records].index(text) :]
         return self.add("session.info", infoType="rewind", message="Rewound the conversation.")
 
+    def rarities(self):
+        self.add("skill.invoked", name="ship", path="/skills/ship/SKILL.md").add(
+            "hook.start", hookType="stop"
+        )
+        self.call("ask_user", {"question": "Which?"}, "User selected: This").user("Also", delivery="steering")
+        self.use("bash", {"command": "rm a"}).ask_leave(fullCommandText="rm a").decide("denied-by-rules")
+        self.result("The user rejected this tool call. User feedback: Keep it", error="denied")
+        self.call("bash", {"command": "make"}, still_running(7)).notify(
+            "shell_completed", shellId="7", exitCode=1
+        )
+        self.call("read_bash", {"shellId": "7"}, exited(1, "no", 7)).call(
+            "apply_patch", "*** Add File: a.json"
+        )
+        self.launch("Look").as_agent("agent-1").read("/a", "text").say("Seen.").hand_back(totalToolCalls=1)
+        self.notify("instruction_discovered", sourcePath="AGENTS.md").fail("quota", "Spent").add("abort")
+        priced = {"copilotUsage": {"tokenDetails": [{"tokenType": "input", "tokenCount": 2}]}}
+        self.add("session.compaction_complete", compactionTokensUsed=priced).quit(900, 90).resume()
+        self.use("bash", {"command": "serve"}).ask_leave("write", fileName="/a")
+        return self.call("bash", {"command": "serve"}, still_running(8))
+
     def write(self, home):
         """Write the whole file anew, as a rewind does, and give its path."""
         path = Path(home, ".copilot/session-state", self.id, "events.jsonl")

@@ -1,0 +1,199 @@
+"""Turns pi's entries into events.
+
+No key comes from an entry's id: the first format has none, and gets random ones when the client converts it.
+"""
+
+import ntpath
+import re
+from dataclasses import dataclass, field
+
+from debriefd.sources.base import Reading, add
+from debriefd.sources.events import (
+    Brief,
+    Context,
+    Notice,
+    Reply,
+    Rewind,
+    Thinking,
+    Title,
+    Turn,
+    Usage,
+    UserMessage,
+)
+from debriefd.sources.jsonl import Record
+from debriefd.sources.pi.calls import Calls
+from debriefd.sources.pi.tools import DELEGATES
+from debriefd.sources.pi.waits import Waits
+from debriefd.sources.records import ActiveSkill, At, bill, instructions_loaded, prose, text_of
+from debriefd.sources.text import count, digest, epoch, event_time, label, mapping, string
+
+_SETTINGS = ("model_change", "thinking_level_change")
+_IGNORED = (*_SETTINGS, "context_edit", "custom", "custom_message", "label", "title")
+_IGNORED_ROLES = ("branchSummary", "compactionSummary", "custom", "hookMessage")
+_LINES = "source.entries"
+"""Each entry's line, by the digest of its id."""
+_SKILL = re.compile(r'<skill name="([^"\n]*)" location="([^"\n]*)">\n')
+_SKILL_FILE = re.compile(
+    r"[/\\]\.(?:pi|agents)[/\\](?:.*[/\\])?skills[/\\](?:.*[/\\])?([^/\\]+)[/\\]SKILL\.md$"
+)
+_LOADED = re.compile(r'<project_instructions path="([^"\n]*)">\n')
+_DELIVERY = 2
+"""Seconds after a result within which a message was waiting for it."""
+
+
+@dataclass(slots=True)
+class PiParser:
+    is_child: bool
+    time: str = ""
+    cwd: str = ""
+    title: str = ""
+    turn: int = 0
+    model: str = ""
+    leaf: str = ""
+    """The digest of the last entry's id."""
+    entries: int = 0
+    answered: str = ""
+    """When the last result came, if nothing has followed it."""
+    calls: Calls = field(default_factory=Calls)
+    waits: Waits = field(default_factory=Waits)
+    skill: ActiveSkill = field(default_factory=ActiveSkill)
+
+    def parse(self, record: Record, line: int, offset: int, reading: Reading) -> None:
+        kind = record.get("type")
+        if time := event_time(record.get("timestamp")):
+            self.time = time
+            reading.tally.saw(time)
+        at, key = (self.time, line, offset), digest(f"{kind} {self.time}")
+        if kind == "session":
+            self.cwd, self.waits.started = label(record.get("cwd")), self.time
+            reading.events.append(Context(key, *at, self.cwd, ""))
+            return
+        self._follow_tree(record, key, at, reading)
+        self.entries += 1
+        if kind == "message":
+            self._message(record["message"], at, reading)
+        elif kind == "compaction":
+            reading.events.append(Notice(key, *at, "compaction"))
+            self._bill(record, key, at, reading, aside=True)
+        elif kind in ("branch_summary", "usage"):
+            self._bill(record, key, at, reading, aside=True)
+        elif kind == "session_info":
+            if (title := label(record.get("name"))) and title != self.title:
+                self.title = title
+                reading.events.append(Title(digest(title), *at, title))
+        elif kind in _SETTINGS and self.entries <= len(_SETTINGS):  # It writes these as it starts.
+            self.waits.started = self.waits.started and max(self.waits.started, self.time)
+        elif kind not in _IGNORED:
+            add(reading.tally.unknown, label(kind)[:60] or "(no type)")
+
+    def finish(self, reading: Reading) -> None:
+        """Nothing is held back."""
+
+    def _follow_tree(self, record: Record, key: str, at: At, reading: Reading) -> None:
+        """Going back leaves no mark: the next entry just has an earlier one for its parent."""
+        if not (own := string(record.get("id"))):
+            return
+        lines, parent = reading.rows[_LINES], record.get("parentId", "")
+        if self.leaf and parent is None:
+            reading.events.append(Rewind(key, *at, 1))
+        elif (name := digest(string(parent))) != self.leaf and (line := lines.get(name)):
+            reading.events.append(Rewind(key, *at, line + 1))
+        self.leaf = digest(own)
+        lines.put(self.leaf, at[1])
+
+    def _message(self, message: Record, at: At, reading: Reading) -> None:
+        role = message["role"]
+        key = digest(f"{role} {at[0]} {message.get('timestamp')}")
+        if role == "toolResult":
+            self.calls.ended(message, at, reading)
+            if message.get("toolName") not in DELEGATES:  # A sub-agent's own file may have its usage.
+                self._bill(message, digest(f"{key} {message['toolCallId']}"), at, reading, aside=True)
+            self.answered = at[0]
+        elif role == "assistant":
+            self.answered = ""
+            self._response(message, key, at, reading)
+        elif role == "user":
+            self._prompt(text_of(message["content"]), key, at, reading)
+        elif role == "bashExecution":
+            self.waits.set_headless(False, at, reading)
+            reading.events.append(Notice(key, *at, "command"))
+        elif role == "system":
+            _instructions(string(mapping(message.get("sections")).get("project_context")), key, at, reading)
+        elif role not in _IGNORED_ROLES:
+            add(reading.tally.unknown, f"message/{label(role)[:50]}")
+
+    def _prompt(self, text: str, key: str, at: At, reading: Reading) -> None:
+        if self.is_child:
+            reading.events.append(Brief(key, *at, prose(text.removeprefix("Task: "), reading)))
+            return
+        steers = (
+            self.waits.working
+            and not self.calls.unanswered
+            and epoch(at[0]) - epoch(self.answered) < _DELIVERY
+        )
+        self.calls.cancel(at, reading)
+        self.waits.prompted(at, reading)
+        if skill := _SKILL.match(text):
+            reading.events.append(Notice(key, *at, "command", f"/skill:{label(skill[1])}"))
+            if words := text.rpartition("\n</skill>")[2].strip() if "\n</skill>" in text else "":
+                reading.events.append(UserMessage(key, *at, prose(words, reading), "command"))
+            self.skill.activate(label(skill[1]), ntpath.dirname(label(skill[2])), at, reading)
+            return
+        reading.events.append(UserMessage(key, *at, prose(text, reading), "queued" if steers else "prompt"))
+        if not steers:
+            self.skill.activate("", "", at, reading)
+
+    def _response(self, message: Record, key: str, at: At, reading: Reading) -> None:
+        """A request that failed or was stopped is written as a response too, often an empty one."""
+        blocks, stop, events = message["content"], message.get("stopReason"), reading.events
+        is_cut = stop in ("aborted", "error")
+        self.calls.cancel(at, reading)
+        self.model = label(message.get("model")) or self.model
+        if blocks or not is_cut:
+            self.turn += 1
+            events.append(Turn(key, *at, self.turn))
+        self._bill(message, key, at, reading, aside=is_cut and not blocks)
+        for block in blocks:
+            kind = block.get("type")
+            if kind == "toolCall":
+                call = self.calls.made(block, self.turn, self.cwd, at, reading)
+                if call.kind == "read" and call.targets and (skill := _SKILL_FILE.search(call.targets[0])):
+                    self.skill.activate(skill[1], ntpath.dirname(call.targets[0]), at, reading)
+            elif kind == "text" and block["text"].strip():
+                events.append(Reply(key, *at, self.turn, prose(block["text"], reading)))
+            elif kind == "thinking" and (thought := string(block.get("thinking"))):
+                events.append(Thinking(key, *at, self.turn, len(thought)))
+        if is_cut:
+            self.calls.cancel(at, reading)
+        if stop == "aborted":
+            events.append(Notice(key, *at, "interrupt"))
+            self.waits.end("interrupted", key, at, reading)
+        elif stop == "error":
+            self.waits.failed(string(message.get("errorMessage")), key, at, reading)
+        elif self.calls.unanswered:
+            self.waits.working, self.waits.failures = True, 0
+        else:
+            self.waits.end("done", key, at, reading)
+
+    def _bill(self, holder: Record, key: str, at: At, reading: Reading, *, aside: bool) -> None:
+        if not (used := mapping(holder.get("usage"))):
+            return
+        fresh, output, read, written = (
+            count(used.get(name)) for name in ("input", "output", "cacheRead", "cacheWrite")
+        )
+        hour, cost = min(count(used.get("cacheWrite1h")), written), mapping(used.get("cost")).get("total")
+        model = label(holder.get("model")) or self.model
+        # Two sessions can be answered in the same millisecond.
+        own = digest(f"{key} {model} {fresh} {output} {read} {holder.get('responseId')}")
+        usage = Usage(own, *at, self.turn, model, fresh, output, read, written - hour, hour, aside=aside)
+        # It writes 0 for a model whose price it does not know.
+        usage.cost = float(cost) if isinstance(cost, int | float) and 0 < cost < 1e6 else None
+        usage.exact = holder.get("stopReason") not in ("aborted", "error")
+        bill(usage, reading)
+
+
+def _instructions(section: str, key: str, at: At, reading: Reading) -> None:
+    _, *parts = _LOADED.split(section, maxsplit=100)
+    for path, rest in zip(parts[::2], parts[1::2], strict=True):
+        content = rest.rpartition("\n</project_instructions>")[0] or None
+        reading.events.append(instructions_loaded(digest(key + path), path, content, at))

@@ -1,0 +1,98 @@
+"""What pi's tools do, and how their results read."""
+
+import re
+from typing import Any, NamedTuple
+
+from debriefd.sources import shell
+from debriefd.sources.call_inputs import describe_input, line_span
+from debriefd.sources.events import Call, Kind, Outcome
+from debriefd.sources.jsonl import Record
+from debriefd.sources.text import VALUE, clip, label, mapping, string
+from debriefd.sources.tools import edit_detail, question_detail
+
+# Tool: its kind, the field with its main input, and whether it may change something.
+_TOOLS: dict[str, tuple[Kind, str, bool]] = {
+    "read": ("read", "path", False),
+    **dict.fromkeys(("grep", "find"), ("search", "pattern", False)),
+    "ls": ("search", "path", False),
+    **dict.fromkeys(("edit", "write"), ("edit", "path", True)),
+    **dict.fromkeys(("bash", "powershell"), ("shell", "command", True)),
+    "codemode": ("other", "code", True),
+}
+# Extensions name their tools freely. These are the names of the maker's examples and of common packages.
+_QUESTIONS = ("question", "questionnaire", "ask_user", "ask_user_question")
+DELEGATES = ("subagent", "spawn_pi")
+
+_STATUS = re.compile(r"Command (?:exited with code (\d{1,10})|(aborted))")
+_SAVED = re.compile(r"Full output: [^\n]*\]\Z")
+_NO_OUTPUT = "(no output)"
+_REJECTED = ("Blocked by user",)
+_UNRUN = ("Tool execution was blocked", "Operation aborted", "Skipped due to queued user message")
+
+
+def describe(call: Call, tool: str, arguments: dict[str, Any], cwd: str, full: bool) -> None:
+    """Fill in what a call does."""
+    call.kind, main, call.writes = _TOOLS.get(tool) or ("other", "", tool not in _QUESTIONS)
+    if tool in DELEGATES and arguments.keys() & {"task", "prompt", "tasks", "chain"}:
+        call.kind, main = "agent", "task" if "task" in arguments else "prompt"
+        call.label = label(arguments.get("agent")) or "general-purpose"
+    text = describe_input(call, tool, arguments, main, cwd, full)
+    if call.kind == "read":
+        call.span = line_span(arguments.get("offset"), arguments.get("limit"))
+        call.role = "poll" if text.endswith(".log") else ""
+    elif call.kind == "edit":
+        edits = arguments.get("edits")
+        written = "\n".join(
+            string(each.get("newText") or each.get("content"))
+            for each in map(mapping, edits if isinstance(edits, list) else [arguments])
+        )
+        call.detail = edit_detail(call.targets, written)
+    elif tool in _QUESTIONS:
+        call.role = "question"
+        call.detail = question_detail(arguments) or clip(
+            " ".join(string(arguments.get("question")).split()), VALUE
+        )
+
+
+class Ending(NamedTuple):
+    outcome: Outcome
+    output: str
+    certain: bool = True
+
+
+def ending_of(message: Record, output: str, command: str) -> Ending:
+    """`command` is empty unless the call ran one."""
+    if message.get("isError"):
+        return _unsuccessful(output, command)
+    nested = mapping(message.get("nestedCalls"))
+    for inner in nested.get("calls") or ():  # A script succeeds although one of its calls has failed.
+        if inner.get("status") == "error":
+            ending = _unsuccessful(
+                string(inner.get("error")), string(mapping(inner.get("arguments")).get("command"))
+            )
+            if ending.outcome == "failed":
+                return ending._replace(output=f"{ending.output}\n{output}")
+    return Ending("ok", _bare(output) if command else output, nested.get("complete") is not False)
+
+
+def _unsuccessful(output: str, command: str) -> Ending:
+    """The client marks any exit code but 0 as an error, even a search's for finding nothing."""
+    if output.startswith(_REJECTED):
+        return Ending("rejected", output)
+    printed, _, last = output.rpartition("\n")
+    status = _STATUS.fullmatch(last) if command else None
+    if output.startswith(_UNRUN) or (status and status[2]):
+        return Ending("cancelled", output)
+    if not status:
+        return Ending("failed", output)
+    printed = _bare(printed.rstrip())
+    if shell.answered_no(command, int(status[1]), printed):
+        return Ending("ok", printed)
+    return Ending("failed", printed or last)
+
+
+def _bare(output: str) -> str:
+    """A long output ends with the path of its full copy, which differs from run to run."""
+    if output == _NO_OUTPUT:
+        return ""
+    return _SAVED.sub("Full output saved]", output) if output.endswith("]") else output
