@@ -43,12 +43,15 @@ def on_one_session(session):
 def on_all(path):
     yield ONCE
     yield from on_one_session(path)
-    yield from (("report", "--list", "--all-projects"), ("doctor",))
+    yield from (("report", "--list", "--all-projects"), ("doctor",), ("watch",))
     for flags in ((), ("--json",)):
         yield "analyze", path, *flags
         yield "triggers", path, *flags
         yield "reflect", "--no-input", *flags
         yield "status", *flags
+        yield "summary", *flags
+        yield "list", *flags
+        yield "search", "make", *flags
     yield "sessions", "--ide", "claude", "--all", "--json"
     yield ("triage",)
 
@@ -58,6 +61,7 @@ def test_no_control_character_reaches_the_terminal_or_a_file(home, monkeypatch):
     path = written(home, CONTROLS)
     shown = {command: run(*command).output for command in on_all(path)}
     path.unlink()
+    monkeypatch.setattr("debriefd.cli.report._stamp", lambda: "later")  # Not the first one's second.
     shown |= {command: run(*command).output for command in on_one_session(f"b{CONTROLS}")}
     shown["missing"] = run("report", "--session", home / CONTROLS, ok=False).output
     shown["unread"] = run("triggers", home / CONTROLS, ok=False).output
