@@ -21,7 +21,8 @@ def waits_of(events: Iterable[Event]) -> list[float]:
 def wait_ended_by(event: Event, attention: Attention) -> float:
     """Its seconds, or 0. Call it for every event. A slow command cannot be told from a wait, and is none."""
     is_reply = isinstance(event, UserMessage | Result) or (type(event) is Notice and event.kind != "wake")
-    wait = attention.wait() if is_reply and (attention.end or _is_slow(attention, event)) else None
+    may_end = attention.requests or (is_reply and (attention.end or _is_slow(attention, event)))
+    wait = attention.wait() if may_end else None
     attention.on_event(event)
     if wait and wait != attention.wait() and wait.need != "shell":
         seconds = epoch(event.time) - epoch(wait.since)
