@@ -1,5 +1,7 @@
 """The `debriefd` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -18,6 +20,11 @@ def main() -> None:
         utf8 = {"PYTHONUTF8": "1", "PYTHONIOENCODING": sys.getfilesystemencoding()}
         os.execve(sys.executable, [*command(), *sys.argv[1:]], os.environ | utf8)
     else:
+        if sys.argv[1:2] in (["summary"], ["list"]):
+            # They make many rows and no cycles, and the collector would walk those again and again.
+            gc.set_threshold(1_000_000)
+            atexit.register(gc.freeze)
+
         from debriefd.cli.group import debriefd
 
         if isinstance(sys.stdout, io.TextIOWrapper):

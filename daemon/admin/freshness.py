@@ -24,8 +24,9 @@ def is_followed(config: Config) -> bool:
 def left_out_by_daemon(config: Config, earliest: float, now: float) -> str:
     """What the running daemon has not stored of the time since `earliest`, in a sentence, or ""."""
     with suppress(OSError, ValueError):
-        backlog = orjson.loads((config.data_dir / "status.json").read_bytes()).get("backlog", 0)
-        if backlog >= _BEHIND:
+        status = orjson.loads((config.data_dir / "status.json").read_bytes())
+        is_current = status.get("pid") == int(lock_path(config.data_dir).read_text())
+        if is_current and (backlog := status.get("backlog", 0)) >= _BEHIND:
             return f"the daemon has {plural(backlog, 'transcript')} still to read"
     if awaits_migration(store_path(config.data_dir), MIGRATIONS):
         return "the running daemon is an older release, which keeps no figures. Restart it"

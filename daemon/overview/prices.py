@@ -3,12 +3,19 @@
 Importing that library takes 0.3 s and 30 MB, so the resident process must never ask for a price.
 """
 
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache, lru_cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+import orjson
+
 from debriefd.daemon.config import Config
+from debriefd.outputs.files import write_whole
 from debriefd.processors.spend import Rates, RatesOf
 
 if TYPE_CHECKING:
@@ -18,9 +25,37 @@ _FAST = {"speed": "fast"}
 """A source adds `-fast` to the name of a model that ran so, at several times its price."""
 
 
-def prices(config: Config) -> RatesOf:
+def prices(config: Config, listed: RatesOf | None = None) -> RatesOf:
     own = {model: _rates(vars(price)) for model, price in config.prices.items()}
-    return lambda model, day, context: own.get(model or "unknown") or _listed(model, day, context)
+    look_up = listed or _listed
+    return cache(lambda model, day, context: own.get(model or "unknown") or look_up(model, day, context))
+
+
+class RememberedList:
+    """The library's answers, kept in a file so that most summaries need not import it."""
+
+    def __init__(self, data_dir: Path) -> None:
+        self._file, self._is_saved = data_dir / "prices.json", True
+        spec = find_spec("genai_prices")
+        sources = (__file__, spec and spec.origin)
+        self._stamp = [os.stat(each).st_ctime_ns for each in sources if each]
+        self._known: dict[str, list[float] | None] = {}
+        with suppress(OSError, ValueError, TypeError):
+            stamp, known = orjson.loads(self._file.read_bytes())
+            self._known = known if stamp == self._stamp else {}
+
+    def __call__(self, model: str, day: str, context: int) -> Rates | None:
+        key = f"{model} {day} {context}"
+        if key not in self._known:
+            rates = _listed(model, day, context)
+            self._known[key], self._is_saved = list(rates) if rates else None, False
+        return Rates(*known) if (known := self._known[key]) else None
+
+    def save(self) -> None:
+        if not self._is_saved:
+            self._is_saved = True
+            with suppress(OSError):
+                write_whole(self._file, orjson.dumps([self._stamp, self._known]), sync=False)
 
 
 def _rates(given: Mapping[str, float | None]) -> Rates | None:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.overview.prices import prices
+from debriefd.daemon.overview.prices import RememberedList, prices
 from debriefd.daemon.overview.projects import find_project, project_names
 from debriefd.daemon.sessions.exclusion import Unwanted
 from debriefd.daemon.storage.schema import SLOT
@@ -66,7 +66,8 @@ class Overview:
     """What the store held of the filter's sessions when this was made. No store is no sessions."""
 
     def __init__(self, config: Config, wanted: Filter) -> None:
-        self._wanted, self._rates, self._rows = wanted, prices(config), Rows()
+        self._listed = RememberedList(config.data_dir)
+        self._wanted, self._rates, self._rows = wanted, prices(config, self._listed), Rows()
         if store := StoreReader.open(config.data_dir):
             with store, store.snapshot():
                 self._rows = store.plain_rows(wanted.window)
@@ -93,11 +94,13 @@ class Overview:
 
     @cached_property
     def _parts(self) -> list[_Part]:
-        return [
+        parts = [
             _Part(session, used.model, used.day, priced(used, self._rates))
             for session, used in self._rows.used
             if self._keeps(session, used.model)
         ]
+        self._listed.save()
+        return parts
 
     @cached_property
     def _sessions(self) -> dict[int, SessionRow]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.reflect.instructions import Library
+from debriefd.daemon.reflect.latest import FAULT_ANSWERS
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.outputs.reflection.faults import Fault
 from debriefd.outputs.reflection.rates import Rate, rate_around
@@ -12,9 +13,6 @@ from debriefd.processors.causes.types import Cause, Remark
 from debriefd.processors.causes.verdicts import absent_cause
 from debriefd.processors.faults.notes import SessionNotes
 from debriefd.processors.faults.recurrence import Recurring, find_recurring
-
-FAULT_ANSWERS = "fault-triage"
-"""By fault's key: the `answer`, `at` what time, and any `story`."""
 
 
 def find_faults(config: Config, ledger: Ledger, sessions: Sequence[SessionNotes]) -> list[Fault]:

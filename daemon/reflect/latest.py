@@ -12,7 +12,6 @@ from hashlib import blake2b
 import orjson
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.reflect.instruction_files import LARGEST
 from debriefd.outputs.files import write_whole
 from debriefd.outputs.reflection.faults import Fault
 from debriefd.outputs.reflection.highlights import to_fix
@@ -25,6 +24,8 @@ from debriefd.processors.overview import Fix
 from debriefd.sources.base import SourceError
 from debriefd.sources.jsonl import open_regular
 
+FAULT_ANSWERS = "fault-triage"
+"""By fault's key: the `answer`, `at` what time, and any `story`."""
 _NAME = "reflection.json"
 
 
@@ -59,6 +60,8 @@ def modified(files: Iterable[str]) -> dict[str, int]:
 
 
 def _content(file: str) -> str:
+    from debriefd.daemon.reflect.instruction_files import LARGEST  # Too slow an import for `summary`.
+
     with suppress(OSError, SourceError), open_regular(file) as opened:
         return blake2b(opened.read(LARGEST), digest_size=6).hexdigest()
     return ""

@@ -2,8 +2,7 @@
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.reflection_log import read_entries
-from debriefd.daemon.reflect.faults import FAULT_ANSWERS
-from debriefd.daemon.reflect.latest import as_fix, has_reflected, load_latest
+from debriefd.daemon.reflect.latest import FAULT_ANSWERS, as_fix, has_reflected, load_latest
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.outputs.reflection.highlights import to_fix
 from debriefd.processors.overview import Fix

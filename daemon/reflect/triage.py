@@ -8,9 +8,9 @@ from typing import Literal
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.reflection_log import mark_reported, read_entries
 from debriefd.daemon.errors import Problem
-from debriefd.daemon.reflect.faults import FAULT_ANSWERS, find_faults
+from debriefd.daemon.reflect.faults import find_faults
 from debriefd.daemon.reflect.hindsight import in_context
-from debriefd.daemon.reflect.latest import Latest, load_latest
+from debriefd.daemon.reflect.latest import FAULT_ANSWERS, Latest, load_latest
 from debriefd.daemon.reflect.notes import Notebook
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.outputs.reflection.faults import Fault

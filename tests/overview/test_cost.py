@@ -157,6 +157,16 @@ def test_time_is_counted_by_turn_and_the_report_agrees(home):
     assert (report("a")["workingSeconds"], report("a")["waitingSeconds"]) == expected
 
 
+def test_the_price_list_is_loaded_once_and_a_damaged_note_of_it_is_replaced(home):
+    spend(recent("a")).write(home)
+    write_up()
+    script = "import sys; from debriefd.cli.group import debriefd; debriefd(['list'], standalone_mode=False)"
+    command = [sys.executable, "-c", f"{script}; print('genai_prices' in sys.modules)"]
+    (home / ".local/share/debriefd/prices.json").write_text("[1")
+    first, second = (subprocess.check_output(command, text=True).splitlines() for _ in range(2))
+    assert (first[-1], second[-1], second[:-1]) == ("True", "False", first[:-1])
+
+
 def test_the_daemon_writes_a_cost_without_loading_the_prices_itself(home):
     spend(recent("a"), fresh=100_000).write(home)
     script = (
