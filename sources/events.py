@@ -272,7 +272,7 @@ class Usage(Event):
     cost: float | None = None
     """In US dollars, if the client wrote one for this response."""
     exact: bool = True
-    """False if `output` was recorded before the response ended, and so is a lower bound."""
+    """False for a lower bound: it was recorded before the response ended, or lacks the input."""
     aside: bool = False
     """Work beside a response, such as a summary. It costs, but says nothing of the context."""
 

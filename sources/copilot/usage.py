@@ -57,6 +57,7 @@ class Meter:
             usage = Usage(
                 key, *at, turn, label(message.get("model")), 0, count(message["outputTokens"]), thread=thread
             )
+            usage.exact = False
             reading.rows[_WITHOUT_INPUT].put(key, usage)
             bill(usage, reading)
 

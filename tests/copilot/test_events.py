@@ -191,6 +191,11 @@ def test_an_older_versions_totals_are_shared_among_its_responses(home, second):
     assert sorted(billed(session, home)) == [(299, 10, 200), (300, 10, 200), (301, 10, 200)]
 
 
+def test_usage_without_its_input_is_a_lower_bound(home):
+    session = begun(itemised=False).say("Done.").quit(500, 10)
+    assert [(each.input, each.exact) for each in session.parsed(home).of(Usage)] == [(0, False), (500, True)]
+
+
 def test_an_older_forks_totals_are_not_trusted(home):
     fork = begun(itemised=False).say("Done.").fork().user("More").say("Done.").quit(900, 20)
     assert billed(fork, home) == [(0, 10, 0)] * 2
