@@ -15,7 +15,7 @@ def money(spend: Spend) -> str:
     if spend.cost is None:
         return "unknown"
     if 0 < spend.cost < 0.005:
-        return ">$0.00" if spend.is_lower_bound else "<$0.01"
+        return f"≥${spend.cost:.4f}" if spend.is_lower_bound else "<$0.01"
     return f"{'≥' * spend.is_lower_bound}${spend.cost:,.{0 if spend.cost >= 1000 else 2}f}"
 
 
