@@ -13,7 +13,7 @@ from debriefd.processors.rules import RULES
 from debriefd.processors.rules.base import Rule
 from debriefd.processors.settings import Settings
 from debriefd.processors.states.attention import Attention
-from debriefd.processors.states.standing import Tick
+from debriefd.processors.states.standing import Standing, Tick
 from debriefd.processors.taxonomy import ERROR_TYPES
 from debriefd.processors.triggers.detector import TriggerDetector
 from debriefd.sources.events import (
@@ -167,6 +167,7 @@ class Pipeline:
                 learn(facts, event)
 
     def tick(self, tick: Tick) -> None:
+        self.state.facts.standing = Standing()  # If its processor is off, nothing else would end a wait.
         self._tell("on_tick", tick)
 
     def _end_turn(self, time: str) -> None:

@@ -19,10 +19,12 @@ from debriefd.daemon.follow.nightly import last_night
 from debriefd.daemon.reflect.nightly import next_run
 from debriefd.daemon.storage import database
 from debriefd.daemon.storage.ledger import Ledger
-from debriefd.daemon.storage.records import facts_of, tally_of
+from debriefd.daemon.storage.records import StreamRow, facts_of, tally_of
 from debriefd.daemon.storage.store import StoreReader
 from debriefd.outputs.phrasing import plural
 from debriefd.outputs.status import ActiveSession
+from debriefd.sources.base import SourceError
+from debriefd.sources.registry import source_for
 from debriefd.sources.text import iso_time
 
 _STILL_SHOWN = {"waiting": 12 * 3600, "stopped": 12 * 3600, "finished": 3600, "working": 0}
@@ -146,9 +148,16 @@ def active_sessions(config: Config, store: StoreReader, now: float) -> list[Acti
         facts = facts_of(session)
         standing = facts.standing
         still_shown = _STILL_SHOWN[standing.state] if standing.wait else 0
-        if now - row.active < max(idle_after, still_shown):
+        idle = now - row.active
+        if idle < idle_after or (idle < still_shown and _is_there(session)):
             latest = {alert["id"]: alert for alert in map(orjson.loads, store.alerts(session.id))}
             found[session.id] = ActiveSession(
                 session.agent, session.name, facts, row.active, list(latest.values())
             )
     return sorted(found.values(), key=lambda each: list(_STILL_SHOWN).index(each.facts.standing.state))
+
+
+def _is_there(row: StreamRow) -> bool:
+    with suppress(OSError, SourceError):
+        return source_for(row.agent).stat(row.path) is not None
+    return True

@@ -2,19 +2,19 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import count
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.deadlines import NEVER, Deadlines
+from debriefd.daemon.delivery.notification import Notification, Shown
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.outputs.files import write_whole
 from debriefd.outputs.notifications.alerts import SessionAlert
-from debriefd.outputs.notifications.wording import Destination, Message, compose, reflection_message
-from debriefd.sources.text import epoch
+from debriefd.outputs.notifications.wording import Destination, compose, reflection_message
+from debriefd.sources.text import epoch, iso_time
 
 FRESH = 120
 """Seconds after which an event is history, and never notifies."""
@@ -24,31 +24,6 @@ WAITS = "notified-waits"
 """Unlike findings, waits are many and soon history, so the ledger keeps them only for a while."""
 NIGHTLY = "nightly"
 _WAITS_KEPT = 3 * 86400
-_MOST_SHOWN = 20
-"""Sessions that were abandoned never move on, so the oldest message makes room."""
-
-
-class Carrier(Protocol):
-    def show(self, message: Message, to: Destination) -> None: ...
-
-    def withdraw(self, tag: int) -> None:
-        """Take the message with this tag off the desktop."""
-
-
-@dataclass(frozen=True, slots=True)
-class Notification:
-    alert: SessionAlert
-    to: tuple[Destination, ...]
-    echoed: bool
-    """`run --json` prints it."""
-    keys: tuple[str, ...]
-    """It is told only if none of these has been."""
-    due: float
-    expires: float
-
-    def is_cancelled_by(self, session: str, wait: str) -> bool:
-        """Whether it tells of a wait that is over, now that the session is in the given one, or in none."""
-        return bool(self.alert.wait) and self.alert.subject == session and self.alert.moment != wait
 
 
 @dataclass(slots=True)
@@ -78,20 +53,18 @@ class Notifier:
         config: Config,
         ledger: Ledger,
         clock: Callable[[], float],
-        carrier: Carrier,
+        shown: Shown,
         echo: Callable[[dict[str, Any]], None] | None = None,
     ) -> None:
         """`echo` gets every notification at once, also those that are folded or muted."""
         self.config, self.ledger, self.clock = config, ledger, clock
         self.woke = 0.0
         """When the machine last woke from sleep."""
-        self._carrier, self._echo = carrier, echo
+        self._shown, self._echo = shown, echo
+        self._started = iso_time(clock())
         self._later: dict[tuple[str, ...], Notification] = {}
         self._deadlines = Deadlines[tuple[str, ...]]()
         self._folds: dict[Destination, _Fold] = {"desktop": _Fold(), "urls": _Fold()}
-        self._shown: dict[int, list[Notification]] = {}
-        """By tag: the waits that a message on the desktop tells of, and that are not over."""
-        self._tags = count(1)
         self._user_is_back = False
 
     @property
@@ -101,6 +74,8 @@ class Notifier:
         )
 
     def take(self, alert: SessionAlert) -> None:
+        if alert.wait and alert.time < self._started:
+            return  # It may be over by now. If not, the look that follows a start alerts again.
         if abs(self.clock() - epoch(alert.time)) <= FRESH:
             for notification in self._plan(alert):
                 self._later[notification.keys] = notification
@@ -115,34 +90,32 @@ class Notifier:
         # A moment is the same in a fork, which therefore repeats nothing.
         key = f"{rule.id} {alert.moment}"
         if not alert.wait:
-            keys = (key, f"{alert.key} {alert.subject}")
+            keys: tuple[str, ...] = (key, f"{alert.key} {alert.subject}")
             return [
                 Notification(alert, ("desktop", "urls") if interrupts else (), True, keys, now, now + FRESH)
             ]
-        first = Notification(alert, ("desktop",), True, (key,), now, now + FRESH)
+        # A hook can be ahead of the transcript, so a replay may give its request another moment.
+        keys = (key, f"{rule.id} {alert.subject} {alert.wait.since}") if alert.wait.announced else (key,)
+        first = Notification(alert, ("desktop",), True, keys, now, now + FRESH)
         due = max(now, max(epoch(alert.wait.since), self.woke) + settings.urls_after.total_seconds())
-        later = Notification(alert, ("urls",), False, (f"{key} urls",), due, due + FRESH)
+        later = Notification(
+            alert, ("urls",), False, tuple(f"{each} urls" for each in keys), due, due + FRESH
+        )
         return [first, later] if settings.urls else [first]
 
     def moved(self, session: str, wait: str) -> None:
         """Cancel what tells of the session's earlier waits. `wait` is the moment of its present one."""
-
-        def standing(notifications: list[Notification]) -> list[Notification]:
-            return [each for each in notifications if not each.is_cancelled_by(session, wait)]
-
         for keys in [keys for keys, each in self._later.items() if each.is_cancelled_by(session, wait)]:
             del self._later[keys]
             self._deadlines.cancel(keys)
         for fold in self._folds.values():
-            fold.held = standing(fold.held)
-        for tag, told in list(self._shown.items()):
-            self._shown[tag] = standing(told)
-            if not self._shown[tag]:
-                self._withdraw(tag)
+            fold.held = [each for each in fold.held if not each.is_cancelled_by(session, wait)]
+        self._shown.moved(session, wait)
 
-    def _withdraw(self, tag: int) -> None:
-        del self._shown[tag]
-        self._carrier.withdraw(tag)
+    def wake(self) -> None:
+        """The machine has slept. The waits that still stand will alert again, and be planned from now."""
+        self.woke = self.clock()
+        self._later, self._deadlines = {}, Deadlines()
 
     def user_is_back(self) -> None:
         self._user_is_back = True
@@ -158,7 +131,7 @@ class Notifier:
             if news and not self._is_silenced():
                 self.ledger.put(NIGHTLY, "news", None)
                 for to in self._folds:
-                    self._carrier.show(reflection_message(**news), to)
+                    self._shown.show(reflection_message(**news), to, [])
 
     def flush(self) -> None:
         for to in self._folds:
@@ -195,13 +168,7 @@ class Notifier:
         if not told or self._is_silenced():
             return
         fold.ends = now + FOLD
-        message = compose([each.alert for each in told], now)
-        if to == "desktop" and all(each.alert.wait for each in told):
-            message = replace(message, tag=next(self._tags))
-            self._shown[message.tag] = told
-            if len(self._shown) > _MOST_SHOWN:
-                self._withdraw(next(iter(self._shown)))
-        self._carrier.show(message, to)
+        self._shown.show(compose([each.alert for each in told], now), to, told)
 
     def _is_silenced(self) -> bool:
         now = self.clock()

@@ -51,6 +51,8 @@ class Catalog:
         self.unwanted = Unwanted(config, ledger)
         self.changed: dict[int, Entry] = {}
         """The streams to read, for the scheduler to take."""
+        self.gone: set[int] = set()
+        """Those whose transcripts a sweep no longer found."""
         self._cutoff = clock() - config.daemon.since.total_seconds()
         self._streams: dict[str, int] = {}
         self._stamps: dict[str, str] = {}
@@ -91,6 +93,8 @@ class Catalog:
         self._take(list(scan()))
         for path in self._stamps.keys() - seen:
             del self._stamps[path]
+            if path in self._streams:
+                self.gone.add(self._streams[path])
             self.health.clear(path)
         for path in faulty - self._faulty:
             self.health.clear(path)

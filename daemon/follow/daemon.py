@@ -12,7 +12,8 @@ from typing import Any
 import orjson
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.delivery.notifier import Carrier, Notifier
+from debriefd.daemon.delivery.notification import Carrier, Shown
+from debriefd.daemon.delivery.notifier import Notifier
 from debriefd.daemon.delivery.outbox import RETRY
 from debriefd.daemon.delivery.outputs import OUTPUTS
 from debriefd.daemon.errors import Problem, reason
@@ -95,7 +96,7 @@ class Daemon:
         self.fingerprint = fingerprint(config.settings)
         self.pool = pool(config, self.fingerprint)
         self.scheduler: Scheduler | None = None
-        self._carrier, self._echo = carrier, echo
+        self._shown, self._echo = Shown(carrier), echo
         self._suspect = crashed
         self._retry_at = 0.0
         self._open = ExitStack()
@@ -138,7 +139,7 @@ class Daemon:
             self._inodes[path] = _inode(path)
             self._open.callback(self._inodes.pop, path)
         note_reports_folder(self.config)
-        notifier = Notifier(self.config, ledger, self.clock, self._carrier, self._echo)
+        notifier = Notifier(self.config, ledger, self.clock, self._shown, self._echo)
         self._open.callback(notifier.flush)
         scheduler = Scheduler(
             self.config, store, ledger, self.pool, notifier, self.health, self.fingerprint, self.clock

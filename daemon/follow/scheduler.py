@@ -32,8 +32,8 @@ from debriefd.daemon.storage.database import Corrupt
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.daemon.storage.records import Advance, StreamRow, WrittenUp
 from debriefd.daemon.storage.writer import Store
-from debriefd.processors.states.standing import Standing, Tick
-from debriefd.sources.base import Entry, Identity
+from debriefd.processors.states.standing import Tick
+from debriefd.sources.base import Entry
 from debriefd.sources.registry import source_for
 from debriefd.sources.text import epoch
 
@@ -73,12 +73,15 @@ class Scheduler:
         self._streams = Streams()
         self._write_ups = Deadlines[int]()
         """When each session with news will count as idle."""
-        self._waits = Waits(config, store, notifier)
+        self._waits = Waits(self.catalog, notifier)
         self._batch = 0
         self._ledger_stamp = 0
         for row in store.unwritten():
             self._touch(row)
-        self._purged: set[str] = set()
+        # To purge a session again would cost the search index and the verdicts a rebuild at every start.
+        self._purged = {
+            name for name in self.catalog.unwanted.forgotten if not store.family(*name.split(":", 1))
+        }
         self.obey_ledger()
 
     @property
@@ -101,12 +104,13 @@ class Scheduler:
             return 0
         now, write_up = self.clock(), self._write_ups.next
         due = write_up if write_up > now or self.pool.has_room() else NEVER
-        return max(0.0, min(due, self.notifier.next_due, self._waits.deadlines.next) - now)
+        return max(0.0, min(due, self.notifier.next_due, self._waits.next_due) - now)
 
     def step(self) -> None:
         """After an exception, make a new scheduler: this one may be ahead of the store."""
         self._take_changes()
-        self._take_waits()
+        for stream, entry in self._waits.due(self._streams.can_change):
+            self._streams.move(stream, self._growth(stream, entry), entry)
         for stream in sorted(self._streams.at(Stage.INLINE)):
             self._streams.move(stream, Signal.STARTED)
             job = Read(stream, _INLINE, self._tick())
@@ -132,24 +136,8 @@ class Scheduler:
                 live = self.clock() - entry.mtime <= FRESH and not crowd
                 self._streams.move(stream, self._growth(stream, entry) if live else Signal.FOUND, entry)
 
-    def _take_waits(self) -> None:
-        """Reading on first means that a missed file event never passes for a wait."""
-        now = self.clock()
-        for agent, name in self._waits.signalled():
-            session = self.store.stream_of(Identity(agent, name))
-            if session and self.catalog.follows(session.path):
-                self._waits.deadlines.set(session.id, now)
-            else:
-                self._waits.is_not_followed(agent, name)
-        while stream := self._waits.deadlines.pop(now):
-            row = self.store.stream(stream)
-            if not self._streams.can_change(stream):
-                self._waits.deadlines.set(stream, now + 0.2)
-            elif row and self.catalog.follows(row.path) and (entry := self.catalog.entry_of(row)):
-                self._streams.move(stream, self._growth(stream, entry), entry)
-
     def woke(self) -> None:
-        self.notifier.woke = self.clock()
+        self.notifier.wake()
         self._waits.look_at_all()
 
     def _tick(self) -> Tick:
@@ -343,7 +331,7 @@ class Scheduler:
     def _unfollow(self, rows: list[StreamRow]) -> None:
         for row in rows:
             self.catalog.drop(row.path)
-            self._waits.was_read(row, Standing())
+            self._waits.is_over(row)
             self._streams.move(row.id, Signal.ENDED)
 
 

@@ -3,71 +3,105 @@
 That is at a deadline that one of its rules has set, or when a hook has left word of it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.deadlines import Deadlines
+from debriefd.daemon.deadlines import NEVER, Deadlines
 from debriefd.daemon.delivery.notifier import Notifier
+from debriefd.daemon.follow.catalog import Catalog
 from debriefd.daemon.follow.presence import Presence
 from debriefd.daemon.storage import signals
 from debriefd.daemon.storage.records import StreamRow, facts_of
-from debriefd.daemon.storage.store import StoreReader
 from debriefd.outputs.files import make_folder
 from debriefd.processors.states.standing import Standing
+from debriefd.sources.base import Entry, Identity
 
 _RECENT = 86400
 _LOOK = 3
 """Seconds between looks at which sessions are open."""
 _UNKNOWN = 30
 """Seconds for which a hook's word can be ahead of its session's first line."""
+_COARSE = 2
+"""Seconds within which two changes can leave a folder with the same time."""
 
 
 class Waits:
-    def __init__(self, config: Config, store: StoreReader, notifier: Notifier) -> None:
-        self.deadlines = Deadlines[int]()
-        self._data, self._store, self._notifier = config.data_dir, store, notifier
+    def __init__(self, catalog: Catalog, notifier: Notifier) -> None:
+        self._catalog, self._notifier = catalog, notifier
+        self._data, self._store, self._clock = catalog.config.data_dir, catalog.store, catalog.clock
+        self._deadlines = Deadlines[int]()
         make_folder(signals.folder(self._data))
-        self._stamp = 0
+        self._stamp = 0.0
         self._signals: set[signals.Listed] = set()
         self._unknown = Deadlines[tuple[str, str]]()
         self._presence, self._looked = Presence(self._data), 0.0
         self.look_at_all()
 
+    @property
+    def next_due(self) -> float:
+        return self._deadlines.next
+
     def look_at_all(self) -> None:
         """After a start or a sleep, what was to be told later is worked out anew."""
-        now = self._notifier.clock()
-        for row in self._store.active_since(now - _RECENT):
-            if not row.parent and facts_of(row).standing.is_watched:
-                self.deadlines.set(row.id, now)
+        for row in self._store.active_since(self._clock() - _RECENT):
+            self._look_at(row)
+
+    def _look_at(self, row: StreamRow | None) -> None:
+        if row and not row.parent and facts_of(row).standing.is_watched:
+            self._deadlines.set(row.id, self._clock())
+
+    def due(self, can_be_read: Callable[[int], bool]) -> Iterator[tuple[int, Entry]]:
+        """The streams to read on in, so that a missed file event never passes for a wait."""
+        now = self._clock()
+        for agent, name in self._signalled(now):
+            session = self._store.stream_of(Identity(agent, name))
+            if session and self._catalog.follows(session.path):
+                self._deadlines.set(session.id, now)
+            else:
+                self._is_not_followed(agent, name)
+        while self._catalog.gone:
+            self._look_at(self._store.stream(self._catalog.gone.pop()))
+        while stream := self._deadlines.pop(now):
+            if not can_be_read(stream):
+                self._deadlines.set(stream, now + 0.2)
+            elif row := self._store.stream(stream):
+                # One that is shed has long been silent, and would have to be read from its start.
+                is_open = self._catalog.follows(row.path) and (row.resumable or not row.stamp)
+                if is_open and (entry := self._catalog.entry_of(row)):
+                    yield stream, entry
+                else:
+                    self.is_over(row)
 
     def was_read(self, row: StreamRow, standing: Standing) -> None:
         self._notifier.moved(f"{row.agent}:{row.name}", standing.wait.moment if standing.wait else "")
+        if (self._deadlines.get(row.id) or NEVER) <= self._clock() + 1:
+            return  # It is for a hook's word, which the read may have missed.
         if standing.due:
-            self.deadlines.set(row.id, standing.due)
-        elif (self.deadlines.get(row.id) or 0) > self._notifier.clock() + 1:
-            self.deadlines.cancel(
-                row.id
-            )  # A nearer one is for a hook's word, which the read may have missed.
+            self._deadlines.set(row.id, standing.due)
+        else:
+            self._deadlines.cancel(row.id)
 
-    def signalled(self) -> Iterator[tuple[str, str]]:
+    def is_over(self, row: StreamRow) -> None:
+        self.was_read(row, Standing())
+
+    def _signalled(self, now: float) -> Iterator[tuple[str, str]]:
         """The agent and id of each session whose hooks have said something new."""
-        now = self._notifier.clock()
-        if abs(now - self._looked) >= _LOOK or self.deadlines.next <= now:
+        if abs(now - self._looked) >= _LOOK or self._deadlines.next <= now:
             self._looked = now
             self._presence.look(now)
         while session := self._unknown.pop(now):
             yield session
         with suppress(OSError):
-            stamp = signals.folder(self._data).stat().st_mtime_ns
+            stamp = signals.folder(self._data).stat().st_mtime
             if stamp != self._stamp:
-                before, self._stamp, self._signals = self._signals, stamp, signals.listing(self._data)
+                self._stamp = stamp if abs(now - stamp) > _COARSE else 0
+                before, self._signals = self._signals, signals.listing(self._data)
                 yield from {(each.agent, each.session) for each in before ^ self._signals}
 
-    def is_not_followed(self, agent: str, session: str) -> None:
+    def _is_not_followed(self, agent: str, session: str) -> None:
         """Its request holds a command, which is not kept if the session is excluded or forgotten."""
         if asked := signals.read(self._data, agent, session, "asked").time:
-            if abs(self._notifier.clock() - asked) < _UNKNOWN:
+            if abs(self._clock() - asked) < _UNKNOWN:
                 self._unknown.set((agent, session), asked + _UNKNOWN + 1)
             else:
                 signals.clear(self._data, agent, session, "asked")

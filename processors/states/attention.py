@@ -228,11 +228,14 @@ class Attention(Processor):
         return need and Wait(need, call.moment, self.moved, subject_of(call, self.cwd), allowed=allowed)
 
     def on_tick(self, tick: Tick) -> None:
+        # A client that resumes the session asks nothing again, so only new work reopens it.
+        if tick.closed > epoch(self.moved):
+            self.closed = self.closed or iso_time(tick.closed)
         self.scope.facts.standing = self._standing(tick)
 
     def _standing(self, tick: Tick) -> Standing:
-        if self.closed or tick.closed > epoch(self.moved):
-            return Standing("finished", self.closed or iso_time(tick.closed))
+        if self.closed:
+            return Standing("finished", self.closed)
         wait = self._with_hooks(self.wait(), tick)
         if wait and _STATES[wait.need] != "working":
             return Standing(_STATES[wait.need], wait.since, wait)

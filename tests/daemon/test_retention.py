@@ -4,7 +4,7 @@ import random
 import pytest
 
 from debriefd.daemon.config import load_config
-from debriefd.daemon.storage import retention
+from debriefd.daemon.storage import retention, search_index
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
 from support.daemon import corrected
@@ -66,6 +66,17 @@ def test_forget_leaves_no_trace_in_our_folder_and_lasts(daemon, home):
     (daemon.config.data_dir / "store.db").unlink()
     assert not daemon.restart().idle().report_path().exists()
     assert [row.name for row in daemon.parts.scheduler.store.streams()] == ["other"]
+
+
+def test_a_start_does_not_purge_a_forgotten_session_again(daemon, home):
+    written(home, daemon, SESSION, 1)
+    daemon.idle().close()
+    run("forget", SESSION)
+    shard = search_index.folder(daemon.config.data_dir) / f"{search_index.shard_of(SESSION):02}-1.db"
+    shard.parent.mkdir(exist_ok=True)
+    shard.touch()
+    daemon.restart().work()
+    assert shard.exists()
 
 
 def test_forget_takes_the_projects_folder_out_of_the_ledger(daemon, home):

@@ -8,9 +8,7 @@ from debriefd.daemon.storage import signals
 from debriefd.processors.states.excerpts import closing_words
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
-from support.waits import ask, begin, fail, finish, open_call, slow_run
-
-URL = '[notify]\nurls = ["json://127.0.0.1:9"]\n'
+from support.waits import URL, ask, begin, fail, finish, hook_says, open_call, slow_run
 
 
 def first_alert(daemon, home, session):
@@ -243,12 +241,6 @@ def test_a_url_is_told_only_of_a_wait_that_lasts(daemon, home, restart):
         ("shop (main): needs your answer, for 5 min", "Still there?")
     ]
     assert len(daemon.restart().work().sent) == 1
-
-
-def hook_says(daemon, kind, text=""):
-    signals.leave(daemon.config.data_dir, "claude", SESSION, kind, text)
-    daemon.touch(next(signals.folder(daemon.config.data_dir).glob(f"*.{kind}")))
-    return daemon.work().after(seconds=3)
 
 
 def test_with_hooks_a_request_for_permission_is_told_at_once_and_a_slow_command_never(daemon, home):

@@ -1,6 +1,9 @@
 """The ways in which a Claude Code session comes to wait."""
 
+from debriefd.daemon.storage import signals
 from support.claude import SESSION, Transcript
+
+URL = '[notify]\nurls = ["json://127.0.0.1:9"]\n'
 
 
 def begin(daemon, name=SESSION):
@@ -28,3 +31,9 @@ def finish(session, reply="Done."):
 def fail(session, kind, text):
     message = {"role": "assistant", "model": "<synthetic>", "content": [{"type": "text", "text": text}]}
     return session.add("assistant", message=message, isApiErrorMessage=True, error=kind)
+
+
+def hook_says(daemon, kind, text=""):
+    signals.leave(daemon.config.data_dir, "claude", SESSION, kind, text)
+    daemon.touch(next(signals.folder(daemon.config.data_dir).glob(f"*.{kind}")))
+    return daemon.work().after(seconds=3)
