@@ -19,6 +19,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.homes import Transcript, sized_session
+from benchmarks.pages import fill, page_times
 from benchmarks.processes import (
     Resident,
     Run,
@@ -203,7 +204,14 @@ def report(work: Path, source: Path) -> Iterator[Row]:
     yield f"`report` on {path.stat().st_size / MB:.1f} MB", f"{seconds:.2f} s", "0.4 s", seconds < 0.4
 
 
-SUITES = {each.__name__: each for each in (cold, report, live, many, long)}
+def ui(work: Path, source: Path) -> Iterator[Row]:
+    fill(home := fresh(work), 5000)
+    for name, first, again in page_times(home):
+        figure = f"{first * 1000:.0f} ms, and {again * 1000:.0f} ms again"
+        yield f"`ui`, 5,000 sessions: {name}", figure, "300 ms", first < 0.3
+
+
+SUITES = {each.__name__: each for each in (cold, report, live, many, long, ui)}
 
 
 def prepare(given: Path | None, home: Path) -> Path:

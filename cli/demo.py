@@ -1,13 +1,19 @@
+import signal
+import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import click
+
+from debriefd.cli.ui import open_browser
 
 _SPEAKERS = {"user": "you  ", "say": "agent", "call": "     ", "fail": "     ", "": ""}
 
 
 @click.command("demo")
-def command() -> None:
+@click.option("--ui", is_flag=True, help="Then open the web view on its sessions, until Ctrl-C.")
+def command(ui: bool) -> None:
     """Replay a made-up session through a real daemon, and show its alerts and outputs.
 
     It works in a temporary folder, and reads none of your own transcripts.
@@ -20,13 +26,22 @@ def command() -> None:
 
     home = Path(tempfile.mkdtemp(prefix="debriefd-demo-")).resolve()
     click.echo(f"Replaying a session to a daemon in {home}\n")
-    written = Demo(home, _tell).run()
+    demo = Demo(home, _tell)
+    written = demo.run()
     diagnostics = (
         written["Session report"].read_text(encoding="utf-8").partition("### Suggested Next Action")[2]
     )
     click.echo(f"\nIts report suggests: {diagnostics.strip().splitlines()[0]}\n")
     for name, path in written.items():
         click.echo(f"{name:<19}{path}")
+    if not ui:
+        click.echo("\n`debriefd demo --ui` also shows it in a browser.")
+        return
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with suppress(KeyboardInterrupt), demo.view() as address:
+        click.echo(f"{'Web view':<19}{address}")
+        open_browser(address)
+        signal.pause()
 
 
 def _tell(kind: str, text: str) -> None:

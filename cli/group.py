@@ -12,7 +12,7 @@ from debriefd.daemon.errors import Problem, reason
 
 COMMANDS = (
     *("setup", "run", "service", "hooks", "status", "doctor", "watch", "mute", "demo"),
-    *("summary", "search", "list"),
+    *("summary", "search", "ui", "list"),
     *(
         "report",
         "timeline",

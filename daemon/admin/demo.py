@@ -8,6 +8,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from debriefd.sources.text import iso_time
 
 _CONFIG = b"[notify]\ndesktop = false\n[index]\nmin_bytes = 0\n[reflection]\nnightly = false\n"
 _PATIENCE = 25
+_MODEL = "claude-sonnet-4-5"
 
 
 class Demo:
@@ -27,17 +29,18 @@ class Demo:
         """`tell` gets each step's kind and text; the kind is a rule's id for an alert."""
         self._home, self._tell, self._pace = home, tell, pace
         self._project = home / "shop"
+        self._story = json.loads(files("debriefd.daemon.admin").joinpath("demo.json").read_bytes())
         self._data = home / ".local/share/debriefd"
+        self._log = home / "daemon.log"
         self._environment = {"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()} | {
             name: os.environ[name] for name in ("PATH", "PYTHONPATH", "LANG", "TZ") if name in os.environ
         }
 
     def run(self) -> dict[str, Path]:
         """Play it through, and give what was written, by name."""
-        story = json.loads(files("debriefd.daemon.admin").joinpath("demo.json").read_bytes())
-        write_whole(self._project / "CLAUDE.md", "\n".join([*story["instructions"], ""]).encode())
+        write_whole(self._project / "CLAUDE.md", "\n".join([*self._story["instructions"], ""]).encode())
         write_whole(self._home / ".config/debriefd/config.toml", _CONFIG)
-        *earlier, live = story["sessions"]
+        *earlier, live = self._story["sessions"]
         for session in earlier:
             self._play(session)
         id = self._play_to_daemon(live)
@@ -53,17 +56,42 @@ class Demo:
             "Reflection report": Path(json.loads(self._debriefd("reflect", "--json"))["report"]),
         }
 
-    def _play_to_daemon(self, session: dict[str, Any]) -> str:
-        log = self._home / "daemon.log"
-        command = [*installation.command(), "run", "--json", "--idle-after", "2s", "--log-file", str(log)]
-        with subprocess.Popen(command, env=self._environment, stdout=subprocess.PIPE) as daemon:
+    @contextmanager
+    def view(self) -> Iterator[str]:
+        """After `run`: the address of a web view, with a daemon behind it and a few more sessions."""
+        for session in self._story["for_the_view"]:
+            self._play(session)
+        with self._daemon(), self._running("ui", "--port", "0", "--no-browser") as ui:
+            if not (ui.stdout and (address := ui.stdout.readline().strip())):
+                raise Problem("the demo's `debriefd ui` did not start")
+            yield address
 
-            def wait_for(path: Path) -> None:
-                deadline = time.monotonic() + _PATIENCE
-                while not path.exists():
-                    if daemon.poll() is not None or time.monotonic() > deadline:
-                        raise Problem(f"the demo's daemon did not write {path}; see {log}")
-                    time.sleep(0.05)
+    @contextmanager
+    def _running(self, *arguments: str) -> Iterator["subprocess.Popen[str]"]:
+        command = [*installation.command(), *arguments]
+        with subprocess.Popen(command, env=self._environment, stdout=subprocess.PIPE, text=True) as process:
+            try:
+                yield process
+            finally:
+                process.terminate()
+
+    @contextmanager
+    def _daemon(self, *flags: str) -> Iterator["subprocess.Popen[str]"]:
+        """From when it has started."""
+        (self._data / "status.json").unlink(missing_ok=True)
+        with self._running("run", *flags, "--log-file", str(self._log)) as daemon:
+            self._wait_for(daemon, self._data / "status.json")
+            yield daemon
+
+    def _wait_for(self, daemon: "subprocess.Popen[str]", path: Path) -> None:
+        deadline = time.monotonic() + _PATIENCE
+        while not path.exists():
+            if daemon.poll() is not None or time.monotonic() > deadline:
+                raise Problem(f"the demo's daemon did not write {path}; see {self._log}")
+            time.sleep(0.05)
+
+    def _play_to_daemon(self, session: dict[str, Any]) -> str:
+        with self._daemon("--json", "--idle-after", "2s") as daemon:
 
             def relay() -> None:
                 for line in daemon.stdout or ():
@@ -73,20 +101,19 @@ class Demo:
             listener = threading.Thread(target=relay)
             listener.start()
             try:
-                wait_for(self._data / "status.json")
                 id = self._play(session)
                 self._tell("", "The session goes idle…")
-                wait_for(self._data / f"reports/claude/{id}.md")
+                self._wait_for(daemon, self._data / f"reports/claude/{id}.md")
             finally:
                 daemon.terminate()
                 listener.join()
         return id
 
     def _play(self, session: dict[str, Any]) -> str:
-        id = str(uuid.uuid4())
-        path = self._home / ".claude/projects" / slug(str(self._project)) / f"{id}.jsonl"
+        id, project = str(uuid.uuid4()), str(self._home / session.get("project", self._project.name))
+        path = self._home / ".claude/projects" / slug(project) / f"{id}.jsonl"
         write_whole(path, b"")
-        envelope = {"sessionId": id, "cwd": str(self._project), "gitBranch": session["branch"]}
+        envelope = {"sessionId": id, "cwd": project, "gitBranch": session["branch"]}
         for number, (kind, *details) in enumerate(session["steps"]):
             if not session["days_ago"]:
                 self._tell(
@@ -95,9 +122,11 @@ class Demo:
                 )
             when = time.time() - (session["days_ago"] and session["days_ago"] * 86400 - number * 40)
             with path.open("a") as file:
-                for record in _records(kind, *details):
+                for record in _records(number, kind, *details):
                     print(json.dumps(record | envelope | {"timestamp": iso_time(when)}), file=file)
-            if not session["days_ago"]:
+            if session["days_ago"]:
+                os.utime(path, (when, when))
+            else:
                 time.sleep(self._pace)
         return id
 
@@ -111,16 +140,29 @@ class Demo:
         return done.stdout
 
 
-def _records(kind: str, text: str, arguments: object = None, output: str = "") -> Iterator[dict[str, Any]]:
+def _records(
+    step: int, kind: str, text: str, arguments: object = None, output: str = ""
+) -> Iterator[dict[str, Any]]:
+    usage = {
+        "input_tokens": 6,
+        "output_tokens": 180 + 9 * len(text),
+        "cache_read_input_tokens": 21_000 + 4_200 * step,
+        "cache_creation_input_tokens": 4_200,
+    }
+    response = {"model": _MODEL, "usage": usage, "stop_reason": "tool_use" if arguments else "end_turn"}
+
     def record(role: str, block: dict[str, Any]) -> dict[str, Any]:
         own = str(uuid.uuid4())
-        return {"type": role, "uuid": own, "message": {"id": own, "role": role, "content": [block]}}
+        message = {"id": own, "role": role, "content": [block]} | (response if role == "assistant" else {})
+        return {"type": role, "uuid": own, "message": message}
 
     if arguments is None:
         yield record("user" if kind == "user" else "assistant", {"type": "text", "text": text})
         return
     call = str(uuid.uuid4())
     yield record("assistant", {"type": "tool_use", "id": call, "name": text, "input": arguments})
+    if kind == "open":
+        return
     yield record(
         "user", {"type": "tool_result", "tool_use_id": call, "content": output, "is_error": kind == "fail"}
     )

@@ -10,7 +10,7 @@ def stamp() -> int | None:
     try:
         files = [
             (path, os.stat(path))
-            for path in package_files("cli", "daemon", "outputs", "processors", "sources")
+            for path in package_files("cli", "daemon", "outputs", "processors", "sources", "web")
         ]
     except OSError:
         return None

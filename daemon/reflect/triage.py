@@ -1,6 +1,6 @@
 """Records the user's answer to a finding or a fault."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Literal
@@ -29,10 +29,22 @@ def latest_report(
     config: Config, ledger: Ledger, notebook: Notebook | None = None
 ) -> tuple[Latest, list[Fault]]:
     """It reads no transcript: the faults come from the notes that the last reflection took."""
-    removed = {key for key, note in ledger.all(ANSWERS).items() if note["answer"] == "removed"}
+    answers = ledger.all(ANSWERS)
+    removed = {key for key, note in answers.items() if note["answer"] == "removed"}
     entries = [entry for entry in read_entries(config, ledger) if entry.open or entry.key not in removed]
     latest, sessions = load_latest(config, entries), (notebook or Notebook(config)).sessions(ledger)
-    return replace(latest, topics=in_context(latest.topics, sessions)), find_faults(config, ledger, sessions)
+    topics = in_context([_as_answered(topic, answers) for topic in latest.topics], sessions)
+    return replace(latest, topics=topics), find_faults(config, ledger, sessions)
+
+
+def _as_answered(topic: Topic, answers: Mapping[str, dict[str, str]]) -> Topic:
+    """With what the user has said of it since the report."""
+    notes = [answers[entry.key] for entry in topic.entries if entry.key in answers and not entry.open]
+    if not notes:
+        return topic
+    fixed = max((note["at"] for note in notes if note["answer"] == "fixed"), default="")
+    wrong = not topic.open and max(notes, key=lambda note: note["at"])["answer"] == "wrong"
+    return replace(topic, fixed="" if wrong else max(fixed, topic.fixed), wrong=wrong)
 
 
 def find_finding(latest: Latest, faults: Sequence[Fault], ledger: Ledger, reference: str) -> Topic | Fault:

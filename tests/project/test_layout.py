@@ -14,7 +14,7 @@ from debriefd.sources.registry import AGENTS
 from support.cli import run
 
 TOP = Path(__file__).parents[2]
-LAYERS = ["sources", "processors", "outputs", "daemon", "cli"]
+LAYERS = ["sources", "processors", "outputs", "daemon", "web", "cli"]
 DAEMON = "config repo storage sessions overview llm delivery analysis reflect follow admin".split()
 PACKAGES = [*LAYERS, "systemd", "launchd"]
 

@@ -1,0 +1,225 @@
+import html
+import json
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from debriefd.daemon.config import Config
+from debriefd.daemon.storage.journal import pack_events, unpack_events
+from debriefd.sources.events import Reply
+from debriefd.sources.text import iso_time
+from support.claude import SESSION, Transcript
+from support.cli import run, write_config
+from support.daemon import corrected, stuck
+from support.faults import reflected, session, stumbling
+from support.reflection import FORCE_PUSHES, line, write_instructions, write_log
+
+OWN = f"/sessions/claude/{SESSION}"
+
+
+def words(response):
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", response.text)).split())
+
+
+def stored(daemon, transcript=None):
+    path = (transcript or corrected(stuck(daemon.session().user("Fix the cart")))).write(daemon.home)
+    daemon.idle()
+    return path
+
+
+@pytest.mark.parametrize(
+    ("path", "advice"),
+    [
+        ("/", "debriefd doctor"),
+        ("/sessions", "debriefd doctor"),
+        ("/now", "debriefd setup"),
+        ("/fixes", "debriefd reflect"),
+    ],
+)
+def test_an_empty_home_is_told_what_to_run_and_nothing_is_written(home, view, path, advice):
+    response = view.get(path)
+    assert (response.status, advice in words(response)) == (200, True)
+    assert list(home.iterdir()) == []
+
+
+def test_the_figures_and_the_verdict_are_the_commands(home, daemon, view):
+    stored(daemon)
+    assert "Cost unknown" in words(view.get("/"))
+    write_config(home, "[prices.test]\ninput = 1000\noutput = 4000\n")
+    daemon.close()
+    assert json.loads(run("summary", "--json").stdout)["totals"]["cost"] == 0.15
+    assert re.search(r"Cost ≥?\$0.15", words(view.get("/")))
+    page = words(view.get(OWN))
+    assert json.loads(run("report", "--session", SESSION, "--json").stdout)["verdict"] in page
+    assert re.search(r"Cost by turn .* Turn 5: ≥?\$0.03, 15 tokens", page)
+
+
+def test_with_no_period_given_the_overview_reaches_back_to_find_sessions(daemon, view):
+    stored(daemon, session(1, hours_ago=24 * 20).say("Done."))
+    assert "in 1 session in the last 30 days" in words(view.get("/"))
+    assert "No sessions in the last 7 days" in words(view.get("/?since=7d"))
+
+
+def test_sessions_are_sorted_and_paged(daemon, view):
+    for number in range(53):
+        (corrected if number == 1 else lambda each: each.say("Done."))(session(number)).write(daemon.home)
+    daemon.idle()
+
+    def listed(query):
+        found = re.findall(
+            r'class="title[^"]*" href="/sessions/claude/(\d+)', view.get(f"/sessions?{query}").text
+        )
+        return list(map(int, found))
+
+    assert listed("") == list(range(52, 2, -1))
+    assert listed("page=2") == listed("page=99") == [2, 1, 0]
+    assert listed("sort=worst")[0] == 1
+    assert listed("agent=codex") == []
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "why"),
+    [
+        ("/?since=soon", 400, "'soon' is not a duration"),
+        ("/?from=2026-02-30", 400, "“2026-02-30” is not a day"),
+        ("/sessions?to=9999-12-31", 400, "is not a day"),
+        ("/sessions?sort=size", 400, "one of recent, worst"),
+        (f"/sessions?q={'x' * 501}", 400, "may have 500"),
+        ("/sessions?q=%22cart%22+*+(", 200, "with"),
+        ("/sessions?agent=hal", 400, "one of claude"),
+        ("/sessions/claude/absent", 404, "not in the store"),
+        ("/sessions/hal/absent/timeline", 404, "not in the store"),
+        ("/fixes/0000", 404, "no such finding"),
+        (f"{OWN}?page=x&turn=-1", 200, "Fix the cart"),
+        ("/?project=%00&from=1900-01-01", 200, "No sessions that match"),
+    ],
+)
+def test_a_bad_address_gets_a_page_that_says_why(daemon, view, path, status, why):
+    stored(daemon)
+    response = view.get(path)
+    assert (response.status, why in words(response)) == (status, True), words(response)
+
+
+def test_a_bad_config_or_store_is_named(home, view):
+    config = write_config(home, "[daemon]\nsince = 3\n")
+    assert "daemon.since" in words(view.get("/"))
+    config.unlink()
+    Config().data_dir.mkdir(parents=True)
+    (Config().data_dir / "store.db").write_text("not a database" * 100)
+    response = view.get("/sessions")
+    assert (response.status, "debriefd doctor" in response.text) == (503, True)
+
+
+def test_a_session_shows_its_growth_outlives_its_transcript_and_goes_when_forgotten(daemon, view):
+    transcript = daemon.session().user("Fix the cart").say("First words.")
+    stored(daemon, transcript)
+    assert "Later words." not in view.get(OWN).text
+    path = stored(daemon, transcript.say("Later words."))
+    assert ("Later words." in (page := view.get(OWN).text), "has been deleted" in page) == (True, False)
+    path.unlink()
+    assert ("Later words." in (page := view.get(OWN).text), "has been deleted" in page) == (True, True)
+    daemon.close()
+    run("forget", SESSION, input="y\n")
+    assert view.get(OWN).status == 404
+
+
+def test_a_project_that_is_excluded_later_is_on_no_page(home, daemon, view):
+    daemon.session().user("Fix the cart").say("Done.").write(home)
+    daemon.work()
+    paths = ["/now", "/sessions", "/sessions?q=cart", OWN, f"{OWN}/timeline.json"]
+    assert all("Fix the cart" in view.get(path).text for path in paths)
+    write_config(home, '[daemon]\nexclude = ["/srv/shop"]\n')
+    assert not any("Fix the cart" in view.get(path).text for path in paths)
+
+
+def test_a_secret_that_an_older_mask_let_into_the_store_is_not_shown(daemon, view):
+    secret = "ghp_" + "a1B2c3" * 6
+    stored(daemon, daemon.session().user("Use MARK").say("It is MARK"))
+    with closing(sqlite3.connect(daemon.config.data_dir / "store.db")) as db, db:
+        for id, block in db.execute("SELECT id, data FROM journal").fetchall():
+            events = list(unpack_events(block))
+            for event in events:
+                if type(event) is Reply:
+                    event.text = f"It is {secret}"
+            db.execute("UPDATE journal SET data = ? WHERE id = ?", (pack_events(events), id))
+        db.execute("UPDATE sessions SET title = ?", (f"Use {secret}",))
+    for path in ("/now", "/sessions", OWN, f"{OWN}/timeline", f"{OWN}/timeline.json"):
+        assert ("{REDACTED" in (page := view.get(path).text), secret in page) == (True, False), path
+
+
+def test_the_timeline_has_sub_agents_and_is_the_commands_document(daemon, view):
+    transcript = (
+        Transcript(start=daemon.clock.now - 60).user("Fix the cart").delegate("Look around", "Found.")
+    )
+    transcript.child("Look around").bash("ls depot", "no such folder", 2).write(daemon.home)
+    stored(daemon, transcript)
+    page = words(view.get(f"{OWN}/timeline?actor=Explore")).partition("Download as JSON")[2]
+    assert ("Explore Bash ls depot failed" in page, "Fix the cart" in page) == (True, False)
+    assert json.loads(view.get(f"{OWN}/timeline.json").text) == json.loads(
+        run("timeline", "--session", SESSION).stdout
+    )
+
+
+def test_a_fault_has_its_patch_and_turns_and_is_watched_once_fixed(home, daemon, view):
+    (project := home / "shop").mkdir()
+    (project / "CLAUDE.md").write_text("# Shop\n")
+    for number in range(3):
+        stumbling(number, project).write(home)
+    daemon.idle()
+    path = f"/fixes/{(id := reflected()['faults'][0]['id'])}"
+    page = view.get(path)
+    assert " ".join(run("triage", id, "--patch").stdout.split()) in words(page)
+    link, anchor = re.search(r'class="turn" href="(.*?)#(.*?)"', page.text).groups()
+    assert f'id="{anchor}"' in view.get(link).text
+    assert f'href="{path}"' in view.get("/").text
+    view.post(path, "answer=fixed")
+    assert f'href="{path}"' not in view.get("/").text
+    for number in range(3, 7):
+        session(number, project, hours_ago=-1).say("Done.").write(home)
+    reflected()
+    assert re.search("Held .* in 3 of 3 sessions before, and in 0 of 4 since", words(view.get(path)))
+    stumbling(7, project, hours_ago=-2).write(home)
+    reflected()
+    assert re.search("Came back .* It has come back once", words(view.get(path)))
+
+
+def test_a_finding_that_was_fixed_is_still_shown_after_the_next_reflection(daemon, view):
+    write_instructions()
+    write_log(*FORCE_PUSHES)
+    path = f"/fixes/{reflected()['findings'][0]['id']}"
+    view.post(path, "answer=fixed")
+    assert "Marked fixed on" in words(view.get(path))
+    reflected()
+    assert re.search("force push.* Marked fixed on", words(view.get("/fixes")))
+    write_log(
+        line("never force push to main, again", time=iso_time(daemon.clock.now + 3600), session="session-9")
+    )
+    reflected()
+    assert "Came back" in words(view.get("/fixes"))
+
+
+def test_a_finding_that_is_no_correction_is_set_aside_as_such(view):
+    write_instructions()
+    write_log(*FORCE_PUSHES)
+    view.post(f"/fixes/{reflected()['findings'][0]['id']}", "answer=wrong")
+    assert re.search("Marked as no correction.* Set aside · 1", words(view.get("/fixes")))
+    reflected()
+    assert re.search("Marked as no correction.* Set aside · 1", words(view.get("/fixes")))
+
+
+def test_one_quote_is_taken_out_and_a_bad_answer_changes_nothing(view):
+    write_instructions()
+    log = write_log(*FORCE_PUSHES)
+    path, before = f"/fixes/{reflected()['findings'][0]['id']}", log.read_text()
+    for body, why in (
+        ("answer=story&story=+", "is empty"),
+        ("answer=maybe", "one of"),
+        ("drop=x", "one entry"),
+    ):
+        response = view.post(path, body)
+        assert (response.status, why in response.text, log.read_text()) == (400, True, before)
+    oldest = re.findall(r'name="drop" value="(\w+)"', view.get(path).text)[-1]
+    page = words(view.get(view.post(path, f"drop={oldest}").getheader("Location")))
+    assert ("2 corrections across 2 sessions" in page, "don't force push" in page) == (True, False)

@@ -1,0 +1,51 @@
+"""Who may see the pages, and what a browser may do with them."""
+
+from hmac import compare_digest
+
+from flask import Flask, Response, request
+
+ADDRESS = "127.0.0.1"
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
+    " connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    # With no referrer at all, a browser also blanks the Origin of our own forms.
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def restrict(app: Flask, port: int, token: str) -> None:
+    """Call it before anything else is registered, so that nothing runs for a request that is refused."""
+    hosts = {name if port == 80 else f"{name}:{port}" for name in (ADDRESS, "localhost")}
+    # Cookies know no ports, so two views at once need two names.
+    cookie = f"debriefd-{port}"
+
+    def is_token(given: str | None) -> bool:
+        return compare_digest((given or "").encode(errors="replace"), token.encode())
+
+    @app.before_request
+    def admit() -> Response | None:
+        host, origin = request.headers.get("Host"), request.headers.get("Origin")
+        if host not in hosts:
+            return _refusal(f"This view answers only at http://{ADDRESS}:{port}/.")
+        if (origin or request.method not in ("GET", "HEAD")) and origin != f"http://{host}":
+            return _refusal("This view takes requests only from its own pages.")
+        if not (is_token(request.args.get("token")) or is_token(request.cookies.get(cookie))):
+            return _refusal(
+                "Open the whole address that `debriefd ui` printed. Its token is new at each start."
+            )
+        return None
+
+    @app.after_request
+    def seal(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        if response.status_code != 403 and is_token(request.args.get("token")):
+            response.set_cookie(cookie, token, httponly=True, samesite="Strict")
+        return response
+
+
+def _refusal(why: str) -> Response:
+    return Response(f"{why}\n", 403, mimetype="text/plain")

@@ -1,0 +1,48 @@
+"""Brings the store up to date when no daemon does, while the pages go on answering."""
+
+import subprocess
+import time
+from datetime import timedelta
+from threading import Lock, Thread
+
+from debriefd.daemon import installation
+from debriefd.daemon.config import Config
+from debriefd.daemon.follow.daemon import running_pid
+from debriefd.processors.durations import show_duration
+
+
+class CatchUp:
+    """Runs `debriefd run --once`. Never by a timer: a daemon could not start while that holds the lock."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._process: subprocess.Popen[str] | None = None
+        self.ended = 0.0
+        """When the last one did."""
+        self.failure = ""
+
+    @property
+    def is_running(self) -> bool:
+        return self._process is not None
+
+    def start(self, config: Config, since: timedelta = timedelta()) -> None:
+        """It reads as far back as `daemon.since`, or further if asked."""
+        with self._lock:
+            if self._process or running_pid(config.data_dir) is not None:
+                return
+            reach = show_duration(max(since, config.daemon.since))
+            command = [*installation.command(), "run", "--once", "--since", reach]
+            self._process = subprocess.Popen(
+                command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, errors="replace"
+            )
+            Thread(target=self._await, args=(self._process,), daemon=True).start()
+
+    def _await(self, process: "subprocess.Popen[str]") -> None:
+        said = process.communicate()[1].strip().rpartition("\n")[2].removeprefix("Error: ")
+        self.failure = (said or f"it ended with status {process.returncode}") if process.returncode else ""
+        self.ended, self._process = time.time(), None
+
+    def close(self) -> None:
+        if process := self._process:
+            process.terminate()
+            process.wait()

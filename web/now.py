@@ -1,0 +1,87 @@
+"""Now: which sessions work and which wait. Every page polls this for its header."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from flask import Blueprint, Response, abort, g, redirect, request
+from werkzeug.wrappers import Response as Redirect
+
+from debriefd.daemon.admin.freshness import OLDER_DAEMON, is_older_release, published
+from debriefd.daemon.admin.status import active_sessions
+from debriefd.daemon.follow.daemon import running_pid
+from debriefd.daemon.overview.projects import project_names
+from debriefd.daemon.overview.queries import Filter, Overview
+from debriefd.daemon.sessions.exclusion import Unwanted
+from debriefd.daemon.storage.store import StoreReader
+from debriefd.outputs.status import ActiveSession
+from debriefd.outputs.waits import wait_in_words
+from debriefd.processors.durations import parse_duration
+from debriefd.sources.text import masked_again
+from debriefd.web.render import render
+
+pages = Blueprint("now", __name__)
+_EARLIER, _LIVE_BACKLOG = 8, 20
+
+
+@dataclass(frozen=True)
+class Pulse:
+    active: list[ActiveSession]
+    """Not yet masked again."""
+    is_followed: bool
+    """A daemon runs."""
+    is_reading: bool
+    backlog: int
+    problems: list[str]
+
+    @property
+    def is_behind(self) -> bool:
+        """By more than the last lines of live sessions, and with nothing in the way."""
+        return self.is_reading or (self.backlog > _LIVE_BACKLOG and not self.problems)
+
+    @property
+    def needing(self) -> int:
+        return sum(each.facts.standing.state in ("waiting", "stopped") for each in self.active)
+
+
+def pulse() -> Pulse:
+    is_reading, pid, active = g.catch_up.is_running, running_pid(g.config.data_dir), []
+    status = published(g.config, pid)
+    if store := StoreReader.open(g.config.data_dir):
+        with store:
+            active = active_sessions(g.config, store, g.now)
+    unwanted = Unwanted(g.config)
+    active = [each for each in active if not unwanted.excludes(each.facts.root)]
+    problems = [f"{subject}: {problem}" for subject, problem in status.get("problems", {}).items()]
+    if is_older_release(g.config):
+        problems.insert(0, OLDER_DAEMON)
+    return Pulse(active, pid is not None and not is_reading, is_reading, status.get("backlog", 0), problems)
+
+
+def _board() -> dict[str, object]:
+    active = masked_again(sorted(g.pulse.active, key=lambda each: each.facts.standing.state == "finished"))
+    projects = project_names(g.config, ((each.facts.project, each.facts.root) for each in active))
+    return {"active": active, "projects": projects, "wait_in_words": wait_in_words}
+
+
+@pages.get("/now")
+def page() -> Response:
+    shown = {(each.agent, each.id) for each in g.pulse.active}
+    rows = Overview(g.config, Filter.last(timedelta(days=1), g.now)).sessions()
+    earlier = [row for row in rows if (row.agent, row.id) not in shown][:_EARLIER]
+    return render("now.html", earlier=earlier, **_board())
+
+
+@pages.get("/live")
+def live() -> Response:
+    """The parts that update themselves. The script puts each in place of the element with its id."""
+    return render("live.html", **_board()) if "board" in request.args else render("live.html")
+
+
+@pages.post("/catch-up")
+def catch_up() -> Redirect:
+    try:
+        g.catch_up.start(g.config, parse_duration(request.form.get("since") or "0"))
+    except ValueError as error:
+        abort(400, f"{error}.")
+    back = request.referrer or ""
+    return redirect(back if back.startswith(request.host_url) else "/", 303)

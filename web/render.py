@@ -1,0 +1,44 @@
+"""Fills the web view's templates, which can use the static reports' parts too."""
+
+from functools import cache
+from pathlib import Path
+
+from flask import Response, g, request
+from jinja2 import Environment, FileSystemLoader
+
+from debriefd.outputs.controls import without_controls
+from debriefd.outputs.overview import wording
+from debriefd.outputs.pages import TEMPLATES, environment
+from debriefd.sources.registry import AGENTS, source_for
+from debriefd.sources.text import iso_time, masked_again
+from debriefd.web import address
+
+FOLDER = Path(__file__).parent
+
+
+@cache
+def _environment() -> Environment:
+    own = environment().overlay(loader=FileSystemLoader([FOLDER / "templates", TEMPLATES]), auto_reload=False)
+    own.globals = own.globals | {
+        "agents": {agent: source_for(agent).title for agent in AGENTS},
+        "here": address.here,
+        "link": address.link,
+        "periods": address.PERIODS,
+        "session_address": address.session_address,
+        "iso_time": iso_time,
+        "wording": wording,
+        "g": g,
+        "request": request,
+    }
+    own.filters = own.filters | {"masked": masked_again}
+    return own
+
+
+def compile_templates() -> None:
+    for name in _environment().list_templates(["html"]):
+        _environment().get_template(name)
+
+
+def render(template: str, status: int = 200, /, **values: object) -> Response:
+    text = without_controls(_environment().get_template(template).render(values))
+    return Response(text.encode(errors="replace"), status, mimetype="text/html")
