@@ -64,6 +64,8 @@ class Figures(NamedTuple):
     """A sub-agent's cost is in the turn that launched it, or in turn 0 if that is not known."""
     unpriced: list[str]
     """The models with no price; "" for responses that name none."""
+    waits: list[float]
+    """The seconds of each wait for the user."""
 
 
 class Fix(NamedTuple):

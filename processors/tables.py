@@ -48,6 +48,8 @@ class Tables:
     usage: list[UsageRow] = field(default_factory=list)
     findings: list[FindingRow] = field(default_factory=list)
     client_cost: float | None = None
+    waits: list[float] = field(default_factory=list)
+    """The seconds of each wait for the user that ended, and was no break."""
 
 
 @dataclass(slots=True)
@@ -68,7 +70,9 @@ class Tabulator:
         tables = Tables()
         for event in events:
             if self.is_main and not event.thread and (wait := wait_ended_by(event, self.attention)):
-                self.waited += wait if wait <= AWAY else 0
+                if wait <= AWAY:
+                    self.waited += wait
+                    tables.waits.append(wait)
                 self.since = min(self.since + round(wait), max(self.since, int(epoch(event.time))))
             if type(event) is Usage:
                 tokens = (
@@ -127,6 +131,17 @@ def tabulate(stream: Stream) -> Tables:
     """The rows of a whole stream, less those that are concluded."""
     has_usage = any(type(event) is Usage for event in stream.events)
     return Tabulator(not stream.identity.parent).feed(stream.events, has_usage=has_usage)
+
+
+def plain_findings(stream: Stream) -> list[FindingRow]:
+    """The failures, rejections and interruptions that `tabulate` gives, at a fraction of its cost."""
+    tabulator, rows = Tabulator(not stream.identity.parent), []
+    for event in stream.events:
+        if type(event) is Turn:
+            tabulator.turn = tabulator.turn if event.thread else event.turn
+        elif (type(event) is Result and event.outcome in _OUTCOMES) or type(event) is Notice:
+            rows += tabulator.feed([event]).findings
+    return rows
 
 
 def correction_row(each: Correction) -> FindingRow:

@@ -19,8 +19,9 @@ def figures_of(config: Config, session: Session) -> Figures:
     rates, marks = prices(config), marks_of(session)
     launched = {event.key: event.turn for event in session.main.events if type(event) is Call}
     rows: dict[int, tuple[int, UsageRow]] = {}
+    main = tabulate(session.main)
     for stream in (session.main, *session.children):
-        for key, row in _merged(tabulate(stream).usage).items():
+        for key, row in _merged((main if stream is session.main else tabulate(stream)).usage).items():
             turn = row.turn or launched.get(stream.identity.call, 0)
             if key not in rows or (row.output or 0) > (rows[key][1].output or 0):
                 rows[key] = turn, row
@@ -33,7 +34,8 @@ def figures_of(config: Config, session: Session) -> Figures:
             unpriced.add(row.model or "")
     by_turn = {turn: total(turns[turn]) for turn in sorted(turns)}
     place = session.main.facts.project, session.main.facts.root
-    return Figures(project_names(config, [place])[place], total(by_turn.values()), by_turn, sorted(unpriced))
+    project = project_names(config, [place])[place]
+    return Figures(project, total(by_turn.values()), by_turn, sorted(unpriced), main.waits)
 
 
 def _merged(rows: list[UsageRow]) -> dict[int, UsageRow]:

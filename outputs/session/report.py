@@ -16,7 +16,6 @@ from debriefd.processors.outcomes import Finding
 from debriefd.processors.overview import Figures
 from debriefd.processors.session import Session, calls_with_results
 from debriefd.processors.shared.wording import relative, turn_list
-from debriefd.processors.states.waited import waits_of
 from debriefd.sources.events import Call, Notice, Result, Thinking, Turn, TurnEnd, narrative
 from debriefd.sources.text import epoch
 
@@ -38,14 +37,13 @@ def report_json(session: Session, figures: Figures) -> dict[str, Any]:
         "findings": [asdict(finding) for finding in session.conclusions.findings],
         "skipped": skipped(session),
         "unjudged": session.conclusions.unjudged,
-        "waitingSeconds": _waiting_seconds(session),
+        "waitingSeconds": _waiting_seconds(session, figures.waits),
         "transcriptDeleted": session.gone,
     }
 
 
-def _waiting_seconds(session: Session) -> int | None:
+def _waiting_seconds(session: Session, waits: list[float]) -> int | None:
     """None if no turn's end is on record, as in a session that version 1 of the store kept."""
-    waits = waits_of(session.main.events)
     return round(sum(waits)) if waits or any(type(e) is TurnEnd for e in session.main.events) else None
 
 
@@ -96,7 +94,7 @@ def _heading(session: Session, figures: Figures) -> list[str]:
         f"**{plain(verdict(trouble_of(session)))}**",
         f"**Window:** {window if tally.first else 'no times recorded'}, {plural(tally.records, 'record')}",
         *([f"**Working:** {duration(figures.spend.worked)}"] if figures.spend.worked else []),
-        *([f"**Waiting for you:** {_waited(waits)}"] if (waits := waits_of(session.main.events)) else []),
+        *([f"**Waiting for you:** {_waited(figures.waits)}"] if figures.waits else []),
         *([f"**Cost:** {plain(cost_in_words(session, figures), 600)}"] if figures.spend.responses else []),
         f"**Project:** {plain(figures.project)}{branch}",
         *([f"**Title:** {plain(facts.title)}"] if facts.title else []),

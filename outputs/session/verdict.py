@@ -4,13 +4,13 @@ from debriefd.outputs.overview.wording import money, why_inexact
 from debriefd.processors.outcomes import SessionError
 from debriefd.processors.overview import Figures
 from debriefd.processors.session import Session
-from debriefd.processors.tables import concluded_rows, restates_finding, tabulate, turn_at
+from debriefd.processors.tables import concluded_rows, plain_findings, restates_finding, turn_at
 from debriefd.processors.trouble import Trouble, is_shown
 
 
 def trouble_of(session: Session) -> Trouble:
     """From the rows that the summary counts, so that the two agree."""
-    rows = [row for stream in (*session.children, session.main) for row in tabulate(stream).findings]
+    rows = plain_findings(session.main)
     rows += concluded_rows(session.main, session.conclusions)
     trouble = Trouble()
     for row in {row.key: row for row in rows}.values():
@@ -28,7 +28,7 @@ def proven_errors(session: Session) -> list[tuple[SessionError, int | None]]:
 
 def interrupted_after(session: Session) -> list[int]:
     """The turn before each interruption."""
-    return [row.turn or 0 for row in tabulate(session.main).findings if row.kind == "interruption"]
+    return [row.turn or 0 for row in plain_findings(session.main) if row.kind == "interruption"]
 
 
 def cost_in_words(session: Session, figures: Figures) -> str:

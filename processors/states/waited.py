@@ -1,7 +1,5 @@
 """How long a session was kept waiting by its user."""
 
-from collections.abc import Iterable
-
 from debriefd.processors.states.attention import Attention
 from debriefd.sources.events import Event, Notice, Result, UserMessage
 from debriefd.sources.text import epoch
@@ -10,12 +8,6 @@ _SURE = 120
 """Seconds after which a file tool with no result is taken to be waiting."""
 AWAY = 3600
 """Seconds after which a wait is a break, and is not counted."""
-
-
-def waits_of(events: Iterable[Event]) -> list[float]:
-    """The seconds of each wait that ended."""
-    attention = Attention()
-    return [seconds for event in events if 0 < (seconds := wait_ended_by(event, attention)) <= AWAY]
 
 
 def wait_ended_by(event: Event, attention: Attention) -> float:
