@@ -1,0 +1,1 @@
+"""Guards on disk, in the hook, over history and as drafts."""

@@ -1,0 +1,140 @@
+"""A guard, and how one is made from its table in a guards file."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+from typing import Any, Literal, NamedTuple
+from zlib import crc32
+
+from debriefd.processors.guards.commands import pattern_words
+from debriefd.processors.guards.texts import check_expression
+
+Mode = Literal["watch", "warn", "block"]
+MODES: tuple[Mode, ...] = ("watch", "warn", "block")
+"""Weakest first."""
+Kind = Literal["command", "path", "text", "before", "stop"]
+
+LISTS = (
+    *("forbid", "unless", "protect", "forbid_text", "files"),
+    *("require", "after", "before", "projects", "branches"),
+)
+"""The keys that take one string or several. Several are alternatives."""
+_TEXTS = ("id", "say", "mode", "source")
+_KINDS = ("forbid", "protect", "forbid_text", "require")
+_GOES_WITH = {
+    "unless": ("forbid", "before"),
+    "files": ("forbid_text",),
+    "after": ("require",),
+    "before": ("require",),
+}
+_ID = re.compile(r"\w[\w.-]{0,63}")
+_LONGEST = 1000
+
+
+class BadGuard(ValueError):
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+        """The one at fault, by which its line is found."""
+
+
+class Guard(NamedTuple):
+    id: str
+    forbid: tuple[str, ...] = ()
+    unless: tuple[str, ...] = ()
+    protect: tuple[str, ...] = ()
+    forbid_text: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    require: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+    before: tuple[str, ...] = ()
+    projects: tuple[str, ...] = ()
+    branches: tuple[str, ...] = ()
+    say: str = ""
+    mode: Mode = "watch"
+    source: str = ""
+    """The instruction line that it comes from, as `CLAUDE.md:12`."""
+    added: str = ""
+    """Written like an event's time. Its record starts here."""
+
+    @property
+    def kind(self) -> Kind:
+        if self.require:
+            return "before" if self.before else "stop"
+        return "command" if self.forbid else "path" if self.protect else "text"
+
+    @property
+    def check(self) -> str:
+        """Equal for two guards that check the same, whatever they are called, say and do about it."""
+        return f"{crc32(repr([getattr(self, key) for key in LISTS]).encode()):08x}"
+
+    @property
+    def rule(self) -> str:
+        """What it checks, as a sentence."""
+        edit = f"an edit of {_either(self.after)}" if self.after else "the last edit"
+        until = _either(self.before) if self.before else "you stop"
+        sentence = {
+            "command": f"Do not run {_either(self.forbid)}",
+            "path": f"Do not change {_either(self.protect)}",
+            "text": f"Do not write {_either(self.forbid_text)}",
+            "before": f"{_either(self.require)} must pass after {edit} and before {until}",
+            "stop": f"Run {_either(self.require)} after {edit} and before {until}",
+        }[self.kind]
+        limits = (("in", self.files), ("unless with", self.unless), ("on branch", self.branches))
+        return sentence + "".join(f" {word} {_either(each)}" for word, each in limits if each) + "."
+
+    def table(self) -> dict[str, Any]:
+        """As a guards file has it."""
+        given: dict[str, Any] = {key: value for key, value in self._asdict().items() if value}
+        lists = {key: given[key][0] if len(given[key]) == 1 else [*given[key]] for key in given.keys() & LISTS}
+        return given | lists | ({"added": datetime.fromisoformat(self.added)} if self.added else {})
+
+
+def _either(values: tuple[str, ...]) -> str:
+    return " or ".join(f"`{value}`" for value in values)
+
+
+def guard_from(table: Mapping[str, Any]) -> Guard:
+    """Raises `BadGuard`."""
+    values = {key: _value(key, value) for key, value in table.items()}
+    if not _ID.fullmatch(values.get("id", "")):
+        raise BadGuard("id", "a guard needs an id of at most 64 letters, digits, dots and dashes")
+    if values.get("mode", "watch") not in MODES:
+        raise BadGuard("mode", f'mode is {values["mode"]!r}, but must be "watch", "warn" or "block"')
+    kinds = [key for key in values if key in _KINDS]
+    if len(kinds) != 1:
+        raise BadGuard(kinds[-1] if kinds else "", f"a guard needs exactly one of {', '.join(_KINDS)}")
+    for key, partners in _GOES_WITH.items():
+        if key in values and values.keys().isdisjoint(partners):
+            raise BadGuard(key, f"{key} goes only with {' or '.join(partners)}")
+    return Guard(**values)
+
+
+def _value(key: str, value: object) -> Any:
+    if key == "added":
+        if not isinstance(value, date):
+            raise BadGuard(key, "added must be a date or a time without quotes, as in 2026-07-10")
+        moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+        try:
+            return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        except (OverflowError, ValueError):
+            raise BadGuard(key, "added is out of range") from None
+    if key not in (*LISTS, *_TEXTS):
+        from difflib import get_close_matches
+
+        near = get_close_matches(key, Guard._fields, 1)
+        raise BadGuard(key, f"unknown key {key!r}" + (f"; did you mean {near[0]}?" if near else ""))
+    texts = value if key in LISTS and isinstance(value, list) and value else [value]
+    for text in texts:
+        if not isinstance(text, str) or not (text.strip() or key in _TEXTS):
+            raise BadGuard(key, f"{key} must be some text" + ", or a list of texts" * (key in LISTS))
+        if len(text) > _LONGEST:
+            raise BadGuard(key, f"{key} is over {_LONGEST} characters long")
+        try:
+            if key in ("forbid", "require", "before", "unless"):
+                pattern_words(text)
+            elif key == "forbid_text":
+                check_expression(text)
+        except ValueError as error:
+            raise BadGuard(key, f"{key} {text!r}: {error}") from None
+    return tuple(texts) if key in LISTS else value

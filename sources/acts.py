@@ -1,0 +1,52 @@
+"""What a call would do, whole and unmasked: all that a guard judges. The hook imports this."""
+
+import re
+from typing import Any, NamedTuple
+
+GUARD_MARK = "[debriefd guard "
+"""Begins all that a guard tells an agent, so that a transcript's reader knows it for no person's words."""
+
+_PATHS = ("file_path", "filePath", "notebook_path", "path")
+_NEW = ("new_string", "newString", "content", "new_source")
+_OLD = ("old_string", "oldString")
+_PATCH_HEADER = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(\S[^\r\n]*)", re.MULTILINE)
+
+
+class Edit(NamedTuple):
+    path: str
+    new: str = ""
+    old: str = ""
+    """The text that `new` replaces, where the call says."""
+
+
+class Act(NamedTuple):
+    command: str = ""
+    edits: tuple[Edit, ...] = ()
+    folder: str = ""
+    """Where the command runs, if the call names a place of its own."""
+
+
+def edits_in(arguments: dict[str, Any]) -> tuple[Edit, ...]:
+    """From the input of any agent's tool that writes files."""
+    if path := _first(arguments, _PATHS):
+        several = arguments.get("edits")
+        parts = several if isinstance(several, list) else [arguments]
+        return tuple(Edit(path, _first(p, _NEW), _first(p, _OLD)) for p in parts if isinstance(p, dict))
+    return tuple(edit for value in arguments.values() if isinstance(value, str) for edit in patch_edits(value))
+
+
+def patch_edits(patch: str) -> tuple[Edit, ...]:
+    """From a patch in the `*** Update File:` form."""
+    parts = _PATCH_HEADER.split(patch)
+    return tuple(
+        Edit(path.strip(), _side(body, "+"), _side(body, "-"))
+        for path, body in zip(parts[1::2], parts[2::2], strict=True)
+    )
+
+
+def _side(hunks: str, sign: str) -> str:
+    return "\n".join(line[1:] for line in hunks.split("\n") if line.startswith((sign, " ")))
+
+
+def _first(arguments: dict[str, Any], names: tuple[str, ...]) -> str:
+    return next((value for name in names if isinstance(value := arguments.get(name), str)), "")
