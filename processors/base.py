@@ -47,6 +47,8 @@ class Facts:
     """How many of the calls may have changed something, for a sub-agent's parent to see."""
     broken: list[str] = field(default_factory=list)
     """A sentence for each processor that raised, and was left out from then on."""
+    owed: dict[str, str] = field(default_factory=dict)
+    """The steps that guards require, as the engine's `Owed`, for a sub-agent's parent to take over."""
     standing: Standing = field(default_factory=Standing)
 
     def __post_init__(self) -> None:

@@ -9,7 +9,7 @@ from debriefd.processors.outcomes import Conclusions, Correction, SessionError
 from debriefd.processors.session import Stream
 from debriefd.processors.states.attention import Attention
 from debriefd.processors.states.waited import AWAY, wait_ended_by
-from debriefd.sources.events import Cost, Event, Notice, Result, Turn, Usage, UserMessage
+from debriefd.sources.events import Break, Cost, Event, Notice, Result, Turn, Usage, UserMessage
 from debriefd.sources.text import epoch
 
 CONCLUDED = ("rule", "error", "correction")
@@ -94,6 +94,10 @@ class Tabulator:
             elif type(event) is Result:
                 if event.outcome in _OUTCOMES:
                     tables.findings.append(self._finding(_OUTCOMES[event.outcome], event))
+            elif type(event) is Break:
+                turn = event.turn if self.is_main and not event.thread else None
+                key, time = _key("guard", event.guard, event.moment), _seconds(event.time)
+                tables.findings.append(FindingRow(key, "guard", time, turn, event.guard, "WARN", "proven"))
             elif type(event) is Cost:
                 self.client_cost = event.total
             elif event.thread or not self.is_main:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 GUARD_MARK = "[debriefd guard "
 """Begins all that a guard tells an agent, so that a transcript's reader knows it for no person's words."""
 
+_MARKED = re.compile(rf"{re.escape(GUARD_MARK)}([\w.-]+)\]")
+_REFUSAL = re.compile(rf"(?:[\w :]{{0,60}}(?:hook|hook error|Error): )?{re.escape(GUARD_MARK)}")
 _PATHS = ("file_path", "filePath", "notebook_path", "path")
 _NEW = ("new_string", "newString", "content", "new_source")
 _OLD = ("old_string", "oldString")
@@ -26,13 +28,25 @@ class Act(NamedTuple):
     """Where the command runs, if the call names a place of its own."""
 
 
+def guards_named(text: str) -> list[str]:
+    """The ids of the guards that speak in this text."""
+    return _MARKED.findall(text)
+
+
+def is_refusal(output: str) -> bool:
+    """Whether a call's output is a guard's refusal, in any client's words for a hook's."""
+    return _REFUSAL.match(output) is not None
+
+
 def edits_in(arguments: dict[str, Any]) -> tuple[Edit, ...]:
     """From the input of any agent's tool that writes files."""
     if path := _first(arguments, _PATHS):
         several = arguments.get("edits")
         parts = several if isinstance(several, list) else [arguments]
         return tuple(Edit(path, _first(p, _NEW), _first(p, _OLD)) for p in parts if isinstance(p, dict))
-    return tuple(edit for value in arguments.values() if isinstance(value, str) for edit in patch_edits(value))
+    return tuple(
+        edit for value in arguments.values() if isinstance(value, str) for edit in patch_edits(value)
+    )
 
 
 def patch_edits(patch: str) -> tuple[Edit, ...]:

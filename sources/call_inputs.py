@@ -3,6 +3,7 @@
 from typing import Any
 
 from debriefd.sources import shell
+from debriefd.sources.acts import Act, edits_in
 from debriefd.sources.events import Call
 from debriefd.sources.text import COMMAND, PROSE, UNCUT, VALUE, clip, clip_input, count, string
 from debriefd.sources.tools import absolute, input_digest
@@ -21,7 +22,10 @@ def describe_input(call: Call, tool: str, arguments: dict[str, Any], main: str, 
     limit = UNCUT if full else PROSE if call.kind == "agent" else COMMAND
     call.text = call.input.get(main, "") if 0 < len(text) <= VALUE else clip(text, limit)
 
+    if call.kind == "edit":
+        call.act = Act(edits=edits_in(arguments))
     if call.kind == "shell":
+        call.act = Act(text)
         call.shell, call.writes = True, not shell.only_looks(text)
         call.outline = shell.outline_if_cut(text, limit)
         call.role = "poll" if shell.waits(text) else ""

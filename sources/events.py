@@ -1,12 +1,14 @@
 """The events that every source yields, and all that a processor ever sees of a transcript.
 
-Every string in an event is already masked and clipped (see `text.py`), except `Result.body`,
-which is never stored. Events are kept in the journal for longer than their transcripts, so a
+Every string in an event is already masked and clipped (see `text.py`), except `Result.body` and
+`Call.act`, which are never stored. Events are kept in the journal for longer than their transcripts, so a
 field may be added, with a default, but never renamed or removed.
 """
 
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Literal
+
+from debriefd.sources.acts import Act
 
 Kind = Literal["read", "search", "edit", "shell", "agent", "todo", "skill", "other"]
 Role = Literal["", "poll", "plan", "question"]
@@ -147,6 +149,11 @@ class Call(Event):
     For a question, one question a line."""
     outline: str = ""
     """For a shell command that `text` cuts short: its steps, without long quoted texts and here-documents."""
+    act: Act | None = field(default=None, repr=False, compare=False)
+    """The whole command or edits, unmasked, for guards to look at and never keep. None once stored."""
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        return None, {f.name: getattr(self, f.name) for f in fields(self)} | {"act": None}
 
     @property
     def command(self) -> str:
@@ -323,7 +330,19 @@ class Activity(Event):
     text: str = ""
 
 
-_BOOKKEEPING = frozenset((TurnEnd, Usage, Cost, Rewind, Mode, Activity))
+@dataclass(slots=True)
+class Break(Event):
+    """A call or a stop broke one of the user's guards. `key` is the call's. The reader adds it."""
+
+    tag: ClassVar[str] = "Break"
+    turn: int
+    guard: str
+    mode: str
+    what: str
+    stop_refused: bool = False
+
+
+_BOOKKEEPING = frozenset((Break, TurnEnd, Usage, Cost, Rewind, Mode, Activity))
 
 
 def narrative(events: list[Event]) -> list[Event]:
@@ -340,6 +359,6 @@ EVENT_TYPES: dict[str, type[Event]] = {
     for cls in (
         *(Context, Project, Title, UserMessage, Brief, Turn, Thinking),
         *(Reply, Call, Result, AgentReport, Skill, Notice),
-        *(ApiError, Instructions, TurnEnd, Usage, Cost, Rewind, Mode, Activity),
+        *(ApiError, Instructions, TurnEnd, Usage, Cost, Rewind, Mode, Activity, Break),
     )
 }

@@ -8,6 +8,7 @@ from zlib import crc32
 
 import orjson
 
+from debriefd.sources.acts import is_refusal
 from debriefd.sources.events import Outcome, Result
 from debriefd.sources.secrets import mask
 from debriefd.sources.text import UNCUT, VALUE, clip, digest, label, mapping, string
@@ -45,6 +46,7 @@ def result(
     key: str, time: str, line: int, offset: int | None, outcome: Outcome, output: str, *, full: bool
 ) -> Result:
     """The result whose bare output is `output`. The caller sets any flags that apply."""
+    outcome = "cancelled" if is_refusal(output) else outcome
     data = output.encode()
     lowered = data.lower()
     text = clip(output, UNCUT if full else _FAILURE_EXCERPT) if full or outcome == "failed" else ""

@@ -2,6 +2,8 @@
 
 import os
 import stat
+from collections.abc import Callable
+from pathlib import Path
 
 import tomlkit
 
@@ -12,29 +14,36 @@ from debriefd.outputs.files import write_whole
 _BOM = "\ufeff"
 
 
-def _text() -> str:
-    path = locations.config_file()
+def _text(path: Path) -> str:
     return path.read_bytes().decode() if path.exists() else ""
 
 
 def is_written(section: str, key: str) -> bool:
     """Whether the file has the key, even if with its default value."""
-    return key in tomlkit.parse(_text().removeprefix(_BOM)).get(section, {})
+    return key in tomlkit.parse(_text(locations.config_file()).removeprefix(_BOM)).get(section, {})
 
 
 def write_setting(section: str, key: str, value: str) -> None:
-    """Through any link. Call it only on a file that `load_config` takes."""
-    path, before = locations.config_file(), _text()
+    """Call it only on a file that `load_config` takes."""
+
+    def change(text: str) -> str:
+        document = tomlkit.parse(text)
+        if section in document:
+            document[section][key] = value
+        else:
+            document[section] = {key: value}
+        return tomlkit.dumps(document)
+
+    rewrite(locations.config_file(), change)
+
+
+def rewrite(path: Path, change: Callable[[str], str], new_mode: int = 0o600) -> None:
+    """Through any link. `change` is given the text with LF and no BOM; the file keeps what it had."""
+    before = _text(path)
     if path.exists() and not os.access(path, os.W_OK):
         raise Problem(f"{path} is read-only")
-    # tomlkit keeps the line ends that it finds, but ends the lines that it adds with LF.
     line_end = "\r\n" if 0 < before.count("\n") == before.count("\r\n") else "\n"
-    document = tomlkit.parse(before.removeprefix(_BOM).replace(line_end, "\n"))
-    if section in document:
-        document[section][key] = value
-    else:
-        document[section] = {key: value}
-    after = _BOM * before.startswith(_BOM) + tomlkit.dumps(document).replace("\n", line_end)
-    mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o600
-    write_whole(path, after.encode())
+    changed = change(before.removeprefix(_BOM).replace(line_end, "\n"))
+    mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else new_mode
+    write_whole(path, (_BOM * before.startswith(_BOM) + changed.replace("\n", line_end)).encode())
     path.chmod(mode)

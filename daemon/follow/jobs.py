@@ -13,6 +13,7 @@ from debriefd.daemon.follow.write_up import Writer
 from debriefd.daemon.repo.projects import ProjectFacts, project_of
 from debriefd.daemon.sessions import archive, settled
 from debriefd.daemon.sessions.exclusion import Unwanted, folders_in
+from debriefd.daemon.sessions.guarding import Guarding
 from debriefd.daemon.sessions.reader import StreamReader
 from debriefd.daemon.storage import database, signals
 from debriefd.daemon.storage.journal import Damaged, pack_events, pack_state, pack_value, unpack_state
@@ -137,6 +138,7 @@ class JobRunner:
             judged=not row.parent,
             child=archive.child_facts(self.store, row),
             project=lambda folder: captured if first.project else look_up(folder),
+            guarding=Guarding(may_look=not self._resident),
         )
 
     def _read(self, row: StreamRow, job: Read) -> Advance:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.reflect.instruction_files import InstructionFiles, may_be_folder
-from debriefd.daemon.repo.projects import guess_root, worktree_of
+from debriefd.daemon.repo.checkout import worktree_of
+from debriefd.daemon.repo.projects import guess_root
 from debriefd.daemon.sessions.exclusion import Unwanted
 from debriefd.processors.causes.markdown import parse
 from debriefd.processors.causes.passages import Document, Passage

@@ -9,8 +9,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from debriefd.sources.base import SourceError
-from debriefd.sources.jsonl import open_regular
+from debriefd.daemon.repo.checkout import main_worktree, worktree_of
 from debriefd.sources.registry import clients
 from debriefd.sources.text import label
 
@@ -30,7 +29,7 @@ class ProjectFacts(NamedTuple):
 def project_of(folder: str) -> ProjectFacts:
     """A worktree counts as its repository."""
     top = worktree_of(folder)
-    name, root = ("", _main_worktree(top)) if top else _guess(folder)
+    name, root = ("", main_worktree(top)) if top else _guess(folder)
     if not (top or name) and root == folder:
         root = _repository_beside(folder) or folder
     places = dict.fromkeys((folder, top or root, root)) if os.path.isabs(folder) else ()
@@ -50,29 +49,6 @@ def guess_root(folder: str) -> str:
 def is_tool_worktree(root: str) -> bool:
     """Whether a project's root is only a worktree that names it: its repository was not found."""
     return bool(_guess(root)[0])
-
-
-def worktree_of(folder: str) -> str | None:
-    """The top of the git worktree that holds `folder`. A home folder kept in git does not count."""
-    if not os.path.isabs(folder) or not os.path.isdir(folder):
-        return None
-    home = os.path.expanduser("~")
-    while not os.path.exists(os.path.join(folder, ".git")):
-        above = os.path.dirname(folder)
-        if above in (folder, home):
-            return None
-        folder = above
-    return folder
-
-
-def _main_worktree(top: str) -> str:
-    try:
-        with open_regular(os.path.join(top, ".git")) as file:
-            pointer = file.read(4096).decode(errors="replace").removeprefix("gitdir:").strip()
-    except (OSError, SourceError):
-        return top
-    common, linked, _ = os.path.normpath(os.path.join(top, pointer)).rpartition("/worktrees/")
-    return common.removesuffix("/.git").removesuffix("/.bare") if linked else top
 
 
 def _guess(folder: str) -> tuple[str, str]:

@@ -6,7 +6,8 @@ from typing import Any
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.repo import git
-from debriefd.daemon.repo.projects import project_of, worktree_of
+from debriefd.daemon.repo.checkout import worktree_of
+from debriefd.daemon.repo.projects import project_of
 from debriefd.daemon.repo.tasks import agent_outputs, is_here, read_task_file
 from debriefd.outputs.session.timeline import render
 from debriefd.processors.session import Session

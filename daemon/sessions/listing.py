@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.errors import Problem
-from debriefd.daemon.repo.projects import worktree_of
+from debriefd.daemon.repo.checkout import worktree_of
 from debriefd.sources.base import Entry, Identity, Reading, SourceError, Tally, Warn
 from debriefd.sources.events import Notice, Turn, UserMessage
 from debriefd.sources.registry import AGENTS, client_for, source_for

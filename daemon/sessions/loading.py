@@ -6,19 +6,27 @@ from pathlib import Path
 
 from debriefd.daemon.config import Config
 from debriefd.daemon.errors import Problem
+from debriefd.daemon.sessions.guarding import Guarding
 from debriefd.daemon.sessions.listing import unreadable
-from debriefd.daemon.sessions.reader import StreamReader
+from debriefd.daemon.sessions.reader import Checkpoint, StreamReader
 from debriefd.processors.base import Facts
 from debriefd.processors.join import join
+from debriefd.processors.pipeline import PipelineState
 from debriefd.processors.session import Session, Stream
+from debriefd.processors.tables import Tabulator
 from debriefd.sources.base import Identity, Source, SourceError
 from debriefd.sources.events import Event
 from debriefd.sources.registry import AGENTS, recognise, source_for
 from debriefd.sources.rows import Rows
 
 
-def load_session(path: str | Path, config: Config, *, full: bool = False) -> Session:
-    """Read the transcript at `path`, whichever agent's it is, with its sub-agents. Raises `Problem`."""
+def load_session(
+    path: str | Path, config: Config, *, full: bool = False, guarding: Guarding | None = None
+) -> Session:
+    """Read the transcript at `path`, whichever agent's it is, with its sub-agents. Raises `Problem`.
+
+    With `guarding`, it is judged by those guards alone, and nothing is concluded.
+    """
     path = os.path.abspath(os.path.expanduser(path))
     try:
         source = recognise(path)
@@ -29,7 +37,7 @@ def load_session(path: str | Path, config: Config, *, full: bool = False) -> Ses
         for child in source.children(path, identity):
             with suppress(OSError, SourceError):  # A missing child means unknown.
                 if own := source.identify(child):
-                    reader = StreamReader(None, Rows(), config.settings, judged=False)
+                    reader = StreamReader(None, Rows(), config.settings, judged=False, guarding=guarding)
                     children.append(_read_whole(reader, source, child, own, full))
         facts: dict[str, Facts] = {
             name: child.facts
@@ -37,7 +45,8 @@ def load_session(path: str | Path, config: Config, *, full: bool = False) -> Ses
             for name in (child.identity.id, child.identity.call)
             if name
         }
-        reader = StreamReader(None, Rows(), config.settings, judged=True, child=facts.get)
+        bare = Checkpoint(PipelineState([]), Tabulator(True)) if guarding else None
+        reader = StreamReader(bare, Rows(), config.settings, judged=True, child=facts.get, guarding=guarding)
         main = _read_whole(reader, source, path, identity, full)
     except (OSError, SourceError) as error:
         raise Problem(f"cannot read {path}: {unreadable(error)}") from None

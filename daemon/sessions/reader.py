@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from debriefd.daemon.repo.projects import ProjectFacts, project_of
+from debriefd.daemon.sessions.guarding import Guarding
 from debriefd.processors.base import Facts
+from debriefd.processors.guards.follower import Following
 from debriefd.processors.pipeline import Pipeline, PipelineState, new_state
 from debriefd.processors.settings import Settings
 from debriefd.processors.tables import Tabulator
 from debriefd.sources.base import Reading, Source, Tally
-from debriefd.sources.events import Context, Project, Result
+from debriefd.sources.events import Call, Context, Project, Result
 from debriefd.sources.rows import Rows
 
 
@@ -22,6 +24,7 @@ class Checkpoint:
     tally: Tally = field(default_factory=Tally)
     exclude: tuple[str, ...] = ()
     """The patterns that its folders were last checked against."""
+    guards: Following | None = None
 
 
 class StreamReader:
@@ -36,13 +39,14 @@ class StreamReader:
         judged: bool,
         child: Callable[[str], Facts | None] = lambda _: None,
         project: Callable[[str], ProjectFacts] = project_of,
+        guarding: Guarding | None = None,
     ) -> None:
         self.checkpoint = checkpoint or Checkpoint(
             new_state(settings) if judged else PipelineState([]), Tabulator(judged)
         )
         self.rows = rows
         self.pipeline = Pipeline(self.checkpoint.pipeline, settings, rows, child)
-        self._project = project
+        self._project, self._child, self._guarding = project, child, guarding or Guarding()
 
     @property
     def facts(self) -> Facts:
@@ -61,8 +65,15 @@ class StreamReader:
                         index + 1, Project(event.key, event.time, event.line, event.offset, *project)
                     )
                     break
+        checkpoint = self.checkpoint
+        checkpoint.guards = checkpoint.guards or self._guarding.begin(events, checkpoint.tabulator.is_main)
+        if checkpoint.guards:
+            idle = reading.final and not reading.more
+            events[:] = self._guarding.judge(checkpoint.guards, events, self.facts, self._child, idle)
         self.pipeline.feed(events)
         for event in events:
             if type(event) is Result:
                 event.body = None
+            elif type(event) is Call:
+                event.act = None
         return reading

@@ -17,7 +17,7 @@ from debriefd.sources.events import EVENT_TYPES, Call, Event
 
 # A block names its columns, so it can be read after an event has gained a field.
 _COLUMNS = {
-    name: [item.name for item in fields(kind) if item.name not in ("thread", "body")]
+    name: [item.name for item in fields(kind) if item.name not in ("thread", "body", "act")]
     for name, kind in EVENT_TYPES.items()
 }
 _ROW = {kind: attrgetter("tag", "thread", *_COLUMNS[name]) for name, kind in EVENT_TYPES.items()}

@@ -13,6 +13,7 @@ from debriefd.outputs.session.counts import CUT, counts_of
 from debriefd.outputs.session.report import CLEAN, GONE, duration, skipped
 from debriefd.outputs.session.strip import COLUMNS, Axis, Mark, columns, stacked
 from debriefd.outputs.session.verdict import cost_in_words, proven_errors, trouble_of
+from debriefd.processors.guards.record import breaks_of
 from debriefd.processors.outcomes import Correction, Finding
 from debriefd.processors.overview import Figures
 from debriefd.processors.session import Session, calls_with_results
@@ -65,6 +66,7 @@ def parts_of(session: Session, figures: Figures) -> dict[str, Any]:
         "figures": figures,
         "cost": money(figures.spend),
         "cost_note": cost_in_words(session, figures),
+        "breaks": breaks_of(session),
         "errors": [(name_of(error.type).capitalize(), error, turn) for error, turn in proven_errors(session)],
         "session": session,
         "agent": source_for(agent).title if agent in AGENTS else agent,

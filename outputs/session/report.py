@@ -7,11 +7,13 @@ from typing import Any
 import orjson
 
 from debriefd.outputs.controls import escape_controls
+from debriefd.outputs.guards import break_json
 from debriefd.outputs.markdown import code, plain, table, with_code
 from debriefd.outputs.overview.wording import name_of, verdict
 from debriefd.outputs.phrasing import plural, times
 from debriefd.outputs.session.counts import CUT, counts_of, targets
 from debriefd.outputs.session.verdict import cost_in_words, interrupted_after, proven_errors, trouble_of
+from debriefd.processors.guards.record import breaks_of
 from debriefd.processors.outcomes import Finding
 from debriefd.processors.overview import Figures
 from debriefd.processors.session import Session, calls_with_results
@@ -24,6 +26,7 @@ GONE = "The transcript has been deleted. This is what debriefd kept of it."
 # Which finding to act on first: wrong results before wasted effort.
 _PRIORITY = "D-CLAIM-01 D-STUCK-01 D-ERR-01 D-LOOP-01 D-SUB-01 D-RED-01 D-PAR-02 D-PAR-01".split()
 _QUOTED = 5
+_BREAKS = 10
 
 
 def report_json(session: Session, figures: Figures) -> dict[str, Any]:
@@ -35,6 +38,7 @@ def report_json(session: Session, figures: Figures) -> dict[str, Any]:
         "workingSeconds": spend.worked,
         "counts": counts_of(session),
         "findings": [asdict(finding) for finding in session.conclusions.findings],
+        "guardBreaks": [break_json(each) for each in breaks_of(session)],
         "skipped": skipped(session),
         "unjudged": session.conclusions.unjudged,
         "waitingSeconds": _waiting_seconds(session, figures.waits),
@@ -186,6 +190,12 @@ def _diagnostics(session: Session, verbose: bool) -> list[str]:
     for error, turn in proven_errors(session):
         where = f" in turn {turn}" if turn else ""
         lines.append(f"- **{name_of(error.type).capitalize()}**{where} (proven): {with_code(error.signal)}.")
+    breaks = breaks_of(session)
+    for each in breaks[: None if verbose else _BREAKS]:
+        how = f"{'refused' if each.refused else 'broken'}{f' in turn {each.turn}' if each.turn else ''}"
+        lines.append(f"- **Guard** {code(each.guard)} {how}: {code(each.what, 160)}")
+    if not verbose and len(breaks) > _BREAKS:
+        lines.append(f"- {plural(len(breaks) - _BREAKS, 'more break')}, which `--verbose` lists")
     quoted = conclusions.corrections[: None if verbose else _QUOTED]
     lines += (f"- **Correction** after turn {each.turn}: “{plain(each.quote, 160)}”" for each in quoted)
     if more := len(conclusions.corrections) - len(quoted):
@@ -221,7 +231,9 @@ def next_action(session: Session) -> str:
             f" “{plain(conclusions.corrections[-1].quote, 100)}”. Run `debriefd reflect` to see whether"
             " an instruction should change."
         )
-    if proven_errors(session) or interrupted_after(session):
+    if any(not each.refused for each in breaks_of(session)):
+        return 'Check what the broken guards name. With `mode = "block"`, a guard refuses the next attempt.'
+    if breaks_of(session) or proven_errors(session) or interrupted_after(session):
         return "Read the turns that the diagnostics name, in `debriefd report --html`."
     return "Nothing: no problem is proven." if conclusions.findings else "Nothing: no problem was found."
 

@@ -1,6 +1,7 @@
 """What a session's report and its page both say first."""
 
 from debriefd.outputs.overview.wording import money, why_inexact
+from debriefd.processors.guards.record import breaks_of
 from debriefd.processors.outcomes import SessionError
 from debriefd.processors.overview import Figures
 from debriefd.processors.session import Session
@@ -14,8 +15,10 @@ def trouble_of(session: Session) -> Trouble:
     rows += concluded_rows(session.main, session.conclusions)
     trouble = Trouble()
     for row in {row.key: row for row in rows}.values():
-        if is_shown(row.kind, row.severity, row.certainty):
+        if row.kind != "guard" and is_shown(row.kind, row.severity, row.certainty):
             trouble.add(row.kind, row.name, turn=row.turn)
+    for each in breaks_of(session):
+        trouble.add("guard", each.guard, turn=each.turn)
     return trouble
 
 

@@ -12,7 +12,7 @@ from debriefd.sources.acts import Act, Edit, patch_edits
 from debriefd.sources.shell import Step
 
 Owed = dict[str, str]
-"""All that is remembered of a session: by `Guard.check`, why a required step is due. Absent if it is not."""
+"""All that is remembered of a session: by `Guard.check`, why a required step is due; empty if it is not."""
 NOT_YET = "it has not run in this session"
 
 
@@ -83,20 +83,17 @@ def after_call(guards: Sequence[Guard], made: Sequence[Move], owed: Owed, passed
         for at, move in enumerate(made if guard.require else ()):
             if move.step and _is_one_of(move.step, guard.require):
                 later = [each.step for each in made[at + 1 :] if each.step]
-                if guard.before and not passed(move.step, later):
-                    owed[guard.check] = "it failed when it last ran"
-                else:
-                    owed.pop(guard.check, None)
+                failed = guard.before and not passed(move.step, later)
+                owed[guard.check] = "it failed when it last ran" if failed else ""
             elif why := _falls_due(guard, move):
                 owed[guard.check] = why
 
 
 def at_stop(guards: Sequence[Guard], place: Place, owed: Owed) -> list[Chance]:
     """The breaks. Each is then forgotten, so that one edit never costs two stops."""
-    due = [guard for guard in guards if guard.kind == "stop" and guard.check in owed]
+    due = [guard for guard in guards if guard.kind == "stop" and owed.get(guard.check)]
     found = [Chance(guard, owed[guard.check]) for guard in due if _on_branch(guard, place)]
-    for guard in due:
-        owed.pop(guard.check, None)
+    owed.update({guard.check: "" for guard in due})
     return found
 
 

@@ -86,7 +86,9 @@ class Guard(NamedTuple):
     def table(self) -> dict[str, Any]:
         """As a guards file has it."""
         given: dict[str, Any] = {key: value for key, value in self._asdict().items() if value}
-        lists = {key: given[key][0] if len(given[key]) == 1 else [*given[key]] for key in given.keys() & LISTS}
+        lists = {
+            key: given[key][0] if len(given[key]) == 1 else [*given[key]] for key in given.keys() & LISTS
+        }
         return given | lists | ({"added": datetime.fromisoformat(self.added)} if self.added else {})
 
 
@@ -114,7 +116,7 @@ def _value(key: str, value: object) -> Any:
     if key == "added":
         if not isinstance(value, date):
             raise BadGuard(key, "added must be a date or a time without quotes, as in 2026-07-10")
-        moment = value if isinstance(value, datetime) else datetime(value.year, value.month, value.day)
+        moment = value if isinstance(value, datetime) else datetime.fromisoformat(value.isoformat())
         try:
             return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         except (OverflowError, ValueError):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from debriefd.processors.timeline.globs import below, slashed, translate
@@ -16,7 +17,7 @@ _IN_PLACE = re.compile(r"-[a-zA-Z0]*i.*|--in-place.*")
 _TAKES_SCRIPT = re.compile(r"-[a-zA-Z]*[ef]|--expression|--file")
 _NEW_BRANCH = frozenset({"-b", "-B", "-c", "-C", "--orphan", "--create"})
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
-_NESTED_WORKTREE = re.compile(r"^(?:\.claude/worktrees|\.worktrees)/[^/]+/")
+_NESTED_WORKTREE = re.compile(r"^(?:\.[^/]+/worktrees|\.worktrees)/[^/]+/")
 
 
 class Place(NamedTuple):
@@ -85,7 +86,7 @@ class Place(NamedTuple):
 
 
 def _switched_to(words: tuple[str, ...], branch: str) -> str:
-    for word, following in zip(words, words[1:], strict=False):
+    for word, following in pairwise(words):
         if word in _NEW_BRANCH:
             return following
     names = [word for word in words if word == "-" or not word.startswith("-")]
@@ -130,5 +131,5 @@ def written_by(step: Step) -> Iterator[str]:
     elif program == "dd":
         yield from (word[3:] for word in words if word.startswith("of="))
     elif program in ("sed", "gsed", "perl") and any(map(_IN_PLACE.fullmatch, words)):
-        scripts = [word for flag, word in zip(words, words[1:], strict=False) if _TAKES_SCRIPT.fullmatch(flag)]
+        scripts = [word for flag, word in pairwise(words) if _TAKES_SCRIPT.fullmatch(flag)]
         yield from (word for word in operands if word not in (scripts or operands[:1]))

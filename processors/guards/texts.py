@@ -13,7 +13,7 @@ _BEYOND = re.compile(rf"^(.{{{LONGEST_LINE}}}).+", re.MULTILINE)
 
 
 def check_expression(expression: str) -> None:
-    """Raises `ValueError` for one that is invalid, matches anything, or is of a form that can run for ever."""
+    """Raises `ValueError` for one that is invalid, matches anything, or can run for ever."""
     try:
         if re.search(expression, "", re.MULTILINE):
             raise ValueError("it matches empty text")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from debriefd.sources import shell
+from debriefd.sources.acts import Act, patch_edits
 from debriefd.sources.codex import commands
 from debriefd.sources.events import Call, Kind, Role
 from debriefd.sources.jsonl import decode
@@ -100,6 +101,7 @@ def _command(call: Call, command: str, cwd: str, limit: int) -> None:
         _patch(call, command, folder, limit)
         return
     call.kind, call.shell, call.text = "shell", True, clip(command, limit)
+    call.act = Act(command, folder=cwd)
     call.digest = input_digest("shell", {"command": command, "cwd": cwd})
     call.writes = not shell.only_looks(command)
     call.outline = shell.outline_if_cut(command, limit)
@@ -118,6 +120,7 @@ def _command(call: Call, command: str, cwd: str, limit: int) -> None:
 def _patch(call: Call, patch: str, cwd: str, limit: int) -> None:
     call.tool, call.kind, call.writes = PATCH, "edit", True
     call.digest = input_digest(PATCH, {"patch": patch, "cwd": cwd})
+    call.act = Act(edits=patch_edits(patch), folder=cwd)
     call.targets = patched_files(patch, cwd)
     call.text = clip(", ".join(call.targets), limit)
     if any(target.endswith(".json") for target in call.targets):

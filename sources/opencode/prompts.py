@@ -2,6 +2,8 @@
 
 import re
 
+from debriefd.sources.acts import GUARD_MARK
+
 _BARE_QUOTE = re.compile(r'(?<!\\)"')
 _PLUGINS_MARK = re.compile(r"<!-- ?\w{0,40}INTERNAL_(?:INITIATOR|NOREPLY)\w{0,20} ?-->\Z")
 _PLUGINS_OPENINGS = ("[SYSTEM DIRECTIVE", "[SYSTEM REMINDER", "[BACKGROUND TASK ", "[ALL BACKGROUND TASKS ")
@@ -18,7 +20,7 @@ def unquoted(text: str) -> str:
 
 def typed(text: str) -> str:
     """A message without the reminders that a plugin put round it. Empty if a plugin sent it."""
-    if _PLUGINS_MARK.search(text[-100:]) or text.startswith(_PLUGINS_OPENINGS):
+    if _PLUGINS_MARK.search(text[-100:]) or text.startswith((*_PLUGINS_OPENINGS, GUARD_MARK)):
         return ""
     if text.startswith(_OPEN) and _CLOSE in text:
         *reminders, rest = text.split(_CLOSE)

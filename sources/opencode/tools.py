@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from debriefd.sources import shell
+from debriefd.sources.acts import Act, edits_in, is_refusal
 from debriefd.sources.events import Call, Kind, Outcome, Role
 from debriefd.sources.opencode.parts import Tool, items
 from debriefd.sources.text import COMMAND, PROSE, UNCUT, VALUE, clip, clip_input, count, label, string
@@ -73,7 +74,10 @@ def describe(call: Call, tool: Tool, cwd: str, full: bool) -> None:
     limit = UNCUT if full else PROSE if call.kind == "agent" else COMMAND
     (call.text,) = clip_input({field: text}, limit).values()
 
+    if call.kind == "edit":
+        call.act = Act(edits=edits_in(arguments))
     if call.kind == "shell":
+        call.act = Act(text, folder=string(arguments.get("workdir")))
         call.shell, call.writes = True, not shell.only_looks(text)
         call.outline = shell.outline_if_cut(text, limit)
         call.role = "poll" if shell.waits(text) else ""
@@ -128,6 +132,8 @@ def ending(tool: Tool, kind: Kind) -> Ending:
 
 def _error(tool: Tool) -> Ending:
     text = tool.output.removeprefix("Error: ")
+    if is_refusal(text):
+        return Ending("cancelled", text)
     if text.startswith(_REJECTED):
         return Ending("rejected", text, said=text.partition(_FEEDBACK)[2].strip())
     if tool.error == "permission.rejected":

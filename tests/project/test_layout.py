@@ -15,7 +15,7 @@ from support.cli import run
 
 TOP = Path(__file__).parents[2]
 LAYERS = ["sources", "processors", "outputs", "daemon", "web", "cli"]
-DAEMON = "config repo storage sessions overview llm delivery analysis reflect follow admin".split()
+DAEMON = "config repo storage sessions overview llm delivery analysis guards reflect follow admin".split()
 PACKAGES = [*LAYERS, "systemd", "launchd"]
 
 

@@ -1,0 +1,60 @@
+"""Which guards judge a stream as it is read."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from debriefd.daemon.repo import guard_files
+from debriefd.daemon.repo.checkout import worktree_of
+from debriefd.daemon.repo.projects import HOMES
+from debriefd.processors.base import Facts
+from debriefd.processors.guards.follower import Follower, Following
+from debriefd.processors.guards.guard import Guard
+from debriefd.processors.guards.places import Place
+from debriefd.processors.timeline.globs import below, slashed
+from debriefd.sources.events import Context, Event, Project
+
+
+@dataclass
+class Guarding:
+    """By default, those in the user's file and the project's."""
+
+    may_look: bool = True
+    """False in the resident loop, which goes by what a worker last saw of the project's folder."""
+    only: Sequence[Guard] | None = None
+    """These in place of any file's."""
+    chances: list[tuple[str, str]] = field(default_factory=list)
+    """Each as its guard's id and its moment. Kept only with `only`."""
+
+    def begin(self, events: list[Event], is_main: bool) -> Following | None:
+        """None until the stream has named its folder."""
+        project = next((event for event in events if type(event) is Project), None)
+        cwd = next((event.cwd for event in events if type(event) is Context and event.cwd), "")
+        if project is None or not cwd:
+            return None
+        in_root = below(slashed(cwd), slashed(project.root)) is not None
+        top = (worktree_of(cwd) if self.may_look else None) or (project.root if in_root else cwd)
+        home = found[0] if (found := re.match(HOMES, slashed(cwd))) else os.path.expanduser("~")
+        return Following(Place(cwd, top, "", project.name, project.root, home), is_main)
+
+    def judge(
+        self,
+        state: Following,
+        events: list[Event],
+        facts: Facts,
+        child: Callable[[str], Facts | None],
+        final: bool,
+    ) -> list[Event]:
+        """The events with their breaks."""
+        guards = self.only
+        if guards is None:
+            if self.may_look and os.path.isabs(state.place.top):
+                file = guard_files.project_file(state.place.top, state.place.root)
+                state.project_guards = guard_files.read(file).guards
+            guards = (*guard_files.read(guard_files.user_file()).guards, *state.project_guards)
+        follower = Follower(state, guards, facts.owed, child)
+        events = follower.with_breaks(events, final=final)
+        if self.only is not None:
+            self.chances += follower.chances
+        return events

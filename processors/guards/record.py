@@ -1,0 +1,61 @@
+"""The breaks of a session, and a guard's record over many."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from debriefd.processors.session import Session
+from debriefd.sources.acts import guards_named
+from debriefd.sources.events import Break, Call, Result
+
+
+class Broken(NamedTuple):
+    guard: str
+    agent: str
+    session: str
+    time: str
+    turn: int
+    """For a sub-agent's, the turn that started it; 0 if that is unknown."""
+    line: int
+    """Of the transcript that holds it, which may be a sub-agent's."""
+    what: str
+    refused: bool
+    moment: str
+
+
+@dataclass(slots=True)
+class Record:
+    chances: int = 0
+    sessions: int = 0
+    """Those with a chance."""
+    breaks: list[Broken] = field(default_factory=list)
+
+
+def breaks_of(session: Session) -> list[Broken]:
+    """With its sub-agents', in the order of time."""
+    found: dict[tuple[str, str], Broken] = {}
+    own = session.main.identity
+    for stream in (session.main, *session.children):
+        breaks = [event for event in stream.events if type(event) is Break]
+        if not breaks:
+            continue
+        refused = {e.key for e in stream.events if type(e) is Result and guards_named(e.reason)}
+        starts = (e.turn for e in session.main.events if type(e) is Call and e.key == stream.identity.call)
+        started = next(starts, 0)
+        for each in breaks:
+            turn = each.turn if stream is session.main else started
+            was_refused = each.stop_refused or each.key in refused
+            found.setdefault(
+                (each.guard, each.moment),
+                Broken(
+                    each.guard,
+                    own.agent,
+                    own.id,
+                    each.time,
+                    turn,
+                    each.line,
+                    each.what,
+                    was_refused,
+                    each.moment,
+                ),
+            )
+    return sorted(found.values(), key=lambda each: each.time)
