@@ -21,8 +21,8 @@ Leave unused lists empty. The items of a list are alternatives.
 
 1. A forbidden command: `forbid`, with optional `unless`. A pattern is a program and further words, which \
 must all be among the command's words; other flags and arguments may come between. `git push --force` \
-fits `git -C api push origin main --force`, but neither `--force-with-lease` nor `-f`, so list each \
-spelling. `*` is a wildcard within a word. \
+fits `git -C api push origin main --force`, but neither `--force-with-lease` nor `-f`, so list \
+each spelling. `*` is a wildcard within a word. \
 Chains, `sudo`, `npx`, `uv run`, `python -m`, `bash -c` and a program's folder \
 are seen through, so `pytest` also fits `uv run pytest`; a wrapper can itself be the program (`npx`). `npm \
 run x` and `npm x` are the same, as for pnpm, yarn and mise. No operators. A command that has the words of \

@@ -9,11 +9,12 @@ from debriefd.daemon.config import Config
 from debriefd.daemon.reflect.catchup import Progress
 from debriefd.daemon.reflect.fault_patterns import index_faults
 from debriefd.daemon.reflect.faults import find_faults
+from debriefd.daemon.reflect.guard_offers import with_guards
 from debriefd.daemon.reflect.notes import Notebook
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.outputs.reflection.faults import Fault
 from debriefd.outputs.reflection.log import UNKNOWN, LogEntry
-from debriefd.outputs.reflection.rates import rate_around
+from debriefd.outputs.reflection.rates import Rate, rate_around
 from debriefd.outputs.reflection.topics import Scene, Topic
 from debriefd.processors.faults.notes import SessionNotes
 from debriefd.sources.text import digest, epoch
@@ -43,19 +44,22 @@ def look_back(config: Config, ledger: Ledger, now: datetime, progress: Progress 
 
 
 def in_context(topics: Sequence[Topic], sessions: Sequence[SessionNotes]) -> list[Topic]:
-    """The topics with their scenes and rates."""
+    """The topics with their scenes, guards and rates."""
     by_id = {each.id: each for each in sessions}
     placed = []
-    for topic in topics:
+    corrected = {by_id[each].root for topic in topics for each in topic.sessions if each in by_id}
+    for topic in with_guards(topics, corrected):
         known = [(entry, by_id[entry.session]) for entry in topic.entries if entry.session in by_id]
         scenes = {entry.key: scene for entry, notes in known if (scene := _scene(entry, notes))}
         topic = replace(topic, scenes=scenes)
-        if fix := topic.fixed or topic.cause.added:
+        fix, guarded = topic.fixed or topic.cause.added, topic.guard.added if topic.guard else ""
+        if fix or guarded:
             roots = {notes.root for _, notes in known}
             names = {entry.context for entry in topic.entries if entry.session not in by_id}
             starts = [(s.id, s.started) for s in sessions if s.root in roots or s.project in names]
             hits = [(e.key if e.session == UNKNOWN else e.session, e.timestamp) for e in topic.entries]
-            topic = replace(topic, rate=rate_around(fix, hits, starts))
+            rates = [rate_around(time, hits, starts) if time else Rate() for time in (fix, guarded)]
+            topic = replace(topic, rate=rates[0], guarded=rates[1])
         placed.append(topic)
     return placed
 

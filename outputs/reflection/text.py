@@ -51,11 +51,32 @@ def history(topic: Topic | Fault) -> list[str]:
         return notes
     if (added := topic.cause.added) and not topic.fixed:
         notes.append(f"The rule has since been added, on {day(added)}: {topic.rate}.")
+    if topic.guard:
+        notes.append(guard_outcome(topic))
     if stories := stories_of(topic):
         notes.append(f"Earlier corrections are tracked in {stories}.")
     elif not topic.fixed and (declined := max(entry.declined for entry in topic.entries)):
         notes.append(f"You declined this on {day(declined)}, and it has been logged again.")
     return notes
+
+
+def guard_outcome(topic: Topic | Fault) -> str:
+    """Whether the corrections stopped once its guard was added. Empty if it has none."""
+    if isinstance(topic, Fault) or not topic.guard:
+        return ""
+    guard, rate = topic.guard, topic.guarded
+    does = {"watch": "only watches", "warn": "warns of it", "block": "blocks it"}[guard.mode]
+    if not guard.added:
+        return f"The guard {guard.id} {does}."
+    trend = "" if rate.too_early else f"corrections {'go on' if rate.hit_since else 'have stopped'}, "
+    return f"The guard {guard.id}, added on {day(guard.added)}, {does}: {trend}{rate}."
+
+
+def guard_command(topic: Topic | Fault) -> str:
+    """What to run for a guard that would hold the agent to the rule. Empty if none is called for."""
+    if isinstance(topic, Fault) or topic.guard or not (topic.offer or topic.cause.verdict == "ignored"):
+        return ""
+    return f"debriefd guard suggest {topic.id}"
 
 
 def stories_of(topic: Topic | Fault) -> str:
@@ -126,6 +147,8 @@ def describe(topic: Topic | Fault, width: int = 100) -> str:
         return "\n".join(
             [*lines, *(f"  {name:<8}{one_line(text, room - 10)}" for name, text in shown if text)]
         )
+    if topic.offer:
+        lines.append(wrapped(f"As a guard: {topic.offer.rule} To try it: {guard_command(topic)}"))
     lines.append("  You said:")
     for entry in topic.newest_first[:3]:
         lines.append(f"    “{one_line(entry.quote, room - 22)}” (entry {entry.id})")

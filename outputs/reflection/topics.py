@@ -8,6 +8,7 @@ from debriefd.outputs.reflection.log import UNKNOWN, LogEntry
 from debriefd.outputs.reflection.rates import Rate
 from debriefd.processors.causes.types import NO_CAUSE, Cause
 from debriefd.processors.faults.notes import SessionNotes
+from debriefd.processors.guards.guard import Guard
 from debriefd.sources.text import epoch
 
 Recurrence = Literal["across-sessions", "within-session", "none"]
@@ -39,6 +40,12 @@ class Topic:
     """By entry's key."""
     rate: Rate = field(default_factory=Rate)
     """Around the time when it was fixed, or else when its rule was added."""
+    guard: Guard | None = None
+    """The one that the user has added for it."""
+    offer: Guard | None = None
+    """If there is none, one that is certain to fit."""
+    guarded: Rate = field(default_factory=Rate)
+    """Around the time when its guard was added."""
 
     @property
     def id(self) -> str:
@@ -112,4 +119,5 @@ class Topic:
             "file": cause.file or None,
             "line": cause.line,
             "fix": fix or None,
+            "guard": self.guard.id if self.guard else None,
         }

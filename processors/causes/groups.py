@@ -159,5 +159,5 @@ def _rule(subject: Subject) -> str:
 
 def _enforcement(subject: Subject) -> str:
     if subject.choice and subject.choice.unwanted:
-        return f"a hook that refuses `{subject.choice.unwanted[0]}` before it runs"
+        return f"a guard that refuses `{subject.choice.unwanted[0]}` before it runs"
     return subject.expectation.enforce if subject.expectation else ""

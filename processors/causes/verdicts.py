@@ -68,7 +68,7 @@ def stated_cause(
     if enforce:
         fix += f" To make it certain, enforce it with {enforce}."
     elif firm:
-        fix += " If a script can tell when it is broken, enforce it with a hook."
+        fix += " If a script can tell when it is broken, enforce it with a guard."
     paste = "" if firm or passage.kind != "text" else _firmly(passage.text, rule)
     return Cause("ignored", path, passage.section, passage.line, quoted, _noted(fix, path, reader), paste)
 

@@ -19,7 +19,7 @@ LISTS = (
     *("require", "after", "before", "projects", "branches"),
 )
 """The keys that take one string or several. Several are alternatives."""
-_TEXTS = ("id", "say", "mode", "source")
+_TEXTS = ("id", "say", "mode", "source", "finding")
 _KINDS = ("forbid", "protect", "forbid_text", "require")
 _GOES_WITH = {
     "unless": ("forbid", "before"),
@@ -54,6 +54,8 @@ class Guard(NamedTuple):
     mode: Mode = "watch"
     source: str = ""
     """The instruction line that it comes from, as `CLAUDE.md:12`."""
+    finding: str = ""
+    """The id of the finding of reflection that it answers."""
     added: str = ""
     """Written like an event's time. Its record starts here."""
 

@@ -1,0 +1,279 @@
+import os
+import time
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from debriefd.cli.options import duration
+from debriefd.daemon.errors import Problem
+
+if TYPE_CHECKING:
+    from debriefd.daemon.guards.in_force import Filed
+    from debriefd.processors.guards.guard import Guard
+    from debriefd.processors.guards.record import Record
+
+_KEYS = {
+    "forbid": ("COMMAND", "A command that must not run."),
+    "unless": ("WORDS", "Allow the command if it has these words."),
+    "protect": ("GLOB", "Files that must not change."),
+    "forbid-text": ("REGEX", "Text that an edit must not add."),
+    "files": ("GLOB", "The files that --forbid-text holds in."),
+    "require": ("COMMAND", "A step that must follow an edit."),
+    "after": ("GLOB", "The files whose edit calls for that step."),
+    "before": ("COMMAND", "What the step must pass before. Default: the agent's stop."),
+    "projects": ("NAME", "Hold only in this project, by name or folder."),
+    "branches": ("GLOB", "Hold only on this branch."),
+}
+_SHOWN = 20
+_MODES = click.Choice(["watch", "warn", "block"])
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, with every break.")
+_shared = click.option("--shared", is_flag=True, help="Use this project's .debriefd/guards.toml.")
+
+
+def _keys(function: Callable[..., None]) -> Callable[..., None]:
+    for key, (metavar, text) in reversed(_KEYS.items()):
+        function = click.option(f"--{key}", multiple=True, metavar=metavar, help=text)(function)
+    return function
+
+
+@click.group("guard")
+def command() -> None:
+    """Turn a rule into a check: try it on your history, then have it watch, warn or block.
+
+    \b
+    Example:
+      debriefd guard try --forbid "pip install"
+    """
+
+
+@command.command("try")
+@click.argument("id", required=False)
+@_keys
+@click.option("--since", metavar="AGE", callback=duration, help="Only this far back, as in 30d.")
+@_json
+def try_(id: str | None, since: timedelta | None, as_json: bool, **keys: tuple[str, ...]) -> None:
+    """Replay a guard over your history: the one that the options describe, or the one with this ID.
+
+    With neither, all of yours and this project's. Repeat an option to give alternatives.
+
+    \b
+    Example:
+      debriefd guard try --require pytest --before "git commit" --after "*.py"
+    """
+    from debriefd.daemon.guards.in_force import Filed, guards_for, the_guard
+    from debriefd.sources.text import iso_time
+
+    if any(keys.values()):
+        tried = [Filed(_guard({"id": id or "trial", **keys}), "")]
+    else:
+        tried = [the_guard(id, os.getcwd())] if id else guards_for(os.getcwd())
+    start = iso_time(max(1, time.time() - since.total_seconds())) if since is not None else ""
+    records = _replay([each.confined._replace(added=start) for each in tried])
+    _show(tried, records, as_json, "In your history", _SHOWN if len(tried) > 1 else None)
+
+
+@command.command("list")
+@_json
+def list_(as_json: bool) -> None:
+    """Show your guards and this project's, each with its record since it was added.
+
+    \b
+    Example:
+      debriefd guard list
+    """
+    from debriefd.daemon.guards.in_force import guards_for
+
+    guards = guards_for(os.getcwd())
+    _show(guards, _replay([each.confined for each in guards]), as_json, "", 3)
+
+
+@command.command("add")
+@click.argument("id")
+@_keys
+@click.option("--say", metavar="TEXT", help="What the agent is told.")
+@click.option("--mode", type=_MODES, help="Record a break (the default), also tell the agent, or refuse.")
+@click.option("--source", metavar="FILE:LINE", help="The instruction that it comes from.")
+@click.option("--finding", metavar="ID", help="The finding of `reflect` that it answers.")
+@_shared
+def add(id: str, shared: bool, **keys: Any) -> None:
+    """Add a guard. With only --mode, --say, --source or --finding, change the one that has this ID.
+
+    \b
+    Example:
+      debriefd guard add uv --forbid "pip install" --say "Use uv add."
+      debriefd guard add uv --mode block
+    """
+    from debriefd.daemon.guards import editing
+    from debriefd.daemon.guards.in_force import the_guard
+    from debriefd.outputs.reflection.text import from_home
+
+    given = {key: value for key, value in keys.items() if value}
+    if given and all(isinstance(value, str) for value in given.values()):
+        guard, file, _ = the_guard(id, os.getcwd(), shared=shared)
+        _guard(guard.table() | given)
+        editing.update(file, id, given)
+        _say(f"Changed {id} in {from_home(file)}.")
+        _mind_hooks(given.get("mode", "watch"))
+    else:
+        _add(_guard({"id": id, **given}), shared)
+
+
+@command.command("remove")
+@click.argument("id")
+@_shared
+def remove(id: str, shared: bool) -> None:
+    """Take a guard out of its file.
+
+    \b
+    Example:
+      debriefd guard remove uv
+    """
+    from debriefd.daemon.guards import editing
+    from debriefd.daemon.guards.in_force import the_guard
+    from debriefd.outputs.reflection.text import from_home
+
+    file = the_guard(id, os.getcwd(), shared=shared).file
+    editing.remove(file, id)
+    _say(f"Removed {id} from {from_home(file)}.")
+
+
+@command.command("suggest")
+@click.argument("finding", required=False)
+@_shared
+@_json
+def suggest(finding: str | None, shared: bool, as_json: bool) -> None:
+    """Draft guards from the findings of `reflect` and this project's instruction files, or from one FINDING.
+
+    Each is shown with its record on your history, and added only if you say yes. With no model, only
+    what is certain is offered.
+
+    \b
+    Example:
+      debriefd guard suggest
+    """
+    from debriefd.cli.triage import on_a_terminal
+    from debriefd.daemon.guards.in_force import Filed, shared_file
+    from debriefd.daemon.repo.projects import project_of
+    from debriefd.outputs.guards import add_command, as_toml, break_lines, record_in_words
+
+    drafts, has_model = _drafts(finding)
+    if shared:
+        here = project_of(shared_file(os.getcwd())[1]).name
+        drafts = [each for each in drafts if here in each.projects]
+    ranked = sorted(zip(drafts, _replay(drafts), strict=True), key=lambda each: not each[1].breaks)
+    if as_json:
+        _show([Filed(guard, "") for guard, _ in ranked], [record for _, record in ranked], True, "", None)
+        return
+    for guard, record in ranked:
+        guard = guard._replace(projects=()) if shared else guard
+        _say(f"{as_toml(guard)}\nIn your history: {record_in_words(record)}")
+        _say("".join(f"  {line}\n" for line in break_lines(record, 5)))
+        if not on_a_terminal():
+            _say(f"To add it: {add_command(guard)}{' --shared' * shared}\n")
+            continue
+        choices = click.Choice(["y", "n", "q"], case_sensitive=False)
+        answer = click.prompt("Add it, to watch? Yes, no or quit", type=choices, err=True)
+        if answer == "q":
+            return
+        if answer == "y":
+            _add(guard, shared)
+        _say("")
+    if not ranked:
+        _say("There is no new guard to suggest.")
+    if not has_model:
+        _say("With no model, only one tool in place of another is offered. `debriefd setup` chooses a model.")
+
+
+def _drafts(finding: str | None) -> "tuple[list[Guard], bool]":
+    """The new ones, and whether there is a model."""
+    from debriefd.cli.progress import Screen
+    from debriefd.daemon.config import load_config
+    from debriefd.daemon.delivery.reflection_log import read_entries
+    from debriefd.daemon.guards.in_force import guards_for
+    from debriefd.daemon.llm.models import open_model
+    from debriefd.daemon.reflect.guard_offers import with_guards
+    from debriefd.daemon.reflect.guard_suggestions import Suggester, new_ones
+    from debriefd.daemon.reflect.latest import load_latest
+    from debriefd.daemon.reflect.triage import find_finding
+    from debriefd.daemon.storage.ledger import Ledger
+
+    config, screen = load_config(), Screen()
+    known = [each.guard for each in guards_for(os.getcwd())]
+    with Ledger(config.data_dir) as ledger, screen.working("Drafting guards"):
+        model = open_model(config, ledger)
+        suggester = Suggester(config, model, screen.warn)
+        latest = load_latest(config, read_entries(config, ledger))
+        if finding:
+            wanted = find_finding(latest, (), ledger, finding).id
+            drafts = [*suggester.for_findings([each for each in latest.topics if each.id == wanted])]
+        else:
+            unguarded = [each for each in with_guards(latest.unanswered) if not each.guard]
+            drafts = [*suggester.for_findings(unguarded), *suggester.for_instructions(os.getcwd())]
+    return new_ones(drafts, known), model is not None
+
+
+def _guard(given: dict[str, Any]) -> "Guard":
+    from debriefd.processors.guards.guard import BadGuard, guard_from
+
+    try:
+        return guard_from({k: [*v] if isinstance(v, tuple) else v for k, v in given.items() if v})
+    except BadGuard as error:
+        raise Problem(str(error)) from None
+
+
+def _add(guard: "Guard", shared: bool) -> None:
+    from debriefd.daemon.guards import editing
+    from debriefd.daemon.guards.in_force import shared_file
+    from debriefd.daemon.repo.guard_files import user_file
+    from debriefd.outputs.reflection.text import from_home
+    from debriefd.sources.text import iso_time
+
+    file = shared_file(os.getcwd())[0] if shared else user_file()
+    editing.add(file, guard._replace(added=iso_time(int(time.time()))))
+    _say(f"Added {guard.id} to {from_home(file)}: {guard.rule}")
+    if guard.mode == "watch":
+        _say(
+            f"It only watches. To enforce it: debriefd guard add {guard.id} --mode block{' --shared' * shared}"
+        )
+    _mind_hooks(guard.mode)
+
+
+def _mind_hooks(mode: str) -> None:
+    from debriefd.daemon.admin.guards import unenforced
+
+    if mode != "watch" and (why := unenforced()):
+        _say(why)
+
+
+def _replay(guards: "Sequence[Guard]") -> "list[Record]":
+    from functools import partial
+
+    from debriefd.cli.progress import Screen
+    from debriefd.daemon.config import load_config
+    from debriefd.daemon.guards.history import replay
+
+    screen = Screen()
+    with screen.working("Replaying sessions"):
+        return replay(load_config(), guards, partial(screen.step, "Replaying sessions"), screen.warn)
+
+
+def _show(
+    guards: "Sequence[Filed]", records: "Sequence[Record]", as_json: bool, span: str, most: int | None
+) -> None:
+    from debriefd.cli.terminal import json_text
+    from debriefd.outputs.guards import describe, guard_json
+
+    pairs = list(zip(guards, records, strict=True))
+    if as_json:
+        click.echo(json_text([guard_json(each.guard, each.file, record) for each, record in pairs]), nl=False)
+    else:
+        blocks = (describe(each.guard, each.file, record, span, most) for each, record in pairs)
+        _say("\n\n".join(blocks) or "There are no guards yet. `debriefd guard suggest` drafts some.")
+
+
+def _say(text: str) -> None:
+    from debriefd.outputs.controls import without_controls
+
+    click.echo(without_controls(text))
