@@ -22,6 +22,7 @@ COMMANDS = (
         "triggers",
         "reflect",
         "triage",
+        "guard",
         "export",
         "forget",
     ),

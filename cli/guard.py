@@ -234,9 +234,7 @@ def _add(guard: "Guard", shared: bool) -> None:
     editing.add(file, guard._replace(added=iso_time(int(time.time()))))
     _say(f"Added {guard.id} to {from_home(file)}: {guard.rule}")
     if guard.mode == "watch":
-        _say(
-            f"It only watches. To enforce it: debriefd guard add {guard.id} --mode block{' --shared' * shared}"
-        )
+        _say(f"It only watches. To enforce: debriefd guard add {guard.id} --mode block{' --shared' * shared}")
     _mind_hooks(guard.mode)
 
 

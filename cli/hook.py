@@ -3,10 +3,10 @@ import click
 
 @click.command("hook")
 def command() -> None:
-    """What an agent's hooks run: tell the daemon of a wait, and hand the agent each new proven finding.
+    """What an agent's hooks run: enforce guards, tell of a wait, and hand over each new proven finding.
 
-    `debriefd hooks install` sets it up. It needs a running daemon. Whatever goes wrong, it prints
-    nothing and exits 0.
+    `debriefd hooks install` sets it up. Only guards work without a running daemon. Whatever goes wrong,
+    it prints nothing and exits 0.
 
     \b
     Example:

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple, Protocol
 
 from debriefd.sources.json_edits import appended, removed
 
+# No guard is about a read or a search, so those start no process.
+_MATCHERS = {"PreToolUse": "Bash|Edit|MultiEdit|Write|NotebookEdit|apply_patch"}
 _SILENTLY = " 2>/dev/null || true"
 _OURS = re.compile(r"""(?:[^;&|']|'[^']*')* -m debriefd\.cli hook""" + re.escape(_SILENTLY))
 _RUNS_US = re.compile(r"""\bdebriefd(\.cli)?["']? hook\b""")
@@ -80,7 +82,7 @@ def events_served(text: str) -> set[str]:
     return {
         each.event
         for each in _handlers(text)
-        if _RUNS_US.search(each.command) and each.matcher in (None, "", "*")
+        if _RUNS_US.search(each.command) and each.matcher in (None, "", "*", _MATCHERS.get(each.event))
     }
 
 
@@ -94,7 +96,8 @@ def with_handlers(text: str, command: Sequence[str], timeouts: dict[str, int]) -
             text = "{}\n"
         if "hooks" not in settings_of(text):
             text = appended(text, [], {}, "hooks")
-        group = {"hooks": [{"type": "command", "command": line, "timeout": timeouts[event]}]}
+        matcher = {"matcher": _MATCHERS[event]} if event in _MATCHERS else {}
+        group = {**matcher, "hooks": [{"type": "command", "command": line, "timeout": timeouts[event]}]}
         events = settings_of(text)["hooks"]
         if event not in events:
             text = appended(text, ["hooks"], [group], event)

@@ -6,10 +6,25 @@ The agent waits for that command, so neither this nor a `hook.py` may import any
 import json
 from typing import Any, Literal, NamedTuple, Protocol
 
-Step = Literal["prompted", "asked", "answered", "call-ended", "sub-agent-ended", "closed", "other"]
+from debriefd.sources.acts import Act
+
+Step = Literal[
+    "started",
+    "prompted",
+    "call-begins",
+    "asked",
+    "answered",
+    "call-ended",
+    "sub-agent-ended",
+    "stops",
+    "closed",
+    "other",
+]
 
 _STEPS: dict[str, Step] = {
     "UserPromptSubmit": "prompted",
+    "PreToolUse": "call-begins",
+    "Stop": "stops",
     "PermissionRequest": "asked",
     "PostToolUse": "call-ended",
     "PostToolUseFailure": "call-ended",
@@ -29,22 +44,50 @@ class HookInput(NamedTuple):
     """The call's command, path or question, not yet masked. The same at its request and at its end."""
 
 
+class Attempt(NamedTuple):
+    """What guards need to know of the moment."""
+
+    cwd: str
+    act: Act
+    began: str = ""
+    """The folder that the session was started in, if the client says."""
+    output: str = ""
+    failed: bool = False
+    again: bool = False
+    """This stop follows one that was refused."""
+
+
 class Hooks(Protocol):
     def read_input(self, request: dict[str, Any]) -> HookInput | None:
         """What the client wrote to the command's stdin, or None if another agent wrote it."""
 
     def add_context(self, asked: HookInput, text: str) -> str:
-        """What to print at the end of a call so that the model is given `text`."""
+        """What to print at a call or a prompt so that the model is given `text`."""
+
+    def read_attempt(self, request: dict[str, Any]) -> Attempt: ...
+
+    def refuse(self, asked: HookInput, reason: str) -> str:
+        """What to print so that a call does not run, or the agent does not stop."""
 
 
 def common_input(request: dict[str, Any], subject: str) -> HookInput:
-    """Several clients share this form of input, and the next function's form of output."""
+    """Several clients share this form of input, and the next functions' forms of output."""
     event, sub_agent = request.get("hook_event_name", ""), request.get("agent_id") or ""
-    return HookInput(request["session_id"], event, _STEPS.get(event, "other"), sub_agent, subject)
+    # After a resume or a compaction, there is history that the hook may not have seen.
+    is_new = event == "SessionStart" and request.get("source") in ("startup", "clear")
+    step = "started" if is_new else _STEPS.get(event, "other")
+    return HookInput(request["session_id"], event, step, sub_agent, subject)
 
 
 def common_context(asked: HookInput, text: str) -> str:
     return json.dumps({"hookSpecificOutput": {"hookEventName": asked.event, "additionalContext": text}})
+
+
+def common_refusal(asked: HookInput, reason: str) -> str:
+    if asked.step == "stops":
+        return json.dumps({"decision": "block", "reason": reason})
+    denial = {"hookEventName": asked.event, "permissionDecision": "deny", "permissionDecisionReason": reason}
+    return json.dumps({"hookSpecificOutput": denial})
 
 
 def call_of(request: dict[str, Any]) -> tuple[str, dict[str, Any]]:

@@ -2,11 +2,11 @@
 
 import re
 
-from debriefd.sources.shell_parser import LONGEST, outline
+from debriefd.sources.shell_parser import LONGEST as LONGEST
 from debriefd.sources.shell_parser import Step as Step
+from debriefd.sources.shell_parser import outline as outline
 from debriefd.sources.shell_parser import parse as parse
 from debriefd.sources.shell_parser import steps as steps
-from debriefd.sources.text import clip
 
 SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack", "find", "fd", "Select-String"})
 _LOOKERS = SEARCHERS | frozenset(
@@ -54,7 +54,11 @@ _WAITS_WITHIN = re.compile(r"\b(?:sleep|Start-Sleep|curl|tail|ps|pgrep|journalct
 
 def outline_if_cut(command: str, limit: int) -> str:
     """For `Call.outline`. It is masked, and longer than the limit, since proofs rest on it."""
-    return clip(outline(command), 3 * limit) if len(command) > limit else ""
+    if len(command) <= limit:
+        return ""
+    from debriefd.sources.text import clip  # The hook has no time to load the mask.
+
+    return clip(outline(command), 3 * limit)
 
 
 def only_looks(command: str) -> bool:

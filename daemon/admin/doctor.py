@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 from debriefd.daemon import locations
 from debriefd.daemon.admin import hooks
+from debriefd.daemon.admin.guards import guard_files_of, unenforced
 from debriefd.daemon.admin.status import set_aside_files, status_of
 from debriefd.daemon.config import Config, load_config
 from debriefd.daemon.config.destinations import output_paths
@@ -58,6 +59,7 @@ def examine() -> Iterator[Check]:
     yield from _outputs(config)
     yield from _daemon(config)
     yield from _hooks()
+    yield from _guards(config)
     yield from _notifications(config)
 
 
@@ -201,7 +203,9 @@ def _daemon(config: Config) -> Iterator[Check]:
         yield Check("note", "daemon: not running", "Start it at login with `debriefd service install`.")
         return
     yield Check("ok", f"daemon: running, pid {status['pid']}")
-    for subject, problem in list(status["problems"].items())[:10]:
+    for subject, problem in [each for each in status["problems"].items() if "guards.toml" not in each[0]][
+        :10
+    ]:
         denied = sys.platform == "darwin" and os.strerror(errno.EPERM) in problem
         remedy = _privacy_remedy() if denied else "Put that right; the daemon tries again by itself."
         yield Check("FAIL", f"daemon: {subject}: {problem}", remedy)
@@ -215,6 +219,21 @@ def _hooks() -> Iterator[Check]:
         elif plan.state != "no agent":
             remedy = "With them, a request for permission is told at once. See `debriefd hooks install`."
             yield Check("note", plan.summary(), remedy)
+
+
+def _guards(config: Config) -> Iterator[Check]:
+    unwanted = Unwanted(config)
+    folders = (each.identity.cwd for each in list_sessions(config) if each.identity not in unwanted)
+    files = guard_files_of([*dict.fromkeys(folders)][:_PROJECTS])
+    for file in files:
+        if file.problem:
+            yield Check(
+                "FAIL", f"guards: {file.problem}", "Correct it. Until then, none of its guards holds."
+            )
+        else:
+            yield Check("ok", f"guards: {plural(len(file.guards), 'guard')} in {file.path}")
+    if any(guard.mode != "watch" for file in files for guard in file.guards) and (why := unenforced()):
+        yield Check("note", "guards: some only watch, whatever their mode", why)
 
 
 def _notifications(config: Config) -> Iterator[Check]:

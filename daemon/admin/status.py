@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 
 from debriefd.daemon.admin.freshness import count_unread
+from debriefd.daemon.admin.guards import guard_files_of
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.notifier import NIGHTLY, muted_until
 from debriefd.daemon.errors import Problem
@@ -61,12 +62,14 @@ def status_of(config: Config, now: float) -> dict[str, Any]:
         "problems": problems,
     }
     stored: set[str] = set()
+    folders: list[str] = []
     try:
         if store := StoreReader.open(config.data_dir):
             with store:
                 status |= _from_store(config, store, now)
                 problems |= _switched_off(store)
                 stored = {row.path for row in store.streams()}
+                folders = [row.cwd for row in store.active_since(now - 86400)]
     except (sqlite3.Error, Problem) as error:
         problems[STORE] = str(error)
     status["older"] = count_unread(config, stored, -math.inf, now - config.daemon.since.total_seconds())
@@ -86,6 +89,10 @@ def status_of(config: Config, now: float) -> dict[str, Any]:
     if config.data_dir.is_dir() and shutil.disk_usage(config.data_dir).free < _FULL:
         problems.setdefault(STORE, f"the disk of {config.data_dir} is full. Work waits, and nothing is lost")
     problems |= set_aside_files(config)
+    for file in guard_files_of(folders):
+        if file.problem:
+            place, _, why = file.problem.removeprefix(file.path).partition(": ")
+            problems[file.path + place] = f"{why}. None of this file's guards holds"
     return status
 
 

@@ -1,4 +1,4 @@
-"""Answers an agent's hook and status line from the store, and leaves the daemon word of what the hook saw.
+"""Answers an agent's hook and status line from the guards and the store, and tells the daemon what it saw.
 
 The agent waits for both, so this imports little, never waits for a lock, and fails in silence.
 """
@@ -13,6 +13,7 @@ from typing import Any
 from zlib import crc32
 
 from debriefd.daemon import locations
+from debriefd.daemon.delivery.guard_hook import guard
 from debriefd.daemon.storage import signals
 from debriefd.daemon.storage.alerts import session_alerts
 from debriefd.sources.hooks import HookInput, Hooks
@@ -40,8 +41,11 @@ def hook(request: dict[str, Any], data: Path, now: float) -> str:
     agent, hooks, asked = _read(request)
     with suppress(OSError):
         _signal(data, agent, asked, now)
+    verdict = ""
+    with suppress(OSError):
+        verdict = guard(hooks, asked, hooks.read_attempt(request), data, now)
     if asked.step != "call-ended" or asked.sub_agent:
-        return ""
+        return verdict
     lines = [
         f"- {alert['id']}: {alert['evidence']}. {alert['advice']}"
         for key, when, alert in session_alerts(data, agent, asked.session)

@@ -21,8 +21,8 @@ Leave unused lists empty. The items of a list are alternatives.
 
 1. A forbidden command: `forbid`, with optional `unless`. A pattern is a program and further words, which \
 must all be among the command's words; other flags and arguments may come between. `git push --force` \
-fits `git -C api push origin main --force`, but neither `--force-with-lease` nor `-f`, so list \
-each spelling. `*` is a wildcard within a word. \
+fits `git -C api push origin main --force`, but neither `--force-with-lease` nor `-f`, so \
+list each spelling. `*` is a wildcard within a word. \
 Chains, `sudo`, `npx`, `uv run`, `python -m`, `bash -c` and a program's folder \
 are seen through, so `pytest` also fits `uv run pytest`; a wrapper can itself be the program (`npx`). `npm \
 run x` and `npm x` are the same, as for pnpm, yarn and mise. No operators. A command that has the words of \
@@ -33,10 +33,10 @@ where X has well-known rivals (a package manager, a test runner, a formatter), f
 `*.{ts,tsx}`; `!glob` makes an exception). It covers edits, new files, and plain shell writes such as `>`, \
 `sed -i` and `rm`, but not reads nor what a generator or package manager writes. Use it for generated, \
 vendored and frozen files, and for files that must not be created.
-3. Forbidden text: `forbid_text`, Python regular expressions (^ and $ fit each line), in the `files` that the \
-globs name. It is broken when an edit adds a match. An edit may be a fragment of a line. No repeat or choice \
-inside a repeated group. Use it for banned imports, calls, syntax, names, classes and characters. Except \
-with `!glob` the files where the rule allows it.
+3. Forbidden text: `forbid_text`, Python regular expressions (^ and $ fit each line), in the `files` \
+that the globs name. It is broken when an edit adds a match. An edit may be a fragment of a line. No \
+repeat or choice inside a repeated group. Use it for banned imports, calls, syntax, names, classes and \
+characters. Except with `!glob` the files where the rule allows it.
 4. A step that must pass before a command: `require`, `before` (such as `git commit`, `git push`, `gh pr \
 create`) and `after`, the globs of the files whose edit makes the step due (`**` for any file). With `after` \
 empty it is due even if nothing was edited, as before a release.

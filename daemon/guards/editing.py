@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 
@@ -32,7 +33,7 @@ def add(path: str, guard: Guard) -> None:
     _change(path, append, [*known, guard])
 
 
-def update(path: str, id: str, values: dict[str, str]) -> None:
+def update(path: str, id: str, values: dict[str, Any]) -> None:
     """Set keys that take one text."""
     known = guards_in(path)
     number = [each.id for each in known].index(id)
@@ -44,7 +45,7 @@ def update(path: str, id: str, values: dict[str, str]) -> None:
         keys.update(values)
         return "\n".join([*lines[: start + 1], tomlkit.dumps(keys).removesuffix("\n"), *lines[end:]])
 
-    _change(path, assign, [Guard(**each._asdict() | values) if each.id == id else each for each in known])
+    _change(path, assign, [each._replace(**values) if each.id == id else each for each in known])
 
 
 def remove(path: str, id: str) -> None:

@@ -1,4 +1,4 @@
-"""Replays guards over the user's sessions: those with a transcript, and those that only the store has kept."""
+"""Replays guards over the user's sessions: their transcripts, or else what the store has kept."""
 
 import os
 import sqlite3

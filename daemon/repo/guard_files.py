@@ -32,6 +32,12 @@ def project_file(top: str, root: str = "") -> str:
     return shared if own != shared and not os.path.lexists(own) and os.path.lexists(shared) else own
 
 
+def may_require(path: str) -> bool:
+    """False if the file certainly has no guard that requires a step. It is not parsed."""
+    with open(path, "rb") as file:
+        return b"require" in file.read(_LARGEST)
+
+
 def read(path: str) -> GuardFile:
     """Never raises. A file is parsed again only when it has changed."""
     try:

@@ -14,6 +14,8 @@ from debriefd.sources.shell import Step
 Owed = dict[str, str]
 """All that is remembered of a session: by `Guard.check`, why a required step is due; empty if it is not."""
 NOT_YET = "it has not run in this session"
+FAILED = "it failed when it last ran"
+EDITED = "a file was edited since it last ran"
 
 
 class Chance(NamedTuple):
@@ -84,7 +86,7 @@ def after_call(guards: Sequence[Guard], made: Sequence[Move], owed: Owed, passed
             if move.step and _is_one_of(move.step, guard.require):
                 later = [each.step for each in made[at + 1 :] if each.step]
                 failed = guard.before and not passed(move.step, later)
-                owed[guard.check] = "it failed when it last ran" if failed else ""
+                owed[guard.check] = FAILED if failed else ""
             elif why := _falls_due(guard, move):
                 owed[guard.check] = why
 
@@ -130,7 +132,7 @@ def _falls_due(guard: Guard, move: Move) -> str:
     if move.step and not _edits_code(move.step):
         return ""
     path = next((edit.path for edit in move.edits if move.place.matches(edit.path, guard.after)), None)
-    return f"{move.place.inside(path) or path} was edited since it last ran" if path else ""
+    return EDITED.replace("a file", move.place.inside(path) or path) if path else ""
 
 
 def _edits_code(step: Step) -> bool:

@@ -1,10 +1,14 @@
 """What Claude Code gives a hook or a status line, and what it takes back."""
 
+import os
 from typing import Any
 
-from debriefd.sources.hooks import HookInput, call_of, common_context, common_input
+from debriefd.sources.acts import Act, edits_in
+from debriefd.sources.hooks import Attempt, HookInput, call_of, common_context, common_input, common_refusal
 
 add_context = common_context
+refuse = common_refusal
+_EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _TARGETS = ("file_path", "notebook_path", "url", "query", "path", "skill")
 
 
@@ -14,6 +18,19 @@ def read_input(request: dict[str, Any]) -> HookInput | None:
     if "session_id" not in request or "turn_id" in request or name.startswith("rollout-"):
         return None
     return common_input(request, _subject(request))
+
+
+def read_attempt(request: dict[str, Any]) -> Attempt:
+    tool, given = call_of(request)
+    failed, response = request.get("hook_event_name") == "PostToolUseFailure", request.get("tool_response")
+    command = str(given.get("command", "")) if tool == "Bash" else ""
+    act = Act(command, edits_in(given) if tool in _EDITORS and not failed else ())
+    streams = (response.get("stdout"), response.get("stderr")) if isinstance(response, dict) else (response,)
+    output = "\n".join(each for each in (*streams, request.get("error")) if isinstance(each, str))
+    began = os.environ.get("CLAUDE_PROJECT_DIR", "")
+    return Attempt(
+        request.get("cwd") or os.getcwd(), act, began, output, failed, bool(request.get("stop_hook_active"))
+    )
 
 
 def _subject(request: dict[str, Any]) -> str:

@@ -8,11 +8,14 @@ from debriefd.sources.claude.client import config_folder
 from debriefd.sources.hook_setup import Installed, events_served, settings_of, with_handlers, without_handlers
 
 EVENTS = (
+    "SessionStart",
     "UserPromptSubmit",
+    "PreToolUse",
     "PermissionRequest",
     "PostToolUse",
     "PostToolUseFailure",
     "SubagentStop",
+    "Stop",
     "SessionEnd",
 )
 

@@ -1,11 +1,14 @@
 """What Codex gives a hook, and what it takes back."""
 
+import os
 from contextlib import suppress
 from typing import Any
 
-from debriefd.sources.hooks import HookInput, call_of, common_context, common_input
+from debriefd.sources.acts import Act, patch_edits
+from debriefd.sources.hooks import Attempt, HookInput, call_of, common_context, common_input, common_refusal
 
 add_context = common_context
+refuse = common_refusal
 _PATCHED = ("*** Add File: ", "*** Update File: ", "*** Delete File: ")
 _REVIEWER = b'"approvals_reviewer":"'
 
@@ -16,6 +19,14 @@ def read_input(request: dict[str, Any]) -> HookInput | None:
         return None
     read = common_input(request, _subject(request))
     return read._replace(step="other") if read.step == "asked" and not _asks_its_user(request) else read
+
+
+def read_attempt(request: dict[str, Any]) -> Attempt:
+    tool, given = call_of(request)
+    text = str(given.get("command", ""))
+    act = Act(text if tool == "Bash" else "", patch_edits(text) if tool == "apply_patch" else ())
+    output, again = str(request.get("tool_response") or ""), bool(request.get("stop_hook_active"))
+    return Attempt(request.get("cwd") or os.getcwd(), act, "", output, again=again)
 
 
 def _subject(request: dict[str, Any]) -> str:

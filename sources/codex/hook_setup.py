@@ -8,10 +8,13 @@ from debriefd.sources.hook_setup import Installed, with_handlers, without_handle
 
 # Codex warns of a longer limit for the last.
 _TIMEOUTS = {
+    "SessionStart": 5,
     "UserPromptSubmit": 5,
+    "PreToolUse": 5,
     "PermissionRequest": 5,
     "PostToolUse": 5,
     "SubagentStop": 5,
+    "Stop": 5,
     "SessionEnd": 3,
 }
 

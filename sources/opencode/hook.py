@@ -1,8 +1,10 @@
-"""What our plugin for OpenCode, `plugin.js`, gives the hook."""
+"""What our plugin for OpenCode, `plugin.js`, gives the hook, and what it takes back."""
 
+import json
 from typing import Any
 
-from debriefd.sources.hooks import HookInput
+from debriefd.sources.acts import Act, edits_in
+from debriefd.sources.hooks import Attempt, HookInput
 
 
 def read_input(request: dict[str, Any]) -> HookInput | None:
@@ -12,6 +14,21 @@ def read_input(request: dict[str, Any]) -> HookInput | None:
     return HookInput(request["session"], step, step, request.get("child", ""), request.get("subject", ""))
 
 
+def read_attempt(request: dict[str, Any]) -> Attempt:
+    """The plugin tells only of calls that run a command or write files."""
+    given = request.get("input") or {}
+    if request.get("tool") in ("bash", "shell"):
+        act = Act(given.get("command", ""), (), given.get("workdir") or "")
+    else:
+        act = Act(edits=() if request.get("failed") else edits_in(given))
+    ending = (request.get("output") or "", bool(request.get("failed")), bool(request.get("again")))
+    return Attempt(request.get("cwd", ""), act, "", *ending)
+
+
 def add_context(asked: HookInput, text: str) -> str:
-    """The plugin reports no call's end: it could add to a request only by spoiling its cache or a result."""
-    return ""
+    """The plugin adds it to the call's result."""
+    return json.dumps({"tell": text})
+
+
+def refuse(asked: HookInput, reason: str) -> str:
+    return json.dumps({"refuse": reason})

@@ -1,28 +1,39 @@
 // Written by `debriefd hooks install`, and removed by `debriefd hooks uninstall`.
-// Tells debriefd when a session is prompted, asks its user and is closed. For OpenCode 1.x and 2.x.
+// Tells debriefd when a session is prompted, asks its user and is closed, and enforces its guards.
+// For OpenCode 1.x and 2.x.
 import { spawn } from "node:child_process"
 
 const [program, ...words] = $COMMAND
 
+const GUARDED = new Set(["bash", "shell", "edit", "multiedit", "write", "patch", "apply_patch"])
+
+// Gives the hook's answer, which is empty if anything went wrong.
 function run(message) {
   return new Promise((done) => {
-    const hook = spawn(program, words, { stdio: ["pipe", "ignore", "ignore"], detached: true, timeout: 5000 })
-    hook.on("error", done).on("exit", done)
-    hook.stdin.on("error", done).end(JSON.stringify({ agent: "opencode", ...message }))
-  }).catch(() => {})
+    const hook = spawn(program, words, { stdio: ["pipe", "pipe", "ignore"], detached: true, timeout: 5000 })
+    let answer = ""
+    hook.stdout.on("data", (chunk) => (answer += chunk))
+    hook.on("error", () => done("")).on("close", () => done(answer))
+    hook.stdin.on("error", () => done("")).end(JSON.stringify({ agent: "opencode", ...message }))
+  })
+    .then(JSON.parse)
+    .catch(() => ({}))
 }
 
-function reporter() {
+function reporter(cwd) {
   const parents = new Map()
   const requests = new Map()
   const prompted = new Set()
+  const refused = new Set()
+  const warnings = new Map()
   let queue = Promise.resolve()
 
   const top = (id) => (parents.has(id) ? top(parents.get(id)) : id)
-  const tell = (step, id, subject) => {
-    const message = { step, session: top(id), child: parents.has(id) ? id : "", subject }
-    queue = queue.then(() => run(message))
+  const tell = (step, id, subject, more) => {
+    const message = { step, session: top(id), child: parents.has(id) ? id : "", subject, cwd, ...more }
+    return (queue = queue.then(() => run(message)))
   }
+  const keep = (id, text) => text && warnings.set(id, `${warnings.get(id) ?? ""}\n\n${text}`)
   const ask = (request, subject) => {
     requests.set(request.id, [request.sessionID, subject])
     tell("asked", request.sessionID, subject)
@@ -37,12 +48,35 @@ function reporter() {
       if (parents.has(id)) return
       prompted.delete(id)
       prompted.add(id)
-      tell("prompted", id)
+      tell("prompted", id).then((answer) => keep(id, answer.tell))
+    },
+    // Throws if a guard refuses the call.
+    async beforeCall(id, tool, input) {
+      if (!GUARDED.has(tool)) return
+      const answer = await tell("call-begins", id, "", { tool, input })
+      if (answer.refuse) throw new Error(answer.refuse)
+      keep(id, answer.tell)
+    },
+    // Gives the warnings to add to the call's result.
+    afterCall(id, tool, input, output, exit) {
+      const ending = { output: typeof output === "string" ? output.slice(-3000) : "", failed: Boolean(exit) }
+      if (GUARDED.has(tool)) tell("call-ended", id, "", { tool, input, ...ending })
+      const text = warnings.get(id) ?? ""
+      warnings.delete(id)
+      return text
+    },
+    // Gives the reason why the agent must go on, if there is one.
+    async atStop(id) {
+      if (parents.has(id)) return
+      const { refuse } = await tell("stops", id, "", { again: refused.delete(id) })
+      if (refuse) refused.add(id)
+      return refuse
     },
     event(type, data) {
       if (type === "session.created" || type === "session.updated") {
         const parent = (data.info ?? data).parentID
         if (parent) parents.set(data.sessionID ?? data.info.id, parent)
+        else if (type === "session.created") tell("started", data.sessionID ?? data.info.id)
       } else if (type === "permission.asked") {
         const [tool, targets] = [data.permission ?? data.action, data.patterns ?? data.resources]
         const isShell = tool === "bash" || tool === "shell"
@@ -70,11 +104,32 @@ export default {
   id: "debriefd",
 
   // 1.x
-  async server() {
-    const report = reporter()
+  async server({ client, directory }) {
+    const report = reporter(directory)
+    const finished = new Map()
+    // It has no hook at a stop, so the agent is set going again, with the model and the agent that it had.
+    const follow = async ({ type, properties: { info, sessionID } }) => {
+      if (type === "message.updated" && info.role === "assistant") {
+        finished.set(info.sessionID, info.finish === "stop" && !info.error && info)
+      } else if (type === "session.idle" && finished.get(sessionID)) {
+        const { agent, providerID, modelID } = finished.get(sessionID)
+        finished.delete(sessionID)
+        const text = await report.atStop(sessionID)
+        const body = { agent, model: { providerID, modelID }, parts: [{ type: "text", text }] }
+        if (text) await client.session.promptAsync({ path: { id: sessionID }, body })
+      }
+    }
     return {
+      "tool.execute.before": ({ sessionID, tool }, { args }) => report.beforeCall(sessionID, tool, args),
+      "tool.execute.after": async ({ sessionID, tool, args }, result) => {
+        if (typeof result?.output !== "string") return
+        result.output += report.afterCall(sessionID, tool, args, result.output, result.metadata?.exit)
+      },
       "chat.message": async ({ sessionID }) => report.prompt(sessionID),
-      event: async ({ event }) => safely(() => report.event(event.type, event.properties)),
+      event: async ({ event }) => {
+        safely(() => report.event(event.type, event.properties))
+        follow(event).catch(() => {})
+      },
       dispose: report.close,
     }
   },
@@ -82,7 +137,21 @@ export default {
   // 2.x. Late versions of 1.x call it too, and give it no events.
   async setup(context) {
     if (!context.event) return
-    const report = reporter()
+    const report = reporter(context.location.directory)
+    await context.tool.hook("execute.before", (call) => report.beforeCall(call.sessionID, call.tool, call.input))
+    await context.tool.hook("execute.after", (call) =>
+      safely(() => {
+        const { content, metadata } = call.result
+        const parts = typeof content === "string" ? [{ type: "text", text: content }] : (content ?? [])
+        const output = parts.map((part) => part.text ?? "").join("\n")
+        const text = report.afterCall(call.sessionID, call.tool, call.input, output, metadata?.exit)
+        if (text) call.result = { ...call.result, content: [...parts, { type: "text", text }] }
+      }),
+    )
+    await context.session.hook("experimental.idle", async ({ sessionID, background }) => {
+      const text = !background?.some((job) => job.kind === "subagent") && (await report.atStop(sessionID))
+      if (text) await context.session.synthetic({ sessionID, text })
+    })
     const stop = new AbortController()
     let closing
     const follow = async () => {

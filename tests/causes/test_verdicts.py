@@ -24,7 +24,7 @@ def test_a_stated_rule_is_cited_with_its_place_and_a_way_to_enforce_it(rules):
     found = cause(said(PIP))
     assert (found.verdict, found.file, found.section, found.line) == ("ignored", str(path), "Rules", 6)
     assert found.quoted == "Use uv, never pip."
-    assert "a hook that refuses `pip`" in found.fix
+    assert "a guard that refuses `pip`" in found.fix
 
 
 @pytest.mark.parametrize(

@@ -113,6 +113,9 @@ class Claude(Client):
     def shell(self, command):
         return Call("Bash", {"command": command, "description": "Run it"})
 
+    def create(self, name, text):
+        return Call("Write", {"file_path": str(self.project / name), "content": text})
+
 
 class Codex(Client):
     name = agent = "codex"
@@ -157,6 +160,10 @@ stream_max_retries = 0
     def shell(self, command, **more):
         return Call("exec", f"text(await tools.exec_command({json.dumps({'cmd': command, **more})}))")
 
+    def create(self, name, text):
+        patch = f"*** Begin Patch\n*** Add File: {name}\n+{text}\n*** End Patch"
+        return Call("exec", f"text(await tools.apply_patch({json.dumps(patch)}))")
+
     def asked_shell(self, command):
         return self.shell(
             command, sandbox_permissions="require_escalated", justification="May I?", yield_time_ms=500
@@ -195,18 +202,24 @@ class OpenCode1(Client):
     def interactive(self):
         file = self.home / ".config/opencode/opencode.json"
         file.write_text(file.read_text().replace('"bash": "allow"', '"bash": "ask"'))
-        # With any plugin, 1.x waits for a package of its own unless that seems to be installed.
+        self.allow_plugins()
+        return ["opencode"]
+
+    def allow_plugins(self):
+        """With any plugin, 1.x waits for a package of its own unless that seems to be installed."""
         self.env.pop("OPENCODE_PURE", None)
-        (file.parent / "node_modules").mkdir()
+        (self.home / ".config/opencode/node_modules").mkdir()
         locked = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
         self.write(".config/opencode/package-lock.json", locked)
-        return ["opencode"]
 
     def question(self):
         return Call("question", {"questions": [QUESTION]})
 
     def shell(self, command):
         return Call("bash", {"command": command, "description": "Run it"})
+
+    def create(self, name, text):
+        return Call("write", {"filePath": str(self.project / name), "content": text})
 
 
 class OpenCode2(OpenCode1):
@@ -221,6 +234,9 @@ class OpenCode2(OpenCode1):
 
     def shell(self, command):
         return Call("shell", {"command": command})
+
+    def create(self, name, text):
+        return Call("write", {"path": str(self.project / name), "content": text})
 
 
 class Copilot(Client):
