@@ -19,7 +19,7 @@ _WRAPPERS = {
             "-p --python --with --with-requirements --from --project --directory --package --extra --group"
             " --env-file",
         ),
-        **dict.fromkeys(("rtk", "rtk proxy"), ""),
+        **dict.fromkeys(("rtk", "rtk proxy", "rtk test", "rtk err"), ""),
         "conda run": "-n --name -p --prefix",
         "sudo": "-u --user -g --group -C -D -h -p",
         "doas": "-u",

@@ -1,5 +1,6 @@
 """Judges one call or one stop. The hook and the reader of transcripts both drive this."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from debriefd.processors.guards.texts import brought_in
 from debriefd.sources import shell
 from debriefd.sources.acts import Act, Edit, patch_edits
 from debriefd.sources.shell import Step
+
+_HERE_DOCUMENT = re.compile(r"^\$\(cat <<.*\n")
 
 Owed = dict[str, str]
 """All that is remembered of a session: by `Guard.check`, why a required step is due; empty if it is not."""
@@ -152,4 +155,10 @@ def _on_branch(guard: Guard, place: Place) -> bool:
 
 def _shown(step: Step) -> str:
     words = (*(word for each in step.wrappers for word in each), *step.words)
-    return " ".join((*words, *(f"> {path}" for path in step.outputs)))
+    return " ".join((*map(_quoted, words), *(f"> {path}" for path in step.outputs)))
+
+
+def _quoted(word: str) -> str:
+    """A message or a script is cut short, so that the rest of the command shows."""
+    text = " ".join(_HERE_DOCUMENT.sub("", word).split())
+    return word if text == word and " " not in word else f'"{text[:50]}{"…" * (len(text) > 50)}"'
