@@ -339,7 +339,6 @@ class Break(Event):
     guard: str
     mode: str
     what: str
-    stop_refused: bool = False
 
 
 _BOOKKEEPING = frozenset((Break, TurnEnd, Usage, Cost, Rewind, Mode, Activity))

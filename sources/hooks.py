@@ -4,6 +4,7 @@ The agent waits for that command, so neither this nor a `hook.py` may import any
 """
 
 import json
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Protocol
 
 from debriefd.sources.acts import Act
@@ -52,7 +53,8 @@ class Attempt(NamedTuple):
     began: str = ""
     """The folder that the session was started in, if the client says."""
     output: str = ""
-    failed: bool = False
+    failed: Callable[[], bool] = bool
+    """Asked only of a call that ran a required step, since it can take a look at the transcript."""
     again: bool = False
     """This stop follows one that was refused."""
 

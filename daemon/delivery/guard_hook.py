@@ -94,7 +94,7 @@ def _passed(attempt: Attempt) -> "Passed":
         from debriefd.processors.guards.endings import passed_by
         from debriefd.sources.events import Result
 
-        result = Result("", "", 0, None, "failed" if attempt.failed else "ok", 0, "", body=attempt.output)
+        result = Result("", "", 0, None, "failed" if attempt.failed() else "ok", 0, "", body=attempt.output)
         return passed_by(result)(step, later)
 
     return passed
@@ -104,12 +104,10 @@ def _answer(hooks: Hooks, asked: HookInput, broken: "Sequence[Chance]", notes: P
     refusal, warning = (
         "\n".join(_reason(each) for each in broken if each.guard.mode == mode) for mode in ("block", "warn")
     )
-    if refusal:
-        return hooks.refuse(asked, "\n".join(filter(None, (refusal, warning))))
     if warning and asked.step == "stops":  # Nothing can be said at a stop that is let through.
         _append(notes.with_suffix(".warn"), f"{warning}\n")
-        return ""
-    return hooks.add_context(asked, warning) if warning else ""
+        warning = ""
+    return hooks.refuse(asked, refusal) if refusal else hooks.add_context(asked, warning) if warning else ""
 
 
 def _reason(chance: "Chance") -> str:

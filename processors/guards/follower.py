@@ -101,7 +101,7 @@ class Follower:
         elif type(event) is Notice and event.kind == "interrupt":
             state.ended = None
         elif type(event) is Notice and event.kind == "wake" and guards_named(event.text):
-            yield from self._stop(event, refused=True)
+            yield from self._stop(event)
         elif type(event) is TurnEnd and state.is_main:
             state.ended = event if event.reason == "done" else None
             if state.ended and event.certain and not event.wakes:
@@ -151,7 +151,7 @@ class Follower:
         child = self._child(name)
         self._owed.update(child.owed if child else dict.fromkeys(self._owed, ""))
 
-    def _stop(self, at: Event, refused: bool = False) -> Iterator[Break]:
+    def _stop(self, at: Event) -> Iterator[Break]:
         state = self._state
         broken = engine.at_stop(self._guards, state.place, self._owed)
         kept = [each for each in self._guards if each.kind == "stop" and each.check in state.tempted]
@@ -159,7 +159,6 @@ class Follower:
         state.ended, state.tempted = None, set()
         for found in self._breaks(list(chances.values()), at):
             found.what = f"stopped, though {found.what}"
-            found.stop_refused = refused and found.mode == "block"
             yield found
 
     def _breaks(self, chances: list[Chance], at: Event, act: Act | None = None) -> Iterator[Break]:

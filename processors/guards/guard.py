@@ -53,7 +53,7 @@ class Guard(NamedTuple):
     say: str = ""
     mode: Mode = "watch"
     source: str = ""
-    """The instruction line that it comes from, as `CLAUDE.md:12`."""
+    """The instruction line that it comes from, as FILE:LINE."""
     finding: str = ""
     """The id of the finding of reflection that it answers."""
     added: str = ""

@@ -1,11 +1,12 @@
 """The breaks of a session, and a guard's record over many."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from debriefd.processors.session import Session
 from debriefd.sources.acts import guards_named
-from debriefd.sources.events import Break, Call, Result
+from debriefd.sources.events import Break, Call, Event, Notice, Result, Turn, TurnEnd
 
 
 class Broken(NamedTuple):
@@ -38,12 +39,12 @@ def breaks_of(session: Session) -> list[Broken]:
         breaks = [event for event in stream.events if type(event) is Break]
         if not breaks:
             continue
-        refused = {e.key for e in stream.events if type(e) is Result and guards_named(e.reason)}
+        refused = set(_refusals(stream.events))
         starts = (e.turn for e in session.main.events if type(e) is Call and e.key == stream.identity.call)
         started = next(starts, 0)
         for each in breaks:
             turn = each.turn if stream is session.main else started
-            was_refused = each.stop_refused or each.key in refused
+            was_refused = (each.guard, each.key) in refused
             found.setdefault(
                 (each.guard, each.moment),
                 Broken(
@@ -59,3 +60,15 @@ def breaks_of(session: Session) -> list[Broken]:
                 ),
             )
     return sorted(found.values(), key=lambda each: each.time)
+
+
+def _refusals(events: list[Event]) -> Iterator[tuple[str, str]]:
+    """Each as the guard's id and the key of its break. One client ends the turn before it is refused."""
+    ended = ""
+    for event in events:
+        if type(event) is Result:
+            yield from ((guard, event.key) for guard in guards_named(event.reason))
+        elif type(event) is Notice and event.kind == "wake":
+            yield from ((guard, key) for guard in guards_named(event.text) for key in (event.key, ended))
+        elif type(event) in (Turn, TurnEnd):
+            ended = event.key if type(event) is TurnEnd else ""

@@ -29,7 +29,12 @@ def read_attempt(request: dict[str, Any]) -> Attempt:
     output = "\n".join(each for each in (*streams, request.get("error")) if isinstance(each, str))
     began = os.environ.get("CLAUDE_PROJECT_DIR", "")
     return Attempt(
-        request.get("cwd") or os.getcwd(), act, began, output, failed, bool(request.get("stop_hook_active"))
+        request.get("cwd") or os.getcwd(),
+        act,
+        began,
+        output,
+        lambda: failed,
+        bool(request.get("stop_hook_active")),
     )
 
 

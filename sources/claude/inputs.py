@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from debriefd.sources.acts import GUARD_MARK
 from debriefd.sources.background import Jobs
 from debriefd.sources.base import Reading
 from debriefd.sources.claude import prompts
@@ -43,7 +44,7 @@ class Inputs:
         """Most `isMeta` records only go with a prompt. A timer's tick or a peer's message is one itself."""
         was_queued = self.queue.recorded(digest(prompts.classify(text).text))
         self._note_queue(at, reading)
-        if was_queued or _is_automatic(record):
+        if was_queued or _is_automatic(record) or text.startswith(f"Stop hook feedback:\n{GUARD_MARK}"):
             self.wake(text, record, at, reading)
 
     def wake(self, text: str, record: Record, at: At, reading: Reading) -> None:

@@ -1,6 +1,8 @@
 """What Codex gives a hook, and what it takes back."""
 
 import os
+import re
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +12,7 @@ from debriefd.sources.hooks import Attempt, HookInput, call_of, common_context, 
 add_context = common_context
 refuse = common_refusal
 _PATCHED = ("*** Add File: ", "*** Update File: ", "*** Delete File: ")
+_TAIL = 4 << 20
 _REVIEWER = b'"approvals_reviewer":"'
 
 
@@ -26,7 +29,22 @@ def read_attempt(request: dict[str, Any]) -> Attempt:
     text = str(given.get("command", ""))
     act = Act(text if tool == "Bash" else "", patch_edits(text) if tool == "apply_patch" else ())
     output, again = str(request.get("tool_response") or ""), bool(request.get("stop_hook_active"))
-    return Attempt(request.get("cwd") or os.getcwd(), act, "", output, again=again)
+    return Attempt(request.get("cwd") or os.getcwd(), act, "", output, lambda: _failed(request), again)
+
+
+def _failed(request: dict[str, Any]) -> bool:
+    """The hook is not given the exit code. The rollout has it, though perhaps only a moment later."""
+    item = f'"CommandExecution","id":"{request.get("tool_use_id")}"'.encode()
+    with suppress(OSError), open(request.get("transcript_path") or "", "rb") as file:
+        file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL))
+        tail = b""
+        for pause in (0, 0.01, 0.02):
+            time.sleep(pause)
+            tail += file.read()
+            line, whole, _ = tail.partition(item)[2].partition(b"\n")
+            if whole:
+                return re.search(rb'"exit_code":-?[1-9]', line) is not None
+    return False
 
 
 def _subject(request: dict[str, Any]) -> str:

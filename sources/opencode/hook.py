@@ -20,9 +20,9 @@ def read_attempt(request: dict[str, Any]) -> Attempt:
     if request.get("tool") in ("bash", "shell"):
         act = Act(given.get("command", ""), (), given.get("workdir") or "")
     else:
-        act = Act(edits=() if request.get("failed") else edits_in(given))
-    ending = (request.get("output") or "", bool(request.get("failed")), bool(request.get("again")))
-    return Attempt(request.get("cwd", ""), act, "", *ending)
+        act = Act(edits=edits_in(given))
+    output, failed = request.get("output") or "", bool(request.get("failed"))
+    return Attempt(request.get("cwd", ""), act, "", output, lambda: failed, bool(request.get("again")))
 
 
 def add_context(asked: HookInput, text: str) -> str:

@@ -8,6 +8,7 @@ each call's id, start and end.
 from dataclasses import dataclass, field
 from itertools import compress
 
+from debriefd.sources.acts import GUARD_MARK
 from debriefd.sources.base import Reading
 from debriefd.sources.events import (
     Activity,
@@ -136,7 +137,7 @@ class Parser:
     def _injected(self, text: str, key: str, at: At, reading: Reading, events: list[Event]) -> None:
         child, state, report = tools.handback(text)
         self.turns.awaited.discard(label(child))
-        if not self.turns.working:
+        if not self.turns.working or text.startswith(GUARD_MARK):
             events.append(Notice(key, *at, "wake", "" if child else clip(text, VALUE)))
         if child and (call := reading.rows[_AGENTS].get(label(child))):
             events.append(AgentReport(call, *at, _prose(report, reading), label(child), state == "completed"))

@@ -50,6 +50,7 @@ function reporter(cwd) {
       prompted.add(id)
       tell("prompted", id).then((answer) => keep(id, answer.tell))
     },
+    start: (id) => parents.has(id) || tell("started", id),
     // Throws if a guard refuses the call.
     async beforeCall(id, tool, input) {
       if (!GUARDED.has(tool)) return
@@ -76,7 +77,6 @@ function reporter(cwd) {
       if (type === "session.created" || type === "session.updated") {
         const parent = (data.info ?? data).parentID
         if (parent) parents.set(data.sessionID ?? data.info.id, parent)
-        else if (type === "session.created") tell("started", data.sessionID ?? data.info.id)
       } else if (type === "permission.asked") {
         const [tool, targets] = [data.permission ?? data.action, data.patterns ?? data.resources]
         const isShell = tool === "bash" || tool === "shell"
@@ -109,7 +109,9 @@ export default {
     const finished = new Map()
     // It has no hook at a stop, so the agent is set going again, with the model and the agent that it had.
     const follow = async ({ type, properties: { info, sessionID } }) => {
-      if (type === "message.updated" && info.role === "assistant") {
+      if (type === "session.created") {
+        report.start(info.id)
+      } else if (type === "message.updated" && info.role === "assistant") {
         finished.set(info.sessionID, info.finish === "stop" && !info.error && info)
       } else if (type === "session.idle" && finished.get(sessionID)) {
         const { agent, providerID, modelID } = finished.get(sessionID)
@@ -138,6 +140,10 @@ export default {
   async setup(context) {
     if (!context.event) return
     const report = reporter(context.location.directory)
+    // The plugin can be loaded after its first session was created.
+    await context.session.hook("context", ({ sessionID, messages }) =>
+      safely(() => messages.some((each) => each.role === "assistant") || report.start(sessionID)),
+    )
     await context.tool.hook("execute.before", (call) => report.beforeCall(call.sessionID, call.tool, call.input))
     await context.tool.hook("execute.after", (call) =>
       safely(() => {

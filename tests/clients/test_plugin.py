@@ -46,9 +46,8 @@ def test_the_hook_is_silent_without_a_daemon(claude, server, installed):
     events = map(json.loads, claude.run(server, *claude.session("Fix the cart"), *verbose).splitlines())
     hooks = [event for event in events if event.get("subtype") == "hook_response"]
     assert [(hook["hook_event"], hook["exit_code"], hook["output"]) for hook in hooks] == [
-        ("UserPromptSubmit", 0, ""),
-        ("PostToolUseFailure", 0, ""),
-        ("PostToolUse", 0, ""),
+        (event, 0, "")
+        for event in "SessionStart UserPromptSubmit PreToolUse PostToolUseFailure PreToolUse PostToolUse Stop".split()
     ]
 
 
