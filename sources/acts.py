@@ -9,8 +9,8 @@ GUARD_MARK = "[debriefd guard "
 _MARKED = re.compile(rf"{re.escape(GUARD_MARK)}([\w.-]+)\]")
 _REFUSAL = re.compile(rf"(?:[\w :]{{0,60}}(?:hook|hook error|Error): )?{re.escape(GUARD_MARK)}")
 _PATHS = ("file_path", "filePath", "notebook_path", "path")
-_NEW = ("new_string", "newString", "content", "new_source")
-_OLD = ("old_string", "oldString")
+_NEW = ("new_string", "newString", "content", "new_source", "new_str", "file_text", "newText")
+_OLD = ("old_string", "oldString", "old_str", "oldText")
 _PATCH_HEADER = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(\S[^\r\n]*)", re.MULTILINE)
 
 
