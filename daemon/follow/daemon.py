@@ -17,8 +17,9 @@ from debriefd.daemon.delivery.notifier import Notifier
 from debriefd.daemon.delivery.outbox import RETRY
 from debriefd.daemon.delivery.outputs import OUTPUTS
 from debriefd.daemon.errors import Problem, reason
+from debriefd.daemon.follow.committer import REPORTS
 from debriefd.daemon.follow.pool import Pool, ProcessPool
-from debriefd.daemon.follow.scheduler import REPORTS, Scheduler
+from debriefd.daemon.follow.scheduler import Scheduler
 from debriefd.daemon.health import Health
 from debriefd.daemon.locks import Busy, is_locked, lock_path, locked
 from debriefd.daemon.logs import logger

@@ -193,6 +193,10 @@ class StoreReader:
             names += [child.name for child in children if child.name not in names]
         return found
 
+    def is_alone(self, row: StreamRow) -> bool:
+        """Whether it is a session with no sub-agents."""
+        return not row.parent and len(self.family(row.agent, row.name)) == 1
+
     def checkpoint(self, stream: int) -> bytes | None:
         return self._blob("checkpoints", stream)
 
