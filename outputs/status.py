@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from debriefd.outputs.phrasing import clock
+from debriefd.outputs.phrasing import clock, plural
 from debriefd.outputs.session.report import duration
 from debriefd.outputs.waits import wait_in_words
 from debriefd.processors.base import Facts
@@ -110,7 +110,7 @@ def render_watch(
     for session in sessions[: len(sessions) - hidden]:
         facts = session.facts
         place = one_line(facts.project + (f" ({facts.branch})" if facts.branch else ""), 60)
-        progress = f"turn {facts.turn} · {facts.calls} calls · {duration(now - session.active)} ago"
+        progress = f"turn {facts.turn} · {plural(facts.calls, 'call')} · {duration(now - session.active)} ago"
         parts += [
             Text(),
             Text.assemble((place, "bold"), "  ", facts.title, no_wrap=True, overflow="ellipsis"),

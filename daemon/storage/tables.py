@@ -46,11 +46,16 @@ def replace_concluded(db: sqlite3.Connection, stream: int, rows: Iterable[Findin
 
 
 def replace_marks(db: sqlite3.Connection, streams: Iterable[int], marks: Mapping[int, Mark]) -> None:
+    """Only what has changed is written: the resident process does this at every write-up."""
     for stream in streams:
         own = f"WHERE stream = {stream:d}"
-        db.execute(f"UPDATE usage SET missed = NULL, failed = NULL {own} AND (missed OR failed)")
+        changed = []
+        for key, cost, *rest in db.execute(f"SELECT key, cost, missed, failed FROM usage {own}"):
+            priced, *marked = marks.get(key, (None, None, None))
+            if priced not in (None, cost) or marked != rest:
+                changed.append((priced, *marked, key))
         query = f"UPDATE usage SET cost = ifnull(?, cost), missed = ?, failed = ? {own} AND key = ?"
-        db.executemany(query, [(*mark, key) for key, mark in marks.items()])
+        db.executemany(query, changed)
 
 
 class Window(NamedTuple):

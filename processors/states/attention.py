@@ -33,6 +33,8 @@ _ANSWERED = 30
 _LONGEST_LIMIT = 3600
 _SKEW = 5
 """Seconds by which a hook and the record of the same thing can differ."""
+_SET_BACK = 600
+"""A record that is this many seconds out of order shows that the clock was set back."""
 _STATES: dict[Need, State] = {
     **dict.fromkeys(("question", "plan", "permission"), "waiting"),
     **dict.fromkeys(("file", "shell"), "working"),
@@ -129,7 +131,8 @@ class Attention(Processor):
         self.closed = ""
 
     def _settle(self, event: Event) -> None:
-        self.settled = max(self.settled, event.time)
+        if event.time > self.settled or epoch(self.settled) - epoch(event.time) > _SET_BACK:
+            self.settled = event.time
         if self.asked and self.asked.since < event.time:
             self.asked, self.began = None, event.time
 

@@ -1,5 +1,6 @@
 """Each fault is handled or named, loses nothing, and is got over when it clears."""
 
+import json
 import os
 import shutil
 import sqlite3
@@ -244,6 +245,18 @@ def test_one_bad_rule_stops_no_other(daemon, home, monkeypatch):
     troubled(daemon).write(home)
     assert daemon.idle().alerts == ["D-STUCK-01"]
     assert "D-RED-02 stopped on an internal error (ZeroDivisionError)" in daemon.report()
+    assert (
+        "It is off in 1 session"
+        in json.loads(run("status", "--json").stdout)["problems"]["processor D-RED-02"]
+    )
+
+
+def test_status_owns_up_to_what_no_daemon_will_do(daemon, home):
+    os.utime(troubled(daemon).write(home), (1e9, 1e9))
+    daemon.work().close()
+    said = " ".join(run("status").stdout.split())
+    assert "none; 1 older than daemon.since" in said
+    assert "next none while no daemon runs" in said
 
 
 def test_a_transcript_of_unknown_records_is_reported(daemon, home):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from debriefd.daemon.storage import retention
+from debriefd.daemon.storage import retention, tables
+from debriefd.processors.bill import Mark
 from support.claude import SESSION, START, Transcript
 from support.cli import run, write_config
 from support.daemon import corrected, stuck
@@ -104,3 +105,15 @@ def test_of_a_response_that_was_copied_unfinished_the_finished_one_counts(daemon
     daemon.work()
     late.write(home)
     assert output_by_session(daemon.idle()) == {"late": 90}
+
+
+def test_a_write_up_rewrites_only_the_marks_that_have_changed(daemon, home):
+    Transcript().user("Fix it").bash("make", code=2).bash("make all", code=2).say("No luck.").write(home)
+    db = daemon.idle().parts.scheduler.store._db
+    first, _ = (key for (key,) in daemon.sql("SELECT key FROM usage WHERE failed"))
+    marks = {first: Mark(0.5, None, True)}
+    tables.replace_marks(db, [1], marks)
+    assert daemon.sql("SELECT key, cost FROM usage WHERE failed OR cost") == [(first, 0.5)]
+    before = db.total_changes
+    tables.replace_marks(db, [1], marks)
+    assert db.total_changes == before

@@ -149,3 +149,12 @@ def test_no_wait_outlives_the_processor_that_saw_it(daemon, home, monkeypatch):
     session.result("Postgres").write(home)
     daemon.work().after(minutes=3)
     assert (daemon.alerts, daemon.parts.scheduler.wait() > 0) == ([], True)
+
+
+def test_a_request_is_told_after_the_clock_was_set_back(daemon, home):
+    session = finish(begin(daemon))
+    session.write(home)
+    daemon.work().clock.now -= 3600
+    session.now = daemon.clock.now - 10
+    open_call(session.user("Push it"), "Bash", command="git push").write(home)
+    assert hook_says(daemon.restart().work(), "asked", "git push").alerts == ["D-WAIT-01"]
