@@ -4,10 +4,11 @@ import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from debriefd.daemon.admin.status import status_of
 from debriefd.daemon.config import Config
+from debriefd.daemon.config.notify import NotifySettings
 from debriefd.daemon.delivery.courier import Courier
 from debriefd.daemon.errors import Problem
 from debriefd.daemon.follow.daemon import STORE, Daemon, sole_writer
@@ -96,6 +97,8 @@ def _read_here(config: Config, report: Callable[[int], None]) -> bool:
             crashed = stack.enter_context(sole_writer(config.data_dir))
         except Busy:
             return False
+        # Someone who asks a question is at the desk. A daemon that starts later still tells of a wait.
+        config = replace(config, notify=NotifySettings(rules=()))
         health = Health()
         courier = Courier(config.notify, health)
         stack.callback(courier.close)

@@ -309,3 +309,9 @@ def test_a_state_is_no_fault_but_the_report_gives_the_time_spent_waiting(daemon,
     assert "**Waiting for you:** 4m 00s in 2 waits, the longest 3m 20s" in daemon.report()
     assert "D-WAIT" not in daemon.report() + daemon.config.index_file.read_text()
     assert json.loads(run("report", "--session", SESSION, "--json").stdout)["waitingSeconds"] == 240
+
+
+def test_a_command_that_catches_up_notifies_nobody_and_leaves_the_wait_to_the_daemon(daemon, home):
+    ask(Transcript(start=daemon.clock.now - 200).user("Fix the cart")).write(home)
+    assert "notification" not in run("summary").stderr
+    assert daemon.work().alerts == ["D-WAIT-01"]
