@@ -4,6 +4,7 @@ import re
 
 from debriefd.processors.base import Facts
 from debriefd.sources.events import Call
+from debriefd.sources.registry import AGENTS
 from debriefd.sources.text import one_line
 
 NONE, WEAK, COMMAND, GOOD = range(4)
@@ -17,7 +18,9 @@ _HOUSEKEEPING = re.compile(
 _BOILERPLATE = re.compile(
     r"You are (?:an?|the) .{0,200}|[-=#]{3} ?[\w #]{1,30}(?:[-=]{3}|:)|[\u2500-\u259f⎿].*|\W*"
 )
-_FILLERS = frozenset("hi hello hey there claude ok yes please go on this it that these your the then".split())
+_FILLERS = frozenset(
+    (*AGENTS, *"hi hello hey there ok yes please go on this it that these your the then".split())
+)
 _OBJECTION = re.compile(r"\b(?:no|not|never|stop|wait|wrong|again|instead|still)\b|n['’]t\b", re.IGNORECASE)
 _PASTED = re.compile(r"\[(?:Image|Pasted text) #\d+[^\]]{0,20}\]|^#+ ")
 _LINK = re.compile(r"https?://(?:github\.com/[^/\s]+/|www\.)?([^\s?#]+)\S*")

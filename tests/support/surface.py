@@ -31,6 +31,9 @@ JSON_COMMANDS = [
     f"analyze {ALIVE} --index ~/other.yaml --json",
     f"triggers {ALIVE} --json",
     "reflect --no-input --json",
+    "summary --since all --json",
+    "list --since all --json",
+    "search cart --json",
 ]
 OTHER_COMMANDS = [
     "--version",
@@ -46,6 +49,9 @@ OTHER_COMMANDS = [
     "completion zsh",
     "service install --print --platform systemd",
     "service install --print --platform launchd",
+    "export ~/exports --machine desk --text",
+    "hooks status",
+    "guard list",
 ]
 
 
@@ -91,8 +97,10 @@ def _toml(value):
 def json_fields():
     """The path and type of every field that the commands print in this home. It leaves the home changed."""
     stuck(Transcript("fresh", start=time.time() - 10).user("Fix the build")).write(Path.home())
-    printed = {line.split()[0] + f"#{n}": run_line(line).stdout for n, line in enumerate(JSON_COMMANDS)}
-    printed["run"] = run_line("run --once --since all --idle-after 10m --json").stdout.splitlines()[0]
+    alert = run_line("run --once --since all --idle-after 10m --json").stdout.splitlines()[0]
+    printed = {"run": alert} | {
+        line.split()[0] + f"#{n}": run_line(line).stdout for n, line in enumerate(JSON_COMMANDS)
+    }
     return {
         field for name, text in printed.items() for field in _fields(name.split("#")[0], json.loads(text))
     }
