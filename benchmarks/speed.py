@@ -88,8 +88,10 @@ def cold(work: Path, source: Path) -> Iterator[Row]:
     ratio = ours.seconds / floor.seconds
     yield "Cold catch-up: time", f"{ours.seconds:.2f} s, {ratio:.1f} × the floor", "4 ×", ratio <= 4
     yield "Cold catch-up: memory", f"{ours.megabytes:.0f} MB", "250 MB", ours.megabytes < 250
-    stored = sum(file.stat().st_size for file in last.glob(".local/share/debriefd/*.db*")) / size
-    yield "Store and ledger", f"{stored:.1%} of the transcripts", "3%", stored < 0.03
+    measure(debriefd("search", "commit"), last)
+    data = last / ".local/share/debriefd"
+    stored = sum(file.stat().st_size for file in (*data.glob("*.db*"), *data.glob("search/*"))) / size
+    yield "Store, ledger and search index", f"{stored:.2%} of the transcripts", "6%", stored < 0.06
     yield "`reflect` after it", show(measure(debriefd("reflect", "--no-input"), last)), "", None
     for command, variables in PEERS.items():
         figure = "not installed, or no network namespace"
@@ -103,6 +105,9 @@ def notice_delays(daemon: Resident, home: Path, name: str, going: Callable[[int]
     """Twenty sessions write in turn, and each gets stuck once a round."""
     sessions = [Transcript(f"{name}-{number}").user("Fix it") for number in range(20)]
     delays: list[float] = []
+    for session in sessions:
+        session.write(home)
+    time.sleep(2)  # A session's first lines go to a worker, which may have to start.
     while going(len(delays)):
         for step in range(4):
             for session in sessions:
@@ -136,10 +141,10 @@ def live(work: Path, source: Path) -> Iterator[Row]:
     yield (
         "Line to notification, 20 sessions",
         f"p95 {p95(calm):.0f} ms of {len(calm)}",
-        "100 ms",
-        p95(calm) < 100,
+        "50 ms",
+        p95(calm) < 50,
     )
-    yield "The same during a catch-up", f"p95 {p95(busy):.0f} ms of {len(busy)}", "500 ms", p95(busy) < 500
+    yield "The same during a catch-up", f"p95 {p95(busy):.0f} ms of {len(busy)}", "50 ms", p95(busy) < 50
     yield "`hook`", f"{hook:.0f} ms", "100 ms", hook < 100
 
 
@@ -169,12 +174,12 @@ def many(work: Path, source: Path) -> Iterator[Row]:
     restart = median(measure(CATCH_UP, home) for _ in range(5)).seconds
     yield "Restart, 5,000 files", f"{restart:.2f} s", "1 s", restart < 1
     with closing(Resident(home)) as daemon:
-        time.sleep(3)
+        time.sleep(70)  # Until the loop rests.
         before = cpu_seconds(daemon.pid)
-        time.sleep(180)
-        share, held = (cpu_seconds(daemon.pid) - before) / 180, resident_mb(daemon.pid)
-    yield "Idle, 5,000 files: memory", f"{held:.0f} MB", "60 MB", held < 60
-    yield "Idle, 5,000 files: CPU", f"{share:.2%} of a core", "0.2%", share < 0.002
+        time.sleep(600)  # Long enough for one sweep.
+        share, held = (cpu_seconds(daemon.pid) - before) / 600, resident_mb(daemon.pid)
+    yield "Idle, 5,000 files: memory", f"{held:.0f} MB", "55 MB", held < 55
+    yield "Idle, 5,000 files: CPU", f"{share:.3%} of a core", "0.05%", share < 0.0005
 
 
 def long(work: Path, source: Path) -> Iterator[Row]:

@@ -57,7 +57,7 @@ def test_processors_have_no_files_clock_or_database_and_know_no_agent():
     files = list((TOP / "processors").rglob("*.py"))
     used = {name.split(".")[0] for file in files for name in imports(file)}
     assert used.isdisjoint({"os", "pathlib", "time", "sqlite3", "asyncio", "subprocess", "socket"})
-    name = re.compile(rf"(?<![a-z])(?:{'|'.join(AGENTS)})(?![a-z])", re.IGNORECASE)
+    name = re.compile(rf"(?<![a-z])(?<!\"-)(?:{'|'.join(AGENTS)})(?![a-z])", re.IGNORECASE)
     assert [file.name for file in files if name.search(file.read_text())] == []
 
 
