@@ -12,11 +12,10 @@ from werkzeug.exceptions import HTTPException, InternalServerError, NotFound
 from debriefd.daemon.config import Config, load_config
 from debriefd.daemon.errors import Problem, internal_error, reason
 from debriefd.daemon.overview.prices import prices
-from debriefd.daemon.overview.search import update_index
 from debriefd.outputs.pages import TEMPLATES
 from debriefd.web import fixes, now, overview, session, sessions
 from debriefd.web.access import restrict
-from debriefd.web.catch_up import CatchUp
+from debriefd.web.catch_up import CatchUp, index_ahead
 from debriefd.web.render import FOLDER, compile_templates, render
 from debriefd.web.stored import latest_of
 
@@ -70,5 +69,4 @@ def warm_up(config: Config) -> None:
         latest_of(config)
     # Otherwise each large page would have the collector walk all of that again.
     gc.freeze()
-    with suppress(Problem, OSError, sqlite3.Error):
-        update_index(config)
+    index_ahead(config)

@@ -1,14 +1,24 @@
 """Brings the store up to date when no daemon does, while the pages go on answering."""
 
+import sqlite3
 import subprocess
 import time
+from contextlib import suppress
 from datetime import timedelta
 from threading import Lock, Thread
 
 from debriefd.daemon import installation
 from debriefd.daemon.config import Config
+from debriefd.daemon.errors import Problem
 from debriefd.daemon.follow.daemon import running_pid
+from debriefd.daemon.overview.search import update_index
 from debriefd.processors.durations import show_duration
+
+
+def index_ahead(config: Config) -> None:
+    """So that the first search need not wait. It is the search that reports a failure."""
+    with suppress(Problem, OSError, sqlite3.Error):
+        update_index(config)
 
 
 class CatchUp:
@@ -35,12 +45,13 @@ class CatchUp:
             self._process = subprocess.Popen(
                 command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, errors="replace"
             )
-            Thread(target=self._await, args=(self._process,), daemon=True).start()
+            Thread(target=self._await, args=(self._process, config), daemon=True).start()
 
-    def _await(self, process: "subprocess.Popen[str]") -> None:
+    def _await(self, process: "subprocess.Popen[str]", config: Config) -> None:
         said = process.communicate()[1].strip().rpartition("\n")[2].removeprefix("Error: ")
         self.failure = (said or f"it ended with status {process.returncode}") if process.returncode else ""
         self.ended, self._process = time.time(), None
+        index_ahead(config)
 
     def close(self) -> None:
         if process := self._process:
