@@ -50,7 +50,13 @@ def page(id: str = "") -> Response:
         "Set aside": [each for each in done if not is_followed(each)],
     }
     chosen = _find(id) if id else next((each for group in groups.values() for each in group), None)
-    is_unchanged = chosen and chosen.fixed and not chosen.came_back and latest.is_unchanged(chosen)
+    is_unchanged = (
+        chosen
+        and chosen.fixed
+        and not chosen.came_back
+        and not text.guard_outcome(chosen)
+        and latest.is_unchanged(chosen)
+    )
     return render(
         "fixes.html",
         text=text,

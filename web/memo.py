@@ -21,7 +21,7 @@ class Memo(Generic[T]):
             return self._kept[1]
 
 
-def stamp_of(*paths: Path) -> list[tuple[int, int, int] | None]:
+def stamp_of(*paths: Path | str) -> list[tuple[int, int, int] | None]:
     """Changes when one of the files does, or a file is put in or taken out of one of the folders."""
-    found = (os.stat(path) if path.exists() else None for path in paths)
+    found = (os.stat(path) if os.path.exists(path) else None for path in paths)
     return [each and (each.st_ino, each.st_size, each.st_mtime_ns) for each in found]

@@ -110,7 +110,9 @@ def _links(shown: _Shown, agent: str, id: str, current: int | None) -> Callable[
 @pages.get("/sessions/<agent>/<path:id>")
 def conversation(agent: str, id: str) -> Response:
     shown = _load(agent, id)
-    page = paged(shown.parts["rows"], _ROWS, shown.page_of.get(f"turn-{request.args.get('turn')}", 1))
+    rows, turn = shown.parts["rows"], request.args.get("turn", 0, type=int)
+    # A message that has no answer yet belongs to a turn that is still to come.
+    page = paged(rows, _ROWS, shown.page_of.get(f"turn-{turn}", len(rows)) if turn > 0 else 1)
     return render("conversation.html", **shown.parts, page=page, href=_links(shown, agent, id, page.number))
 
 

@@ -13,7 +13,7 @@ from debriefd.web.render import render
 from debriefd.web.stored import overview_of
 
 pages = Blueprint("sessions", __name__)
-_ROWS, _HITS = 50, 250
+_ROWS, _HITS = 50, 150
 
 
 @pages.get("/sessions")

@@ -7,6 +7,7 @@ from debriefd.daemon.overview.queries import Filter, Overview
 from debriefd.daemon.reflect.latest import Latest, has_reflected
 from debriefd.daemon.reflect.notes import Notebook
 from debriefd.daemon.reflect.triage import latest_report
+from debriefd.daemon.repo import guard_files
 from debriefd.daemon.storage.ledger import Ledger
 from debriefd.daemon.storage.schema import store_path
 from debriefd.outputs.reflection.faults import Fault
@@ -33,9 +34,13 @@ def latest_of(config: Config) -> tuple[Latest, list[Fault]]:
     data = config.data_dir
     notes = (config, stamp_of(*sorted(data.glob("notes/*"))))
 
+    notebook = _notebook.get(notes, lambda: Notebook(config))
+
     def read() -> tuple[Latest, list[Fault]]:
         with Ledger(data) as ledger:
-            return latest_report(config, ledger, _notebook.get(notes, lambda: Notebook(config)))
+            return latest_report(config, ledger, notebook)
 
+    roots = sorted({each.root for each in notebook.everything if each.leads})
+    guards = stamp_of(guard_files.user_file(), *map(guard_files.project_file, roots))
     answers = stamp_of(data / "reflection.json", data / "ledger.db", config.reflection_log)
-    return _latest.get((notes, answers), read)
+    return _latest.get((notes, answers, guards), read)

@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from debriefd.daemon.admin.freshness import count_unread
+from debriefd.daemon.admin.freshness import count_unread, published
 from debriefd.daemon.admin.guards import guard_files_of
 from debriefd.daemon.config import Config
 from debriefd.daemon.delivery.notifier import NIGHTLY, muted_until
@@ -38,10 +38,7 @@ _OLD_STORE = "it still holds sessions' text, which `forget` cannot reach"
 def status_of(config: Config, now: float) -> dict[str, Any]:
     """The JSON of `debriefd status`."""
     pid = running_pid(config.data_dir)
-    live: dict[str, Any] = {}
-    with suppress(OSError, ValueError):
-        live = orjson.loads((config.data_dir / "status.json").read_bytes())
-    live = live if live.get("pid") == pid else {}
+    live = published(config, pid)
     muted = muted_until(config.data_dir)
     problems = live.get("problems", {})
     status = {

@@ -83,6 +83,7 @@ def parts_of(session: Session, figures: Figures) -> dict[str, Any]:
         "files": [replace(bar, label=_short(bar.label, folder, 56)) for bar in files],
         "asked": lambda call: _asked(call, folder),
         "duration": duration,
+        "name_of": name_of,
         "skipped": skipped(session),
         "clean": CLEAN,
         "gone": GONE,

@@ -36,6 +36,8 @@ def test_two_clicks_lead_from_the_overview_to_the_turn_at_fault(browser, daemon,
         page.goto("/")
         page.click("#worst a.reasons")
         expect(page.locator(":target")).to_contain_text("make check failed")
+        page.goto(f"/sessions/claude/{SESSION}?turn=254#turn-254")
+        expect(page.locator("#turn-253")).to_be_in_viewport()
         assert page.complaints == []
 
 

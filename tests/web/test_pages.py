@@ -209,6 +209,20 @@ def test_a_finding_that_is_no_correction_is_set_aside_as_such(view):
     assert re.search("Marked as no correction.* Set aside · 1", words(view.get("/fixes")))
 
 
+def test_a_finding_offers_its_guard_and_shows_it_once_added(view):
+    write_instructions("- Use uv for packages, never pip.\n")
+    write_log(
+        *(line("no, don't use pip, use uv", time=f"2026-07-0{n}T09:00:00Z", session=f"s{n}") for n in "123")
+    )
+    id = reflected()["findings"][0]["id"]
+    assert f"debriefd guard suggest {id}" in words(view.get("/fixes"))
+    run("guard", "add", "uv", "--forbid", "pip install", "--mode", "block")
+    assert re.search("The guard uv, .* blocks it", page := words(view.get("/fixes"))), page
+    view.post(f"/fixes/{id}", "answer=fixed")
+    page = words(view.get("/fixes"))
+    assert ("blocks it" in page, "has not changed" in page) == (True, False)
+
+
 def test_one_quote_is_taken_out_and_a_bad_answer_changes_nothing(view):
     write_instructions()
     log = write_log(*FORCE_PUSHES)

@@ -11,6 +11,11 @@ if (address.searchParams.has("token")) {
   history.replaceState(null, "", address);
 }
 
+// A link to a turn that is still to come leads to the end.
+if (location.hash.startsWith("#turn-") && !byId(location.hash.slice(1))) {
+  document.querySelector(".turns > :last-child")?.scrollIntoView();
+}
+
 function showNeeding() {
   const count = byId("needing");
   document.title = count.hidden ? title : `(${count.textContent}) ${title}`;
