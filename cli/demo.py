@@ -35,7 +35,7 @@ def command(ui: bool) -> None:
     for name, path in written.items():
         click.echo(f"{name:<19}{path}")
     if not ui:
-        click.echo("\n`debriefd demo --ui` also shows it in a browser.")
+        click.echo("\n`debriefd demo --ui` also shows it in a browser.", err=True)
         return
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with suppress(KeyboardInterrupt), demo.view() as address:
