@@ -132,6 +132,8 @@ def _absent(subject: Subject, shared: bool = False) -> Group:
         in_skill=in_skill,
         opposed=opposed,
     )
+    if cause.rule and subject.choice and subject.choice.lacks_occasion:
+        cause = replace(cause, fix=f"{cause.fix} In place of “wherever it applies”, name the jobs it is for.")
     return group_of(subject.remarks, title_of(subject), cause)
 
 

@@ -10,7 +10,7 @@ from debriefd.processors.causes.directives import Directive
 from debriefd.processors.causes.expectations import Expectation
 from debriefd.processors.causes.likeness import cluster, common_terms
 from debriefd.processors.causes.shelf import Citation, Shelf
-from debriefd.processors.causes.tools import Choice, asked_for, name_key, named_in
+from debriefd.processors.causes.tools import Choice, asked_for, name_key, named_in, spelling
 from debriefd.processors.causes.types import Remark
 
 
@@ -141,15 +141,15 @@ def _by_choice(readings: Sequence[Demand], shelf: Shelf) -> list[Subject]:
 
 def _by_name(readings: Sequence[Demand], shelf: Shelf) -> list[Subject]:
     """A tool that has to be asked for in one session after another."""
-    named: dict[str, Subject] = {}
+    named: dict[str, dict[Demand, str]] = {}
     for reading in readings:
         directive = reading.directive
         # An order with a reach of its own makes a better rule than the bare name does.
         if not (directive and (directive.standing or directive.forbids)):
             for name in asked_for(reading.remark.quote)[:1]:
-                subject = Subject(shelf, choice=Choice("", name))
-                named.setdefault(name_key(name), subject).readings.append(reading)
-    return [subject for subject in named.values() if subject.recurs]
+                named.setdefault(name_key(name), {})[reading] = name
+    subjects = (Subject(shelf, [*typed], Choice("", spelling([*typed.values()]))) for typed in named.values())
+    return [subject for subject in subjects if subject.recurs]
 
 
 def _look_up(subject: Subject) -> list[Citation]:

@@ -1,7 +1,9 @@
 """Choices between tools that do the same job: "use uv, not pip"."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import mode
 
 from debriefd.processors.causes.plain_text import LONGEST, terms
 
@@ -35,6 +37,15 @@ _AGAINST = re.compile(
 )
 _FOR = re.compile(r"\b(use|uses|using|prefer|always|only|said|with|via|is|its|an?|on|to)( the)? $")
 _ASKED = re.compile(r"\b(use|uses|prefer|(we|were|are|be) using|i said|switch to|package manager( is)?) $")
+_OCCASIONS = {
+    "AskUserQuestion": "When you have a question for the user",
+    "request_user_input": "When you have a question for the user",
+    "TodoWrite": "To keep track of a task with several steps",
+    "WebSearch": "When you need facts that are not in the repository",
+    "WebFetch": "To read a web page",
+    "apply_patch": "To edit a file",
+}
+"""Agents' own tools, as they spell them, and what each is for."""
 _BY_NAME = re.compile(
     r"\b(?:use|try (?:again\W+)?with|be using)\s+(?:the\s+|our\s+)?(?P<tick>[`\"/])?(?P<name>[a-z][\w-]*\w)"
     r"(?![\w/(-]|\.\w)[`\"]?(?P<kind>\s+(?:tool|skill|mcp|cli|command|plugin|script)\b)?",
@@ -60,10 +71,17 @@ class Choice:
         return self.wanted in other.unwanted or other.wanted in self.unwanted
 
     @property
+    def lacks_occasion(self) -> bool:
+        """Only the user knows what the tool is for."""
+        return not self.family and self.wanted not in _OCCASIONS
+
+    @property
     def rule(self) -> str:
         banned = " or ".join(f"`{tool}`" for tool in self.unwanted)
         if not self.wanted:
             return f"Never use {banned}."
+        if self.wanted in _OCCASIONS:
+            return f"{_OCCASIONS[self.wanted]}, use `{self.wanted}`."
         if not self.family:
             return f"Use `{self.wanted}` wherever it applies, without waiting to be told."
         return f"Use `{self.wanted}`, never {banned}." if banned else f"Always use `{self.wanted}`."
@@ -90,6 +108,11 @@ def asked_for(text: str) -> list[str]:
 def name_key(name: str) -> str:
     """The same for the ways in which people type one name."""
     return re.sub(r"[\W_]", "", name.lower()).removesuffix("s")
+
+
+def spelling(typed: Sequence[str]) -> str:
+    """Of the ways in which one name was typed: the agent's own, if it is its tool, or else the commonest."""
+    return next((name for name in _OCCASIONS if name_key(name) == name_key(typed[0])), mode(typed))
 
 
 def named_in(text: str) -> set[str]:

@@ -263,3 +263,15 @@ def test_pasting_the_rule_that_was_offered_makes_it_stated(expectation):
     assert expectation.section in SECTIONS
     shelf = Shelf((parse("rules.md", f"- {expectation.rule}"),), {})
     assert [cited.passage.line for cited in stating_expectation(expectation, [], shelf)] == [1]
+
+
+def test_an_agents_own_tool_is_spelt_as_the_agent_does_and_its_rule_says_when():
+    found = cause(said("use AskUserQuestions tool", "use AskUSerQuestions"))
+    assert found.rule == "- When you have a question for the user, use `AskUserQuestion`."
+    assert "name the jobs" not in found.fix
+
+
+def test_another_tool_gets_its_commonest_spelling_and_the_user_is_asked_what_it_is_for():
+    found = cause(said("use shot_scrapers", "use shot-scraper", "no, use the shot-scraper tool"))
+    assert found.rule.startswith("- Use `shot-scraper` wherever it applies")
+    assert "name the jobs it is for" in found.fix
