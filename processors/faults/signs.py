@@ -124,7 +124,8 @@ SIGNS = (
         "go-module",
         (r"^go: cannot find main module", r"does not contain main module", r"^go: go\.mod file not found"),
         "`go` is run outside the module",
-        "Run `go` from the folder that holds `go.mod`.",
+        "Do not count on where an earlier `cd` left the shell."
+        " Before `go`, `cd` to the folder that holds `go.mod` by its absolute path, in the same command.",
         cites_remedy=False,
     ),
     Sign(

@@ -90,6 +90,12 @@ def thrice(home, command, output, *then):
             "that holds `*`, `?` or `[`.",
         ),
         (
+            "go build ./...",
+            "pattern ./...: directory prefix . does not contain main module or its selected dependencies",
+            [],
+            "`cd` to the folder that holds `go.mod` by its absolute path, in the same command.",
+        ),
+        (
             "git push",
             "fatal: The current branch work-{n} has no upstream branch.",
             [],
