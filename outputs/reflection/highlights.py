@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from debriefd.outputs.phrasing import plural
 from debriefd.outputs.reflection.faults import Fault
-from debriefd.outputs.reflection.text import advice, from_home, place, stories_of
+from debriefd.outputs.reflection.text import advice, place, stories_of
 from debriefd.outputs.reflection.topics import Topic
 from debriefd.sources.text import one_line
 
@@ -38,11 +38,11 @@ def is_followed(topic: Topic | Fault) -> bool:
 
 
 def highlights(topics: Sequence[Topic], faults: Sequence[Fault], most: int = 3) -> list[str]:
-    """The most useful things learned, each in a sentence or two that are safe on a terminal."""
+    """The most useful things learned, each in a few sentences that are safe on a terminal."""
     told = (
         _finding(each) if isinstance(each, Topic) else _fault(each) for each in to_fix(topics, faults)[:most]
     )
-    return [one_line(text, 600) for text in told]
+    return [one_line(text, 1200) for text in told]
 
 
 def _finding(topic: Topic) -> str:
@@ -50,14 +50,18 @@ def _finding(topic: Topic) -> str:
     others = f", one of {count} such corrections" if count > 1 else ""
     said = f"In {topic.context} you said “{one_line(topic.newest_first[0].quote, 120)}”{others}."
     if cause.verdict == "absent":
-        rule = one_line(cause.rule.removeprefix("- "), 200)
-        return f"{said} No instruction covers it; add to {place(topic) or 'the instructions'}: {rule}"
+        return f"{said} {_to_add(topic)}"
     why = "the agent does not follow it" if cause.verdict == "ignored" else "this agent did not read it"
     return f"{said} {place(topic)} has the rule, but {why}."
 
 
 def _fault(fault: Fault) -> str:
     error = one_line(fault.recurring.example.stumble.error, 120)
-    add = f"Add to {from_home(fault.cause.file) or 'its instructions'}: {fault.recurring.rule}"
     seen = f"In {fault.context}, {plural(len(fault.sessions), 'session')} ran into “{error}”."
-    return f"{seen} {add if fault.cause.rule else advice(fault)}"
+    return f"{seen} {_to_add(fault)}"
+
+
+def _to_add(found: Topic | Fault) -> str:
+    """The fix names each agent's file, and says what could not be checked."""
+    rule = one_line(found.cause.rule.removeprefix("- "), 400)
+    return f"Suggested rule: “{rule}” {advice(found)}" if rule else advice(found)

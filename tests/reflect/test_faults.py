@@ -53,7 +53,9 @@ def test_a_fault_is_named_with_what_worked_and_the_line_to_add(transcripts, shop
         "verdict": "absent",
         "file": str(shop / "CLAUDE.md"),
     }
-    assert f"In shop, 3 sessions ran into “{NO_PYTHON}”. Add to ~/shop/CLAUDE.md" in run("reflect").stderr
+    told = run("reflect").stderr
+    assert f"In shop, 3 sessions ran into “{NO_PYTHON}”. Suggested rule: “`python` is not" in told
+    assert "Add this rule to ~/shop/CLAUDE.md" in told
 
 
 def test_the_line_goes_in_the_file_that_the_agent_reads(transcripts, shop):
