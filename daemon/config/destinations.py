@@ -78,8 +78,12 @@ def _what_is_at(config: "Config", path: Path, option: str) -> str:
     with suppress(OSError, SourceError):
         if real.is_file():
             with real.open("rb") as file:
-                if file.read(16) == b"SQLite format 3\0":
-                    return "a database"
+                head = file.read(16)
+            if head == b"SQLite format 3\0":
+                return "a database"
+            # Every command checks the log and the index, and must not load every agent's parser for that.
+            if option.startswith("paths.") and head.startswith((b"- ", b"# ", b"batches:")):
+                return ""
             if source := recognise(str(real)):
                 return f"a transcript of {source.title}"
     return ""

@@ -27,11 +27,12 @@ def kept_sessions(config: Config, store: StoreReader) -> list[Kept]:
     """Newest first."""
     with Ledger(config.data_dir) as ledger:
         unwanted = Unwanted(config, ledger)
+    keeps_all = not (unwanted.forgotten or config.daemon.exclude)
     rows = store.extracts.sessions()
     names = project_names(config, ((each.project, each.root) for each, _, _ in rows))
     kept = [
         Kept(each, names[each.project, each.root], version)
         for each, cwd, version in rows
-        if Identity(each.agent, each.id, cwd=cwd) not in unwanted
+        if keeps_all or Identity(each.agent, each.id, cwd=cwd) not in unwanted
     ]
     return sorted(kept, key=lambda each: -(each.stored.ended or 0))

@@ -13,7 +13,6 @@ from debriefd.daemon.locks import locked
 from debriefd.daemon.overview.kept import Kept, kept_sessions
 from debriefd.daemon.overview.projects import find_project
 from debriefd.daemon.overview.queries import Filter
-from debriefd.daemon.sessions.archive import kept_events
 from debriefd.daemon.storage import database
 from debriefd.daemon.storage.journal import Damaged
 from debriefd.daemon.storage.search_index import SHARDS, Shard, drop_shard, folder, shard_of
@@ -101,6 +100,8 @@ class _Update:
             return None
 
     def _texts(self, session: Kept) -> list[Text]:
+        from debriefd.daemon.sessions.archive import kept_events  # Most searches have nothing to index.
+
         if self._progress:
             self._progress(self._done, self._total)
         with suppress(Damaged):  # The daemon reads it again, which gives it a new version.
