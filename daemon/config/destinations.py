@@ -82,7 +82,7 @@ def _what_is_at(config: "Config", path: Path, option: str) -> str:
             if head == b"SQLite format 3\0":
                 return "a database"
             # Every command checks the log and the index, and must not load every agent's parser for that.
-            if option.startswith("paths.") and head.startswith((b"- ", b"# ", b"batches:")):
+            if option.startswith("paths.") and head.startswith((b"- ", b"# ", b"title: ")):
                 return ""
             if source := recognise(str(real)):
                 return f"a transcript of {source.title}"

@@ -42,7 +42,7 @@ def traced(root):
 def test_a_rule_added_between_corrections_is_dated(shop):
     commit(shop, RULE, "2026-03-02")
     assert traced(shop).added == "2026-03-02T12:00:00.000Z"
-    assert "hook" in traced(shop).fix
+    assert "guard" in traced(shop).fix
 
 
 def test_a_rule_added_after_them_all_needs_no_fix(shop):
