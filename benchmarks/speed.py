@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
+from benchmarks.guard_hook import guard_times
 from benchmarks.homes import Transcript, sized_session
 from benchmarks.pages import fill, page_times
 from benchmarks.processes import (
@@ -148,6 +149,11 @@ def live(work: Path, source: Path) -> Iterator[Row]:
     yield "`hook`", f"{hook:.0f} ms", "100 ms", hook < 100
 
 
+def guards(work: Path, source: Path) -> Iterator[Row]:
+    for name, took in guard_times(fresh(work)):
+        yield name, f"{took:.0f} ms", "100 ms", took < 100
+
+
 def many(work: Path, source: Path) -> Iterator[Row]:
     runs = []
     for count in (500, 5000):
@@ -216,7 +222,7 @@ def ui(work: Path, source: Path) -> Iterator[Row]:
         yield f"`ui`, 5,000 sessions: {name}", figure, "300 ms", first < 0.3
 
 
-SUITES = {each.__name__: each for each in (cold, report, live, many, long, ui)}
+SUITES = {each.__name__: each for each in (cold, report, live, guards, many, long, ui)}
 
 
 def prepare(given: Path | None, home: Path) -> Path:

@@ -8,13 +8,21 @@ import click
 
 from debriefd.cli.ui import open_browser
 
-_SPEAKERS = {"user": "you  ", "say": "agent", "call": "     ", "fail": "     ", "": ""}
+_SPEAKERS = {
+    "user": "you  ",
+    "say": "agent",
+    "call": "     ",
+    "fail": "     ",
+    "found": "cause",
+    "guard": "guard",
+    "": "",
+}
 
 
 @click.command("demo")
 @click.option("--ui", is_flag=True, help="Then open the web view on its sessions, until Ctrl-C.")
 def command(ui: bool) -> None:
-    """Replay a made-up session through a real daemon, and show its alerts and outputs.
+    """Replay a made-up session through a real daemon, and show its alerts, its outputs and a guard.
 
     It works in a temporary folder, and reads none of your own transcripts.
 
@@ -48,5 +56,7 @@ def _tell(kind: str, text: str) -> None:
     if kind in _SPEAKERS:
         line = f"{_SPEAKERS[kind]}  {text}{'  (failed)' * (kind == 'fail')}" if kind else f"\n{text}"
         click.secho(line, dim=kind in ("call", "fail"))
+    elif kind == "refused":
+        click.secho(f"REFUSED  {text}", fg="green", bold=True)
     else:
         click.secho(f"ALERT  {kind}: {text}", fg="yellow", bold=True)

@@ -47,14 +47,38 @@ class Demo:
         self._debriefd("run", "--once", "--idle-after", "0s")
         page = self._home / "session.html"
         self._debriefd("report", "--session", id, "--html", "-o", str(page))
+        reflection = json.loads(self._debriefd("reflect", "--json"))
+        self._guard(reflection["findings"])
         return {
             "Session report": self._data / f"reports/claude/{id}.md",
             "Session page": page,
             "Audit timeline": self._data / f"reports/claude/{id}.timeline.json",
             "Error index": self._home / ".claude/session-analysis/llm-session-errors-index.yaml",
             "Reflection log": self._home / ".claude/reflection/log.md",
-            "Reflection report": Path(json.loads(self._debriefd("reflect", "--json"))["report"]),
+            "Reflection report": Path(reflection["report"]),
         }
+
+    def _guard(self, findings: list[dict[str, Any]]) -> None:
+        """From the rule that was ignored to a guard, which the real hook then enforces."""
+        finding = next(each for each in findings if each["verdict"] == "ignored")
+        self._tell("", "That night, reflection traces your corrections…")
+        said = f"{len(finding['entries'])} corrections, the last “{finding['entries'][-1]['quote']}”"
+        self._tell("found", f"{Path(finding['file']).name}:{finding['line']} was ignored: {said}")
+        self._tell("user", f"$ debriefd guard suggest {finding['id']}")
+        (offer,) = json.loads(self._debriefd("guard", "suggest", finding["id"], "--json"))
+        guard = offer["guard"]
+        record = f"broken {len(offer['breaks'])} times in your {offer['chances']} commands"
+        self._tell("guard", f"forbid `{guard['forbid'][0]}`: {record}. You add it, and have it block.")
+        keys = ("--forbid", guard["forbid"][0], "--say", guard["say"], "--finding", finding["id"])
+        self._debriefd("guard", "add", guard["id"], *keys, "--mode", "block")
+        self._tell("", "The next session…")
+        self._play(self._story["guarded"])
+
+    def _refusal(self, session: str, tool: str, arguments: object) -> str:
+        """What the hook says to a call, before it runs. Empty if it allows it."""
+        call = {"hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": arguments}
+        answer = self._debriefd("hook", given=json.dumps({"session_id": session, **call}))
+        return json.loads(answer)["hookSpecificOutput"]["permissionDecisionReason"] if answer else ""
 
     @contextmanager
     def view(self) -> Iterator[str]:
@@ -120,6 +144,9 @@ class Demo:
                     kind,
                     details[0] if len(details) == 1 else f"{details[0]} {next(iter(details[1].values()))}",
                 )
+            if kind == "call" and session.get("hooked") and (refusal := self._refusal(id, *details[:2])):
+                self._tell("refused", refusal)
+                kind, details = "fail", [*details[:2], f"PreToolUse:{details[0]} hook error: {refusal}"]
             when = time.time() - (session["days_ago"] and session["days_ago"] * 86400 - number * 40)
             with path.open("a") as file:
                 for record in _records(number, kind, *details):
@@ -130,10 +157,10 @@ class Demo:
                 time.sleep(self._pace)
         return id
 
-    def _debriefd(self, *arguments: str) -> str:
+    def _debriefd(self, *arguments: str, given: str = "") -> str:
         command = [*installation.command(), *arguments]
         done = subprocess.run(
-            command, env=self._environment, cwd=self._project, capture_output=True, text=True
+            command, env=self._environment, cwd=self._project, input=given, capture_output=True, text=True
         )
         if done.returncode:
             raise Problem(f"the demo's `debriefd {arguments[0]}` failed: {done.stderr.strip()}")

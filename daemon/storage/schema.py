@@ -37,9 +37,9 @@ ADDED_IN_2 = (
     ) WITHOUT ROWID""",
     """TABLE findings (
         stream INTEGER, key INTEGER, copy INTEGER NOT NULL DEFAULT 0,
-        kind TEXT NOT NULL,  -- rule, error, correction, interruption, rejection or failure.
+        kind TEXT NOT NULL,  -- rule, error, correction, interruption, rejection, failure or guard.
         time INTEGER, turn INTEGER,
-        name TEXT,           -- The rule's id, the error's type or the correction's trigger.
+        name TEXT,           -- The rule's id, the error's type, the correction's trigger or the guard's id.
         severity TEXT,       -- An error has none, or INFO if it only restates a proven rule.
         certainty TEXT,
         PRIMARY KEY (stream, key)

@@ -182,6 +182,9 @@ def test_the_demo_shows_alerts_and_writes_every_output(tmp_path, monkeypatch):
     output = run("demo").stdout
     for rule in ("D-PAR-01", "D-RED-01", "D-STUCK-01", "D-CLAIM-01"):
         assert f"ALERT  {rule}" in output
+    assert "cause  CLAUDE.md:5 was ignored: 3 corrections" in output
+    assert "pip install python-barcode\nREFUSED  [debriefd guard use-uv] Use uv, not pip.\n" in output
+    assert output.count("REFUSED") == 1
     written = {line[:19].strip(): Path(line[19:]) for line in output.splitlines()[-6:]}
     assert all(path.stat().st_size for path in written.values())
     assert "Use uv for packages, never pip." in written["Reflection report"].read_text()
