@@ -1,7 +1,6 @@
 """Takes a command line apart into the commands that the shell would run. Import it from `shell`."""
 
 import re
-from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -30,8 +29,8 @@ _ESCAPE = re.compile(r"\\\n|\\(\W)|^\s*\\")
 _QUOTED_ESCAPE = re.compile(r'\\\n|\\([$`"\\])')
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+# No dataclasses here: importing them would cost the hook a tenth of its time.
+class Step(NamedTuple):
     """One simple command, unquoted, and bare of its settings, wrappers and redirections."""
 
     words: tuple[str, ...]
@@ -103,14 +102,13 @@ def _parse(command: str, depth: int) -> Script:
     return Script(found, whole and all(script.whole for script in scripts), tuple(sorted(walk.prose)))
 
 
-@dataclass(slots=True)
 class _Written:
     """A simple command as it stands in the text."""
 
-    joined_by: str
-    nested: bool
-    words: list[str] = field(default_factory=list)
-    outputs: list[str] = field(default_factory=list)
+    def __init__(self, joined_by: str, nested: bool) -> None:
+        self.joined_by, self.nested = joined_by, nested
+        self.words: list[str] = []
+        self.outputs: list[str] = []
 
 
 def _unwrapped(written: _Written, depth: int) -> Script:
@@ -134,8 +132,7 @@ def _unwrapped(written: _Written, depth: int) -> Script:
         return Script((step,), not text)
     inner = _parse(text, depth + 1)
     within = (
-        replace(
-            each,
+        each._replace(
             joined_by=each.joined_by or step.joined_by,
             outputs=each.outputs + step.outputs,
             wrappers=(*step.wrappers, words[:2] if words[0] != "eval" else words[:1], *each.wrappers),

@@ -92,10 +92,8 @@ def _judge(
 def _passed(attempt: Attempt) -> "Passed":
     def passed(step: "Step", later: "Sequence[Step]") -> bool:
         from debriefd.processors.guards.endings import passed_by
-        from debriefd.sources.events import Result
 
-        result = Result("", "", 0, None, "failed" if attempt.failed() else "ok", 0, "", body=attempt.output)
-        return passed_by(result)(step, later)
+        return passed_by(attempt.failed(), attempt.output)(step, later)
 
     return passed
 

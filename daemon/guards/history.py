@@ -44,6 +44,8 @@ def replay(
     names = dict(zip(records, ids, strict=True))
     counted: set[tuple[str, str]] = set()
     for session, chances in _judged(config, guards, steps, warn) if guards else ():
+        for sentence in session.main.facts.broken:
+            warn(f"{session.main.identity.id}: {sentence}")
         new = set(chances) - counted
         counted |= new
         for id, _ in new:
@@ -101,7 +103,8 @@ def _judged_again(session: Session, guards: Sequence[Guard]) -> tuple[Session, l
     guarding = Guarding(only=guards)
     children: dict[str, Facts] = {}
     for stream in (*session.children, session.main):
-        facts, events = Facts(), [event for event in stream.events if type(event) is not Break]
+        facts = stream.facts = Facts()
+        events = [event for event in stream.events if type(event) is not Break]
         state = guarding.begin(events, stream is session.main) or guarding.begin(session.main.events, False)
         stream.events = guarding.judge(state, events, facts, children.get, final=True) if state else events
         children |= dict.fromkeys((stream.identity.id, stream.identity.call), facts)

@@ -2,9 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from debriefd.daemon.errors import internal_error
 from debriefd.daemon.repo import guard_files
 from debriefd.daemon.repo.checkout import worktree_of
 from debriefd.daemon.repo.projects import HOMES
@@ -14,6 +18,10 @@ from debriefd.processors.guards.guard import Guard
 from debriefd.processors.guards.places import Place
 from debriefd.processors.timeline.globs import below, slashed
 from debriefd.sources.events import Context, Event, Project
+
+_CPU = 2.0
+_CPU_EACH = 0.002
+"""Seconds that judging may take: for a read, and more for each of its events."""
 
 
 @dataclass
@@ -53,8 +61,37 @@ class Guarding:
                 file = guard_files.project_file(state.place.top, state.place.root)
                 state.project_guards = guard_files.read(file).guards
             guards = (*guard_files.read(guard_files.user_file()).guards, *state.project_guards)
-        follower = Follower(state, guards, facts.owed, child)
-        events = follower.with_breaks(events, final=final)
+        if state.given_up or not guards:
+            state.begun = True
+            return events
+        try:
+            with _cpu_limit(_CPU + _CPU_EACH * len(events)):
+                follower = Follower(state, guards, facts.owed, child)
+                events = follower.with_breaks(events, final=final)
+        except Exception as error:  # A bad guard must not keep the session from being read.
+            why = "a pattern that is too slow" if type(error) is TimeoutError else internal_error(error)
+            facts.broken.append(f"Guards stopped on {why}.")
+            state.given_up = True
+            return events
         if self.only is not None:
             self.chances += follower.chances
         return events
+
+
+@contextmanager
+def _cpu_limit(seconds: float) -> Iterator[None]:
+    """Anyone can commit a guard, and no check finds every slow expression. Only a main thread has timers."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def overdue(*_: object) -> None:
+        raise TimeoutError
+
+    before = signal.signal(signal.SIGVTALRM, overdue)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)

@@ -3,24 +3,23 @@
 from collections.abc import Sequence
 
 from debriefd.processors.guards.engine import Passed
-from debriefd.processors.shared.checks import check_of, shows_failure
-from debriefd.processors.shared.effects import is_idle
-from debriefd.sources.events import Result
-from debriefd.sources.shell import Step
+from debriefd.processors.shared.checks import check_of, reports_failure
+from debriefd.sources.shell import SEARCHERS, Step, step_only_looks
 
 
-def passed_by(result: Result) -> Passed:
+def passed_by(failed: bool, output: str) -> Passed:
     """In doubt it passed: a later step may be the one that failed, and a job in the background may pass."""
 
     def passed(step: Step, later: Sequence[Step]) -> bool:
         check = check_of(step)
         # `| tail` hides the exit code, but not the summary.
-        if check and shows_failure(result, check) and check not in map(check_of, later):
+        if check and reports_failure(output, check) and check not in map(check_of, later):
             return False
-        if result.outcome != "failed":
-            return True
-        return not all(is_idle(each) and each.joined_by in ("&&", "|") for each in later) or any(
-            each.program in ("grep", "rg") for each in later
-        )
+        return not failed or any(map(_may_have_failed, later))
 
     return passed
+
+
+def _may_have_failed(step: Step) -> bool:
+    is_harmless = step_only_looks(step) and step.program not in SEARCHERS
+    return not is_harmless or step.joined_by not in ("&&", "|")

@@ -47,6 +47,7 @@ class Following:
     is_main: bool
     project_guards: tuple[Guard, ...] = ()
     begun: bool = False
+    given_up: bool = False
     turn: int = 0
     calls: dict[str, _Open] = field(default_factory=dict)
     ended: TurnEnd | None = None
@@ -73,8 +74,6 @@ class Follower:
 
     def with_breaks(self, events: list[Event], *, final: bool) -> list[Event]:
         """The events, and each break beside the one that shows it. `final` is for a stream that is idle."""
-        if not self._guards:
-            return events
         state = self._state
         found: list[Event] = []
         for event in events:
@@ -134,7 +133,8 @@ class Follower:
             )
         elif result.outcome == "ok" or (result.outcome == "failed" and call.act.command):
             made = engine.moves(call.act, call.place)
-            engine.after_call(self._guards, made, self._owed, passed_by(result))
+            passed = passed_by(result.outcome == "failed", result.body or f"{result.text}\n{result.reason}")
+            engine.after_call(self._guards, made, self._owed, passed)
             state.tempted.update(check for check, why in self._owed.items() if why)
             if result.outcome == "ok":
                 self._follow_branch(made)

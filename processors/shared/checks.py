@@ -1,11 +1,15 @@
 """Recognises runs of tests and builds, how they ended, and commands that only wait."""
 
+from __future__ import annotations
+
 import re
 from functools import lru_cache
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from debriefd.sources import shell
-from debriefd.sources.events import Call, Result
+
+if TYPE_CHECKING:  # The hook has no time to load the events.
+    from debriefd.sources.events import Call, Result
 
 Check = Literal["tests", "build"]
 
@@ -78,8 +82,12 @@ def check_of(step: shell.Step) -> Check | None:
 
 
 def shows_failure(result: Result, check: Check) -> bool:
+    return reports_failure(result.body or result.text, check)
+
+
+def reports_failure(output: str, check: Check) -> bool:
     """Whether the end of the output reports that this kind of check failed. `| tail` hides the exit code."""
-    end = _end_of(result)
+    end = _COLOUR.sub("", output[-_END:])
     return _FAILED[check].search(end) is not None and not _NONE_FAILED.search(end[-300:])
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
+from debriefd.sources.acts import is_refusal
 from debriefd.sources.base import Reading
 from debriefd.sources.codex import outputs, tools
 from debriefd.sources.codex.calls import MOST_OPEN, Calls, Open, describe
@@ -200,6 +201,8 @@ class Scripts:
 
 def _culprit(script: Script, error: str) -> int | None:
     """The place of the call that most likely threw `error`: of the tool that it names, or else the first."""
+    if is_refusal(error):
+        return next(iter(script.inner), None)
     named = (place for place, inner in script.inner.items() if error.startswith(inner.call.tool))
     unless_a_command = (place for place, inner in script.inner.items() if not inner.call.command)
     return next(chain(named, () if error.startswith("Exit code") else unless_a_command, script.inner), None)

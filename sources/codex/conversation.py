@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from debriefd.sources.acts import GUARD_MARK
 from debriefd.sources.base import Reading
 from debriefd.sources.codex import prompts
 from debriefd.sources.codex.endings import Endings, KeyOf
@@ -87,7 +86,7 @@ class Conversation:
         if self.delegated:
             return Brief(key, *at, prose(text, reading))
         if prompts.is_machine(text):
-            said = clip(text[max(0, text.find(GUARD_MARK)) :], VALUE)
+            said = clip(text, VALUE)
             return Notice(key_of(f"wake{said}"), *at, "wake", said)
         if (answer := prompts.question_reply(text)) is not None:
             return UserMessage(key, *at, prose(answer, reading), "answer") if answer else None

@@ -169,6 +169,8 @@ class CodexParser:
             _unknown(f"response_item/{kind}", reading)
 
     def _user_item(self, item: Record, reading: Reading) -> None:
+        if refusal := prompts.refused_stop(item):
+            reading.events.append(Notice(self._key(f"wake{self.talk.turn}"), *self.at, "wake", refusal))
         """What was typed is read from its event if it has one: only that is sure to be typed."""
         blocks = prompts.texts(item.get("content"))
         for text in blocks:

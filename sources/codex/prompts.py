@@ -2,9 +2,10 @@
 
 import re
 
+from debriefd.sources.acts import GUARD_MARK
 from debriefd.sources.codex.tools import object_in
 from debriefd.sources.jsonl import Record
-from debriefd.sources.text import mapping, string
+from debriefd.sources.text import VALUE, clip, mapping, string
 
 _INJECTED = (
     *("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>"),
@@ -41,6 +42,13 @@ def is_injected(text: str) -> bool:
 def is_machine(text: str) -> bool:
     """Whether a prompt came from a timer, a hook or a button."""
     return text.startswith(_MACHINE)
+
+
+def refused_stop(item: Record) -> str:
+    """What a guard said, if this message in the user's role is its refusal of a stop."""
+    text = text_of(item.get("content"))
+    _, mark, said = text.partition(f">{GUARD_MARK}") if text.startswith("<hook_prompt") else ("", "", "")
+    return clip(GUARD_MARK + said.removesuffix("</hook_prompt>"), VALUE) if mark else ""
 
 
 def keyed(text: str) -> str:

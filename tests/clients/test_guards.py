@@ -93,9 +93,9 @@ def test_a_blocked_call_does_not_run_and_its_reason_reaches_the_model(kind, home
     assert [path.name for path in (client.project / ".git/refs/tags").iterdir()] == ["passing"]
     for said in (
         "No, don't use touch",
-        "Regenerate it.",
+        "Regenerate it",
         "Folders are frowned upon.",
-        "Check before you tag.",
+        "Check before you tag",
     ):
         assert said in seen
     refused = [("no-touch", True), ("generated", True), ("gently", False), *[("checked", True)] * 2]

@@ -1,6 +1,7 @@
 """One engine, over stored history and a growing transcript."""
 
 import json
+import os
 
 import pytest
 
@@ -141,3 +142,23 @@ def test_the_list_has_each_record_since_its_guard_was_added(home, guards):
     assert "Since 12 Jul 2026: 1 chance in 1 session, 1 break (1 refused)" in shown
     assert f"{SESSION[:13]}  turn 2  refused: pip install b" in shown
     assert tried("uv")[0] == 2
+
+
+def test_a_slow_expression_is_given_up_and_the_session_is_still_read(daemon, home, guards, monkeypatch):
+    monkeypatch.setattr("debriefd.daemon.sessions.guarding._CPU", 0.05)
+    guards(f"[[guard]]\nid = 'slow'\nforbid_text = '{'a*' * 12}b'")
+    daemon.session().user("Go").edit("a.py", new="a" * 200).write(home)
+    assert "Guards stopped on a pattern that is too slow." in daemon.idle().report()
+
+
+def test_the_resident_loop_does_not_look_at_the_projects_file(daemon, home, shop, monkeypatch):
+    (shop / ".debriefd/guards.toml").write_text(PIP)
+    session = daemon.session(cwd=str(shop)).user("Go").bash("ls")
+    session.write(home)
+    daemon.work()
+    looked, stat = [], os.stat
+    monkeypatch.setattr(os, "stat", lambda path, **more: looked.append(str(path)) or stat(path, **more))
+    session.bash("pip install a").write(home)
+    assert daemon.work().sql("SELECT name FROM findings WHERE kind = 'guard'") == [("uv",)]
+    assert any(path.endswith("guards.toml") for path in looked)
+    assert [path for path in looked if path.startswith(str(shop))] == []
