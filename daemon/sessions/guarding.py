@@ -41,7 +41,8 @@ class Guarding:
         cwd = next((event.cwd for event in events if type(event) is Context and event.cwd), "")
         if project is None or not cwd:
             return None
-        in_root = below(slashed(cwd), slashed(project.root)) is not None
+        rest = below(slashed(cwd), slashed(project.root))
+        in_root = rest is not None and "worktrees/" not in rest
         top = (worktree_of(cwd) if self.may_look else None) or (project.root if in_root else cwd)
         home = found[0] if (found := re.match(HOMES, slashed(cwd))) else os.path.expanduser("~")
         return Following(Place(cwd, top, "", project.name, project.root, home), is_main)
