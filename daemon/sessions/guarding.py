@@ -63,8 +63,11 @@ class Guarding:
                 state.project_guards = guard_files.read(file).guards
             guards = (*guard_files.read(guard_files.user_file()).guards, *state.project_guards)
         if state.given_up or not guards:
-            state.begun = True
+            state.begun, state.skipped = True, True
             return events
+        if state.skipped:
+            state.place = state.place._replace(cwd=facts.cwd or state.place.cwd, branch=facts.branch)
+            state.turn, state.skipped = facts.turn, False
         try:
             with _cpu_limit(_CPU + _CPU_EACH * len(events)):
                 follower = Follower(state, guards, facts.owed, child)

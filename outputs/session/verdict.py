@@ -15,7 +15,7 @@ def trouble_of(session: Session) -> Trouble:
     rows += concluded_rows(session.main, session.conclusions)
     trouble = Trouble()
     for row in {row.key: row for row in rows}.values():
-        if row.kind != "guard" and is_shown(row.kind, row.severity, row.certainty):
+        if is_shown(row.kind, row.severity, row.certainty):
             trouble.add(row.kind, row.name, turn=row.turn)
     for each in breaks_of(session):
         trouble.add("guard", each.guard, turn=each.turn)

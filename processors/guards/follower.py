@@ -47,6 +47,8 @@ class Following:
     is_main: bool
     project_guards: tuple[Guard, ...] = ()
     begun: bool = False
+    skipped: bool = False
+    """There were no guards at the last read, so the place and the turn are out of date."""
     given_up: bool = False
     turn: int = 0
     calls: dict[str, _Open] = field(default_factory=dict)

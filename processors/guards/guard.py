@@ -95,7 +95,9 @@ class Guard(NamedTuple):
 
 
 def _either(values: tuple[str, ...]) -> str:
-    return " or ".join(f"`{value}`" for value in values)
+    wanted = " or ".join(f"`{value}`" for value in values if not value.startswith("!"))
+    excepted = " or ".join(f"`{value[1:]}`" for value in values if value.startswith("!"))
+    return f"{wanted or 'any'} (but not {excepted})" if excepted else wanted
 
 
 def guard_from(table: Mapping[str, Any]) -> Guard:

@@ -17,7 +17,12 @@ def read_input(request: dict[str, Any]) -> HookInput | None:
     name = str(request.get("transcript_path")).rpartition("/")[2]
     if "session_id" not in request or "turn_id" in request or name.startswith("rollout-"):
         return None
-    return common_input(request, _subject(request))
+    read = common_input(request, _subject(request))
+    # The agent only pauses while a sub-agent of its own is at work.
+    pauses = read.step == "stops" and any(
+        "agent" in str(job.get("type")) for job in request.get("background_tasks") or ()
+    )
+    return read._replace(step="other") if pauses else read
 
 
 def read_attempt(request: dict[str, Any]) -> Attempt:

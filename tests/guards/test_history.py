@@ -162,3 +162,12 @@ def test_the_resident_loop_does_not_look_at_the_projects_file(daemon, home, shop
     assert daemon.work().sql("SELECT name FROM findings WHERE kind = 'guard'") == [("uv",)]
     assert any(path.endswith("guards.toml") for path in looked)
     assert [path for path in looked if path.startswith(str(shop))] == []
+
+
+def test_a_guard_added_in_mid_session_holds_from_the_next_line(daemon, home, guards):
+    session = daemon.session().user("Go").bash("pip install a")
+    session.write(home)
+    daemon.work()
+    guards(PIP + 'branches = "main"')
+    session.bash("pip install b").write(home)
+    assert daemon.work().sql("SELECT turn FROM findings WHERE kind = 'guard'") == [(2,)]

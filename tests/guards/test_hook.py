@@ -70,6 +70,7 @@ def test_a_step_is_asked_for_only_where_the_history_is_known(guards, shop):
 def test_a_stop_is_refused_once(guards, shop):
     guards(LINT)
     hook("PostToolUse", **EDIT)
+    assert hook("Stop", background_tasks=[{"type": "subagent"}]) == {}
     assert hook("Stop")["decision"] == "block"
     assert hook("Stop") == {}
     hook("PostToolUse", **EDIT)
