@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import takewhile
 
 from debriefd.processors.faults.signs import Sign, sign_in
@@ -94,7 +94,7 @@ def _as_run(command: str) -> list[Step]:
     flat = []
     for step in steps(command):
         runners = [word for each in step.wrappers if each[0] not in _NO_RUNNERS for word in each]
-        flat.append(replace(step, words=(*runners, *step.words), wrappers=()))
+        flat.append(step._replace(words=(*runners, *step.words), wrappers=()))
     return flat
 
 
