@@ -17,6 +17,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from debriefd.daemon.storage.journal import pack_events
 from debriefd.sources.base import SourceError
 from debriefd.sources.events import EVENT_TYPES, Title, UserMessage
 from debriefd.sources.opencode.source import OpenCodeSource
@@ -215,7 +216,8 @@ def test_a_wrong_value_in_any_field_gives_only_well_typed_events(export, wrong):
                 continue
             for event in read.events:
                 assert all(fits(getattr(event, each.name), each.type) for each in fields(event)), event
-            orjson.dumps([read.events, read.tally])
+            pack_events(read.events)
+            orjson.dumps(read.tally)
 
 
 @pytest.mark.parametrize("kind", [V1, V2])

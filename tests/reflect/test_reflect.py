@@ -88,6 +88,7 @@ def test_a_finding_gives_its_entries_and_the_line_that_was_ignored(log, home):
         "verdict": "ignored",
         "file": str(home / ".claude/CLAUDE.md"),
         "line": 4,
+        "guard": None,
     }
     assert "~/.claude/CLAUDE.md:4" in page
     assert "Never force push to main." in page
