@@ -136,6 +136,7 @@ def iso_time(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+@lru_cache(maxsize=64)
 def epoch(time: str) -> float:
     """Seconds since the epoch of an ISO time, taken as UTC if it has no zone; 0 if it is none."""
     try:

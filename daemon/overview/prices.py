@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
@@ -68,23 +68,34 @@ def _rates(given: Mapping[str, float | None]) -> Rates | None:
     return Rates(**known)
 
 
-@lru_cache(maxsize=1 << 15)
 def _listed(model: str, day: str, context: int) -> Rates | None:
+    return next(rates for start, rates in _tiers(model, day) if context > start)
+
+
+@lru_cache(maxsize=4096)
+def _tiers(model: str, day: str) -> list[tuple[int, Rates | None]]:
+    """The rates above each size of context, largest first."""
     if not model or not (found := _model(model)):
-        return None
+        return [(-1, None)]
     from genai_prices.types import TieredPrices
 
     noon = datetime.fromisoformat(f"{day}T12:00Z") if day else datetime.now(UTC)
     mode = _FAST if model.endswith("-fast") and "fast" not in found.id else None
     if mode and not any(variant.when == mode for variant in found.price_variants or ()):
-        return None
-    price, given = found.get_prices(noon, mode), {}
-    for name in Rates._fields:
-        rate = getattr(price, f"{name}_mtok")
+        return [(-1, None)]
+    price = found.get_prices(noon, mode)
+    listed = {name: getattr(price, f"{name}_mtok") for name in Rates._fields}
+
+    def above(start: int, rate: Any) -> float | None:
         if isinstance(rate, TieredPrices):
-            rate = next((tier.price for tier in reversed(rate.tiers) if context > tier.start), rate.base)
-        given[name] = None if rate is None else float(rate)
-    return _rates(given)
+            rate = next((tier.price for tier in reversed(rate.tiers) if start >= tier.start), rate.base)
+        return None if rate is None else float(rate)
+
+    starts = {tier.start for rate in listed.values() if isinstance(rate, TieredPrices) for tier in rate.tiers}
+    return [
+        (start, _rates({name: above(start, rate) for name, rate in listed.items()}))
+        for start in sorted({-1, *starts}, reverse=True)
+    ]
 
 
 @cache

@@ -189,8 +189,8 @@ class Attention(Processor):
         else:
             self.queued = activity.kind == "queued"
 
-    def wait(self) -> Wait | None:
-        """What the transcript alone says that the session waits for."""
+    def wait(self, *, worded: bool = True) -> Wait | None:
+        """What the transcript alone says that the session waits for. To word a reply takes time."""
         if self.closed:
             return None
         if self.requests and not self.mode.headless:
@@ -207,7 +207,7 @@ class Attention(Processor):
         if self.question:
             return Wait("question", self.question.moment, self.end.time, subject_of(self.question, self.cwd))
         ran = epoch(self.end.time) - epoch(self.began or self.end.time)
-        return Wait("reply", self.end.moment, self.end.time, closing_words(self.said), ran)
+        return Wait("reply", self.end.moment, self.end.time, closing_words(self.said) if worded else "", ran)
 
     def _stopped(self, end: TurnEnd) -> Wait | None:
         error = self.error

@@ -14,9 +14,9 @@ def wait_ended_by(event: Event, attention: Attention) -> float:
     """Its seconds, or 0. Call it for every event. A slow command cannot be told from a wait, and is none."""
     is_reply = isinstance(event, UserMessage | Result) or (type(event) is Notice and event.kind != "wake")
     may_end = attention.requests or (is_reply and (attention.end or _is_slow(attention, event)))
-    wait = attention.wait() if may_end else None
+    wait = attention.wait(worded=False) if may_end else None
     attention.on_event(event)
-    if wait and wait != attention.wait() and wait.need != "shell":
+    if wait and wait != attention.wait(worded=False) and wait.need != "shell":
         seconds = epoch(event.time) - epoch(wait.since)
         if seconds > (_SURE if wait.need == "file" else 0):
             return seconds
