@@ -7,12 +7,13 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from support import opencode
 from support.claude import Transcript
 from support.daemon import Stepped
 from support.stories import act, story
 from support.waits import ask
 
-__all__ = ["Stepped", "Transcript", "ask", "environment", "sized_session", "story"]
+__all__ = ["Stepped", "Transcript", "ask", "environment", "opencode", "sized_session", "story"]
 
 _CODE = Path(os.__file__).read_text(encoding="utf-8")
 

@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
+from benchmarks import opencode as large_database
 from benchmarks.guard_hook import guard_times
 from benchmarks.homes import Transcript, sized_session
 from benchmarks.pages import fill, page_times
@@ -208,6 +209,18 @@ def long(work: Path, source: Path) -> Iterator[Row]:
     yield "Writing it up", show(write_up), "150 MB", write_up.megabytes < 150
 
 
+def opencode(work: Path, source: Path) -> Iterator[Row]:
+    size = large_database.fill(home := fresh(work), 2000, 1000 * MB).stat().st_size
+    turns = large_database.turns(home)
+    figure = f"{max(turns) * 1000:.0f} ms; {sum(turns):.1f} s in all"
+    yield (
+        f"Longest turn in the first scan of {size / MB:,.0f} MB of OpenCode",
+        figure,
+        "100 ms",
+        max(turns) < 0.1,
+    )
+
+
 def report(work: Path, source: Path) -> Iterator[Row]:
     path = min(transcripts(source), key=lambda path: abs(path.stat().st_size - 5 * MB))
     home = fresh(work)
@@ -222,7 +235,7 @@ def ui(work: Path, source: Path) -> Iterator[Row]:
         yield f"`ui`, 5,000 sessions: {name}", figure, "300 ms", first < 0.3
 
 
-SUITES = {each.__name__: each for each in (cold, report, live, guards, many, long, ui)}
+SUITES = {each.__name__: each for each in (cold, report, live, guards, many, long, opencode, ui)}
 
 
 def prepare(given: Path | None, home: Path) -> Path:

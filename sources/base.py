@@ -110,6 +110,10 @@ class Source(ABC):
     def scan(self, root: Path, warn: Warn) -> Iterable[Entry]:
         """Every transcript under `root`, sub-agents' too. Runs twice a minute, so it must be cheap."""
 
+    def prepare(self, root: Path) -> bool:
+        """Do a moment's worth of what would make the next scan slow, and say whether none is left."""
+        return True
+
     @abstractmethod
     def stat(self, path: str) -> Entry | None:
         """The transcript's entry as of now, or None if it is gone. Runs each second on active ones."""

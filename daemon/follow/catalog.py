@@ -36,6 +36,13 @@ def roots_of(config: Config) -> list[Root]:
     return [Root(agent, folder) for agent in AGENTS for folder in config.roots_of(agent)]
 
 
+def _is_prepared(root: Root) -> bool:
+    try:
+        return source_for(root.agent).prepare(root.folder)
+    except Exception:  # The scan will meet it too, and warn.
+        return True
+
+
 class Catalog:
     def __init__(
         self,
@@ -53,6 +60,8 @@ class Catalog:
         """The streams to read, for the scheduler to take."""
         self.gone: set[int] = set()
         """Those whose transcripts a sweep no longer found."""
+        self.preparing: list[Root] = []
+        """Roots too large to scan at one go. They are left alone until `prepare` has got through them."""
         self._cutoff = clock() - config.daemon.since.total_seconds()
         self._streams: dict[str, int] = {}
         self._stamps: dict[str, str] = {}
@@ -82,16 +91,17 @@ class Catalog:
         """Look at everything. File events are only hints, so this is what nothing escapes."""
         faulty, self._faulty = self._faulty, set()
         seen: set[str] = set()
+        self.preparing = [root for root in self.roots if not _is_prepared(root)]
 
         def scan() -> Iterable[Sighting]:
-            for root in self.roots:
+            for root in (root for root in self.roots if root not in self.preparing):
                 for entry in self._guarded(root, source_for(root.agent).scan):
                     seen.add(entry.path)
                     if self._stamps.get(entry.path) != entry.stamp:
                         yield Sighting(root, entry)
 
         self._take(list(scan()))
-        for path in self._stamps.keys() - seen:
+        for path in () if self.preparing else self._stamps.keys() - seen:
             del self._stamps[path]
             if path in self._streams:
                 self.gone.add(self._streams[path])
@@ -99,7 +109,13 @@ class Catalog:
         for path in faulty - self._faulty:
             self.health.clear(path)
 
+    def prepare(self) -> None:
+        if self.preparing and all(map(_is_prepared, self.preparing)):
+            self.sweep()
+
     def touched(self, root: Root, files: Iterable[str]) -> None:
+        if root in self.preparing:
+            return
         source = source_for(root.agent)
         entries = {
             entry.path: entry

@@ -74,12 +74,12 @@ class Scheduler:
 
     @property
     def backlog(self) -> int:
-        return len(self._streams) + len(self.catalog.changed)
+        return len(self._streams) + len(self.catalog.changed) + len(self.catalog.preparing)
 
     @property
     def history(self) -> int:
         """The transcripts that are left to the workers, as against a live session's last lines."""
-        return len(self._streams) - self._streams.count(Stage.INLINE)
+        return len(self._streams) - self._streams.count(Stage.INLINE) + len(self.catalog.preparing)
 
     @property
     def busy(self) -> bool:
@@ -88,7 +88,8 @@ class Scheduler:
 
     def wait(self) -> float:
         """Seconds until `step` next has something to do, unless a file changes or a worker answers."""
-        if self.outbox.more or any(map(self._streams.can_change, self.catalog.changed)):
+        catalog = self.catalog
+        if self.outbox.more or catalog.preparing or any(map(self._streams.can_change, catalog.changed)):
             return 0
         now, write_up = self.clock(), self._write_ups.next
         due = write_up if write_up > now or self.pool.has_room() else NEVER
@@ -110,6 +111,7 @@ class Scheduler:
         self._start_reads(Stage.BACKLOG)
         self.outbox.deliver(settled=not self.history, idle=not self.busy)
         self.notifier.step()
+        self.catalog.prepare()
         if not self.busy:
             self.wary = False
             self._batch += 1

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from heapq import nlargest
+from itertools import chain
 
 from debriefd.sources.base import Entry, SourceError, Warn
 from debriefd.sources.opencode.database import (
@@ -31,6 +32,8 @@ _LIVE = 8
 """How many of the sessions last active are looked at on each commit."""
 _RECENT = 64
 """And how many on each scan of a database that has changed."""
+_SLICE, _LOOK = 16 << 20, 200_000
+"""The bytes that one `prepare` goes through, and those that a look at a session costs besides its own."""
 _START = -(1 << 63)
 SETTLING = 2.0
 """Seconds for which a file's time proves nothing: its clock is coarse, and a commit shows after its write."""
@@ -57,10 +60,28 @@ class SessionList:
         self._marks: dict[str, tuple[int, object]] = {}
         """The rowid and id of each table's newest row."""
         self._live: dict[str, None] = {}
+        self._unseen: set[str] = set()
+        """Sessions that were there when the marks were set, and have not been looked at."""
         self._untold: set[str] = set()
         self._damaged: dict[str, str] = {}
         self._polled: Signature | None = None
         self._scanned: Signature | None = None
+
+    def prepare(self) -> bool:
+        """Size a few more sessions, which takes a read of all their rows. True once none is left."""
+        if self._marks and not self._unseen:
+            return True
+        now, spent = self._signature(), 0
+        with suppress(OSError, SourceError), snapshot(self._path) as database:
+            if not self._marks:
+                self._marks, self._rows = self._new_rows(database)[0], self._session_rows(database)
+                self._unseen = set(self._rows)
+            while self._unseen and spent < _SLICE:
+                self._look(database, id := next(iter(self._unseen)), now)
+                self._unseen.remove(id)
+                spent += _LOOK + (self._sessions[id].entry.size if id in self._sessions else 0)
+            return not self._unseen
+        return True  # The scan will say what is wrong.
 
     def scan(self, warn: Warn) -> list[Entry]:
         """Every session that has a message. While the database cannot be read, those last seen."""
@@ -101,12 +122,12 @@ class SessionList:
             with snapshot(self._path) as database:
                 marks, grown = self._new_rows(database)
                 rows = self._session_rows(database) if whole or grown is None else None
-                for id in self._suspects(grown, rows):
+                for id in chain(self._unseen, self._suspects(grown, rows)):
                     self._look(database, id, now)
         except (OSError, SourceError) as error:
             warn(self._path, getattr(error, "strerror", None) or str(error))
             return
-        self._marks, self._polled = marks, now
+        self._marks, self._polled, self._unseen = marks, now, set()
         if rows is not None:
             self._rows, self._scanned = rows, now
             self._live = dict.fromkeys(reversed(self._latest(_LIVE)))

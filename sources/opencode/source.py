@@ -37,6 +37,10 @@ def _may_be_export(name: str) -> bool:
     return name.endswith(".json") and not name.endswith(_LOGINS) and not name.startswith(".")
 
 
+def _files(root: Path) -> list[str]:
+    return [str(root)] if root.is_file() else [f"{root}/{name}" for name in shards.names(str(root))]
+
+
 def _problem(error: OSError | SourceError) -> str:
     return getattr(error, "strerror", None) or str(error)
 
@@ -70,12 +74,17 @@ class OpenCodeSource(Source):
         # A session's own shard is rewritten at each prompt. From then on the session is active, and polled.
         return [(root, False), (root / "storage/session", True)]
 
+    def prepare(self, root: Path) -> bool:
+        with self._lock, suppress(OSError):  # The scan will say what is wrong.
+            databases = (file for file in _files(root) if self._is_database(str(root), file))
+            return all(self._catalog(file).prepare() for file in databases)
+        return True
+
     def scan(self, root: Path, warn: Warn) -> Iterable[Entry]:
         top, entries = str(root), list[Entry]()
         with self._lock:
             try:
-                files = [top] if root.is_file() else [f"{top}/{name}" for name in shards.names(top)]
-                for file in files:
+                for file in _files(root):
                     if self._is_database(top, file):
                         entries += self._catalog(file).scan(warn)
                     elif _may_be_export(os.path.basename(file)):

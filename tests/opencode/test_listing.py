@@ -12,7 +12,7 @@ from debriefd.daemon.errors import Problem
 from debriefd.daemon.sessions.lookup import load_session
 from debriefd.sources.base import SourceError
 from debriefd.sources.events import Reply
-from debriefd.sources.opencode import shards
+from debriefd.sources.opencode import session_list, shards
 from debriefd.sources.opencode.database import snapshot
 from debriefd.sources.opencode.source import OpenCodeSource
 from support.opencode import V1, V2, Shards, bash, tool
@@ -331,3 +331,39 @@ def test_a_root_lists_its_exports_and_nothing_else(source, make, tmp_path):
     assert warnings == [("cut.json", "the export is cut short")]
     assert source.stat(str(root / "cut.json")) is None
     assert [child.identity.id for child in load_session(root / "a.json", Config()).children] == ["ses_kid"]
+
+
+@pytest.fixture
+def small_slices(monkeypatch):
+    """One session at a time."""
+    monkeypatch.setattr(session_list, "_SLICE", 1)
+
+
+def test_a_first_scan_is_prepared_in_slices_and_then_sizes_nothing_again(later, database, small_slices, work):
+    sessions = [talk(database, f"ses_{number}", rounds=9) for number in range(200)]
+    whole = scan(OpenCodeSource(), database.root)
+    at_one_go = len(work)
+    assert [later.prepare(database.root) for _ in sessions] == [False] * 199 + [True]
+    work.clear()
+    assert scan(later, database.root) == whole
+    assert len(work) < at_one_go / 4
+
+
+@pytest.mark.parametrize("slices", [1, 50, 100])
+def test_what_changes_between_the_slices_is_in_the_scan(source, database, small_slices, slices):
+    sessions = [talk(database, f"ses_{number}", rounds=2) for number in range(100)]
+    for _ in range(slices):
+        source.prepare(database.root)
+    sessions[0].respond("More")
+    sessions[1].rename("Renamed")
+    talk(database, "ses_new")
+    assert scan(source, database.root) == scan(OpenCodeSource(), database.root)
+    assert source.prepare(database.root)
+
+
+def test_a_database_that_cannot_be_read_is_left_to_the_scan_to_name(source, tmp_path):
+    (tmp_path / "opencode.db").write_text("This is no database." * 99)
+    assert source.prepare(tmp_path)
+    warned = []
+    assert list(source.scan(tmp_path, lambda path, _: warned.append(path))) == []
+    assert warned == [str(tmp_path / "opencode.db")]
