@@ -1,8 +1,10 @@
 """Turns a session into the plain rows from which questions across sessions are answered."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from hashlib import blake2b
+from itertools import accumulate
 from typing import NamedTuple
 
 from debriefd.processors.outcomes import Conclusions, Correction, SessionError
@@ -163,8 +165,7 @@ def concluded_rows(main: Stream, conclusions: Conclusions) -> Iterator[FindingRo
         key = _key(found.id, last.moment if last else main.identity.id)
         time, turn = (last.time, last.turn) if last else (main.tally.last, None)
         yield FindingRow(key, "rule", _seconds(time), turn, found.id, found.severity, found.certainty)
-    for error in conclusions.errors:
-        turn = turn_at(main, error.line)
+    for error, turn in with_turns(main, conclusions.errors):
         seconds = _seconds(error.moment.rpartition("@")[2])
         severity = "INFO" if restates_finding(error, conclusions) else None
         yield FindingRow(_key(error.key), "error", seconds, turn, error.type, severity, error.certainty)
@@ -178,10 +179,11 @@ def restates_finding(error: SessionError, conclusions: Conclusions) -> bool:
     )
 
 
-def turn_at(stream: Stream, line: int) -> int | None:
-    return max(
-        (each.turn for each in stream.events if type(each) is Turn and each.line <= line), default=None
-    )
+def with_turns(stream: Stream, errors: list[SessionError]) -> list[tuple[SessionError, int | None]]:
+    """Each with the last turn that had begun by its line."""
+    begun = sorted((each.line, each.turn) for each in (stream.events if errors else ()) if type(each) is Turn)
+    lines, turns = [line for line, _ in begun], [None, *accumulate((turn for _, turn in begun), max)]
+    return [(error, turns[bisect_right(lines, error.line)]) for error in errors]
 
 
 def usage_key(response: str) -> int:

@@ -5,7 +5,7 @@ from debriefd.processors.guards.record import breaks_of
 from debriefd.processors.outcomes import SessionError
 from debriefd.processors.overview import Figures
 from debriefd.processors.session import Session
-from debriefd.processors.tables import concluded_rows, plain_findings, restates_finding, turn_at
+from debriefd.processors.tables import concluded_rows, plain_findings, restates_finding, with_turns
 from debriefd.processors.trouble import Trouble, is_shown
 
 
@@ -26,7 +26,7 @@ def proven_errors(session: Session) -> list[tuple[SessionError, int | None]]:
     """Each with its turn."""
     errors = [error for error in session.conclusions.errors if error.certainty == "proven"]
     own = [error for error in errors if not restates_finding(error, session.conclusions)]
-    return [(error, turn_at(session.main, error.line)) for error in own]
+    return with_turns(session.main, own)
 
 
 def interrupted_after(session: Session) -> list[int]:
