@@ -1,7 +1,9 @@
 """The timeline as a JSON document, with a line for each event so that grep and diff work on it too."""
 
 from collections import Counter
+from collections.abc import Iterator
 from importlib.resources import files
+from io import BytesIO
 from typing import Any
 
 import orjson
@@ -32,25 +34,28 @@ def render(
     full: bool,
 ) -> bytes:
     sections = {
-        "schema_version": orjson.dumps(VERSION),
-        "session_metadata": orjson.dumps(_metadata(session, timeline, full)),
-        "timeline": _lines(timeline.entries.timeline),
-        "notices": _lines(timeline.entries.notices),
-        "git_status": orjson.dumps(git_status),
-        "task_state": orjson.dumps(task_state),
-        "statistics": orjson.dumps(_statistics(timeline)),
+        "schema_version": VERSION,
+        "session_metadata": _metadata(session, timeline, full),
+        "timeline": timeline.entries.timeline,
+        "notices": timeline.entries.notices,
+        "git_status": git_status,
+        "task_state": task_state,
+        "statistics": _statistics(timeline),
     }
-    data = b"{\n%b\n}\n" % b",\n".join(b'"%b":%b' % (key.encode(), text) for key, text in sections.items())
-    return escape_controls(data)
-
-
-def _lines(entries: list[dict[str, Any]]) -> bytes:
     # Each of orjson's results holds a page of memory, so they are not kept until the end.
-    data = bytearray(b"[\n")
-    for entry in entries:
-        data += orjson.dumps(entry)
-        data += b",\n"
-    return bytes(data[:-2] + b"\n]") if entries else b"[]"
+    data = BytesIO()
+    for number, (key, value) in enumerate(sections.items()):
+        data.write(b'%b\n"%b":' % (b"," if number else b"{", key.encode()))
+        data.writelines(_lines(value) if isinstance(value, list) and value else [orjson.dumps(value)])
+    data.write(b"\n}\n")
+    return escape_controls(data.getvalue())
+
+
+def _lines(entries: list[dict[str, Any]]) -> Iterator[bytes]:
+    for number, entry in enumerate(entries):
+        yield b",\n" if number else b"[\n"
+        yield orjson.dumps(entry)
+    yield b"\n]"
 
 
 def _file(path: str) -> str:
