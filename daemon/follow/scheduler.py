@@ -14,6 +14,8 @@ from debriefd.daemon.follow.agenda import Agenda
 from debriefd.daemon.follow.catalog import Catalog
 from debriefd.daemon.follow.committer import DEATHS, Committer
 from debriefd.daemon.follow.jobs import (
+    Done,
+    Job,
     JobRunner,
     Read,
     ReadAndWriteUp,
@@ -100,10 +102,7 @@ class Scheduler:
         self._take_changes()
         for stream, entry in self._waits.due(self._streams.can_change):
             self._streams.move(stream, self._growth(stream, entry), entry)
-        for stream in sorted(self._streams.at(Stage.INLINE)):
-            self._streams.move(stream, Signal.STARTED)
-            job = Read(stream, _INLINE, self._tick())
-            self._committer.commit([(job, self._runner.run(job))])
+        self._committer.commit([self._read_here(each) for each in sorted(self._streams.at(Stage.INLINE))])
         self._committer.commit(self.pool.collect())
         self._start_reads(Stage.LIVE)
         self._start_write_ups()
@@ -115,6 +114,11 @@ class Scheduler:
         if not self.busy:
             self.wary = False
             self._batch += 1
+
+    def _read_here(self, stream: int) -> tuple[Job, Done | None]:
+        self._streams.move(stream, Signal.STARTED)
+        job = Read(stream, _INLINE, self._tick())
+        return job, self._runner.run(job)
 
     def _take_changes(self) -> None:
         changed = self.catalog.changed
