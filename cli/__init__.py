@@ -13,6 +13,7 @@ def main() -> None:
         from debriefd.daemon.delivery.hook import answer
 
         answer(sys.argv[1])
+        gc.freeze()  # Or Python would go through every module's objects as it exits.
     elif sys.getfilesystemencoding() != "utf-8":
         from debriefd.daemon.installation import command
 

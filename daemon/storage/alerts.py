@@ -1,7 +1,6 @@
 """A live session's alerts, for the hook. The agent waits for it, so this imports little."""
 
 import json
-import sqlite3
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,8 @@ _ALERTS = """
 
 def session_alerts(data_dir: Path, agent: str, session: str) -> list[tuple[str, float, dict[str, Any]]]:
     """Each alert's key, time and fields, oldest first. It does not wait for a lock."""
+    import sqlite3
+
     with closing(sqlite3.connect(f"{store_path(data_dir).as_uri()}?mode=ro", uri=True, timeout=0.02)) as db:
         rows = db.execute(_ALERTS, (agent, session))
         return [(key, when or 0, json.loads(alert)) for key, when, alert in rows]
