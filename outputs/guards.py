@@ -8,7 +8,7 @@ import tomlkit
 from debriefd.outputs.phrasing import day, plural
 from debriefd.outputs.reflection.text import from_home
 from debriefd.processors.guards.guard import LISTS, Guard
-from debriefd.processors.guards.record import Broken, Record
+from debriefd.processors.guards.record import Record
 from debriefd.sources.text import one_line
 
 
@@ -62,10 +62,6 @@ def break_lines(record: Record, most: int | None) -> list[str]:
     return [f"({plural(hidden, 'earlier break')} not shown)"] * bool(hidden) + lines
 
 
-def break_json(each: Broken) -> dict[str, Any]:
-    return {name: value for name, value in each._asdict().items() if name != "moment"}
-
-
 def guard_json(guard: Guard, file: str, record: Record) -> dict[str, Any]:
     return {
         "guard": {
@@ -74,5 +70,5 @@ def guard_json(guard: Guard, file: str, record: Record) -> dict[str, Any]:
         "file": file or None,
         "chances": record.chances,
         "sessions": record.sessions,
-        "breaks": [break_json(each) for each in record.breaks],
+        "breaks": [each.as_json() for each in record.breaks],
     }

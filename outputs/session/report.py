@@ -7,7 +7,6 @@ from typing import Any
 import orjson
 
 from debriefd.outputs.controls import escape_controls
-from debriefd.outputs.guards import break_json
 from debriefd.outputs.markdown import code, plain, table, with_code
 from debriefd.outputs.overview.wording import name_of, verdict
 from debriefd.outputs.phrasing import plural, times
@@ -38,7 +37,7 @@ def report_json(session: Session, figures: Figures) -> dict[str, Any]:
         "workingSeconds": spend.worked,
         "counts": counts_of(session),
         "findings": [asdict(finding) for finding in session.conclusions.findings],
-        "guardBreaks": [break_json(each) for each in breaks_of(session)],
+        "guardBreaks": [each.as_json() for each in breaks_of(session)],
         "skipped": skipped(session),
         "unjudged": session.conclusions.unjudged,
         "waitingSeconds": _waiting_seconds(session, figures.waits),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from debriefd.processors.session import Session
 from debriefd.sources.acts import guards_named
@@ -21,6 +21,9 @@ class Broken(NamedTuple):
     what: str
     refused: bool
     moment: str
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if name != "moment"}
 
 
 @dataclass(slots=True)
