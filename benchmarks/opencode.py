@@ -1,5 +1,6 @@
 """How long the daemon's loop is held by its first look at a large OpenCode database."""
 
+import gc
 import os
 import time
 from collections.abc import Callable
@@ -41,5 +42,7 @@ def turns(home: Path) -> list[float]:
             while scheduler.catalog.preparing or scheduler.catalog.changed:
                 took.append(_timed(scheduler.step))
 
-        daemon.restart(since=FOREVER).parts.attempt(scan)
+        daemon.restart(since=FOREVER)
+        gc.freeze()  # As `run` does.
+        daemon.parts.attempt(scan)
     return took

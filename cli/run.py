@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sys
@@ -82,6 +83,7 @@ def command(
         from debriefd.daemon.follow.loop import ResidentLoop
 
         resident = ResidentLoop(daemon, log)
+        gc.freeze()  # Or each full collection would hold the loop while it walks every module.
         asyncio.run(resident.serve())
     if resident.restarts:
         os.execv(sys.executable, [*own_command(), *sys.argv[1:]])
