@@ -223,7 +223,7 @@ def opencode(work: Path, source: Path) -> Iterator[Row]:
 
 def report(work: Path, source: Path) -> Iterator[Row]:
     path = min(transcripts(source), key=lambda path: abs(path.stat().st_size - 5 * MB))
-    home = fresh(work)
+    measure(CATCH_UP, home := fresh(work))  # Prices are remembered in the data folder.
     seconds = median(measure(debriefd("report", "--session", path), home) for _ in range(9)).seconds
     yield f"`report` on {path.stat().st_size / MB:.1f} MB", f"{seconds:.2f} s", "0.4 s", seconds < 0.4
 

@@ -4,7 +4,7 @@ Importing that library takes 0.3 s and 30 MB, so the resident process must never
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache, lru_cache
@@ -24,35 +24,47 @@ if TYPE_CHECKING:
 _FAST = {"speed": "fast"}
 """A source adds `-fast` to the name of a model that ran so, at several times its price."""
 
+Tiers = list[tuple[int, Rates | None]]
+"""The rates above each size of context, largest first."""
 
-def prices(config: Config, listed: RatesOf | None = None) -> RatesOf:
+
+def prices(config: Config, listed: Callable[[str, str], Tiers] | None = None) -> RatesOf:
     own = {model: _rates(vars(price)) for model, price in config.prices.items()}
-    look_up = listed or _listed
-    return cache(lambda model, day, context: own.get(model or "unknown") or look_up(model, day, context))
+    tiers = cache(listed or _tiers)
+
+    def rates(model: str, day: str, context: int) -> Rates | None:
+        return own.get(model or "unknown") or next(
+            each for start, each in tiers(model, day) if context > start
+        )
+
+    return cache(rates)
 
 
 class RememberedList:
-    """The library's answers, kept in a file so that most summaries need not import it."""
+    """The library's answers, kept in a file so that most summaries and reports need not import it."""
 
     def __init__(self, data_dir: Path) -> None:
         self._file, self._is_saved = data_dir / "prices.json", True
         spec = find_spec("genai_prices")
         sources = (__file__, spec and spec.origin)
         self._stamp = [os.stat(each).st_ctime_ns for each in sources if each]
-        self._known: dict[str, list[float] | None] = {}
+        self._known: dict[str, list[tuple[int, list[float] | None]]] = {}
         with suppress(OSError, ValueError, TypeError):
             stamp, known = orjson.loads(self._file.read_bytes())
             self._known = known if stamp == self._stamp else {}
 
-    def __call__(self, model: str, day: str, context: int) -> Rates | None:
-        key = f"{model} {day} {context}"
+    def __call__(self, model: str, day: str) -> Tiers:
+        key = f"{model} {day}"
         if key not in self._known:
-            rates = _listed(model, day, context)
-            self._known[key], self._is_saved = list(rates) if rates else None, False
-        return Rates(*known) if (known := self._known[key]) else None
+            self._known[key] = [
+                (start, list(rates) if rates else None) for start, rates in _tiers(model, day)
+            ]
+            self._is_saved = False
+        return [(start, Rates(*rates) if rates else None) for start, rates in self._known[key]]
 
     def save(self) -> None:
-        if not self._is_saved:
+        """It makes no data folder: `report` needs none."""
+        if not self._is_saved and self._file.parent.is_dir():
             self._is_saved = True
             with suppress(OSError):
                 write_whole(self._file, orjson.dumps([self._stamp, self._known]), sync=False)
@@ -68,13 +80,8 @@ def _rates(given: Mapping[str, float | None]) -> Rates | None:
     return Rates(**known)
 
 
-def _listed(model: str, day: str, context: int) -> Rates | None:
-    return next(rates for start, rates in _tiers(model, day) if context > start)
-
-
 @lru_cache(maxsize=4096)
-def _tiers(model: str, day: str) -> list[tuple[int, Rates | None]]:
-    """The rates above each size of context, largest first."""
+def _tiers(model: str, day: str) -> Tiers:
     if not model or not (found := _model(model)):
         return [(-1, None)]
     from genai_prices.types import TieredPrices

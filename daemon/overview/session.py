@@ -4,7 +4,7 @@ from collections import defaultdict
 from time import localtime, strftime
 
 from debriefd.daemon.config import Config
-from debriefd.daemon.overview.prices import prices
+from debriefd.daemon.overview.prices import RememberedList, prices
 from debriefd.daemon.overview.projects import project_names
 from debriefd.processors.bill import marks_of
 from debriefd.processors.overview import Figures
@@ -16,7 +16,8 @@ from debriefd.sources.events import Call
 
 def figures_of(config: Config, session: Session) -> Figures:
     """Never call it in the resident process. A fork's figures include what it copied, as its report does."""
-    rates, marks = prices(config), marks_of(session)
+    listed = RememberedList(config.data_dir)
+    rates, marks = prices(config, listed), marks_of(session)
     launched = {event.key: event.turn for event in session.main.events if type(event) is Call}
     rows: dict[int, tuple[int, UsageRow]] = {}
     main = tabulate(session.main)
@@ -28,10 +29,11 @@ def figures_of(config: Config, session: Session) -> Figures:
     turns: dict[int, list[Spend]] = defaultdict(list)
     unpriced = set()
     for key, (turn, row) in rows.items():
-        cost = marks[key].cost if row.cost is None and key in marks else row.cost
-        turns[turn].append(spend := spend_of(row._replace(cost=cost), rates))
+        shared = row._replace(cost=marks[key].cost) if row.cost is None and key in marks else row
+        turns[turn].append(spend := spend_of(shared, rates))
         if spend.unpriced:
             unpriced.add(row.model or "")
+    listed.save()
     by_turn = {turn: total(turns[turn]) for turn in sorted(turns)}
     place = session.main.facts.project, session.main.facts.root
     project = project_names(config, [place])[place]

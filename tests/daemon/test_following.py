@@ -46,7 +46,7 @@ def test_a_second_run_changes_nothing(home):
 
     def written():
         files = [file for file in home.rglob("*") if file.suffix in (".md", ".json", ".yaml")]
-        files = [file for file in files if file.name != "status.json"]
+        files = [file for file in files if file.name not in ("status.json", "prices.json")]
         return {file: (file.read_bytes(), file.stat().st_mtime_ns) for file in files}
 
     assert "1 session written up" in run("run", "--once", "--idle-after", "0s").stderr

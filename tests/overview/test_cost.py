@@ -157,10 +157,11 @@ def test_time_is_counted_by_turn_and_the_report_agrees(home):
     assert (report("a")["workingSeconds"], report("a")["waitingSeconds"]) == expected
 
 
-def test_the_price_list_is_loaded_once_and_a_damaged_note_of_it_is_replaced(home):
+@pytest.mark.parametrize("words", [["list"], ["report", "--session", "a"]])
+def test_the_price_list_is_loaded_once_and_a_damaged_note_of_it_is_replaced(home, words):
     spend(recent("a")).write(home)
     write_up()
-    script = "import sys; from debriefd.cli.group import debriefd; debriefd(['list'], standalone_mode=False)"
+    script = f"import sys; from debriefd.cli.group import debriefd; debriefd({words}, standalone_mode=False)"
     command = [sys.executable, "-c", f"{script}; print('genai_prices' in sys.modules)"]
     (home / ".local/share/debriefd/prices.json").write_text("[1")
     first, second = (subprocess.check_output(command, text=True).splitlines() for _ in range(2))
