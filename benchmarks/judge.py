@@ -38,12 +38,13 @@ _START = 1.78e9
 
 
 def sample(corpus: Path, project: str, share: float) -> list[list[Message]]:
-    """Whole sessions, drawn by their ids alone."""
+    """Whole sessions, drawn by their ids alone. A negative share is drawn from the other end."""
     sessions: dict[str, list[Message]] = {}
     for line in filter(bytes.strip, (corpus / "messages.jsonl").read_bytes().splitlines()):
         if (message := json.loads(line))["project"] == project:
             sessions.setdefault(message["session"], []).append(message)
-    return [messages for id, messages in sessions.items() if int(digest(id), 16) % 100 < share * 100]
+    drawn = range(100)[: round(share * 100)] if share > 0 else range(100)[round(share * 100) :]
+    return [messages for id, messages in sessions.items() if int(digest(id), 16) % 100 in drawn]
 
 
 def write_session(home: Path, root: Path, messages: list[Message], start: float) -> dict[str, Message]:

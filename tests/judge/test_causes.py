@@ -65,6 +65,25 @@ def test_a_verdict_that_does_not_hold_up_is_not_used_and_is_asked_again(
     assert (finding["verdict"], warnings) == ("absent", "")
 
 
+@pytest.mark.parametrize(
+    "doubt",
+    [
+        {"rule": RULE, "sure": 40},
+        {"stated": "Be kind", "sure": 40},
+        {"rule": RULE, "verdict": "no-correction"},
+        {"stated": "Be kind", "verdict": "no-correction"},
+    ],
+)
+def test_a_doubtful_cause_is_not_named_nor_asked_about_again(server, judge, talk, instructions, doubt):
+    judge.corrections = {FLOATS: doubt}
+    talk(FLOATS)
+    (finding,), warnings = reflected()
+    assert (finding["verdict"], warnings) == ("none", "")
+    server.requests.clear()
+    reflected()
+    assert server.requests == []
+
+
 def test_a_finding_keeps_its_id_and_wording_as_it_grows(server, judge, talk, instructions):
     judge.corrections = {FLOATS: MISSING, ROUNDING: {"rule": "Money is never rounded."}}
     talk(FLOATS)

@@ -51,7 +51,7 @@ class Judge:
             for text, id in passages_in(request).items():
                 if words and words in text:
                     row |= {"verdict": "stated", "passage": id, "quote": words}
-            yield row | {"kind": "other", "in_skill": False, "error": "none"} | said
+            yield row | {"sure": 90, "kind": "other", "in_skill": False, "error": "none"} | said
 
     def groups(self, request):
         known = {each["rule"].split()[0]: each["id"] for each in request.data["known"]}

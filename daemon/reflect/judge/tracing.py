@@ -17,60 +17,77 @@ from debriefd.sources.secrets import mask
 from debriefd.sources.text import iso_time, one_line
 
 _LONGEST_RULE = 400
+_SURE = 50
+"""Percent. A cause of which the model is less sure is not named."""
 _FRAME = 80
 _RECALLED = 1000
 """Of a project's earlier corrections, the most that are searched for ones like a new one."""
 
 _ERRORS = "\n".join(f"  {kind.id}: {kind.why}" for kind in ERROR_TYPES.values())
 _INSTRUCTIONS = f"""\
-In each episode a person corrects a coding agent with a `message`, in any language. Around it is what the \
-agent had just done and said, and the start of its reply. `instructions` holds the numbered passages of the \
-files that tell the agent how to work in this project. The person wants to know which corrections a line in \
-those files would spare them in future. For every id, give:
+In each episode a person sends a coding agent a `message`, in any language. A quick first reading took it \
+for a correction, and is wrong about one time in five. Around it is what the agent had just done and said, \
+and the start of its reply. `instructions` holds the numbered passages of the files that tell the agent how \
+to work in this project. The person wants to know which corrections a line in those files would spare them \
+in future. A wrong cause costs more than a missed one. For every id, give in this order:
 
-`mistake`: what the agent did that was unwanted, in one short sentence.
+`mistake`: what the agent had done, proposed or skipped that the person objects to, in one short sentence. \
+Both the act and the objection must show in the episode. Do not work back from a request to a failure to \
+foresee it, nor from the reply: agents apologise for nothing. Empty if there is none.
 
-`verdict`:
-- stated: a passage already tells the agent to do what the person is now asking for, so that the message \
-would not have been needed had it been followed. A passage that is merely on the same topic, or that only \
-describes the project, is not enough. Give its number as `passage`, and a few of its words, exactly, as \
-`quote`. Where several would do, take the one that gives the order most directly.
-- missing: no passage says it, and the message shows how this person wants work to be done, or a convention \
-of this project. The test: when a like situation comes up in another task, would they want the same again, \
-and would one specific line have led the agent to do it? They seldom say "always"; one message about one \
-case is enough, and the same wish in several sessions settles it. Typical are: which tool, command or \
-library to use; what to read or check first; what to run before calling work done; what may be committed, \
-and when; when to ask first; where a kind of code belongs; what not to add, such as workarounds, duplicates \
-or compatibility layers; conventions of code, tests, comments and writing.
+`subject`: the expectation that the agent broke, or else the matter, in two to six words.
+
+`verdict`, the first that fits:
+- no-correction: the person finds no fault with what the agent did. They order the next step (test, \
+commit, review, update the docs), add a wish, change their mind, set terms for work not yet begun, answer \
+the agent's question, ask in order to learn, or pass on a log, a bug or someone's review. That holds even \
+if the order is a good habit, or a passage gives it too. But an order is a correction if it stops or \
+replaces what the agent was doing, has to be repeated, or disputes the agent's word that the work is done.
+- stated: the agent broke a passage that orders the very thing that the person now asks for. Read alone, \
+the passage would have told the agent to act otherwise at that moment, and the message would not have been \
+needed. Not enough are a passage on the same topic, one that describes the project or lists a command, a \
+broad principle that has to be stretched to fit, and a step that was not due yet. Give its number as \
+`passage`, and the few words of it that give the order, exactly, as `quote`. Where several would do, take \
+the most direct. If the person wants the opposite of a passage, do not cite it: the verdict is missing if \
+they mean that to last, and one-off otherwise.
+- missing: the agent broke a standing expectation that no passage states. The person held it before this \
+task, would hold it in later, unrelated ones, and one specific line would have led the agent to meet it. \
+They seldom say "always"; one message can be enough, and the same objection in several sessions settles it. \
+Typical are: which tool, command or library to use; what to read or check first; what to run before calling \
+work done; what may be committed, and when; when to ask first; where a kind of code belongs; what not to \
+add, such as workarounds, duplicates or compatibility layers; conventions of code, tests, comments and \
+writing.
 - one-off: it is about the task at hand: a decision on this feature's design, a bug, a fact, a \
 misunderstanding, a matter of taste in this one place, a step overlooked in a situation that seldom comes \
-up. So is anything that only a platitude would cover ("keep it simple", "be careful", "get it right"). \
-About three corrections in four are one-off.
+up. So is talk of how the software being written should behave, a preference that you would have to guess \
+at, and anything that only a platitude would cover ("keep it simple", "be careful"). Most corrections are \
+one-off.
 
-Read the message with what the agent had just done. An answer to the agent's own question shows no habit of \
-the agent's. Talk of how the software being written should behave is no rule for how the agent should \
-behave. The preference must be plain from the person's own words, and not be your guess at one. A wrong \
-cause costs more than a missed one: unless they would gladly keep the rule, it is a one-off.
+Where a message makes several points, judge it by the one that objects to a broken standing expectation, if \
+any does. A general wish that the agent has not yet gone against does not count.
 
-`subject`: the expectation, or for a one-off the matter, in two to six words.
-`rule`: for missing, one or two imperative sentences to paste into the instructions, in their language. Say \
-when it applies ("Before committing, …", "In tests, …"). It must be clear to a reader who has never seen \
-this conversation, and ask for no more than the person did. For stated, a firmer wording of the passage if \
-it is soft. Otherwise empty.
+`sure`: for stated and missing, the chance in percent that a careful second reader would agree both that \
+this is a correction and that the expectation is a standing one; for stated, also that this passage orders \
+it. Use the whole range.
+`rule`: for missing, one or two imperative sentences to paste into the instructions, in their language and \
+rightly spelt. Say when it applies ("Before committing, …", "In tests, …"). It must be clear to a reader \
+who has never seen this conversation, and ask for no more than the person did. For stated, a firmer wording \
+of the passage if it is soft.
 `kind`: what the rule is about.
 `in_skill`: true only if the episode names a `skill`, and the rule concerns that skill's own procedure.
 `error`: the type that plainly describes the agent's mistake, or else none:
 {_ERRORS}
 
-Where they do not apply, `passage` is 0 and `quote` is empty."""
+Where they do not apply, `passage` and `sure` are 0, `quote` and `rule` are empty, and `kind` is other."""
 
 _VERDICT = object_of(
     id=NUMBER,
     mistake=TEXT,
-    verdict=one_of("one-off", "stated", "missing"),
+    subject=TEXT,
+    verdict=one_of("no-correction", "stated", "missing", "one-off"),
     passage=NUMBER,
     quote=TEXT,
-    subject=TEXT,
+    sure=NUMBER,
     rule=TEXT,
     kind=one_of(*(kind or "other" for kind in SECTIONS)),
     in_skill={"type": "boolean"},
@@ -166,19 +183,21 @@ def _recalled(batch: Batch, others: list[Case], answers: Mapping[str, Answer], r
 def _checked(
     case: Case, row: dict[str, Any], shown: list[Citation], passages: Passages, before: Answer | None
 ) -> Answer | None:
-    rule = sound_rule(row["rule"], case.episode.text) if row["verdict"] != "one-off" else ""
+    has_cause = row["verdict"] in ("stated", "missing") and row["sure"] >= _SURE
+    verdict = row["verdict"] if has_cause else "one-off"
+    rule = sound_rule(row["rule"], case.episode.text) if has_cause else ""
     answer = {
-        "verdict": row["verdict"],
+        "verdict": verdict,
         "mistake": one_line(mask(row["mistake"]), 190),
         "subject": one_line(mask(row["subject"]), 80),
         "rule": rule,
         "kind": row["kind"].replace("other", ""),
         "in_skill": row["in_skill"] and bool(case.episode.skill),
-        "error": row["error"],
+        "error": "none" if row["verdict"] == "no-correction" else row["error"],
     }
-    if row["verdict"] == "missing" and not rule:
+    if verdict == "missing" and not rule:
         return None
-    if row["verdict"] != "stated":
+    if verdict != "stated":
         return answer | {"near": _near(case, answer, passages)}
     cited = shown[row["passage"] - 1] if 1 <= row["passage"] <= len(shown) else None
     if not cited or not _is_quoted(row["quote"], cited):
