@@ -32,7 +32,7 @@ from debriefd.daemon.reflect.reflection import reflect
 from debriefd.outputs.reflection.topics import Topic
 from debriefd.sources.text import digest, iso_time
 
-LEFT_OUT = ["entireio/cli", "melagiri/code-insights:0.5"]
+LEFT_OUT = ["entireio/cli", "melagiri/code-insights:-0.5", "PackmindHub/context-evaluator"]
 _CALLS = re.compile(r" ?\[calls ([^\]]*)\]")
 _START = 1.78e9
 
