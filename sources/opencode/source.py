@@ -75,10 +75,9 @@ class OpenCodeSource(Source):
         return [(root, False), (root / "storage/session", True)]
 
     def prepare(self, root: Path) -> bool:
-        with self._lock, suppress(OSError):  # The scan will say what is wrong.
+        with self._lock:
             databases = (file for file in _files(root) if self._is_database(str(root), file))
             return all(self._catalog(file).prepare() for file in databases)
-        return True
 
     def scan(self, root: Path, warn: Warn) -> Iterable[Entry]:
         top, entries = str(root), list[Entry]()
