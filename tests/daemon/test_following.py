@@ -46,12 +46,12 @@ def test_a_second_run_changes_nothing(home):
 
     def written():
         files = [file for file in home.rglob("*") if file.suffix in (".md", ".json", ".yaml")]
-        files = [file for file in files if file.name not in ("status.json", "prices.json")]
+        files = [file for file in files if file.name != "status.json"]
         return {file: (file.read_bytes(), file.stat().st_mtime_ns) for file in files}
 
     assert "1 session written up" in run("run", "--once", "--idle-after", "0s").stderr
     first = written()
-    assert len(first) == 4
+    assert len(first) == 5
     assert "0 sessions written up" in run("run", "--once", "--idle-after", "0s").stderr
     assert written() == first
 
