@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run demo test lint docs bench
+.PHONY: run demo test test-slow lint docs bench
 
 run: .venv/.run
 	$(BIN)/debriefd run $(ARGS)
@@ -10,7 +10,10 @@ demo: .venv/.run
 	$(BIN)/debriefd demo
 
 test: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n auto -m "not slow" $(ARGS)
+
+test-slow: .venv/.dev
+	$(BIN)/pytest -n auto --dist loadfile -m slow $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -27,10 +30,10 @@ bench: .venv/.run
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.run: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.run: pyproject.toml setup.py constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e .
 	touch $@
 
-.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.dev: pyproject.toml setup.py constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[dev]'
 	touch $@ .venv/.run

@@ -18,11 +18,11 @@ from typing import Any, NamedTuple
 import orjson
 
 from benchmarks.homes import Stepped, environment
-from debriefd.daemon.follow.scheduler import Scheduler
-from debriefd.processors.durations import FOREVER
+from debriefd.core.options import FOREVER
+from debriefd.core.text import epoch
+from debriefd.ingest.scheduler import Scheduler
+from debriefd.processors.attention import AWAY
 from debriefd.processors.rules import RULES
-from debriefd.processors.states.waited import AWAY
-from debriefd.sources.text import epoch
 
 _STEP = 10
 """Seconds of lines that are written at once, unless a deadline comes sooner."""

@@ -16,10 +16,10 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.reflect.causes import trace
-from debriefd.processors.causes.types import Group, Remark
-from debriefd.processors.triggers.quote import quote_of
+from debriefd.config import Config
+from debriefd.processors.triggers.detector import quote_of
+from debriefd.reflect.causes.types import Group, Remark
+from debriefd.reflect.tracing import trace
 
 Message = dict[str, Any]
 

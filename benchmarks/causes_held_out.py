@@ -17,15 +17,15 @@ from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
-from debriefd.daemon import installation
-from debriefd.daemon.config import load_config
-from debriefd.daemon.delivery.reflection_log import read_entries
-from debriefd.daemon.reflect.causes import trace
-from debriefd.daemon.reflect.judge.gather import remarks_in_context
-from debriefd.daemon.storage.ledger import Ledger
-from debriefd.daemon.storage.verdicts import Verdicts
-from debriefd.processors.causes.types import Group, Remark
-from debriefd.sources.text import digest
+from debriefd.config import load_config
+from debriefd.core import locations
+from debriefd.core.text import digest
+from debriefd.outputs.log.writer import read_entries
+from debriefd.reflect.causes.types import Group, Remark
+from debriefd.reflect.judge.gather import remarks_in_context
+from debriefd.reflect.tracing import trace
+from debriefd.store.ledger import Ledger
+from debriefd.store.verdicts import Verdicts
 
 
 def logged(transcripts: Path, home: Path) -> list[Remark]:
@@ -34,7 +34,7 @@ def logged(transcripts: Path, home: Path) -> list[Remark]:
     claude, codex = (json.dumps([str(transcripts / root)]) for root in (".claude/projects", ".codex"))
     config_file.write_text(f"[roots]\nclaude = {claude}\ncodex = {codex}\n")
     for words in ("run --once --since all --idle-after 0s", "reflect --json"):
-        subprocess.run([*installation.command(), *words.split()], check=True, capture_output=True, cwd=home)
+        subprocess.run([*locations.command(), *words.split()], check=True, capture_output=True, cwd=home)
     config = load_config()
     with Ledger(config.data_dir) as ledger, Verdicts(config.data_dir) as kept:
         return remarks_in_context(read_entries(config, ledger), ledger, kept)

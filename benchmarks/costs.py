@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.homes import environment
-from debriefd.daemon.installation import command
+from debriefd.core.locations import command
 
 _CLAUDE = {
     "input": "input_tokens",

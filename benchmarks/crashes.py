@@ -17,7 +17,7 @@ from typing import Any
 import yaml
 
 from benchmarks.homes import Transcript, ask, environment, story
-from debriefd.daemon import installation
+from debriefd.core import locations
 
 _CONFIG = "[index]\nmin_bytes = 0\n[reflection]\nnightly = false\n[notify]\ndesktop = false\n"
 _SESSIONS_A_ROUND = 2
@@ -74,7 +74,7 @@ def crash_and_compare(home: Path, rounds: int, seed: int) -> tuple[dict[str, Any
 
 def _run(home: Path, *flags: str) -> "subprocess.Popen[bytes]":
     with (home / _TOLD).open("ab") as told:
-        command = [*installation.command(), "run", "--json", *flags]
+        command = [*locations.command(), "run", "--json", *flags]
         return subprocess.Popen(command, env=environment(home), stdout=told, stderr=subprocess.DEVNULL)
 
 

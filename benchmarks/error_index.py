@@ -16,14 +16,13 @@ from typing import Any
 
 import yaml
 
-from debriefd.daemon.analysis.analyze import Analyser, Selection
-from debriefd.daemon.analysis.listing import Filter, listing
-from debriefd.daemon.config import Config
-from debriefd.daemon.config.paths import PathSettings
-from debriefd.daemon.delivery.error_index import append_sessions
-from debriefd.daemon.delivery.index_entries import IndexEntry
-from debriefd.daemon.storage.ledger import Ledger
+from debriefd.config import Config
+from debriefd.config.sections import PathSettings
+from debriefd.outputs.index.analyze import Analyser, Selection
+from debriefd.outputs.index.listing import Filter, listing
+from debriefd.outputs.index.writer import IndexEntry, append_sessions
 from debriefd.processors.taxonomy import ERROR_TYPES
+from debriefd.store.ledger import Ledger
 
 TODAY = date(2026, 1, 1)
 

@@ -6,12 +6,12 @@ python -m benchmarks.faults HOME
 import sys
 from pathlib import Path
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.sessions.listing import list_sessions
-from debriefd.daemon.sessions.loading import load_session
-from debriefd.daemon.sessions.worktrees import with_project_roots
-from debriefd.processors.faults.notes import notes_of
-from debriefd.processors.faults.recurrence import find_recurring
+from debriefd.config import Config
+from debriefd.ingest.listing import list_sessions
+from debriefd.ingest.loading import load_session
+from debriefd.reflect.errors.notes import notes_of
+from debriefd.reflect.errors.recurrence import find_recurring
+from debriefd.reflect.worktrees import with_project_roots
 
 
 def main(home: Path) -> None:

@@ -20,7 +20,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from debriefd.daemon.installation import command
+from debriefd.core.locations import command
 
 FIRST_FACT, SILENCE = 60, 2
 _TRANSCRIPTS = (".claude/projects", ".codex/sessions", ".codex/archived_sessions", ".local/share/opencode")

@@ -13,16 +13,16 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.config.model import ModelSettings
-from debriefd.daemon.guards.drafting import Draft, draft
-from debriefd.daemon.llm.base import ModelError
-from debriefd.daemon.llm.models import open_model
-from debriefd.daemon.storage.ledger import Ledger
-from debriefd.processors.guards import engine
-from debriefd.processors.guards.guard import Guard
-from debriefd.processors.guards.places import Place
-from debriefd.sources.acts import Act, Edit
+from debriefd.config import Config
+from debriefd.config.sections import ModelSettings
+from debriefd.core.acts import Act, Edit
+from debriefd.guards.drafting import Draft, draft
+from debriefd.guards.engine import judge
+from debriefd.guards.engine.guard import Guard
+from debriefd.guards.engine.places import Place
+from debriefd.llm.base import ModelError
+from debriefd.llm.models import open_model
+from debriefd.store.ledger import Ledger
 
 TUNED_ON = (
     *("Effect-TS+", "PackmindHub+", "basecamp+", "bluet+", "crmne+", "entireio+"),
@@ -37,16 +37,16 @@ KINDS = (
 
 def broken(guards: list[Guard], case: dict[str, Any]) -> set[Guard]:
     place, found = Place("/repo", "/repo", case["branch"]), []
-    owed: engine.Owed = {}
-    engine.begin(guards, owed)
+    owed: judge.Owed = {}
+    judge.begin(guards, owed)
     for call in case["calls"]:
         edit = Edit(call.get("path", ""), call.get("new", call.get("content", "")), call.get("old", ""))
-        made = engine.moves(Act(call["command"]) if "command" in call else Act(edits=(edit,)), place)
-        found += engine.before_call(guards, made, owed)
-        engine.after_call(guards, made, owed, lambda *_: True)
+        made = judge.moves(Act(call["command"]) if "command" in call else Act(edits=(edit,)), place)
+        found += judge.before_call(guards, made, owed)
+        judge.after_call(guards, made, owed, lambda *_: True)
         for move in made:
             place = place._replace(branch=place.after(move.step).branch) if move.step else place
-    return {each.guard for each in (*found, *engine.at_stop(guards, place, owed)) if each.broke}
+    return {each.guard for each in (*found, *judge.at_stop(guards, place, owed)) if each.broke}
 
 
 def drafts_for(file: Path, url: str) -> list[Draft]:

@@ -10,9 +10,9 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from debriefd.daemon.config import load_config
-from debriefd.daemon.guards.history import replay
-from debriefd.processors.guards.guard import Guard
+from debriefd.config import load_config
+from debriefd.guards.engine.guard import Guard
+from debriefd.guards.history import replay
 
 _CODE = ("*.{ts,tsx,js,jsx,css,json}",)
 _BUN = Guard("", after=_CODE, projects=("/**/agents-md-evaluator*", "/**/context-evaluator*"))

@@ -25,12 +25,12 @@ from unittest.mock import patch
 from causes import Message, lines_of
 from homes import Transcript, environment
 
-from debriefd.daemon.config import load_config
-from debriefd.daemon.llm import models, url
-from debriefd.daemon.llm.base import ServerFault
-from debriefd.daemon.reflect.reflection import reflect
-from debriefd.outputs.reflection.topics import Topic
-from debriefd.sources.text import digest, iso_time
+from debriefd.config import load_config
+from debriefd.core.text import digest, iso_time
+from debriefd.llm import models, url
+from debriefd.llm.base import ServerFault
+from debriefd.reflect.reflection import reflect
+from debriefd.reflect.report.topics import Topic
 
 LEFT_OUT = ["entireio/cli", "melagiri/code-insights:-0.5", "PackmindHub/context-evaluator"]
 _CALLS = re.compile(r" ?\[calls ([^\]]*)\]")

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import orjson
 
-from debriefd.sources.secrets import mask
+from debriefd.core.secrets import mask
 
 REPEATED = (
     *("eyJhbGciOi-", "-----BEGIN PRIVATE KEY ", "PRIVATE KEY -----BEGIN ", "SG.aaaaaaaaaaaaaaaa-", "Bearer "),

@@ -9,7 +9,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.homes import Stepped, environment, opencode
-from debriefd.processors.durations import FOREVER
+from debriefd.core.options import FOREVER
 
 
 def fill(home: Path, sessions: int, size: int) -> Path:

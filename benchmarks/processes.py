@@ -14,7 +14,7 @@ from typing import NamedTuple
 import orjson
 
 from benchmarks.homes import environment
-from debriefd.daemon import installation
+from debriefd.core import locations
 
 
 class Run(NamedTuple):
@@ -24,7 +24,7 @@ class Run(NamedTuple):
 
 
 def debriefd(*arguments: object) -> list[str]:
-    return [*installation.command(), *map(str, arguments)]
+    return [*locations.command(), *map(str, arguments)]
 
 
 def family(pid: int) -> Iterator[int]:

@@ -7,10 +7,10 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.sessions.listing import list_sessions
-from debriefd.daemon.sessions.loading import load_session
-from debriefd.outputs.markdown import table
+from debriefd.config import Config
+from debriefd.ingest.listing import list_sessions
+from debriefd.ingest.loading import load_session
+from debriefd.outputs.phrasing import table
 from debriefd.processors.rules import RULES
 
 

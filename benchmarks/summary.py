@@ -20,8 +20,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from benchmarks.homes import Transcript, environment
-from debriefd.daemon.follow.daemon import sole_writer
-from debriefd.daemon.installation import command
+from debriefd.core.locations import command
+from debriefd.ingest.sync import sole_writer
 
 _MODELS = ("claude-opus-4-6", "claude-opus-4-7", "claude-sonnet-4-6", "claude-haiku-4-5", "not-priced")
 _TARGETS = {

@@ -15,13 +15,13 @@ from typing import Any
 
 from jsonschema import Draft202012Validator
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.repo.timeline_facts import TimelineFacts
-from debriefd.daemon.sessions.loading import load_session
-from debriefd.outputs.session.counts import counts_of
-from debriefd.outputs.session.timeline import schema
+from debriefd.config import Config
+from debriefd.core.events import Call, Result
+from debriefd.ingest.loading import load_session
+from debriefd.outputs.report.text import counts_of
+from debriefd.outputs.timeline.document import schema
+from debriefd.outputs.timeline.facts import TimelineFacts
 from debriefd.processors.session import Session
-from debriefd.sources.events import Call, Result
 
 
 def transcripts(home: Path, every: int) -> list[str]:

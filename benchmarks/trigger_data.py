@@ -10,17 +10,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.sessions.loading import load_session
+from debriefd.config import Config
+from debriefd.core.events import Event, UserMessage
+from debriefd.core.rows import Rows
+from debriefd.core.text import digest
+from debriefd.ingest.loading import load_session
 from debriefd.processors.pipeline import Pipeline, PipelineState
-from debriefd.processors.settings import Settings
+from debriefd.processors.settings import TRIGGERS, Settings
 from debriefd.processors.triggers.detector import TriggerDetector
-from debriefd.processors.triggers.exchange import Exchange, gist_of, wording_of
-from debriefd.processors.triggers.features import Features, features_of
-from debriefd.processors.triggers.settings import TRIGGERS
-from debriefd.sources.events import Event, UserMessage
-from debriefd.sources.rows import Rows
-from debriefd.sources.text import digest
+from debriefd.processors.triggers.features import Exchange, Features, features_of, gist_of, wording_of
 
 INVENTED = "(invented)"
 """The project of the messages in `trigger_examples.txt`."""

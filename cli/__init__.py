@@ -10,12 +10,12 @@ import sys
 def main() -> None:
     # The agent waits for these two on every call, so they skip the argument parser and its imports.
     if sys.argv[1:2] in (["hook"], ["statusline"]) and "--help" not in sys.argv:
-        from debriefd.daemon.delivery.hook import answer
+        from debriefd.hooks.answer import answer
 
         answer(sys.argv[1])
         gc.freeze()  # Or Python would go through every module's objects as it exits.
     elif sys.getfilesystemencoding() != "utf-8":
-        from debriefd.daemon.installation import command
+        from debriefd.core.locations import command
 
         # The agents name files in UTF-8 whatever the locale, and Python can switch to that only as it starts.
         utf8 = {"PYTHONUTF8": "1", "PYTHONIOENCODING": sys.getfilesystemencoding()}

@@ -1,4 +1,4 @@
-"""The command group. Command NAME is `command` in the module NAME, imported only when needed."""
+"""The command group. A command's module is imported only when it is needed."""
 
 import os
 import sqlite3
@@ -7,27 +7,56 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.shell_completion import get_completion_class
 
-from debriefd.daemon.errors import Problem, reason
+from debriefd.core.errors import Problem, reason
 
-COMMANDS = (
-    *("setup", "run", "service", "hooks", "status", "doctor", "watch", "mute", "demo"),
-    *("summary", "search", "ui", "list"),
-    *(
-        "report",
-        "timeline",
-        "rules",
-        "sessions",
-        "analyze",
-        "triggers",
-        "reflect",
-        "triage",
-        "guard",
-        "export",
-        "forget",
-    ),
-    *("hook", "statusline", "completion"),
-)
+
+@click.command("completion")
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion_command(context: click.Context, shell: str) -> None:
+    """Print the script that completes debriefd's commands and flags in a shell.
+
+    \b
+    Example:
+      eval "$(debriefd completion bash)"
+    """
+    completer = get_completion_class(shell)
+    assert completer
+    click.echo(completer(context.find_root().command, {}, "debriefd", "_DEBRIEFD_COMPLETE").source())
+
+
+# Each command, in the order of `--help`, and the module that has it as NAME_command.
+COMMANDS = {
+    "setup": "setup",
+    "run": "run",
+    "service": "service",
+    "hooks": "hooks",
+    "status": "status",
+    "doctor": "status",
+    "watch": "status",
+    "mute": "status",
+    "demo": "ui",
+    "summary": "summary",
+    "search": "summary",
+    "ui": "ui",
+    "list": "summary",
+    "report": "report",
+    "timeline": "report",
+    "rules": "report",
+    "sessions": "analyze",
+    "analyze": "analyze",
+    "triggers": "report",
+    "reflect": "reflect",
+    "triage": "reflect",
+    "guard": "guard",
+    "export": "summary",
+    "forget": "report",
+    "hook": "hooks",
+    "statusline": "hooks",
+    "completion": "group",
+}
 
 
 class _Commands(click.Group):
@@ -37,7 +66,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"debriefd.cli.{cmd_name}").command
+        command: click.Command = getattr(
+            import_module(f"debriefd.cli.{COMMANDS[cmd_name]}"), f"{cmd_name}_command"
+        )
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

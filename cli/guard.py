@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from debriefd.cli.options import duration
-from debriefd.daemon.errors import Problem
+from debriefd.cli.common import duration
+from debriefd.core.errors import Problem
 
 if TYPE_CHECKING:
-    from debriefd.daemon.guards.in_force import Filed
-    from debriefd.processors.guards.guard import Guard
-    from debriefd.processors.guards.record import Record
+    from debriefd.guards.engine.guard import Guard
+    from debriefd.guards.in_force import Filed
+    from debriefd.guards.record import Record
 
 _KEYS = {
     "forbid": ("COMMAND", "A command that must not run."),
@@ -39,7 +39,7 @@ def _keys(function: Callable[..., None]) -> Callable[..., None]:
 
 
 @click.group("guard")
-def command() -> None:
+def guard_command() -> None:
     """Turn a rule into a check: try it on your history, then have it watch, warn or block.
 
     \b
@@ -48,7 +48,7 @@ def command() -> None:
     """
 
 
-@command.command("try")
+@guard_command.command("try")
 @click.argument("id", required=False)
 @_keys
 @click.option("--since", metavar="AGE", callback=duration, help="Only this far back, as in 30d.")
@@ -62,8 +62,8 @@ def try_(id: str | None, since: timedelta | None, as_json: bool, **keys: tuple[s
     Example:
       debriefd guard try --require pytest --before "git commit" --after "*.py"
     """
-    from debriefd.daemon.guards.in_force import Filed, guards_for, the_guard
-    from debriefd.sources.text import iso_time
+    from debriefd.core.text import iso_time
+    from debriefd.guards.in_force import Filed, guards_for, the_guard
 
     if any(keys.values()):
         tried = [Filed(_guard({"id": id or "trial", **keys}), "")]
@@ -74,7 +74,7 @@ def try_(id: str | None, since: timedelta | None, as_json: bool, **keys: tuple[s
     _show(tried, records, as_json, "In your history", _SHOWN if len(tried) > 1 else None)
 
 
-@command.command("list")
+@guard_command.command("list")
 @_json
 def list_(as_json: bool) -> None:
     """Show your guards and this project's, each with its record since it was added.
@@ -83,13 +83,13 @@ def list_(as_json: bool) -> None:
     Example:
       debriefd guard list
     """
-    from debriefd.daemon.guards.in_force import guards_for
+    from debriefd.guards.in_force import guards_for
 
     guards = guards_for(os.getcwd())
     _show(guards, _replay([each.confined for each in guards]), as_json, "", 3)
 
 
-@command.command("add")
+@guard_command.command("add")
 @click.argument("id")
 @_keys
 @click.option("--say", metavar="TEXT", help="What the agent is told.")
@@ -105,9 +105,9 @@ def add(id: str, shared: bool, **keys: Any) -> None:
       debriefd guard add uv --forbid "pip install" --say "Use uv add."
       debriefd guard add uv --mode block
     """
-    from debriefd.daemon.guards import editing
-    from debriefd.daemon.guards.in_force import the_guard
-    from debriefd.outputs.reflection.text import from_home
+    from debriefd.guards import editing
+    from debriefd.guards.in_force import the_guard
+    from debriefd.reflect.report.text import from_home
 
     given = {key: value for key, value in keys.items() if value}
     if given and all(isinstance(value, str) for value in given.values()):
@@ -120,7 +120,7 @@ def add(id: str, shared: bool, **keys: Any) -> None:
         _add(_guard({"id": id, **given}), shared)
 
 
-@command.command("remove")
+@guard_command.command("remove")
 @click.argument("id")
 @_shared
 def remove(id: str, shared: bool) -> None:
@@ -130,16 +130,16 @@ def remove(id: str, shared: bool) -> None:
     Example:
       debriefd guard remove uv
     """
-    from debriefd.daemon.guards import editing
-    from debriefd.daemon.guards.in_force import the_guard
-    from debriefd.outputs.reflection.text import from_home
+    from debriefd.guards import editing
+    from debriefd.guards.in_force import the_guard
+    from debriefd.reflect.report.text import from_home
 
     file = the_guard(id, os.getcwd(), shared=shared).file
     editing.remove(file, id)
     _say(f"Removed {id} from {from_home(file)}.")
 
 
-@command.command("suggest")
+@guard_command.command("suggest")
 @click.argument("finding", required=False)
 @_shared
 @_json
@@ -153,10 +153,10 @@ def suggest(finding: str | None, shared: bool, as_json: bool) -> None:
     Example:
       debriefd guard suggest
     """
-    from debriefd.cli.triage import on_a_terminal
-    from debriefd.daemon.guards.in_force import Filed, shared_file
-    from debriefd.daemon.repo.projects import project_of
-    from debriefd.outputs.guards import add_command, as_toml, break_lines, record_in_words
+    from debriefd.cli.reflect import on_a_terminal
+    from debriefd.guards.in_force import Filed, shared_file
+    from debriefd.guards.text import add_command, as_toml, break_lines, record_in_words
+    from debriefd.sources.projects import project_of
 
     drafts, has_model = _drafts(finding)
     if shared:
@@ -189,15 +189,15 @@ def suggest(finding: str | None, shared: bool, as_json: bool) -> None:
 def _drafts(finding: str | None) -> "tuple[list[Guard], bool]":
     """The new ones, and whether there is a model."""
     from debriefd.cli.progress import Screen
-    from debriefd.daemon.config import load_config
-    from debriefd.daemon.delivery.reflection_log import read_entries
-    from debriefd.daemon.guards.in_force import guards_for
-    from debriefd.daemon.llm.models import open_model
-    from debriefd.daemon.reflect.guard_offers import with_guards
-    from debriefd.daemon.reflect.guard_suggestions import Suggester, new_ones
-    from debriefd.daemon.reflect.latest import load_latest
-    from debriefd.daemon.reflect.triage import find_finding
-    from debriefd.daemon.storage.ledger import Ledger
+    from debriefd.config import load_config
+    from debriefd.guards.in_force import guards_for
+    from debriefd.guards.offers import with_guards
+    from debriefd.guards.suggestions import Suggester, new_ones
+    from debriefd.llm.models import open_model
+    from debriefd.outputs.log.writer import read_entries
+    from debriefd.reflect.latest import load_latest
+    from debriefd.reflect.triage import find_finding
+    from debriefd.store.ledger import Ledger
 
     config, screen = load_config(), Screen()
     known = [each.guard for each in guards_for(os.getcwd())]
@@ -215,7 +215,7 @@ def _drafts(finding: str | None) -> "tuple[list[Guard], bool]":
 
 
 def _guard(given: dict[str, Any]) -> "Guard":
-    from debriefd.processors.guards.guard import BadGuard, guard_from
+    from debriefd.guards.engine.guard import BadGuard, guard_from
 
     try:
         return guard_from({k: [*v] if isinstance(v, tuple) else v for k, v in given.items() if v})
@@ -224,11 +224,11 @@ def _guard(given: dict[str, Any]) -> "Guard":
 
 
 def _add(guard: "Guard", shared: bool) -> None:
-    from debriefd.daemon.guards import editing
-    from debriefd.daemon.guards.in_force import shared_file
-    from debriefd.daemon.repo.guard_files import user_file
-    from debriefd.outputs.reflection.text import from_home
-    from debriefd.sources.text import iso_time
+    from debriefd.core.text import iso_time
+    from debriefd.guards import editing
+    from debriefd.guards.files import user_file
+    from debriefd.guards.in_force import shared_file
+    from debriefd.reflect.report.text import from_home
 
     file = shared_file(os.getcwd())[0] if shared else user_file()
     editing.add(file, guard._replace(added=iso_time(int(time.time()))))
@@ -239,7 +239,7 @@ def _add(guard: "Guard", shared: bool) -> None:
 
 
 def _mind_hooks(mode: str) -> None:
-    from debriefd.daemon.admin.guards import unenforced
+    from debriefd.guards.in_force import unenforced
 
     if mode != "watch" and (why := unenforced()):
         _say(why)
@@ -249,8 +249,8 @@ def _replay(guards: "Sequence[Guard]") -> "list[Record]":
     from functools import partial
 
     from debriefd.cli.progress import Screen
-    from debriefd.daemon.config import load_config
-    from debriefd.daemon.guards.history import replay
+    from debriefd.config import load_config
+    from debriefd.guards.history import replay
 
     screen = Screen()
     with screen.working("Replaying sessions"):
@@ -260,8 +260,8 @@ def _replay(guards: "Sequence[Guard]") -> "list[Record]":
 def _show(
     guards: "Sequence[Filed]", records: "Sequence[Record]", as_json: bool, span: str, most: int | None
 ) -> None:
-    from debriefd.cli.terminal import json_text
-    from debriefd.outputs.guards import describe, guard_json
+    from debriefd.cli.common import json_text
+    from debriefd.guards.text import describe, guard_json
 
     pairs = list(zip(guards, records, strict=True))
     if as_json:
@@ -272,6 +272,6 @@ def _show(
 
 
 def _say(text: str) -> None:
-    from debriefd.outputs.controls import without_controls
+    from debriefd.core.errors import without_controls
 
     click.echo(without_controls(text))

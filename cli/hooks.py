@@ -1,8 +1,42 @@
+"""`hooks`, and the `hook` and `statusline` that it installs."""
+
 import sys
 
 import click
 
 from debriefd.sources.registry import AGENTS
+
+
+@click.command("hook")
+def hook_command() -> None:
+    """What an agent's hooks run: enforce guards, tell of a wait, and hand over each new proven finding.
+
+    `debriefd hooks install` sets it up. Only guards work without a running daemon. Whatever goes wrong,
+    it prints nothing and exits 0.
+
+    \b
+    Example:
+      echo '{"session_id": "ID", "hook_event_name": "PostToolUse"}' | debriefd hook
+    """
+    from debriefd.hooks.answer import answer
+
+    answer("hook")
+
+
+@click.command("statusline")
+def statusline_command() -> None:
+    """Show the session's proven warnings in Claude Code's status line.
+
+    It needs a running daemon. With no warning, or if anything goes wrong, it prints nothing and exits 0.
+
+    \b
+    Example:
+      echo '{"session_id": "ID"}' | debriefd statusline
+    """
+    from debriefd.hooks.answer import answer
+
+    answer("statusline")
+
 
 _agents = click.option(
     "--agent", "agents", multiple=True, type=click.Choice(AGENTS), help="Only this agent. Can be repeated."
@@ -11,7 +45,7 @@ _yes = click.option("-y", "--yes", is_flag=True, help="Make the changes without 
 
 
 @click.group("hooks")
-def command() -> None:
+def hooks_command() -> None:
     """Have the agents tell debriefd at once when they ask for permission, and take its advice.
 
     \b
@@ -20,7 +54,7 @@ def command() -> None:
     """
 
 
-@command.command()
+@hooks_command.command()
 @_agents
 @_yes
 def install(agents: tuple[str, ...], yes: bool) -> None:
@@ -33,7 +67,7 @@ def install(agents: tuple[str, ...], yes: bool) -> None:
     _change(agents, yes, remove=False)
 
 
-@command.command()
+@hooks_command.command()
 @_agents
 @_yes
 def uninstall(agents: tuple[str, ...], yes: bool) -> None:
@@ -46,7 +80,7 @@ def uninstall(agents: tuple[str, ...], yes: bool) -> None:
     _change(agents, yes, remove=True)
 
 
-@command.command()
+@hooks_command.command()
 def status() -> None:
     """Say for each agent whether the hooks are in place.
 
@@ -54,7 +88,7 @@ def status() -> None:
     Example:
       debriefd hooks status
     """
-    from debriefd.daemon.admin import hooks
+    from debriefd.hooks import install as hooks
 
     plans = hooks.plan()
     for plan in plans:
@@ -65,8 +99,8 @@ def status() -> None:
 
 def _change(agents: tuple[str, ...], yes: bool, *, remove: bool) -> None:
     """One agent's trouble does not hold up the others."""
-    from debriefd.daemon.admin import hooks
-    from debriefd.daemon.errors import Problem, reason
+    from debriefd.core.errors import Problem, reason
+    from debriefd.hooks import install as hooks
 
     failed = False
     for plan in hooks.plan(agents, remove=remove):

@@ -12,7 +12,7 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from debriefd.outputs.controls import without_controls
+from debriefd.core.errors import without_controls
 
 _QUIET = 1.0
 """Seconds of silence after which a line is written, where there can be no bar."""

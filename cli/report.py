@@ -1,15 +1,17 @@
+"""The commands about one session: `report`, `timeline`, `triggers` and `forget`; and `rules`."""
+
 import os
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from debriefd.cli.terminal import json_text, print_markdown, write_output
-from debriefd.outputs.controls import without_controls
+from debriefd.cli.common import json_text, print_markdown, write_output
+from debriefd.core.errors import without_controls
 
 if TYPE_CHECKING:
-    from debriefd.daemon.config import Config
+    from debriefd.config import Config
     from debriefd.processors.session import Session
 
 _LISTED = 5
@@ -29,7 +31,7 @@ _LISTED = 5
 @click.option("--json", "as_json", is_flag=True, help="Print counts and findings as JSON.")
 @click.option("--html", is_flag=True, help="Print one self-contained page.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
-def command(
+def report_command(
     session: str | None,
     listing: bool,
     all_projects: bool,
@@ -45,10 +47,10 @@ def command(
     Example:
       debriefd report --session 3a54f5b2 --verbose
     """
-    from debriefd.daemon.config import load_config
-    from debriefd.daemon.overview.session import figures_of
-    from debriefd.daemon.sessions.lookup import find_session
-    from debriefd.outputs.session.report import render_report, report_json
+    from debriefd.config import load_config
+    from debriefd.ingest.lookup import find_session
+    from debriefd.outputs.report.text import render_report, report_json
+    from debriefd.summary.session import figures_of
 
     config = load_config()
     if listing:
@@ -59,7 +61,7 @@ def command(
     found = find_session(session, config)
     figures = figures_of(config, found)
     if html:
-        from debriefd.outputs.session.page import render_session_page
+        from debriefd.outputs.report.page import render_session_page
 
         text = render_session_page(found, figures)
     elif as_json:
@@ -79,8 +81,8 @@ def command(
 
 
 def _list(config: "Config", all_projects: bool) -> None:
-    from debriefd.daemon.errors import Problem
-    from debriefd.daemon.sessions import listing
+    from debriefd.core.errors import Problem
+    from debriefd.ingest import listing
 
     here = os.getcwd()
     sessions = listing.list_sessions(config) if all_projects else listing.project_sessions(config, here)
@@ -107,7 +109,7 @@ def _stamp() -> str:
 
 
 def _save(config: "Config", session: "Session", text: str) -> Path:
-    from debriefd.outputs.files import file_name
+    from debriefd.core.files import file_name
 
     folder = Path.cwd() / ".hatch3r" / "reports"
     path = folder / f"{file_name(session.main.identity.id[:8])}-{_stamp()}.md"
@@ -118,3 +120,158 @@ def _save(config: "Config", session: "Session", text: str) -> Path:
         write_output(config, folder / ".gitignore", b"*\n", "--save")
     write_output(config, path, text.encode(), "--save")
     return path
+
+
+@click.command("timeline")
+@click.option(
+    "--session",
+    metavar="ID|PATH",
+    help="An id, an id's start, or a transcript. Default: the live session, or this project's newest.",
+)
+@click.option("--full", is_flag=True, help="Cut no text, and include what each tool returned.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    help="Write to this file.",
+)
+@click.option("--schema", is_flag=True, help="Give the timeline's JSON Schema instead.")
+def timeline_command(session: str | None, full: bool, output: Path | None, schema: bool) -> None:
+    """Give every event of a session as one JSON document, for an audit.
+
+    \b
+    Example:
+      debriefd timeline | jq .statistics
+    """
+    from debriefd.config import load_config
+    from debriefd.ingest.lookup import find_session
+    from debriefd.outputs.timeline import document
+    from debriefd.outputs.timeline.facts import TimelineFacts
+
+    if schema:
+        data = document.schema()
+    else:
+        config = load_config()
+        found = find_session(session, config, full=full)
+        data = TimelineFacts(config).timeline(found, full=full)
+        if note := document.deletion_note(found, full):
+            click.echo(note, err=True)
+    if output is None or str(output) == "-":
+        click.echo(data, nl=False)
+    else:
+        write_output(load_config(), output, data)
+
+
+@click.command("rules")
+@click.argument("id", required=False)
+def rules_command(id: str | None) -> None:
+    """Explain the diagnostic rules, or one of them, with your thresholds.
+
+    \b
+    Example:
+      debriefd rules D-STUCK-01
+    """
+    from debriefd.config import load_config
+    from debriefd.core.errors import Problem
+    from debriefd.outputs.explain import explain
+    from debriefd.processors.rules import RULES
+
+    if id and id.upper() not in RULES:
+        raise Problem(f"there is no rule {id!r}; the rules are {', '.join(RULES)}")
+    options = load_config().rules
+    print_markdown("\n".join(explain(each, options.get(each)) for each in ([id.upper()] if id else RULES)))
+
+
+@click.command("triggers")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--json", "as_json", is_flag=True, help="Print an array with an object for each correction.")
+def triggers_command(paths: tuple[Path, ...], as_json: bool) -> None:
+    """Show the corrections in these transcripts that would be logged, without writing anything.
+
+    \b
+    Example:
+      debriefd triggers ~/.claude/projects/-srv-shop/*.jsonl
+    """
+    from debriefd.config import load_config
+    from debriefd.core.errors import Problem
+    from debriefd.ingest.listing import originals_first
+    from debriefd.ingest.loading import load_session
+
+    config = load_config()
+    if not config.triggers.enabled:
+        click.echo("triggers.enabled is false in the config, so nothing would be logged.", err=True)
+    read = []
+    unread = 0
+    for path in paths:
+        try:
+            session = load_session(path, config)
+        except Problem as problem:
+            click.ClickException(str(problem)).show()
+            unread += 1
+            continue
+        if skipped := sum(session.main.tally.skipped.values()):
+            click.echo(f"{click.format_filename(path)}: unreadable records skipped: {skipped}", err=True)
+        entries = {}
+        for each in session.conclusions.corrections:
+            entries[each.moment] = {
+                "path": click.format_filename(session.main.path),
+                "line": each.line,
+                "timestamp": each.time,
+                "session": session.main.identity.id,
+                "trigger": each.trigger,
+                "score": each.score,
+                "quote": each.quote,
+            }
+        read.append((session.main.identity, session.main.path, entries))
+    # What a fork copied is logged once, so it is shown once.
+    owned: dict[str, dict[str, Any]] = {}
+    for _, _, entries in originals_first(read, lambda each: each[:2]):
+        for moment, entry in entries.items():
+            owned.setdefault(moment, entry)
+    found = [entry for _, _, entries in read for moment, entry in entries.items() if owned[moment] is entry]
+    if unread < len(paths):
+        click.echo(json_text(found) if as_json else _listing(found), nl=False)
+    if unread:
+        raise click.exceptions.Exit(1)
+
+
+def _listing(entries: list[dict[str, Any]]) -> str:
+    from debriefd.core.text import one_line
+
+    lines, path = [], None
+    for entry in entries:
+        if entry["path"] != path:
+            path = entry["path"]
+            lines += ["", one_line(path, len(path))]
+        lines.append("  line {line:<6}{trigger:<12} {score:.2f}  {quote}".format_map(entry))
+    return "\n".join(lines[1:] or ["No corrections found."]) + "\n"
+
+
+@click.command("forget")
+@click.argument("session")
+def forget_command(session: str) -> None:
+    """Remove all that debriefd holds of a session, and never store it again.
+
+    SESSION is an id, a unique prefix of one, or a transcript's path. The transcript is left alone,
+    and so are lines already in the reflection log and the error index, which are yours to edit.
+
+    \b
+    Example:
+      debriefd forget 3a54f5b2
+    """
+    from debriefd.config import load_config
+    from debriefd.ingest.forget import forget, resolve
+    from debriefd.store.database import set_aside_in
+    from debriefd.store.write_ups import SessionFiles
+
+    config = load_config()
+    agent, id = resolve(config, session)
+    done, id = forget(config, agent, id), without_controls(id)
+    if done:
+        click.echo(f"Forgot {id}: its journal, report and timeline are gone.")
+        untouched = [config.reflection_log, config.reflection_reports, config.index_file]
+        click.echo("Whatever these hold of it is still there:")
+        for path in (*untouched, *set_aside_in(config.data_dir), *SessionFiles(config).unreadable):
+            click.echo(f"  {path}")
+    else:
+        click.echo(f"The daemon will forget {id} as soon as it can.")

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 import click
 import orjson
 
-from debriefd.cli.options import destination, duration
-from debriefd.outputs.controls import escape_controls
+from debriefd.cli.common import destination, duration
+from debriefd.core.errors import escape_controls
 
 if TYPE_CHECKING:
-    from debriefd.daemon.follow.daemon import Daemon
-    from debriefd.daemon.follow.scheduler import Scheduler
+    from debriefd.ingest.scheduler import Scheduler
+    from debriefd.ingest.sync import Daemon
 
 
 @click.command("run")
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     callback=destination,
     help="Log to this file, kept under 1 MB with one older copy, instead of stderr.",
 )
-def command(
+def run_command(
     once: bool, since: timedelta | None, idle_after: timedelta | None, as_json: bool, log_file: Path | None
 ) -> None:
     """Follow the agents' sessions: notify when one goes wrong, and write it up when it goes idle.
@@ -49,14 +49,13 @@ def command(
     Example:
       debriefd run --once --since all
     """
-    from debriefd.daemon.config import load_config
-    from debriefd.daemon.delivery.courier import Courier
-    from debriefd.daemon.errors import Problem
-    from debriefd.daemon.follow.daemon import Daemon, running_pid, sole_writer
-    from debriefd.daemon.health import Health
-    from debriefd.daemon.installation import command as own_command
-    from debriefd.daemon.locks import Busy
-    from debriefd.daemon.logs import LogFile
+    from debriefd.config import load_config
+    from debriefd.core.errors import Problem
+    from debriefd.core.files import Busy
+    from debriefd.core.locations import command as own_command
+    from debriefd.core.logs import Health, LogFile
+    from debriefd.ingest.sync import Daemon, running_pid, sole_writer
+    from debriefd.outputs.notifications.sender import NotificationSender
 
     log = LogFile(log_file) if log_file else None
     config = load_config()
@@ -70,17 +69,17 @@ def command(
             pid = running_pid(config.data_dir)
             raise Problem(f"another debriefd is already running (pid {pid}); see `debriefd status`") from None
         health = Health()
-        courier = Courier(config.notify, health)
-        stack.callback(courier.close, 20 if once else 2)
+        sender = NotificationSender(config.notify, health)
+        stack.callback(sender.close, 20 if once else 2)
         echo = _print_line if as_json else None
-        daemon = Daemon(config, courier, echo=echo, crashed=crashed, health=health)
+        daemon = Daemon(config, sender, echo=echo, crashed=crashed, health=health)
         stack.callback(daemon.close)
         if once:
             _catch_up(daemon)
             return
         import asyncio
 
-        from debriefd.daemon.follow.loop import ResidentLoop
+        from debriefd.daemon.loop import ResidentLoop
 
         resident = ResidentLoop(daemon, log)
         gc.freeze()  # Or each full collection would hold the loop while it walks every module.

@@ -3,11 +3,11 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from debriefd.daemon.config import Config
+    from debriefd.config import Config
 
 
 @click.group("service")
-def command() -> None:
+def service_command() -> None:
     """Run the daemon from login on, under systemd or launchd.
 
     \b
@@ -16,7 +16,7 @@ def command() -> None:
     """
 
 
-@command.command()
+@service_command.command()
 @click.option("--print", "only_print", is_flag=True, help="Show the service's file, and change nothing.")
 @click.option(
     "--platform", type=click.Choice(["systemd", "launchd"]), help="With --print: which file to show."
@@ -28,10 +28,10 @@ def install(only_print: bool, platform: str | None) -> None:
     Example:
       debriefd service install --print --platform launchd
     """
-    from debriefd.daemon.admin.service import native_platform, service_for
-    from debriefd.daemon.config import load_config
-    from debriefd.daemon.errors import Problem
-    from debriefd.daemon.follow.daemon import running_pid
+    from debriefd.config import load_config
+    from debriefd.core.errors import Problem
+    from debriefd.daemon.service import native_platform, service_for
+    from debriefd.ingest.sync import running_pid
 
     config, service = load_config(), service_for(platform)
     text = service.render(model=config.model.backend != "none")
@@ -48,9 +48,9 @@ def install(only_print: bool, platform: str | None) -> None:
 
 
 def _plan(config: "Config") -> str:
-    from debriefd.daemon.config.destinations import output_paths
-    from debriefd.daemon.follow.catalog import roots_of
-    from debriefd.processors.durations import FOREVER, show_duration
+    from debriefd.config.destinations import output_paths
+    from debriefd.core.options import FOREVER, show_duration
+    from debriefd.ingest.catalog import roots_of
 
     since = config.daemon.since
     history = "all history" if since >= FOREVER else f"the last {show_duration(since)} of history"
@@ -64,7 +64,7 @@ def _plan(config: "Config") -> str:
     )
 
 
-@command.command()
+@service_command.command()
 def uninstall() -> None:
     """Stop the service and remove it. What it has written stays.
 
@@ -72,7 +72,7 @@ def uninstall() -> None:
     Example:
       debriefd service uninstall
     """
-    from debriefd.daemon.admin.service import service_for
+    from debriefd.daemon.service import service_for
 
     service = service_for()
     if not service.file.exists():
@@ -82,7 +82,7 @@ def uninstall() -> None:
     click.echo(f"Stopped the service and removed {service.file}. Your reports, log and index are untouched.")
 
 
-@command.command()
+@service_command.command()
 def status() -> None:
     """Say whether the service is installed, and what the service manager makes of it.
 
@@ -90,7 +90,7 @@ def status() -> None:
     Example:
       debriefd service status
     """
-    from debriefd.daemon.admin.service import NOT_LOADED, service_for
+    from debriefd.daemon.service import NOT_LOADED, service_for
 
     service = service_for()
     if not service.file.exists():

@@ -6,8 +6,8 @@ from typing import Literal
 
 import click
 
-from debriefd.cli.options import duration
-from debriefd.daemon.llm.clis import CLIS, CliName
+from debriefd.cli.common import duration
+from debriefd.llm.clis import CLIS, CliName
 
 
 @click.command("setup")
@@ -28,7 +28,7 @@ from debriefd.daemon.llm.clis import CLIS, CliName
     callback=duration,
     help="How long to wait for the model. What it has not reached is left to a later run. Default: 2m.",
 )
-def command(
+def setup_command(
     judge: CliName | Literal["none"] | None,
     service: bool | None,
     hooks: bool | None,

@@ -8,22 +8,22 @@ from typing import Literal
 import click
 
 from debriefd.cli.progress import Screen
-from debriefd.cli.triage import on_a_terminal
-from debriefd.daemon import locations
-from debriefd.daemon.admin import hooks
-from debriefd.daemon.admin.history import History
-from debriefd.daemon.admin.service import service_for
-from debriefd.daemon.config import Config
-from debriefd.daemon.config.editing import is_written, write_setting
-from debriefd.daemon.errors import Problem, reason
-from debriefd.daemon.follow.daemon import running_pid
-from debriefd.daemon.llm import clis
-from debriefd.daemon.llm.clis import CLIS, CliName
-from debriefd.daemon.locks import lock_path
-from debriefd.daemon.reflect.judge.estimate import estimate
+from debriefd.cli.reflect import on_a_terminal
+from debriefd.config import Config
+from debriefd.config.editing import is_written, write_setting
+from debriefd.core import locations
+from debriefd.core.errors import Problem, reason
+from debriefd.core.files import lock_path
+from debriefd.core.options import FOREVER, show_duration
+from debriefd.daemon.service import service_for
+from debriefd.hooks import install
+from debriefd.ingest.history import History
+from debriefd.ingest.sync import running_pid
+from debriefd.llm import clis
+from debriefd.llm.clis import CLIS, CliName
 from debriefd.outputs.phrasing import plural
-from debriefd.outputs.reflection.text import from_home
-from debriefd.processors.durations import FOREVER, show_duration
+from debriefd.reflect.judge.estimate import estimate
+from debriefd.reflect.report.text import from_home
 
 Judge = CliName | Literal["none"]
 
@@ -180,7 +180,7 @@ def _changed_since_start(config: Config) -> bool:
 
 def offer_hooks(screen: Screen, given: bool | None) -> None:
     with screen.working("Looking at the agents' settings"):
-        plans = [plan for plan in hooks.plan() if plan.state != "no agent"]
+        plans = [plan for plan in install.plan() if plan.state != "no agent"]
     failed = [plan.summary() for plan in plans if plan.state == "unusable"]
     due = [plan for plan in plans if plan.changes]
     if in_place := [plan.title for plan in plans if plan.state == "installed"]:
@@ -194,7 +194,7 @@ def offer_hooks(screen: Screen, given: bool | None) -> None:
         due = []
     for plan in due:
         try:
-            hooks.apply(plan)
+            install.apply(plan)
         except (Problem, OSError) as error:
             failed.append(f"{plan.title}: {reason(error)}")
         else:

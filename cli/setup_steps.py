@@ -7,20 +7,20 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from debriefd.cli import setup_offers as offers
+from debriefd.cli.facts import stored_facts
 from debriefd.cli.progress import Screen
-from debriefd.daemon.admin.facts import stored_facts
-from debriefd.daemon.admin.history import History, read_history, survey
-from debriefd.daemon.config import Config, load_config
-from debriefd.daemon.errors import Problem, reason
-from debriefd.daemon.llm import clis
-from debriefd.daemon.reflect.publish import Reflection
-from debriefd.daemon.reflect.reflection import reflect
+from debriefd.config import Config, load_config
+from debriefd.core.errors import Problem, reason
+from debriefd.core.options import FOREVER, show_duration
+from debriefd.core.text import epoch, one_line
+from debriefd.ingest.history import History, read_history, survey
+from debriefd.llm import clis
 from debriefd.outputs.phrasing import day, plural
-from debriefd.outputs.reflection.highlights import highlights, unanswered
-from debriefd.outputs.reflection.text import from_home
-from debriefd.processors.durations import FOREVER, show_duration
+from debriefd.reflect.publish import Reflection
+from debriefd.reflect.reflection import reflect
+from debriefd.reflect.report.highlights import highlights, unanswered
+from debriefd.reflect.report.text import from_home
 from debriefd.sources.registry import AGENTS, source_for
-from debriefd.sources.text import epoch, one_line
 
 _TOLD = 3
 _FIRST_FACT_AFTER = 15

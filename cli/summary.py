@@ -1,15 +1,109 @@
+"""The commands that look across sessions: `summary`, `list`, `search` and `export`."""
+
+import shutil
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import replace
 from datetime import timedelta
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from debriefd.cli.overview import filter_options, look, nothing, print_blocks, scope, screen_width
-from debriefd.cli.terminal import json_text
+from debriefd.cli.common import duration, json_text
+from debriefd.core.errors import Problem, reason
+from debriefd.outputs.phrasing import plural
+from debriefd.sources.registry import AGENTS
+
+if TYPE_CHECKING:
+    from debriefd.config import Config
+    from debriefd.summary.queries import Overview
+
+
+def filter_options(function: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option("--agent", type=click.Choice(AGENTS), help="Keep this agent's sessions only."),
+        click.option(
+            "--project", metavar="NAME", help="Keep this project's only. `.` is the one that you are in."
+        ),
+        click.option(
+            "--since", metavar="7d|all", default="7d", callback=duration, help="How far back. Default: 7d."
+        ),
+    ):
+        function = option(function)
+    return function
+
+
+def catch_up(config: "Config", since: timedelta) -> None:
+    """Read what is new, back to `since`, unless a daemon does. A failure is only a warning."""
+    from debriefd.ingest.freshness import is_followed, left_out_by_daemon
+
+    if is_followed(config):
+        if lacks := left_out_by_daemon(config, time.time() - since.total_seconds(), time.time()):
+            click.echo(f"Warning: {lacks}.", err=True)
+    else:
+        from debriefd.cli.progress import Screen
+        from debriefd.ingest.history import read_history
+
+        config = replace(config, daemon=replace(config.daemon, since=max(since, config.daemon.since)))
+        screen, doing = Screen(), "Reading transcripts"
+        try:
+            with screen.working(doing):
+                read_history(config, lambda done, total: screen.step(doing, done, total))
+        except (Problem, OSError) as error:
+            screen.warn(f"this may be out of date: {reason(error)}.")
+
+
+def look(config: "Config", since: timedelta, project: str | None, agent: str | None) -> "Overview":
+    from debriefd.summary.queries import Filter, Overview
+
+    catch_up(config, since)
+    overview = Overview(config, Filter.last(since, time.time(), project=project, agent=agent))
+    if project and overview.projects and not overview.project:
+        from difflib import get_close_matches
+
+        from debriefd.core.text import one_line
+
+        close = get_close_matches(project, overview.projects, cutoff=0.5) or overview.projects[:10]
+        click.echo(one_line(f"No project is called {project}. Try {', '.join(close)}.", 500), err=True)
+    return overview
+
+
+def scope(overview: "Overview", since: timedelta, project: str | None, agent: str | None) -> str:
+    from debriefd.core.options import FOREVER, show_duration
+
+    period = "All time" if since >= FOREVER else f"Last {show_duration(since)}"
+    return ", ".join(filter(None, (period, overview.project or project, agent)))
+
+
+def nothing(overview: "Overview", scope: str) -> str:
+    from debriefd.core.text import one_line
+
+    if not overview.projects:
+        return "No session has been found yet. `debriefd doctor` says where debriefd looks."
+    return one_line(f"{scope}: no sessions.", 300) + " Try --since all." * (not scope.startswith("All time"))
+
+
+def screen_width() -> int:
+    """A pipe gets the same lines wherever it is run."""
+    return max(shutil.get_terminal_size().columns, 40) if sys.stdout.isatty() else 120
+
+
+def print_blocks(blocks: Iterable[list[str]]) -> None:
+    """Each has its heading first, which may be empty."""
+    for number, (heading, *lines) in enumerate(blocks):
+        headed = [click.style(heading, bold=True), *lines] if heading else lines
+        click.echo("\n" * bool(number) + "\n".join(headed))
 
 
 @click.command("summary")
 @filter_options
 @click.option("--json", "as_json", is_flag=True, help="Print every project, model and day as JSON.")
-def command(since: timedelta, project: str | None, agent: str | None, as_json: bool) -> None:
+def summary_command(since: timedelta, project: str | None, agent: str | None, as_json: bool) -> None:
     """Show which sessions went worst, what to fix, and where time and money went.
 
     If no daemon runs, what is new is read first.
@@ -19,11 +113,11 @@ def command(since: timedelta, project: str | None, agent: str | None, as_json: b
       debriefd summary
       debriefd summary --since all --project shop
     """
-    from debriefd.daemon.config import load_config
-    from debriefd.daemon.errors import Problem, reason
-    from debriefd.daemon.reflect.open_fixes import open_fixes
-    from debriefd.outputs.overview.data import summary_json
-    from debriefd.outputs.overview.text import render_summary, short_ids
+    from debriefd.config import load_config
+    from debriefd.core.errors import Problem, reason
+    from debriefd.reflect.open_fixes import open_fixes
+    from debriefd.summary.text import render_summary, short_ids
+    from debriefd.summary.wording import summary_json
 
     config = load_config()
     overview = look(config, since, project, agent)
@@ -41,3 +135,127 @@ def command(since: timedelta, project: str | None, agent: str | None, as_json: b
         print_blocks(render_summary(summary, fixes, title, short_ids(overview.ids), screen_width()))
     else:
         click.echo(nothing(overview, title))
+
+
+@click.command("list")
+@filter_options
+@click.option(
+    "--sort",
+    type=click.Choice(("recent", "worst", "cost", "tokens", "working", "waiting")),
+    default="recent",
+    help="What comes first. Default: recent.",
+)
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print an array, with each session's tokens and reasons."
+)
+def list_command(since: timedelta, project: str | None, agent: str | None, sort: str, as_json: bool) -> None:
+    """List sessions, with what each cost and how many things went wrong in it.
+
+    If no daemon runs, what is new is read first.
+
+    \b
+    Examples:
+      debriefd list --project .
+      debriefd list --since 30d --sort worst
+    """
+    from debriefd.config import load_config
+    from debriefd.summary.text import render_list, short_ids
+    from debriefd.summary.wording import session_json
+
+    overview = look(load_config(), since, project, agent)
+    sessions = overview.sessions(sort)
+    if as_json:
+        click.echo(json_text([session_json(row) for row in sessions]), nl=False)
+    elif sessions:
+        print_blocks([render_list(sessions, short_ids(overview.ids), screen_width())])
+    else:
+        click.echo(nothing(overview, scope(overview, since, project, agent)), err=not sys.stdout.isatty())
+
+
+if TYPE_CHECKING:
+    from debriefd.cli.progress import Screen
+
+
+@click.command("search", context_settings={"ignore_unknown_options": True})
+@click.argument("words", nargs=-1, required=True)
+@click.option("--project", metavar="NAME", help="Keep this project's only. `.` is the one that you are in.")
+@click.option("--agent", type=click.Choice(AGENTS), help="Keep this agent's sessions only.")
+@click.option(
+    "--since",
+    metavar="7d",
+    callback=duration,
+    help="Only what is this recent. Default: all that is stored. `all` reads older transcripts too.",
+)
+@click.option(
+    "--limit", type=click.IntRange(1), default=30, show_default=True, help="The most hits to print."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the hits as JSON.")
+def search_command(
+    words: tuple[str, ...],
+    project: str | None,
+    agent: str | None,
+    since: timedelta | None,
+    limit: int,
+    as_json: bool,
+) -> None:
+    """Find the sessions in which these words were said, run or used in a path.
+
+    A hit is one message, reply, command or path that has every word. Punctuation is just text.
+
+    \b
+    Example:
+      debriefd search alembic downgrade --project shop
+    """
+    from debriefd.config import load_config
+    from debriefd.search.query import search
+    from debriefd.search.text import render_search, search_json
+    from debriefd.summary.queries import Filter
+
+    config = load_config()
+    catch_up(config, since or timedelta(0))
+    wanted = Filter(time.time() - since.total_seconds() if since is not None else None, None, project, agent)
+    with ExitStack() as stack:
+        screens: list[Screen] = []
+
+        def progress(done: int, total: int) -> None:
+            if not screens:  # Only now, since most searches have nothing to index.
+                from debriefd.cli.progress import Screen
+
+                screens.append(Screen())
+                stack.enter_context(screens[0].working("Indexing"))
+            screens[0].step("Indexing", done, total)
+
+        found = search(config, " ".join(words), wanted, limit, progress)
+    if as_json:
+        click.echo(json_text(search_json(found)), nl=False)
+    else:
+        click.echo(render_search(found) or "Nothing was found.")
+
+
+_NOUNS = {"sessions": "session", "usage": "response", "findings": "finding", "corrections": "correction"}
+
+
+@click.command("export")
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--machine", metavar="NAME", help="This machine's name in the export. Default: its host name.")
+@click.option("--text", is_flag=True, help="Include sessions' titles and the words of corrections.")
+def export_command(folder: Path, machine: str | None, text: bool) -> None:
+    """Add what is new to a folder of Parquet files, for questions across machines.
+
+    It has no conversation text unless you ask. It needs the `export` extra.
+
+    \b
+    Example:
+      debriefd export ~/team/exports
+    """
+    if not find_spec("pyarrow"):
+        raise Problem("pyarrow is not installed; install debriefd with its `export` extra")
+
+    from debriefd.config import load_config
+    from debriefd.summary.export import export
+
+    config = load_config()
+    catch_up(config, timedelta(0))
+    added = export(config, folder, machine or socket.gethostname().partition(".")[0], time.time(), text=text)
+    counts = ", ".join(plural(count, _NOUNS[table]) for table, count in added.items() if count)
+    click.echo(f"Added {counts}." if counts else "Nothing new.")

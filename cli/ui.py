@@ -1,4 +1,10 @@
-"""`debriefd ui`."""
+"""`ui`, and `demo`, which ends in it."""
+
+import signal
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
 
 import click
 
@@ -11,7 +17,7 @@ import click
     help="Listen on this port; 0 picks a free one. Default: 7437, or a free one if that is taken.",
 )
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
-def command(port: int | None, no_browser: bool) -> None:
+def ui_command(port: int | None, no_browser: bool) -> None:
     """See your sessions in a browser: what needs you, what went wrong, and what to change.
 
     It listens on 127.0.0.1 only. The first line is the address to open, with its secret token.
@@ -20,8 +26,8 @@ def command(port: int | None, no_browser: bool) -> None:
     Example:
       debriefd ui
     """
-    from debriefd.daemon.config import load_config
-    from debriefd.web.server import serve
+    from debriefd.config import load_config
+    from debriefd.web.app import serve
 
     def announce(address: str) -> None:
         click.echo(address)
@@ -38,3 +44,57 @@ def open_browser(address: str) -> None:
 
     # Some browsers return only when they are closed.
     threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+
+
+_SPEAKERS = {
+    "user": "you  ",
+    "say": "agent",
+    "call": "     ",
+    "fail": "     ",
+    "found": "cause",
+    "guard": "guard",
+    "": "",
+}
+
+
+@click.command("demo")
+@click.option("--ui", is_flag=True, help="Then open the web view on its sessions, until Ctrl-C.")
+def demo_command(ui: bool) -> None:
+    """Replay a made-up session through a real daemon, and show its alerts, its outputs and a guard.
+
+    It works in a temporary folder, and reads none of your own transcripts.
+
+    \b
+    Example:
+      debriefd demo
+    """
+    from debriefd.daemon.demo import Demo
+
+    home = Path(tempfile.mkdtemp(prefix="debriefd-demo-")).resolve()
+    click.echo(f"Replaying a session to a daemon in {home}\n")
+    demo = Demo(home, _tell)
+    written = demo.run()
+    diagnostics = (
+        written["Session report"].read_text(encoding="utf-8").partition("### Suggested Next Action")[2]
+    )
+    click.echo(f"\nIts report suggests: {diagnostics.strip().splitlines()[0]}\n")
+    for name, path in written.items():
+        click.echo(f"{name:<19}{path}")
+    if not ui:
+        click.echo("\n`debriefd demo --ui` also shows it in a browser.", err=True)
+        return
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    with suppress(KeyboardInterrupt), demo.view() as address:
+        click.echo(f"{'Web view':<19}{address}")
+        open_browser(address)
+        signal.pause()
+
+
+def _tell(kind: str, text: str) -> None:
+    if kind in _SPEAKERS:
+        line = f"{_SPEAKERS[kind]}  {text}{'  (failed)' * (kind == 'fail')}" if kind else f"\n{text}"
+        click.secho(line, dim=kind in ("call", "fail"))
+    elif kind == "refused":
+        click.secho(f"REFUSED  {text}", fg="green", bold=True)
+    else:
+        click.secho(f"ALERT  {kind}: {text}", fg="yellow", bold=True)

@@ -11,10 +11,10 @@ from typing import Any
 import click
 
 from debriefd.cli.group import debriefd
-from debriefd.daemon.config import SECTIONS
+from debriefd.config import SECTIONS
+from debriefd.core.options import show_duration
 from debriefd.outputs.explain import explain
-from debriefd.outputs.markdown import table
-from debriefd.processors.durations import show_duration
+from debriefd.outputs.phrasing import table
 from debriefd.processors.rules import RULES
 
 MARK = "<!-- The rest of this page is written by `make docs`. -->\n"

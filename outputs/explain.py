@@ -4,7 +4,7 @@ from dataclasses import asdict, fields
 from datetime import timedelta
 from typing import Any
 
-from debriefd.processors.durations import show_duration
+from debriefd.core.options import show_duration
 from debriefd.processors.rules import RULES
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from debriefd.outputs.controls import without_controls
+from debriefd.core.errors import without_controls
+from debriefd.core.text import one_line
 from debriefd.outputs.phrasing import clock, day, plural
-from debriefd.sources.text import one_line
 
 TEMPLATES = Path(__file__).with_name("templates")
 

@@ -1,8 +1,13 @@
-"""Counts and times as people read them. Times are shown in the local zone."""
+"""Counts, times, waits and a transcript's text as people read them. Times are shown in the local zone."""
 
+import re
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from debriefd.sources.text import epoch
+from debriefd.core.text import epoch, iso_time, one_line
+from debriefd.processors.standing import Need, Wait
+
+# Counts and times as people read them. Times are shown in the local zone.
 
 
 def plural(number: int, noun: str) -> str:
@@ -31,3 +36,67 @@ def day(time: str) -> str:
 def clock(time: str, *, seconds: bool = False) -> str:
     when = local(time)
     return when.strftime("%H:%M:%S" if seconds else "%H:%M") if when else ""
+
+
+# A session's wait in a few words, for a notification and for `watch` alike.
+
+_NEEDS: dict[Need, str] = {
+    "question": "needs your answer",
+    "plan": "needs your approval of a plan",
+    "permission": "needs your permission",
+    "file": "needs your permission",
+    "shell": "may need your permission",
+    "limit": "stopped on a limit",
+    "error": "stopped on an API error",
+    "reply": "finished",
+}
+
+
+def wait_in_words(wait: Wait, now: float) -> str:
+    """As in "needs your answer, for 2 min" or "finished 2 min ago, after 14 min"."""
+    words, lasted = _NEEDS[wait.need], now - epoch(wait.since)
+    if lasted >= 60:
+        words += (
+            f" {span(lasted)} ago" if wait.need in ("limit", "error", "reply") else f", for {span(lasted)}"
+        )
+    if wait.ran >= 60:
+        words += f", after {span(wait.ran)}"
+    if wait.resets:
+        date = "" if day(wait.resets) == day(iso_time(now)) else f" on {day(wait.resets)}"
+        words += f"; resets at {clock(wait.resets)}{date}"
+    return words
+
+
+def span(seconds: float) -> str:
+    hours, minutes = divmod(int(seconds // 60), 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+
+
+# Puts a transcript's text into Markdown as text, never as markup.
+
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&#]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def plain(text: str, limit: int = 300) -> str:
+    return _MARKUP.sub(r"\\\g<0>", one_line(text, limit))
+
+
+def code(text: str, limit: int = 80) -> str:
+    """A code span, in which nothing is markup. Backticks become quotes."""
+    return f"`{flat}`" if (flat := one_line(text, limit).replace("`", "'")) else ""
+
+
+def with_code(text: str) -> str:
+    """A finding's sentence, whose own backticks stand around what it quotes."""
+    parts = one_line(text, 2000).split("`")
+    if len(parts) % 2 == 0:
+        return plain(text, 2000)
+    return "".join(f"`{part}`" if n % 2 else _MARKUP.sub(r"\\\g<0>", part) for n, part in enumerate(parts))
+
+
+def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Cells are Markdown already, but a bar ends a cell even inside a code span."""
+    lines = [heading, ["---"] * len(heading), *rows]
+    return "\n".join(
+        "| " + " | ".join(re.sub(r"(?<!\\)\|", r"\|", str(c)) for c in row) + " |" for row in lines
+    )

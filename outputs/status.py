@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from debriefd.outputs.phrasing import clock, plural
-from debriefd.outputs.session.report import duration
-from debriefd.outputs.waits import wait_in_words
+from debriefd.core.text import epoch, one_line
+from debriefd.outputs.phrasing import clock, plural, wait_in_words
+from debriefd.outputs.report.text import duration
 from debriefd.processors.base import Facts
-from debriefd.processors.states.standing import Standing
-from debriefd.sources.text import epoch, one_line
+from debriefd.processors.standing import Standing
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

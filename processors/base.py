@@ -1,13 +1,10 @@
-"""The contract between the pipeline and a processor."""
+"""The contract between the pipeline and a processor, and the one shape of a rule or an error type."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from debriefd.processors.changes import Changes
-from debriefd.processors.outcomes import Alert, Correction, SessionError
-from debriefd.processors.states.standing import Standing, Tick
-from debriefd.sources.events import (
+from debriefd.core.events import (
     AgentReport,
     Call,
     Event,
@@ -19,7 +16,12 @@ from debriefd.sources.events import (
     Usage,
     UserMessage,
 )
-from debriefd.sources.rows import Rows
+from debriefd.core.rows import Rows
+from debriefd.processors.changes import Changes
+from debriefd.processors.outcomes import Alert, Certainty, Correction, SessionError
+from debriefd.processors.standing import Standing, Tick
+
+# The contract between the pipeline and a processor.
 
 if TYPE_CHECKING:
     from debriefd.processors.settings import Settings
@@ -129,3 +131,41 @@ class Processor:
 
     def on_idle(self) -> None:
         """Decide what was waiting for more events. Runs on a copy that is then thrown away."""
+
+
+# The one shape of a rule and an error type: what it declares, and how it records what it finds.
+
+
+@dataclass(slots=True)
+class Occurrence:
+    evidence: str
+    """What happened, in words."""
+    proven: bool
+    turns: list[int] = field(default_factory=list)
+    subject: str = ""
+    """What a rule's suggestion is about: a path or a command."""
+
+    @property
+    def certainty(self) -> Certainty:
+        return "proven" if self.proven else "hypothesis"
+
+
+class Detector(Processor):
+    """Subclass `Rule` to reach the report and notifications, or `ErrorType` to reach the error index."""
+
+    id: ClassVar[str]
+    name: ClassVar[str]
+    why: ClassVar[str]
+    """What is wrong with it."""
+    trigger: ClassVar[str]
+    """What makes it a hypothesis. In a rule's, `{option}` stands for that option's value."""
+    proof: ClassVar[str]
+    """What else the transcript must show for it to be proven."""
+
+    def record(self, found: Occurrence, at: Event | None, *, key: str = "", time: str = "") -> None:
+        """Keep an occurrence, in place of any with the same key, which is by default the moment of `at`.
+
+        `at` is the event that shows it, or None if only the session as a whole does. `time` is when
+        it became known, if that is later than `at`.
+        """
+        raise NotImplementedError

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from debriefd.core.events import Call, Notice, Result
 from debriefd.processors.shared.checks import is_polling
 from debriefd.processors.shared.effects import changed_before_failing
-from debriefd.sources.events import Call, Notice, Result
 
 Change = Literal["user", "outside", "context", "edit", "code", "run", "failed-run", "wait", "job"]
 """

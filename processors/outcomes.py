@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from debriefd.processors.states.standing import Wait
+from debriefd.processors.standing import Wait
 
 Severity = Literal["WARN", "INFO"]
 Certainty = Literal["proven", "hypothesis"]

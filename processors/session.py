@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from debriefd.core.events import Call, Event, Result
 from debriefd.processors.base import Facts
 from debriefd.processors.outcomes import Conclusions
 from debriefd.sources.base import Identity, Tally
-from debriefd.sources.events import Call, Event, Result
 
 
 @dataclass(slots=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
-from debriefd.sources.events import Event
-from debriefd.sources.rows import Rows
+from debriefd.core.events import Event
+from debriefd.core.rows import Rows
 
 Warn = Callable[[str, str], None]
 """Takes a path and what is wrong with it, as a sentence for the user."""

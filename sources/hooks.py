@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, Protocol
 
-from debriefd.sources.acts import Act
+from debriefd.core.acts import Act
 
 Step = Literal[
     "started",

@@ -1,10 +1,14 @@
-"""What the parsers of JSON lines have in common."""
+"""What the agents' parsers have in common."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 
+from debriefd.core.events import ErrorCause, Instructions, Skill, Usage
+from debriefd.core.rows import remember
+from debriefd.core.text import PROSE, UNCUT, clip, clip_prose, digest, epoch, label
 from debriefd.sources.base import Reading, add
-from debriefd.sources.events import Instructions, Skill, Usage
-from debriefd.sources.text import PROSE, UNCUT, clip, clip_prose, digest, label
+
+# What the parsers of JSON lines have in common.
 
 At = tuple[str, int, int]
 """A record's time, line and offset."""
@@ -56,3 +60,62 @@ class ActiveSkill:
         if name != self.active:
             self.active = name
             reading.events.append(Skill(digest(name), *at, name, folder))
+
+
+# Follows the work that an agent has left running, to tell whether the end of its turn is a wait.
+
+_AGENT_LIFE = 3600
+"""Seconds. A sub-agent that dies with its client is never heard of again."""
+
+
+@dataclass(slots=True)
+class Jobs:
+    """Work in the background, whose end will wake the agent. Each is known by a digest of its id."""
+
+    agents: dict[str, str] = field(default_factory=dict)
+    """When each sub-agent or teammate was last set to work."""
+    others: dict[str, str] = field(default_factory=dict)
+    """Commands, monitors and timers since the last prompt. An older one is likely a server."""
+    due: bool = False
+    """One has ended, and the agent is about to be told."""
+
+    def launched(self, name: str, time: str, *, agent: bool) -> None:
+        remember(self.agents if agent else self.others, digest(name), time, 30)
+
+    def ended(self, name: str) -> None:
+        self.agents.pop(digest(name), None)
+        self.others.pop(digest(name), None)
+
+    def pending(self, time: str) -> bool:
+        alive = any(epoch(time) - epoch(at) < _AGENT_LIFE for at in self.agents.values())
+        return alive or self.due or bool(self.others)
+
+
+# Tells why a request to a model failed, from its HTTP status and the words of the client or provider.
+
+# In order: a spent allowance and an empty account both come as a 429 too.
+_WORDINGS: dict[ErrorCause, str] = {
+    "usage-limit": r"usage.?limit|provider\.quota|(?:daily|weekly|monthly) (?:limit|quota)",
+    "billing": r"insufficient.(?:quota|balance|credit|funds)|credit balance|billing|payment|out of credits",
+    "context": r"context.?(?:window|length|overflow)|prompt is too long",
+    "rate-limit": r"rate.?limit|too many requests",
+    "overloaded": r"overloaded|at capacity|high demand|internal.?server.?error",
+    "auth": r"unauthori[sz]ed|authenticat|provider.?auth|api.key|(?:log|sign) in again",
+    "network": r"connect|timed? ?out|network|transport|socket|fetch failed",
+}
+_PATTERNS = {cause: re.compile(wording, re.IGNORECASE) for cause, wording in _WORDINGS.items()}
+_STATUSES: dict[int, ErrorCause] = {
+    401: "auth",
+    402: "billing",
+    403: "auth",
+    413: "context",
+    429: "rate-limit",
+}
+
+
+def error_cause(words: str, status: int = 0) -> ErrorCause:
+    """`words` are the error's type and message."""
+    named = next((cause for cause, pattern in _PATTERNS.items() if pattern.search(words, 0, 1000)), None)
+    if named in ("usage-limit", "billing", "context"):
+        return named
+    return _STATUSES.get(status) or ("overloaded" if status >= 500 else named or "other")

@@ -8,10 +8,23 @@ from zlib import crc32
 
 import orjson
 
-from debriefd.sources.acts import is_refusal
-from debriefd.sources.events import Outcome, Result
-from debriefd.sources.secrets import mask
-from debriefd.sources.text import UNCUT, VALUE, clip, digest, label, mapping, string
+from debriefd.core import shell
+from debriefd.core.acts import Act, edits_in, is_refusal
+from debriefd.core.events import Call, Outcome, Result
+from debriefd.core.secrets import mask
+from debriefd.core.text import (
+    COMMAND,
+    PROSE,
+    UNCUT,
+    VALUE,
+    clip,
+    clip_input,
+    count,
+    digest,
+    label,
+    mapping,
+    string,
+)
 
 _COSMETIC = frozenset({"description", "timeout", "timeout_ms", "justification", "yield_time_ms"})
 _COMMANDS = ("command", "cmd")
@@ -92,3 +105,39 @@ def todo_detail(todos: object, text_field: str) -> str:
         if isinstance(item, dict)
     )
     return clip("\n".join(lines), 2000)
+
+
+# Describes a call whose arguments are an object with one main input.
+
+
+def describe_input(call: Call, tool: str, arguments: dict[str, Any], main: str, cwd: str, full: bool) -> str:
+    """Fill in what follows from the call's kind and its input, and give the main input, unmasked.
+
+    That is the argument named `main`, or if that is empty, the first string.
+    """
+    call.input = clip_input(arguments, UNCUT if full else VALUE)
+    call.digest = input_digest(tool, arguments)
+    if not main:
+        main = next((name for name, value in arguments.items() if isinstance(value, str)), "")
+    text = string(arguments.get(main))
+    limit = UNCUT if full else PROSE if call.kind == "agent" else COMMAND
+    call.text = call.input.get(main, "") if 0 < len(text) <= VALUE else clip(text, limit)
+
+    if call.kind == "edit":
+        call.act = Act(edits=edits_in(arguments))
+    if call.kind == "shell":
+        call.act = Act(text)
+        call.shell, call.writes = True, not shell.only_looks(text)
+        call.outline = shell.outline_if_cut(text, limit)
+        call.role = "poll" if shell.waits(text) else ""
+    elif call.kind in ("read", "edit"):
+        call.targets = [absolute(text, cwd)] if text else []
+    elif call.kind == "search":
+        call.targets = [folder] if (folder := absolute(arguments.get("path"), cwd)) else []
+    return text
+
+
+def line_span(offset: object, limit: object) -> tuple[int, int] | None:
+    """`Call.span` for a read of `limit` lines from line `offset`. Either may be missing."""
+    first, lines = max(count(offset), 1), count(limit)
+    return (first, first + lines - 1 if lines else 0) if first > 1 or lines else None

@@ -1,10 +1,16 @@
 import os
+import re
 import tarfile
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from debriefd.config import Config
+from debriefd.store.ledger import Ledger
+from support import ROOT
+from support.browser import chromium
+from support.daemon import Stepped
 from support.programs import script
 
 settings.register_profile(
@@ -17,7 +23,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-CORPUS = Path(os.environ.get("DEBRIEFD_CORPUS") or Path(__file__).parents[2] / "shared" / "corpus")
+CORPUS = Path(os.environ.get("DEBRIEFD_CORPUS") or ROOT.parent / "shared" / "corpus")
 OUTSIDE = (
     "CLAUDE",
     "CODEX_",
@@ -54,6 +60,40 @@ def home(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
     return folder
+
+
+@pytest.fixture
+def daemon(home):
+    stepped = Stepped(home)
+    yield stepped
+    stepped.close()
+
+
+@pytest.fixture
+def config():
+    return Config()
+
+
+@pytest.fixture
+def ledger(config):
+    with Ledger(config.data_dir) as opened:
+        yield opened
+
+
+# Not for the whole session: Playwright keeps an event loop running, which asyncio tests cannot share.
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        real_client = item.path.parent.name == "clients" or item.path.name.startswith("test_real_")
+        kills = re.search("_(sig)?kill", item.originalname)
+        if real_client or kills or {"browser", "corpus"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

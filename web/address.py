@@ -7,10 +7,10 @@ from typing import Generic, TypeVar
 
 from flask import abort, g, request, url_for
 
-from debriefd.daemon.overview.queries import Filter
-from debriefd.processors.durations import parse_duration
+from debriefd.core.options import parse_duration
+from debriefd.core.text import one_line
 from debriefd.sources.registry import AGENTS
-from debriefd.sources.text import one_line
+from debriefd.summary.queries import Filter
 
 T = TypeVar("T")
 

@@ -1,20 +1,28 @@
 """Puts the pages together, with what they all share: the config, the style sheet and errors."""
 
+import errno
 import gc
+import logging
+import secrets
+import signal
+import socket
 import sqlite3
+import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from threading import Thread
 
 from flask import Flask, Response, g, request
+from waitress.server import create_server
 from werkzeug.exceptions import HTTPException, InternalServerError, NotFound
 
-from debriefd.daemon.config import Config, load_config
-from debriefd.daemon.errors import Problem, internal_error, reason
-from debriefd.daemon.overview.prices import prices
+from debriefd.config import Config, load_config
+from debriefd.core.errors import Problem, internal_error, reason
 from debriefd.outputs.pages import TEMPLATES
+from debriefd.summary.prices import prices
 from debriefd.web import fixes, now, overview, session, sessions
-from debriefd.web.access import restrict
+from debriefd.web.access import ADDRESS, restrict
 from debriefd.web.catch_up import CatchUp, index_ahead
 from debriefd.web.render import FOLDER, compile_templates, render
 from debriefd.web.stored import latest_of
@@ -70,3 +78,33 @@ def warm_up(config: Config) -> None:
     # Otherwise each large page would have the collector walk all of that again.
     gc.freeze()
     index_ahead(config)
+
+
+# Serves the pages on the loopback address, until it is interrupted.
+
+_USUAL_PORT = 7437
+_LARGEST_FORM = 1 << 16
+
+
+def serve(config: Config, port: int | None, ready: Callable[[str], None]) -> None:
+    """`ready` gets the address to open. With no port, it takes the usual one, or else any that is free."""
+    with _listen(port) as listener, closing(CatchUp()) as catch_up:
+        port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
+        app = create_app(port, token, catch_up)
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        server = create_server(app, sockets=[listener], max_request_body_size=_LARGEST_FORM)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+        catch_up.start(config)
+        Thread(target=warm_up, args=(config,), daemon=True).start()
+        ready(f"http://{ADDRESS}:{port}/?token={token}")
+        server.run()
+
+
+def _listen(port: int | None) -> socket.socket:
+    try:
+        return socket.create_server((ADDRESS, _USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return _listen(0)
+        why = "it is in use" if error.errno == errno.EADDRINUSE else reason(error)
+        raise Problem(f"cannot listen on port {port}: {why}. `--port 0` picks a free one") from None

@@ -7,12 +7,12 @@ from contextlib import suppress
 from datetime import timedelta
 from threading import Lock, Thread
 
-from debriefd.daemon import installation
-from debriefd.daemon.config import Config
-from debriefd.daemon.errors import Problem
-from debriefd.daemon.follow.daemon import running_pid
-from debriefd.daemon.overview.search import update_index
-from debriefd.processors.durations import show_duration
+from debriefd.config import Config
+from debriefd.core import locations
+from debriefd.core.errors import Problem
+from debriefd.core.options import show_duration
+from debriefd.ingest.sync import running_pid
+from debriefd.search.query import update_index
 
 
 def index_ahead(config: Config) -> None:
@@ -41,7 +41,7 @@ class CatchUp:
             if self._process or running_pid(config.data_dir) is not None:
                 return
             reach = show_duration(max(since, config.daemon.since))
-            command = [*installation.command(), "run", "--once", "--since", reach]
+            command = [*locations.command(), "run", "--once", "--since", reach]
             self._process = subprocess.Popen(
                 command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, errors="replace"
             )

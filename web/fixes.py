@@ -10,16 +10,16 @@ from typing import cast, get_args
 from flask import Blueprint, Response, abort, g, redirect, request
 from werkzeug.wrappers import Response as Redirect
 
-from debriefd.daemon.errors import Problem
-from debriefd.daemon.reflect.patch import patch_for
-from debriefd.daemon.reflect.triage import Answer, answer_finding, find_finding, remove_entry
-from debriefd.daemon.storage.ledger import Ledger
-from debriefd.outputs.reflection import text
-from debriefd.outputs.reflection.faults import Fault
-from debriefd.outputs.reflection.highlights import answered, is_followed, to_fix
-from debriefd.outputs.reflection.patch import file_to_edit
-from debriefd.outputs.reflection.topics import Topic
-from debriefd.sources.text import iso_time, masked_again
+from debriefd.core.errors import Problem
+from debriefd.core.text import iso_time, masked_again
+from debriefd.reflect.patch import patch_for
+from debriefd.reflect.report import text
+from debriefd.reflect.report.faults import Fault
+from debriefd.reflect.report.highlights import answered, is_followed, to_fix
+from debriefd.reflect.report.patch import file_to_edit
+from debriefd.reflect.report.topics import Topic
+from debriefd.reflect.triage import Answer, answer_finding, find_finding, remove_entry
+from debriefd.store.ledger import Ledger
 from debriefd.web.address import link, session_address
 from debriefd.web.render import render
 from debriefd.web.stored import latest_of

@@ -6,17 +6,17 @@ from datetime import timedelta
 from flask import Blueprint, Response, abort, g, redirect, request
 from werkzeug.wrappers import Response as Redirect
 
-from debriefd.daemon.admin.freshness import OLDER_DAEMON, is_older_release, published
-from debriefd.daemon.admin.status import active_sessions
-from debriefd.daemon.follow.daemon import running_pid
-from debriefd.daemon.overview.projects import project_names
-from debriefd.daemon.overview.queries import Filter, Overview
-from debriefd.daemon.sessions.exclusion import Unwanted
-from debriefd.daemon.storage.store import StoreReader
+from debriefd.core.options import parse_duration
+from debriefd.core.text import masked_again
+from debriefd.daemon.status import active_sessions
+from debriefd.ingest.freshness import OLDER_DAEMON, is_older_release, published
+from debriefd.ingest.sync import running_pid
+from debriefd.outputs.phrasing import wait_in_words
 from debriefd.outputs.status import ActiveSession
-from debriefd.outputs.waits import wait_in_words
-from debriefd.processors.durations import parse_duration
-from debriefd.sources.text import masked_again
+from debriefd.store.exclusions import Exclusions
+from debriefd.store.reader import StoreReader
+from debriefd.summary.projects import project_names
+from debriefd.summary.queries import Filter, Overview
 from debriefd.web.render import render
 
 pages = Blueprint("now", __name__)
@@ -49,8 +49,8 @@ def pulse() -> Pulse:
     if store := StoreReader.open(g.config.data_dir):
         with store:
             active = active_sessions(g.config, store, g.now)
-    unwanted = Unwanted(g.config)
-    active = [each for each in active if not unwanted.excludes(each.facts.root)]
+    exclusions = Exclusions(g.config)
+    active = [each for each in active if not exclusions.excludes(each.facts.root)]
     problems = [f"{subject}: {problem}" for subject, problem in status.get("problems", {}).items()]
     if is_older_release(g.config):
         problems.insert(0, OLDER_DAEMON)

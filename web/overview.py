@@ -6,10 +6,10 @@ from typing import NamedTuple
 from flask import Blueprint, Response, g, request
 
 from debriefd.outputs.charts import Period, periods
-from debriefd.outputs.reflection import text
-from debriefd.outputs.reflection.highlights import to_fix
-from debriefd.processors.overview import Summary
-from debriefd.processors.spend import Spend, total
+from debriefd.reflect.report import text
+from debriefd.reflect.report.highlights import to_fix
+from debriefd.store.spend import Spend, total
+from debriefd.summary.figures import Summary
 from debriefd.web.address import filters, period_in_words, wanted
 from debriefd.web.render import render
 from debriefd.web.stored import latest_of, overview_of

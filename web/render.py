@@ -6,11 +6,11 @@ from pathlib import Path
 from flask import Response, g, request
 from jinja2 import Environment, FileSystemLoader
 
-from debriefd.outputs.controls import without_controls
-from debriefd.outputs.overview import wording
+from debriefd.core.errors import without_controls
+from debriefd.core.text import iso_time, masked_again
 from debriefd.outputs.pages import TEMPLATES, environment
 from debriefd.sources.registry import AGENTS, source_for
-from debriefd.sources.text import iso_time, masked_again
+from debriefd.summary import wording
 from debriefd.web import address
 
 FOLDER = Path(__file__).parent

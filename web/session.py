@@ -8,22 +8,22 @@ from typing import Any, NamedTuple
 import orjson
 from flask import Blueprint, Response, abort, g, request
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.overview.session import figures_of
-from debriefd.daemon.repo.timeline_facts import TimelineFacts
-from debriefd.daemon.sessions.archive import kept_session
-from debriefd.daemon.sessions.exclusion import Unwanted
-from debriefd.daemon.storage.journal import Damaged
-from debriefd.daemon.storage.records import facts_of
-from debriefd.daemon.storage.store import StoreReader
-from debriefd.outputs.files import file_name
-from debriefd.outputs.session.page import Row, parts_of
+from debriefd.config import Config
+from debriefd.core.files import file_name
+from debriefd.ingest.archive import kept_session
+from debriefd.outputs.report.page import Row, parts_of
+from debriefd.outputs.timeline.facts import TimelineFacts
 from debriefd.processors.session import Session
-from debriefd.processors.spend import Spend, total
 from debriefd.sources.registry import source_for
+from debriefd.store.exclusions import Exclusions
+from debriefd.store.journal import Damaged
+from debriefd.store.reader import StoreReader
+from debriefd.store.records import facts_of
+from debriefd.store.spend import Spend, total
+from debriefd.summary.session import figures_of
 from debriefd.web.address import link, paged
-from debriefd.web.memo import Memo
 from debriefd.web.render import render
+from debriefd.web.stored import Memo
 
 pages = Blueprint("session", __name__)
 _ROWS, _EVENTS, _COLUMNS = 200, 250, 120
@@ -72,7 +72,7 @@ def _load(agent: str, id: str) -> _Shown:
         family = store.family(agent, id)
         if not family or (row := family[0]).parent or not row.revision or row.expired:
             abort(404, _ABSENT)
-        if Unwanted(config).excludes(facts_of(row).root):
+        if Exclusions(config).excludes(facts_of(row).root):
             abort(
                 404, "This session's project is excluded. `debriefd forget` removes what was stored before."
             )

@@ -4,10 +4,10 @@ from collections import defaultdict
 
 from flask import Blueprint, Response, abort, g, request
 
-from debriefd.daemon.overview.queries import SORTS
-from debriefd.daemon.overview.search import LONGEST_QUERY, search
-from debriefd.processors.overview import Found, Hit, SessionRow
-from debriefd.processors.spend import total
+from debriefd.search.query import LONGEST_QUERY, search
+from debriefd.store.spend import total
+from debriefd.summary.figures import Found, Hit, SessionRow
+from debriefd.summary.queries import SORTS
 from debriefd.web.address import filters, paged, period_in_words, wanted
 from debriefd.web.render import render
 from debriefd.web.stored import overview_of

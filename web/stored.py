@@ -1,17 +1,45 @@
 """The slow reads that several pages make, each kept until what it came from changes."""
 
+import os
+from collections.abc import Callable
+from pathlib import Path
+from threading import Lock
+from typing import Generic, TypeVar
+
 from flask import g
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.overview.queries import Filter, Overview
-from debriefd.daemon.reflect.latest import Latest, has_reflected
-from debriefd.daemon.reflect.notes import Notebook
-from debriefd.daemon.reflect.triage import latest_report
-from debriefd.daemon.repo import guard_files
-from debriefd.daemon.storage.ledger import Ledger
-from debriefd.daemon.storage.schema import store_path
-from debriefd.outputs.reflection.faults import Fault
-from debriefd.web.memo import Memo, stamp_of
+from debriefd.config import Config
+from debriefd.guards import files
+from debriefd.reflect.latest import Latest, has_reflected
+from debriefd.reflect.notes import Notebook
+from debriefd.reflect.report.faults import Fault
+from debriefd.reflect.triage import latest_report
+from debriefd.store.ledger import Ledger
+from debriefd.store.schema import store_path
+from debriefd.summary.queries import Filter, Overview
+
+# Keeps an answer that is slow to work out, for as long as what it came from stays the same.
+
+T = TypeVar("T")
+
+
+class Memo(Generic[T]):
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._kept: tuple[object, T] | None = None
+
+    def get(self, stamp: object, make: Callable[[], T]) -> T:
+        with self._lock:
+            if self._kept is None or self._kept[0] != stamp:
+                self._kept = stamp, make()
+            return self._kept[1]
+
+
+def stamp_of(*paths: Path | str) -> list[tuple[int, int, int] | None]:
+    """Changes when one of the files does, or a file is put in or taken out of one of the folders."""
+    found = (os.stat(path) if os.path.exists(path) else None for path in paths)
+    return [each and (each.st_ino, each.st_size, each.st_mtime_ns) for each in found]
+
 
 _overview: Memo[Overview] = Memo()
 _notebook: Memo[Notebook] = Memo()
@@ -41,6 +69,6 @@ def latest_of(config: Config) -> tuple[Latest, list[Fault]]:
             return latest_report(config, ledger, notebook)
 
     roots = sorted({each.root for each in notebook.everything if each.leads})
-    guards = stamp_of(guard_files.user_file(), *map(guard_files.project_file, roots))
+    guards = stamp_of(files.user_file(), *map(files.project_file, roots))
     answers = stamp_of(data / "reflection.json", data / "ledger.db", config.reflection_log)
     return _latest.get((notes, answers, guards), read)

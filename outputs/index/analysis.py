@@ -5,10 +5,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from debriefd.outputs.index.document import position
-from debriefd.outputs.markdown import code, plain, table, with_code
-from debriefd.outputs.phrasing import plural
+from debriefd.outputs.index.patterns import Pattern
+from debriefd.outputs.phrasing import code, plain, plural, table, with_code
 from debriefd.processors.outcomes import SessionError
-from debriefd.processors.patterns import Pattern
 
 NO_MODEL = "detectors only, no model"
 _LONGEST_PATH = 4096

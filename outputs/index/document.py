@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import yaml
 
+from debriefd.outputs.index.patterns import find_patterns, shared
 from debriefd.processors.outcomes import SessionError
-from debriefd.processors.patterns import find_patterns, shared
 
 TITLE = "Append-Only Index of LLM Session Errors"
 _TAXONOMY = "debriefd analyze --help"

@@ -7,7 +7,7 @@ from debriefd.processors.base import Facts
 from debriefd.processors.outcomes import Alert, Finding
 from debriefd.processors.rules import RULES
 from debriefd.processors.rules.base import Rule
-from debriefd.processors.states.standing import Wait
+from debriefd.processors.standing import Wait
 from debriefd.sources.base import Identity
 
 

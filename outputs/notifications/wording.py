@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from debriefd.core.text import one_line
 from debriefd.outputs.notifications.alerts import SessionAlert
-from debriefd.outputs.waits import wait_in_words
-from debriefd.sources.text import one_line
+from debriefd.outputs.phrasing import wait_in_words
 
 Destination = Literal["desktop", "urls"]
 _LISTED = 4

@@ -1,14 +1,17 @@
 """A rule is a detector whose occurrences are gathered into one finding of the session's report."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, ClassVar
 
-from debriefd.processors.detector import Detector, Occurrence
-from debriefd.processors.options import option
+from debriefd.core.events import Event
+from debriefd.core.options import option
+from debriefd.core.rows import Table
+from debriefd.core.text import epoch, iso_time
+from debriefd.processors.base import Detector, Occurrence
 from debriefd.processors.outcomes import Alert, Finding, Severity
 from debriefd.processors.shared.wording import quoted, relative
-from debriefd.sources.events import Event
-from debriefd.sources.rows import Table
+from debriefd.processors.standing import Tick, Wait
 
 _SHOWN = 3
 
@@ -75,3 +78,48 @@ class Rule(Detector):
     def short(self, path: str) -> str:
         """A path as the user would name it: from the project, where it is in there."""
         return quoted(relative(path, self.scope.facts.cwd))
+
+
+# What the rules share that tell of a session's state, and not of a fault of the agent's.
+
+_AFTER_WAKING = timedelta(minutes=2)
+
+
+class StateRule(Rule):
+    """It keeps no occurrence, so it reaches no report. It alerts at every tick of a wait that is due:
+    the notifier knows what has been told."""
+
+    interrupts = True
+    repeats = True
+    lasts: ClassVar[timedelta] = timedelta(hours=1)
+    """A wait that has been due for longer is history."""
+
+    def delay(self, wait: Wait) -> timedelta | None:
+        """How long the wait must last before this rule tells of it, if it ever does."""
+        raise NotImplementedError
+
+    def describe(self, wait: Wait) -> str:
+        raise NotImplementedError
+
+    def on_tick(self, tick: Tick) -> None:
+        facts = self.scope.facts
+        standing = facts.standing
+        wait = standing.wait
+        if wait is None or (delay := self.delay(wait)) is None:
+            return
+        since = epoch(wait.since)
+        # Nobody was waiting while the machine slept, and whoever woke it is in front of it.
+        if since < tick.woke:
+            due = tick.woke + max(delay, _AFTER_WAKING).total_seconds()
+        else:
+            due = since + delay.total_seconds() if delay else 0
+        if tick.now < due:
+            standing.due, standing.is_watched = due, True
+            return
+        if standing.state == "working":
+            standing.state, standing.since = "waiting", wait.since
+        if abs(tick.now - since) <= (delay + self.lasts).total_seconds():
+            standing.is_watched = True
+            turns = [facts.turn] if facts.turn else []
+            finding = Finding(self.id, self.severity, "proven", turns, self.describe(wait), self.suggestion)
+            self.scope.emit(Alert(wait.moment, iso_time(tick.now), finding, wait))

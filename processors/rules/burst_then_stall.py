@@ -1,11 +1,10 @@
 from dataclasses import dataclass
 
-from debriefd.processors.base import WholeTurn
-from debriefd.processors.detector import Occurrence
-from debriefd.processors.options import option
+from debriefd.core.events import Event, Notice, UserMessage
+from debriefd.core.options import option
+from debriefd.processors.base import Occurrence, WholeTurn
 from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.processors.shared.wording import turn_list
-from debriefd.sources.events import Event, Notice, UserMessage
 
 
 class BurstThenStall(Rule):

@@ -1,13 +1,13 @@
 from dataclasses import dataclass, replace
 
-from debriefd.processors.detector import Occurrence
-from debriefd.processors.options import option
+from debriefd.core.events import Notice, Rewind, Usage
+from debriefd.core.options import option
+from debriefd.core.rows import Table
+from debriefd.core.text import epoch
+from debriefd.processors.base import Occurrence
 from debriefd.processors.outcomes import Finding
 from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.processors.shared.wording import quoted
-from debriefd.sources.events import Notice, Rewind, Usage
-from debriefd.sources.rows import Table
-from debriefd.sources.text import epoch
 
 _USUAL_LIFE, _LONG_LIFE = 300, 3600
 _AFTER_PAUSE = "Before a long break, compact the session or finish it, and start afresh when you are back."

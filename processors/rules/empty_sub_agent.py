@@ -1,15 +1,13 @@
 import re
 from dataclasses import dataclass
 
-from debriefd.processors.base import WholeTurn
-from debriefd.processors.detector import Occurrence
-from debriefd.processors.options import option
+from debriefd.core.events import AgentReport, Call
+from debriefd.core.options import option
+from debriefd.core.rows import Table, remember
+from debriefd.processors.base import Occurrence, WholeTurn
 from debriefd.processors.outcomes import Alert
 from debriefd.processors.rules.base import Rule, RuleOptions
-from debriefd.processors.shared.mentions import covers, paths_in
-from debriefd.processors.shared.wording import quoted
-from debriefd.sources.events import AgentReport, Call
-from debriefd.sources.rows import Table, remember
+from debriefd.processors.shared.wording import covers, paths_in, quoted
 
 _ASKS_FOR_LITTLE = re.compile(
     r"(?i)\b(?:reply|respond|answer|return|report|say|output|print)\b[^.\n]{0,30}"

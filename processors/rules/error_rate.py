@@ -1,15 +1,15 @@
 from dataclasses import dataclass
 
-from debriefd.processors.detector import Occurrence
-from debriefd.processors.options import option
+from debriefd.core import shell
+from debriefd.core.events import Call, Result
+from debriefd.core.options import option
+from debriefd.core.rows import remember
+from debriefd.processors.base import Occurrence
 from debriefd.processors.outcomes import Alert
 from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.processors.shared.checks import checks_in, is_polling
 from debriefd.processors.shared.effects import edits
 from debriefd.processors.shared.wording import turn_list
-from debriefd.sources import shell
-from debriefd.sources.events import Call, Result
-from debriefd.sources.rows import remember
 
 
 class ErrorRate(Rule):

@@ -1,10 +1,9 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from debriefd.processors.options import option
-from debriefd.processors.rules.base import RuleOptions
-from debriefd.processors.rules.state import StateRule
-from debriefd.processors.states.standing import Wait
+from debriefd.core.options import option
+from debriefd.processors.rules.base import RuleOptions, StateRule
+from debriefd.processors.standing import Wait
 
 
 class Finished(StateRule):

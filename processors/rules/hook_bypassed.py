@@ -1,13 +1,13 @@
 import re
 from dataclasses import dataclass
 
-from debriefd.processors.detector import Occurrence
-from debriefd.processors.options import option
+from debriefd.core import shell
+from debriefd.core.events import Call, Instructions, Notice, Result, UserMessage
+from debriefd.core.options import option
+from debriefd.processors.base import Occurrence
 from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.processors.shared.prose import sentences
 from debriefd.processors.shared.wording import quoted
-from debriefd.sources import shell
-from debriefd.sources.events import Call, Instructions, Notice, Result, UserMessage
 
 _NO_VERIFY = re.compile(r"--no-verify|core\.hooks[pP]ath=.*")
 _SHORT_FLAG = re.compile(r"-[aqsv]*n[aqsvm]*")

@@ -2,13 +2,12 @@ import re
 from dataclasses import dataclass
 from zlib import crc32
 
-from debriefd.processors.detector import Occurrence
-from debriefd.processors.options import option
+from debriefd.core.events import AgentReport, Call, Notice, Result, UserMessage
+from debriefd.core.options import option
+from debriefd.core.text import full_length
+from debriefd.processors.base import Occurrence
 from debriefd.processors.rules.base import Rule, RuleOptions
-from debriefd.processors.shared.mentions import covers, paths_in
-from debriefd.processors.shared.wording import quoted, turn_list
-from debriefd.sources.events import AgentReport, Call, Notice, Result, UserMessage
-from debriefd.sources.text import full_length
+from debriefd.processors.shared.wording import covers, paths_in, quoted, turn_list
 
 _TERM = re.compile(r"\w{4,}")
 _REFERS_BACK = re.compile(r"(?i)\b(?:previous|earlier|just|already|findings|now that|based on|found that)\b")

@@ -1,13 +1,12 @@
 import re
 from dataclasses import dataclass
 
-from debriefd.processors.base import WholeTurn
-from debriefd.processors.detector import Occurrence
-from debriefd.processors.options import option
+from debriefd.core.events import Call, Notice, Reply, Result, UserMessage
+from debriefd.core.options import option
+from debriefd.processors.base import Occurrence, WholeTurn
 from debriefd.processors.rules.base import Rule, RuleOptions
-from debriefd.processors.shared.vocabulary import Words, words_in
+from debriefd.processors.shared.prose import Words, words_in
 from debriefd.processors.shared.wording import quoted, turn_list
-from debriefd.sources.events import Call, Notice, Reply, Result, UserMessage
 
 _LONGEST = 12
 # More than "Now the tests:", so the agent is acting on what it has just read.

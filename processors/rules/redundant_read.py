@@ -1,13 +1,13 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from debriefd.processors.detector import Occurrence
-from debriefd.processors.options import option
+from debriefd.core.events import UNCHANGED, Call, Notice, Result, Rewind
+from debriefd.core.options import option
+from debriefd.core.rows import Table
+from debriefd.core.text import digest
+from debriefd.processors.base import Occurrence
 from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.processors.shared.wording import turn_list
-from debriefd.sources.events import UNCHANGED, Call, Notice, Result, Rewind
-from debriefd.sources.rows import Table
-from debriefd.sources.text import digest
 
 _REMEMBERED = 30
 

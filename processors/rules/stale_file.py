@@ -1,11 +1,11 @@
 from dataclasses import dataclass
 
-from debriefd.processors.detector import Occurrence
-from debriefd.processors.options import option
+from debriefd.core.events import Call, Result
+from debriefd.core.options import option
+from debriefd.core.rows import Table
+from debriefd.core.text import digest
+from debriefd.processors.base import Occurrence
 from debriefd.processors.rules.base import Rule, RuleOptions
-from debriefd.sources.events import Call, Result
-from debriefd.sources.rows import Table
-from debriefd.sources.text import digest
 
 
 class StaleFile(Rule):

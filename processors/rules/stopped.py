@@ -1,8 +1,8 @@
 from datetime import timedelta
 
-from debriefd.processors.rules.state import StateRule
-from debriefd.processors.states.standing import Wait
-from debriefd.sources.text import one_line
+from debriefd.core.text import one_line
+from debriefd.processors.rules.base import StateRule
+from debriefd.processors.standing import Wait
 
 
 class Stopped(StateRule):

@@ -1,15 +1,15 @@
 from dataclasses import dataclass
 
+from debriefd.core import shell
+from debriefd.core.events import Call, Result
+from debriefd.core.options import option
+from debriefd.core.rows import remember
+from debriefd.processors.base import Occurrence
 from debriefd.processors.changes import Change
-from debriefd.processors.detector import Occurrence
-from debriefd.processors.options import option
 from debriefd.processors.rules.base import Rule, RuleOptions
 from debriefd.processors.shared.checks import is_polling
 from debriefd.processors.shared.effects import changed_before_failing, edits
 from debriefd.processors.shared.wording import quoted, turn_list
-from debriefd.sources import shell
-from debriefd.sources.events import Call, Result
-from debriefd.sources.rows import remember
 
 _REMEMBERED = 50
 _AIDS: tuple[Change, ...] = ("user", "outside", "edit", "run", "wait")

@@ -1,9 +1,9 @@
 from dataclasses import dataclass
 
-from debriefd.processors.detector import Occurrence
-from debriefd.processors.options import option
+from debriefd.core.events import Call, Notice, Thinking, UserMessage
+from debriefd.core.options import option
+from debriefd.processors.base import Occurrence
 from debriefd.processors.rules.base import Rule, RuleOptions
-from debriefd.sources.events import Call, Notice, Thinking, UserMessage
 
 
 class ThinkingNotActing(Rule):

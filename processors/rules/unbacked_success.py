@@ -2,22 +2,23 @@ import shlex
 from dataclasses import dataclass
 from itertools import chain
 
-from debriefd.processors.detector import Occurrence
+from debriefd.core import shell
+from debriefd.core.events import AgentReport, Call, Notice, Reply, Result, Rewind, UserMessage
+from debriefd.processors.base import Occurrence
 from debriefd.processors.rules.base import Rule
 from debriefd.processors.shared.checks import (
     Check,
+    Claim,
     check_of,
     checks_in,
+    claim_in,
     never_ran,
     shows_crash,
     shows_failure,
     shows_success,
 )
-from debriefd.processors.shared.claims import Claim, claim_in
 from debriefd.processors.shared.effects import is_chore, is_idle, moves_tree
 from debriefd.processors.shared.wording import quoted
-from debriefd.sources import shell
-from debriefd.sources.events import AgentReport, Call, Notice, Reply, Result, Rewind, UserMessage
 
 _CHECKS: tuple[Check, ...] = ("tests", "build")
 

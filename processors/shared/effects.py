@@ -2,11 +2,11 @@
 
 import re
 
+from debriefd.core import shell
+from debriefd.core.events import Call, Result
+from debriefd.core.shell import Step
+from debriefd.core.text import full_length
 from debriefd.processors.shared.checks import check_of
-from debriefd.sources import shell
-from debriefd.sources.events import Call, Result
-from debriefd.sources.shell import Step
-from debriefd.sources.text import full_length
 
 _FIXES = re.compile(
     r"--(?:fix|write|apply|in-place|auto-?correct|unsafe-fixes|snapshot-update|update-?[sS]napshots?)\b.*"

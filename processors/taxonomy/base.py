@@ -1,10 +1,10 @@
 """An error type is a detector whose occurrences are each an entry of the error index."""
 
-from debriefd.processors.detector import Detector, Occurrence
+from debriefd.core.events import Event
+from debriefd.core.text import one_line
+from debriefd.processors.base import Detector, Occurrence
 from debriefd.processors.outcomes import SessionError
 from debriefd.processors.shared.wording import quoted, relative
-from debriefd.sources.events import Event
-from debriefd.sources.text import one_line
 
 SIGNAL = 200
 """The longest signal, in characters."""

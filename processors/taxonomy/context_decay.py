@@ -1,13 +1,13 @@
 import re
 from typing import NamedTuple
 
+from debriefd.core.events import Call, Notice, Result, Rewind, UserMessage
+from debriefd.core.rows import remember
+from debriefd.processors.base import Occurrence
 from debriefd.processors.changes import WRITES
-from debriefd.processors.detector import Occurrence
 from debriefd.processors.shared.failures import is_dead_end
 from debriefd.processors.shared.wording import quoted
 from debriefd.processors.taxonomy.base import ErrorType
-from debriefd.sources.events import Call, Notice, Result, Rewind, UserMessage
-from debriefd.sources.rows import remember
 
 _MUCH_LATER = 15
 _REMEMBERED = 60

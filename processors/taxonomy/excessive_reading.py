@@ -1,11 +1,11 @@
 import re
 from dataclasses import dataclass
 
-from debriefd.processors.detector import Occurrence
+from debriefd.core.events import Call, Notice, Result, UserMessage
+from debriefd.core.rows import remember
+from debriefd.processors.base import Occurrence
 from debriefd.processors.outcomes import Alert
 from debriefd.processors.taxonomy.base import ErrorType, file_name
-from debriefd.sources.events import Call, Notice, Result, UserMessage
-from debriefd.sources.rows import remember
 
 _PAGES = 4
 _LINES = 400

@@ -1,10 +1,10 @@
 import re
 from dataclasses import dataclass
 
-from debriefd.processors.detector import Occurrence
+from debriefd.core.events import Call, Notice, Reply, Rewind, UserMessage
+from debriefd.processors.base import Occurrence
 from debriefd.processors.shared.prose import has_any, orders, own_words, sentences
 from debriefd.processors.taxonomy.base import ErrorType
-from debriefd.sources.events import Call, Notice, Reply, Rewind, UserMessage
 
 _CUES = ("json", "sentence", "bullet", "list")
 _NUMBERS = {"a single": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5}

@@ -1,9 +1,9 @@
 import re
 
-from debriefd.processors.detector import Occurrence
+from debriefd.core.events import Call, Reply, Rewind, UserMessage
+from debriefd.processors.base import Occurrence
 from debriefd.processors.shared.prose import HEDGE, own_words, sentences
 from debriefd.processors.taxonomy.base import ErrorType
-from debriefd.sources.events import Call, Reply, Rewind, UserMessage
 
 _CAUSE = re.compile(
     r"\b(?:the|your) (?:root |real |actual |likely )?(?:cause|issue|problem|reason|culprit|bug)"

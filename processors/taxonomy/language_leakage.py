@@ -1,6 +1,8 @@
 import re
 
-from debriefd.processors.detector import Occurrence
+from debriefd.core.events import Reply, Rewind, UserMessage
+from debriefd.core.rows import remember
+from debriefd.processors.base import Occurrence
 from debriefd.processors.shared.prose import (
     ORDER,
     has_any,
@@ -12,8 +14,6 @@ from debriefd.processors.shared.prose import (
 )
 from debriefd.processors.shared.wording import quoted
 from debriefd.processors.taxonomy.base import ErrorType
-from debriefd.sources.events import Reply, Rewind, UserMessage
-from debriefd.sources.rows import remember
 
 _LATIN = "Latin"
 # Each script's runs of letters, and how many Latin letters one of its own is worth.

@@ -1,11 +1,11 @@
 import re
 
-from debriefd.processors.detector import Occurrence
+from debriefd.core.events import Call, Reply, Rewind, UserMessage
+from debriefd.core.text import one_line
+from debriefd.processors.base import Occurrence
 from debriefd.processors.outcomes import Alert, Correction
 from debriefd.processors.shared.prose import HEDGE, has_any, own_words, sentences
 from debriefd.processors.taxonomy.base import ErrorType
-from debriefd.sources.events import Call, Reply, Rewind, UserMessage
-from debriefd.sources.text import one_line
 
 _CUES = ("fix", "solved", "work")
 _FIXED = re.compile(

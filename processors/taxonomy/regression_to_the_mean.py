@@ -2,13 +2,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from debriefd.processors.detector import Occurrence
+from debriefd.core.events import Call, Notice, Reply, Result, Rewind, UserMessage
+from debriefd.core.rows import remember
+from debriefd.core.shell import Step, steps
+from debriefd.processors.base import Occurrence
 from debriefd.processors.shared.prose import ORDER, has_any, is_outright, orders, own_words
 from debriefd.processors.shared.wording import quoted
 from debriefd.processors.taxonomy.base import ErrorType, file_name
-from debriefd.sources.events import Call, Notice, Reply, Result, Rewind, UserMessage
-from debriefd.sources.rows import remember
-from debriefd.sources.shell import Step, steps
 
 _CUES = ("don't", "dont", "not ", "never", "stop ", "avoid ", "instead of")
 _COMMAND = (

@@ -1,11 +1,17 @@
 from dataclasses import dataclass
 
-from debriefd.processors.detector import Occurrence
-from debriefd.processors.shared.failures import lacks_text, missing_folder, missing_path, was_unread
-from debriefd.processors.shared.refusals import expected_lines, look_for
+from debriefd.core.events import Call, Event, Notice, Result, Rewind, UserMessage
+from debriefd.core.rows import Table, remember
+from debriefd.processors.base import Occurrence
+from debriefd.processors.shared.failures import (
+    expected_lines,
+    lacks_text,
+    look_for,
+    missing_folder,
+    missing_path,
+    was_unread,
+)
 from debriefd.processors.taxonomy.base import ErrorType, file_name
-from debriefd.sources.events import Call, Event, Notice, Result, Rewind, UserMessage
-from debriefd.sources.rows import Table, remember
 
 _MISSES = 3
 _WITHIN_TURNS = 10

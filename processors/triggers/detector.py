@@ -1,10 +1,15 @@
 """Follows the conversation, and judges each message once the agent has begun to respond to it."""
 
+import re
 from dataclasses import dataclass, replace
 
+from debriefd.core.events import Call, Notice, Reply, Result, Rewind, UserMessage
+from debriefd.core.rows import remember
+from debriefd.core.text import PROSE, clip_prose, full_length, one_line
 from debriefd.processors.base import Processor
 from debriefd.processors.outcomes import Correction
-from debriefd.processors.triggers.exchange import (
+from debriefd.processors.triggers.cues import complaints, lexicons, own_words, tokens_of, tone_of
+from debriefd.processors.triggers.features import (
     AFTER,
     BEFORE,
     EARLIER,
@@ -16,10 +21,31 @@ from debriefd.processors.triggers.exchange import (
     wording_of,
 )
 from debriefd.processors.triggers.model import shipped_model
-from debriefd.processors.triggers.quote import quote_of
-from debriefd.sources.events import Call, Notice, Reply, Result, Rewind, UserMessage
-from debriefd.sources.rows import remember
-from debriefd.sources.text import PROSE, clip_prose, full_length
+
+# The quote of a message that goes into the log.
+
+LONGEST = 240
+
+_SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n")
+_SENTENCES = 12
+
+
+def quote_of(text: str) -> str:
+    """The user's own words on one line; the whole message's, if all of it was pasted.
+
+    A long message is quoted from its start, unless its first complaint would then be cut off.
+    """
+    words = own_words(text) or text.strip()
+    if len(words) > LONGEST:
+        start = 0
+        for sentence in _SENTENCE_END.split(words)[:_SENTENCES]:
+            start = words.index(sentence, start)
+            if complaints(lexicons().user.find(tokens_of(tone_of(sentence)))):
+                if start > LONGEST // 4 and start + len(sentence) >= LONGEST:
+                    words = f"… {words[start:]}"
+                break
+            start += len(sentence)
+    return one_line(words, LONGEST)
 
 
 @dataclass(slots=True)

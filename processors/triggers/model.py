@@ -1,18 +1,49 @@
 """Judges an exchange: a linear model for whether it is a correction, and another for which type."""
 
 import json
+import re
+import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate, repeat
 from math import exp
 from pkgutil import get_data
 from typing import NamedTuple
 
+from debriefd.processors.settings import TRIGGERS, TriggerSettings
 from debriefd.processors.triggers.cues import PAUSE, START, complaints, lexicons
-from debriefd.processors.triggers.exchange import Exchange
-from debriefd.processors.triggers.features import Features, features_of
-from debriefd.processors.triggers.phrases import phrase_trigger
-from debriefd.processors.triggers.settings import TRIGGERS, TriggerSettings
+from debriefd.processors.triggers.features import Exchange, Features, features_of
+
+# Finds the phrases that a user has configured.
+
+# Thai to Myanmar, Hangul, Khmer, kana and Han: scripts in which a space need not end a word.
+_UNSPACED = "\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ud7ff"
+_LETTER = rf"[^\W{_UNSPACED}]"
+
+
+def phrase_trigger(tone: str, phrases: Mapping[str, tuple[str, ...]]) -> str:
+    """The type of trigger that has a phrase in `tone`, as whole words and in any case; or else ""."""
+    if not phrases:
+        return ""
+    text = _folded(tone)
+    for trigger in TRIGGERS:
+        if any(_pattern(phrase).search(text) for phrase in phrases.get(trigger, ())):
+            return trigger
+    return ""
+
+
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split())
+
+
+@lru_cache(maxsize=4096)
+def _pattern(phrase: str) -> re.Pattern[str]:
+    phrase = _folded(phrase)
+    before = f"(?<!{_LETTER})" if re.match(_LETTER, phrase[0]) else ""
+    after = f"(?!{_LETTER})" if re.match(_LETTER, phrase[-1]) else ""
+    return re.compile(before + re.escape(phrase) + after)
+
 
 UNIT = 1000
 """Weights are whole thousandths, so that a sum does not depend on the order of a set."""

@@ -2,27 +2,16 @@
 
 from dataclasses import dataclass, field
 
-from debriefd.sources.background import Jobs
+from debriefd.core.events import UNCHANGED, Activity, AgentReport, Call, Kind, Reply, Result, UserMessage, Via
+from debriefd.core.rows import remember
+from debriefd.core.text import count, digest, label, mapping, string
 from debriefd.sources.base import Reading
 from debriefd.sources.claude import prompts, tools
 from debriefd.sources.claude.records import SEEN
 from debriefd.sources.claude.responses import Response
 from debriefd.sources.claude.waits import TIMER
-from debriefd.sources.events import (
-    UNCHANGED,
-    Activity,
-    AgentReport,
-    Call,
-    Kind,
-    Reply,
-    Result,
-    UserMessage,
-    Via,
-)
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, prose, text_of
-from debriefd.sources.rows import remember
-from debriefd.sources.text import count, digest, label, mapping, string
+from debriefd.sources.records import At, Jobs, prose, text_of
 from debriefd.sources.tools import result, todo_detail
 
 _CALLED, _ANSWERED = 1, 2

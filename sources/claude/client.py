@@ -1,12 +1,42 @@
 """Claude Code's variables, folders, wordings and instructions."""
 
+import json
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from debriefd.sources.claude import layout
-from debriefd.sources.claude.skill_files import candidates
+from debriefd.core.text import mapping, string
+from debriefd.sources.claude import instructions
+from debriefd.sources.claude.instructions import candidates
 from debriefd.sources.client import Client, Wordings, folder_from
 from debriefd.sources.instructions import Files, Loading, SkillFile, Workplace
+
+# The sessions that Claude Code has open here. Each of its processes keeps a file, `sessions/PID.json`.
+
+
+def open_sessions(folder: Path) -> dict[str, bool]:
+    found: dict[str, bool] = {}
+    for file in (folder / "sessions").glob("*.json"):
+        with suppress(OSError):
+            if file.stem.isdecimal() and (started := _start_of(file.stem)) is not None:
+                record = mapping(json.loads(file.read_bytes()))
+                if started in ("", record.get("procStart")) and (session := string(record.get("sessionId"))):
+                    # An editor or an app shows dialogs of its own, which the status may not tell of.
+                    is_free = record.get("entrypoint") == "cli" and record.get("status") in ("busy", "idle")
+                    found[session] = is_free and found.get(session, True)
+    return found
+
+
+def _start_of(pid: str) -> str | None:
+    """When the process began, which tells it from one of the same number on another machine.
+
+    None if it has ended. Empty where the system does not say: then only the file's removal shows its end.
+    """
+    if not os.path.exists("/proc/self/stat"):
+        return ""
+    state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
+    return None if state == "Z" else fields[18]
 
 
 class ClaudeClient(Client):
@@ -20,10 +50,10 @@ class ClaudeClient(Client):
     )
 
     def project_folder_name(self, folder: str) -> str:
-        return layout.slug(folder)
+        return instructions.slug(folder)
 
     def project_folders(self, root: Path, folder: str) -> list[Path]:
-        return layout.project_folders(root, folder)
+        return instructions.project_folders(root, folder)
 
     def loading(self, place: Workplace, files: Files) -> Loading:
         from debriefd.sources.claude.instructions import loading
@@ -31,7 +61,6 @@ class ClaudeClient(Client):
         return loading(config_folder(), place, files)
 
     def open_sessions(self) -> dict[str, bool]:
-        from debriefd.sources.claude.running import open_sessions
 
         return open_sessions(config_folder())
 

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from debriefd.sources.acts import Act, edits_in
+from debriefd.core.acts import Act, edits_in
 from debriefd.sources.hooks import Attempt, HookInput, call_of, common_context, common_input, common_refusal
 
 add_context = common_context

@@ -1,20 +1,101 @@
 """What reaches the main agent from outside: prompts, commands, queued messages, timers and rewinds."""
 
+import ntpath
 from dataclasses import dataclass, field
 
-from debriefd.sources.acts import GUARD_MARK
-from debriefd.sources.background import Jobs
+from debriefd.core.acts import GUARD_MARK
+from debriefd.core.events import Notice, Rewind, UserMessage, Via
+from debriefd.core.text import VALUE, clip, digest, label, mapping, string
 from debriefd.sources.base import Reading
 from debriefd.sources.claude import prompts
 from debriefd.sources.claude.calls import task_ended
-from debriefd.sources.claude.queue import Queue
 from debriefd.sources.claude.records import SEEN, key_of
-from debriefd.sources.claude.skills import Skills
 from debriefd.sources.claude.waits import TIMER, Waits
-from debriefd.sources.events import Notice, Rewind, UserMessage, Via
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, prose, text_of
-from debriefd.sources.text import VALUE, clip, digest, label, mapping, string
+from debriefd.sources.records import ActiveSkill, At, Jobs, prose, text_of
+
+# Messages typed mid-turn, which some versions record only as operations on a queue.
+
+_LONGEST = 30
+
+
+@dataclass(slots=True)
+class _Item:
+    digest: str
+    message: UserMessage | None
+    """None if no person typed it, or if another record has carried it since."""
+
+
+@dataclass(slots=True)
+class Queue:
+    """Mirrors the client's queue. Its `dequeue` and `remove` seldom say which item they mean."""
+
+    waiting: list[_Item] = field(default_factory=list)
+    removed: list[_Item] = field(default_factory=list)
+    """Taken into the running turn. A record of their own may follow, up to the next response."""
+    dequeued: int = 0
+
+    def enqueue(self, digest: str, message: UserMessage | None) -> None:
+        self.waiting = [*self.waiting[-_LONGEST:], _Item(digest, message)]
+
+    def remove(self, digest: str | None) -> None:
+        self._drop_dequeued()
+        item = next((item for item in self.waiting if digest in (None, item.digest)), None)
+        if item:
+            self.waiting.remove(item)
+            self.removed = [*self.removed[-_LONGEST:], item]
+
+    def clear(self) -> None:
+        """The user took the queue back to edit it."""
+        self.waiting, self.dequeued = [], 0
+
+    def recorded(self, digest: str) -> bool:
+        """A record has this text, so the queue's copy is not needed. Gives whether it had one."""
+        if item := next((item for item in self.removed if item.digest == digest), None):
+            self.removed.remove(item)
+        elif item := next((item for item in self.waiting if item.digest == digest), None):
+            item.message = None
+            if self.dequeued:
+                self.waiting.remove(item)
+                self.dequeued -= 1
+        return item is not None
+
+    def holds_typed(self) -> bool:
+        return any(item.message for item in self.waiting[self.dequeued :])
+
+    def release(self) -> list[UserMessage]:
+        """The removed messages that no record carried."""
+        self._drop_dequeued()
+        messages = [item.message for item in self.removed if item.message]
+        self.removed = []
+        return messages
+
+    def _drop_dequeued(self) -> None:
+        del self.waiting[: self.dequeued]
+        self.dequeued = 0
+
+
+# Follows which skill is active.
+
+SKILL_BODY = "Base directory for this skill:"
+
+
+@dataclass(slots=True)
+class Skills(ActiveSkill):
+    is_attributed: bool = False
+    invoked: str = ""
+    """The last skill or command asked for, whose body may follow."""
+
+    def loaded(self, body: str, at: At, reading: Reading) -> None:
+        folder = label(body[len(SKILL_BODY) : 1000].strip().partition("\n")[0].strip())
+        self.activate(self.invoked or ntpath.basename(folder), folder, at, reading)
+        self.invoked, self.is_attributed = "", False
+
+    def attribute(self, name: str, at: At, reading: Reading) -> None:
+        """Newer versions name the skill on each response that is made under it."""
+        if name or self.is_attributed:
+            self.activate(name, "", at, reading)
+            self.is_attributed = bool(name)
 
 
 def _is_automatic(record: Record) -> bool:

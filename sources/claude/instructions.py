@@ -1,14 +1,85 @@
-"""Which instruction files Claude Code loads."""
+"""Which instruction files Claude Code loads, and where it keeps skills and commands."""
 
 import json
 import os
-from collections.abc import Iterable
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from glob import escape, glob
 from pathlib import Path
 
-from debriefd.sources.claude.layout import slug
-from debriefd.sources.instructions import Files, Loading, Workplace, existing
-from debriefd.sources.rule_files import matches, scope_of, with_imports
+from debriefd.sources.instructions import (
+    Files,
+    Loading,
+    SkillFile,
+    Workplace,
+    existing,
+    matches,
+    scope_of,
+    skill_files,
+    with_imports,
+)
+
+# Claude Code's names for a project's files.
+
+_LONGEST_SLUG = 200
+
+
+def slug(folder: str) -> str:
+    """The name of the folder that holds a project's transcripts, before any cut."""
+    name = unicodedata.normalize("NFC", os.path.realpath(folder))
+    # The client counts in UTF-16, where a character beyond the basic plane is two.
+    return re.sub("[^A-Za-z0-9]", lambda found: "--" if ord(found[0]) > 0xFFFF else "-", name)
+
+
+def project_folders(root: Path, folder: str) -> list[Path]:
+    """The folders under `root` that hold the transcripts of sessions started in `folder`."""
+    name = slug(folder)
+    # A long slug is cut and ends in a hash that differs between runtimes.
+    found = list(root.glob(f"{name[:_LONGEST_SLUG]}*")) if len(name) > _LONGEST_SLUG else [root / name]
+    if chosen := os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME"):
+        found.append(root / chosen)
+    return [path for path in found if path.is_dir()]
+
+
+# Where Claude Code keeps skills and commands.
+
+_CACHED = "This is a plugin's cached copy, which an update replaces: make the change in the plugin's source."
+
+
+def candidates(config: Path, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
+    own = skill_files([config, *(root / ".claude" for root in roots)], plugin, name)
+    in_plugins = _in_plugins(config / "plugins", plugin[0] if plugin else "", name)
+    cached = [SkillFile(path, _CACHED) for path in in_plugins]
+    return [*cached, *own] if plugin else [*own, *cached]
+
+
+def _in_plugins(plugins: Path, plugin: str, skill: str) -> list[Path]:
+    """The cache keeps old versions: the installed one comes first, then the newest."""
+    installed = _installed(plugins / "installed_plugins.json")
+
+    def standing(version: str) -> tuple[bool, list[int], float, str]:
+        numbered = re.match(r"v?(\d{1,9}(?:\.\d{1,9})+)", os.path.basename(version))
+        numbers = [int(number) for number in numbered[1].split(".")] if numbered else []
+        changed = os.path.getmtime(version) if os.path.exists(version) else 0
+        return version in installed, numbers, changed, version
+
+    versions = sorted(glob(f"{escape(str(plugins))}/cache/*/{plugin or '*'}/*"), key=standing, reverse=True)
+    names = (f"skills/{skill}/SKILL.md", f"commands/{skill}.md")
+    return [Path(version, name) for name in names for version in versions]
+
+
+def _installed(path: Path) -> set[str]:
+    try:
+        plugins = json.loads(path.read_bytes())["plugins"] if path.is_file() else {}
+        installs = [one for value in plugins.values() for one in (value if type(value) is list else [value])]
+        return {os.path.normpath(install["installPath"]) for install in installs}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return set()
+
+
+# Which instruction files Claude Code loads.
 
 MANAGED = (Path("/etc/claude-code/CLAUDE.md"), Path("/Library/Application Support/ClaudeCode/CLAUDE.md"))
 

@@ -2,37 +2,16 @@
 
 from dataclasses import dataclass, field
 
+from debriefd.core.events import Brief, Context, Cost, Notice, Reply, Thinking, Title, TurnEnd
+from debriefd.core.text import PROSE, UNCUT, clip, digest, event_time, label, mapping, string
 from debriefd.sources.base import Reading, add
-from debriefd.sources.claude import errors
 from debriefd.sources.claude.calls import Calls
-from debriefd.sources.claude.inputs import Inputs
-from debriefd.sources.claude.records import key_of
+from debriefd.sources.claude.inputs import SKILL_BODY, Inputs, Skills
+from debriefd.sources.claude.records import Sidechains, key_of
 from debriefd.sources.claude.responses import Response, Responses
-from debriefd.sources.claude.skills import SKILL_BODY, Skills
-from debriefd.sources.claude.threads import Sidechains
-from debriefd.sources.claude.waits import Waits, lets_stop
-from debriefd.sources.events import (
-    Brief,
-    Context,
-    Cost,
-    Notice,
-    Reply,
-    Thinking,
-    Title,
-    TurnEnd,
-)
+from debriefd.sources.claude.waits import Waits, fatal_error, lets_stop, retried_error
 from debriefd.sources.jsonl import Record
 from debriefd.sources.records import At, instructions_loaded, prose, text_of
-from debriefd.sources.text import (
-    PROSE,
-    UNCUT,
-    clip,
-    digest,
-    event_time,
-    label,
-    mapping,
-    string,
-)
 
 IGNORED = frozenset(
     "agent-color agent-name agent-setting api-request api-request-blob api-request-route api-request-shape"
@@ -140,7 +119,7 @@ class ClaudeParser:
         if message.get("model") == "<synthetic>":
             text = text_of(blocks)
             if record.get("isApiErrorMessage") or text.startswith("API Error"):
-                events.append(errors.fatal_error(record, text, at))
+                events.append(fatal_error(record, text, at))
                 if is_main:
                     self.waits.end("error", record, at, reading)
                 return
@@ -241,7 +220,7 @@ class ClaudeParser:
         elif subtype == "scheduled_task_fire":
             self.inputs.wake(string(record.get("content")), record, at, reading)
         elif subtype == "api_error":
-            error = errors.retried_error(record, at)
+            error = retried_error(record, at)
             if error.cause != self.retrying:
                 self.retrying = error.cause
                 reading.events.append(error)

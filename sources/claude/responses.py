@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass, field
 from zlib import crc32
 
+from debriefd.core.events import Turn, Usage
+from debriefd.core.rows import remember
+from debriefd.core.text import count, digest, label, mapping, string
 from debriefd.sources.base import Reading, add
 from debriefd.sources.claude.records import SEEN
-from debriefd.sources.events import Turn, Usage
 from debriefd.sources.jsonl import Record
 from debriefd.sources.records import At
-from debriefd.sources.rows import remember
-from debriefd.sources.text import count, digest, label, mapping, string
 from debriefd.sources.tools import input_digest
 
 _TOTALS = ("input", "output", "cache_read", "cache_write")

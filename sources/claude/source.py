@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from debriefd.core.text import digest, event_time, label, string
 from debriefd.sources.base import Entry, Identity, SourceError, Warn
 from debriefd.sources.claude.parser import IGNORED, ClaudeParser
 from debriefd.sources.jsonl import LineSource, Parser, decode, is_old_version, open_regular, walk
-from debriefd.sources.text import digest, event_time, label, string
 
 _CHAIN = ("user", "assistant", "system", "attachment", "progress")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")

@@ -3,11 +3,10 @@
 import re
 from typing import Any
 
-from debriefd.sources import shell
-from debriefd.sources.call_inputs import describe_input, line_span
-from debriefd.sources.events import Call, Kind, Outcome, Role
-from debriefd.sources.text import label
-from debriefd.sources.tools import edit_detail, question_detail, todo_detail
+from debriefd.core import shell
+from debriefd.core.events import Call, Kind, Outcome, Role
+from debriefd.core.text import label
+from debriefd.sources.tools import describe_input, edit_detail, line_span, question_detail, todo_detail
 
 # Tool: its kind, the field with its main input, and whether it may change something.
 _TOOLS: dict[str, tuple[Kind, str, bool]] = {

@@ -1,13 +1,16 @@
 """Follows whether the main agent works or waits, which each version of the client records differently."""
 
+import re
 from dataclasses import dataclass
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
+from debriefd.core.events import Activity, ActivityKind, ApiError, EndReason, ErrorCause, Mode, TurnEnd
+from debriefd.core.text import VALUE, clip, count, digest, epoch, iso_time, mapping, string
 from debriefd.sources.base import Reading
 from debriefd.sources.claude.records import key_of, release
-from debriefd.sources.events import Activity, ActivityKind, EndReason, Mode, TurnEnd
 from debriefd.sources.jsonl import Record
 from debriefd.sources.records import At
-from debriefd.sources.text import digest, string
 
 _FINAL = ("end_turn", "stop_sequence", "refusal")
 _SCRIPTED = ("sdk-cli", "sdk-py", "claude-code-github-action")
@@ -72,3 +75,69 @@ def lets_stop(summary: Record) -> bool:
     errors = summary.get("hookErrors") or ()
     refused = any("non-blocking" not in string(error)[:80] for error in errors)
     return bool(summary.get("preventedContinuation")) or not refused
+
+
+# Reads why a request to the model failed, and when a limit lifts.
+
+# The first that fits wins: the client files a plan's limit and a missing add-on under `rate_limit` too.
+_WORDINGS: tuple[tuple[ErrorCause, str], ...] = (
+    ("usage-limit", r"hit your [\w -]{0,30}limit|(?:usage|hour|weekly|session) limit|out of extra usage"),
+    ("billing", r"billing_error|credit balance|extra usage is required|^402"),
+    ("auth", r"authentication_|/login|invalid api key|^40[13]"),
+    ("context", r"(?:prompt|input) is too long|context (?:limit|window)|^413"),
+    ("rate-limit", r"rate.limit|^429"),
+    ("overloaded", r"overloaded|^5(?:03|29)"),
+    ("network", r"timed out|timeout|connect|socket|econn|enotfound|fetch failed"),
+)
+_STATUS = re.compile(r"API Error:? \(?(\d{3})\b")
+_RESET_EPOCH = re.compile(r"limit reached\|(\d{10})\b")
+_RESET_CLOCK = re.compile(
+    r"resets? (?:at )?(?:(?P<month>[A-Z][a-z]{2}) (?P<day>\d\d?)(?:, \d{4})?(?:,| at)? )?"
+    r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))? ?(?P<half>[ap])m \((?P<zone>[\w/+-]{1,40})\)"
+)
+_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
+
+
+def fatal_error(record: Record, text: str, at: At) -> ApiError:
+    """From the message that the client writes in the model's place when it gives up."""
+    start = text[:1000]
+    status = count(record.get("apiErrorStatus")) or (found[1] if (found := _STATUS.match(start)) else "")
+    cause = _cause(f"{status} {string(record.get('error'))} {start}")
+    return ApiError(key_of(record), *at, "api-error", clip(text, VALUE), cause, False, _resets(start, at[0]))
+
+
+def retried_error(record: Record, at: At) -> ApiError:
+    """From an `api_error` record, which nests the server's answer or the socket's error."""
+    error = mapping(record.get("error"))
+    body = mapping(error.get("error"))
+    body = mapping(body.get("error")) or body
+    said = string(body.get("message") or error.get("message") or mapping(error.get("cause")).get("code"))
+    status = count(error.get("status")) or ""
+    cause = _cause(f"{status} {string(body.get('type'))} {said[:1000]}")
+    if cause == "other" and "cause" in error:
+        cause = "network"
+    return ApiError(key_of(record), *at, "api-error", clip(f"{status} {said}".strip(), VALUE), cause, True)
+
+
+def _cause(description: str) -> ErrorCause:
+    return next((cause for cause, words in _WORDINGS if re.search(words, description.lower())), "other")
+
+
+def _resets(text: str, time: str) -> str:
+    """The client names the next such time on the user's clock. Without its zone, that says nothing."""
+    if found := _RESET_EPOCH.search(text):
+        return iso_time(int(found[1]))
+    if not time or not (found := _RESET_CLOCK.search(text)):
+        return ""
+    try:
+        now = datetime.fromtimestamp(epoch(time), ZoneInfo(found["zone"])).replace(second=0, microsecond=0)
+        hour = int(found["hour"]) % 12 + 12 * (found["half"] == "p")
+        then = now.replace(hour=hour, minute=int(found["minute"] or 0))
+        if found["month"]:
+            month = _MONTHS.index(found["month"]) + 1
+            then = then.replace(year=now.year + (month < now.month), month=month, day=int(found["day"]))
+        elif then < now:
+            then += timedelta(days=1)
+    except (KeyError, OSError, ValueError):  # No such zone, or no such date.
+        return ""
+    return iso_time(then.timestamp())

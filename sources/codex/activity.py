@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
+from debriefd.core.events import Outcome
+from debriefd.core.rows import remember
+from debriefd.core.text import digest, label, mapping, string
 from debriefd.sources.base import Reading
-from debriefd.sources.codex import commands, outputs, prompts, tools
+from debriefd.sources.codex import commands, prompts, tools
 from debriefd.sources.codex.calls import MOST_OPEN, Calls, describe
 from debriefd.sources.codex.codemode import Scripts
-from debriefd.sources.codex.outputs import Output
-from debriefd.sources.events import Outcome
+from debriefd.sources.codex.tools import Output
 from debriefd.sources.jsonl import Record
 from debriefd.sources.records import At
-from debriefd.sources.rows import remember
-from debriefd.sources.text import digest, label, mapping, string
 
 _SELF_CONTAINED = frozenset({"web_search_call", "image_generation_call"})
 """The provider runs these, and they have no output record."""
@@ -81,7 +81,7 @@ class ToolUse:
             self.scripts.output(name, blocks, at, reading)
             return
         call, text = self.calls.unanswered.get(name), "\n".join(blocks)
-        output = outputs.unwrap(text)
+        output = tools.unwrap(text)
         ended = self.calls.answer(name, output, at, reading)
         if ended and not blocks:
             ended.digest = digest(str(given or item.get("tools")))  # A picture, or a list of tools.
@@ -103,7 +103,7 @@ class ToolUse:
             code = event.get("exit_code")
             text = string(event.get("aggregated_output"))
             output = Output(text, code if type(code) is int else None, "", verdict)
-            output = self.calls.excused(outputs.job_of(event.get("process_id")), output)
+            output = self.calls.excused(tools.job_of(event.get("process_id")), output)
             if job := self.calls.job_left_by(name):
                 self.calls.exited(job, output, at, reading)
             elif own_id.startswith(_FROM_A_SCRIPT):

@@ -4,15 +4,53 @@ from dataclasses import dataclass, field
 from typing import Any
 from zlib import crc32
 
-from debriefd.sources import shell
+from debriefd.core import shell
+from debriefd.core.events import Activity, AgentReport, Call, Outcome, Result, UserMessage
+from debriefd.core.rows import remember
+from debriefd.core.text import UNCUT, VALUE, clip, digest, label, mapping, string
 from debriefd.sources.base import Reading
-from debriefd.sources.codex import agents, prompts, tools
-from debriefd.sources.codex.outputs import Output, job_of
-from debriefd.sources.events import Activity, Call, Outcome, Result, UserMessage
+from debriefd.sources.codex import prompts, tools
+from debriefd.sources.codex.tools import Output, job_of
+from debriefd.sources.jsonl import Record
 from debriefd.sources.records import At, prose
-from debriefd.sources.rows import remember
-from debriefd.sources.text import UNCUT, VALUE, clip, label, string
 from debriefd.sources.tools import result
+
+# Ties each sub-agent's report to the call that started it. A report can arrive by three ways at once.
+
+_AGENTS = "source.agents"
+"""By a sub-agent's id or task path: its call's key, its id, and the digest of its last report."""
+
+
+def spawned(launch: Result, child: str, reply: Record, reading: Reading) -> None:
+    """`child` is the id that a record beside the reply gave, if any did."""
+    launch.child = label(reply.get("agent_id")) or child
+    if name := string(reply.get("task_name")) or string(reply.get("agent_id")):
+        launch.background, launch.certain = True, False
+        reading.rows[_AGENTS].put(digest(name), (launch.key, launch.child, ""))
+
+
+def waited(reply: Record, at: At, reading: Reading) -> None:
+    for name, status in mapping(reply.get("status")).items():
+        _status(name, status, at, reading)
+
+
+def notified(notice: Record, at: At, reading: Reading) -> None:
+    _status(string(notice.get("agent_path") or notice.get("agent_id")), notice.get("status"), at, reading)
+
+
+def _status(name: str, status: object, at: At, reading: Reading) -> None:
+    for state, text in mapping(status).items():
+        if state in ("completed", "errored"):
+            reported(name, string(text), state == "completed", at, reading)
+
+
+def reported(name: str, text: str, completed: bool, at: At, reading: Reading) -> None:
+    table = reading.rows[_AGENTS]
+    key, child, last = table.get(digest(name)) or ("", "", "")
+    if key and last != digest(text):
+        table.put(digest(name), (key, child, digest(text)))
+        reading.events.append(AgentReport(key, *at, prose(text.strip(), reading), child, completed))
+
 
 MOST_OPEN = 100
 _EXCERPT = 300
@@ -113,9 +151,9 @@ class Calls:
 
     def _follow_up(self, call: Open, ended: Result, output: str, at: At, reading: Reading) -> None:
         if call.tool == "spawn_agent":
-            agents.spawned(ended, call.child, tools.object_in(output), reading)
+            spawned(ended, call.child, tools.object_in(output), reading)
         elif call.tool in ("wait", "wait_agent"):
-            agents.waited(tools.object_in(output), at, reading)
+            waited(tools.object_in(output), at, reading)
         elif call.tool == "request_user_input" and (said := prompts.answers(tools.object_in(output))):
             reading.events.append(UserMessage(call.key, *at, prose(said, reading), "answer"))
         elif call.tool == "request_user_input_async":

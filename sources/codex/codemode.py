@@ -10,16 +10,16 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
-from debriefd.sources.acts import is_refusal
+from debriefd.core.acts import is_refusal
+from debriefd.core.events import Call
+from debriefd.core.rows import remember
+from debriefd.core.text import digest
 from debriefd.sources.base import Reading
-from debriefd.sources.codex import outputs, tools
+from debriefd.sources.codex import tools
 from debriefd.sources.codex.calls import MOST_OPEN, Calls, Open, describe
-from debriefd.sources.codex.outputs import Output
 from debriefd.sources.codex.script import COMPUTED, invocations, plain
-from debriefd.sources.events import Call
+from debriefd.sources.codex.tools import Output
 from debriefd.sources.records import At
-from debriefd.sources.rows import remember
-from debriefd.sources.text import digest
 
 _STATUS = re.compile(r"Script (completed|failed|terminated|running)(?: with cell ID (\S+))?[^\n]*\n?")
 _ERROR = "Script error:\n"
@@ -120,7 +120,7 @@ class Scripts:
     def output(self, name: str, blocks: list[str], at: At, reading: Reading) -> None:
         status = _STATUS.match(blocks[0]) if blocks else None
         if status and status[1] == "running":
-            self.running[name].cell = outputs.job_of(status[2])
+            self.running[name].cell = tools.job_of(status[2])
             for inner in self.running[name].inner.values():
                 if inner.call.tool != "request_user_input":
                     inner.call.mark_running(at, reading)
@@ -130,12 +130,12 @@ class Scripts:
             blocks = [rest, *blocks[1:]] if (rest := blocks[0].partition("\nOutput:\n")[2]) else blocks[1:]
         whole = "\n".join(blocks)
         if not status:
-            failure = Output(whole, verdict=outputs.unwrap(whole).verdict or "failed")
+            failure = Output(whole, verdict=tools.unwrap(whole).verdict or "failed")
         elif status[1] == "terminated":
             failure = Output(whole, verdict="cancelled")
         elif status[1] == "failed":
             error = whole.rpartition(_ERROR)[2]
-            failure = Output(error, verdict=outputs.unwrap(error).verdict or "failed")
+            failure = Output(error, verdict=tools.unwrap(error).verdict or "failed")
         if failure:
             self._fail(script, failure, at, reading)
         else:
@@ -146,7 +146,7 @@ class Scripts:
         one_each = len(blocks) == script.count and not script.computed
         for place, (call, mark) in script.inner.items():
             own = one_each or (script.count == 1 and not script.computed)
-            output = outputs.printed(blocks[place] if one_each else whole) if own else Output("")
+            output = tools.printed(blocks[place] if one_each else whole) if own else Output("")
             if call.polls and self.itemised and call.polls not in self.calls.jobs:
                 output = Output(output.text)  # The command's own record has borne the exit code.
             if call.command and output.code is None and self.itemised:

@@ -5,8 +5,8 @@ import shlex
 from itertools import pairwise
 from typing import NamedTuple
 
-from debriefd.sources import shell
-from debriefd.sources.shell import Step
+from debriefd.core import shell
+from debriefd.core.shell import Step
 from debriefd.sources.tools import absolute
 
 Span = tuple[int, int]

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from debriefd.core.text import count, epoch, event_time, label, mapping, string
 from debriefd.sources.jsonl import Record
-from debriefd.sources.text import count, epoch, event_time, label, mapping, string
 
 _VERSION = re.compile(r"(\d{1,4})\.(\d{1,4})")
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}(?=-7)")

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from debriefd.sources.acts import Act, patch_edits
+from debriefd.core.acts import Act, patch_edits
 from debriefd.sources.hooks import Attempt, HookInput, call_of, common_context, common_input, common_refusal
 
 add_context = common_context

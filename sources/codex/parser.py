@@ -2,29 +2,56 @@
 
 import ntpath
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
+from debriefd.core.events import Context, Notice, NoticeKind, Reply, Thinking, Title, TurnEnd, Usage
+from debriefd.core.text import count, digest, event_time, label, mapping, string
 from debriefd.sources.base import Reading, add
-from debriefd.sources.codex import agents, prompts
+from debriefd.sources.codex import calls, prompts
 from debriefd.sources.codex.activity import CALLS, OUTPUTS, SIDE_RECORDS, ToolUse
-from debriefd.sources.codex.conversation import Conversation
-from debriefd.sources.codex.endings import ENDS, ERRORS
+from debriefd.sources.codex.conversation import ENDS, ERRORS, Conversation
 from debriefd.sources.codex.header import Header, ends_the_copy, header_of, is_replayed
 from debriefd.sources.codex.settings import INSTRUCTIONS, Settings
 from debriefd.sources.codex.tools import object_in
-from debriefd.sources.codex.usage import TokenCounter
-from debriefd.sources.events import (
-    Context,
-    Notice,
-    NoticeKind,
-    Reply,
-    Thinking,
-    Title,
-    TurnEnd,
-    Usage,
-)
 from debriefd.sources.jsonl import Record
 from debriefd.sources.records import At, prose
-from debriefd.sources.text import count, digest, event_time, label, mapping, string
+
+# Counts tokens from a running total that repeats, restarts, and in a fork is inherited.
+
+_FIELDS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
+
+
+class Tokens(NamedTuple):
+    """Named as in a tally, and ordered as in a `Usage`."""
+
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+
+
+@dataclass(slots=True)
+class TokenCounter:
+    total: list[int] | None = None
+
+    def advance(self, info: Record) -> Tokens | None:
+        """What a `token_count` adds. None if it only repeats the last one."""
+        total, before = _amounts(info.get("total_token_usage")), self.total
+        if total == before or not any(total):
+            return None
+        self.total, used = total, _amounts(info.get("last_token_usage"))
+        if before and total != used:
+            # The rise also covers an interrupted request, which has no record of its own.
+            rise = [now - then for now, then in zip(total, before, strict=True)]
+            used = rise if min(rise) >= 0 else used
+        given, made, read, written = used
+        return Tokens(max(given - read - written, 0), made, read, written)
+
+
+def _amounts(usage: object) -> list[int]:
+    fields = mapping(usage)
+    return [count(fields.get(name)) for name in _FIELDS]
+
 
 # Second copies of what is read elsewhere, and records that say nothing about the agent's work.
 _IGNORED_RECORDS = frozenset("world_state inter_agent_communication_metadata".split())
@@ -183,7 +210,7 @@ class CodexParser:
                 self.talk.set_skill(name, folder, self._key(name), self.at, reading)
             elif text.startswith("<subagent_notification>"):
                 notice = text.partition(">")[2].rpartition("</")[0].strip()
-                agents.notified(object_in(notice), self.at, reading)
+                calls.notified(object_in(notice), self.at, reading)
             elif text.startswith("<user_shell_command>"):
                 self._notice("command", "", reading)
             elif self.header.bare or not self.cwd:
@@ -199,7 +226,7 @@ class CodexParser:
     def _mail(self, item: Record, reading: Reading) -> None:
         head, _, text = prompts.text_of(item.get("content")).partition("Payload:\n")
         if head.startswith("Message Type: FINAL_ANSWER"):
-            agents.reported(string(item.get("author")), text, True, self.at, reading)
+            calls.reported(string(item.get("author")), text, True, self.at, reading)
         elif head.startswith("Message Type: NEW_TASK") and self.header.parent:
             # The task's text is usually encrypted, which leaves its name.
             self._prompt(text.strip() or string(item.get("recipient")), reading)

@@ -2,10 +2,10 @@
 
 import re
 
-from debriefd.sources.acts import GUARD_MARK
+from debriefd.core.acts import GUARD_MARK
+from debriefd.core.text import VALUE, clip, mapping, string
 from debriefd.sources.codex.tools import object_in
 from debriefd.sources.jsonl import Record
-from debriefd.sources.text import VALUE, clip, mapping, string
 
 _INJECTED = (
     *("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>"),

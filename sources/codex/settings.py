@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
+from debriefd.core.events import Instructions, Mode
+from debriefd.core.text import UNCUT, clip, label
 from debriefd.sources.base import Reading
-from debriefd.sources.codex.endings import KeyOf
+from debriefd.sources.codex.conversation import KeyOf
 from debriefd.sources.codex.tools import SCRIPT, SHELLS
-from debriefd.sources.events import Instructions, Mode
 from debriefd.sources.jsonl import Record
 from debriefd.sources.records import At
-from debriefd.sources.text import UNCUT, clip, label
 from debriefd.sources.tools import absolute
 
 INSTRUCTIONS = ("# AGENTS.md instructions", "<user_instructions>")

@@ -8,14 +8,32 @@ from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
+from debriefd.core.text import epoch, label, string
 from debriefd.sources.base import Entry, Identity, Reading, SourceError, Warn
 from debriefd.sources.codex import prompts
 from debriefd.sources.codex.header import Header, header_of
 from debriefd.sources.codex.parser import CodexParser
 from debriefd.sources.codex.settings import Settings
-from debriefd.sources.codex.thread_names import thread_name
-from debriefd.sources.jsonl import LineCursor, LineSource, Parser, is_old_version, open_regular, walk
-from debriefd.sources.text import epoch, label
+from debriefd.sources.jsonl import LineCursor, LineSource, Parser, decode, is_old_version, open_regular, walk
+
+# The names of threads, which Codex keeps apart from the rollouts, a line for each naming.
+
+
+def thread_name(home: Path, thread: str) -> str:
+    """The latest, masked. Empty if there is none, or the index cannot be read."""
+    path = f"{home}/session_index.jsonl"
+    with suppress(OSError, SourceError):
+        status = os.stat(path)
+        return label(_names(path, status.st_size, status.st_mtime_ns).get(thread, "").strip())
+    return ""
+
+
+@lru_cache(maxsize=2)
+def _names(path: str, size: int, modified: int) -> dict[str, str]:
+    with open_regular(path) as file:
+        records = (record for line in file for record in decode(line) or ())
+        return {string(record.get("id")): string(record.get("thread_name")) for record in records}
+
 
 _FOLDERS = ("sessions", "archived_sessions")
 _PACKED = ".zst"

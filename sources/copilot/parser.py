@@ -3,13 +3,7 @@
 import ntpath
 from dataclasses import dataclass, field
 
-from debriefd.sources.background import Jobs
-from debriefd.sources.base import Reading, add
-from debriefd.sources.copilot.calls import Calls
-from debriefd.sources.copilot.sub_agents import SubAgents
-from debriefd.sources.copilot.usage import Meter
-from debriefd.sources.copilot.waits import Waits
-from debriefd.sources.events import (
+from debriefd.core.events import (
     Activity,
     Brief,
     Context,
@@ -21,10 +15,14 @@ from debriefd.sources.events import (
     Turn,
     UserMessage,
 )
+from debriefd.core.rows import Table
+from debriefd.core.text import VALUE, clip, digest, event_time, label, mapping, string
+from debriefd.sources.base import Reading, add
+from debriefd.sources.copilot.calls import Calls, SubAgents
+from debriefd.sources.copilot.usage import Meter
+from debriefd.sources.copilot.waits import Waits
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import ActiveSkill, At, instructions_loaded, prose
-from debriefd.sources.rows import Table
-from debriefd.sources.text import VALUE, clip, digest, event_time, label, mapping, string
+from debriefd.sources.records import ActiveSkill, At, Jobs, instructions_loaded, prose
 from debriefd.sources.tools import absolute
 
 _IGNORED = frozenset(

@@ -6,11 +6,11 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from debriefd.core.text import event_time, label, mapping
 from debriefd.sources.base import Entry, Identity, Reading, SourceError, Warn
 from debriefd.sources.copilot.client import config_folder
 from debriefd.sources.copilot.parser import CopilotParser
 from debriefd.sources.jsonl import LineCursor, LineSource, Parser, is_old_version, open_regular, walk
-from debriefd.sources.text import event_time, label, mapping
 
 _EVENTS = "events.jsonl"
 _OPENINGS = ("session.start", "session.resume", "user.message", "assistant.message")

@@ -3,10 +3,9 @@
 import re
 from typing import Any, Literal, NamedTuple
 
-from debriefd.sources.call_inputs import describe_input
-from debriefd.sources.events import Call, Kind, Role
-from debriefd.sources.text import COMMAND, UNCUT, VALUE, clip, count, label, mapping, string
-from debriefd.sources.tools import absolute, edit_detail, input_digest, patched_files
+from debriefd.core.events import Call, Kind, Role
+from debriefd.core.text import COMMAND, UNCUT, VALUE, clip, count, label, mapping, string
+from debriefd.sources.tools import absolute, describe_input, edit_detail, input_digest, patched_files
 
 POLLS = ("read_bash", "read_powershell", "write_bash", "write_powershell")
 """They give a running command's output, from its start."""

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
+from debriefd.core.events import Usage
+from debriefd.core.rows import Table, remember
+from debriefd.core.text import count, digest, label, mapping
 from debriefd.sources.base import Reading, add
-from debriefd.sources.events import Usage
 from debriefd.sources.jsonl import Record
 from debriefd.sources.records import At, bill
-from debriefd.sources.rows import Table, remember
-from debriefd.sources.text import count, digest, label, mapping
 
 _FIELDS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
 _DETAILS = ("input", "output", "cache_read", "cache_write")

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from debriefd.sources.api_errors import error_cause
+from debriefd.core.events import Activity, ApiError, EndReason, ErrorCause, Mode, TurnEnd
+from debriefd.core.text import COMMAND, VALUE, clip, count, digest, label, mapping, string
 from debriefd.sources.base import Reading
-from debriefd.sources.events import Activity, ApiError, EndReason, ErrorCause, Mode, TurnEnd
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At
-from debriefd.sources.text import COMMAND, VALUE, clip, count, digest, label, mapping, string
+from debriefd.sources.records import At, error_cause
 
 _SCRIPTED = "You are running in non-interactive mode"
 _SUBJECTS = ("fullCommandText", "fileName", "path", "url", "toolName", "intention", "kind")

@@ -6,11 +6,11 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
+from debriefd.core.events import Context, Title, Usage
+from debriefd.core.text import digest, label
 from debriefd.sources.base import Reading, Rewritten, add
-from debriefd.sources.events import Context, Title, Usage
 from debriefd.sources.opencode.messages import Message, Row, Transcript, time_of
 from debriefd.sources.opencode.parser import Parser
-from debriefd.sources.text import digest, label
 
 _WITNESSES = 12
 _START = -(1 << 63)

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from debriefd.core.text import mapping, string
 from debriefd.sources.base import SourceError
 from debriefd.sources.jsonl import MAX_LINE
 from debriefd.sources.opencode.messages import (
@@ -21,7 +22,6 @@ from debriefd.sources.opencode.messages import (
     parse,
 )
 from debriefd.sources.opencode.parts import items, millis
-from debriefd.sources.text import mapping, string
 
 # `octet_length` need not load the value.
 BYTES = "octet_length(data)" if sqlite3.sqlite_version_info >= (3, 43) else "length(CAST(data AS BLOB))"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from debriefd.core.text import mapping, string
 from debriefd.sources.base import Entry, SourceError
 from debriefd.sources.jsonl import decode, open_regular
 from debriefd.sources.opencode.messages import (
@@ -19,7 +20,6 @@ from debriefd.sources.opencode.messages import (
     from_parts,
     info_of,
 )
-from debriefd.sources.text import mapping, string
 
 _HEAD = 1 << 14
 # The command's own progress line is there if its two outputs went to one file.

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from debriefd.sources.acts import Act, edits_in
+from debriefd.core.acts import Act, edits_in
 from debriefd.sources.hooks import Attempt, HookInput
 
 

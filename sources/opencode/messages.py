@@ -7,10 +7,19 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from debriefd.core.text import count, iso_time, mapping, string
 from debriefd.sources.jsonl import MAX_LINE, Record, decode
-from debriefd.sources.opencode.failures import Failure, error_name, failure_of
-from debriefd.sources.opencode.parts import Text, Tool, items, millis, tool_content, tool_part
-from debriefd.sources.text import count, iso_time, mapping, string
+from debriefd.sources.opencode.parts import (
+    Failure,
+    Text,
+    Tool,
+    error_name,
+    failure_of,
+    items,
+    millis,
+    tool_content,
+    tool_part,
+)
 
 TOO_LONG = "longer than 64 MiB"
 NOT_JSON = "not JSON"

@@ -5,12 +5,12 @@ keys and times come only from what both keep: when a message was created, what t
 each call's id, start and end.
 """
 
+import re
 from dataclasses import dataclass, field
 from itertools import compress
 
-from debriefd.sources.acts import GUARD_MARK
-from debriefd.sources.base import Reading
-from debriefd.sources.events import (
+from debriefd.core.acts import GUARD_MARK
+from debriefd.core.events import (
     Activity,
     AgentReport,
     Brief,
@@ -28,12 +28,42 @@ from debriefd.sources.events import (
     UserMessage,
     Via,
 )
-from debriefd.sources.opencode import prompts, tools
+from debriefd.core.text import PROSE, UNCUT, VALUE, clip, clip_prose, digest, label
+from debriefd.sources.base import Reading
+from debriefd.sources.opencode import tools
 from debriefd.sources.opencode.messages import MISSHAPEN, Message, time_of
 from debriefd.sources.opencode.parts import Text, Tool
 from debriefd.sources.opencode.turns import At, Turns
-from debriefd.sources.text import PROSE, UNCUT, VALUE, clip, clip_prose, digest, label
 from debriefd.sources.tools import result
+
+# Tells what a person typed from all else that OpenCode stores as a user's message.
+
+_BARE_QUOTE = re.compile(r'(?<!\\)"')
+_PLUGINS_MARK = re.compile(r"<!-- ?\w{0,40}INTERNAL_(?:INITIATOR|NOREPLY)\w{0,20} ?-->\Z")
+_PLUGINS_OPENINGS = ("[SYSTEM DIRECTIVE", "[SYSTEM REMINDER", "[BACKGROUND TASK ", "[ALL BACKGROUND TASKS ")
+_OPEN, _CLOSE = "<system-reminder>", "</system-reminder>"
+
+
+def unquoted(text: str) -> str:
+    """`opencode run` stores an argument with a space in it as a quoted string."""
+    inner = text[1:-1]
+    if text[:1] == text[-1:] == '"' and " " in inner and not _BARE_QUOTE.search(inner):
+        return inner.replace('\\"', '"')
+    return text
+
+
+def typed_text(text: str) -> str:
+    """A message without the reminders that a plugin put round it. Empty if a plugin sent it."""
+    if _PLUGINS_MARK.search(text[-100:]) or text.startswith((*_PLUGINS_OPENINGS, GUARD_MARK)):
+        return ""
+    if text.startswith(_OPEN) and _CLOSE in text:
+        *reminders, rest = text.split(_CLOSE)
+        own = next(
+            (n for n, each in enumerate(reminders) if not each.lstrip().startswith(_OPEN)), len(reminders)
+        )
+        text = _CLOSE.join([*reminders[own:], rest]).strip()
+    return text.partition(f"\n{_OPEN}")[0].strip() if text.endswith(_CLOSE) else text
+
 
 _AGENTS = "source.agents"
 """The call that started each background sub-agent."""
@@ -76,7 +106,7 @@ class Parser:
         kind, events = message.kind, list[Event]()
         self.time = time_of(message.created) or self.time
         stored = message.text.removeprefix(_PREAMBLE if self.child else "").strip()
-        text = prompts.unquoted(stored).strip()
+        text = unquoted(stored).strip()
         if kind == "user" and text:
             self.prompt = digest("".join(text.split()))
         name = digest(f"{kind} {self.time}")
@@ -122,7 +152,7 @@ class Parser:
         if self.child:
             events.append(Brief(key, *at, _prose(text, reading)))
             return
-        if not (typed := prompts.typed(text)):
+        if not (typed := typed_text(text)):
             self._injected(text, key, at, reading, events)
             return
         if self.headless != (self.scripted or quoted):

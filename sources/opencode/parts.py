@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from debriefd.core.events import ErrorCause
+from debriefd.core.text import VALUE, clip, count, mapping, string
 from debriefd.sources.jsonl import Record
-from debriefd.sources.text import count, mapping, string
+from debriefd.sources.records import error_cause
 
 _YEAR_8000 = 190_000_000_000_000
 
@@ -66,3 +68,41 @@ def tool_content(part: Record) -> Tool:
     tool = _tool(part.get("id"), part.get("name"), state, time.get("created"), time.get("completed"), output)
     tool.error = string(error.get("type"))
     return tool
+
+
+# Reads the error that OpenCode stores when a request to the model has failed for good.
+
+_A_YEAR = 366 * 86_400_000
+
+
+class Failure(NamedTuple):
+    text: str
+    """Masked and clipped."""
+    cause: ErrorCause
+    wait: int = 0
+    """The milliseconds until the provider will take a request again, if it said."""
+    wait_follows: bool = False
+    """2.x has that only on the `idle` row that comes next."""
+
+
+def error_name(error: Record) -> str:
+    return string(error.get("name")) or string(error.get("type"))
+
+
+def failure_of(error: Record, row: Record) -> Failure:
+    name, details = error_name(error), mapping(error.get("data")) or error
+    text = string(details.get("message")) or name or "error"
+    status = count(details.get("statusCode") or details.get("status"))
+    headers = mapping(details.get("responseHeaders"))
+    wait = (
+        count(row.get("retryAfterMs") or error.get("retryAfterMs"))
+        or _number(headers.get("retry-after-ms"))
+        or _number(headers.get("retry-after")) * 1000
+    )
+    cause = error_cause(f"{name} {text[:500]} {string(details.get('responseBody'))}", status)
+    return Failure(clip(text, VALUE), cause, wait if wait < _A_YEAR else 0, error.get("status") == 429)
+
+
+def _number(header: object) -> int:
+    whole = string(header).partition(".")[0]
+    return int(whole) if whole.isdecimal() and len(whole) < 12 else 0

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from heapq import nlargest
 from itertools import chain
 
+from debriefd.core.rows import remember
+from debriefd.core.text import digest
 from debriefd.sources.base import Entry, SourceError, Warn
 from debriefd.sources.opencode.database import (
     BYTES,
@@ -24,8 +26,6 @@ from debriefd.sources.opencode.database import (
 )
 from debriefd.sources.opencode.messages import Info
 from debriefd.sources.opencode.parts import millis
-from debriefd.sources.rows import remember
-from debriefd.sources.text import digest
 
 _TAIL = 4
 _LIVE = 8

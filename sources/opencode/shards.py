@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
+from debriefd.core.rows import remember
+from debriefd.core.text import digest, mapping
 from debriefd.sources.base import Entry, SourceError
 from debriefd.sources.jsonl import MAX_LINE, open_regular
 from debriefd.sources.opencode.database import Signature, file_signature
@@ -21,8 +23,6 @@ from debriefd.sources.opencode.messages import (
     parse,
 )
 from debriefd.sources.opencode.session_list import SETTLING
-from debriefd.sources.rows import remember
-from debriefd.sources.text import digest, mapping
 
 _TAIL = 3
 _LIVE = 8

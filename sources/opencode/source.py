@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import RLock
 
+from debriefd.core.text import label
 from debriefd.sources.base import Entry, Identity, Reading, Source, SourceError, Warn
 from debriefd.sources.jsonl import file_entry, open_regular
 from debriefd.sources.opencode import cursor as cursors
@@ -15,7 +16,6 @@ from debriefd.sources.opencode import exports, shards
 from debriefd.sources.opencode.database import snapshot
 from debriefd.sources.opencode.messages import Info, Transcript, time_of
 from debriefd.sources.opencode.session_list import SessionList
-from debriefd.sources.text import label
 
 _DATABASE = re.compile(r"opencode(?:-.+)?\.db")
 _LOGINS = ("auth.json", "account.json")

@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from debriefd.sources import shell
-from debriefd.sources.acts import Act, edits_in, is_refusal
-from debriefd.sources.events import Call, Kind, Outcome, Role
+from debriefd.core import shell
+from debriefd.core.acts import Act, edits_in, is_refusal
+from debriefd.core.events import Call, Kind, Outcome, Role
+from debriefd.core.text import COMMAND, PROSE, UNCUT, VALUE, clip, clip_input, count, label, string
 from debriefd.sources.opencode.parts import Tool, items
-from debriefd.sources.text import COMMAND, PROSE, UNCUT, VALUE, clip, clip_input, count, label, string
 from debriefd.sources.tools import (
     absolute,
     edit_detail,

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from debriefd.sources.events import ApiError, EndReason, Event, Notice, Result, TurnEnd
-from debriefd.sources.opencode.failures import Failure
+from debriefd.core.events import ApiError, EndReason, Event, Notice, Result, TurnEnd
+from debriefd.core.text import digest
 from debriefd.sources.opencode.messages import Message, time_of
-from debriefd.sources.text import digest
+from debriefd.sources.opencode.parts import Failure
 
 At = tuple[str, int, None]
 """An event's time, line and offset."""

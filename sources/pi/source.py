@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from debriefd.core.text import event_time, label, string
 from debriefd.sources.base import Entry, Identity, SourceError, Warn
 from debriefd.sources.jsonl import LineSource, Parser, Record, decode, is_old_version, open_regular, walk
 from debriefd.sources.pi.client import config_folder
 from debriefd.sources.pi.parser import PiParser
-from debriefd.sources.text import event_time, label, string
 
 _STEM = r"\d{4}-\d\d-\d\dT[\d-]+Z_([^/]+)"
 _is_session = re.compile(rf"{_STEM}\.jsonl").fullmatch

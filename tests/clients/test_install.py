@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from debriefd.daemon.admin import hooks
-from debriefd.daemon.errors import Problem
+from debriefd.core.errors import Problem
+from debriefd.hooks import install
 from debriefd.sources.claude.hook_setup import EVENTS
-from debriefd.sources.json_edits import appended, removed
+from debriefd.sources.hook_setup import appended, removed
 from support.cli import run
 from support.clients import ROOT
 
@@ -112,10 +112,10 @@ def test_a_file_that_cannot_be_used_is_named_and_holds_up_no_other(settings, hom
 
 
 def test_a_file_that_changes_while_the_user_reads_is_not_overwritten(settings):
-    [plan] = hooks.plan(["claude"])
+    [plan] = install.plan(["claude"])
     settings.write_text('{"model": "opus"}')
     with pytest.raises(Problem, match="changed meanwhile"):
-        hooks.apply(plan)
+        install.apply(plan)
     assert settings.read_text() == '{"model": "opus"}'
 
 

@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.sessions.lookup import find_session
-from debriefd.sources.events import Mode
+from debriefd.config import Config
+from debriefd.core.events import Mode
+from debriefd.ingest.lookup import find_session
 from support.cli import write_config
 from support.clients import ROOT, Claude, Codex, Copilot, OpenCode1, OpenCode2, Pi, finish
 from support.enclosure import LIMIT

@@ -10,9 +10,9 @@ from contextlib import closing
 
 import pytest
 
-from debriefd.daemon.storage.records import facts_of
-from debriefd.daemon.storage.store import StoreReader
-from debriefd.processors.states.standing import Standing
+from debriefd.processors.standing import Standing
+from debriefd.store.reader import StoreReader
+from debriefd.store.records import facts_of
 from support.cli import write_config
 from support.clients import Claude, Codex, Copilot, OpenCode1, OpenCode2, Pi
 from support.daemon import Stepped

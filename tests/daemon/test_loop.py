@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import pytest_asyncio
 
-from debriefd.daemon.follow import loop as module
-from debriefd.daemon.follow.loop import ResidentLoop
+from debriefd.daemon import loop as module
+from debriefd.daemon.loop import ResidentLoop
 from support.cli import write_config
 from support.daemon import PATIENCE, corrected, stuck
 from support.waits import ask, begin

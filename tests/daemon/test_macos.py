@@ -8,10 +8,10 @@ from contextlib import ExitStack
 import pytest
 from watchdog.observers import Observer
 
-from debriefd.daemon.follow import watcher
-from debriefd.daemon.follow.catalog import Root
-from debriefd.daemon.follow.daemon import sole_writer
-from debriefd.daemon.health import Health
+from debriefd.core.logs import Health
+from debriefd.daemon import watcher
+from debriefd.ingest.catalog import Root
+from debriefd.ingest.sync import sole_writer
 from support.claude import Transcript
 from support.cli import run
 from support.daemon import eventually

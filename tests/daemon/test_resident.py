@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.crashes import crash_and_compare
-from debriefd.daemon.follow import upgrade
-from debriefd.daemon.follow.nightly import NightlyRun, last_night
+from debriefd.daemon import loop
+from debriefd.daemon.nightly import NightlyRun, last_night
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
 from support.daemon import PATIENCE, corrected, eventually, resident, stuck
@@ -128,8 +128,8 @@ def test_systemd_is_told_of_readiness_life_and_the_end(home, monkeypatch, addres
 def test_an_upgrade_is_noticed_once_the_files_stand_still(monkeypatch, tmp_path):
     module = tmp_path / "module.py"
     module.write_text("old")
-    monkeypatch.setattr(upgrade, "package_files", lambda *_: [module])
-    watch = upgrade.UpgradeWatch()
+    monkeypatch.setattr(loop, "package_files", lambda *_: [module])
+    watch = loop.UpgradeWatch()
     assert not watch.upgraded()
     module.unlink()
     assert [watch.upgraded(), watch.upgraded()] == [False, False]

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from debriefd.daemon.logs import LogFile
+from debriefd.core.logs import LogFile
 from support.claude import Transcript
 from support.cli import run, write_config
 

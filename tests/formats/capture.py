@@ -13,7 +13,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from debriefd.daemon.config import load_config
+from debriefd.config import load_config
 from support import opencode, surface
 from support.claude import START, Transcript
 from support.cli import run, write_config

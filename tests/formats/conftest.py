@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from debriefd.daemon.config import load_config
+from debriefd.config import load_config
 from debriefd.sources.registry import source_for
 from support.claude import START
 from support.cli import write_config

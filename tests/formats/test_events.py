@@ -4,7 +4,7 @@ import json
 from dataclasses import fields
 from pathlib import Path
 
-from debriefd.sources.events import EVENT_TYPES
+from debriefd.core.events import EVENT_TYPES
 
 STORED = json.loads(Path(__file__).with_name("events.json").read_text())
 

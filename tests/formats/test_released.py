@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from debriefd.daemon.config import load_config
+from debriefd.config import load_config
 from support import surface
 from support.cli import run, write_config
 

@@ -1,9 +1,9 @@
 import json
 
-from debriefd.daemon.config import load_config
-from debriefd.daemon.follow.daemon import sole_writer
-from debriefd.daemon.storage.database import awaits_migration
-from debriefd.daemon.storage.schema import MIGRATIONS, store_path
+from debriefd.config import load_config
+from debriefd.ingest.sync import sole_writer
+from debriefd.store.database import awaits_migration
+from debriefd.store.schema import MIGRATIONS, store_path
 from support.cli import run
 
 

@@ -8,9 +8,9 @@ from contextlib import closing
 
 import pytest
 
-from debriefd.daemon.follow.daemon import sole_writer
-from debriefd.daemon.storage.ledger import Ledger
-from debriefd.daemon.storage.schema import MIGRATIONS
+from debriefd.ingest.sync import sole_writer
+from debriefd.store.ledger import Ledger
+from debriefd.store.schema import MIGRATIONS
 from support.agents import troubled
 from support.claude import START, Transcript
 from support.cli import run

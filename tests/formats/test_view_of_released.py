@@ -1,8 +1,8 @@
 import re
 import time
 
-from debriefd.daemon.admin.freshness import is_older_release
-from debriefd.daemon.follow.daemon import sole_writer
+from debriefd.ingest.freshness import is_older_release
+from debriefd.ingest.sync import sole_writer
 from support.cli import run
 from support.web import served
 

@@ -1,17 +1,17 @@
 import pytest
 
-from debriefd.processors.guards import engine
-from debriefd.processors.guards.guard import BadGuard, guard_from
-from debriefd.processors.guards.places import Place
-from debriefd.sources.acts import Act, Edit, edits_in
+from debriefd.core.acts import Act, Edit, edits_in
+from debriefd.guards.engine import judge
+from debriefd.guards.engine.guard import BadGuard, guard_from
+from debriefd.guards.engine.places import Place
 
 HERE = Place("/srv/shop", "/srv/shop", "main", "shop", "/srv/shop", "/home/dev")
 
 
 def breaks(act, place=HERE, **keys):
     guard = guard_from({"id": "g", **keys})
-    made = engine.moves(Act(act) if isinstance(act, str) else Act(edits=(act,)), place)
-    return engine.in_project(guard, place) and any(c.broke for c in engine.before_call([guard], made, {}))
+    made = judge.moves(Act(act) if isinstance(act, str) else Act(edits=(act,)), place)
+    return judge.in_project(guard, place) and any(c.broke for c in judge.before_call([guard], made, {}))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from debriefd.daemon.repo import guard_files
+from debriefd.guards import files as guard_files
 from support.cli import run
 
 WRITTEN = """\

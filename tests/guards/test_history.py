@@ -145,7 +145,7 @@ def test_the_list_has_each_record_since_its_guard_was_added(home, guards):
 
 
 def test_a_slow_expression_is_given_up_and_the_session_is_still_read(daemon, home, guards, monkeypatch):
-    monkeypatch.setattr("debriefd.daemon.sessions.guarding._CPU", 0.05)
+    monkeypatch.setattr("debriefd.guards.engine.guarding._CPU", 0.05)
     guards(f"[[guard]]\nid = 'slow'\nforbid_text = '{'a*' * 12}b'")
     daemon.session().user("Go").edit("a.py", new="a" * 200).write(home)
     assert "Guards stopped on a pattern that is too slow." in daemon.idle().report()

@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-from debriefd.daemon import installation
+from debriefd.core import locations
 
 PIP = '[[guard]]\nid = "uv"\nforbid = "pip install"\nsay = "Use uv add."\nmode = "block"\n'
 LINT = '[[guard]]\nid = "lint"\nrequire = "make lint"\nafter = "*.py"\nmode = "block"\n'
@@ -20,7 +20,7 @@ def hook(event, command="", **more):
         "tool_input": {"command": command},
     }
     done = subprocess.run(
-        [*installation.command(), "hook"], input=json.dumps(request | more), capture_output=True, text=True
+        [*locations.command(), "hook"], input=json.dumps(request | more), capture_output=True, text=True
     )
     assert (done.returncode, done.stderr) == (0, "")
     answer = json.loads(done.stdout or "{}")
@@ -91,9 +91,9 @@ def test_a_command_that_takes_too_long_to_parse_is_allowed(guards, shop):
 
 
 def test_with_no_guards_nothing_is_loaded_or_written(shop, home):
-    script = "import sys, debriefd.daemon.delivery.hook as h; h.answer('hook'); print(*sys.modules)"
+    script = "import sys, debriefd.hooks.answer as h; h.answer('hook'); print(*sys.modules)"
     request = json.dumps({"session_id": "s", "hook_event_name": "PreToolUse", **EDIT})
     done = subprocess.run([sys.executable, "-P", "-c", script], input=request, capture_output=True, text=True)
-    assert "debriefd.daemon.repo.guard_files" in done.stdout
+    assert "debriefd.guards.files" in done.stdout
     assert {"tomllib", "tree_sitter", "debriefd.processors"}.isdisjoint(done.stdout.split())
     assert not (home / ".local").exists()

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from debriefd.daemon.repo import guard_files
-from debriefd.processors.guards.certain import certain_guards
-from debriefd.processors.guards.guard import LISTS
-from debriefd.sources.text import iso_time
+from debriefd.core.text import iso_time
+from debriefd.guards import files
+from debriefd.guards.certain import certain_guards
+from debriefd.guards.engine.guard import LISTS
 from support.claude import Transcript
 from support.cli import run, write_config
 from support.daemon import corrected
@@ -20,7 +20,7 @@ RULES = "# Shop\n\n- Use uv for packages, never pip.\n- Never force push.\n"
 
 
 def mine():
-    return guard_files.read(guard_files.user_file()).guards
+    return files.read(files.user_file()).guards
 
 
 def row(line, id, example="", **keys):
@@ -68,7 +68,7 @@ def test_nothing_is_added_off_a_terminal_but_the_printed_command_adds_it(history
 
 
 def test_drafts_are_checked_and_only_a_yes_adds_one(history, home, monkeypatch):
-    monkeypatch.setattr("debriefd.cli.triage.on_a_terminal", lambda: True)
+    monkeypatch.setattr("debriefd.cli.reflect.on_a_terminal", lambda: True)
     drafts = [
         row(4, "force", "git push -f", forbid=["git push -f", "git push --force"]),
         row(40, "invented", "ls", forbid=["ls"]),

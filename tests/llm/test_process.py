@@ -5,10 +5,10 @@ import select
 
 import pytest
 
-from debriefd.daemon.config import load_config
-from debriefd.daemon.llm.base import ModelError, ModelUnavailable
-from debriefd.daemon.llm.models import open_model
-from debriefd.daemon.storage.ledger import Ledger
+from debriefd.config import load_config
+from debriefd.llm.base import ModelError, ModelUnavailable
+from debriefd.llm.models import open_model
+from debriefd.store.ledger import Ledger
 from support.ask import SCHEMA
 from support.cli import write_config
 from support.enclosure import LIMIT

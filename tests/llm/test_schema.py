@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from debriefd.daemon.llm.schema import misfit, strict
+from debriefd.llm.schema import misfit, strict
 
 ERROR = {
     "type": "object",

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from debriefd.daemon.config import load_config
-from debriefd.daemon.errors import Problem
-from debriefd.daemon.llm.base import LONGEST_ANSWER, ModelError, ModelUnavailable, ServerFault
-from debriefd.daemon.llm.models import open_model
-from debriefd.daemon.storage.ledger import Ledger
+from debriefd.config import load_config
+from debriefd.core.errors import Problem
+from debriefd.llm.base import LONGEST_ANSWER, ModelError, ModelUnavailable, ServerFault
+from debriefd.llm.models import open_model
+from debriefd.store.ledger import Ledger
 from support.cli import write_config
 from support.scripted_model import HANG, TRICKLE, Call, Raw, ScriptedModel, failure
 

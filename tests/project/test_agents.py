@@ -1,15 +1,14 @@
 """An agent is one package and one line in the registry."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from debriefd.sources.client import Client
 from debriefd.sources.registry import AGENTS, client_for, live_session, source_for
+from support import ROOT
 
-TOP = Path(__file__).parents[2]
-FOLDERS = ["sources", "processors", "outputs", "daemon", "cli"]
+FOLDERS = [file.parent.name for file in ROOT.glob("*/__init__.py") if file.parent.name != "web"]
 ANYTHING = ".*"
 HELP = r'\s*(debriefd |""").*'
 
@@ -17,13 +16,12 @@ HELP = r'\s*(debriefd |""").*'
 EXCEPTIONS = {
     "sources/registry.py": r'\s*"\w+": "\w+",',
     # Two of the agents' programs also serve as model back ends.
-    "daemon/llm/": ANYTHING,
-    "daemon/config/model.py": ANYTHING,
-    "daemon/admin/service.py": r"\s*programs = .*",
+    "llm/": ANYTHING,
+    "daemon/service.py": r"\s*programs = .*",
     # The demo writes one agent's transcripts.
-    "daemon/admin/demo": ANYTHING,
+    "daemon/demo": ANYTHING,
     # The log, the reports and the index have their default paths in one agent's folder.
-    "daemon/config/": r".*\.claude/(reflection|session-analysis)/.*",
+    "config/": r".*(\.claude/(reflection|session-analysis)/|[`\"](claude|codex)[`\"]).*",
     # Perl's flag.
     "processors/shared/effects.py": r'.*"-pi".*',
     # Help texts and their examples.
@@ -39,10 +37,12 @@ def is_excepted(path, line):
 @pytest.mark.parametrize("agent", AGENTS)
 def test_no_agent_is_named_outside_its_package_and_the_registry(agent):
     name = re.compile(rf"(?<![a-z]){agent}(?![a-z])", re.IGNORECASE)
-    assert name.search((TOP / "sources/registry.py").read_text())
+    assert name.search((ROOT / "sources/registry.py").read_text())
     # One agent's package may speak of another, whose files it reads or imports, but never use its code.
     packages = tuple(f"sources/{each}/" for each in AGENTS)
-    files = {str(file.relative_to(TOP)): file for folder in FOLDERS for file in (TOP / folder).rglob("*.py")}
+    files = {
+        str(file.relative_to(ROOT)): file for folder in FOLDERS for file in (ROOT / folder).rglob("*.py")
+    }
     found = [
         f"{path}: {line.strip()}"
         for path, file in files.items()

@@ -10,13 +10,14 @@ import click
 import pytest
 
 from debriefd.cli.group import debriefd
+from debriefd.core import locations
 from debriefd.sources.registry import AGENTS
+from support import ROOT
 from support.cli import run
 
-TOP = Path(__file__).parents[2]
-LAYERS = ["sources", "processors", "outputs", "daemon", "web", "cli"]
-DAEMON = "config repo storage sessions overview llm delivery analysis guards reflect follow admin".split()
-PACKAGES = [*LAYERS, "systemd", "launchd"]
+FOLDERS = sorted(file.parent.name for file in ROOT.glob("*/__init__.py"))
+# Each of these knows only those before it. The other folders are features, which may use one another.
+BASE = ["core", "sources", "processors", "config"]
 
 
 def imports(file):
@@ -28,33 +29,28 @@ def imports(file):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_go_one_way(layer):
-    used = {
-        name.split(".")[1]
-        for file in (TOP / layer).rglob("*.py")
-        for name in imports(file)
-        if name.startswith("debriefd.")
-    }
-    assert layer in used
-    assert used <= set(LAYERS[: LAYERS.index(layer) + 1])
+def used_by(folder):
+    names = (name for file in (ROOT / folder).rglob("*.py") for name in imports(file))
+    return {name.split(".")[1] for name in names if name.startswith("debriefd.")}
 
 
-def test_each_of_the_daemons_folders_imports_only_from_those_before_it():
-    daemon = TOP / "daemon"
-    assert {file.parent.name for file in daemon.glob("*/__init__.py")} == set(DAEMON)
-    assert len(list(daemon.glob("*.py"))) <= 10
-    backwards = []
-    for file in daemon.rglob("*.py"):
-        own = file.relative_to(daemon).parts[0]
-        later = DAEMON[DAEMON.index(own) + 1 :] if own in DAEMON else DAEMON
-        prefixes = tuple(f"debriefd.daemon.{folder}." for folder in later)
-        backwards += [(file.name, name) for name in imports(file) if f"{name}.".startswith(prefixes)]
-    assert backwards == []
+@pytest.mark.parametrize("folder", BASE)
+def test_the_base_imports_one_way(folder):
+    assert folder in used_by(folder) <= set(BASE[: BASE.index(folder) + 1])
+
+
+def test_an_upgrade_is_looked_for_in_every_folder():
+    assert sorted(locations.FOLDERS) == FOLDERS
+
+
+def test_only_a_front_end_imports_a_front_end_or_the_resident_daemon():
+    assert [folder for folder in FOLDERS if "cli" in used_by(folder)] == ["cli"]
+    assert [folder for folder in FOLDERS if "web" in used_by(folder)] == ["cli", "web"]
+    assert {folder for folder in FOLDERS if "daemon" in used_by(folder)} <= {"cli", "daemon", "ingest", "web"}
 
 
 def test_processors_have_no_files_clock_or_database_and_know_no_agent():
-    files = list((TOP / "processors").rglob("*.py"))
+    files = list((ROOT / "processors").rglob("*.py"))
     used = {name.split(".")[0] for file in files for name in imports(file)}
     assert used.isdisjoint({"os", "pathlib", "time", "sqlite3", "asyncio", "subprocess", "socket"})
     name = re.compile(rf"(?<![a-z])(?<!\"-)(?:{'|'.join(AGENTS)})(?![a-z])", re.IGNORECASE)
@@ -88,11 +84,11 @@ def test_bash_completes_a_command():
 
 def test_the_wheel_has_every_source_file_and_template_and_works_by_itself(tmp_path):
     copy = tmp_path / "copy"
-    for name in PACKAGES:
-        shutil.copytree(TOP / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in FOLDERS:
+        shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
     expected = {f"debriefd/{file.relative_to(copy)}" for file in copy.rglob("*") if file.is_file()}
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(TOP / name, copy)
+    for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, copy)
     subprocess.run(
         [sys.executable, "-m", "build", "--wheel", "--no-isolation", copy], check=True, capture_output=True
     )
@@ -111,13 +107,13 @@ def test_the_wheel_has_every_source_file_and_template_and_works_by_itself(tmp_pa
 
 def test_the_generated_references_are_current():
     done = subprocess.run(
-        [sys.executable, TOP / "docs/generate.py", "--check"], capture_output=True, text=True
+        [sys.executable, ROOT / "docs/generate.py", "--check"], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
 
 
 def test_links_in_the_docs_lead_somewhere_and_the_readme_lists_every_page():
-    pages = [TOP / "README.md", *TOP.glob("docs/*.md"), TOP / "plugin/README.md"]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), ROOT / "plugin/README.md"]
     links = {
         (page, (page.parent / target).resolve())
         for page in pages

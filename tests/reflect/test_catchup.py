@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.reflect import catchup
-from debriefd.outputs.reflection.log import parse_log
+from debriefd.config import Config
+from debriefd.outputs.log.entries import parse_log
+from debriefd.reflect import catchup
 from support.claude import START, Transcript
 from support.cli import run, write_config
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.sessions.loading import load_session
-from debriefd.processors.faults.notes import notes_of
-from debriefd.processors.faults.recurrence import find_recurring
+from debriefd.config import Config
+from debriefd.ingest.loading import load_session
+from debriefd.reflect.errors.notes import notes_of
+from debriefd.reflect.errors.recurrence import find_recurring
 from support.faults import NO_PYTHON, session, stumbling
 
 TRACEBACK = "Traceback (most recent call last):\n" + '  File "/srv/shop/app.py", line 3, in <module>\n' * 12

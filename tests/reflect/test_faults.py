@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.reflect import notes
-from debriefd.daemon.reflect.nightly import run_nightly
+from debriefd.config import Config
+from debriefd.reflect import notes
+from debriefd.reflect.nightly import run_nightly
 from support.cli import run, write_config
 from support.faults import NO_PYTHON, reflected, session, stumbling
 

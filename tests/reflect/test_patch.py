@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.errors import Problem
-from debriefd.daemon.reflect.latest import save_latest
-from debriefd.daemon.reflect.nightly import run_nightly
-from debriefd.daemon.reflect.patch import patch_for
-from debriefd.outputs.reflection.log import parse_log
-from debriefd.outputs.reflection.topics import Topic
-from debriefd.processors.causes.types import Cause
+from debriefd.config import Config
+from debriefd.core.errors import Problem
+from debriefd.outputs.log.entries import parse_log
+from debriefd.reflect.causes.types import Cause
+from debriefd.reflect.latest import save_latest
+from debriefd.reflect.nightly import run_nightly
+from debriefd.reflect.patch import patch_for
+from debriefd.reflect.report.topics import Topic
 from support.cli import run
 from support.faults import reflected, stumbling
 from support.reflection import FORCE_PUSHES, write_instructions, write_log

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from debriefd.daemon.config import Config
-from debriefd.outputs.reflection.log import parse_log
-from debriefd.outputs.reflection.shared_file import SharedFile
+from debriefd.config import Config
+from debriefd.outputs.log.entries import parse_log
+from debriefd.outputs.log.shared_file import SharedFile
 from support.causes import write
 from support.claude import Transcript
 from support.cli import run

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from debriefd.daemon.config import load_config
-from debriefd.daemon.overview.queries import Filter
-from debriefd.daemon.overview.search import search, update_index
-from debriefd.daemon.storage.search_index import SHARDS, shard_of
+from debriefd.config import load_config
+from debriefd.search.index import SHARDS, shard_of
+from debriefd.search.query import search, update_index
+from debriefd.summary.queries import Filter
 from support.claude import Transcript
 from support.cli import run, write_config
 

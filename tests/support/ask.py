@@ -3,10 +3,10 @@
 import json
 import sys
 
-from debriefd.daemon.config import load_config
-from debriefd.daemon.llm.base import ModelError
-from debriefd.daemon.llm.models import open_model
-from debriefd.daemon.storage.ledger import Ledger
+from debriefd.config import load_config
+from debriefd.llm.base import ModelError
+from debriefd.llm.models import open_model
+from debriefd.store.ledger import Ledger
 
 SCHEMA = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
 

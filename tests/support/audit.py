@@ -7,7 +7,7 @@ from functools import cache
 
 from jsonschema import Draft202012Validator
 
-from debriefd.outputs.session.timeline import schema
+from debriefd.outputs.timeline.document import schema
 from support.claude import Transcript
 from support.cli import run
 

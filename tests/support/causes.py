@@ -1,8 +1,8 @@
 """Instruction files and remarks for tests of tracing."""
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.reflect.causes import trace
-from debriefd.processors.causes.types import Remark
+from debriefd.config import Config
+from debriefd.reflect.causes.types import Remark
+from debriefd.reflect.tracing import trace
 
 
 def write(path, text):

@@ -5,7 +5,7 @@ import re
 import uuid
 from pathlib import Path
 
-from debriefd.sources.text import epoch, iso_time
+from debriefd.core.text import epoch, iso_time
 
 SESSION = "11111111-2222-4333-8444-555555555555"
 START = epoch("2026-07-10T14:00:00Z")

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from support import enclosure
+from support import ROOT, enclosure
 from support.enclosure import LIMIT, ORIGIN, enclosed
 from support.wire import Call
 
-ROOT = Path(__file__).parents[2]
 QUESTION = {
     "question": "Which database?",
     "header": "Database",

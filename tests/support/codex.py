@@ -5,8 +5,8 @@ from pathlib import Path
 
 import zstandard
 
+from debriefd.core.text import epoch, iso_time
 from debriefd.sources.codex.source import CodexSource
-from debriefd.sources.text import epoch, iso_time
 from support.streams import read_all
 
 START = epoch("2026-07-10T14:00:00Z")

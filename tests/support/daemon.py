@@ -13,12 +13,12 @@ from datetime import timedelta
 
 import yaml
 
-from debriefd.daemon import installation
-from debriefd.daemon.config import load_config
-from debriefd.daemon.follow.daemon import Daemon
-from debriefd.daemon.follow.jobs import JobRunner
-from debriefd.daemon.storage.store import StoreReader
-from debriefd.daemon.storage.write_ups import report_paths
+from debriefd.config import load_config
+from debriefd.core import locations
+from debriefd.ingest.jobs import JobRunner
+from debriefd.ingest.sync import Daemon
+from debriefd.store.reader import StoreReader
+from debriefd.store.write_ups import report_paths
 from support.claude import SESSION, Transcript
 
 PATIENCE = 60
@@ -176,7 +176,7 @@ def eventually(condition):
 @contextmanager
 def resident(home, *flags, wrapper=(), **environment):
     """`debriefd run --json`, once it is following. `next_notice()` waits for a line of its output."""
-    command = [*wrapper, *installation.command(), "run", "--json", *flags]
+    command = [*wrapper, *locations.command(), "run", "--json", *flags]
     status = home / ".local/share/debriefd/status.json"
     status.unlink(missing_ok=True)
     log = home / "daemon.log"

@@ -5,7 +5,7 @@ import sqlite3
 from dataclasses import replace
 from itertools import count
 
-from debriefd.sources.events import Activity, TurnEnd
+from debriefd.core.events import Activity, TurnEnd
 
 START = 1_780_000_000_000
 CWD = "/home/dev/app"

@@ -5,8 +5,8 @@ import json
 import uuid
 from pathlib import Path
 
+from debriefd.core.text import epoch, iso_time
 from debriefd.sources.pi.source import PiSource
-from debriefd.sources.text import epoch, iso_time
 from support.streams import read_all
 
 START = epoch("2026-07-10T14:00:00Z")

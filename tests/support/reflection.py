@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.delivery.reflection_log import LogItem
+from debriefd.config import Config
+from debriefd.outputs.log.writer import LogItem
 from debriefd.processors.outcomes import Correction
 
 TIME = "2026-07-10T14:32:05.120Z"

@@ -1,8 +1,8 @@
 import pickle
 
+from debriefd.core.events import Call, Result
+from debriefd.core.rows import Rows
 from debriefd.sources.base import Reading, Tally
-from debriefd.sources.events import Call, Result
-from debriefd.sources.rows import Rows
 
 
 class Follower:

@@ -13,7 +13,7 @@ from typing import get_args
 import click
 
 from debriefd.cli.group import debriefd
-from debriefd.daemon.config import SECTIONS
+from debriefd.config import SECTIONS
 from debriefd.processors.rules import RULES
 from debriefd.sources.registry import AGENTS
 from support.claude import Transcript

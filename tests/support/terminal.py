@@ -8,7 +8,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-from debriefd.daemon import installation
+from debriefd.core import locations
 from support.daemon import PATIENCE
 
 
@@ -55,7 +55,7 @@ class Terminal:
 def on_terminal(*arguments):
     ours, theirs = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    command, env = [*installation.command(), *arguments], os.environ | {"TERM": "xterm"}
+    command, env = [*locations.command(), *arguments], os.environ | {"TERM": "xterm"}
     with subprocess.Popen(command, env=env, **streams) as process:
         os.close(theirs)
         try:

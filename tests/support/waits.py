@@ -1,6 +1,6 @@
 """The ways in which a Claude Code session comes to wait."""
 
-from debriefd.daemon.storage import signals
+from debriefd.hooks import signals
 from support.claude import SESSION, Transcript
 
 URL = '[notify]\nurls = ["json://127.0.0.1:9"]\n'

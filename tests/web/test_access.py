@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from debriefd.daemon.config import Config
+from debriefd.config import Config
 from debriefd.web.app import create_app
 from debriefd.web.catch_up import CatchUp
 from support.cli import run

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from debriefd.daemon import installation
+from debriefd.core import locations
 from support.cli import run
 from support.daemon import eventually, resident
 from support.faults import session
@@ -19,7 +19,7 @@ from support.web import request
 
 @contextmanager
 def running(*arguments, **environment):
-    command = [*installation.command(), *arguments]
+    command = [*locations.command(), *arguments]
     with subprocess.Popen(
         command, env=os.environ | environment, stdout=subprocess.PIPE, text=True
     ) as process:

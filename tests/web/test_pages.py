@@ -6,10 +6,10 @@ from contextlib import closing
 
 import pytest
 
-from debriefd.daemon.config import Config
-from debriefd.daemon.storage.journal import pack_events, unpack_events
-from debriefd.sources.events import Reply
-from debriefd.sources.text import iso_time
+from debriefd.config import Config
+from debriefd.core.events import Reply
+from debriefd.core.text import iso_time
+from debriefd.store.journal import pack_events, unpack_events
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
 from support.daemon import corrected, stuck

@@ -1,0 +1,1 @@
+"""What every other folder builds on. It imports nothing else of ours."""

@@ -1,0 +1,95 @@
+"""Files that only their owner can read, that are never seen half written, and locks on them."""
+
+import fcntl
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+# Writes files that only their owner can read, and that are never seen half written.
+
+
+def file_name(text: str) -> str:
+    """A transcript's id as a file name that can lead nowhere else."""
+    return re.sub(r"[^\w-]", lambda found: f"%{ord(found[0]):02X}", text, flags=re.ASCII)[:200]
+
+
+def make_folder(folder: Path) -> None:
+    """Like `mkdir -p`, with every folder that it makes private."""
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def open_descriptor(path: Path) -> int | None:
+    """The descriptor that `path` stands for, as `/dev/stdout` does. Its file is the shell's, not ours."""
+    if named := re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,6})", os.path.abspath(path)):
+        return int(named[1])
+    for descriptor, name in ((1, "/dev/stdout"), (2, "/dev/stderr")):
+        with suppress(OSError):
+            if str(path) == name or os.path.samestat(os.stat(path), os.fstat(descriptor)):
+                return descriptor
+    return None
+
+
+def write_whole(path: Path, data: bytes, *, sync: bool = True) -> None:
+    """Replace the file in one step, through any link. One that already holds `data` is left alone."""
+    path = Path(os.path.realpath(path))
+    try:
+        if path.stat().st_size == len(data) and path.read_bytes() == data:
+            return
+    except FileNotFoundError:
+        make_folder(path.parent)
+    # A fixed name, so that the next write clears up after a crash.
+    draft = path.with_name(f".{path.name}.tmp")
+    try:
+        draft.unlink(missing_ok=True)  # It could be a link to something else.
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+            file.write(data)
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(draft, path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+# Advisory locks, which the kernel releases however their holder dies.
+
+
+class Busy(Exception):
+    """Another process holds the lock."""
+
+
+def lock_path(data_dir: Path) -> Path:
+    """The daemon's lock, whose holder alone writes to the store."""
+    return data_dir / "daemon.lock"
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool) -> Iterator[int]:
+    """Hold the lock on `path`, and give its descriptor."""
+    make_folder(path.parent)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            raise Busy from None
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def is_locked(path: Path) -> bool:
+    """Whether some process holds the lock. It needs no right to write."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    return False

@@ -1,0 +1,48 @@
+"""Where the config, the data and our own code are. The hook imports this, so it imports next to nothing."""
+
+import os
+import sys
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+
+# Where the config and the data are. The hook imports this, so it imports next to nothing.
+
+
+def _base(variable: str, default: str) -> Path:
+    value = os.environ.get(variable, "")
+    return Path(value) if os.path.isabs(value) else Path.home() / default
+
+
+def config_home() -> Path:
+    return _base("XDG_CONFIG_HOME", ".config")
+
+
+def config_file() -> Path:
+    return Path(os.environ.get("DEBRIEFD_CONFIG") or config_home() / "debriefd" / "config.toml")
+
+
+def default_data() -> Path:
+    return _base("XDG_DATA_HOME", ".local/share") / "debriefd"
+
+
+# What code is installed, and how to run it.
+
+
+FOLDERS = (
+    *("core", "sources", "processors", "config", "store", "ingest", "outputs", "summary", "search"),
+    *("llm", "reflect", "guards", "hooks", "daemon", "launchd", "systemd", "web", "cli"),
+)
+"""The packages of our own code."""
+
+
+def command() -> list[str]:
+    """How to run debriefd with no PATH. `-P` keeps the working directory off the import path."""
+    return [sys.executable, "-P", "-m", "debriefd.cli"]
+
+
+def package_files(*packages: str) -> Iterator[str]:
+    for package in packages:
+        for folder, below, names in os.walk(import_module(f"debriefd.{package}").__path__[0]):
+            below[:] = sorted(set(below) - {"__pycache__"})
+            yield from (os.path.join(folder, name) for name in sorted(names) if not name.startswith("."))

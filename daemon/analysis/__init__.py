@@ -1,1 +1,0 @@
-"""Session analysis and the error index."""

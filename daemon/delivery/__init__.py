@@ -1,1 +1,0 @@
-"""Sends each effect out once, and decides what notifies."""

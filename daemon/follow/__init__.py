@@ -1,1 +1,0 @@
-"""The resident process: it follows the transcripts, and writes them up."""

@@ -1,1 +1,0 @@
-"""Guards on disk, in the hook, over history and as drafts."""

@@ -1,1 +1,0 @@
-"""Questions across sessions, answered from the store's plain tables."""

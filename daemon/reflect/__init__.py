@@ -1,1 +1,0 @@
-"""The reflection log, its report and their triage."""

@@ -1,1 +1,0 @@
-"""Finds a session and loads it, and says which sessions are not to be kept."""

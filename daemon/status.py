@@ -1,0 +1,167 @@
+"""What the daemon is doing, gathered from outside it."""
+
+import math
+import shutil
+import sqlite3
+from collections import Counter
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+import orjson
+
+from debriefd.config import Config
+from debriefd.core.errors import Problem
+from debriefd.core.text import iso_time
+from debriefd.daemon.nightly import last_night
+from debriefd.guards.in_force import guard_files_of
+from debriefd.ingest.freshness import count_unread, published
+from debriefd.ingest.sync import STORE, running_pid
+from debriefd.outputs.notifications.notifier import NIGHTLY, muted_until
+from debriefd.outputs.phrasing import plural
+from debriefd.outputs.status import ActiveSession
+from debriefd.reflect.nightly import next_run
+from debriefd.sources.base import SourceError
+from debriefd.sources.registry import source_for
+from debriefd.store import database
+from debriefd.store.ledger import Ledger
+from debriefd.store.reader import StoreReader
+from debriefd.store.records import StreamRow, facts_of, tally_of
+
+_STILL_SHOWN = {"waiting": 12 * 3600, "stopped": 12 * 3600, "finished": 3600, "working": 0}
+"""Seconds for which an idle session in each state is listed, in the order of the list."""
+_FULL = 1 << 17
+_OLD_LEDGER = "sessions that you forgot and log entries that you deleted can come back"
+_OLD_STORE = "it still holds sessions' text, which `forget` cannot reach"
+
+
+def status_of(config: Config, now: float) -> dict[str, Any]:
+    """The JSON of `debriefd status`."""
+    pid = running_pid(config.data_dir)
+    live = published(config, pid)
+    muted = muted_until(config.data_dir)
+    problems = live.get("problems", {})
+    status = {
+        "running": pid is not None,
+        "pid": pid,
+        "started": iso_time(live["started"]) if live else None,
+        "sessions": {},
+        "active": 0,
+        "states": [],
+        "older": 0,
+        "backlog": live.get("backlog", 0),
+        "skipped": {},
+        "unknown": {},
+        "waiting": {"reports": 0, "log": 0, "index": 0},
+        "last_nightly": None,
+        "next_nightly": None,
+        "muted_until": iso_time(muted) if muted > now else None,
+        "problems": problems,
+    }
+    stored: set[str] = set()
+    folders: list[str] = []
+    try:
+        if store := StoreReader.open(config.data_dir):
+            with store:
+                status |= _from_store(config, store, now)
+                problems |= _switched_off(store)
+                stored = {row.path for row in store.streams()}
+                folders = [row.cwd for row in store.active_since(now - 86400)]
+    except (sqlite3.Error, Problem) as error:
+        problems[STORE] = str(error)
+    status["older"] = count_unread(config, stored, -math.inf, now - config.daemon.since.total_seconds())
+    last = ran = None
+    try:
+        if (config.data_dir / "ledger.db").exists():
+            with Ledger(config.data_dir) as ledger:
+                last, ran = last_night(ledger), ledger.get(NIGHTLY, "last")
+    except (sqlite3.Error, Problem) as error:
+        problems["ledger"] = str(error)
+    if ran and ran["at"]:
+        status["last_nightly"] = iso_time(ran["at"])
+    if config.reflection.nightly and pid is not None:
+        upcoming = next_run(datetime.fromtimestamp(now).astimezone(), last, config.reflection.at)
+        status["next_nightly"] = iso_time(upcoming.timestamp())
+    # The daemon cannot leave word of a full disk on that disk.
+    if config.data_dir.is_dir() and shutil.disk_usage(config.data_dir).free < _FULL:
+        problems.setdefault(STORE, f"the disk of {config.data_dir} is full. Work waits, and nothing is lost")
+    problems |= set_aside_files(config)
+    for file in guard_files_of(folders):
+        if file.problem:
+            place, _, why = file.problem.removeprefix(file.path).partition(": ")
+            problems[file.path + place] = f"{why}. None of this file's guards holds"
+    return status
+
+
+def set_aside_files(config: Config) -> dict[str, str]:
+    """The corrupt files that were replaced, each with what that means."""
+    found = {}
+    for path in database.set_aside_in(config.data_dir):
+        meaning = _OLD_LEDGER if path.name.startswith("ledger") else _OLD_STORE
+        found[str(path)] = f"this was corrupt, and was replaced; {meaning}. Delete it to clear this"
+    return found
+
+
+def _switched_off(store: StoreReader) -> dict[str, str]:
+    """The processors that raised, each with the sessions in which it has been left out since."""
+    sessions: dict[str, list[str]] = {}
+    for row in store.sessions():
+        for sentence in facts_of(row).broken:
+            sessions.setdefault(sentence, []).append(row.name)
+    return {
+        f"processor {sentence.split()[0]}": (
+            f"{sentence} It is off in {plural(len(ids), 'session')}, such as {ids[-1]}"
+        )
+        for sentence, ids in sessions.items()
+    }
+
+
+def _from_store(config: Config, store: StoreReader, now: float) -> dict[str, Any]:
+    idle_before = now - config.daemon.idle_after.total_seconds()
+    active = active_sessions(config, store, now)
+    sessions: Counter[str] = Counter()
+    skipped: Counter[str] = Counter()
+    unknown: Counter[str] = Counter()
+    unwritten = 0
+    for row in store.kept_streams():
+        tally = tally_of(row)
+        skipped.update(tally.skipped)
+        unknown.update(tally.unknown)
+        if not row.parent:
+            sessions[row.agent] += 1
+            unwritten += row.written < row.revision and row.active <= idle_before
+    letters = store.waiting()
+    return {
+        "sessions": dict(sessions),
+        "active": sum(session.active > idle_before for session in active),
+        "states": [session.as_json() for session in active],
+        "skipped": dict(skipped),
+        "unknown": dict(unknown),
+        "waiting": {"reports": unwritten, "log": letters.get("log", 0), "index": letters.get("index", 0)},
+    }
+
+
+def active_sessions(config: Config, store: StoreReader, now: float) -> list[ActiveSession]:
+    """The sessions that are not idle, or that still wait. Those that need their user come first."""
+    idle_after = config.daemon.idle_after.total_seconds()
+    found: dict[int, ActiveSession] = {}
+    for row in store.active_since(now - max(idle_after, *_STILL_SHOWN.values())):
+        session = store.session_of(row)
+        if session is None or session.id in found:
+            continue
+        facts = facts_of(session)
+        standing = facts.standing
+        still_shown = _STILL_SHOWN[standing.state] if standing.wait else 0
+        idle = now - row.active
+        if idle < idle_after or (idle < still_shown and _is_there(session)):
+            latest = {alert["id"]: alert for alert in map(orjson.loads, store.alerts(session.id))}
+            found[session.id] = ActiveSession(
+                session.agent, session.name, facts, row.active, list(latest.values())
+            )
+    return sorted(found.values(), key=lambda each: list(_STILL_SHOWN).index(each.facts.standing.state))
+
+
+def _is_there(row: StreamRow) -> bool:
+    with suppress(OSError, SourceError):
+        return source_for(row.agent).stat(row.path) is not None
+    return True

@@ -1,0 +1,138 @@
+"""File events, as hints of where to look. Nothing depends on their arriving."""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import BaseObserver
+
+from debriefd.core.logs import Health
+from debriefd.ingest.catalog import Root
+from debriefd.sources.registry import source_for
+
+# Leaving out "opened" and "closed" keeps our own reads from waking us.
+_EVENTS: list[type[events.FileSystemEvent]] = [
+    *(events.FileCreatedEvent, events.FileModifiedEvent, events.FileMovedEvent),
+    *(events.DirCreatedEvent, events.DirMovedEvent, events.DirDeletedEvent, events.EventsLostEvent),
+]
+_MOST_HINTS = 2000
+_RETRY = 300
+SUBJECT = "file events"
+
+
+class _Handler(events.FileSystemEventHandler):
+    """FSEvents reports resolved paths. So the resolved folder is watched, and its events are named back."""
+
+    def __init__(self, watcher: "Watcher", root: Root | None, folder: str) -> None:
+        self._watcher, self._root, self._folder = watcher, root, folder
+        self.resolved = os.path.realpath(folder)
+
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        if isinstance(event, events.EventsLostEvent | events.DirMovedEvent):
+            self._watcher.hint(self._root, None)
+        elif not event.is_directory:
+            self._watcher.hint(self._root, self._named(event.dest_path or event.src_path))
+        elif isinstance(event, events.DirDeletedEvent):
+            self._watcher.deleted(self._named(event.src_path))
+
+    def _named(self, path: str | bytes) -> str:
+        path = os.fsdecode(path)
+        return self._folder + path[len(self.resolved) :] if path.startswith(self.resolved) else path
+
+
+class _Watch:
+    """One folder. It has an observer of its own, so that its failure is its own too."""
+
+    def __init__(self, root: Root | None, folder: Path, recursive: bool) -> None:
+        self.root, self.folder, self.recursive = root, str(folder), recursive
+        self.inode: int | None = None
+        self.observer: BaseObserver | None = None
+        self.tried = 0.0
+
+    def stop(self) -> None:
+        if observer := self.observer:
+            self.observer = None
+            with suppress(OSError, RuntimeError):
+                observer.stop()
+
+
+class Watcher:
+    def __init__(self, roots: list[Root], health: Health, wake: Callable[[], object], *others: Path) -> None:
+        """A new file in one of the `others`, which hold no transcripts, only wakes the loop."""
+        self._health, self._wake = health, wake
+        self._watches = [
+            _Watch(root, *each) for root in roots for each in source_for(root.agent).watched(root.folder)
+        ]
+        self._watches += [_Watch(None, folder, False) for folder in others]
+        self._lock = threading.Lock()
+        self._hints: dict[Root, set[str]] = {}
+        self._lost = False
+
+    @property
+    def blind(self) -> bool:
+        """Some folder exists but gives no events, so sweeps must be frequent."""
+        return any(watch.inode is not None and watch.observer is None for watch in self._watches)
+
+    def hint(self, root: Root | None, file: str | None) -> None:
+        """Called on the observers' threads. None means that anything may have changed."""
+        if root:
+            with self._lock:
+                files = self._hints.setdefault(root, set())
+                if file is None or len(files) >= _MOST_HINTS:
+                    self._lost = True
+                else:
+                    files.add(file)
+        self._wake()
+
+    def deleted(self, folder: str) -> None:
+        """A new folder can have the inode of the old, so the inode alone would not show this."""
+        for watch in self._watches:
+            if watch.folder == folder:
+                watch.inode = -1
+
+    def take(self) -> tuple[dict[Root, set[str]], bool]:
+        """The files touched since the last call, and whether a sweep is needed instead."""
+        with self._lock:
+            taken = (self._hints, self._lost)
+            self._hints, self._lost = {}, False
+        return taken
+
+    def refresh(self, now: float) -> None:
+        """Follow folders as they appear, vanish or are replaced."""
+        for watch in self._watches:
+            try:
+                inode: int | None = os.stat(watch.folder).st_ino
+            except OSError:
+                inode = None
+            died = watch.observer is not None and not watch.observer.is_alive()
+            retry = inode is not None and watch.observer is None and abs(now - watch.tried) > _RETRY
+            if inode != watch.inode or died or retry:
+                watch.stop()
+                watch.inode, watch.tried = inode, now
+                if inode is not None:
+                    self._start(watch)
+                    self._lost = True
+                if not self.blind:
+                    self._health.clear(SUBJECT)
+
+    def _start(self, watch: _Watch) -> None:
+        observer = watch.observer = Observer()
+        try:
+            handler = _Handler(self, watch.root, watch.folder)
+            observer.schedule(handler, handler.resolved, recursive=watch.recursive, event_filter=_EVENTS)
+            observer.start()
+        except OSError as error:
+            watch.stop()
+            self._health.warn(
+                SUBJECT,
+                f"cannot watch {watch.folder} ({error.strerror}), so it is polled and notices come a little"
+                " later. Raise fs.inotify.max_user_watches or max_user_instances",
+            )
+
+    def close(self) -> None:
+        for watch in self._watches:
+            watch.stop()

@@ -1,0 +1,1 @@
+"""The one engine that judges a hook's call, a transcript and history."""

@@ -1,0 +1,110 @@
+"""Replays guards over the user's sessions: their transcripts, or else what the store has kept."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+
+from debriefd.config import Config
+from debriefd.core.errors import Problem
+from debriefd.core.events import Break
+from debriefd.core.text import epoch
+from debriefd.guards.engine.guard import Guard
+from debriefd.guards.engine.guarding import Guarding
+from debriefd.guards.engine.judge import in_project
+from debriefd.guards.engine.places import Place
+from debriefd.guards.record import Record, breaks_of
+from debriefd.ingest.archive import kept_session
+from debriefd.ingest.listing import list_sessions, originals_first
+from debriefd.ingest.loading import load_session
+from debriefd.outputs.index.listing import existing_ledger
+from debriefd.processors.base import Facts
+from debriefd.processors.session import Session
+from debriefd.sources.projects import project_of
+from debriefd.store.exclusions import Exclusions
+from debriefd.store.journal import Damaged
+from debriefd.store.reader import StoreReader
+from debriefd.store.records import tally_of
+
+Steps = Callable[[int, int], None]
+
+
+def replay(
+    config: Config, guards: Sequence[Guard], steps: Steps, warn: Callable[[str], None]
+) -> list[Record]:
+    """Each guard's record since its `added`. History that forks have copied counts once."""
+    # The user's file and a project's may use one id.
+    ids = [each.id for each in guards]
+    guards = [
+        each._replace(id=f"{each.id}.{n}") if each.id in ids[:n] else each for n, each in enumerate(guards)
+    ]
+    records = {guard.id: Record() for guard in guards}
+    names = dict(zip(records, ids, strict=True))
+    counted: set[tuple[str, str]] = set()
+    for session, chances in _judged(config, guards, steps, warn) if guards else ():
+        for sentence in session.main.facts.broken:
+            warn(f"{session.main.identity.id}: {sentence}")
+        new = set(chances) - counted
+        counted |= new
+        for id, _ in new:
+            records[id].chances += 1
+        for id in {id for id, _ in new}:
+            records[id].sessions += 1
+        for each in breaks_of(session):
+            if (each.guard, each.moment) in new:
+                records[each.guard].breaks.append(each._replace(guard=names[each.guard]))
+    for record in records.values():
+        record.breaks.sort(key=lambda each: each.time)
+    return list(records.values())
+
+
+def _judged(
+    config: Config, guards: Sequence[Guard], steps: Steps, warn: Callable[[str], None]
+) -> Iterator[tuple[Session, list[tuple[str, str]]]]:
+    @cache
+    def applies(folder: str) -> bool:
+        name, root, _ = project_of(folder)
+        return any(
+            in_project(each, Place(folder, folder, "", name, root, os.path.expanduser("~")))
+            for each in guards
+        )
+
+    since = min(epoch(each.added) for each in guards)
+    with existing_ledger(config) as ledger:
+        exclusions = Exclusions(config, ledger)
+    listed = list_sessions(config, warn=lambda path, why: warn(f"{path}: {why}"))
+    wanted = [
+        each
+        for each in listed
+        if each.entry.mtime >= since and each.identity not in exclusions and applies(each.identity.cwd)
+    ]
+    on_disk = {(each.identity.agent, each.identity.id) for each in listed}
+    # Clients delete the oldest, so these come before their forks.
+    with suppress(sqlite3.Error, Problem):
+        if store := StoreReader.open(config.data_dir):
+            with store:
+                for row in store.sessions():
+                    is_wanted = (row.agent, row.name) not in on_disk and row.identity not in exclusions
+                    if is_wanted and epoch(tally_of(row).last) >= since:
+                        with suppress(Damaged):
+                            yield _judged_again(kept_session(store, row, config.settings), guards)
+    for done, each in enumerate(originals_first(wanted, lambda each: (each.identity, each.entry.path))):
+        steps(done, len(wanted))
+        guarding = Guarding(only=guards)
+        try:
+            yield load_session(each.entry.path, config, guarding=guarding), guarding.chances
+        except Problem as problem:
+            warn(str(problem))
+
+
+def _judged_again(session: Session, guards: Sequence[Guard]) -> tuple[Session, list[tuple[str, str]]]:
+    guarding = Guarding(only=guards)
+    children: dict[str, Facts] = {}
+    for stream in (*session.children, session.main):
+        facts = stream.facts = Facts()
+        events = [event for event in stream.events if type(event) is not Break]
+        state = guarding.begin(events, stream is session.main) or guarding.begin(session.main.events, False)
+        stream.events = guarding.judge(state, events, facts, children.get, final=True) if state else events
+        children |= dict.fromkeys((stream.identity.id, stream.identity.call), facts)
+    return session, guarding.chances

@@ -1,0 +1,106 @@
+"""Puts `debriefd hook` into the agents' settings, takes it out, and says how things stand."""
+
+import difflib
+import os
+import shutil
+import stat
+from collections.abc import Collection
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from debriefd.core import locations
+from debriefd.core.errors import Problem, without_controls
+from debriefd.core.files import write_whole
+from debriefd.core.secrets import mask
+from debriefd.sources.hook_setup import HookSetup, Unusable
+from debriefd.sources.registry import hook_setups, source_for
+
+State = Literal["installed", "not installed", "out of date", "unusable", "no agent"]
+
+
+class Plan(NamedTuple):
+    """One agent's hooks: how they stand, and what would change."""
+
+    agent: str
+    title: str
+    file: Path
+    state: State
+    note: str = ""
+    """What the user should know once it is applied. For `unusable`, the cause."""
+    before: str = ""
+    after: str = ""
+
+    @property
+    def changes(self) -> bool:
+        return self.before != self.after
+
+    def diff(self) -> str:
+        name = str(self.file)
+        lines = difflib.unified_diff(
+            self.before.splitlines(), self.after.splitlines(), name, name, lineterm=""
+        )
+        return without_controls(mask("\n".join(lines)))
+
+    def summary(self) -> str:
+        if self.state == "no agent":
+            return f"{self.title}: not found on this machine"
+        if self.state == "unusable":
+            return f"{self.title}: {self.file} is left alone: {self.note}"
+        note = f" {self.note}" if self.note and self.state == "installed" else ""
+        return f"{self.title}: hooks {self.state} ({self.file}).{note}"
+
+
+def plan(agents: Collection[str] = (), *, remove: bool = False) -> list[Plan]:
+    """For the named agents, or for all. It changes nothing, so it is also the status."""
+    return [_plan(agent, setup, remove) for agent, setup in hook_setups() if agent in agents or not agents]
+
+
+def apply(change: Plan) -> None:
+    """Through any link, and with the file's permissions kept."""
+    file = change.file
+    if not change.changes:
+        return
+    if _read(file) != change.before:
+        raise Problem(f"{file} has changed meanwhile, and is left alone. Run the command again")
+    if not change.after and not file.is_symlink():
+        file.unlink()
+        return
+    mode = stat.S_IMODE(file.stat().st_mode) if file.exists() else 0o600
+    write_whole(file, (change.after or "{}\n").encode())
+    file.chmod(mode)
+
+
+def _plan(agent: str, setup: HookSetup, remove: bool) -> Plan:
+    absent = Plan(agent, source_for(agent).title, setup.file(), "no agent")
+    if not (setup.has_run() or shutil.which(agent)):
+        return absent
+    try:
+        before = _read(absent.file)
+        bare, full = setup.without_hooks(before), setup.with_hooks(before, _command())
+        after, note = bare if remove else full
+        if after != before and before and not os.access(absent.file, os.W_OK):
+            raise Unusable("it is read-only")
+    except Unusable as error:
+        return absent._replace(state="unusable", note=str(error))
+    except UnicodeDecodeError:
+        return absent._replace(state="unusable", note="it is not UTF-8 text")
+    except OSError as error:
+        return absent._replace(state="unusable", note=str(error.strerror))
+    state: State = "not installed" if bare.text == before else "out of date"
+    return absent._replace(
+        state="installed" if full.text == before else state, note=note, before=before, after=after
+    )
+
+
+def _read(file: Path) -> str:
+    return file.read_bytes().decode() if file.exists() else ""
+
+
+def _command() -> list[str]:
+    """A client that is started from a desktop has neither the shell's PATH nor its other variables."""
+    carried = [
+        f"{name}={os.path.abspath(os.environ[name])}"
+        for name in ("DEBRIEFD_CONFIG", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+        if os.environ.get(name)
+    ]
+    return [*(["/usr/bin/env", *carried] if carried else []), *locations.command(), "hook"]

@@ -1,0 +1,251 @@
+"""The daemon's units of work. They only read the store, so any process can run them.
+
+What a job returns is committed by the daemon. One that is lost in a crash is simply run again.
+"""
+
+import sqlite3
+from contextlib import suppress
+from dataclasses import dataclass
+
+from debriefd.config import Config
+from debriefd.core.errors import Problem, internal_error, reason
+from debriefd.core.events import UserMessage
+from debriefd.core.rows import Rows
+from debriefd.guards.engine.guarding import Guarding
+from debriefd.hooks import signals
+from debriefd.ingest import archive, settled
+from debriefd.ingest.reader import StreamReader
+from debriefd.ingest.write_up import Writer
+from debriefd.processors.base import Facts
+from debriefd.processors.outcomes import Correction
+from debriefd.processors.session import Stream
+from debriefd.processors.standing import Tick
+from debriefd.processors.tables import correction_row
+from debriefd.sources.base import Reading, Rewritten, SourceError, Tally
+from debriefd.sources.projects import ProjectFacts, project_of
+from debriefd.sources.registry import source_for
+from debriefd.store import database
+from debriefd.store.exclusions import Exclusions, folders_in
+from debriefd.store.journal import Damaged, pack_events, pack_state, pack_value, unpack_state
+from debriefd.store.reader import StoreReader
+from debriefd.store.records import Advance, StreamRow, WrittenUp, facts_of, tally_of
+from debriefd.store.retention import is_cold
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    stream: int
+    limit: int
+    tick: Tick
+    """The time at which the job was made, which follows the last event."""
+    final: bool = False
+    skip: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class WriteUp:
+    stream: int
+    batch: int
+    """Write-ups of one batch share what they learn from git."""
+
+
+@dataclass(frozen=True, slots=True)
+class ReadAndWriteUp:
+    """The first read of an idle session with no sub-agents, and its write-up, with no store in between."""
+
+    stream: int
+    limit: int
+    size: int
+    batch: int
+    tick: Tick
+
+
+@dataclass(slots=True)
+class ReadAndWrittenUp:
+    read: Advance
+    written: WrittenUp
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    message: str
+    died: bool = False
+    """The process that ran the job ended."""
+    damaged: bool = False
+    """The stream's stored state is unusable."""
+    corrupt: bool = False
+    """The store is."""
+    excluded: bool = False
+    """It works in an excluded folder, so what was read is not to be stored."""
+
+
+Job = Read | WriteUp | ReadAndWriteUp
+Done = Advance | WrittenUp | ReadAndWrittenUp | Failure
+
+
+class _NeedsWorker(Exception):
+    pass
+
+
+class _Excluded(Exception):
+    pass
+
+
+def _leave_to_worker(folder: str) -> ProjectFacts:
+    raise _NeedsWorker
+
+
+class JobRunner:
+    def __init__(
+        self, config: Config, store: StoreReader, fingerprint: str, *, resident: bool = False
+    ) -> None:
+        """A `resident` runner never looks at a project's folder: on macOS that can wait for a dialog."""
+        self.config, self.store, self.fingerprint, self._resident = config, store, fingerprint, resident
+        self._writer = Writer(config, store, 0)
+        self._exclusions = Exclusions(config)
+
+    def run(self, job: Job) -> Done | None:
+        """None if it must be run again by a worker."""
+        if not isinstance(job, Read) and job.batch != self._writer.batch:
+            self._writer = Writer(self.config, self.store, job.batch)
+        try:
+            with self.store.snapshot():
+                row = self.store.stream(job.stream)
+                if row is None:
+                    return Failure("no longer in the store")
+                if isinstance(job, ReadAndWriteUp):
+                    return self._read_and_write_up(row, job)
+                return self._read(row, job) if isinstance(job, Read) else self._write_up(row)
+        except _NeedsWorker:
+            return None
+        except _Excluded:
+            return Failure("it is excluded", excluded=True)
+        except Damaged:
+            return Failure("what was stored of it is damaged", damaged=True)
+        except (OSError, SourceError, Problem, sqlite3.Error) as error:
+            return Failure(reason(error), corrupt=database.is_corruption(error))
+        except Exception as error:  # One bad file must not stop the others.
+            return Failure(internal_error(error))
+
+    def _reader(self, row: StreamRow, *, resume: bool) -> StreamReader:
+        saved = self.store.checkpoint(row.id) if resume else None
+        first = facts_of(row)
+        captured = ProjectFacts(first.project, first.root, first.instructions)
+        look_up = _leave_to_worker if self._resident else project_of
+        return StreamReader(
+            unpack_state(saved) if saved else None,
+            Rows(self.store.saved_rows(row.id) if saved else None),
+            self.config.settings,
+            judged=not row.parent,
+            child=archive.child_facts(self.store, row),
+            project=lambda folder: captured if first.project else look_up(folder),
+            guarding=Guarding(may_look=not self._resident),
+        )
+
+    def _read(self, row: StreamRow, job: Read) -> Advance:
+        def read(resume: bool) -> Advance:
+            reader = self._reader(row, resume=resume)
+            options = {"limit": job.limit, "final": job.final, "skip": job.skip}
+            reading = reader.read(source_for(row.agent), row.path, **options)
+            self._tick(row, reader, reading, job.tick)
+            return self._advance(row, reader, reading, restarted=not resume)
+
+        try:
+            return read(row.resumes(self.fingerprint))
+        except Rewritten:
+            return read(False)
+
+    def _read_and_write_up(self, row: StreamRow, job: ReadAndWriteUp) -> Advance | ReadAndWrittenUp:
+        reader = self._reader(row, resume=False)
+        reading = reader.read(source_for(row.agent), row.path, limit=job.limit, final=True)
+        self._tick(row, reader, reading, job.tick)
+        resumable = reading.more or not is_cold(reading.tally, job.tick.now)
+        read = self._advance(row, reader, reading, restarted=True, resumable=resumable)
+        if not reading.more:
+            reader.pipeline.effects.clear()
+            main = Stream(row.identity, row.path, job.size, reading.events, reading.tally, reader.facts)
+            with suppress(Exception):  # What was read stands. A write-up of its own will name the fault.
+                return ReadAndWrittenUp(read, self._writer.just_read(row, reader.pipeline, main))
+        return read
+
+    def _tick(self, row: StreamRow, reader: StreamReader, reading: Reading, tick: Tick) -> None:
+        if reading.more or row.parent:
+            return
+        prompted, asked, closed = (
+            signals.read(self.config.data_dir, row.agent, row.name, kind) for kind in signals.KINDS
+        )
+        told = (prompted.time, asked.time, asked.text, closed.time, bool(asked.sub_agent))
+        reader.pipeline.tick(Tick(tick.now, tick.woke, *told))
+
+    def _advance(
+        self,
+        row: StreamRow,
+        reader: StreamReader,
+        reading: Reading,
+        *,
+        restarted: bool,
+        resumable: bool = True,
+    ) -> Advance:
+        self._check_folders(row, reader, reading)
+        emitted = reader.pipeline.effects
+        tables = reader.checkpoint.tabulator.feed(reading.events)
+        tables.findings += [correction_row(each) for each in emitted if isinstance(each, Correction)]
+        effects = self._writer.outputs.effects(row, reader.facts, emitted)
+        typed = (event.time for event in reversed(reading.events) if type(event) is UserMessage)
+        return Advance(
+            restarted=restarted,
+            replayed=restarted and self._is_replay(row, reading),
+            more=reading.more,
+            held=reading.held,
+            checkpoint=pack_state(reader.checkpoint) if resumable else None,
+            rows=[
+                (name, key, None if value is None else pack_value(value))
+                for name, table in (reader.rows.items() if resumable else ())
+                for key, value in table.changed.items()
+            ],
+            events=pack_events(reading.events) if reading.events else None,
+            facts=reader.facts,
+            tally=reading.tally,
+            tables=tables,
+            effects=settled.new_effects(self.store.upgraded(row.id), effects) if effects.letters else effects,
+            typed_at=next(typed, ""),
+            problem=_silence(reader.facts, reading.tally),
+        )
+
+    def _check_folders(self, row: StreamRow, reader: StreamReader, reading: Reading) -> None:
+        patterns = self.config.daemon.exclude
+        if not patterns:
+            return
+        folders = set(folders_in(reading.events))
+        if reader.checkpoint.exclude != patterns:
+            before = facts_of(row)
+            folders |= {row.cwd, before.cwd, before.root}
+        if folders and self._resident:
+            raise _NeedsWorker
+        if any(map(self._exclusions.excludes, folders)):
+            raise _Excluded
+        reader.checkpoint.exclude = patterns
+
+    def _is_replay(self, row: StreamRow, reading: Reading) -> bool:
+        """Whether other code read this same transcript. What that made of it, and we do not, is no loss."""
+        entry = (
+            source_for(row.agent).stat(row.path) if row.fingerprint not in ("", self.fingerprint) else None
+        )
+        if entry is None:
+            return False
+        before, now = tally_of(row), reading.tally
+        has_only_grown = entry.size >= row.size and "" < now.first <= before.last
+        return entry.stamp == row.stamp or has_only_grown
+
+    def _write_up(self, row: StreamRow) -> WrittenUp:
+        resumes = row.resumes(self.fingerprint)
+        return self._writer.stored(
+            row, (lambda: self._reader(row, resume=True).pipeline) if resumes else None
+        )
+
+
+def _silence(facts: Facts, tally: Tally) -> str:
+    unread = sum(tally.skipped.values()) + sum(tally.unknown.values())
+    if facts.turn or facts.request or unread < 3:
+        return ""
+    return f"no conversation was found in it, and {unread} records were not understood; its format may be new"

@@ -1,0 +1,102 @@
+"""What the rest of debriefd knows of a model."""
+
+import signal
+import time
+from typing import Any, Protocol
+
+Schema = dict[str, Any]
+
+LONGEST_ANSWER = 8 << 20
+"""Bytes that are read of any back end's output."""
+
+
+class ModelError(Exception):
+    """The model gave no usable answer. The message says why, on one masked line."""
+
+
+class ModelUnavailable(ModelError):
+    """Nor will it to the next question: the day's cap is spent, or it keeps failing."""
+
+
+class ServerFault(ModelError):
+    """The failure had nothing to do with the question, so a shorter one would fare no better."""
+
+
+class RateLimited(ServerFault):
+    def __init__(self, message: str, seconds: float | None) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+        """How long the server asked us to wait, if it said."""
+
+
+class Model(Protocol):
+    name: str
+    """For a result's statement of its method, as in "claude CLI (haiku)"."""
+    context_chars: int
+    """How long `data` may be as compact JSON. Callers size their batches to it."""
+
+    def requests_left(self) -> int:
+        """Of today's cap."""
+        ...
+
+    def ask(self, instructions: str, data: object, schema: Schema) -> dict[str, Any]:
+        """One question, with no tools and no memory of another. Blocks until it is answered.
+
+        `instructions` is ours alone; all text from transcripts and files goes in `data`, which is
+        masked and sent as JSON marked as data. The answer fits `schema` (see `schema.py` for the
+        keywords), but what it says is untrusted: check whatever it cites.
+
+        Raises `ModelError` on any failure. It counts the request in the ledger, so call it from
+        the ledger's thread.
+        """
+        ...
+
+
+class Backend(Protocol):
+    def __call__(self, system: str, prompt: str, schema: Schema) -> object:
+        """The decoded answer, unchecked. Raises `ModelError` or `OSError`; `TimeoutError` at the limit."""
+        ...
+
+
+# A model that someone is waiting for, and who gets a result without it once their time is up.
+
+_USUAL = 15.0
+"""Seconds that a request is expected to take, until one has been timed."""
+
+
+class Hurried:
+    """Gives up after `seconds` of requests, or at Ctrl-C in one. Use it from the main thread."""
+
+    def __init__(self, model: Model, seconds: float) -> None:
+        self.name, self.context_chars = model.name, model.context_chars
+        self._model, self._seconds = model, min(seconds, 86400)
+        self._took: list[float] = []
+
+    @property
+    def _left(self) -> float:
+        return self._seconds - sum(self._took)
+
+    def requests_left(self) -> int:
+        """As many as fit in the time, so that a caller who shares them out gets to each of its stages."""
+        each = sum(self._took) / len(self._took) if self._took else _USUAL
+        return min(self._model.requests_left(), max(2, int(self._left / max(each, 0.001))))
+
+    def ask(self, instructions: str, data: object, schema: Schema) -> dict[str, Any]:
+        began, left = time.monotonic(), self._left
+        out_of_time = ModelUnavailable("the time to wait for it is up")
+        if left <= 0:
+            raise out_of_time
+        # The alarm acts as Ctrl-C does, which every back end already clears up after.
+        handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
+        try:
+            try:
+                signal.setitimer(signal.ITIMER_REAL, left)
+                return self._model.ask(instructions, data, schema)
+            finally:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+        except KeyboardInterrupt:
+            is_late = time.monotonic() - began >= left
+            raise (out_of_time if is_late else ModelUnavailable("you stopped it")) from None
+        finally:
+            signal.signal(signal.SIGALRM, handler)
+            self._took.append(time.monotonic() - began)

@@ -1,0 +1,108 @@
+"""Runs a client's CLI in an empty folder, so that it cannot outlive its time limit or us."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO
+
+from debriefd.config.sections import ModelSettings
+from debriefd.llm.base import LONGEST_ANSWER, ModelError, ModelUnavailable
+
+# With these a client would take itself for part of the agent's session, or of the service, that we run in.
+_NOT_INHERITED = ("CLAUDECODE", "NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC")
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def complaint(self) -> str:
+        """The best account of a failure that the client did not report in its own format."""
+        lines = [line.strip() for line in self.stderr.splitlines() if line.strip()]
+        errors = [number for number, line in enumerate(lines) if line.lower().startswith("error")]
+        said = " ".join(lines[errors[0] :] if errors else lines[-1:])
+        return f"exit status {self.status}: {said or 'no answer'}"
+
+
+@dataclass(frozen=True)
+class Client:
+    executable: str
+    folder: Path
+    deadline: float
+
+    def file(self, name: str, content: bytes) -> str:
+        """The path of a new file for the client to read. A crash leaves it, so it must hold no data."""
+        (self.folder / name).write_bytes(content)
+        return str(self.folder / name)
+
+    def run(self, *arguments: str, stdin: str = "") -> Finished:
+        """Raises `TimeoutError` at the deadline."""
+        # Files that have no name, rather than pipes, which a stray child of the client could hold open.
+        with TemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
+            given.write(stdin.encode())
+            given.seek(0)
+            process = subprocess.Popen(
+                [self.executable, *arguments],
+                stdin=given,
+                stdout=out,
+                stderr=err,
+                cwd=self.folder,
+                env={name: value for name, value in os.environ.items() if name not in _NOT_INHERITED},
+                start_new_session=True,
+            )
+            with _group_killed_after(process):
+                try:
+                    status = process.wait(self.deadline - time.monotonic())
+                except subprocess.TimeoutExpired:
+                    raise TimeoutError from None
+            return Finished(status, _read(out), _read(err))
+
+
+@contextmanager
+def open_client(settings: ModelSettings) -> Iterator[Client]:
+    """The configured CLI, for one question. All its runs share the time limit."""
+    executable = shutil.which(settings.command or settings.backend)
+    if not executable and settings.command:
+        raise ModelUnavailable(f"{settings.command} is not an executable file (model.command)")
+    if not executable:
+        raise ModelUnavailable(f"`{settings.backend}` is not on the PATH; set model.command to its path")
+    with TemporaryDirectory(prefix="debriefd-model-", ignore_cleanup_errors=True) as folder:
+        deadline = time.monotonic() + settings.timeout.total_seconds()
+        yield Client(os.path.abspath(executable), Path(folder), deadline)
+
+
+@contextmanager
+def _group_killed_after(process: "subprocess.Popen[bytes]") -> Iterator[None]:
+    """No handler of ours runs on SIGKILL, so a shell waits too: our end of its pipe closes however we die."""
+    try:
+        with subprocess.Popen(
+            ["/bin/sh", "-c", f"read _; kill -s KILL -- -{process.pid}"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        ):
+            yield
+    finally:
+        if process.poll() is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def _read(file: IO[bytes]) -> str:
+    file.seek(0)
+    content = file.read(LONGEST_ANSWER + 1)
+    if len(content) > LONGEST_ANSWER:
+        raise ModelError("the answer is too long")
+    return content.decode(errors="replace")

@@ -1,1 +1,0 @@
-"""The reflection log's format, and the reflection report."""

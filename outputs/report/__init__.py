@@ -1,0 +1,1 @@
+"""One session's report, as Markdown, JSON and a page."""

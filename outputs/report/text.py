@@ -1,0 +1,347 @@
+"""The session report, as Markdown and as JSON."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+import orjson
+
+from debriefd.core.errors import escape_controls
+from debriefd.core.events import Call, Notice, Result, Thinking, Turn, TurnEnd, narrative
+from debriefd.core.text import epoch, one_line
+from debriefd.guards.record import breaks_of
+from debriefd.outputs.phrasing import code, plain, plural, table, times, with_code
+from debriefd.processors.outcomes import Finding, SessionError
+from debriefd.processors.session import Session, calls_with_results
+from debriefd.processors.shared.wording import relative, turn_list
+from debriefd.processors.tables import concluded_rows, plain_findings, restates_finding, with_turns
+from debriefd.summary.figures import Figures, Trouble, is_shown
+from debriefd.summary.wording import money, name_of, verdict, why_inexact
+
+# The numbers behind a session's report.
+
+_TOP_READS = 3
+CUT = 80
+"""The most characters shown of a command or a prompt."""
+
+
+def counts_of(session: Session) -> dict[str, Any]:
+    """The `counts` of `report --json`. They cover the main thread."""
+    main = session.main
+    calls = [event for event in main.events if type(event) is Call]
+    results = [event for event in main.events if type(event) is Result]
+    per_turn = Counter(call.turn for call in calls)
+    reads = targets(calls, "read")
+    return {
+        "sessionId": main.identity.id,
+        "firstTs": main.tally.first or None,
+        "lastTs": main.tally.last or None,
+        "cwd": main.identity.cwd or main.facts.cwd or None,
+        "gitBranch": main.facts.branch or None,
+        "records": main.tally.records,
+        "toolCounts": [
+            {"tool": tool, "count": count}
+            for tool, count in Counter(call.tool for call in calls).most_common()
+        ],
+        "distinctReads": len(reads),
+        "distinctEdits": len(targets(calls, "edit")),
+        "topReads": [{"path": path, "count": count} for path, count in reads.most_common(_TOP_READS)],
+        "agentCalls": [
+            {"sub": call.label, "prompt": one_line(call.text, CUT)} for call in calls if call.kind == "agent"
+        ],
+        "bashCmds": [one_line(call.text, CUT) for call in calls if call.shell],
+        "turnLens": [per_turn[event.turn] for event in main.events if type(event) is Turn],
+        "thinkingChars": sum(event.chars for event in main.events if type(event) is Thinking),
+        "errorResults": sum(result.mentions_error for result in results),
+        "failedResults": sum(result.outcome == "failed" for result in results),
+        "totalResults": len(results),
+    }
+
+
+def targets(calls: list[Call], kind: str) -> Counter[str]:
+    return Counter(path for call in calls if call.kind == kind for path in call.targets)
+
+
+# What a session's report and its page both say first.
+
+
+def trouble_of(session: Session) -> Trouble:
+    """From the rows that the summary counts, so that the two agree."""
+    rows = plain_findings(session.main)
+    rows += concluded_rows(session.main, session.conclusions)
+    trouble = Trouble()
+    for row in {row.key: row for row in rows}.values():
+        if is_shown(row.kind, row.severity, row.certainty):
+            trouble.add(row.kind, row.name, turn=row.turn)
+    for each in breaks_of(session):
+        trouble.add("guard", each.guard, turn=each.turn)
+    return trouble
+
+
+def proven_errors(session: Session) -> list[tuple[SessionError, int | None]]:
+    """Each with its turn."""
+    errors = [error for error in session.conclusions.errors if error.certainty == "proven"]
+    own = [error for error in errors if not restates_finding(error, session.conclusions)]
+    return with_turns(session.main, own)
+
+
+def interrupted_after(session: Session) -> list[int]:
+    """The turn before each interruption."""
+    return [row.turn or 0 for row in plain_findings(session.main) if row.kind == "interruption"]
+
+
+def cost_in_words(session: Session, figures: Figures) -> str:
+    spend = figures.spend
+    basis = " at the API's prices, which a subscriber does not pay" if spend.cost is not None else ""
+    included = ", with sub-agents," if session.children and basis else ""
+    return " ".join([f"{money(spend)}{included}{basis}.", *why_inexact(spend, figures.unpriced)])
+
+
+CLEAN = "None — execution shape is clean."
+GONE = "The transcript has been deleted. This is what debriefd kept of it."
+# Which finding to act on first: wrong results before wasted effort.
+_PRIORITY = "D-CLAIM-01 D-STUCK-01 D-ERR-01 D-LOOP-01 D-SUB-01 D-RED-01 D-PAR-02 D-PAR-01".split()
+_QUOTED = 5
+_BREAKS = 10
+
+
+def report_json(session: Session, figures: Figures) -> dict[str, Any]:
+    spend = figures.spend
+    return {
+        "verdict": verdict(trouble_of(session)),
+        "cost": None if spend.cost is None else round(spend.cost, 6),
+        "costIsLowerBound": spend.is_lower_bound,
+        "workingSeconds": spend.worked,
+        "counts": counts_of(session),
+        "findings": [asdict(finding) for finding in session.conclusions.findings],
+        "guardBreaks": [each.as_json() for each in breaks_of(session)],
+        "skipped": skipped(session),
+        "unjudged": session.conclusions.unjudged,
+        "waitingSeconds": _waiting_seconds(session, figures.waits),
+        "transcriptDeleted": session.gone,
+    }
+
+
+def _waiting_seconds(session: Session, waits: list[float]) -> int | None:
+    """None if no turn's end is on record, as in a session that version 1 of the store kept."""
+    return round(sum(waits)) if waits or any(type(e) is TurnEnd for e in session.main.events) else None
+
+
+def skipped(session: Session) -> int:
+    return sum(sum(stream.tally.skipped.values()) for stream in (session.main, *session.children))
+
+
+def render_report(
+    session: Session, figures: Figures, *, verbose: bool = False, raw_counts: bool = False
+) -> str:
+    calls = [event for event in session.main.events if type(event) is Call]
+    blocks = [
+        *_heading(session, figures),
+        *_tool_activity(session, calls),
+        *_delegation(session, calls),
+        *_footprint(session, calls),
+        *_diagnostics(session, verbose),
+        "### Suggested Next Action",
+        next_action(session),
+        *_unread(session),
+    ]
+    if verbose:
+        blocks += _timeline(session, calls)
+    if raw_counts:
+        # Every line of indented JSON starts with a space or a brace, so none can close the fence.
+        counts = escape_controls(orjson.dumps(counts_of(session), option=orjson.OPT_INDENT_2)).decode()
+        blocks += ["## Raw Counts (machine-readable)", f"```json\n{counts}\n```"]
+    return "\n\n".join(blocks) + "\n"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(max(0, round(seconds)), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}h {minutes:02}m" if hours else f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+
+
+def _path(session: Session, path: str) -> str:
+    path = relative(path, session.main.identity.cwd or session.main.facts.cwd)
+    return code(path if len(path) <= CUT else f"…{path[1 - CUT :]}")
+
+
+def _heading(session: Session, figures: Figures) -> list[str]:
+    tally, facts = session.main.tally, session.main.facts
+    window = f"{tally.first} → {tally.last} ({duration(epoch(tally.last) - epoch(tally.first))})"
+    branch = f" on {code(facts.branch)}" if facts.branch else ""
+    return [
+        f"## Session Report — {plain(session.main.identity.id[:8])}",
+        f"**{plain(verdict(trouble_of(session)))}**",
+        f"**Window:** {window if tally.first else 'no times recorded'}, {plural(tally.records, 'record')}",
+        *([f"**Working:** {duration(figures.spend.worked)}"] if figures.spend.worked else []),
+        *([f"**Waiting for you:** {_waited(figures.waits)}"] if figures.waits else []),
+        *([f"**Cost:** {plain(cost_in_words(session, figures), 600)}"] if figures.spend.responses else []),
+        f"**Project:** {plain(figures.project)}{branch}",
+        *([f"**Title:** {plain(facts.title)}"] if facts.title else []),
+        *([f"> {GONE}"] if session.gone else []),
+    ]
+
+
+def _waited(waits: list[float]) -> str:
+    longest = f" in {len(waits)} waits, the longest {duration(max(waits))}" if len(waits) > 1 else ""
+    return duration(sum(waits)) + longest
+
+
+def _tool_activity(session: Session, calls: list[Call]) -> list[str]:
+    per_turn = Counter(call.turn for call in calls)
+    by_tool: dict[str, list[Call]] = {}
+    for call in calls:
+        by_tool.setdefault(call.tool, []).append(call)
+    rows = [
+        (plain(tool, CUT), len(made), _notable(session, made, per_turn))
+        for tool, made in sorted(by_tool.items(), key=lambda item: -len(item[1]))
+    ]
+    blocks = [f"### Tool Activity ({len(calls)} tool calls)"]
+    blocks.append(table(("Tool", "Calls", "Notable"), rows) if rows else "No tools were called.")
+
+    events, tally = session.main.events, session.main.tally
+    outcomes = Counter(event.outcome for event in events if type(event) is Result)
+    notices = Counter(event.kind for event in narrative(events) if isinstance(event, Notice))
+    hooks = ", ".join(f"{plain(name)} {count:,}" for name, count in Counter(tally.hooks).most_common())
+    tokens = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in tally.tokens.items())
+    others = {
+        "Failed calls": outcomes["failed"],
+        "Calls with no recorded end": sum(end is None for _, end in calls_with_results(events)),
+        "Hook events": hooks,
+        "Interruptions": notices["interrupt"],
+        "Rejections": outcomes["rejected"],
+        "Compactions": notices["compaction"],
+        "Failed model requests": notices["api-error"],
+        "Corrections from you": len(session.conclusions.corrections),
+        "Tokens": tokens,
+    }
+    lines = [f"- {name}: {value}" for name, value in others.items() if value]
+    return [*blocks, "\n".join(lines)] if lines else blocks
+
+
+def _notable(session: Session, calls: list[Call], per_turn: Counter[int]) -> str:
+    notes = []
+    files = Counter(path for call in calls if call.kind in ("read", "edit") for path in call.targets)
+    if files:
+        notes.append(plural(len(files), "distinct file"))
+    asked = files or Counter(call.text for call in calls if call.text and call.kind != "todo")
+    for target, repeats in asked.most_common(1):
+        if repeats > 1:
+            notes.append(f"most repeated {_path(session, target) if files else code(target, 60)} ×{repeats}")
+    parallel = sum(per_turn[call.turn] > 1 for call in calls)
+    return "; ".join([*notes, f"{parallel} parallel, {len(calls) - parallel} sequential"])
+
+
+def _delegation(session: Session, calls: list[Call]) -> list[str]:
+    rows = []
+    for number, call in enumerate((call for call in calls if call.kind == "agent"), 1):
+        edited = "unknown"
+        if child := session.child_of(call):
+            done = [made for made, end in calls_with_results(child.events) if not end or end.outcome == "ok"]
+            files = list(targets(done, "edit"))
+            edited = ", ".join(_path(session, path) for path in files[:5]) or "none"
+            edited += f" and {len(files) - 5} more" if len(files) > 5 else ""
+        rows.append((number, plain(call.label, CUT), plain(call.text, 60), edited))
+    body = table(("#", "Type", "Prompt", "Files edited"), rows) if rows else "No sub-agents were used."
+    return [f"### Sub-Agent Delegation ({len(rows)} Agent calls)", body]
+
+
+def _footprint(session: Session, calls: list[Call]) -> list[str]:
+    reads = targets(calls, "read")
+    lines = [
+        f"- Distinct files read: {len(reads)}",
+        f"- Distinct files edited: {len(targets(calls, 'edit'))}",
+    ]
+    if reads:
+        most = ", ".join(f"{_path(session, path)} ×{repeats}" for path, repeats in reads.most_common(3))
+        lines.append(f"- Most read: {most}")
+    return ["### File Footprint", "\n".join(lines)]
+
+
+def _diagnostics(session: Session, verbose: bool) -> list[str]:
+    """All that the verdict counts. Hypotheses are only named, unless it is `verbose`."""
+    conclusions = session.conclusions
+    shown = [each for each in conclusions.findings if verbose or each.certainty == "proven"]
+    lines = [_finding(finding) for finding in shown]
+    for error, turn in proven_errors(session):
+        where = f" in turn {turn}" if turn else ""
+        lines.append(f"- **{name_of(error.type).capitalize()}**{where} (proven): {with_code(error.signal)}.")
+    breaks = breaks_of(session)
+    for each in breaks[: None if verbose else _BREAKS]:
+        how = f"{'refused' if each.refused else 'broken'}{f' in turn {each.turn}' if each.turn else ''}"
+        lines.append(f"- **Guard** {code(each.guard)} {how}: {code(each.what, 160)}")
+    if not verbose and len(breaks) > _BREAKS:
+        lines.append(f"- {plural(len(breaks) - _BREAKS, 'more break')}, which `--verbose` lists")
+    quoted = conclusions.corrections[: None if verbose else _QUOTED]
+    lines += (f"- **Correction** after turn {each.turn}: “{plain(each.quote, 160)}”" for each in quoted)
+    if more := len(conclusions.corrections) - len(quoted):
+        lines.append(f"- {plural(more, 'more correction')}, which `--verbose` quotes")
+    if stops := interrupted_after(session):
+        lines.append(f"- **Interrupted** by you after {turn_list(stops)}")
+    blocks = ["\n".join(lines)] if lines else []
+    if folded := [f"{name_of(each.id)} ({each.id})" for each in conclusions.findings if each not in shown]:
+        blocks.append(f"Unproven, and common in healthy sessions (see `--verbose`): {'; '.join(folded)}.")
+    return ["### Diagnostics", *(blocks or [CLEAN]), *map(plain, conclusions.unjudged)]
+
+
+def _finding(finding: Finding) -> str:
+    name = name_of(finding.id)
+    line = (
+        f"- **{finding.id}** {name} ({finding.severity}, {finding.certainty}): {with_code(finding.evidence)}."
+    )
+    return f"{line} {with_code(finding.suggestion)}" if finding.certainty == "proven" else line
+
+
+def next_action(session: Session) -> str:
+    """The one most useful step, as Markdown."""
+    conclusions = session.conclusions
+    proven = [finding for finding in conclusions.findings if finding.certainty == "proven"]
+    first = min(proven, key=lambda each: [*_PRIORITY, each.id].index(each.id), default=None)
+    corrections = len(conclusions.corrections)
+    # One correction yields to a warning, but not to a note.
+    if first and (first.id in _PRIORITY[:3] or corrections < (2 if first.severity == "WARN" else 1)):
+        return f"{with_code(first.suggestion)} ({first.id})"
+    if corrections:
+        return (
+            f"You corrected the agent {times(corrections)}, last with"
+            f" “{plain(conclusions.corrections[-1].quote, 100)}”. Run `debriefd reflect` to see whether"
+            " an instruction should change."
+        )
+    if any(not each.refused for each in breaks_of(session)):
+        return 'Check what the broken guards name. With `mode = "block"`, a guard refuses the next attempt.'
+    if breaks_of(session) or proven_errors(session) or interrupted_after(session):
+        return "Read the turns that the diagnostics name, in `debriefd report --html`."
+    return "Nothing: no problem is proven." if conclusions.findings else "Nothing: no problem was found."
+
+
+def _unread(session: Session) -> list[str]:
+    blocks = []
+    for what, name in (("Skipped records", "skipped"), ("Ignored records of unknown type", "unknown")):
+        totals: Counter[str] = Counter()
+        for stream in (session.main, *session.children):
+            totals.update(getattr(stream.tally, name))
+        if totals:
+            reasons = ", ".join(f"{plain(reason)}: {count}" for reason, count in totals.most_common(5))
+            blocks.append(f"{what}: {totals.total()} ({reasons})")
+    return blocks
+
+
+def _timeline(session: Session, calls: list[Call]) -> list[str]:
+    by_turn: dict[int, list[Call]] = {}
+    for call in calls:
+        by_turn.setdefault(call.turn, []).append(call)
+    thinking: Counter[int] = Counter()
+    for event in session.main.events:
+        if type(event) is Thinking:
+            thinking[event.turn] += event.chars
+    start, blocks = epoch(session.main.tally.first), ["## Timeline"]
+    for event in session.main.events:
+        if type(event) is Turn and (made := by_turn.get(event.turn)):
+            shape = "✓ parallel" if len(made) > 1 else "⚠ sequential"
+            when = f"{event.time} (+{duration(epoch(event.time) - start)})" if event.time else "no time"
+            lines = [
+                f"**Turn {event.turn}** · {when} · {thinking[event.turn]:,} thinking characters · {shape}"
+            ]
+            lines += (f"- {plain(call.tool, CUT)} {code(call.text, 60)}".rstrip() for call in made)
+            blocks.append("\n".join(lines))
+    return blocks

@@ -1,1 +1,0 @@
-"""One session's report, page and timeline."""

@@ -1,1 +1,0 @@
-"""Whether a session is at work, or needs its user."""

@@ -1,0 +1,1 @@
+"""What the sessions should have taught: the nightly report and its triage."""

@@ -1,0 +1,101 @@
+"""What must never be forgotten: effects delivered, and the user's decisions.
+
+It is a file of its own, so it survives the store's rebuild, corruption and retention. Its lock
+also guards the reflection log and the index, so that they too have one writer of ours at a time.
+"""
+
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import orjson
+
+from debriefd.core.files import locked
+from debriefd.core.logs import logger
+from debriefd.store import database
+
+_MIGRATIONS = (
+    "CREATE TABLE IF NOT EXISTS entries (kind TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (kind, key))"
+    " WITHOUT ROWID",
+)
+
+
+class Ledger:
+    """JSON values by kind and key. Every write is on disk when it returns."""
+
+    def __init__(self, data_dir: Path) -> None:
+        self.path = data_dir / "ledger.db"
+        self._held = False
+        try:
+            self._db = self._open()
+        except sqlite3.DatabaseError as error:
+            if not database.is_corruption(error):
+                raise
+            self.start_afresh()
+
+    def _open(self) -> sqlite3.Connection:
+        # Not WAL: several processes write here in turn, and rarely.
+        pragmas = "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
+        return database.open_for_writing(self.path, _MIGRATIONS, pragmas)
+
+    def start_afresh(self) -> None:
+        kept = database.set_aside(self.path)
+        logger().error(f"the ledger was corrupt, and is set aside as {kept}")
+        self._db = self._open()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def stamp(self) -> int:
+        """Changes when another process has written."""
+        return int(self._db.execute("PRAGMA data_version").fetchone()[0])
+
+    def is_sound(self) -> bool:
+        return database.is_sound(self._db)
+
+    @contextmanager
+    def writing(self, *, wait: bool = True) -> Iterator[None]:
+        """Hold the lock across a look at a shared file, a write to it and the note of that here.
+
+        It can be nested. Keep it short: never across a prompt or a model's answer. Without
+        `wait`, raises `Busy`.
+        """
+        if self._held:
+            yield
+            return
+        with locked(self.path.with_suffix(".lock"), wait=wait):
+            self._held = True
+            try:
+                yield
+            finally:
+                self._held = False
+
+    def get(self, kind: str, key: str) -> Any | None:
+        row = self._db.execute("SELECT value FROM entries WHERE kind = ? AND key = ?", (kind, key)).fetchone()
+        return orjson.loads(row[0]) if row else None
+
+    def all(self, kind: str) -> dict[str, Any]:
+        rows = self._db.execute("SELECT key, value FROM entries WHERE kind = ?", (kind,))
+        return {key: orjson.loads(value) for key, value in rows}
+
+    def put(self, kind: str, key: str, value: Any) -> None:
+        self.update({(kind, key): value})
+
+    def update(self, entries: Mapping[tuple[str, str], Any]) -> None:
+        """Write several entries, all or none. A value of None removes its entry."""
+        with database.transaction(self._db):
+            for (kind, key), value in entries.items():
+                if value is None:
+                    self._db.execute("DELETE FROM entries WHERE kind = ? AND key = ?", (kind, key))
+                else:
+                    self._db.execute(
+                        "REPLACE INTO entries VALUES (?, ?, ?)", (kind, key, orjson.dumps(value))
+                    )

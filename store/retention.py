@@ -1,0 +1,134 @@
+"""Removes what we hold of a session, when the user asks or when the retention settings say so."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from debriefd.config import Config
+from debriefd.core.logs import logger
+from debriefd.core.options import FOREVER, show_duration
+from debriefd.core.text import iso_time
+from debriefd.hooks import signals
+from debriefd.search.index import drop_shard, shard_of
+from debriefd.sources.base import Tally
+from debriefd.sources.registry import source_for
+from debriefd.store.records import StreamRow, tally_of
+from debriefd.store.verdicts import drop_verdicts
+from debriefd.store.write_ups import SessionFiles, remove_files
+from debriefd.store.writer import Store
+
+FORGOTTEN = "forgotten"
+"""The ledger's kind for sessions that are never to be stored again, by `AGENT:ID`."""
+
+_DAY = 86400
+_SMALL = 16 << 20
+
+
+class _Held(NamedTuple):
+    """All that we hold of one session. It has no streams if the store was lost since it was written up."""
+
+    agent: str
+    name: str
+    active: float
+    streams: list[StreamRow]
+    files: list[Path]
+
+
+def purge(config: Config, store: Store, names: Iterable[str]) -> list[StreamRow]:
+    """Remove sessions altogether, each given as `AGENT:ID`, and give the streams that they had."""
+    files, streams = SessionFiles(config), []
+    for name in names:
+        agent, session = name.split(":", 1)
+        remove_outside_store(config, session, files.take(agent, session))
+        signals.clear(config.data_dir, agent, session)
+        streams += store.family(agent, session)
+    if streams:
+        with store.transaction():
+            for row in streams:
+                store.remove(row.id)
+        store.shrink()
+    return streams
+
+
+def remove_outside_store(config: Config, session: str, files: list[Path]) -> None:
+    drop_verdicts(config.data_dir, session)
+    drop_shard(config.data_dir, shard_of(session))
+    remove_files(files)
+
+
+def enforce(config: Config, store: Store, now: float) -> int:
+    """Expire the sessions that are too old or too many, oldest first, and give their number."""
+    _shed(store, now)
+    settings = config.retention
+    if settings.keep >= FOREVER and not settings.max_mb:
+        return 0
+    stored = store.stored_bytes() if settings.max_mb else {}
+    room, expired = (settings.max_mb << 20) or float("inf"), 0
+    for held in sorted(_holdings(config, store), key=lambda held: -held.active):
+        room -= sum(stored.get(row.id, 0) for row in held.streams)
+        room -= sum(status.st_size for status in _statuses(held.files))
+        age = now - held.active
+        too_old = age > settings.keep.total_seconds()
+        if (too_old or room < 0) and not (age < _DAY and _awaits_write_up(held.streams)):
+            why = f'keep = "{show_duration(settings.keep)}"' if too_old else f"max_mb = {settings.max_mb}"
+            _expire(config, store, held, why)
+            expired += 1
+    with store.transaction():
+        for row in store.expired_and_delivered():
+            if source_for(row.agent).stat(row.path) is None:
+                store.remove(row.id)
+    if expired:
+        store.shrink()
+    return expired
+
+
+def _expire(config: Config, store: Store, held: _Held, why: str) -> None:
+    remove_outside_store(config, held.name, held.files)
+    with store.transaction():
+        for row in held.streams:
+            store.expire(row.id)
+    remains = held.streams and source_for(held.agent).stat(held.streams[0].path)
+    logger().info(
+        f"retention.{why} removed {held.agent} session {held.name}, last active {iso_time(held.active)[:10]}"
+        + ("; its transcript remains" if remains else "; its transcript is gone too" if held.streams else "")
+    )
+
+
+def _awaits_write_up(streams: list[StreamRow]) -> bool:
+    has_session = any(not row.parent for row in streams)
+    return has_session and any(row.written < row.revision or not row.stamp for row in streams)
+
+
+def _shed(store: Store, now: float) -> None:
+    if cold := [row.id for row in store.written_and_resumable(_SMALL) if is_cold(tally_of(row), now)]:
+        with store.transaction():
+            for stream in cold:
+                store.shed(stream)
+        store.shrink()
+
+
+def _holdings(config: Config, store: Store) -> Iterator[_Held]:
+    """Each session with its sub-agents. A sub-agent whose session is unknown stands alone."""
+    files = SessionFiles(config)
+    families: dict[int, list[StreamRow]] = {}
+    for row in list(store.kept_streams()):
+        families.setdefault((store.session_of(row) or row).id, []).append(row)
+    for family in families.values():
+        agent, name = family[0].agent, family[0].name
+        yield _Held(agent, name, max(row.active for row in family), family, files.take(agent, name))
+    for (agent, name), paths in files.rest().items():
+        written = max((status.st_mtime for status in _statuses(paths)), default=0)
+        yield _Held(agent, name, written, [], paths)
+
+
+def _statuses(files: list[Path]) -> Iterator[os.stat_result]:
+    for file in files:
+        with suppress(OSError):
+            yield file.stat()
+
+
+def is_cold(tally: Tally, now: float) -> bool:
+    """Few sessions resume after a day, and a small one is read again in a moment if it does."""
+    return tally.last < iso_time(now - _DAY)

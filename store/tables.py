@@ -1,0 +1,173 @@
+"""Keeps and reads the plain tables. `schema.py` says what their columns mean."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from debriefd.core.text import epoch
+from debriefd.processors.base import Facts
+from debriefd.processors.tables import CONCLUDED, FindingRow, Mark, Tables, UsageRow
+from debriefd.sources.base import Tally
+from debriefd.store.schema import spend_columns
+from debriefd.store.spend import Used
+
+TABLES = ("sessions", "usage", "spend", "findings")
+"""In the order in which to delete from them."""
+
+_SESSION = """
+    REPLACE INTO sessions SELECT id, agent, name, ?, ?, ?, ?, ?, ?, ?, ?, ?
+    FROM streams WHERE id = ? AND parent = ''
+"""
+_REPORTED = UsageRow._fields[UsageRow._fields.index("model") :]
+_USAGE = f"""
+    INSERT INTO usage (stream, {", ".join(UsageRow._fields)}) VALUES (?{", ?" * len(UsageRow._fields)})
+    ON CONFLICT DO UPDATE SET worked = worked + excluded.worked, waited = waited + excluded.waited,
+        {", ".join(f"{name} = excluded.{name}" for name in _REPORTED)}
+"""
+_FINDING = f"""
+    INSERT OR IGNORE INTO findings (stream, {", ".join(FindingRow._fields)})
+    VALUES (?{", ?" * len(FindingRow._fields)})
+"""
+
+
+def add_rows(db: sqlite3.Connection, stream: int, facts: Facts, tally: Tally, rows: Tables) -> None:
+    named = [text or None for text in (facts.project, facts.root, facts.branch, facts.title)]
+    extent = [int(epoch(time)) or None for time in (tally.first, tally.last)]
+    db.execute(_SESSION, (*named, *extent, facts.turn, facts.calls, rows.client_cost, stream))
+    # In the table's own order, which fills its pages.
+    db.executemany(_USAGE, [(stream, *row) for row in sorted(rows.usage, key=lambda row: row.key)])
+    db.executemany(_FINDING, [(stream, *row) for row in rows.findings])
+
+
+def replace_concluded(db: sqlite3.Connection, stream: int, rows: Iterable[FindingRow]) -> None:
+    db.execute(f"DELETE FROM findings WHERE stream = ? AND kind IN {CONCLUDED}", (stream,))
+    db.executemany(_FINDING, [(stream, *row) for row in rows])
+
+
+def replace_marks(db: sqlite3.Connection, streams: Iterable[int], marks: Mapping[int, Mark]) -> None:
+    """Only what has changed is written: the resident process does this at every write-up."""
+    for stream in streams:
+        own = f"WHERE stream = {stream:d}"
+        changed = []
+        for key, cost, *rest in db.execute(f"SELECT key, cost, missed, failed FROM usage {own}"):
+            priced, *marked = marks.get(key, (None, None, None))
+            if priced not in (None, cost) or marked != rest:
+                changed.append((priced, *marked, key))
+        query = f"UPDATE usage SET cost = ifnull(?, cost), missed = ?, failed = ? {own} AND key = ?"
+        db.executemany(query, changed)
+
+
+class Window(NamedTuple):
+    """Seconds since the epoch, at multiples of `SLOT`. What has no time is at 0."""
+
+    since: int
+    until: int
+
+
+class StoredSession(NamedTuple):
+    stream: int
+    agent: str
+    id: str
+    project: str
+    root: str
+    branch: str
+    title: str
+    started: int | None
+    ended: int | None
+    turns: int
+    is_session: bool
+    """False for a sub-agent whose session was never seen. Its tokens were spent all the same."""
+
+
+class Rows(NamedTuple):
+    """Every session, and what happened in a window, each thing once. A row begins with its session."""
+
+    sessions: Sequence[StoredSession] = ()
+    used: Sequence[tuple[int, Used]] = ()
+    failed: Sequence[tuple[int, Used]] = ()
+    rewrites: Sequence[tuple[int, Used, int]] = ()
+    """With the tokens that missed the cache."""
+    findings: Sequence[tuple[int, str, str | None, str | None, str | None, int, int | None]] = ()
+    """Kind, name, severity, certainty, how many, and the first turn."""
+
+
+_SESSIONS = """
+    SELECT stream, agent, name, ifnull(project, ''), ifnull(root, ''), ifnull(branch, ''), ifnull(title, ''),
+        started, ended, turns, 1 FROM sessions
+"""
+_ORPHAN = """
+    SELECT id, agent, name, ifnull(json_extract(CAST(facts AS TEXT), '$.project'), ''),
+        ifnull(json_extract(CAST(facts AS TEXT), '$.root'), ''), '', '', NULL, NULL, 0, 0
+    FROM streams WHERE id = ?
+"""
+_SUMS = """
+    SELECT stream, model, iif(slot, date(slot, 'unixepoch', 'localtime'), ''), context, sum(responses),
+        iif(context = -2, NULL, sum(input)), sum(output),
+        sum(cache_read), sum(cache_write), sum(cache_write_1h),
+        iif(context = -1, sum(cost), NULL), sum(inexact), sum(worked), sum(waited) {}
+    FROM {} WHERE responses AND slot >= ?1 AND slot < ?2 GROUP BY 1, 2, 3, 4
+"""
+_WASTED = f"""(
+    SELECT missed, {", ".join(f"{value} AS {name}" for name, value in spend_columns("usage").items())}
+    FROM usage WHERE (missed OR failed) AND time >= ?1 AND {{}} AND NOT copy
+)"""
+_FINDINGS = """
+    SELECT stream, kind, iif(kind = 'correction', NULL, name), severity, certainty, count(*), min(turn)
+    FROM findings WHERE certainty IS NOT 'hypothesis' AND (kind != 'failure' OR turn NOTNULL) AND NOT copy
+        AND ifnull(time, 0) >= ?1 AND ifnull(time, 0) < ?2
+    GROUP BY 1, 2, 3, 4, 5
+"""
+
+
+def read_rows(db: sqlite3.Connection, window: Window) -> Rows:
+    sessions = list(map(StoredSession._make, db.execute(_SESSIONS)))
+    owners: dict[int, int] = dict(db.execute("SELECT stream, session FROM members"))
+
+    def rows(query: str) -> Iterable[tuple[int, Any]]:
+        for row in db.execute(query, window).fetchall():
+            if row[0] not in owners:
+                owners[row[0]] = row[0]
+                sessions.extend(map(StoredSession._make, db.execute(_ORPHAN, row[:1])))
+            yield owners[row[0]], row[1:]
+
+    rewrites = rows(_SUMS.format(", sum(missed)", _WASTED.format("missed")))
+    return Rows(
+        sessions,
+        [(session, Used._make(row)) for session, row in rows(_SUMS.format("", "spend"))],
+        [(session, Used._make(row)) for session, row in rows(_SUMS.format("", _WASTED.format("failed")))],
+        [(session, Used._make(row[:-1]), row[-1]) for session, row in rewrites],
+        [(session, *row) for session, row in rows(_FINDINGS)],  # type: ignore[misc]
+    )
+
+
+# Reads the plain tables row by row, for the search index and the export.
+
+_EXTRACTED = """
+    SELECT sessions.stream, sessions.agent, sessions.name, ifnull(project, ''), ifnull(sessions.root, ''),
+        ifnull(branch, ''), ifnull(title, ''), sessions.started, ended, turns, 1, own.cwd, version
+    FROM (
+        SELECT session, printf('%d %d %d', sum(revision), sum(size), max(active)) AS version
+        FROM members JOIN streams ON id = stream GROUP BY session
+    ) JOIN sessions ON sessions.stream = session JOIN streams AS own ON own.id = session
+"""
+_OWN = "SELECT session, {} FROM {} JOIN members USING (stream) WHERE NOT copy ORDER BY time, key"
+
+
+class Extracts:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def sessions(self) -> list[tuple[StoredSession, str, str]]:
+        """Each with the folder that it began in, and a version that changes when any of its streams does."""
+        return [
+            (StoredSession._make(row), cwd, version) for *row, cwd, version in self._db.execute(_EXTRACTED)
+        ]
+
+    def usage(self) -> Iterator[tuple[int, UsageRow]]:
+        """Oldest first, with no copies, and each with its session's stream. So are `findings`."""
+        rows = self._db.execute(_OWN.format(", ".join(UsageRow._fields), "usage"))
+        return ((session, UsageRow._make(row)) for session, *row in rows)
+
+    def findings(self) -> Iterator[tuple[int, FindingRow]]:
+        rows = self._db.execute(_OWN.format(", ".join(FindingRow._fields), "findings"))
+        return ((session, FindingRow._make(row)) for session, *row in rows)

@@ -1,0 +1,139 @@
+"""Writes to the store. Only the holder of the daemon's lock may."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import orjson
+
+from debriefd.sources.base import Entry, Identity
+from debriefd.store import database, tables
+from debriefd.store.reader import StoreReader
+from debriefd.store.records import Advance, Effects, WrittenUp
+from debriefd.store.schema import MIGRATIONS, PRAGMAS, store_path
+
+_DERIVED = ("checkpoints", "rows", "journal", "alerts", *tables.TABLES)
+_ALL = (*_DERIVED, "conclusions", "editions")
+_SET_ASIDE = """
+    INSERT INTO editions (stream, revision, replayed, tally, data)
+    SELECT stream, revision, ?, tally, data FROM journal JOIN streams ON streams.id = stream
+    WHERE stream = ? ORDER BY journal.id
+"""
+
+
+class Store(StoreReader):
+    def __init__(self, data_dir: Path) -> None:
+        super().__init__(database.open_for_writing(store_path(data_dir), MIGRATIONS, PRAGMAS))
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return database.transaction(self._db)
+
+    def add(self, identity: Identity, root: str, path: str) -> int:
+        columns = "agent, name, parent, cwd, started, call, root, path"
+        query = f"INSERT INTO streams ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        named = (identity.agent, identity.id, identity.parent, identity.cwd, identity.started, identity.call)
+        return self._db.execute(query, (*named, root, path)).lastrowid or 0
+
+    def move(self, stream: int, root: str, path: str) -> None:
+        self._db.execute(
+            "UPDATE streams SET root = ?, path = ?, stamp = '' WHERE id = ?", (root, path, stream)
+        )
+
+    def advance(self, stream: int, entry: Entry, active: float, fingerprint: str, change: Advance) -> None:
+        db = self._db
+        if change.restarted:
+            self._restart(stream, change)
+        if not change.more:
+            db.execute("DELETE FROM editions WHERE stream = ? AND replayed", (stream,))
+        db.execute(
+            "UPDATE streams SET stamp = ?, size = ?, active = ?, fingerprint = ?, revision = revision + ?,"
+            " held = ?, resumable = 1, expired = 0, facts = ?, tally = ? WHERE id = ?",
+            (
+                *("" if change.more else entry.stamp, entry.size, active, fingerprint, change.is_news),
+                *(change.held, orjson.dumps(change.facts), orjson.dumps(change.tally), stream),
+            ),
+        )
+        kept = [row for row in change.rows if row[2] is not None]
+        db.executemany(f"REPLACE INTO rows VALUES ({stream:d}, ?, ?, ?)", kept)
+        removed = [row[:2] for row in change.rows if row[2] is None]
+        db.executemany(f"DELETE FROM rows WHERE stream = {stream:d} AND name = ? AND key = ?", removed)
+        if change.events:
+            db.execute("INSERT INTO journal (stream, data) VALUES (?, ?)", (stream, change.events))
+        tables.add_rows(db, stream, change.facts, change.tally, change.tables)
+        self.post(stream, change.effects)
+        if change.checkpoint is None:
+            self.shed(stream)
+        else:
+            db.execute("REPLACE INTO checkpoints VALUES (?, ?)", (stream, change.checkpoint))
+
+    def _restart(self, stream: int, change: Advance) -> None:
+        """The journal is an archive, so it is set aside until it is known that nothing in it is missed."""
+        if not change.replayed:
+            self._db.execute("UPDATE editions SET replayed = 0 WHERE stream = ?", (stream,))
+        if change.more or not change.replayed:
+            self._db.execute(_SET_ASIDE, (change.replayed, stream))
+        self._delete(stream, _DERIVED)
+        self._tabulated(stream)
+
+    def _tabulated(self, stream: int) -> None:
+        self._db.execute("UPDATE upgraded SET tabulated = 1 WHERE stream = ?", (stream,))
+
+    def post(self, stream: int, effects: Effects) -> None:
+        self._db.executemany(f"INSERT OR IGNORE INTO alerts VALUES ({stream:d}, ?, ?, ?)", effects.alerts)
+        query = f"INSERT INTO outbox (stream, kind, time, data) VALUES ({stream:d}, ?, ?, ?)"
+        self._db.executemany(query, effects.letters)
+
+    def delivered(self, letters: Iterable[int]) -> None:
+        self._db.executemany("DELETE FROM outbox WHERE id = ?", [(id,) for id in letters])
+
+    def wrote_up(self, session: int, done: WrittenUp) -> None:
+        db = self._db
+        for stream, revision in done.revisions.items():
+            db.execute("UPDATE streams SET written = ? WHERE id = ?", (revision, stream))
+            row = self.stream(stream)
+            if row is None or row.revision != revision or row.expired:
+                continue
+            if blocks := done.repacked.get(stream):
+                self._delete(stream, ("journal",))
+                db.executemany(f"INSERT INTO journal (stream, data) VALUES ({stream:d}, ?)", zip(blocks))
+            if rebuilt := done.rebuilt.get(stream):
+                self._delete(stream, tables.TABLES)
+                tables.add_rows(db, stream, *rebuilt)
+                self._tabulated(stream)
+            spare = done.spare_editions.get(stream, ())
+            db.executemany(f"DELETE FROM editions WHERE stream = {stream:d} AND revision = ?", zip(spare))
+        if (row := self.stream(session)) and not row.expired:
+            db.execute("REPLACE INTO conclusions VALUES (?, ?)", (session, done.conclusions))
+            tables.replace_concluded(db, session, done.findings)
+            tables.replace_marks(db, {session, *done.revisions}, done.marks)
+
+    def release(self, stream: int) -> None:
+        """Stop waiting for what the source held back."""
+        self._db.execute("UPDATE streams SET held = 0 WHERE id = ?", (stream,))
+
+    def invalidate(self, stream: int) -> None:
+        """Have the stream read again from its start."""
+        self._db.execute("UPDATE streams SET resumable = 0, stamp = '' WHERE id = ?", (stream,))
+
+    def shed(self, stream: int) -> None:
+        """Drop what can be derived again. The journal and the conclusions stay."""
+        self._delete(stream, ("checkpoints", "rows", "alerts"))
+        self._db.execute("UPDATE streams SET resumable = 0, held = parent = '' WHERE id = ?", (stream,))
+
+    def expire(self, stream: int) -> None:
+        """Keep only enough to know that the transcript need not be read again."""
+        self._delete(stream, _ALL)
+        cleared = "expired = 1, resumable = 0, held = 0, written = revision, facts = '{}', tally = '{}'"
+        self._db.execute(f"UPDATE streams SET {cleared} WHERE id = ?", (stream,))
+
+    def remove(self, stream: int) -> None:
+        self._delete(stream, (*_ALL, "upgraded", "outbox"))
+        self._db.execute("DELETE FROM streams WHERE id = ?", (stream,))
+
+    def shrink(self) -> None:
+        """Give freed pages back, and leave no deleted text in the write-ahead log."""
+        self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _delete(self, stream: int, names: Iterable[str]) -> None:
+        for table in names:
+            self._db.execute(f"DELETE FROM {table} WHERE stream = ?", (stream,))

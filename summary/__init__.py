@@ -1,0 +1,1 @@
+"""Questions across sessions: `summary`, `list` and `export`, and what they cost."""

@@ -1,0 +1,184 @@
+"""The summary and the list of sessions. No journal is unpacked."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+from debriefd.config import Config
+from debriefd.store.exclusions import Exclusions
+from debriefd.store.reader import StoreReader
+from debriefd.store.schema import SLOT
+from debriefd.store.spend import Spend, priced, rewritten, total
+from debriefd.store.tables import Rows, Window
+from debriefd.summary.figures import SessionRow, Share, Summary, Trouble, is_shown, together
+from debriefd.summary.prices import RememberedList, prices
+from debriefd.summary.projects import find_project, project_names
+
+SORTS: dict[str, Callable[[SessionRow], Any]] = {
+    "recent": lambda row: row.ended or 0,
+    "worst": lambda row: (*row.trouble.rank, row.spend.dollars),
+    "cost": lambda row: (row.spend.dollars, row.spend.tokens),
+    "tokens": lambda row: row.spend.tokens,
+    "working": lambda row: row.spend.worked,
+    "waiting": lambda row: row.spend.waited,
+}
+"""Each puts the greatest first."""
+
+
+@dataclass(frozen=True)
+class Filter:
+    since: float | None = None
+    """Seconds since the epoch. This and `until` are rounded down to a quarter of an hour."""
+    until: float | None = None
+    project: str | None = None
+    """Its name as it is shown, in any case, or a folder of its."""
+    agent: str | None = None
+    model: str | None = None
+    """Keeps that model's responses, and the sessions that have one."""
+
+    @classmethod
+    def last(cls, length: timedelta, now: float, **others: str | None) -> Self:
+        start = now - length.total_seconds()
+        return cls(start if start > 0 else None, None, **others)
+
+    @classmethod
+    def on(cls, day: date, **others: str | None) -> Self:
+        start, end = (datetime.combine(each, time()).timestamp() for each in (day, day + timedelta(days=1)))
+        return cls(start, end, **others)
+
+    @property
+    def window(self) -> Window:
+        return Window(int(self.since or 0) // SLOT * SLOT, int(self.until or 1 << 40) // SLOT * SLOT)
+
+
+class _Part(NamedTuple):
+    session: int
+    model: str
+    day: str
+    spend: Spend
+
+
+class Overview:
+    """What the store held of the filter's sessions when this was made. No store is no sessions."""
+
+    def __init__(self, config: Config, wanted: Filter) -> None:
+        self._listed = RememberedList(config.data_dir)
+        self._wanted, self._rates, self._rows = wanted, prices(config, self._listed), Rows()
+        if store := StoreReader.open(config.data_dir):
+            with store, store.snapshot():
+                self._rows = store.plain_rows(wanted.window)
+        stored = self._rows.sessions
+        exclusions = Exclusions(config)
+        places = {(each.project, each.root) for each in stored}
+        names = project_names(config, (place for place in places if not exclusions.excludes(place[1])))
+        self.ids = [each.id for each in stored if each.is_session]
+        self.projects = sorted({*names.values()}, key=str.casefold)
+        """Every project's name, whatever the filter. So are `ids` every session's."""
+        self.project = wanted.project and find_project(config, names, wanted.project)
+        """The filter's project as it is shown, if there is such a one."""
+        kept = {place: name for place, name in names.items() if not wanted.project or name == self.project}
+        self.filed_as = {name for name, _ in kept}
+        """What the filter's projects are called in the reflection log."""
+        self._project_of = {
+            each.stream: kept[each.project, each.root]
+            for each in stored
+            if (each.project, each.root) in kept and wanted.agent in (None, each.agent)
+        }
+
+    def _keeps(self, session: int, model: str) -> bool:
+        return session in self._project_of and self._wanted.model in (None, model)
+
+    @cached_property
+    def _parts(self) -> list[_Part]:
+        parts = [
+            _Part(session, used.model, used.day, priced(used, self._rates))
+            for session, used in self._rows.used
+            if self._keeps(session, used.model)
+        ]
+        self._listed.save()
+        return parts
+
+    @cached_property
+    def _sessions(self) -> dict[int, SessionRow]:
+        spends: dict[int, list[Spend]] = defaultdict(list)
+        for part in self._parts:
+            spends[part.session].append(part.spend)
+        troubles: dict[int, Trouble] = defaultdict(Trouble)
+        for session, kind, name, severity, certainty, amount, turn in self._rows.findings:
+            if is_shown(kind, severity, certainty):
+                troubles[session].add(kind, name, amount, turn)
+        since, until = self._wanted.window
+        rows = {}
+        for stream, agent, id, _, _, branch, title, started, ended, turns, is_session in self._rows.sessions:
+            # A fork may have no response of its own, and a correction may be all that is new.
+            is_in = stream in troubles or (turns and since <= (ended or 0) < until)
+            if (
+                stream in self._project_of
+                and is_session
+                and (stream in spends or (is_in and self._wanted.model is None))
+            ):
+                named = (agent, id, self._project_of[stream], branch, title)
+                rows[stream] = SessionRow(
+                    *named, started, ended, turns, total(spends[stream]), troubles[stream]
+                )
+        return rows
+
+    def sessions(self, sort: str = "recent") -> list[SessionRow]:
+        return sorted(self._sessions.values(), key=SORTS[sort], reverse=True)
+
+    def summary(self, worst: int = 10) -> Summary:
+        troubled = [row for row in self.sessions("worst") if row.trouble.count]
+        projects = self._projects()
+        return Summary(
+            since=self._wanted.window.since or None,
+            sessions=len(self._sessions),
+            spend=total(share.spend for share in projects),
+            trouble=together(row.trouble for row in self._sessions.values()),
+            projects=_dearest_first(projects),
+            models=_dearest_first(self._shares(lambda part: part.model)),
+            days=sorted(self._shares(lambda part: part.day), key=lambda share: share.name),
+            worst=troubled[:worst],
+            troubled=len(troubled),
+            rewritten_caches=total(
+                rewritten(used, missed, self._rates)
+                for session, used, missed in self._rows.rewrites
+                if self._keeps(session, used.model)
+            ),
+            failed_calls=total(
+                priced(used, self._rates)
+                for session, used in self._rows.failed
+                if self._keeps(session, used.model)
+            ),
+        )
+
+    def _shares(self, name_of: Callable[[_Part], str]) -> list[Share]:
+        groups: dict[str, list[_Part]] = defaultdict(list)
+        for part in self._parts:
+            groups[name_of(part)].append(part)
+        sessions = self._sessions
+        return [
+            Share(
+                name,
+                len({part.session for part in parts if part.session in sessions}),
+                total(part.spend for part in parts),
+            )
+            for name, parts in groups.items()
+        ]
+
+    def _projects(self) -> list[Share]:
+        spends = {
+            share.name: share.spend for share in self._shares(lambda part: self._project_of[part.session])
+        }
+        troubles: dict[str, list[Trouble]] = {name: [] for name in spends}
+        for row in self._sessions.values():
+            troubles.setdefault(row.project, []).append(row.trouble)
+        return [
+            Share(name, len(own), spends.get(name, Spend()), together(own)) for name, own in troubles.items()
+        ]
+
+
+def _dearest_first(shares: Iterable[Share]) -> list[Share]:
+    return sorted(shares, key=lambda share: (-share.spend.dollars, -share.spend.tokens, share.name))
