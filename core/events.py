@@ -184,7 +184,8 @@ class Result(Event):
     """The last line of a failure too long for `text`, or the start of why the call was cancelled."""
     error_lines: list[str] = field(default_factory=list)
     """The few lines that say what went wrong, wherever they stand in the output. A call that is `ok` has
-    some if its output plainly shows a failure, as when `| tail` hid the exit code."""
+    some if its output plainly shows a failure, as when `| tail` hid the exit code. The most telling comes
+    first; `error_lines.py` has the bounds."""
     body: str | None = field(default=None, repr=False, compare=False)
     """The whole output, unmasked, for a processor to look at and never keep. None once stored."""
 

@@ -21,6 +21,7 @@ UNCUT = 1 << 62
 
 _LOOKAHEAD = 400
 _CUT = re.compile(r"… \[(\d+) chars\]")
+_TERMINAL = re.compile(r"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\(B)")
 _names_a_secret = lru_cache(maxsize=512)(names_a_secret)
 
 
@@ -43,6 +44,15 @@ def clip_prose(text: str, limit: int = PROSE) -> str:
         return masked
     tail = limit // 4
     return f"{masked[: limit - tail]}… [{len(text)} chars]\n{masked[-tail:]}"
+
+
+def plain(output: str) -> str:
+    """A tool's output without colour codes and error tags, and with one kind of line end. Not masked."""
+    if "\x1b" in output:
+        output = _TERMINAL.sub("", output)
+    if "\r" in output:
+        output = output.replace("\r\n", "\n").replace("\r", "\n")
+    return output.replace("<tool_use_error>", "").replace("</tool_use_error>", "")
 
 
 def full_length(clipped: str) -> int:

@@ -10,6 +10,7 @@ import orjson
 
 from debriefd.core import shell
 from debriefd.core.acts import Act, edits_in, is_refusal
+from debriefd.core.error_lines import error_lines, hidden_errors
 from debriefd.core.events import Call, Outcome, Result
 from debriefd.core.secrets import mask
 from debriefd.core.text import (
@@ -56,9 +57,17 @@ def absolute(path: object, cwd: str) -> str:
 
 
 def result(
-    key: str, time: str, line: int, offset: int | None, outcome: Outcome, output: str, *, full: bool
+    key: str,
+    time: str,
+    line: int,
+    offset: int | None,
+    outcome: Outcome,
+    output: str,
+    command: str = "",
+    *,
+    full: bool,
 ) -> Result:
-    """The result whose bare output is `output`. The caller sets any flags that apply."""
+    """The result whose bare output is `output`, of `command` if it ran one. The caller sets any flags."""
     outcome = "cancelled" if is_refusal(output) else outcome
     data = output.encode()
     lowered = data.lower()
@@ -72,7 +81,15 @@ def result(
     elif outcome == "failed" and len(output) > _FAILURE_EXCERPT:
         # Masked whole: a secret can span lines.
         made.reason = mask(output).rstrip().rpartition("\n")[2][:VALUE]
+    made.error_lines = errors_of(outcome, output, command)
     return made
+
+
+def errors_of(outcome: Outcome, output: str, command: str) -> list[str]:
+    """`Result.error_lines`."""
+    if outcome == "failed":
+        return error_lines(output, failed=True)
+    return hidden_errors(output, command) if outcome == "ok" and command else []
 
 
 def patched_files(patch: str, cwd: str) -> list[str]:

@@ -49,7 +49,7 @@ class Calls:
         seen.put(key, state | _CALLED)
         remember(response.calls, named, call.digest, 30)
         remember(
-            self.unanswered, key, (call.kind, call.text if call.shell or tool == "TaskCreate" else ""), 100
+            self.unanswered, key, (call.kind, call.command if call.shell or tool == "TaskCreate" else ""), 100
         )
         if tool == "TaskUpdate" and "status" in arguments:
             subject = reading.rows["source.todos"].get(digest(str(arguments.get("taskId"))))
@@ -95,7 +95,7 @@ class Calls:
         )
         if extra.get("interrupted") is True or (outcome == "failed" and record.get("toolDenialKind")):
             outcome = "cancelled"
-        ended = result(key, *at, outcome, output, full=reading.full)
+        ended = result(key, *at, outcome, output, asked if kind == "shell" else "", full=reading.full)
         if state & _CALLED:
             reading.events.append(ended)
         else:

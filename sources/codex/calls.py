@@ -5,6 +5,7 @@ from typing import Any
 from zlib import crc32
 
 from debriefd.core import shell
+from debriefd.core.error_lines import MOST
 from debriefd.core.events import Activity, AgentReport, Call, Outcome, Result, UserMessage
 from debriefd.core.rows import remember
 from debriefd.core.text import UNCUT, VALUE, clip, digest, label, mapping, string
@@ -13,7 +14,7 @@ from debriefd.sources.codex import prompts, tools
 from debriefd.sources.codex.tools import Output, job_of
 from debriefd.sources.jsonl import Record
 from debriefd.sources.records import At, prose
-from debriefd.sources.tools import result
+from debriefd.sources.tools import errors_of, result
 
 # Ties each sub-agent's report to the call that started it. A report can arrive by three ways at once.
 
@@ -91,12 +92,17 @@ class Job:
     checksum: int = 0
     mentions_error: bool = False
     text: str = ""
+    error_lines: list[str] = field(default_factory=list)
+    """What its output has plainly shown so far."""
 
     def add(self, output: str, full: bool) -> None:
         data = output.encode()
         lowered = data.lower()
         self.size, self.checksum = self.size + len(output), crc32(data, self.checksum)
         self.mentions_error |= b"error" in lowered or b"failed" in lowered
+        if len(self.error_lines) < MOST:
+            shown = errors_of("ok", output, self.call.command)
+            self.error_lines = list(dict.fromkeys(self.error_lines + shown))[:MOST]
         if full or len(self.text) < _EXCERPT:
             self.text = clip(self.text + output, UNCUT if full else _EXCERPT)
 
@@ -110,7 +116,7 @@ class Calls:
     """The jobs that the agent sent Ctrl-C. Their exit codes are no failures."""
 
     def open(self, call: Call, arguments: dict[str, Any], name: str = "") -> Open:
-        waiting = Open(call.key, call.tool, name, call.text if call.shell else "")
+        waiting = Open(call.key, call.tool, name, call.command if call.shell else "")
         if call.tool in ("write_stdin", "wait"):
             waiting.polls = job_of(arguments.get("session_id", arguments.get("cell_id")))
             if _INTERRUPT in string(arguments.get("chars")):
@@ -137,7 +143,7 @@ class Calls:
         output = self.excused(call.polls, output)
         # A poll that brings an exit code has worked. The code is the command's.
         outcome = "ok" if job and output.code is not None else outcome_of(call, output)
-        ended = result(call.key, *at, outcome, output.text, full=reading.full)
+        ended = result(call.key, *at, outcome, output.text, call.command, full=reading.full)
         ended.certain = outcome != "ok" or output.code is not None or not call.command
         reading.events.append(ended)
         if job and outcome == "ok":
@@ -183,6 +189,10 @@ class Calls:
         if outcome == "failed" and job.size > _EXCERPT:
             ended.reason = clip(last.text, UNCUT).rstrip().rpartition("\n")[2][:VALUE]
         ended.mentions_error = job.mentions_error
+        if outcome == "failed":
+            ended.error_lines = job.error_lines or errors_of(outcome, last.text.strip() or job.text, "")
+        elif outcome == "ok":
+            ended.error_lines = job.error_lines
         ended.background = last.code is None
         ended.certain = not ended.background
         reading.events.append(ended)

@@ -242,7 +242,7 @@ def _name(thread: str, call: object) -> str:
 
 
 def _end(call: Unanswered, outcome: Outcome, output: str, at: At, reading: Reading) -> Result:
-    ended = result(call.key, *at, outcome, output, full=reading.full)
+    ended = result(call.key, *at, outcome, output, call.command, full=reading.full)
     ended.thread = call.thread
     reading.events.append(ended)
     return ended

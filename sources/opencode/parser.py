@@ -254,7 +254,8 @@ class Parser:
 
     def _ended(self, call: Call, tool: Tool, at: At, reading: Reading, events: list[Event]) -> None:
         ending, metadata = tools.ending(tool, call.kind), tool.metadata
-        ended = result(call.key, *at, ending.outcome, ending.output, full=reading.full)
+        command = call.command if call.shell else ""
+        ended = result(call.key, *at, ending.outcome, ending.output, command, full=reading.full)
         ended.certain, ended.background = ending.certain, ending.background
         events.append(ended)
         if call.kind == "agent":

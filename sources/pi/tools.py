@@ -144,7 +144,7 @@ class Calls:
         if call is None:
             return
         outcome, output, certain = ending_of(message, text, call.command)
-        ended = result(call.key, *at, outcome, output, full=reading.full)
+        ended = result(call.key, *at, outcome, output, call.command, full=reading.full)
         ended.certain = certain
         reading.events.append(ended)
         if outcome != "ok":

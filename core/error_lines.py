@@ -1,0 +1,176 @@
+"""Picks the few lines of an output, or of a pasted text, that say what went wrong."""
+
+import re
+from collections.abc import Iterator
+
+from debriefd.core import shell
+from debriefd.core.secrets import mask
+from debriefd.core.text import one_line, plain
+
+MOST = 5
+WIDTH = 240
+_SHORT = 1500
+"""Characters that take less time to search than a command takes to parse."""
+_CANDIDATES = 300
+"""Lines looked at for each cue, from either end."""
+
+# Nearly all output shows no failure, so only the lines that hold one of these are looked at.
+_CUES = (
+    *("error", "fail", "exception", "fatal", "panic", "conflict (", "no such ", " found", "denied", "not ok"),
+    *("unknown ", "cannot ", "can't ", "invalid ", "not recognized", ".go:", "\ne  ", "*** ", "✗", "✕", "×"),
+)
+_TASK = re.compile(
+    r"(?:\[[\w:/ .-]{1,40}\] +(?:\| )?|[@\w/-]{1,40}:[\w:-]{1,20}: (?=\D)|\d{4}-\S{15,30}Z )?\s*"
+)
+"""What a task runner puts before each line."""
+_SYSTEM = (
+    r"(?i:command not found|no such file|no matches found|permission denied|not found$|is not recognized"
+    r"|(?:unknown|invalid|illegal|unrecognized) (?:option|flag|command)|syntax error|parse error|can't read"
+    r"|cannot (?:access|open|stat|find|create|remove))"
+)
+_COMPLAINT = re.compile(
+    rf"(?:\(eval\)|-?[A-Za-z/.][\w/.-]{{0,60}}):(?:\w+:)?(?:\d+:)? (?![ \"'/#*]).{{0,200}}?{_SYSTEM}"
+)
+"""A shell's or a small program's own words."""
+_CAUSE = re.compile(
+    r"(?:E +|Uncaught |Caused by: |\[)?(?:[\w.]{1,60}\.)?[A-Z]\w{1,40}(?:Error|Exception)(?: \[\w+\])?: \S"
+    r"|E {2,}(?:assert|Failed:|fixture )|\*\* \(\w[\w.]*\) |thread '.*panicked at|CONFLICT \("
+    r"|(?:[✘×x❌] +)?(?:[Ee]rror|ERROR|[Ff]atal(?: error)?|FATAL|panic)(?:\[\w+\]| TS\d+)?:\s+[^\s{\[]"
+    r"|\S{1,200}?(?::\d+(?::\d+)?:?|\(\d+,\d+\):)(?: -)? (?:fatal )?error\b(?! [=:!])"
+    r"|(?:vet: )?\S{1,200}\.go:\d+:\d+: \S|\d+:\d+ +error +\S|Failed to (?:resolve|load) |Module not found: "
+)
+_LOGGED_BY_TEST = re.compile(
+    r"\w+_test\.go:\d+: (?!Error Trace).*(?i:\b(?:want|got|expected|should|must|fail|error|mismatch))"
+)
+"""Go prints these for tests that pass too."""
+_FAILED_TEST = re.compile(
+    r"--- FAIL: |FAILED \S|ERROR \S+\.py\b|\(fail\) |FAIL:? +\S|not ok \d|[✗✕×] \S|test .* FAILED$"
+)
+_VERDICT = re.compile(
+    r"[= ]*(?:Tests?:?|Test (?:Files|Suites):?|test result: FAILED\.|\d+ tests?,)? *(?:\d+ passed[,;] )?"
+    r"[1-9]\d* (?:failed|failing|fail|failures?)(?:$|[,;]| [|(]| in \d)"
+    r"|g?make(?:\[\d+\])?: \*\*\* |npm (?:ERR!|error) (?!A complete log)\w|ERROR task failed"
+    r"|(?:\*\* )?BUILD FAIL|Build failed|Failed to compile|Found [1-9]\d* errors?|FAIL\t|ELIFECYCLE "
+)
+_WORDS = re.compile(
+    rf"(?i)(?<![\w/.\"-])(?<!\b0 )(?<!no )(?:errors?|fail(?:ed|ure|s)?|fatal|cannot|can't|invalid|unknown"
+    rf"|denied|not found)(?![\w/(=-]|\.\w)|{_SYSTEM}"
+)
+_NO_FAULT = re.compile(
+    r"(?i:\(pass\)|ok\b|--- (?:pass|skip)|pass\b|(?:npm )?warn|hint:|note:|at )|=== [A-Z]|[✓✔√]|FAIL$"
+    r"|\w+: +0$|.*(?:PASSED|\.\.\. ok$|Warning: )|(?:Error|error): (?:\w+[,;]|.*[{(]|[\w.]+ \| \w+;?)$"
+)
+_CODE = re.compile(
+    r"[-+#*>|}\"'`]|//|\d+\s*[|:→\t-]|\S+[:-]\d+[:-]|.*[{;,(]$|File \""
+    r"|(?:if|return|raise|throw|import|def|const) "
+)
+_PASSED = re.compile(r"\b\d+ (?:tests? )?pass(?:ed|ing)?\b|^(?:ok|OK|PASS)\b|\b0 failures", re.MULTILINE)
+_BARE = re.compile(r"Exit code -?\d+$|Error$|\W*$")
+_ECHO = re.compile(r"(?=\nString: )|find expected lines in .*")
+"""What follows is the text that a refused edit looked for."""
+_QUIET = frozenset("cd echo printf pwd true test [ ls wc which date".split())
+_QUOTES = re.compile(
+    r"gh (?:api|\w+ (?:view|diff|list))|(?:docker|kubectl)\b.* logs\b|journalctl|tmux capture"
+)
+_HINT, _SUMMARY, _TEST, _REASON = range(4)
+
+
+def error_lines(text: str, *, failed: bool = False) -> list[str]:
+    """At most `MOST` lines of `WIDTH` characters, masked, the most telling first.
+
+    Unless the text is known to come from something that `failed`, only lines that plainly report a
+    failure count, and most texts have none.
+    """
+    text = plain(text)
+    if failed and (echo := _ECHO.search(text, 0, 1000)):
+        text = text[: echo.end()]
+    lines = _picked(text, failed)
+    # Masked whole, since a secret can span lines; but only now, since that takes longer than picking.
+    if lines and (masked := mask(text)) != text:
+        lines = _picked(masked, failed)
+    return list(dict.fromkeys(one_line(line, WIDTH) for line in lines))
+
+
+def hidden_errors(output: str, command: str) -> list[str]:
+    """The error lines of a command that is not known to have failed, as when `| tail` hid its exit code."""
+    if len(output) < _SHORT and not error_lines(output):
+        return []
+    steps = shell.steps(command)
+    written = {file for step in steps for file in step.outputs}
+    if not any(_shows_text(step) and written.isdisjoint(step.words) for step in steps):
+        return error_lines(output)
+    # The output quotes files or logs, so only what the command's own programs say can be believed.
+    speakers = ("(eval):", "zsh:", "bash:", *{f"{step.program}: " for step in steps})
+    if not any(speaker in output for speaker in speakers):
+        return []
+    own = (
+        line
+        for line in error_lines(output)
+        if line.removeprefix("/usr").removeprefix("/bin/").startswith(speakers)
+    )
+    return list(filter(_COMPLAINT.match, own))
+
+
+def _shows_text(step: shell.Step) -> bool:
+    if step.joined_by in ("|", "|&") or step.program in _QUIET or shell.git_verb(step) == "status":
+        return False
+    return shell.step_only_looks(step) or _QUOTES.match(" ".join(step.words[:8])) is not None
+
+
+def _picked(text: str, failed: bool) -> list[str]:
+    ranked: list[list[str]] = [[], [], [], []]
+    for line in _cued_lines(text):
+        if (rank := _rank(line, failed)) is not None and line not in ranked[rank][:MOST]:
+            ranked[rank].append(line)
+    hints, summaries, tests, reasons = ranked
+    if not any(line.startswith("--- FAIL") for line in tests):
+        reasons = [line for line in reasons if not _LOGGED_BY_TEST.match(line)]
+    if not (failed or tests or summaries) and reasons and _PASSED.search(text[-2000:]):
+        reasons = list(
+            filter(_COMPLAINT.match, reasons)
+        )  # Tests that pass print the errors that they provoke.
+    if reasons or tests:
+        rest = [*tests[: 1 if reasons else MOST - 1], *summaries[-1:]]
+        return [*reasons[: MOST - len(rest)], *rest]
+    if hints or summaries or not failed:
+        return [*hints[:2], *summaries[:3]]
+    # A short output is all message, and a long one ends with it.
+    lines = [line for line in text[-2000:].split("\n") if not _BARE.match(line.strip())]
+    return lines[:2] if len(text) < 600 and len(lines) < 8 else lines[-1:]
+
+
+def _cued_lines(text: str) -> Iterator[str]:
+    lowered = text.lower() if "İ" not in text else text.replace("İ", "I").lower()  # It alone would grow.
+    starts = {0}
+    for cue in _CUES:
+        if cue in lowered:
+            starts.update(_line_starts(lowered, cue))
+    for start in sorted(starts):
+        line, _, rest = text[start : start + 4 * WIDTH].partition("\n")
+        line = _TASK.sub("", line, 1).rstrip()
+        if line.endswith(":") and "panicked at" in line:  # Rust gives the reason on the next line.
+            line += " " + rest.partition("\n")[0]
+        yield line
+
+
+def _line_starts(text: str, cue: str) -> Iterator[int]:
+    low, high = 0, len(text)
+    for _ in range(_CANDIDATES):
+        if (first := text.find(cue, low, high)) < 0:
+            return
+        yield text.rfind("\n", 0, first + 1) + 1
+        high = text.rfind("\n", 0, text.rfind(cue, low, high) + 1) + 1
+        yield high
+        low = text.find("\n", first + 1) % (len(text) + 1)
+
+
+def _rank(line: str, failed: bool) -> int | None:
+    if _NO_FAULT.match(line):
+        return None
+    if _VERDICT.match(line):
+        return _SUMMARY
+    if _FAILED_TEST.match(line):
+        return _TEST
+    if _CAUSE.match(line) or _COMPLAINT.match(line) or _LOGGED_BY_TEST.match(line):
+        return _REASON
+    return _HINT if failed and _WORDS.search(line) and not _CODE.match(line) else None
