@@ -26,14 +26,17 @@ class Release:
         sessions = json.loads((folder / "sessions.json").read_text())
         self.deleted, self.left = sessions["deleted"], sessions["left"]
         index = self.config.index_file
-        index.write_text(index.read_text().replace(CAPTURED_IN, str(home)))
+        for file in (index, *self.config.data_dir.rglob("*.json")):
+            if not file.name.endswith(".timeline.json"):
+                file.write_text(file.read_text().replace(CAPTURED_IN, str(home)))
         for file in home.rglob("*.jsonl"):
             os.utime(file, (START, START + 7200))
         for column in ("root", "path"):
             self.sql(f"UPDATE streams SET {column} = replace({column}, ?, ?)", CAPTURED_IN, str(home))
         self.sql("UPDATE outbox SET data = CAST(replace(data, ?, ?) AS BLOB)", CAPTURED_IN, str(home))
         for id, agent, path in self.sql("SELECT id, agent, path FROM streams"):
-            self.sql("UPDATE streams SET stamp = ? WHERE id = ?", source_for(agent).stat(path).stamp, id)
+            if entry := source_for(agent).stat(path):
+                self.sql("UPDATE streams SET stamp = ? WHERE id = ?", entry.stamp, id)
 
     def sql(self, query, *values):
         with closing(sqlite3.connect(self.config.data_dir / "store.db", isolation_level=None)) as db:
@@ -55,7 +58,7 @@ class Release:
         return set((self.folder / name).read_text().splitlines())
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("*/home")), ids=lambda path: path.parent.name)
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("[0-9]/home")), ids=lambda path: path.parent.name)
 def release(request, home, monkeypatch):
     monkeypatch.chdir(home)
     return Release(request.param.parent, home)
@@ -64,3 +67,10 @@ def release(request, home, monkeypatch):
 @pytest.fixture
 def version_1(home):
     return Release(Path(__file__).with_name("1"), home)
+
+
+@pytest.fixture
+def judged(home, monkeypatch):
+    """See its README.md."""
+    monkeypatch.chdir(home)
+    return Release(Path(__file__).with_name("2-judged"), home)
