@@ -149,6 +149,11 @@ class Call(Event):
     For a question, one question a line."""
     outline: str = ""
     """For a shell command that `text` cuts short: its steps, without long quoted texts and here-documents."""
+    questions: list[list[str]] = field(default_factory=list)
+    """For a question tool: each question, followed by the options that it offers."""
+    lines: dict[str, list[int]] = field(default_factory=dict)
+    """For an edit, by target: how many lines it adds and removes, going by its input. Where its result has
+    `lines` too, those are right: a call does not show what it overwrites, or how often its text occurs."""
     act: Act | None = field(default=None, repr=False, compare=False)
     """The whole command or edits, unmasked, for guards to look at and never keep. None once stored."""
 
@@ -181,11 +186,16 @@ class Result(Event):
     background: bool = False
     """The call only launched its work, which goes on."""
     reason: str = ""
-    """The last line of a failure too long for `text`, or the start of why the call was cancelled."""
+    """The last line of a failure too long for `text`, or the start of why the call was cancelled, which
+    may be a hook's words."""
     error_lines: list[str] = field(default_factory=list)
     """The few lines that say what went wrong, wherever they stand in the output. A call that is `ok` has
     some if its output plainly shows a failure, as when `| tail` hid the exit code. The most telling comes
     first; `error_lines.py` has the bounds."""
+    lines: dict[str, list[int]] = field(default_factory=dict)
+    """As `Call.lines`, if the client recorded what the edit did."""
+    review: list[str] = field(default_factory=list)
+    """The start of each review comment that the command fetched. Strangers may have written them."""
     body: str | None = field(default=None, repr=False, compare=False)
     """The whole output, unmasked, for a processor to look at and never keep. None once stored."""
 
@@ -206,6 +216,29 @@ class AgentReport(Event):
 
 
 @dataclass(slots=True)
+class Plan(Event):
+    """A plan, in Markdown. It has the key of the event before it: the call or reply that proposes it, or the
+    `wake` notice that hands it over."""
+
+    tag: ClassVar[str] = "Plan"
+    text: str
+    approved: bool = False
+    """The user has accepted it, and it stands in for their request, as in "Implement the following plan:"."""
+
+
+@dataclass(slots=True)
+class Feedback(Event):
+    """What a hook, or the client's own reviewer, told the agent about its work. No person typed it.
+
+    A refused call has the hook's words in `Result.reason`, and fetched comments are in `Result.review`.
+    """
+
+    tag: ClassVar[str] = "Feedback"
+    source: Literal["hook", "review"]
+    text: str
+
+
+@dataclass(slots=True)
 class Skill(Event):
     """A skill becomes active, or with an empty name, none is any longer."""
 
@@ -218,7 +251,8 @@ class Skill(Event):
 class Notice(Event):
     """Something that the client did or saw.
 
-    `command` is a slash or shell command that the user ran; `wake` is a prompt that no person
+    `command` is a slash command, with `/name` as its text and any words for the agent in a `UserMessage`
+    after it, or a shell command that the user ran, with no text; `wake` is a prompt that no person
     typed; `file-changed` has the file's path as its text. Sources send `api-error` and `instructions`
     as the two subclasses below, but older journals hold them as plain notices.
     """
@@ -345,11 +379,26 @@ class Break(Event):
     what: str
 
 
-_BOOKKEEPING = frozenset((Break, TurnEnd, Usage, Cost, Rewind, Mode, Activity))
+_BOOKKEEPING = frozenset((Break, TurnEnd, Usage, Cost, Rewind, Mode, Activity, Plan, Feedback))
+
+
+def rewound(events: list[Event]) -> set[str]:
+    """The `moment` of each of one thread's events that a later rewind took back."""
+    standing: list[Event] = []
+    undone = set()
+    for event in events:
+        if type(event) is not Rewind:
+            standing.append(event)
+            continue
+        while standing and 0 < event.to_line <= standing[-1].line:
+            undone.add(standing.pop().moment)
+    return undone - {event.moment for event in standing} if undone else undone
 
 
 def narrative(events: list[Event]) -> list[Event]:
-    """The events that tell what was said and done: no accounting, no states, no errors that were retried."""
+    """The events that tell what was said and done: no accounting, no states, no errors that were retried.
+
+    Nor plans and feedback, which spell out other events."""
     return [
         event
         for event in events
@@ -361,7 +410,7 @@ EVENT_TYPES: dict[str, type[Event]] = {
     cls.tag: cls
     for cls in (
         *(Context, Project, Title, UserMessage, Brief, Turn, Thinking),
-        *(Reply, Call, Result, AgentReport, Skill, Notice),
+        *(Reply, Call, Result, AgentReport, Plan, Feedback, Skill, Notice),
         *(ApiError, Instructions, TurnEnd, Usage, Cost, Rewind, Mode, Activity, Break),
     )
 }

@@ -121,6 +121,10 @@ def mapping(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def items(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
 def count(value: object) -> int:
     """A believable whole number of things, or 0."""
     if type(value) is float and value.is_integer():

@@ -29,7 +29,8 @@ def restore(earlier: list[Event], current: list[Event]) -> list[Event]:
             index += 1
         following = next((current[n] for n in range(index, len(current)) if _is_said(current[n])), None)
         if after and following and _name(following) not in known:
-            stretch.append(Rewind(following.key, following.time, following.line, following.offset))
+            at = (following.time, following.line, following.offset)
+            stretch.append(Rewind(following.key, *at, next(filter(_is_said, stretch)).line))
         inserts.setdefault(index, []).extend(stretch)
     merged: list[tuple[bool, Event]] = []
     for index in range(len(current) + 1):

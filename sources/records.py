@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
-from debriefd.core.events import ErrorCause, Instructions, Skill, Usage
+from debriefd.core.events import ErrorCause, Event, Feedback, Instructions, Plan, Skill, Usage
 from debriefd.core.rows import remember
-from debriefd.core.text import PROSE, UNCUT, clip, clip_prose, digest, epoch, label
+from debriefd.core.text import PROSE, UNCUT, clip, clip_prose, digest, epoch, label, plain
 from debriefd.sources.base import Reading, add
 
 # What the parsers of JSON lines have in common.
@@ -15,10 +15,40 @@ At = tuple[str, int, int]
 
 _INSTRUCTIONS = 40_000
 """Characters kept of an instruction file."""
+_PLAN, _FEEDBACK = 8000, 1500
+_WRAPPERS = re.compile(r"<(system[-_](?:reminder|instructions?)|ide_(?:opened_file|selection|diagnostics))>")
+_TASK_RECORD = re.compile(r'\{\s*"task_id": ?"[^\n]*\}')
 
 
 def prose(text: str, reading: Reading) -> str:
     return clip_prose(text, UNCUT if reading.full else PROSE)
+
+
+def plan(carrier: Event, text: str, reading: Reading, *, approved: bool = False) -> None:
+    """Send the plan that the event just sent holds, if it holds one."""
+    if text := clip_prose(text.strip(), UNCUT if reading.full else _PLAN):
+        reading.events.append(Plan(carrier.key, carrier.time, carrier.line, carrier.offset, text, approved))
+
+
+def hook_said(key: str, at: tuple[str, int, int | None], text: str) -> Feedback:
+    return Feedback(key, *at, "hook", clip_prose(plain(text).strip(), _FEEDBACK))
+
+
+def without_wrappers(text: str) -> str:
+    """A message without the blocks that a client, an editor or an app round the client has added to it."""
+    for name in dict.fromkeys(_WRAPPERS.findall(text)):
+        first, *opened = text.split(f"<{name}>")
+        closing = f"</{name}>"
+        text = first + "".join(
+            part.partition(closing)[2] if closing in part else f"<{name}>{part}" for part in opened
+        )
+    return text.strip()
+
+
+def typed_words(text: str) -> str:
+    """What a person may have typed of a message. Empty if a program sent it all."""
+    text = without_wrappers(text)
+    return "" if _TASK_RECORD.fullmatch(text) else text
 
 
 def text_of(content: object) -> str:

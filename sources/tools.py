@@ -3,6 +3,7 @@
 import ntpath
 import posixpath
 import re
+from collections import Counter
 from typing import Any
 from zlib import crc32
 
@@ -22,15 +23,25 @@ from debriefd.core.text import (
     clip_input,
     count,
     digest,
+    items,
     label,
     mapping,
+    plain,
     string,
 )
+from debriefd.sources.jsonl import decode
 
 _COSMETIC = frozenset({"description", "timeout", "timeout_ms", "justification", "yield_time_ms"})
 _COMMANDS = ("command", "cmd")
 _PATCHED = re.compile(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(\S[^\r\n]*)")
 _FAILURE_EXCERPT = 300
+_FETCHES_REVIEW = re.compile(
+    r"gh api .{0,200}?(?:pulls/\S*(?:comments|reviews)|reviewThreads)"
+    r"|gh pr view .{0,200}?(?:comments|reviews)|(?:codex|coderabbit) (?:exec )?review"
+)
+_POSTS = re.compile(r"-[fF] ['\"]?body=|(?:-X|--method) ?(?!GET)|mutation")
+_COMMENT = re.compile(r'"\w*body": ?"((?:[^"\\]|\\.){20,}+)')
+_WORDY = re.compile(r"(?: [A-Za-z]{1,20}){6}")
 
 
 def input_digest(tool: str, arguments: dict[str, Any]) -> str:
@@ -82,7 +93,18 @@ def result(
         # Masked whole: a secret can span lines.
         made.reason = mask(output).rstrip().rpartition("\n")[2][:VALUE]
     made.error_lines = errors_of(outcome, output, command)
+    if outcome == "ok" and _FETCHES_REVIEW.search(command) and not _POSTS.search(command):
+        made.review = _comments(output)
     return made
+
+
+def _comments(output: str) -> list[str]:
+    """Those in GitHub's JSON, which may be cut short, or else the whole output if it is prose."""
+    bodies = [decode(f'{{"text": "{each}"}}'.encode()) for each in _COMMENT.findall(output)]
+    texts = list(dict.fromkeys(each[0]["text"] for each in bodies if each))
+    if not texts and _WORDY.search(output) and output[0] not in "[{":
+        return [clip(plain(output), PROSE)]
+    return [clip(text, COMMAND) for text in texts[:12]]
 
 
 def errors_of(outcome: Outcome, output: str, command: str) -> list[str]:
@@ -104,12 +126,25 @@ def edit_detail(targets: list[str], written: object) -> str:
     return ""
 
 
-def question_detail(arguments: dict[str, Any]) -> str:
-    """`Call.detail` for a question tool that takes a list of `questions`."""
-    asked = arguments.get("questions")
-    questions = map(mapping, asked if isinstance(asked, list) else ())
-    texts = [string(each.get("question") or each.get("title")) for each in questions]
-    return clip("\n".join(" ".join(text.split()) for text in texts), VALUE)
+def describe_edits(call: Call, act: Act, cwd: str) -> None:
+    """Lines are matched in any order, which takes linear time. So one that only moves is no change."""
+    call.act = act
+    for edit in act.edits[:200]:
+        new, old = Counter(edit.new.splitlines()), Counter(edit.old.splitlines())
+        counts = call.lines.setdefault(absolute(edit.path, cwd), [0, 0])
+        counts[:] = counts[0] + (new - old).total(), counts[1] + (old - new).total()
+
+
+def describe_questions(call: Call, arguments: dict[str, Any]) -> None:
+    """From a tool's list of `questions`, or else from the one that its arguments are."""
+    for asked in map(mapping, items(arguments.get("questions"))[:10] or [arguments]):
+        if text := string(
+            asked.get("question") or asked.get("title") or asked.get("prompt") or asked.get("message")
+        ):
+            options = items(asked.get("options") or asked.get("choices"))[:10]
+            names = [clip(string(mapping(each).get("label") or each), VALUE) for each in options]
+            call.questions.append([clip(text, COMMAND), *filter(None, names)])
+    call.detail = clip("\n".join(" ".join(each[0].split()) for each in call.questions), VALUE)
 
 
 def todo_detail(todos: object, text_field: str) -> str:
@@ -141,7 +176,9 @@ def describe_input(call: Call, tool: str, arguments: dict[str, Any], main: str, 
     call.text = call.input.get(main, "") if 0 < len(text) <= VALUE else clip(text, limit)
 
     if call.kind == "edit":
-        call.act = Act(edits=edits_in(arguments))
+        describe_edits(call, Act(edits=edits_in(arguments)), cwd)
+    elif call.role == "question":
+        describe_questions(call, arguments)
     if call.kind == "shell":
         call.act = Act(text)
         call.shell, call.writes = True, not shell.only_looks(text)

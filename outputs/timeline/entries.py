@@ -5,7 +5,17 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from debriefd.core.events import AgentReport, Call, Context, Event, Notice, Reply, Result, UserMessage
+from debriefd.core.events import (
+    AgentReport,
+    Call,
+    Context,
+    Event,
+    Notice,
+    Reply,
+    Result,
+    UserMessage,
+    rewound,
+)
 from debriefd.core.text import full_length
 from debriefd.outputs.timeline.places import Place, Places
 from debriefd.outputs.timeline.states import States, Transition
@@ -116,6 +126,7 @@ class Entries:
         self.agents: Counter[str] = Counter()
 
     def walk(self, threads: list[Thread]) -> None:
+        self._rewound = {moment for thread in threads for moment in rewound(thread.stream.events)}
         for thread, events in in_order(threads):
             self._thread = thread
             inherited = self._contexts.get(thread.parent) if thread.parent else None
@@ -158,6 +169,8 @@ class Entries:
             entry["offset"] = event.offset
         if self._thread.id:
             entry["agent_id"] = self._thread.id
+        if self._rewound and event.moment in self._rewound:
+            entry["rewound"] = True
         self.timeline.append(entry)
         return entry
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 
 from debriefd.core.events import UNCHANGED, Activity, AgentReport, Call, Kind, Reply, Result, UserMessage, Via
 from debriefd.core.rows import remember
-from debriefd.core.text import count, digest, label, mapping, string
+from debriefd.core.text import count, digest, items, label, mapping, string
 from debriefd.sources.base import Reading
 from debriefd.sources.claude import prompts, tools
 from debriefd.sources.claude.records import SEEN
 from debriefd.sources.claude.responses import Response
 from debriefd.sources.claude.waits import TIMER
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, Jobs, prose, text_of
+from debriefd.sources.records import At, Jobs, plan, prose, text_of
 from debriefd.sources.tools import result, todo_detail
 
 _CALLED, _ANSWERED = 1, 2
@@ -32,6 +32,11 @@ class Calls:
     reused: dict[str, str] = field(default_factory=dict)
     """The key of the latest call with an id that a gateway has given before, by that id's digest."""
     jobs: Jobs = field(default_factory=Jobs)
+    plan: str = ""
+    """The key of the last call that proposed a plan."""
+    left_plan: bool = False
+    """The last result closed a plan's dialog without a word. Escape does that, but so does approving the
+    plan with a cleared context, which goes on in a new session."""
 
     def made(self, block: Record, response: Response, cwd: str, at: At, reading: Reading) -> Call | None:
         key, seen, turn = digest(block["id"]), reading.rows[SEEN], response.turn
@@ -55,6 +60,9 @@ class Calls:
             subject = reading.rows["source.todos"].get(digest(str(arguments.get("taskId"))))
             call.detail = todo_detail([{"subject": subject or ""} | arguments], "subject")
         reading.events.append(call)
+        if call.role == "plan":
+            self.plan = key
+            plan(call, string(arguments.get("plan")), reading)
         if tool == "SubagentHandback":
             reading.events.append(Reply(key, *at, turn, prose(string(arguments.get("message")), reading)))
         if key in self.running:
@@ -95,6 +103,9 @@ class Calls:
         )
         if extra.get("interrupted") is True or (outcome == "failed" and record.get("toolDenialKind")):
             outcome = "cancelled"
+        self.left_plan = key == self.plan and record.get("toolUseResult") == "User rejected tool use"
+        if self.left_plan:
+            outcome, output = "cancelled", "The plan was put aside, or approved for a new session."
         ended = result(key, *at, outcome, output, asked if kind == "shell" else "", full=reading.full)
         if state & _CALLED:
             reading.events.append(ended)
@@ -116,6 +127,9 @@ class Calls:
             ended.digest = digest(str(content))  # A picture or a PDF.
         elif kind == "read" and (extra.get("type") == "file_unchanged" or output.startswith(_UNCHANGED)):
             ended.digest = UNCHANGED
+        elif kind == "edit" and (hunks := items(extra.get("structuredPatch"))):
+            signs = [string(line)[:1] for hunk in hunks for line in items(mapping(hunk).get("lines"))]
+            ended.lines = {label(extra.get("filePath")): [signs.count("+"), signs.count("-")]}
         elif kind == "agent":
             _delegated(ended, output, extra, at, reading)
         elif kind == "todo" and asked and (task := mapping(extra.get("task")).get("id")):

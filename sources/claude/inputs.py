@@ -8,11 +8,11 @@ from debriefd.core.events import Notice, Rewind, UserMessage, Via
 from debriefd.core.text import VALUE, clip, digest, label, mapping, string
 from debriefd.sources.base import Reading
 from debriefd.sources.claude import prompts
-from debriefd.sources.claude.calls import task_ended
+from debriefd.sources.claude.calls import Calls, task_ended
 from debriefd.sources.claude.records import SEEN, key_of
 from debriefd.sources.claude.waits import TIMER, Waits
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import ActiveSkill, At, Jobs, prose, text_of
+from debriefd.sources.records import ActiveSkill, At, plan, prose, text_of
 
 # Messages typed mid-turn, which some versions record only as operations on a queue.
 
@@ -108,16 +108,18 @@ def _is_automatic(record: Record) -> bool:
 class Inputs:
     skills: Skills
     waits: Waits
-    jobs: Jobs
+    calls: Calls
     queue: Queue = field(default_factory=Queue)
     said: int = 0
     """The line of the last response or typed message."""
     woken: bool = False
     """The client has prompted the agent, which has not responded yet."""
+    interrupt: Notice | None = None
+    """Written as a plan's dialog closed. It is a real one only if this session goes on."""
 
     def responding(self, at: At, reading: Reading) -> None:
         self.waits.working, self.said, self.woken = True, at[1], False
-        self.jobs.due = False
+        self.calls.jobs.due = False
         if self.queue.removed or self.queue.dequeued:
             reading.events += self.queue.release()
 
@@ -132,7 +134,7 @@ class Inputs:
         """A tick can leave two records, and is told once."""
         if not self.woken:
             self.woken = True
-            self.jobs.ended(TIMER)
+            self.calls.jobs.ended(TIMER)
             reading.events.append(Notice(key_of(record), *at, "wake", clip(text, VALUE)))
 
     def check_rewind(self, record: Record, text: str, at: At, reading: Reading) -> None:
@@ -160,8 +162,14 @@ class Inputs:
             return
         seen.put(key, 1)
         seen.put(mark, 1)
+        if self.interrupt and author == "person":
+            events.append(self.interrupt)
+            self.interrupt = None
         if author == "interrupt":
-            events.append(Notice(key, *at, "interrupt"))
+            if self.calls.left_plan:
+                self.interrupt, self.calls.left_plan = Notice(key, *at, "interrupt"), False
+            elif self.said or "for tool use" not in text:  # The plan's new session can open with a copy.
+                events.append(Notice(key, *at, "interrupt"))
             self.waits.end("interrupted", record, at, reading)
         elif author == "command":
             name = label(prompts.tag(text, "command-name")).removeprefix("/")
@@ -176,15 +184,20 @@ class Inputs:
             events.append(UserMessage(key, *at, prose(text, reading), via))
             self.said = at[1]
             if via == "prompt":
-                self.jobs.others.clear()
+                self.calls.jobs.others.clear()
                 self.skills.activate("", "", at, reading)
         else:
             events.append(Notice(key, *at, "wake", clip(text, VALUE) if author != "task" else ""))
-            if author == "task":
-                self.jobs.ended(prompts.task_id(text))
+            if text.startswith(prompts.HANDOVER) or "planContent" in record:
+                whole = text.removeprefix(prompts.HANDOVER).partition("\nIf you need specific details from")[
+                    0
+                ]
+                plan(events[-1], string(record.get("planContent")) or whole, reading, approved=True)
+            elif author == "task":
+                self.calls.jobs.ended(prompts.task_id(text))
                 task_ended(text, at, reading)
             for teammate in prompts.idle_teammates(text):
-                self.jobs.ended(teammate)
+                self.calls.jobs.ended(teammate)
 
     def queue_operation(self, record: Record, at: At, reading: Reading) -> None:
         operation = record.get("operation")
@@ -197,8 +210,8 @@ class Inputs:
             self.queue.enqueue(digest(text), message)
             self.waits.set_queued(self.waits.queued or typed, at, reading)
             if author == "task":
-                self.jobs.ended(prompts.task_id(text))
-                self.jobs.due = True
+                self.calls.jobs.ended(prompts.task_id(text))
+                self.calls.jobs.due = True
         elif operation == "remove":
             self.queue.remove(digest(text) if text else None)
         elif operation == "dequeue":

@@ -3,15 +3,16 @@
 from dataclasses import dataclass, field
 
 from debriefd.core.events import Brief, Context, Cost, Notice, Reply, Thinking, Title, TurnEnd
-from debriefd.core.text import PROSE, UNCUT, clip, digest, event_time, label, mapping, string
+from debriefd.core.text import PROSE, UNCUT, clip, digest, event_time, items, label, mapping, string
 from debriefd.sources.base import Reading, add
+from debriefd.sources.claude import prompts
 from debriefd.sources.claude.calls import Calls
 from debriefd.sources.claude.inputs import SKILL_BODY, Inputs, Skills
-from debriefd.sources.claude.records import Sidechains, key_of
+from debriefd.sources.claude.records import SEEN, Sidechains, key_of
 from debriefd.sources.claude.responses import Response, Responses
 from debriefd.sources.claude.waits import Waits, fatal_error, lets_stop, retried_error
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, instructions_loaded, prose, text_of
+from debriefd.sources.records import At, hook_said, instructions_loaded, prose, text_of
 
 IGNORED = frozenset(
     "agent-color agent-name agent-setting api-request api-request-blob api-request-route api-request-shape"
@@ -43,7 +44,7 @@ class ClaudeParser:
     inputs: Inputs = field(init=False)
 
     def __post_init__(self) -> None:
-        self.inputs = Inputs(self.skills, self.waits, self.calls.jobs)
+        self.inputs = Inputs(self.skills, self.waits, self.calls)
 
     def parse(self, record: Record, line: int, offset: int, reading: Reading) -> None:
         kind = record.get("type")
@@ -167,6 +168,8 @@ class ClaudeParser:
         if not texts or record.get("isCompactSummary"):
             return
         text = "\n".join(texts)
+        if prompts.is_hook_feedback(text):
+            self._hook_said(prompts.tag(text, "system-reminder") or text, record, at, reading)
         if not answered and not thread and not self.is_child:
             self.inputs.check_rewind(record, text, at, reading)
         if record.get("isMeta"):
@@ -187,6 +190,12 @@ class ClaudeParser:
         kind = string(item.get("type"))
         if record.get("isSidechain") and not self.is_child:
             return
+        if kind == "hook_blocking_error":
+            self._hook_said(
+                string(mapping(item.get("blockingError")).get("blockingError")), record, at, reading
+            )
+        elif kind == "hook_additional_context" and "ToolUse" in string(item.get("hookEvent")):
+            self._hook_said("\n".join(map(string, items(item.get("content")))), record, at, reading)
         if kind == "queued_command" and not self.is_child:
             typed = item.get("commandMode", "prompt") == "prompt" and not item.get("isMeta")
             origin = item.get("origin") if typed else {"kind": "task"}
@@ -202,6 +211,11 @@ class ClaudeParser:
             for file in map(mapping, item["files"][:100]):
                 key = digest(key_of(record) + string(file.get("path")))
                 reading.events.append(instructions_loaded(key, file.get("path"), file.get("content"), at))
+
+    def _hook_said(self, text: str, record: Record, at: At, reading: Reading) -> None:
+        if text and not reading.rows[SEEN].get(key := digest(f"{key_of(record)} hook")):
+            reading.rows[SEEN].put(key, 1)
+            reading.events.append(hook_said(key, at, text))
 
     def _system(self, record: Record, at: At, reading: Reading) -> None:
         subtype = record.get("subtype")

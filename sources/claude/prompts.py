@@ -3,6 +3,9 @@
 import re
 from typing import Literal, NamedTuple
 
+from debriefd.sources.records import typed_words, without_wrappers
+
+HANDOVER = "Implement the following plan:"
 Author = Literal["person", "command", "interrupt", "task", "machine", "nobody"]
 
 _OPENINGS: tuple[tuple[tuple[str, ...], Author], ...] = (
@@ -11,12 +14,11 @@ _OPENINGS: tuple[tuple[tuple[str, ...], Author], ...] = (
     (("<command-name>", "<command-message>", "<bash-input>", "<user-memory-input>"), "command"),
     (("<local-command-", "<bash-stdout>", "<bash-stderr>", "Caveat: The messages below"), "nobody"),
     (("This session is being continued from a previous conversation", "Unknown slash command:"), "nobody"),
-    (("Implement the following plan:", "Operation stopped by hook", "<user-prompt-submit-hook>"), "machine"),
+    ((HANDOVER, "Operation stopped by hook", "<user-prompt-submit-hook>"), "machine"),
     (("<teammate-message", "<scheduled-task", "<ci-monitor-event", "<agent-notification"), "machine"),
     (("<bash-notification", "<post-tool-use-hook", "<session-start-hook", "<channel ", "<tick>"), "machine"),
     (("<cross-session-message", "<agent-message"), "machine"),
 )
-_WRAPPERS = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics", "system_instruction")
 _HOOK_FEEDBACK = re.compile(r"[A-Z]\w+(?::\w+)? (?:hook feedback|hook blocking error|operation feedback)")
 _BANNER = re.compile(
     r"(?:Another Claude session|A peer session|The coordinator) sent a message(?: while you were working)?:"
@@ -43,7 +45,7 @@ class Prompt(NamedTuple):
 
 def classify(text: str) -> Prompt:
     """Who wrote a user record's text, and the text without the client's wrappers."""
-    text = without_wrappers(text).strip()
+    text = without_wrappers(text)
     for openings, author in _OPENINGS:
         if text.startswith(openings):
             return Prompt(author, text)
@@ -52,21 +54,16 @@ def classify(text: str) -> Prompt:
     if _BANNER.match(text):
         _, opening, rest = text.partition("\n<task-notification>")
         return Prompt("task", (opening + rest).strip()) if opening else Prompt("machine", text)
-    if _HOOK_FEEDBACK.match(text):
+    if _HOOK_FEEDBACK.match(text) or (text and not typed_words(text)):
         return Prompt("machine", text)
     return Prompt("person" if text else "nobody", text)
 
 
-def without_wrappers(text: str) -> str:
-    if "<" not in text:
-        return text
-    for name in _WRAPPERS:
-        first, *opened = text.split(f"<{name}>")
-        closing = f"</{name}>"
-        text = first + "".join(
-            part.partition(closing)[2] if closing in part else f"<{name}>{part}" for part in opened
-        )
-    return text
+def is_hook_feedback(text: str) -> bool:
+    text = text.removeprefix("<system-reminder>\n")
+    return text.startswith(("Operation stopped by hook", "<post-tool-use-hook")) or bool(
+        _HOOK_FEEDBACK.match(text)
+    )
 
 
 def is_slash_command(text: str) -> bool:
@@ -90,5 +87,5 @@ def idle_teammates(messages: str) -> list[str]:
 def rejection_reason(output: str) -> str:
     """What the user said on turning a call down, if anything."""
     found = _REJECTION_REASON.search(output)
-    said = without_wrappers(output[found.end() :].partition(_STOCK_NOTE)[0]).strip() if found else ""
+    said = without_wrappers(output[found.end() :].partition(_STOCK_NOTE)[0]) if found else ""
     return "" if said.startswith("The user wants to clarify these questions") else said

@@ -6,7 +6,7 @@ from typing import Any
 from debriefd.core import shell
 from debriefd.core.events import Call, Kind, Outcome, Role
 from debriefd.core.text import label
-from debriefd.sources.tools import describe_input, edit_detail, line_span, question_detail, todo_detail
+from debriefd.sources.tools import describe_input, edit_detail, line_span, todo_detail
 
 # Tool: its kind, the field with its main input, and whether it may change something.
 _TOOLS: dict[str, tuple[Kind, str, bool]] = {
@@ -53,8 +53,6 @@ _EXIT = re.compile(r"Exit code (\d{1,3})\n?")
 def describe(call: Call, tool: str, arguments: dict[str, Any], cwd: str, full: bool) -> None:
     """Fill in what a call does."""
     call.role = _ROLES.get(tool, "")
-    if call.role == "question":
-        call.detail = question_detail(arguments)
     call.kind, main, call.writes = _TOOLS.get(tool) or ("other", "", not call.role)
     text = describe_input(call, tool, arguments, main, cwd, full)
     if call.kind == "read":

@@ -9,7 +9,7 @@ from debriefd.sources.base import Reading
 from debriefd.sources.codex import prompts
 from debriefd.sources.codex.tools import object_in
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, error_cause, prose
+from debriefd.sources.records import At, error_cause, plan, prose
 
 # How a Codex turn ends, and why a request to the model failed.
 
@@ -128,6 +128,8 @@ class Conversation:
         self.unconfirmed, self.has_events = None, True
         if prompt := self._read(text, key_of, at, reading):
             self._send(prompt, key_of(""), reading)
+            if type(prompt) is Notice and prompt.text.startswith(prompts.HANDOVER):
+                plan(prompt, text.partition(prompts.HANDOVER)[2], reading, approved=True)
         else:
             self.prompted = True  # A picture alone.
 

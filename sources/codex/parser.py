@@ -4,8 +4,9 @@ import ntpath
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from debriefd.core.events import Context, Notice, NoticeKind, Reply, Thinking, Title, TurnEnd, Usage
-from debriefd.core.text import count, digest, event_time, label, mapping, string
+from debriefd.core.acts import GUARD_MARK
+from debriefd.core.events import Context, Feedback, Notice, NoticeKind, Reply, Thinking, Title, TurnEnd, Usage
+from debriefd.core.text import VALUE, clip, count, digest, event_time, label, mapping, string
 from debriefd.sources.base import Reading, add
 from debriefd.sources.codex import calls, prompts
 from debriefd.sources.codex.activity import CALLS, OUTPUTS, SIDE_RECORDS, ToolUse
@@ -14,7 +15,7 @@ from debriefd.sources.codex.header import Header, ends_the_copy, header_of, is_r
 from debriefd.sources.codex.settings import INSTRUCTIONS, Settings
 from debriefd.sources.codex.tools import object_in
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, prose
+from debriefd.sources.records import At, hook_said, plan, prose
 
 # Counts tokens from a running total that repeats, restarts, and in a fork is inherited.
 
@@ -183,6 +184,7 @@ class CodexParser:
             turn, text = self.talk.respond(self._key, self.at, reading), prompts.text_of(item.get("content"))
             if text.strip():
                 reading.events.append(Reply(self._key(text[:200]), *self.at, turn, prose(text, reading)))
+                plan(reading.events[-1], prompts.tag(text, "proposed_plan"), reading)
             self.talk.endings.owed = item.get("phase") == "commentary"
             if not self.talk.in_task and not self.talk.endings.owed:
                 # Old versions mark no end, and a call may yet follow in the same response.
@@ -196,9 +198,12 @@ class CodexParser:
             _unknown(f"response_item/{kind}", reading)
 
     def _user_item(self, item: Record, reading: Reading) -> None:
-        if refusal := prompts.refused_stop(item):
-            reading.events.append(Notice(self._key(f"wake{self.talk.turn}"), *self.at, "wake", refusal))
         """What was typed is read from its event if it has one: only that is sure to be typed."""
+        if refusal := prompts.refused_stop(item):
+            key = self._key(f"wake{self.talk.turn}")
+            reading.events.append(hook_said(key, self.at, refusal))
+            if refusal.startswith(GUARD_MARK):
+                reading.events.append(Notice(key, *self.at, "wake", clip(refusal, VALUE)))
         blocks = prompts.texts(item.get("content"))
         for text in blocks:
             if text.startswith(INSTRUCTIONS):
@@ -211,6 +216,10 @@ class CodexParser:
             elif text.startswith("<subagent_notification>"):
                 notice = text.partition(">")[2].rpartition("</")[0].strip()
                 calls.notified(object_in(notice), self.at, reading)
+            elif text.startswith("<user_action>") and (found := prompts.tag(text, "results")):
+                reading.events.append(
+                    Feedback(self._key("review"), *self.at, "review", prose(found, reading))
+                )
             elif text.startswith("<user_shell_command>"):
                 self._notice("command", "", reading)
             elif self.header.bare or not self.cwd:

@@ -2,16 +2,17 @@
 
 import re
 
-from debriefd.core.acts import GUARD_MARK
-from debriefd.core.text import VALUE, clip, mapping, string
+from debriefd.core.text import mapping, string
 from debriefd.sources.codex.tools import object_in
 from debriefd.sources.jsonl import Record
+from debriefd.sources.records import typed_words, without_wrappers
 
 _INJECTED = (
     *("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>"),
     *("<user_action>", "<skill>", "<subagent_notification>", "<user_shell_command>", "<recommended_plugins>"),
 )
-_MACHINE = ("<heartbeat>", "<hook_prompt", "<codex_internal_context", "PLEASE IMPLEMENT THIS PLAN:")
+HANDOVER = "PLEASE IMPLEMENT THIS PLAN:"
+_MACHINE = ("<heartbeat>", "<hook_prompt", "<codex_internal_context", HANDOVER)
 _REQUEST = "## My request for Codex:"
 _HEADING = re.compile(r"^## My request(?: for [\w ]{1,20})?:", re.MULTILINE)
 _CONTEXT = re.compile(
@@ -41,14 +42,13 @@ def is_injected(text: str) -> bool:
 
 def is_machine(text: str) -> bool:
     """Whether a prompt came from a timer, a hook or a button."""
-    return text.startswith(_MACHINE)
+    return text.startswith(_MACHINE) or not typed_words(text)
 
 
 def refused_stop(item: Record) -> str:
-    """What a guard said, if this message in the user's role is its refusal of a stop."""
+    """What a hook said, if this message in the user's role is its refusal of a stop. Not masked."""
     text = text_of(item.get("content"))
-    _, mark, said = text.partition(f">{GUARD_MARK}") if text.startswith("<hook_prompt") else ("", "", "")
-    return clip(GUARD_MARK + said.removesuffix("</hook_prompt>"), VALUE) if mark else ""
+    return text.partition(">")[2].removesuffix("</hook_prompt>") if text.startswith("<hook_prompt") else ""
 
 
 def keyed(text: str) -> str:
@@ -59,7 +59,7 @@ def keyed(text: str) -> str:
 
 def typed(text: str) -> str:
     """A prompt without the open tabs, selections and files that an editor or an app puts before it."""
-    text = text.strip()
+    text = without_wrappers(text) or text.strip()
     return _HEADING.split(text)[-1].strip() if _CONTEXT.match(text) and not is_machine(text) else keyed(text)
 
 

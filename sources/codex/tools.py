@@ -11,10 +11,11 @@ from debriefd.sources.codex import commands
 from debriefd.sources.jsonl import decode
 from debriefd.sources.tools import (
     absolute,
+    describe_edits,
+    describe_questions,
     edit_detail,
     input_digest,
     patched_files,
-    question_detail,
     todo_detail,
 )
 
@@ -76,7 +77,7 @@ def describe(call: Call, tool: str, arguments: dict[str, Any], cwd: str, full: b
     call.digest = input_digest(tool, arguments)
     call.role = _ROLES.get(tool, "")
     if call.role == "question":
-        call.detail = question_detail(arguments)
+        describe_questions(call, arguments)
     call.kind, main = _LOOKERS.get(tool, ("other", ""))
     call.writes = tool not in _LOOKERS and not call.role
     text = string(arguments.get(main)) or next(
@@ -123,7 +124,7 @@ def _command(call: Call, command: str, cwd: str, limit: int) -> None:
 def _patch(call: Call, patch: str, cwd: str, limit: int) -> None:
     call.tool, call.kind, call.writes = PATCH, "edit", True
     call.digest = input_digest(PATCH, {"patch": patch, "cwd": cwd})
-    call.act = Act(edits=patch_edits(patch), folder=cwd)
+    describe_edits(call, Act(edits=patch_edits(patch), folder=cwd), cwd)
     call.targets = patched_files(patch, cwd)
     call.text = clip(", ".join(call.targets), limit)
     if any(target.endswith(".json") for target in call.targets):

@@ -9,7 +9,7 @@ from debriefd.core.text import count, digest, label, mapping, string
 from debriefd.sources.base import Reading
 from debriefd.sources.copilot import tools
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, Jobs, prose
+from debriefd.sources.records import At, Jobs, plan, prose
 from debriefd.sources.tools import result
 
 # Ties Copilot CLI's sub-agents to the calls that started them, and finds their reports.
@@ -143,6 +143,8 @@ class Calls:
         reading.events.append(call)
         if call.kind == "agent":
             self.sub_agents.called(request["toolCallId"], call.key, thread, arguments, reading)
+        elif call.role == "plan":
+            plan(call, string(mapping(arguments).get("summary")), reading)
         elif tool == "write_agent":
             self.sub_agents.woken(string(mapping(arguments).get("agent_id")), at)
         elif tool == "task_complete" and (summary := string(mapping(arguments).get("summary"))):

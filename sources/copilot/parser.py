@@ -22,11 +22,11 @@ from debriefd.sources.copilot.calls import Calls, SubAgents
 from debriefd.sources.copilot.usage import Meter
 from debriefd.sources.copilot.waits import Waits
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import ActiveSkill, At, Jobs, instructions_loaded, prose
+from debriefd.sources.records import ActiveSkill, At, Jobs, hook_said, instructions_loaded, prose, typed_words
 from debriefd.sources.tools import absolute
 
 _IGNORED = frozenset(
-    "assistant.turn_start hook.end human_response.recorded session.auto_mode_resolved"
+    "assistant.turn_start human_response.recorded session.auto_mode_resolved"
     " session.autopilot_objective_changed session.binary_asset session.compaction_start"
     " session.completion_receipt session.handoff session.mode_changed session.mode_notice_delivered"
     " session.model_change session.model_deselected session.permission_recovery session.permissions_changed"
@@ -140,6 +140,10 @@ class CopilotParser:
             self._message(data, key, thread, reading)
         elif kind == "system.notification":
             self._notified(mapping(data.get("kind")), key, reading)
+        elif kind == "hook.end":
+            output = mapping(data.get("output"))
+            if output.get("decision") == "block" and (reason := string(output.get("reason"))):
+                reading.events.append(hook_said(key, at, reason))
         elif kind == "session.error":
             self.waits.failed(data, key, thread, at, reading)
         elif kind == "abort":
@@ -221,18 +225,19 @@ class CopilotParser:
 
     def _message(self, data: Record, key: str, thread: str, reading: Reading) -> None:
         at, text, source = self.at, data["content"].strip(), string(data.get("source"))
+        typed = typed_words(text)
         if thread:
             if text and (not source or source.startswith("agent-")):
                 reading.events.append(Brief(key, *at, prose(text, reading)))
-        elif source not in ("", "user") or data.get("isAutopilotContinuation"):
+        elif source not in ("", "user") or data.get("isAutopilotContinuation") or (text and not typed):
             if not self.waits.working:
                 reading.events.append(Notice(key, *at, "wake", clip(text, VALUE)))
         elif data.get("delivery") == "steering" and self.waits.working:
-            reading.events.append(UserMessage(key, *at, prose(text, reading), "queued"))
+            reading.events.append(UserMessage(key, *at, prose(typed, reading), "queued"))
         else:
             self.calls.cancel("", at, reading)
             self.jobs.others.clear()
-            reading.events.append(UserMessage(key, *at, prose(text, reading)))
+            reading.events.append(UserMessage(key, *at, prose(typed, reading)))
             if self.turn > self.skill_turn:  # One that the user invokes is loaded before their message.
                 self.skill.activate("", "", at, reading)
             self.waits.working = True

@@ -4,7 +4,7 @@ import re
 from typing import Any, Literal, NamedTuple
 
 from debriefd.core.events import Call, Kind, Role
-from debriefd.core.text import COMMAND, UNCUT, VALUE, clip, count, label, mapping, string
+from debriefd.core.text import COMMAND, UNCUT, clip, count, label, mapping, string
 from debriefd.sources.tools import absolute, describe_input, edit_detail, input_digest, patched_files
 
 POLLS = ("read_bash", "read_powershell", "write_bash", "write_powershell")
@@ -76,8 +76,6 @@ def describe(call: Call, tool: str, given: object, cwd: str, full: bool) -> None
             f"[{'pending' if box == ' ' else 'completed'}] {item}" for box, item in _CHECKBOX.findall(text)
         )
         call.detail = clip("\n".join(items), 2000)
-    elif call.role == "question":
-        call.detail = clip(" ".join(text.split()), VALUE)
 
 
 def _span(lines: object) -> tuple[int, int] | None:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from debriefd.core.text import mapping, string
+from debriefd.core.text import items, mapping, string
 from debriefd.sources.base import SourceError
 from debriefd.sources.jsonl import MAX_LINE
 from debriefd.sources.opencode.messages import (
@@ -21,7 +21,7 @@ from debriefd.sources.opencode.messages import (
     from_parts,
     parse,
 )
-from debriefd.sources.opencode.parts import items, millis
+from debriefd.sources.opencode.parts import millis
 
 # `octet_length` need not load the value.
 BYTES = "octet_length(data)" if sqlite3.sqlite_version_info >= (3, 43) else "length(CAST(data AS BLOB))"

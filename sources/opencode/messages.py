@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from debriefd.core.text import count, iso_time, mapping, string
+from debriefd.core.text import count, iso_time, items, mapping, string
 from debriefd.sources.jsonl import MAX_LINE, Record, decode
 from debriefd.sources.opencode.parts import (
     Failure,
@@ -15,7 +15,6 @@ from debriefd.sources.opencode.parts import (
     Tool,
     error_name,
     failure_of,
-    items,
     millis,
     tool_content,
     tool_part,

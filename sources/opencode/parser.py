@@ -28,12 +28,13 @@ from debriefd.core.events import (
     UserMessage,
     Via,
 )
-from debriefd.core.text import PROSE, UNCUT, VALUE, clip, clip_prose, digest, label
+from debriefd.core.text import UNCUT, VALUE, clip, count, digest, label, mapping
 from debriefd.sources.base import Reading
 from debriefd.sources.opencode import tools
 from debriefd.sources.opencode.messages import MISSHAPEN, Message, time_of
 from debriefd.sources.opencode.parts import Text, Tool
 from debriefd.sources.opencode.turns import At, Turns
+from debriefd.sources.records import hook_said, prose, typed_words
 from debriefd.sources.tools import result
 
 # Tells what a person typed from all else that OpenCode stores as a user's message.
@@ -41,7 +42,6 @@ from debriefd.sources.tools import result
 _BARE_QUOTE = re.compile(r'(?<!\\)"')
 _PLUGINS_MARK = re.compile(r"<!-- ?\w{0,40}INTERNAL_(?:INITIATOR|NOREPLY)\w{0,20} ?-->\Z")
 _PLUGINS_OPENINGS = ("[SYSTEM DIRECTIVE", "[SYSTEM REMINDER", "[BACKGROUND TASK ", "[ALL BACKGROUND TASKS ")
-_OPEN, _CLOSE = "<system-reminder>", "</system-reminder>"
 
 
 def unquoted(text: str) -> str:
@@ -56,13 +56,7 @@ def typed_text(text: str) -> str:
     """A message without the reminders that a plugin put round it. Empty if a plugin sent it."""
     if _PLUGINS_MARK.search(text[-100:]) or text.startswith((*_PLUGINS_OPENINGS, GUARD_MARK)):
         return ""
-    if text.startswith(_OPEN) and _CLOSE in text:
-        *reminders, rest = text.split(_CLOSE)
-        own = next(
-            (n for n, each in enumerate(reminders) if not each.lstrip().startswith(_OPEN)), len(reminders)
-        )
-        text = _CLOSE.join([*reminders[own:], rest]).strip()
-    return text.partition(f"\n{_OPEN}")[0].strip() if text.endswith(_CLOSE) else text
+    return typed_words(text)
 
 
 _AGENTS = "source.agents"
@@ -70,10 +64,6 @@ _AGENTS = "source.agents"
 _SILENT = frozenset({"", "system", "summary", "agent-switched", "model-switched", "location-switched"})
 _PREAMBLE = "You are a subagent spawned by another session.\n"
 _INSTRUCTIONS = 40_000
-
-
-def _prose(text: str, reading: Reading) -> str:
-    return clip_prose(text, UNCUT if reading.full else PROSE)
 
 
 def _instructions(key: str, at: At, path: str, content: str | None, reading: Reading) -> Instructions:
@@ -150,7 +140,7 @@ class Parser:
         if not text:
             return
         if self.child:
-            events.append(Brief(key, *at, _prose(text, reading)))
+            events.append(Brief(key, *at, prose(text, reading)))
             return
         if not (typed := typed_text(text)):
             self._injected(text, key, at, reading, events)
@@ -160,7 +150,7 @@ class Parser:
             events.append(Mode(digest(f"{key} mode"), *at, self.headless, asks=not self.headless))
         working = self.turns.working
         self.turns.awaited.clear()  # One that died unreported must not silence every later end.
-        events.append(UserMessage(key, *at, _prose(typed, reading), "queued" if working else "prompt"))
+        events.append(UserMessage(key, *at, prose(typed, reading), "queued" if working else "prompt"))
         if not working:
             self._set_skill("", "", key, at, events)
 
@@ -169,8 +159,10 @@ class Parser:
         self.turns.awaited.discard(label(child))
         if not self.turns.working or text.startswith(GUARD_MARK):
             events.append(Notice(key, *at, "wake", "" if child else clip(text, VALUE)))
+        if text.startswith(GUARD_MARK):
+            events.append(hook_said(key, at, text))
         if child and (call := reading.rows[_AGENTS].get(label(child))):
-            events.append(AgentReport(call, *at, _prose(report, reading), label(child), state == "completed"))
+            events.append(AgentReport(call, *at, prose(report, reading), label(child), state == "completed"))
 
     def _response(
         self, message: Message, key: str, at: At, over: bool, reading: Reading, events: list[Event]
@@ -250,7 +242,7 @@ class Parser:
     def _text(self, part: Text, key: str, at: At, reading: Reading) -> Event:
         if part.thought:
             return Thinking(key, *at, self.turn, len(part.text))
-        return Reply(key, *at, self.turn, _prose(part.text, reading))
+        return Reply(key, *at, self.turn, prose(part.text, reading))
 
     def _ended(self, call: Call, tool: Tool, at: At, reading: Reading, events: list[Event]) -> None:
         ending, metadata = tools.ending(tool, call.kind), tool.metadata
@@ -266,16 +258,20 @@ class Parser:
                 self.turns.awaited.add(ended.child)
             elif ending.outcome == "ok":
                 events.append(
-                    AgentReport(call.key, *at, _prose(report, reading), ended.child, state == "completed")
+                    AgentReport(call.key, *at, prose(report, reading), ended.child, state == "completed")
                 )
         elif call.kind == "skill" and ending.outcome == "ok":
             folder = label(metadata.get("dir") or metadata.get("directory"))
             self._set_skill(label(metadata.get("name")) or call.text, folder, call.key, at, events)
+        elif len(call.lines) == 1 and "additions" in (diff := mapping(metadata.get("filediff"))):
+            ended.lines = {
+                path: [count(diff["additions"]), count(diff.get("deletions"))] for path in call.lines
+            }
         elif call.kind == "read":
             for number, (path, content) in enumerate(tools.instructions(tool)):
                 events.append(_instructions(digest(f"{call.key} {number}"), at, path, content, reading))
         # One refusal turns down every call that is waiting, each with the same words.
-        said = _prose(ending.said, reading)
+        said = prose(ending.said, reading)
         if said and not self.child and not any(type(e) is UserMessage and e.text == said for e in events):
             via: Via = "rejection" if ending.outcome == "rejected" else "answer"
             events.append(UserMessage(digest(f"{call.key} said"), *at, said, via))

@@ -1,10 +1,10 @@
 """The parts of a response, its texts and its calls, in one shape for 1.x and 2.x. Nothing is masked yet."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from debriefd.core.events import ErrorCause
-from debriefd.core.text import VALUE, clip, count, mapping, string
+from debriefd.core.text import VALUE, clip, count, items, mapping, string
 from debriefd.sources.jsonl import Record
 from debriefd.sources.records import error_cause
 
@@ -38,10 +38,6 @@ class Tool:
 def millis(value: object) -> int:
     """A believable time in milliseconds since the epoch, or 0."""
     return int(value) if isinstance(value, int | float) and 1 < value < _YEAR_8000 else 0
-
-
-def items(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
 
 
 def _tool(id: object, name: object, state: Record, started: object, ended: object, output: str) -> Tool:

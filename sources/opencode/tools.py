@@ -6,14 +6,16 @@ from typing import NamedTuple
 from debriefd.core import shell
 from debriefd.core.acts import Act, edits_in, is_refusal
 from debriefd.core.events import Call, Kind, Outcome, Role
-from debriefd.core.text import COMMAND, PROSE, UNCUT, VALUE, clip, clip_input, count, label, string
-from debriefd.sources.opencode.parts import Tool, items
+from debriefd.core.text import COMMAND, PROSE, UNCUT, VALUE, clip, clip_input, items, label, string
+from debriefd.sources.opencode.parts import Tool
 from debriefd.sources.tools import (
     absolute,
+    describe_edits,
+    describe_questions,
     edit_detail,
     input_digest,
+    line_span,
     patched_files,
-    question_detail,
     todo_detail,
 )
 
@@ -64,7 +66,7 @@ def describe(call: Call, tool: Tool, cwd: str, full: bool) -> None:
     arguments = tool.input
     call.role = _ROLES.get(tool.name, "")
     if call.role == "question":
-        call.detail = question_detail(arguments)
+        describe_questions(call, arguments)
     call.kind, main, call.writes = _TOOLS.get(tool.name) or ("other", tuple(arguments), not call.role)
     call.input = clip_input(arguments, UNCUT if full else VALUE)
     call.digest = input_digest(tool.name, arguments)
@@ -75,7 +77,7 @@ def describe(call: Call, tool: Tool, cwd: str, full: bool) -> None:
     (call.text,) = clip_input({field: text}, limit).values()
 
     if call.kind == "edit":
-        call.act = Act(edits=edits_in(arguments))
+        describe_edits(call, Act(edits=edits_in(arguments)), cwd)
     if call.kind == "shell":
         call.act = Act(text, folder=string(arguments.get("workdir")))
         call.shell, call.writes = True, not shell.only_looks(text)
@@ -92,9 +94,7 @@ def describe(call: Call, tool: Tool, cwd: str, full: bool) -> None:
         call.detail = edit_detail(call.targets, arguments.get("content", arguments.get("newString")))
     elif call.kind == "read":
         call.targets = [absolute(text, cwd)] if text else []
-        first, lines = max(count(arguments.get("offset")), 1), count(arguments.get("limit"))
-        if first > 1 or lines:
-            call.span = (first, first + lines - 1 if lines else 0)
+        call.span = line_span(arguments.get("offset"), arguments.get("limit"))
         call.role = "poll" if text.endswith((".log", ".out")) else ""
     elif call.kind == "search":
         call.targets = [folder] if (folder := absolute(arguments.get("path"), cwd)) else []

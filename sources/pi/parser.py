@@ -28,7 +28,16 @@ from debriefd.core.text import VALUE, clip, count, digest, epoch, event_time, la
 from debriefd.sources.base import Reading, add
 from debriefd.sources.jsonl import Record
 from debriefd.sources.pi.tools import DELEGATES, Calls
-from debriefd.sources.records import ActiveSkill, At, bill, error_cause, instructions_loaded, prose, text_of
+from debriefd.sources.records import (
+    ActiveSkill,
+    At,
+    bill,
+    error_cause,
+    instructions_loaded,
+    prose,
+    text_of,
+    typed_words,
+)
 
 # Follows whether pi works or waits. It records neither that it is scripted nor that it will retry.
 
@@ -178,6 +187,10 @@ class PiParser:
         if self.is_child:
             reading.events.append(Brief(key, *at, prose(text.removeprefix("Task: "), reading)))
             return
+        if text.strip() and not typed_words(text):
+            reading.events.append(Notice(key, *at, "wake", clip(text, VALUE)))
+            return
+        text = typed_words(text)
         steers = (
             self.waits.working
             and not self.calls.unanswered

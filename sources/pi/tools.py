@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from debriefd.core import shell
 from debriefd.core.events import AgentReport, Call, Kind, Outcome, UserMessage
 from debriefd.core.rows import remember
-from debriefd.core.text import VALUE, clip, digest, label, mapping, string
+from debriefd.core.text import digest, label, mapping, string
 from debriefd.sources.base import Reading
 from debriefd.sources.jsonl import Record
 from debriefd.sources.records import At, prose, text_of
-from debriefd.sources.tools import describe_input, edit_detail, line_span, question_detail, result
+from debriefd.sources.tools import describe_input, edit_detail, line_span, result
 
 # What pi's tools do, and how their results read.
 
@@ -41,6 +41,7 @@ def describe(call: Call, tool: str, arguments: dict[str, Any], cwd: str, full: b
     if tool in DELEGATES and arguments.keys() & {"task", "prompt", "tasks", "chain"}:
         call.kind, main = "agent", "task" if "task" in arguments else "prompt"
         call.label = label(arguments.get("agent")) or "general-purpose"
+    call.role = "question" if tool in _QUESTIONS else ""
     text = describe_input(call, tool, arguments, main, cwd, full)
     if call.kind == "read":
         call.span = line_span(arguments.get("offset"), arguments.get("limit"))
@@ -52,11 +53,6 @@ def describe(call: Call, tool: str, arguments: dict[str, Any], cwd: str, full: b
             for each in map(mapping, edits if isinstance(edits, list) else [arguments])
         )
         call.detail = edit_detail(call.targets, written)
-    elif tool in _QUESTIONS:
-        call.role = "question"
-        call.detail = question_detail(arguments) or clip(
-            " ".join(string(arguments.get("question")).split()), VALUE
-        )
 
 
 class Ending(NamedTuple):

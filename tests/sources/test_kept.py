@@ -1,11 +1,21 @@
 """What every agent's events keep for those who read a session after its transcript is gone."""
 
-from debriefd.core.events import Result
+import json
+
+import pytest
+
+from debriefd.core.acts import GUARD_MARK
+from debriefd.core.events import Call, Feedback, Notice, Plan, Result, UserMessage
+from debriefd.core.secrets import mask
 from debriefd.sources.registry import source_for
+from support import opencode
 from support.agents import BUILDERS
+from support.cli import run
+from support.damage import SECRET
 from support.streams import read_all
 
 START = 1_780_000_000
+BLOCKED = {"type": "hook_blocking_error", "blockingError": {"blockingError": "Lint fails."}}
 
 
 def kept(agent, session, home, kind):
@@ -19,3 +29,161 @@ def test_error_lines(agent, home):
     )
     results = kept(agent, session.bash("cat ci.log", output, 0).say("Done."), home, Result)
     assert [each.error_lines for each in results] == [["E assert 3 == 4"], ["E assert 3 == 4"], []]
+
+
+def test_an_edit_counts_its_lines(agent, home):
+    [call] = kept(
+        agent, BUILDERS[agent](START).user("Edit it").edit("/srv/shop/a.py").say("Done."), home, Call
+    )
+    assert list(call.lines) == call.targets
+    assert call.lines["/srv/shop/a.py"][0] == 1
+
+
+def test_a_patch_counts_each_file(home):
+    patch = "*** Begin Patch\n*** Update File: a.py\n@@\n same\n-old\n+new\n+more\n"
+    patch += "*** Add File: b.py\n+one\n*** End Patch"
+    session = BUILDERS["codex"](START).user("Edit it").call("apply_patch", {"input": patch})
+    assert kept("codex", session, home, Call)[0].lines == {"/srv/shop/a.py": [2, 1], "/srv/shop/b.py": [1, 0]}
+
+
+def test_the_clients_own_diff_tells_what_a_write_replaced(home):
+    extra = {"filePath": "/a.py", "structuredPatch": [{"lines": [" a", "-b", "-c", "+d"]}]}
+    session = BUILDERS["claude"](START).call("Write", {"file_path": "/a.py", "content": "a\nd"}, extra=extra)
+    assert kept("claude", session, home, Result)[0].lines == {"/a.py": [1, 2]}
+
+
+@pytest.mark.parametrize("tag", ["system_instruction", "system-instruction", "system-reminder"])
+def test_what_a_program_sent_is_no_message(agent, home, tag):
+    block = f"<{tag}>\nNever rename the branch.\n</{tag}>"
+    session = BUILDERS[agent](START)
+    for text in (
+        f"{block}\n\nadd a coupon field",
+        block,
+        '{"task_id":"b9f","task_type":"local_bash"}',
+        '{"a": 1}',
+    ):
+        session.user(text).say("Done.")
+    assert [each.text for each in kept(agent, session, home, UserMessage)] == [
+        "add a coupon field",
+        '{"a": 1}',
+    ]
+
+
+def test_fetched_review_comments(agent, home):
+    said = f"The key {SECRET} is\nlogged here."
+    comments = json.dumps(
+        [{"id": 1, "body": said}, {"id": 2, "body": "This loop never ends for an empty cart."}]
+    )
+    session = (
+        BUILDERS[agent](START).user("See the review").bash("gh api repos/a/b/pulls/7/comments", comments, 0)
+    )
+    session.bash("gh api repos/a/b/pulls/7/comments/1/replies -f body=Fixed", comments, 0).say("Done.")
+    fetched, posted = kept(agent, session, home, Result)
+    assert (fetched.review, posted.review) == ([mask(said), "This loop never ends for an empty cart."], [])
+    assert SECRET not in fetched.review[0]
+
+
+QUESTIONS = {"questions": [{"question": "Which one?", "options": [{"label": "uv"}, {"label": "pip"}]}]}
+
+
+@pytest.mark.parametrize(
+    ("agent", "tool", "arguments"),
+    [
+        ("claude", "AskUserQuestion", QUESTIONS),
+        ("codex", "request_user_input", QUESTIONS),
+        ("opencode", "question", QUESTIONS),
+        ("copilot", "ask_user", {"question": "Which one?", "choices": ["uv", "pip"]}),
+        ("pi", "question", {"question": "Which one?", "options": [{"label": "uv"}, "pip"]}),
+    ],
+)
+def test_a_question_has_its_options(agent, tool, arguments, home):
+    session = BUILDERS[agent](START).user("Install it")
+    if agent == "opencode":
+        session.steps.append(lambda each: each.respond(opencode.tool(tool, "uv", **arguments)))
+    else:
+        session.call(tool, arguments, "uv")
+    assert kept(agent, session, home, Call)[0].questions == [["Which one?", "uv", "pip"]]
+
+
+PLAN = "# Add coupons\n\n1. A field."
+
+
+@pytest.mark.parametrize(
+    ("agent", "step", "approved"),
+    [
+        ("claude", lambda s: s.call("ExitPlanMode", {"plan": PLAN}), False),
+        (
+            "claude",
+            lambda s: s.user(f"Implement the following plan:\n\n{PLAN}\n\nIf you need specific details from"),
+            True,
+        ),
+        ("codex", lambda s: s.user("Plan it").say(f"So:\n<proposed_plan>\n{PLAN}\n</proposed_plan>"), False),
+        ("codex", lambda s: s.user(f"PLEASE IMPLEMENT THIS PLAN:\n{PLAN}"), True),
+        ("copilot", lambda s: s.call("exit_plan_mode", {"summary": PLAN}), False),
+    ],
+)
+def test_plans(agent, step, approved, home):
+    [plan] = kept(agent, step(BUILDERS[agent](START)), home, Plan)
+    assert (plan.text, plan.approved) == (PLAN, approved)
+
+
+@pytest.mark.parametrize(
+    ("agent", "step", "source"),
+    [
+        ("claude", lambda s: s.user("Stop hook feedback:\nLint fails.", isMeta=True), "hook"),
+        ("claude", lambda s: s.add("attachment", attachment=BLOCKED), "hook"),
+        ("codex", lambda s: s.injected('<hook_prompt hook_run_id="1">Lint fails.</hook_prompt>'), "hook"),
+        (
+            "codex",
+            lambda s: s.injected("<user_action><results>Lint fails.</results></user_action>"),
+            "review",
+        ),
+        (
+            "copilot",
+            lambda s: s.add("hook.end", output={"decision": "block", "reason": "Lint fails."}),
+            "hook",
+        ),
+        ("opencode", lambda s: s.user(f"{GUARD_MARK}lint] Lint fails."), "hook"),
+    ],
+)
+def test_feedback(agent, step, source, home):
+    step(session := BUILDERS[agent](START).user("Fix it").say("Done."))
+    [told] = kept(agent, session, home, Feedback)
+    assert (told.source, told.text[-11:]) == (source, "Lint fails.")
+
+
+def plan_closed():
+    session = BUILDERS["claude"](START).user("Plan it")
+    session.call(
+        "ExitPlanMode", {"plan": PLAN}, "The user doesn't want to proceed", True, "User rejected tool use"
+    )
+    return session.user("[Request interrupted by user for tool use]")
+
+
+def test_a_plan_approved_for_a_new_session_is_no_interruption_or_rejection(home):
+    assert kept("claude", plan_closed(), home, Notice) == []
+    assert kept("claude", plan_closed(), home, Result)[0].outcome == "cancelled"
+    opening = BUILDERS["claude"](START).user("[Request interrupted by user for tool use]")
+    assert kept("claude", opening, home / "new", Notice) == []
+
+
+def test_escape_at_a_plan_is_an_interruption_once_the_session_goes_on(home):
+    notices = kept("claude", plan_closed().user("Not like that").say("Then so."), home, Notice)
+    assert [each.kind for each in notices] == ["interrupt"]
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "pi"])
+def test_a_turn_that_was_taken_back_is_rewound(agent, home):
+    session = BUILDERS[agent](START).user("One").say("First.")
+    parent = {"parentUuid": "first"} if agent == "claude" else {}
+    session.user("Two", **parent).say("Second.")
+    if agent == "claude":
+        session.user("Three", **parent)
+    elif agent == "codex":
+        session.event("thread_rolled_back", num_turns=1).user("Three")
+    else:
+        session.rewind("Two").user("Three")
+    entries = json.loads(run("timeline", "--session", str(session.say("Third.").write(home))).stdout)[
+        "timeline"
+    ]
+    assert [each["content"] for each in entries if each.get("rewound")] == ["Two", "Second."]
