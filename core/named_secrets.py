@@ -1,22 +1,26 @@
 """Masks a credential that has no shape of its own, by the name that it is given.
 
-How much a value must look like a credential depends on how sure its name is: almost anything given
-to a password is one, a token must not read like code or prose, and some other key must look random.
+A value under a secret's name is masked unless it is plainly code, a reference or a placeholder. Where the
+name has other senses, as `token` has, words are left too, and under any other key only noise is masked.
 Only a bounded stretch around each name is looked at, so the time is linear in the text's length.
 """
 
 import re
 from enum import IntEnum
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 MARKER = "{REDACTED}"
+SPACED = r"(?=[\0-\u07ff€])"
+"""The next character is Latin, Cyrillic or the like. Chinese or Japanese can follow a value with no space."""
 
 
 class _Name(IntEnum):
     ORDINARY = 0
     KEY = 1
     TOKEN = 2
-    PASSWORD = 3
+    SECRET = 3
+    PASSWORD = 4
 
 
 class _Given(NamedTuple):
@@ -33,56 +37,85 @@ class _Given(NamedTuple):
     in_url: bool
 
 
+# A literal can be a default, or stand on the next line, which may be numbered or part of a diff.
+_WRAP = r"""(?:(?:\(?\r?\n[\s\d→?+-]{1,60}+|[\w.]{1,60}+ (?:\|\||\?\?|or) )(?=[bfr]?["'`]))?"""
 _LINK = (
-    r"(?P<rest>[a-z0-9_]{0,24}+)(?P<link>"
+    r"(?P<rest>(?:(?<=[a-z])[a-z0-9_]{0,24}+)?+)(?P<link>"
     # As Kubernetes has it: `name: TOKEN`, then `value:`.
     r"""\\?["']?,?\s{1,40}+"?value"?[:=][ \t]?"""
-    # An assignment, perhaps to a quoted name or a lookup, and perhaps with a type.
-    r"""|(?:\\?["'`]|\*\*)?\]?[ \t]{0,40}+"""
-    r"""(?:(?::[ \t]?+[\w&'\[\]|.<>? ]{1,30}?|(?<= )string) = |:=|=>|\?=|===?|[:=](?:\*\*)?)[ \t]{0,40}+"""
+    # An assignment, perhaps to a quoted name or a lookup, and perhaps with a type or as a YAML block.
+    r"""|(?:\\?["'`]|\*\*)?\]?[ \t]{0,40}+(?:(?::[ \t]?+[\w&'\[\]|.<>? ]{1,30}?|(?<= )string) =(?=\s)"""
+    rf"""|:=|=>|\?=|===?|: [|>]-?\r?\n|[:=：＝](?:\*\*)?)[ \t\u3000\xa0]{{0,40}}+{_WRAP}"""
     # An argument, an element's text, or the next word.
-    r"""|(?P<loose>\\?["'], ?|\(|>|[ \t]{1,8}+(?:is:? )?))(?=[^\s=])"""
+    rf"""|(?P<loose>(?:\\?["'], ?|\(){_WRAP}|>"""
+    r"""|[ \t]{1,8}+(?:(?:is|ist|lautet|est?|é|\|):? |\\\n[ \t]{0,40}+)?"""
+    r"""| ?(?:[是为為はを는은]|设置?为|改[为成])[:：]? ?|(?<=[码碼])))(?=[^\s=])"""
 )
-# Each opens with a literal, which the regex engine can skip to.
-_CUES = tuple(
-    (word, re.compile(word + _LINK))
-    for word in ("key", "token", "secret", "pass", "pwd", "credential", "auth")
-)
-_NAME_START = re.compile(r"[\w-]*+")
+_TRANSLATED = {
+    word: kind
+    for kind, words in (
+        (_Name.PASSWORD, "密码,密碼,口令,パスワード,暗証番号,비밀번호,암호,пароль,mật khẩu,şifre"),
+        (_Name.PASSWORD, "kennwort,wachtwoord,contraseña,senha,hasło,lösenord,كلمة المرور,סיסמה,पासवर्ड"),
+        (_Name.TOKEN, "密钥,密鑰,秘钥,金鑰,令牌,トークン,シークレット,キー,토큰,키,токен,секрет,ключ"),
+    )
+    for word in words.split(",")
+}
+_CUES = ("key", "token", "secret", "pass", "pwd", "credential", "auth", *_TRANSLATED)
+_ASCII_CUES = tuple(filter(str.isascii, _CUES))
+_ASCII = bytes(range(128))
+_FOREIGN = re.compile(r"[\w\xa0：＝]")
+_NAME_START = re.compile(r"[\w-]*+", re.ASCII)
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_PASSWORD = re.compile(r"(?:passw(?:or)?d|passphrase|(?:_|^db|^ssh|^store|^key|^require)pass|._pwd)$")
-_TOKEN = re.compile(
-    r"(?:token|secret|credentials?|(?:^|_)auth|(?:^|_)(?:api|access|private|secret|auth|encryption|signing"
-    r"|master|license|account|subscription|app)_?key|apikey)$"
+_PASSWORD = re.compile(
+    r"(?:passw(?:or)?d|passwort|pass_?(?:phrase|code)|^passe|(?:_|^db|^ssh|^store|^key|^require)pass|._pwd)$"
 )
+_SECRET = re.compile(
+    r"(?:secret|(?:^|_)(?:api|access|private|secret|auth|encryption|signing|master|license|account"
+    r"|subscription|app)_?key|apikey|(?:api|access|auth|refresh|bearer|bot|private|github)_?token)$"
+)
+_API_KEY = re.compile(r"(?i)(?:api|access|secret|license) key$")
+_TOKEN = re.compile(r"(?:token|credentials?|(?:^|_)auth|^pass|^pwd)$")
 _QUALIFIER = re.compile(r"(?:_(?:base|b|value|hex|prod|production|dev|staging|test|live|old|new|v))+$")
 _NOT_A_SECRET = re.compile(
     r"(?:^|_)(?:(?:public|pub|cache|primary|foreign|sort|partition|idempotency|storage|session|s|object)_key"
     r"|(?:first|second|last|one|next|must|should|render|tests?|all|by|to|not|will)_pass)$"
 )
 
-_QUOTED = re.compile(r"""[bfr]?(\\?["'`])(?![\s,;)\]}]|\+\s)((?:(?!\1)(?:\\.|[^\n\\])){1,300}+)\1""")
+_QUOTED = re.compile(
+    r"""[bfr]?(\\?["'`])(?!\s|\+\s|[,;)\]}](?![^\s"'`(]{6,}+\1))((?:(?!\1)(?:\\.|[^\n\\])){1,300}+)\1"""
+)
+_TYPESET = re.compile(r"([“‘「『])([^\n”’」』]{1,300}+)[”’」』]")
 _OPENING = re.compile(r"""(?:\\?["'`])?""")
-_WORD = r"""(?:[^\s"'`\\<>,;&)\]}|]|(?<=\{REDACTED)\}|[&,;)\]}](?![\w.-]{1,40}=)(?=[\w!@#$%^*]))"""
-_BARE, _BARE_REST = re.compile(_WORD + "{1,200}+"), re.compile(_WORD + "*+")
+_WORD = (
+    rf"""(?:{SPACED}[^\s"'`\\<>,;&)\]}}|]|(?<=\{{REDACTED)\}}"""
+    r"""|(?!&&|\|\|)[&,;)\]}<>|]{1,3}+(?![\w.-]{1,40}=)(?=[A-Za-z\d_!@#$%^*+=(-]))"""
+)
+_BARE, _BARE_REST = re.compile(_WORD + r"{1,200}+|(?<==)\w{1,200}+"), re.compile(_WORD + "*+")
 _REFERENCE = re.compile(
     r"(?i)\$[{(a-z_]|\$\d$|[{<\[(]|%[\w(]+[%)]|%s$|#\{|[~.]{0,2}/[\w.-]*(?:/[a-z.]|$)|[a-z][\w+]*://|-+[a-z-]*$"
-    r"|[*x.•…_-]+$|your[_ -]|.*(?:\$\{|\{\{)"
+    r"|[*x.•…_-]+$|[\^~]?\d+\.\d+\.\d+$|workspace:|[a-z_-]*(?:\.\.\.|…)$|your[_ -]|.*(?:\$\{|\{\{)"
 )
+# A password can open as a reference does, but goes on with noise, or never closes its bracket.
+_SIGIL = re.compile(r"[$/{<\[(]([^\s./(\[{<>)\]}:]{6,})$")
+_UNCLOSED = re.compile(r"[{<\[(][^\s>)\]}]*$")
 _CODE = re.compile(
-    r"[!&*@]?[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)*[(\[{]"
+    r"[!&*@]?[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)*[(\[{<]"
     r"|[a-z_][A-Za-z_]*(?>\??\.(?:[A-Z\d]+_[A-Z\d_]+\b|[A-Za-z_]+\d?))+\W?$"
 )
-_MENTIONS_PASSWORD = re.compile(r"(?i)passw|pwd")
+_MENTIONS_PASSWORD = re.compile("|".join(("(?i)passw|pwd", *_TRANSLATED)))
+_PLACEHOLDER = re.compile(
+    r"(?i)key|token|secret|example|sample|dummy|fake|mock|test|change.?me|placeholder|invalid|xxx|\.\.\.|…"
+)
 _NO_VALUE = re.compile(
-    r"(?i)(?:password|true|false|null|none|nil|undefined|string|text|bytes|bool(?:ean)?"
+    r"(?i)(?:password|true|false|null|none|nil|undefined|string|text|bytes|bool(?:ean)?|number|unknown"
     r"|secret(?:str|string)|required|optional|hidden|redacted|masked|skipped|failed"
     r"|option|flag|argument|parameter|instead)\W?$"
 )
 _RUN = re.compile(r"[A-Za-z0-9+/]{12,}")
 _DIGITS = re.compile(r"\d+")
 _PIECES = re.compile(r"[A-Za-z][a-z]{2,}|[A-Z]{4,}")
-_ENCODED = re.compile(r"[\w+/=.~!@#$%^&*:()-]+")
+_UNSPEAKABLE = re.compile(r"(?i)^(?!id|db|my|to|is)..?$|^[^aeiouy]{4}|[^aeiouy]{5}|q[^ul]|[jvz][^aeiouyz]")
+_ENCODED = re.compile(r"[\w+/=.~!@#$%^&*:()<>|?,;\[\]{}-]+", re.ASCII)
 
 
 def names_a_secret(field: str) -> bool:
@@ -91,12 +124,17 @@ def names_a_secret(field: str) -> bool:
 
 
 def mask_named(text: str) -> str:
-    # That letter alone grows when it is lowered, which would shift every position after it.
-    lowered = text.replace("İ", "I").lower()
+    if text.isascii():
+        lowered, words = text.lower(), _ASCII_CUES
+    elif not _FOREIGN.search(text.encode(errors="replace").translate(None, _ASCII).decode()):
+        # Arrows and dashes become question marks, as ASCII is lowered and searched far faster.
+        lowered, words = text.encode("ascii", "replace").lower().decode(), _ASCII_CUES
+    else:  # That letter alone grows when it is lowered, which would shift every position after it.
+        lowered, words = text.replace("İ", "I").lower(), _CUES
     cues: list[re.Match[str]] = []
-    for word, cue in _CUES:
+    for word in words:
         if word in lowered:
-            cues += cue.finditer(lowered)
+            cues += _cue(word).finditer(lowered)
     if not cues:
         return text
     pieces, done = [], 0
@@ -107,12 +145,23 @@ def mask_named(text: str) -> str:
     return "".join([*pieces, text[done:]])
 
 
+@cache
+def _cue(word: str) -> re.Pattern[str]:
+    """It opens with a literal, which the regex engine can skip to."""
+    return re.compile(word + _LINK)
+
+
+@lru_cache(maxsize=2048)
 def _kind_of(name: str) -> _Name:
+    if kinds := [kind for word, kind in _TRANSLATED.items() if name.lower().endswith(word)]:
+        return max(kinds)
     words = _QUALIFIER.sub("", "_".join(_WORDS.findall(name)).lower())
-    if _NOT_A_SECRET.search(words) or name == "PASS":  # As test runners print it.
+    if _NOT_A_SECRET.search(words) or name in ("PASS", "PWD"):  # Of test runners, and of shells.
         return _Name.ORDINARY
     if _PASSWORD.search(words):
         return _Name.PASSWORD
+    if _SECRET.search(words):
+        return _Name.SECRET
     if _TOKEN.search(words) or (name.isupper() and words.endswith("_key")):
         return _Name.TOKEN
     return (
@@ -125,7 +174,7 @@ def _kind_of(name: str) -> _Name:
 def _value_after(text: str, cue: re.Match[str]) -> tuple[int, int] | None:
     """Where the credential is that follows this name, if one does."""
     link, loose = cue["link"], cue["loose"]
-    if quoted := _QUOTED.match(text, cue.end()):
+    if quoted := _QUOTED.match(text, cue.end()) or _TYPESET.match(text, cue.end()):
         start, end = quoted.span(2)
     elif bare := _BARE.match(text, _end(_OPENING, text, cue.end())):
         start, end = bare.span()
@@ -136,9 +185,11 @@ def _value_after(text: str, cue: re.Match[str]) -> tuple[int, int] | None:
         return None
     before = text[max(0, cue.start() - 60) : cue.start()][::-1]
     name = text[cue.start() - _end(_NAME_START, before, 0) : cue.end("rest")]
-    if loose and loose != ">" and value.isalpha() and len(value) < 16 and not name.startswith("-"):
+    if loose not in (None, ">") and value.isalpha() and len(value) < 16 and not name.startswith("-"):
         return None  # The next word of a sentence, which is by far the commonest case.
     kind = _kind_of(name)
+    if kind is _Name.KEY and _API_KEY.search(text, max(0, cue.start() - 9), cue.end("rest")):
+        kind = _Name.TOKEN
     if not kind:
         return None
     following = text[end : end + 2]
@@ -147,7 +198,7 @@ def _value_after(text: str, cue: re.Match[str]) -> tuple[int, int] | None:
         name,
         value,
         link,
-        loose=bool(loose) and not is_element and not name.startswith("--"),
+        loose=loose is not None and not is_element and not name.startswith("--"),
         quoted=bool(quoted) or is_element,
         is_last=following[:1] in ("", "\n", "\r", "&"),
         in_url=text.endswith(("?", "&"), 0, cue.end("rest") - len(name)),
@@ -162,12 +213,13 @@ def _is_credential(kind: _Name, given: _Given) -> bool:
     if value.startswith(MARKER):
         # An earlier release masked some values only up to their first odd character.
         return " " not in value and any(map(str.isalnum, value.removeprefix(MARKER)))
-    if _REFERENCE.match(value) and not (value[0] == "/" and "." not in value and _is_random(value)):
+    if _is_reference(given):
         return False
     is_password = kind is _Name.PASSWORD or (name.isupper() and name.endswith("SECRET"))
-    if is_password and given.link == "=" and (name.isupper() or name.startswith("--")):
-        return True  # As a shell has it, where any word is a literal.
-    if not given.quoted and _CODE.match(value):
+    in_shell = given.link == "=" and (name.isupper() or name.startswith("--"))
+    if is_password and in_shell:
+        return True  # Any word is a literal there.
+    if not given.quoted and not in_shell and _CODE.match(value) and not _is_noise(re.split(r"\W", value)[0]):
         return False
     if kind is _Name.KEY:
         # In lower case it is as likely to be a hash or an id.
@@ -176,13 +228,34 @@ def _is_credential(kind: _Name, given: _Given) -> bool:
         )
     if given.loose:
         has_both_cases = value.lower() != value != value.upper()
-        told = is_password and (given.quoted or "is" in given.link)
+        told = is_password and (given.quoted or "is" in given.link or not (name + given.link).isascii())
+        if has_both_cases and _is_noise(value) and (given.quoted or not _CODE.match(value)):
+            return True
         return _is_random(value) or (_is_mixed(value) and (told or (has_both_cases and len(value) >= 10)))
-    if not is_password:
-        return _is_random(value) or (_is_mixed(value) and len(value) >= 8)
-    literal = given.quoted or name.startswith("--") or (given.is_last and len(value) >= 6 and value.isalnum())
-    is_label = (" " in value or not given.quoted) and _MENTIONS_PASSWORD.search(value)
-    return _is_mixed(value) or value.isdigit() or (literal and not is_label and not _NO_VALUE.match(value))
+    if _is_random(value) or _is_noise(value) or (_is_mixed(value) and (is_password or len(value) >= 8)):
+        return True
+    if _NO_VALUE.match(value):
+        return False
+    # What is left reads as words, which are a value only where they cannot be a variable or a sentence.
+    ends_line = given.is_last and len(value) >= 6 and value.isalnum()
+    if is_password:
+        is_label = (" " in value or not given.quoted or not value.isascii()) and _MENTIONS_PASSWORD.search(
+            value
+        )
+        return value.isdigit() or ((given.quoted or name.startswith("--") or ends_line) and not is_label)
+    literal = given.quoted or in_shell or given.in_url or (ends_line and ":" in given.link)
+    is_sure = kind is _Name.SECRET or (in_shell and name.lower().endswith("token"))
+    return is_sure and literal and bool(_ENCODED.fullmatch(value)) and not _PLACEHOLDER.search(value)
+
+
+def _is_reference(given: _Given) -> bool:
+    value = given.value
+    if not _REFERENCE.match(value) or (given.quoted and _UNCLOSED.match(value)):
+        return False
+    if value[0] == "/" and "." not in value and _is_random(value):
+        return False
+    rest = _SIGIL.match(value)
+    return not rest or rest[1].isupper() or not _is_noise(rest[1])
 
 
 def _end(pattern: re.Pattern[str], text: str, start: int) -> int:
@@ -192,6 +265,15 @@ def _end(pattern: re.Pattern[str], text: str, start: int) -> int:
 
 def _is_mixed(value: str) -> bool:
     return len(value) >= 6 and any(map(str.isdigit, value)) and _ENCODED.fullmatch(value) is not None
+
+
+def _is_noise(value: str) -> bool:
+    """Not made of words, as a name in code is. It can tell from fewer characters than `_is_random`."""
+    if len(value) < 8 or not _ENCODED.fullmatch(value) or _PLACEHOLDER.search(value):
+        return False
+    words = _WORDS.findall(value)
+    size = sum(map(len, words))
+    return size >= 5 and sum(len(word) for word in words if not _UNSPEAKABLE.search(word)) < 0.6 * size
 
 
 def _is_random(value: str) -> bool:

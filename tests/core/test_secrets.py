@@ -126,3 +126,70 @@ def test_fields_named_for_secrets_and_paths_that_hold_them():
 
 def test_one_line_drops_control_characters_and_keeps_joined_emoji():
     assert one_line("a\n\x1b[2Jb\u202e 👨\u200d🔧", 80) == "a \ufffd[2Jb\ufffd 👨\u200d🔧"
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        *("smtp://me@example.com:§@smtp.example.com:587", 'const STRIPE_API_KEY =\n  "§";'),
+        *('setApiKey(\n  "§"\n)', 'token = (\n  12→    "§"\n)', "password: >-\n  §\nuser: me"),
+        *("echo § | docker login -u me --password-stdin", "printf '%s' '§' | gh auth login --with-token"),
+        *("docker login --password-stdin <<< '§'", "tool --password \\\n  § go", "my api key is § ok"),
+        *(
+            "password：§",
+            "密码：§，然后登录",
+            "密码是§。",
+            "パスワード：　「§」です",
+            "API_KEY=§を設定して",
+            "비밀번호는 §입니다",
+        ),
+        *(
+            "Пароль: §",
+            "Uid=me;Pwd=§;",
+            "账号me，密码§",
+            "IDENTIFIED BY '§'",
+            "secret = env.A || '§'",
+            "Kennwort: §",
+            "contraseña = “§”",
+            "mysql -p§で接続",
+            "Authorization: token §を付けて",
+        ),
+    ],
+)
+def test_wrapped_piped_and_translated_credentials(place):
+    masked = place.replace("§", "{REDACTED}")
+    assert mask(place.replace("§", "Fullw1dthPw9")) == mask(masked) == masked
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        (f"キーはsk-{BODY}を使ってください", "キーは{REDACTED-sk-}を使ってください"),
+        (f"用ghp_{BODY}推送", "用{REDACTED-ghp_}推送"),
+        (f"ヘッダーはBearer {BODY}です", "ヘッダーは{REDACTED-Bearer}です"),
+        (f"Cookie: theme=dark; sessionid={BODY}", "Cookie: {REDACTED}"),
+        (f'{{"cookie": "a=b; sid={BODY}"}}', '{"cookie": "{REDACTED}"}'),
+        (f"DB_PASSWORD='${BODY}'", "DB_PASSWORD='{REDACTED}'"),
+        ('DB_PASSWORD="(hunter2" PASSWORD=")hunter2"', 'DB_PASSWORD="{REDACTED}" PASSWORD="{REDACTED}"'),
+        ("PASSWORD=a1<b2|c3)-d4&&make", "PASSWORD={REDACTED}&&make"),
+        ("PASSWORD=秘密のことば", "PASSWORD={REDACTED}"),
+        ('API_KEY=swordfish apiKey: "swordfish"', 'API_KEY={REDACTED} apiKey: "{REDACTED}"'),
+        ("token: xKqpLmZa, next", "token: {REDACTED}, next"),
+    ],
+)
+def test_all_of_a_credential_is_masked_and_no_more(text, masked):
+    assert mask(text) == mask(masked) == masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'PASSWORD=\'$DB_PASSWORD\' TOKEN="$myToken" password: "(hidden)" API_KEY=your-key SECRET_KEY=abc...',
+        'apiKey: "OPENAI_API_KEY", api_key=settings_value, _csrf_token: csrfToken, credentials: "include"',
+        'token: Option<String>, "@shop/api-key": "0.1.0", token = "identifier"',
+        'echo "$TOKEN" | docker login --password-stdin; Cookie: theme=dark; ssh://git@host:22/a@b',
+        '密码：不能为空。パスワードは8文字以上です。密码是password吗 password: "请输入密码"',
+    ],
+)
+def test_references_and_placeholders_are_left_alone(text):
+    assert mask(text) == text
