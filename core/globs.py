@@ -1,12 +1,14 @@
-"""The globs of the settings. Paths are compared with forward slashes, whichever system wrote them."""
+"""The globs of settings and guards. Paths are compared with forward slashes, whichever system wrote them."""
 
+import fnmatch
 import posixpath
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-_WILDCARD = re.compile(r"(\*\*/|\*\*|\*|\?|\{task\}|\{agent\})")
-_MEANING = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_WILDCARD = re.compile(r"(\?|\[[^/\]]+\]|\{task\}|\{agent\})")
+_ANY_DEPTH = re.compile(r"(\*\*+/?)")
+_CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
 def is_windows(path: str) -> bool:
@@ -26,23 +28,54 @@ def below(path: str, folder: str) -> str | None:
     return rest[1:] if folder and same and rest[:1] in ("", "/") else None
 
 
+def choices(glob: str) -> list[str]:
+    """`*.{ts,tsx}` as `*.ts` and `*.tsx`."""
+    found = [""]
+    for at, part in enumerate(_CHOICE.split(glob)):
+        found = [start + end for start in found for end in (part.split(",") if at % 2 else [part])][:1000]
+    return found
+
+
 def translate(glob: str) -> str:
-    """A regular expression for `glob`, with a group for each of `{task}` and `{agent}`."""
-    parts: list[str] = []
-    for part in _WILDCARD.split(glob):
-        if part in ("{task}", "{agent}"):
-            group = f"(?P<{part[1:-1]}>[^/]+)"
-            parts.append(f"(?P={part[1:-1]})" if group in parts else group)
-        else:
-            parts.append(_MEANING.get(part) or re.escape(part))
-    return "".join(parts)
+    """A regular expression for `glob`, with a group for each of `{task}` and `{agent}`.
+
+    What stands between two stars is matched as early as it can be, and never again: so time stays short.
+    """
+    first, *rest = _ANY_DEPTH.split(glob)
+    expression = _names(first, "?" if rest else "")
+    for at in range(0, len(rest), 2):
+        lazy = "?" if at + 2 < len(rest) else ""
+        step = (f"(?:.*{lazy}/)?{lazy}" if rest[at].endswith("/") else f".*{lazy}") + _names(
+            rest[at + 1], lazy
+        )
+        expression += f"(?>{step})" if lazy else step
+    for name in ("task", "agent"):
+        head, group, tail = expression.partition(f"(?P<{name}>[^/]+)")
+        expression = head + group + tail.replace(f"(?P<{name}>[^/]+)", f"(?P={name})")
+    return expression
+
+
+def _names(glob: str, lazy: str) -> str:
+    first, *rest = ("".join(map(_piece, _WILDCARD.split(part))) for part in glob.split("*"))
+    last = f"[^/]*{lazy}{rest.pop()}" if rest else ""
+    return first + "".join(f"(?>[^/]*?{part})" for part in rest) + last
+
+
+def _piece(part: str) -> str:
+    if not _WILDCARD.fullmatch(part):
+        return re.escape(part)
+    if part[0] == "[":  # A class, or a folder that is named so, as `[id]` often is.
+        return f"(?:{re.escape(part)}|(?!/){fnmatch.translate(part.replace('[^', '[!', 1))[:-2]})"
+    return "[^/]" if part == "?" else f"(?P<{part[1:-1]}>[^/]+)"
 
 
 class FileGlobs:
     """A glob matches at any depth unless it starts with `/`. One that starts with `!` makes an exception."""
 
     def __init__(self, globs: Iterable[str]) -> None:
-        globs = [glob.replace("{task}", "*").replace("{agent}", "*") for glob in globs]
+        globs = [
+            glob.replace("{task}", "*").replace("{agent}", "*") for each in globs for glob in choices(each)
+        ]
         wanted = [glob for glob in globs if not glob.startswith("!")]
         self._names = _any_of(translate(glob) for glob in wanted if "/" not in glob)
         self._paths = _any_path(glob for glob in wanted if "/" in glob)
@@ -93,6 +126,6 @@ class FolderPattern:
 
     def fill(self, base: str, task: str = "") -> str | None:
         """The one folder that the pattern then names, unless it has other wildcards."""
-        if _WILDCARD.search(self._rest.replace("{task}", "") if task else self._rest):
+        if re.search(r"[*?]|\{(?:task|agent)\}", self._rest.replace("{task}", "") if task else self._rest):
             return None
         return (base if self._floats else "") + self._rest.replace("{task}", task)

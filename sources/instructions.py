@@ -11,6 +11,8 @@ from typing import NamedTuple, Protocol
 
 import yaml
 
+from debriefd.core.globs import choices
+
 
 class Files(Protocol):
     """The disk, as an agent's rules may see it. Nothing here raises."""
@@ -146,14 +148,6 @@ def matches(globs: Iterable[str], path: str) -> bool:
     return any(
         fnmatchcase(path, form)
         for glob in globs
-        for each in _alternatives(glob.removeprefix("./"))
+        for each in choices(glob.removeprefix("./"))
         for form in (each, each.replace("**/", ""), f"{each.rstrip('/')}/*")
     )
-
-
-def _alternatives(glob: str) -> list[str]:
-    """`*.{ts,tsx}` as `*.ts` and `*.tsx`."""
-    found = [""]
-    for at, part in enumerate(re.split(r"\{([^{}]*)\}", glob)):
-        found = [start + end for start in found for end in (part.split(",") if at % 2 else [part])][:100]
-    return found

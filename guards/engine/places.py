@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from debriefd.core.globs import below, slashed, translate
+from debriefd.core.globs import below, choices, slashed, translate
 from debriefd.core.shell import Step, git_verb
 
 _CHANGES_ALL = frozenset("rm rmdir unlink tee touch truncate shred mv".split())
@@ -16,7 +16,6 @@ _COPIES = frozenset("cp mv install ln rsync".split())
 _IN_PLACE = re.compile(r"-[a-zA-Z0]*i.*|--in-place.*")
 _TAKES_SCRIPT = re.compile(r"-[a-zA-Z]*[ef]|--expression|--file")
 _NEW_BRANCH = frozenset({"-b", "-B", "-c", "-C", "--orphan", "--create"})
-_CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _NESTED_WORKTREE = re.compile(r"^(?:\.[^/]+/worktrees|\.worktrees)/[^/]+/")
 
 
@@ -99,12 +98,8 @@ def _switched_to(words: tuple[str, ...], branch: str) -> str:
 def _glob(glob: str, rooted: bool) -> re.Pattern[str]:
     """As in .gitignore: a glob with no slash in it fits at any depth, and a folder's covers what it holds."""
     rooted = rooted or "/" in glob.rstrip("/")
-    parts = _CHOICE.split(glob.removeprefix("./").removesuffix("/**").rstrip("/"))
-    body = "".join(
-        f"(?:{'|'.join(map(translate, part.split(',')))})" if at % 2 else translate(part)
-        for at, part in enumerate(parts)
-    )
-    return re.compile(f"{'' if rooted else '(?:.*/)?'}{body}(?:/.*)?", re.DOTALL)
+    glob = ("" if rooted else "**/") + glob.removeprefix("./").removesuffix("/**").rstrip("/")
+    return re.compile(f"(?:{'|'.join(map(translate, choices(glob)))})(?:/.*)?", re.DOTALL)
 
 
 def named(name: str, globs: tuple[str, ...]) -> bool:
