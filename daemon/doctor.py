@@ -243,7 +243,9 @@ def _notifications(config: Config) -> Iterator[Check]:
             remedy = "Notices go to the log. Run a notification server such as dunst, or set notify.urls."
             yield Check("note", f"notifications: no desktop: {why}", remedy)
         else:
-            remedy = "If none appeared, check Do Not Disturb; on macOS, allow Script Editor to notify."
+            remedy = "If none appeared, check Do Not Disturb." + desktop.MAC_ADVICE * (
+                sys.platform == "darwin"
+            )
             yield Check("ok", "notifications: a test was sent to the desktop", remedy)
     for url in config.notify.urls:
         try:

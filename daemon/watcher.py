@@ -1,6 +1,7 @@
 """File events, as hints of where to look. Nothing depends on their arriving."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -125,13 +126,13 @@ class Watcher:
             handler = _Handler(self, watch.root, watch.folder)
             observer.schedule(handler, handler.resolved, recursive=watch.recursive, event_filter=_EVENTS)
             observer.start()
-        except OSError as error:
+        except (OSError, RuntimeError, SystemError) as error:  # The last two are how FSEvents fails.
             watch.stop()
-            self._health.warn(
-                SUBJECT,
-                f"cannot watch {watch.folder} ({error.strerror}), so it is polled and notices come a little"
-                " later. Raise fs.inotify.max_user_watches or max_user_instances",
-            )
+            why = getattr(error, "strerror", None) or error
+            problem = f"cannot watch {watch.folder} ({why}), so it is polled and notices come a little later"
+            if sys.platform == "linux" and isinstance(error, OSError):
+                problem += ". Raise fs.inotify.max_user_watches or max_user_instances"
+            self._health.warn(SUBJECT, problem)
 
     def close(self) -> None:
         for watch in self._watches:

@@ -9,6 +9,8 @@ from typing import Any
 
 from debriefd.outputs.notifications.wording import Message
 
+MAC_ADVICE = ' Run `display notification "x"` once in Script Editor, and allow it in System Settings.'
+"""osascript never asks for permission, and until Script Editor has, macOS drops its notifications."""
 _TIMEOUT = 3
 # The text goes in as arguments, never as part of the script.
 _SCRIPT = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")

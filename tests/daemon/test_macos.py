@@ -111,6 +111,21 @@ def test_events_under_a_linked_folder_have_the_names_that_the_root_has(home, mon
         watching.close()
 
 
+@pytest.mark.parametrize("error", [SystemError("Cannot start fsevents stream"), RuntimeError("no thread")])
+def test_a_stream_that_does_not_start_means_polling(home, mac, monkeypatch, error):
+    class Failing(Observer):
+        def start(self):
+            raise error
+
+    monkeypatch.setattr(watcher, "Observer", Failing)
+    warned, health = [], Health()
+    monkeypatch.setattr(health, "warn", lambda subject, problem: warned.append(problem))
+    watching = watcher.Watcher([Root("claude", home)], health, lambda: None)
+    watching.refresh(0)
+    assert watching.blind
+    assert warned == [f"cannot watch {home} ({error}), so it is polled and notices come a little later"]
+
+
 def test_doctor_gives_the_remedy_for_a_denied_project_and_posts_nothing(home, mac, monkeypatch):
     project, scandir = home / "Documents/shop", os.scandir
     project.mkdir(parents=True)
