@@ -100,7 +100,9 @@ def _read(path: Path) -> Config:
         raise Problem(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise Problem(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, Problem) as error:
+    except RecursionError:
+        raise Problem(f"{path}: its lists or tables are nested too deeply") from None
+    except (ValueError, Problem) as error:
         raise Problem(f"{path}: {error}") from None
 
 

@@ -61,7 +61,7 @@ def build(section: type[T], name: str, table: object) -> T:
 def convert(kind: Any, name: str, given: object) -> Any:
     try:
         return _convert(kind, given)
-    except (ValueError, RuntimeError):
+    except (ValueError, RuntimeError, OverflowError):
         # A URL can be a credential.
         shown = "something else" if "://" in repr(given) else repr(given)
         raise Problem(f"{name} is {shown}, but must be {describe(kind)}") from None
@@ -79,7 +79,12 @@ def _convert(kind: Any, value: Any) -> Any:
         return {key: _convert(arguments[1], item) for key, item in value.items()}
     if kind is timedelta and isinstance(value, str):
         return parse_duration(value)
-    if kind is Path and isinstance(value, str) and Path(value).expanduser().is_absolute():
+    if (
+        kind is Path
+        and isinstance(value, str)
+        and "\0" not in value
+        and Path(value).expanduser().is_absolute()
+    ):
         return Path(value).expanduser()
     if type(value) is kind or (kind is float and type(value) is int):
         return kind(value)

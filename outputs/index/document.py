@@ -13,6 +13,7 @@ from debriefd.processors.outcomes import SessionError
 
 TITLE = "Append-Only Index of LLM Session Errors"
 _TAXONOMY = "debriefd analyze --help"
+_DEEPEST = 100
 _MARKS = re.compile(r"(?<![^\r\n]) *# debriefd((?: [0-9a-f]{12})+)")
 _DOCUMENT_END = re.compile(r"(?<![^\r\n])\.\.\.(?:\s|\Z)")
 _ID_KEY = re.compile(r"\bid:")
@@ -186,7 +187,12 @@ def parse(data: bytes) -> Contents:
 def _compose(data: bytes) -> tuple[str, yaml.Node | None]:
     try:
         text = data.decode("utf-8-sig")
-        return text, yaml.compose(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        loader, depth = getattr(yaml, "CSafeLoader", yaml.SafeLoader), 0
+        for event in yaml.parse(text, loader):  # Composing recurses in C, where too deep a file is a crash.
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > _DEEPEST and event.start_mark:
+                raise Unusable(f"line {event.start_mark.line + 1}: nested too deeply")
+        return text, yaml.compose(text, loader)
     except UnicodeDecodeError as error:
         line, problem = error.object.count(b"\n", 0, error.start) + 1, "not UTF-8 text"
     except yaml.MarkedYAMLError as error:
@@ -198,8 +204,6 @@ def _compose(data: bytes) -> tuple[str, yaml.Node | None]:
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(text.find(chr(error.character)), 0)) + 1
         problem = "not valid YAML (a control character)"
-    except RecursionError:
-        line, problem = 1, "nested too deeply"
     raise Unusable(f"line {line}: {problem}")
 
 

@@ -38,6 +38,13 @@ def test_files_as_people_save_them(home, text):
         ('[notify]\nrules = ["stuck"]', "notify.rules names 'stuck'; allowed: D-STOP-01"),
         ('[notify]\nquiet_hours = "night"', 'must be like "22:00-08:00"'),
         ('[roots]\ncursor = ["/x"]', "allowed here: claude, codex, opencode"),
+        pytest.param("a = " + "[" * 5000, "nested too deeply", id="deep list"),
+        pytest.param(
+            "[daemon]\nworkers" + ".a" * 1500 + " = 1", "nested too deeply|must be|parts", id="deep key"
+        ),
+        pytest.param("[daemon]\nworkers = " + "9" * 5000, "digits", id="long number"),
+        pytest.param("[triggers]\nthreshold = " + "9" * 400, "must be a number", id="huge number"),
+        ('[paths]\ndata = "/a\\u0000"', "must be a path"),
         ("\n[daemon", "line 2|end of document"),
     ],
 )

@@ -259,6 +259,8 @@ def test_an_index_without_batches(index, text):
         ("title: x\nbatches: []\n", "line 2: .* delete what follows `batches:`"),
         ("title: x\nbatches: 3\n", "line 2: `batches` is not a list"),
         ('{"title": "x", "batches": []}', "line 1: the index is in flow style"),
+        pytest.param("title: x\nbatches: " + "[" * 200_000, "line 2: .*nest", id="brackets"),
+        pytest.param("batches:\n" + "- " * 200_000, "line 2: nested too deeply", id="dashes"),
         ("Some notes\n", "line 1: not an error index"),
     ],
 )
