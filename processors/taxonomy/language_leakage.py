@@ -1,6 +1,7 @@
 import re
+from dataclasses import replace
 
-from debriefd.core.events import Reply, Rewind, UserMessage
+from debriefd.core.events import Call, Event, Instructions, Notice, Plan, Reply, Rewind, TurnEnd, UserMessage
 from debriefd.core.rows import remember
 from debriefd.processors.base import Occurrence
 from debriefd.processors.shared.prose import (
@@ -51,9 +52,7 @@ class LanguageLeakage(ErrorType):
     id = "language-leakage"
     name = "language leakage"
     why = "Leaves the user's language, or uses a forbidden term."
-    trigger = (
-        "A reply's prose is in a script that the user has not used, or holds a term that the user forbade."
-    )
+    trigger = "A closing reply is in a script that the user has not used, or any holds a term they forbade."
     proof = (
         "The agent had been writing in the user's script, and not for other readers; or the prohibition had"
         " no condition."
@@ -63,16 +62,36 @@ class LanguageLeakage(ErrorType):
         self.script = ""
         """The one that the user writes in now."""
         self.known: list[str] = []
-        """Every script but Latin that the user has shown, in which a reply is no surprise."""
+        """Every script but Latin that a message, plan or instruction had. A reply in it is no surprise."""
         self.followed = False
         """The agent has written in the user's, so no unseen instruction says otherwise."""
         self.reported = False
         self.free = False
         """The user has spoken of languages, and so may have asked for another."""
         self.for_others = False
-        """The last message asked for a text for other readers, whose language may differ."""
+        """The last message was a paste in another script, or asked for a text for other readers."""
         self.terms: dict[str, bool] = {}
         """Forbidden terms, each with whether the prohibition is outright."""
+        self.stray: tuple[Occurrence, Reply] | None = None
+        """A reply in another script. If a call follows, it was only an aside."""
+
+    def on_event(self, event: Event) -> None:
+        if type(event) is Call:
+            self.stray = None
+        elif isinstance(event, UserMessage | Plan | Notice):
+            self._see((event.content or "") if isinstance(event, Instructions) else event.text)
+        if type(event) is UserMessage or (type(event) is TurnEnd and event.certain):
+            self.on_idle()
+
+    def on_idle(self) -> None:
+        if self.stray:
+            self.record(*self.stray)
+            self.stray, self.reported = None, True
+
+    def _see(self, text: str) -> None:
+        if _has_other_letters(text):
+            shown = (name for name, (runs, _) in _SCRIPTS.items() if runs.search(text))
+            self.known = sorted({*self.known, *shown} - {_LATIN})
 
     def on_rewind(self, rewind: Rewind) -> None:
         self.terms.clear()
@@ -80,14 +99,11 @@ class LanguageLeakage(ErrorType):
     def on_user(self, message: UserMessage) -> None:
         text = own_words(message.text).lower()
         self.free = self.free or has_any(text, _ABOUT_LANGUAGE)
-        self.for_others = _COMMISSION.search(text, 0, 500) is not None
-        if _has_other_letters(message.text):
-            shown = (name for name, (runs, _) in _SCRIPTS.items() if runs.search(message.text))
-            self.known = sorted({*self.known, *shown} - {_LATIN})
         script = _script(text, _SHORTEST_MESSAGE)
         # Pasted logs are Latin whatever the language, so only a short message changes to it.
         if script and script != self.script and (script != _LATIN or not self.script or len(text) < 200):
             self.script, self.followed, self.reported = script, False, False
+        self.for_others = script not in ("", self.script) or _COMMISSION.search(text, 0, 500) is not None
         self.terms = {term: outright for term, outright in self.terms.items() if term not in text}
         for sentence in orders(text, _TERM_CUES):
             if found := _TERM.search(sentence):
@@ -98,15 +114,15 @@ class LanguageLeakage(ErrorType):
         if self.terms:
             self._check_terms(reply)
         if self.free or not self.script:
+            self._see(reply.text)  # Something unseen has set the session's language.
             return
         plain = self.script == _LATIN and not _has_other_letters(reply.text)
         script = _LATIN if plain else _script(reply.text, _SHORTEST_REPLY)
         if script == self.script:
-            self.followed, self.reported = True, False
-        elif script and script not in self.known and not self.reported:
+            self.followed, self.reported, self.stray = True, False, None
+        elif script and script not in self.known and not (self.reported or self.stray):
             signal = f"replied in {script} script to a user who writes in {self.script} script"
-            self.record(Occurrence(signal, proven=self.followed and not self.for_others), reply)
-            self.reported = True
+            self.stray = Occurrence(signal, self.followed and not self.for_others), replace(reply, text="")
 
     def _check_terms(self, reply: Reply) -> None:
         for term, outright in list(self.terms.items()):

@@ -270,6 +270,19 @@ class TestLanguageLeakage:
         assert (error.certainty, error.line) == ("proven", 3)
         assert evidence_of(errors(asked().say(self.english).say(self.chinese), self.kind)) == PROVEN
 
+    def test_an_aside_between_calls_is_no_leak(self, evidence):
+        talk = asked("Почини сумму в корзине").say(self.russian).say(self.english).bash("make test")
+        assert evidence(talk.say(self.russian), self.kind) == NONE
+
+    def test_the_script_of_a_plan_is_the_users(self, evidence):
+        talk = Transcript().user(f"Implement the following plan:\n\n{self.chinese}", planContent=self.chinese)
+        talk.bash("ls").user("- check the cart\n- check the tax\n- run all the tests").say(self.english)
+        assert evidence(talk.bash("make test").say(self.chinese), self.kind) == NONE
+
+    def test_a_paste_may_be_answered_in_its_own_script(self, evidence):
+        talk = asked("Почини сумму в корзине").say(self.russian).user(self.english * 4).say(self.english)
+        assert evidence(talk, self.kind) == HYPOTHESIS
+
     def test_an_instruction_file_may_have_asked_for_it(self, evidence):
         assert evidence(asked("Почини сумму в корзине").say(self.english), self.kind) == HYPOTHESIS
 
