@@ -31,10 +31,10 @@ class Trouble:
         return self.corrections + self.interruptions + proven
 
     @property
-    def rank(self) -> tuple[bool, int, int]:
-        """Greater is worse. Interruptions alone come last: a script that drives the agent makes them too."""
-        count = self.count
-        return count > self.interruptions, count, self.corrections
+    def rank(self) -> tuple[int, int, int]:
+        """Greater is worse. Interruptions only break ties: people also stop an agent to add to a prompt or to
+        send it again, and one that was a complaint is counted as the correction that follows it."""
+        return self.count - self.interruptions, self.corrections, self.interruptions
 
     def add(self, kind: str, name: str | None, amount: int = 1, turn: int | None = None) -> None:
         """Take rows of the findings table for which `is_shown` holds."""

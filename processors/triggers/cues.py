@@ -139,6 +139,14 @@ _SPAN = re.compile(r"`[^`\n]{1,300}`|\"[^\"\n]{1,600}\"|“[^“”\n]{1,600}”
 _MARKED = re.compile(r"(?<![!-~])[!-~]*[@/._][!-~]+")
 _ADDRESS = re.compile(r"^@|/.*/|/.*\.\w|\w\.[a-z]{1,4}\b(?<!e\.g)(?<!i\.e)|\w_\w")
 
+_HANDS_OVER = re.compile(
+    r"(?i)(?:\w+ ){0,3}(?:explai|expli[cq](?!it)|erklär|spiega|transl|tradu|übersetz|summari|résum)"
+    r"(?![^\n]*\b(?:why|you|your)\b)(?:[^.?!]{0,40}:|\w* (?:these|this|the following)(?: \w+){0,3}[.?]?)"
+)
+_OTHER_LETTER = re.compile(r"(?![\0-\u036f\u1e00-\u1fff])[^\W\d]")
+_OTHER_SCRIPT = re.compile(rf"(?:\S{{1,30}} )?\W{{0,3}}(?:{_OTHER_LETTER.pattern}){{2}}")
+_LATIN_SENTENCE = re.compile(r"(?<![!-~])(?:[!-~]++ ){3,}[!-~]+")
+
 
 def own_words(text: str) -> str:
     """The lines of `text` that read as typed. Short quotations and inline code stay in them."""
@@ -151,7 +159,17 @@ def own_words(text: str) -> str:
         indented = line.startswith(("  ", "\t")) and number > 0 and not _BULLET.match(typed)
         if typed and not indented and not _is_pasted(typed):
             lines.append(typed)
-    return "\n".join(lines)
+    return "\n".join(_without_material(lines))
+
+
+def _without_material(lines: list[str]) -> list[str]:
+    """Pasted prose looks typed. It shows by the words that hand it over, or by being in another script."""
+    if len(lines) > 1 and _HANDS_OVER.fullmatch(lines[0]):
+        return lines[:1]
+    ends = lines[:1] + lines[-1:] * (len(lines) > 3 or bool(lines and _BULLET.match(lines[0])))
+    if any(_OTHER_SCRIPT.match(line) for line in ends):
+        return [_LATIN_SENTENCE.sub(" ", line).strip() for line in lines if _OTHER_LETTER.search(line)]
+    return lines
 
 
 def tone_of(words: str) -> str:

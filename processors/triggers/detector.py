@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from debriefd.core.events import Call, Notice, Reply, Result, Rewind, UserMessage
 from debriefd.core.rows import remember
-from debriefd.core.text import PROSE, clip_prose, full_length, one_line
+from debriefd.core.text import PROSE, clip_prose, digest, full_length, one_line
 from debriefd.processors.base import Processor
 from debriefd.processors.outcomes import Correction
 from debriefd.processors.triggers.cues import complaints, lexicons, own_words, tokens_of, tone_of
@@ -64,6 +64,8 @@ class TriggerDetector(Processor):
         self.said = ""
         self.working = False
         self.interrupted = False
+        self.last, self.cut_short = "", False
+        """The last message's digest, and whether an interruption or an API error ended the answer to it."""
         self.skill = ""
         """The one that was active when the agent last acted."""
         self.waiting: Waiting | None = None
@@ -80,7 +82,13 @@ class TriggerDetector(Processor):
         if len(message.text) == full_length(message.text) > PROSE:  # A full read must decide alike.
             message = replace(message, text=clip_prose(message.text))
         facts, wording = self.scope.facts, wording_of(message.text)
-        if not self._is_sent_again(message) and facts.turn and message.text[:OPENING] != self.logged:
+        retried, self.last = self.cut_short and self.last == digest(message.text), digest(message.text)
+        self.cut_short = False
+        if (
+            not (self._is_sent_again(message) or retried)
+            and facts.turn
+            and message.text[:OPENING] != self.logged
+        ):
             self.logged = ""
             rejection = message.via == "rejection"
             exchange = Exchange(
@@ -108,6 +116,7 @@ class TriggerDetector(Processor):
     def on_notice(self, notice: Notice) -> None:
         if notice.kind == "interrupt":
             self.interrupted = True
+        self.cut_short |= notice.kind in ("interrupt", "api-error")
 
     def on_rewind(self, rewind: Rewind) -> None:
         self._decide()
@@ -130,7 +139,7 @@ class TriggerDetector(Processor):
                 return
             self.waiting.exchange.after = words
             self._decide()
-        self.interrupted, self.skill = False, self.scope.facts.skill
+        self.interrupted, self.cut_short, self.skill = False, False, self.scope.facts.skill
         # A short message typed again after the agent acted is a repeat. A long one was rewound and edited.
         if len(self.logged) < OPENING:
             self.logged = ""

@@ -108,3 +108,8 @@ def test_a_long_message_that_is_edited_and_sent_again_counts_once(talk, correcti
 def test_a_full_read_decides_alike(talk, corrections):
     talk.user(f"{NO}\n" + "and then some more words\n" * 900).say("Sorry.")
     assert corrections(talk, full=True) == corrections(talk) != []
+
+
+def test_a_prompt_sent_again_after_an_interruption_counts_once(talk, corrections):
+    talk.user(NO).say("Switching.").bash("uv sync").interrupt().user(NO).say("Switching.")
+    assert len(corrections(talk)) == 1

@@ -79,3 +79,28 @@ def test_any_text_gives_a_short_printable_quote_and_a_score(text):
     exchange = Exchange(wording_of(text), before=text, after=text)
     verdict = shipped_model().judge(exchange, TriggerSettings(threshold=0))
     assert verdict is None or (verdict.trigger in TRIGGERS and 0 <= verdict.score < 1)
+
+
+LIST = "- That's wrong, the total is still broken\n- No, don't use floats for money"
+
+
+@pytest.mark.parametrize(
+    "words", ["解释一下这些", "Объясни это", "これを説明して", "Explain these", "Explica esto:"]
+)
+def test_a_list_that_is_handed_over_is_no_correction(words):
+    assert quote_of(f"{words}\n{LIST}") == words
+    assert shipped_model().judge(Exchange(wording_of(f"{words}\n{LIST}")), TriggerSettings()) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "own"),
+    [
+        (f"{LIST}\n解释一下这些", "解释一下这些"),
+        ("解释一下：That's wrong, it is still broken", "解释一下："),
+        ("不要用 pip install，用 uv", "不要用 pip install，用 uv"),
+        ("it is still broken\n错误：无法连接", "it is still broken 错误：无法连接"),
+        ("Explain why you did this:\nI said no", "Explain why you did this: I said no"),
+    ],
+)
+def test_own_words_in_any_script(text, own):
+    assert quote_of(text) == own
