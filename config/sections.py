@@ -225,7 +225,7 @@ class TimelineSettings:
         "Named checkpoints, each with the state that takes approval to pass.",
     )
     approvals: tuple[str, ...] = option(
-        ("yes", "approve", "proceed", "continue", "go ahead", "lgtm", "looks good"),
+        ("yes", "approve", "approved", "proceed", "continue", "go ahead", "lgtm", "looks good"),
         "Words that approve, when whole and not negated.",
     )
     main_branches: tuple[str, ...] = option(

@@ -37,6 +37,9 @@ _ASIDE = re.compile(r"(\bnot|n't|\bnever),[^,.;!?\n]{1,40},")
 """As in "do not, under any circumstances, proceed"."""
 _DOUBT = re.compile(r"(?:\bnot|n't|\bdont) (?:\w+ )?(?:think|believe|want|ready|convinced)\b")
 _OTHER_WORK_FIRST = re.compile(r"\W*no\W[^\n]{0,80}\b(?:first|instead)\b")
+_STATEMENT = re.compile(
+    r"\b(?:(?:i|we|they|tests|errors) (?:continue|proceed)|(?:was|be|get|got|the|an|it|this) approved)$"
+)
 _REACH = 5
 """How many words before an approval a negation can stand. A doubt reaches to the end of its clause."""
 
@@ -65,7 +68,7 @@ class Approvals:
             negated = any(word in _NEGATIONS or word.endswith("n't") for word in words)
             if negated or _DOUBT.search(clause) or _NEGATED_AFTER.match(text, found.end()):
                 return False
-            if _DEFERRALS.isdisjoint(words[-3:]):
+            if _DEFERRALS.isdisjoint(words[-3:]) and not _STATEMENT.search(f"{clause}{found[0]}"):
                 verdict = True
         return None if _OTHER_WORK_FIRST.match(text) else verdict
 

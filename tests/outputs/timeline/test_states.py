@@ -33,7 +33,7 @@ def checkpoint(document):
     [
         *("yes", "Yes, please.", "LGTM!", "looks  good to me", "ok, go ahead", "I approve", "**Proceed**"),
         *("no, go ahead", "No problem go ahead", "Don't worry and continue", "don't ask again, just proceed"),
-        *("yes, no tests needed", "yes. not sure if we need a prompt to continue though"),
+        *("Approved.", "yes, no tests needed", "yes. not sure if we need a prompt to continue though"),
     ],
 )
 def test_approvals(text):
@@ -55,7 +55,7 @@ def test_approvals(text):
         *("Don’t go ahead", "do NOT proceed", "I can't approve this", "I don't think you should continue"),
         *("looks good, but don't proceed yet", "Proceed? Not yet.", "before you continue, show me the plan"),
         *("Do NOT, under any circumstances, proceed", "I do not think that we should really proceed"),
-        "No. Continue planning first",
+        *("No. Continue planning first", "we continue to see this bug", "it must be approved by Ann"),
         *("run it with --yes", "why is `continue` here", "open continue.py", "> Shall I proceed?\nWait."),
     ],
 )
