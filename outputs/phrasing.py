@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import partial
 
 from debriefd.core.text import epoch, iso_time, one_line
 from debriefd.processors.standing import Need, Wait
@@ -53,7 +54,7 @@ _NEEDS: dict[Need, str] = {
 
 
 def wait_in_words(wait: Wait, now: float) -> str:
-    """As in "needs your answer, for 2 min" or "finished 2 min ago, after 14 min"."""
+    """As in "needs your answer, for 2m" or "finished 2m ago, after 14m"."""
     words, lasted = _NEEDS[wait.need], now - epoch(wait.since)
     if lasted >= 60:
         words += (
@@ -67,9 +68,16 @@ def wait_in_words(wait: Wait, now: float) -> str:
     return words
 
 
-def span(seconds: float) -> str:
-    hours, minutes = divmod(int(seconds // 60), 60)
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+def duration(seconds: float, *, coarse: bool = False) -> str:
+    """As "42s", "5m 03s" or "1h 05m". A coarse one has no seconds beside its minutes."""
+    minutes, rest = divmod(max(0, round(seconds)), 60)
+    hours, minutes = divmod(minutes + (coarse and minutes > 0 and rest >= 30), 60)
+    if hours or not minutes:
+        return f"{hours:,}h {minutes:02}m" if hours else f"{rest}s"
+    return f"{minutes}m" if coarse else f"{minutes}m {rest:02}s"
+
+
+span = partial(duration, coarse=True)
 
 
 # Puts a transcript's text into Markdown as text, never as markup.

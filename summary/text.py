@@ -11,10 +11,10 @@ from time import localtime, strftime
 from rich.cells import cell_len, set_cell_size
 
 from debriefd.core.text import one_line
-from debriefd.outputs.phrasing import plural
+from debriefd.outputs.phrasing import plural, span
 from debriefd.store.spend import total
 from debriefd.summary.figures import Fix, SessionRow, Share, Summary
-from debriefd.summary.wording import NO_TROUBLE, PRICE_NOTE, amount, money, reasons, span, why_inexact
+from debriefd.summary.wording import NO_TROUBLE, PRICE_NOTE, amount, money, reasons, why_inexact
 
 # Plain tables that fit a terminal, whatever script their text is in.
 

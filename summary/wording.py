@@ -32,11 +32,6 @@ def amount(tokens: int) -> str:
     return str(tokens)
 
 
-def span(seconds: float) -> str:
-    hours, minutes = divmod(round(seconds / 60), 60)
-    return f"{hours:,}h {minutes:02}m" if hours else f"{minutes}m" if seconds >= 60 else f"{seconds:.0f}s"
-
-
 def name_of(id: str) -> str:
     """Of a rule or a type of error."""
     known = RULES.get(id) or ERROR_TYPES.get(id)

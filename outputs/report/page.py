@@ -10,14 +10,13 @@ from debriefd.core.text import epoch, one_line
 from debriefd.guards.record import breaks_of
 from debriefd.outputs.charts import COLUMNS, Axis, Mark, by_name, columns, stacked
 from debriefd.outputs.pages import render_page
-from debriefd.outputs.phrasing import clock, plural
+from debriefd.outputs.phrasing import clock, duration, plural
 from debriefd.outputs.report.text import (
     CLEAN,
     CUT,
     GONE,
     cost_in_words,
     counts_of,
-    duration,
     proven_errors,
     skipped,
     trouble_of,

@@ -10,7 +10,7 @@ from debriefd.core.errors import escape_controls
 from debriefd.core.events import Call, Notice, Result, Thinking, Turn, TurnEnd, narrative
 from debriefd.core.text import epoch, one_line
 from debriefd.guards.record import breaks_of
-from debriefd.outputs.phrasing import code, plain, plural, table, times, with_code
+from debriefd.outputs.phrasing import code, duration, plain, plural, table, times, with_code
 from debriefd.processors.outcomes import Finding, SessionError
 from debriefd.processors.session import Session, calls_with_results
 from debriefd.processors.shared.wording import relative, turn_list
@@ -152,12 +152,6 @@ def render_report(
         counts = escape_controls(orjson.dumps(counts_of(session), option=orjson.OPT_INDENT_2)).decode()
         blocks += ["## Raw Counts (machine-readable)", f"```json\n{counts}\n```"]
     return "\n\n".join(blocks) + "\n"
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(max(0, round(seconds)), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}h {minutes:02}m" if hours else f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
 
 
 def _path(session: Session, path: str) -> str:

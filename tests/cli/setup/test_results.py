@@ -60,7 +60,7 @@ def test_with_no_cause_or_fault_it_ends_on_facts_from_the_store(home):
     write(home, slow, stuck(session(2)))
     first, second, third = learned(run("setup").stdout)
     assert "1 of your messages reads as a correction, in 1 session of shop" in first
-    assert "idle for 30 min until you answered, in 2 pauses" in second
+    assert "idle for 30m until you answered, in 2 pauses" in second
     assert "“Stuck” is proven in 1 session" in third
     assert "D-STUCK-01" in run(*third.split("`")[1].split()[1:]).stdout
     write_config(home, '[daemon]\nexclude = ["shop"]')

@@ -165,7 +165,7 @@ def test_a_real_server_shows_a_wait_until_it_is_withdrawn(home, dunst):
         session.result("Postgres").write(home)
         eventually(lambda: int(dunst("count", "displayed").stdout) == 0)
         (shown,) = json.loads(dunst("history").stdout)["data"][0]
-    assert shown["summary"]["data"] == "shop (main): needs your answer, for 3 min"
+    assert shown["summary"]["data"] == "shop (main): needs your answer, for 3m"
     assert shown["timeout"]["data"] == 0
 
 

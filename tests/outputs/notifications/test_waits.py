@@ -121,17 +121,17 @@ def test_a_list_of_rules_that_the_user_has_set_keeps_its_meaning(daemon, home):
 @pytest.mark.parametrize(
     ("story", "title", "needs"),
     [
-        (ask, "shop (main): needs your answer, for 2 min", "Which database?"),
+        (ask, "shop (main): needs your answer, for 2m", "Which database?"),
         (
             lambda s: open_call(s, "Edit", file_path="/srv/shop/cart.py"),
-            "shop (main): needs your permission, for 2 min",
+            "shop (main): needs your permission, for 2m",
             "Edit cart.py",
         ),
         (
             lambda s: finish(
                 slow_run(s), "## Done\nThe total is **right** now.\n\nTests pass. Shall I commit?"
             ),
-            "shop (main): finished 2 min ago, after 6 min",
+            "shop (main): finished 2m ago, after 6m",
             "Done: The total is right now. … Shall I commit?",
         ),
     ],
@@ -238,7 +238,7 @@ def test_a_url_is_told_only_of_a_wait_that_lasts(daemon, home, restart):
     answered.result("Postgres").write(home)
     (daemon.work().restart() if restart else daemon).work().after(minutes=3).after(minutes=30)
     assert [(each.title, each.body[:12]) for each in daemon.sent] == [
-        ("shop (main): needs your answer, for 5 min", "Still there?")
+        ("shop (main): needs your answer, for 5m", "Still there?")
     ]
     assert len(daemon.restart().work().sent) == 1
 
