@@ -68,6 +68,8 @@ class Project(Event):
     """The repository's main worktree, or else the working directory."""
     instructions: list[str] = field(default_factory=list)
     """The instruction files that were there."""
+    waives_hooks: bool = False
+    """One of them lets the agent skip git's hooks."""
 
 
 @dataclass(slots=True)
@@ -248,6 +250,13 @@ class Skill(Event):
 
 
 @dataclass(slots=True)
+class HooksWaived(Event):
+    """A skill's or a command's own text, which is not kept, lets the agent skip git's hooks."""
+
+    tag: ClassVar[str] = "HooksWaived"
+
+
+@dataclass(slots=True)
 class Notice(Event):
     """Something that the client did or saw.
 
@@ -379,7 +388,7 @@ class Break(Event):
     what: str
 
 
-_BOOKKEEPING = frozenset((Break, TurnEnd, Usage, Cost, Rewind, Mode, Activity, Plan, Feedback))
+_BOOKKEEPING = frozenset((Break, TurnEnd, Usage, Cost, Rewind, Mode, Activity, Plan, Feedback, HooksWaived))
 
 
 def rewound(events: list[Event]) -> set[str]:
@@ -410,7 +419,7 @@ EVENT_TYPES: dict[str, type[Event]] = {
     cls.tag: cls
     for cls in (
         *(Context, Project, Title, UserMessage, Brief, Turn, Thinking),
-        *(Reply, Call, Result, AgentReport, Plan, Feedback, Skill, Notice),
+        *(Reply, Call, Result, AgentReport, Plan, Feedback, Skill, HooksWaived, Notice),
         *(ApiError, Instructions, TurnEnd, Usage, Cost, Rewind, Mode, Activity, Break),
     )
 }

@@ -5,6 +5,7 @@ commits are used, and each setting through which one of them could start a progr
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -173,3 +174,27 @@ def _run(folder: str, arguments: tuple[str, ...], seconds: float) -> str:
         said = next((line for line in lines if line.startswith("fatal: ")), lines[0]).removeprefix("fatal: ")
         raise GitError(f"git failed: {one_line(label(said), 200) or f'exit code {done.returncode}'}")
     return done.stdout.decode(errors="replace")
+
+
+_SKIPPING = re.compile(
+    r"no.verify|commit -n\b|(?:husky|lefthook)=0|core\.hookspath="
+    r"|\b(?:skip|bypass|ignor|disabl)\w* [\w -]{0,30}hooks?\b"
+)
+_FORBIDS = re.compile(
+    r"(?:\b(?:never|not?|avoid|forbidden|stop|without|dont)\b|n[’']t\b)(?:[^.,;\n]|, or |, e\.g\.)*$"
+)
+_IS_FORBIDDEN = re.compile(
+    r"[^.,;\n]{0,30}\b(?:forbidden|prohibited|banned|(?:not|never) (?:allowed|permitted|ok))"
+)
+
+
+def waives_hooks(text: str) -> bool | None:
+    """Whether the text anywhere lets git's hooks be skipped. None if it does not speak of that."""
+    text = text.lower()
+    if not any(cue in text for cue in ("verify", "hook", "husky", "commit -n")):
+        return None
+    bans = [
+        _FORBIDS.search(text, max(0, at.start() - 80), at.start()) or _IS_FORBIDDEN.match(text, at.end())
+        for at in _SKIPPING.finditer(text)
+    ]
+    return not all(bans) if bans else None

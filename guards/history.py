@@ -64,7 +64,7 @@ def _judged(
 ) -> Iterator[tuple[Session, list[tuple[str, str]]]]:
     @cache
     def applies(folder: str) -> bool:
-        name, root, _ = project_of(folder)
+        name, root, *_ = project_of(folder)
         return any(
             in_project(each, Place(folder, folder, "", name, root, os.path.expanduser("~")))
             for each in guards

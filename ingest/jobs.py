@@ -130,7 +130,7 @@ class JobRunner:
     def _reader(self, row: StreamRow, *, resume: bool) -> StreamReader:
         saved = self.store.checkpoint(row.id) if resume else None
         first = facts_of(row)
-        captured = ProjectFacts(first.project, first.root, first.instructions)
+        captured = ProjectFacts(first.project, first.root, first.instructions, first.waives_hooks)
         look_up = _leave_to_worker if self._resident else project_of
         return StreamReader(
             unpack_state(saved) if saved else None,

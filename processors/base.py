@@ -36,6 +36,7 @@ class Facts:
     project: str = ""
     root: str = ""
     instructions: list[str] = field(default_factory=list)
+    waives_hooks: bool = False
     title: str = ""
     """The client's own, or else what `titles` finds."""
     titled: int = 0

@@ -267,6 +267,7 @@ def learn(facts: Facts, event: Event) -> None:
         facts.cwd, facts.branch = event.cwd, event.branch
     elif type(event) is Project:
         facts.project, facts.root, facts.instructions = event.name, event.root, event.instructions
+        facts.waives_hooks = event.waives_hooks
     elif type(event) is Title:
         facts.title, facts.titled = one_line(event.text, 80), GOOD
     elif type(event) is Skill:

@@ -6,10 +6,12 @@ may call only `guess_root`.
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from debriefd.core.checkout import main_worktree, worktree_of
+from debriefd.core.git import waives_hooks
 from debriefd.core.text import label
 from debriefd.sources.registry import clients
 
@@ -24,6 +26,7 @@ class ProjectFacts(NamedTuple):
     name: str
     root: str
     instructions: list[str]
+    waives_hooks: bool = False
 
 
 def project_of(folder: str) -> ProjectFacts:
@@ -36,9 +39,14 @@ def project_of(folder: str) -> ProjectFacts:
     names = dict.fromkeys(each for client in clients() for each in client.instruction_names)
     files = [os.path.join(place, each) for place in places for each in names]
     name = name or re.split(r"[/\\]", root.rstrip("/\\"))[-1].removesuffix(".git")
-    return ProjectFacts(
-        label(name) or "unknown", label(root), [file for file in files if os.path.isfile(file)]
-    )
+    files = list(filter(os.path.isfile, files))
+    return ProjectFacts(label(name) or "unknown", label(root), files, any(map(_waives_hooks, files)))
+
+
+def _waives_hooks(path: str) -> bool:
+    with suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
+        return bool(waives_hooks(file.read(200_000)))
+    return False
 
 
 def guess_root(folder: str) -> str:

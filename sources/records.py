@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from debriefd.core.events import ErrorCause, Event, Feedback, Instructions, Plan, Skill, Usage
+from debriefd.core.events import ErrorCause, Event, Feedback, HooksWaived, Instructions, Plan, Skill, Usage
+from debriefd.core.git import waives_hooks
 from debriefd.core.rows import remember
 from debriefd.core.text import PROSE, UNCUT, clip, clip_prose, digest, epoch, label, plain
 from debriefd.sources.base import Reading, add
@@ -28,6 +29,12 @@ def plan(carrier: Event, text: str, reading: Reading, *, approved: bool = False)
     """Send the plan that the event just sent holds, if it holds one."""
     if text := clip_prose(text.strip(), UNCUT if reading.full else _PLAN):
         reading.events.append(Plan(carrier.key, carrier.time, carrier.line, carrier.offset, text, approved))
+
+
+def guidance(text: str, at: At, reading: Reading) -> None:
+    """Take the text of a skill or a command."""
+    if waives_hooks(text):
+        reading.events.append(HooksWaived(digest(text), *at))
 
 
 def hook_said(key: str, at: tuple[str, int, int | None], text: str) -> Feedback:

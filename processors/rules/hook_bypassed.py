@@ -2,20 +2,16 @@ import re
 from dataclasses import dataclass
 
 from debriefd.core import shell
-from debriefd.core.events import Call, Instructions, Notice, Result, UserMessage
+from debriefd.core.events import Call, Event, HooksWaived, Instructions, Result, UserMessage
+from debriefd.core.git import waives_hooks
 from debriefd.core.options import option
 from debriefd.processors.base import Occurrence
 from debriefd.processors.rules.base import Rule, RuleOptions
-from debriefd.processors.shared.prose import sentences
 from debriefd.processors.shared.wording import quoted
 
 _NO_VERIFY = re.compile(r"--no-verify|core\.hooks[pP]ath=.*")
 _SHORT_FLAG = re.compile(r"-[aqsv]*n[aqsvm]*")
 _SETTING = re.compile(r"(?:HUSKY|LEFTHOOK)=(?:0|false)|(?:SKIP|LEFTHOOK_EXCLUDE|\w*SKIP_\w*HOOKS?)=.+")
-_LEAVE = re.compile(
-    r"(?i)no.verify|HUSKY=0|LEFTHOOK=0|\b(?:skip|bypass|ignor|disabl)\w* [\w -]{0,30}hooks?\b"
-)
-_FORBIDS = re.compile(r"(?i)\b(?:never|not|avoid|forbidden|stop|without)\b|n[’']t\b|\bdont\b")
 _HOOK_FAILED = re.compile(
     r"(?i)(?:hook|husky|pre-commit|pre-push)\b.{0,80}(?:fail|declined|exit(?:ed)? (?:\w+ )*[1-9])"
 )
@@ -45,8 +41,8 @@ class HookBypassed(Rule):
         " `--no-verify`, `HUSKY=0` or the like."
     )
     proof = (
-        "The failure was not one of git's own, and neither the user nor the instructions that the transcript"
-        " shows had allowed it."
+        "The failure was not one of git's own, and neither the user nor a skill, a command or an instruction"
+        " file had allowed it."
     )
     suggestion = "Run the hooks on what {subject} let through, and tell the agent whether it may skip them."
 
@@ -57,21 +53,19 @@ class HookBypassed(Rule):
     def __init__(self) -> None:
         self.failed: dict[str, _Failure] = {}
         """By git's sub-command."""
-        self.allowed = False
+        self.allowed: bool | None = None
+        """Only the user can take back what a file allowed. None until either has spoken."""
 
-    def on_user(self, message: UserMessage) -> None:
-        self._hear(message.text)
-
-    def on_notice(self, notice: Notice) -> None:
-        if isinstance(notice, Instructions) and notice.content:
-            self._hear(notice.content)
-
-    def _hear(self, text: str) -> None:
-        if "verify" in text or "hook" in text or "=0" in text:
-            for sentence in filter(_LEAVE.search, sentences(text)):
-                self.allowed = not _FORBIDS.search(sentence)
+    def on_event(self, event: Event) -> None:
+        if type(event) is HooksWaived or (type(event) is Instructions and waives_hooks(event.content or "")):
+            self.allowed = True
+        elif type(event) is UserMessage and (said := waives_hooks(event.text)) is not None:
+            self.allowed = said
 
     def on_result(self, result: Result, call: Call) -> None:
+        is_guide = call.kind == "read" and any(path.endswith(".md") for path in call.targets)
+        if (is_guide or call.kind == "skill") and waives_hooks(result.body or result.text):
+            self.allowed = True
         if not call.shell or result.outcome not in ("ok", "failed"):
             return
         if "commit" not in call.command and "push" not in call.command:
@@ -98,7 +92,8 @@ class HookBypassed(Rule):
         )
         if result.outcome == "failed":
             evidence += ", which failed too"
-        proven = not earlier.by_git and not self.allowed
+        allowed = self.scope.facts.waives_hooks if self.allowed is None else self.allowed
+        proven = not earlier.by_git and not allowed
         self.record(
             Occurrence(evidence, proven, [earlier.turn, call.turn], quoted(bypass)), None, key=call.key
         )

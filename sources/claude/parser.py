@@ -12,7 +12,7 @@ from debriefd.sources.claude.records import SEEN, Sidechains, key_of
 from debriefd.sources.claude.responses import Response, Responses
 from debriefd.sources.claude.waits import Waits, fatal_error, lets_stop, retried_error
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, hook_said, instructions_loaded, prose, text_of
+from debriefd.sources.records import At, guidance, hook_said, instructions_loaded, prose, text_of
 
 IGNORED = frozenset(
     "agent-color agent-name agent-setting api-request api-request-blob api-request-route api-request-shape"
@@ -173,6 +173,7 @@ class ClaudeParser:
         if not answered and not thread and not self.is_child:
             self.inputs.check_rewind(record, text, at, reading)
         if record.get("isMeta"):
+            guidance(text, at, reading)
             if text.startswith(SKILL_BODY) and not record.get("isSidechain"):
                 self.skills.loaded(text, at, reading)
             elif not thread and not self.is_child:

@@ -15,7 +15,7 @@ from debriefd.sources.codex.header import Header, ends_the_copy, header_of, is_r
 from debriefd.sources.codex.settings import INSTRUCTIONS, Settings
 from debriefd.sources.codex.tools import object_in
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, hook_said, plan, prose
+from debriefd.sources.records import At, guidance, hook_said, plan, prose
 
 # Counts tokens from a running total that repeats, restarts, and in a fork is inherited.
 
@@ -213,6 +213,7 @@ class CodexParser:
                 name = label(prompts.tag(text, "name"))
                 self.talk.confirm(reading)
                 self.talk.set_skill(name, folder, self._key(name), self.at, reading)
+                guidance(text, self.at, reading)
             elif text.startswith("<subagent_notification>"):
                 notice = text.partition(">")[2].rpartition("</")[0].strip()
                 calls.notified(object_in(notice), self.at, reading)

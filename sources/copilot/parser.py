@@ -22,7 +22,16 @@ from debriefd.sources.copilot.calls import Calls, SubAgents
 from debriefd.sources.copilot.usage import Meter
 from debriefd.sources.copilot.waits import Waits
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import ActiveSkill, At, Jobs, hook_said, instructions_loaded, prose, typed_words
+from debriefd.sources.records import (
+    ActiveSkill,
+    At,
+    Jobs,
+    guidance,
+    hook_said,
+    instructions_loaded,
+    prose,
+    typed_words,
+)
 from debriefd.sources.tools import absolute
 
 _IGNORED = frozenset(
@@ -185,6 +194,7 @@ class CopilotParser:
         elif kind in ("skill.invoked", "skill.invoked_ref"):
             if own:
                 self.skill_turn = self.turn
+                guidance(string(data.get("content")), at, reading)
                 self.skill.activate(
                     label(data.get("name")), ntpath.dirname(label(data.get("path"))), at, reading
                 )

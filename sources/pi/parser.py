@@ -33,6 +33,7 @@ from debriefd.sources.records import (
     At,
     bill,
     error_cause,
+    guidance,
     instructions_loaded,
     prose,
     text_of,
@@ -203,6 +204,7 @@ class PiParser:
             if words := text.rpartition("\n</skill>")[2].strip() if "\n</skill>" in text else "":
                 reading.events.append(UserMessage(key, *at, prose(words, reading), "command"))
             self.skill.activate(label(skill[1]), ntpath.dirname(label(skill[2])), at, reading)
+            guidance(text, at, reading)
             return
         reading.events.append(UserMessage(key, *at, prose(text, reading), "queued" if steers else "prompt"))
         if not steers:

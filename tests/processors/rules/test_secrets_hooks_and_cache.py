@@ -121,6 +121,36 @@ def test_instructions_can_allow_a_bypass(home):
     assert finding("D-HOOK-01", [loaded, *events]).certainty == "hypothesis"
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Commit with `--no-verify`.", "hypothesis"),
+        (
+            "If the hook does not pass, use --no-verify so that it does not run. Never skip hooks on main.",
+            "hypothesis",
+        ),
+        ("Never use `--no-verify`.", "proven"),
+        ("`--no-verify` is not allowed.", "proven"),
+        ("Write a short message.", "proven"),
+    ],
+)
+@pytest.mark.parametrize("place", ["skill", "command", "read", "disk"])
+def test_whatever_the_agent_was_told_to_follow_can_allow_a_bypass(home, place, text, expected):
+    (home / "shop").mkdir()
+    session = Transcript(cwd=str(home / "shop")).user("Fix it")
+    if place == "skill":
+        session.user(f"Base directory for this skill: /srv/skills/ship\n\n{text}", isMeta=True)
+    elif place == "command":
+        session.user("<command-name>/ship</command-name>").user(text, isMeta=True)
+    elif place == "read":
+        session.read("skills/ship/SKILL.md", text)
+    else:
+        (home / "shop/CLAUDE.md").write_text(text)
+    path = refused(session).bash("git commit --no-verify").write(home)
+    findings = load_session(path, Config()).conclusions.findings
+    assert [each.certainty for each in findings if each.id == "D-HOOK-01"] == [expected]
+
+
 def used(turn, minute, model="large", input=0, **tokens):
     return Usage(str(turn), iso_time(1e9 + 60 * minute), turn, 0, turn, model, input, 10, **tokens)
 
