@@ -21,7 +21,7 @@ from pathlib import Path
 
 from benchmarks.homes import Transcript, environment
 from debriefd.core.locations import command
-from debriefd.ingest.sync import sole_writer
+from support.daemon import caught_up_daemon
 
 _MODELS = ("claude-opus-4-6", "claude-opus-4-7", "claude-sonnet-4-6", "claude-haiku-4-5", "not-priced")
 _TARGETS = {
@@ -69,8 +69,7 @@ def measure(home: Path, sessions: int) -> bool:
         run(home, "reflect --no-input")
     run(home, "search pip")  # The first search builds its index.
     missed = False
-    # Holding the lock is all that a command sees of a daemon.
-    for state, daemon in (("with a daemon", sole_writer(data)), ("with none", nullcontext())):
+    for state, daemon in (("with a daemon", caught_up_daemon(data)), ("with none", nullcontext())):
         with daemon:
             for words, target in _TARGETS.items():
                 clock, cpu = map(statistics.median, zip(*(run(home, words) for _ in range(5)), strict=True))

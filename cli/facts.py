@@ -7,12 +7,11 @@ from contextlib import suppress
 from debriefd.config import Config
 from debriefd.core.errors import Problem
 from debriefd.core.text import one_line
+from debriefd.ingest.sessions import Sessions
 from debriefd.outputs.phrasing import plural, span, times
 from debriefd.processors.attention import AWAY
 from debriefd.processors.rules import RULES
 from debriefd.reflect.report.text import from_home
-from debriefd.store.exclusions import Exclusions
-from debriefd.store.reader import StoreReader
 from debriefd.store.records import Total
 
 _SHORTEST_PAUSE = 60
@@ -23,15 +22,12 @@ _WORTH_TELLING = 300
 def stored_facts(config: Config) -> list[str]:
     """The most useful first, each in a sentence or two. There is none for what did not happen."""
     totals: list[Total] = []
-    with suppress(sqlite3.Error, Problem):
-        if store := StoreReader.open(config.data_dir):
-            with store:
-                totals = store.totals(_SHORTEST_PAUSE, AWAY)
-    exclusions = Exclusions(config)
+    with suppress(sqlite3.Error, Problem), Sessions(config) as sessions:
+        stored = sessions.store.totals(_SHORTEST_PAUSE, AWAY)
+        totals = [each for each in stored if each.stream not in sessions.hidden]
     kinds: dict[str, list[Total]] = {"correction": [], "pause": [], "rule": [], "interruption": []}
     for each in totals:
-        if not exclusions.excludes(each.root or ""):
-            kinds[each.kind].append(each)
+        kinds[each.kind].append(each)
     facts = (
         _corrections(kinds["correction"], from_home(str(config.reflection_log))),
         _pauses(kinds["pause"]),

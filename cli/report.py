@@ -1,6 +1,7 @@
 """The commands about one session: `report`, `timeline`, `triggers` and `forget`; and `rules`."""
 
 import os
+import sys
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -48,7 +49,7 @@ def report_command(
       debriefd report --session 3a54f5b2 --verbose
     """
     from debriefd.config import load_config
-    from debriefd.ingest.lookup import find_session
+    from debriefd.ingest.sessions import find_session
     from debriefd.outputs.report.text import render_report, report_json
     from debriefd.summary.session import figures_of
 
@@ -144,7 +145,7 @@ def timeline_command(session: str | None, full: bool, output: Path | None, schem
       debriefd timeline | jq .statistics
     """
     from debriefd.config import load_config
-    from debriefd.ingest.lookup import find_session
+    from debriefd.ingest.sessions import find_session
     from debriefd.outputs.timeline import document
     from debriefd.outputs.timeline.facts import TimelineFacts
 
@@ -249,7 +250,10 @@ def _listing(entries: list[dict[str, Any]]) -> str:
 
 @click.command("forget")
 @click.argument("session")
-def forget_command(session: str) -> None:
+@click.option(
+    "--forks", is_flag=True, help="Also forget the sessions that share its history, without asking."
+)
+def forget_command(session: str, forks: bool) -> None:
     """Remove all that debriefd holds of a session, and never store it again.
 
     SESSION is an id, a unique prefix of one, or a transcript's path. The transcript is left alone,
@@ -260,18 +264,24 @@ def forget_command(session: str) -> None:
       debriefd forget 3a54f5b2
     """
     from debriefd.config import load_config
-    from debriefd.ingest.forget import forget, resolve
+    from debriefd.ingest.forget import copies_of, forget, resolve
     from debriefd.store.database import set_aside_in
     from debriefd.store.write_ups import SessionFiles
 
     config = load_config()
     agent, id = resolve(config, session)
-    done, id = forget(config, agent, id), without_controls(id)
-    if done:
-        click.echo(f"Forgot {id}: its journal, report and timeline are gone.")
-        untouched = [config.reflection_log, config.reflection_reports, config.index_file]
-        click.echo("Whatever these hold of it is still there:")
-        for path in (*untouched, *set_aside_in(config.data_dir), *SessionFiles(config).unreadable):
-            click.echo(f"  {path}")
-    else:
-        click.echo(f"The daemon will forget {id} as soon as it can.")
+    copies = copies_of(config, agent, id)
+    named = without_controls(", ".join(copies))
+    if copies and not forks and sys.stdin.isatty():
+        forks = click.confirm(f"Some of its messages are also in {named}. Forget those too?", err=True)
+    for each in (id, *(copies if forks else ())):
+        if forget(config, agent, each):
+            click.echo(without_controls(f"Forgot {each}: its journal, report and timeline are gone."))
+        else:
+            click.echo(without_controls(f"The daemon will forget {each} as soon as it can."))
+    if copies and not forks:
+        click.echo(f"Some of its messages are also in {named}. To forget those, run this again with --forks.")
+    untouched = [config.reflection_log, config.reflection_reports, config.index_file]
+    click.echo("Whatever these hold of it is still there:")
+    for path in (*untouched, *set_aside_in(config.data_dir), *SessionFiles(config).unreadable):
+        click.echo(f"  {path}")

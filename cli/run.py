@@ -2,7 +2,7 @@ import gc
 import os
 import signal
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -15,8 +15,7 @@ from debriefd.cli.common import destination, duration
 from debriefd.core.errors import escape_controls
 
 if TYPE_CHECKING:
-    from debriefd.ingest.scheduler import Scheduler
-    from debriefd.ingest.sync import Daemon
+    from debriefd.ingest.syncer import Syncer
 
 
 @click.command("run")
@@ -54,7 +53,8 @@ def run_command(
     from debriefd.core.files import Busy
     from debriefd.core.locations import command as own_command
     from debriefd.core.logs import Health, LogFile
-    from debriefd.ingest.sync import Daemon, running_pid, sole_writer
+    from debriefd.ingest.sync import running_pid, sole_writer
+    from debriefd.ingest.syncer import Syncer
     from debriefd.outputs.notifications.sender import NotificationSender
 
     log = LogFile(log_file) if log_file else None
@@ -64,7 +64,7 @@ def run_command(
     config = replace(config, daemon=replace(config.daemon, **flags))
     with ExitStack() as stack:
         try:
-            crashed = stack.enter_context(sole_writer(config.data_dir))
+            crashed = stack.enter_context(sole_writer(config.data_dir, is_command=once, waiting=_Waiting()))
         except Busy:
             pid = running_pid(config.data_dir)
             raise Problem(f"another debriefd is already running (pid {pid}); see `debriefd status`") from None
@@ -72,16 +72,16 @@ def run_command(
         sender = NotificationSender(config.notify, health)
         stack.callback(sender.close, 20 if once else 2)
         echo = _print_line if as_json else None
-        daemon = Daemon(config, sender, echo=echo, crashed=crashed, health=health)
-        stack.callback(daemon.close)
+        syncer = Syncer(config, sender, echo=echo, crashed=crashed, check=True, health=health)
+        stack.callback(syncer.close)
         if once:
-            _catch_up(daemon)
+            _catch_up(syncer)
             return
         import asyncio
 
         from debriefd.daemon.loop import ResidentLoop
 
-        resident = ResidentLoop(daemon, log)
+        resident = ResidentLoop(syncer, log)
         gc.freeze()  # Or each full collection would hold the loop while it walks every module.
         asyncio.run(resident.serve())
     if resident.restarts:
@@ -96,31 +96,37 @@ def _print_line(notice: dict[str, Any]) -> None:
         signal.raise_signal(signal.SIGTERM)
 
 
-def _catch_up(daemon: "Daemon") -> None:
+class _Waiting:
+    """Called again and again while another command catches up."""
+
+    _told = False
+
+    def __call__(self) -> None:
+        from debriefd.core.logs import logger
+        from debriefd.daemon.loop import SdNotify
+
+        if not self._told:
+            self._told = True
+            logger().info("waiting for another debriefd command to finish reading")
+        SdNotify().tell("EXTEND_TIMEOUT_USEC=30000000")
+
+
+def _catch_up(syncer: "Syncer") -> None:
+    from debriefd.cli.progress import Screen
+
+    screen, doing, total = Screen(), "Reading transcripts", 0
+
+    def report(left: int) -> None:
+        nonlocal total
+        total = max(total, left)
+        screen.step(doing, total - left, total)
+
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        if sys.stderr.isatty():
-            _catch_up_with_bar(daemon)
-        else:
-            daemon.catch_up()
+        with screen.working(doing) if sys.stderr.isatty() else nullcontext():
+            syncer.catch_up(report)
     finally:
         signal.signal(signal.SIGTERM, previous)
-    written = daemon.scheduler.written if daemon.scheduler else 0
-    where = f"; reports are in {daemon.config.reports_dir}" if written else ""
+    written = syncer.scheduler.written if syncer.scheduler else 0
+    where = f"; reports are in {syncer.config.reports_dir}" if written else ""
     click.echo(f"Up to date. {written} session{'s' * (written != 1)} written up{where}.", err=True)
-
-
-def _catch_up_with_bar(daemon: "Daemon") -> None:
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task, total = bar.add_task("Reading transcripts", total=None), 0
-
-        def update(scheduler: "Scheduler") -> None:
-            nonlocal total
-            total = max(total, scheduler.backlog)
-            bar.update(task, completed=total - scheduler.backlog, total=total)
-
-        daemon.catch_up(update)

@@ -13,7 +13,8 @@ from debriefd.config import Config, load_config
 from debriefd.core.errors import Problem, reason
 from debriefd.core.options import FOREVER, show_duration
 from debriefd.core.text import epoch, one_line
-from debriefd.ingest.history import History, read_history, survey
+from debriefd.ingest.history import History, survey
+from debriefd.ingest.sync import sync
 from debriefd.llm import clis
 from debriefd.outputs.phrasing import day, plural
 from debriefd.reflect.publish import Reflection
@@ -118,7 +119,7 @@ def _read(screen: Screen, config: Config, history: History, *, further: bool) ->
                 told = True
 
     with screen.working("Reading transcripts"):
-        is_own_work = read_history(config, progress)
+        is_own_work = sync(config, progress)
         facts = stored_facts(config)
     screen.say()
     if further and not is_own_work:

@@ -69,18 +69,16 @@ def watch_command() -> None:
 
     from debriefd.config import load_config
     from debriefd.daemon.status import active_sessions
+    from debriefd.ingest.sessions import Sessions
     from debriefd.ingest.sync import running_pid
     from debriefd.outputs.status import render_watch
-    from debriefd.store.reader import StoreReader
 
     config = load_config()
     console = Console() if sys.stdout.isatty() else Console(width=200, height=1 << 20)
 
     def view() -> RenderableType:
-        now, sessions = time.time(), []
-        if store := StoreReader.open(config.data_dir):
-            with store:
-                sessions = active_sessions(config, store, now)
+        with Sessions(config) as stored:
+            sessions = active_sessions(stored, now := time.time())
         running = running_pid(config.data_dir) is not None
         # A session takes at least four lines, so there is no use in laying more out.
         surplus = max(0, len(sessions) - (console.height // 4 or 1))

@@ -6,7 +6,6 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from dataclasses import replace
 from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
@@ -39,23 +38,26 @@ def filter_options(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def catch_up(config: "Config", since: timedelta) -> None:
-    """Read what is new, back to `since`, unless a daemon does. A failure is only a warning."""
-    from debriefd.ingest.freshness import is_followed, left_out_by_daemon
+    """Have the store hold all that there is since then. A failure is only a warning."""
+    from debriefd.ingest.sessions import Sessions
+    from debriefd.ingest.sync import count_unread, is_current, sync
 
-    if is_followed(config):
-        if lacks := left_out_by_daemon(config, time.time() - since.total_seconds(), time.time()):
-            click.echo(f"Warning: {lacks}.", err=True)
-    else:
+    if not is_current(config):
         from debriefd.cli.progress import Screen
-        from debriefd.ingest.history import read_history
 
-        config = replace(config, daemon=replace(config.daemon, since=max(since, config.daemon.since)))
         screen, doing = Screen(), "Reading transcripts"
         try:
             with screen.working(doing):
-                read_history(config, lambda done, total: screen.step(doing, done, total))
+                if sync(config, lambda done, total: screen.step(doing, done, total), since):
+                    return
         except (Problem, OSError) as error:
             screen.warn(f"this may be out of date: {reason(error)}.")
+            return
+    with Sessions(config) as sessions:
+        older = count_unread(config, sessions.store, time.time() - since.total_seconds(), time.time())
+    if older:
+        left_out = plural(older, "transcript")
+        click.echo(f"Warning: the daemon has left out {left_out} from before `daemon.since`.", err=True)
 
 
 def look(config: "Config", since: timedelta, project: str | None, agent: str | None) -> "Overview":

@@ -19,6 +19,7 @@ from debriefd.daemon.status import set_aside_files, status_of
 from debriefd.guards.in_force import guard_files_of, unenforced
 from debriefd.hooks import install
 from debriefd.ingest.listing import list_sessions, unreadable
+from debriefd.ingest.upgrade import upgrade_if_free
 from debriefd.outputs.notifications import desktop, urls
 from debriefd.outputs.notifications.wording import Message
 from debriefd.outputs.phrasing import plural
@@ -158,15 +159,19 @@ def _git() -> Check:
 
 def _store(config: Config) -> Check:
     path = store_path(config.data_dir)
-    rebuild = "Restart the daemon: it sets a corrupt store aside and rebuilds it, doubling nothing."
+    rebuild = (
+        "Restart the daemon, or run `debriefd run --once`. That saves what can be read, and rebuilds it."
+    )
     try:
+        upgrade_if_free(config)
         store = StoreReader.open(config.data_dir)
         if store is None:
             return Check("note", f"store: none yet at {path}")
         with store:
             if not store.is_sound():
-                remedy = f"Stop the daemon and move {path} away. It is rebuilt, doubling nothing."
-                return Check("FAIL", f"store: {path} is corrupt", remedy)
+                return Check("FAIL", f"store: {path} is corrupt", rebuild)
+    except database.Outdated as error:
+        return Check("FAIL", f"store: {error}", "`debriefd service install` restarts it.")
     except Problem as error:
         return Check("FAIL", f"store: {error}", "Upgrade debriefd, or set paths.data to another folder.")
     except sqlite3.Error as error:

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC
-from typing import Any
 
 import aiofiles.os
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
@@ -20,7 +19,8 @@ from debriefd.daemon.watcher import Watcher
 from debriefd.hooks import signals
 from debriefd.ingest.catalog import roots_of
 from debriefd.ingest.scheduler import Scheduler
-from debriefd.ingest.sync import Daemon, publish
+from debriefd.ingest.sync import WriterStatus, publish
+from debriefd.ingest.syncer import Syncer
 from debriefd.store import retention
 
 # Tells systemd that we are ready and alive. Under anything else it does nothing.
@@ -87,8 +87,8 @@ _LINGER = 5
 
 
 class ResidentLoop:
-    def __init__(self, daemon: Daemon, log_file: LogFile | None = None) -> None:
-        self.daemon = daemon
+    def __init__(self, syncer: Syncer, log_file: LogFile | None = None) -> None:
+        self.syncer = syncer
         self.restarts = False
         """It stopped in order to be started again."""
         self._log_file = log_file
@@ -97,16 +97,16 @@ class ResidentLoop:
         self._timers = AsyncIOScheduler(
             timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
         )
-        self._published: dict[str, Any] = {}
-        self._wall = daemon.clock()
+        self._published: WriterStatus | None = None
+        self._wall = syncer.clock()
         self._chores: list[Callable[[Scheduler], object]] = []
         self._nightly, self._systemd, self._upgrades = NightlyRun(), SdNotify(), UpgradeWatch()
         self._ticked = self._swept = self._worked = float("-inf")
-        self._stirred = daemon.clock()
+        self._stirred = syncer.clock()
 
     @property
     def is_quiet(self) -> bool:
-        return self.daemon.clock() - self._stirred > _QUIET_AFTER
+        return self.syncer.clock() - self._stirred > _QUIET_AFTER
 
     def stop(self) -> None:
         self._stopping = True
@@ -122,10 +122,10 @@ class ResidentLoop:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under `nohup`.
                 loop.add_signal_handler(number, self.stop)
-        roots = roots_of(self.daemon.config)
-        signalled = signals.folder(self.daemon.config.data_dir)
+        roots = roots_of(self.syncer.config)
+        signalled = signals.folder(self.syncer.config.data_dir)
         watcher = Watcher(
-            roots, self.daemon.health, lambda: loop.call_soon_threadsafe(self._wake.set), signalled
+            roots, self.syncer.health, lambda: loop.call_soon_threadsafe(self._wake.set), signalled
         )
         self._start_timers()
         publisher = asyncio.create_task(self._publish())
@@ -137,11 +137,11 @@ class ResidentLoop:
             logger().info("watching " + ", ".join(str(root.folder) for root in roots))
             while not self._stopping:
                 self._wake.clear()
-                if loop.time() - self._ticked >= _TICK * 0.9 and (file := self.daemon.displaced()):
+                if loop.time() - self._ticked >= _TICK * 0.9 and (file := self.syncer.displaced()):
                     return self._restart(f"{file} has been deleted or replaced")
                 self._mind_the_clock()
-                self.daemon.attempt(lambda scheduler: self._turn(scheduler, watcher, loop.time()))
-                if self.daemon.status() != self._published:
+                self.syncer.attempt(lambda scheduler: self._turn(scheduler, watcher, loop.time()))
+                if self.syncer.status() != self._published:
                     self._news.set()
                 self._systemd.ping(loop.time())
                 await self._rest(loop)
@@ -169,22 +169,22 @@ class ResidentLoop:
         self._chores.append(self._retain)
 
     def _mind_the_clock(self) -> None:
-        before, self._wall = self._wall, self.daemon.clock()
+        before, self._wall = self._wall, self.syncer.clock()
         if self._wall < before - _JUMP:
             # Every deadline and timer is now too far ahead. A new scheduler sets its own.
-            self.daemon.close()
+            self.syncer.close()
             self._stirred = self._wall
             for job in self._timers.get_jobs():
                 job.reschedule("interval", seconds=job.trigger.interval_length)
         elif self._wall > before + _JUMP:
-            self.daemon.attempt(Scheduler.woke)
+            self.syncer.attempt(Scheduler.woke)
 
     async def _publish(self) -> None:
         """Write the status from a thread, so that a slow disk holds up no notification."""
         while await self._news.wait():
             self._news.clear()
-            status = self.daemon.status()
-            if await aiofiles.os.wrap(publish)(self.daemon.config.data_dir, status):
+            status = self.syncer.status()
+            if await aiofiles.os.wrap(publish)(self.syncer.config.data_dir, status):
                 self._published = status
             await asyncio.sleep(_TICK / 4)
 
@@ -218,10 +218,10 @@ class ResidentLoop:
             self._chores.pop(0)(scheduler)
 
     async def _rest(self, loop: asyncio.AbstractEventLoop) -> None:
-        scheduler = self.daemon.scheduler
+        scheduler = self.syncer.scheduler
         tick = _QUIET_TICK if self.is_quiet else _TICK
         seconds = min(tick, self._systemd.interval or tick, scheduler.wait() if scheduler else _TICK)
-        descriptors = [channel.fileno() for channel in self.daemon.pool.channels()]
+        descriptors = [channel.fileno() for channel in self.syncer.pool.channels()]
         for descriptor in descriptors:
             loop.add_reader(descriptor, self._wake.set)
         timer = loop.call_later(seconds, self._wake.set)

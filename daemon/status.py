@@ -15,8 +15,8 @@ from debriefd.core.errors import Problem
 from debriefd.core.text import iso_time
 from debriefd.daemon.nightly import last_night
 from debriefd.guards.in_force import guard_files_of
-from debriefd.ingest.freshness import count_unread, published
-from debriefd.ingest.sync import STORE, running_pid
+from debriefd.ingest.sessions import Sessions
+from debriefd.ingest.sync import STORE, count_unread, published, running_pid
 from debriefd.outputs.notifications.notifier import NIGHTLY, muted_until
 from debriefd.outputs.phrasing import plural
 from debriefd.outputs.status import ActiveSession
@@ -31,25 +31,25 @@ from debriefd.store.records import StreamRow, facts_of, tally_of
 _STILL_SHOWN = {"waiting": 12 * 3600, "stopped": 12 * 3600, "finished": 3600, "working": 0}
 """Seconds for which an idle session in each state is listed, in the order of the list."""
 _FULL = 1 << 17
-_OLD_LEDGER = "sessions that you forgot and log entries that you deleted can come back"
+_OLD_LEDGER = "log entries that you deleted can come back"
 _OLD_STORE = "it still holds sessions' text, which `forget` cannot reach"
 
 
 def status_of(config: Config, now: float) -> dict[str, Any]:
     """The JSON of `debriefd status`."""
     pid = running_pid(config.data_dir)
-    live = published(config, pid)
+    live = published(config.data_dir)
     muted = muted_until(config.data_dir)
-    problems = live.get("problems", {})
-    status = {
+    problems = live.problems if live else {}
+    status: dict[str, Any] = {
         "running": pid is not None,
         "pid": pid,
-        "started": iso_time(live["started"]) if live else None,
+        "started": iso_time(live.started) if live and pid else None,
         "sessions": {},
         "active": 0,
         "states": [],
         "older": 0,
-        "backlog": live.get("backlog", 0),
+        "backlog": live.backlog if live else 0,
         "skipped": {},
         "unknown": {},
         "waiting": {"reports": 0, "log": 0, "index": 0},
@@ -58,18 +58,15 @@ def status_of(config: Config, now: float) -> dict[str, Any]:
         "muted_until": iso_time(muted) if muted > now else None,
         "problems": problems,
     }
-    stored: set[str] = set()
     folders: list[str] = []
     try:
-        if store := StoreReader.open(config.data_dir):
-            with store:
-                status |= _from_store(config, store, now)
-                problems |= _switched_off(store)
-                stored = {row.path for row in store.streams()}
-                folders = [row.cwd for row in store.active_since(now - 86400)]
+        with Sessions(config) as sessions:
+            status |= _from_store(sessions, now)
+            problems |= _switched_off(sessions.store)
+            status["older"] = count_unread(config, sessions.store, -math.inf, now)
+            folders = [row.cwd for row in sessions.store.active_since(now - 86400) if sessions.shows(row)]
     except (sqlite3.Error, Problem) as error:
         problems[STORE] = str(error)
-    status["older"] = count_unread(config, stored, -math.inf, now - config.daemon.since.total_seconds())
     last = ran = None
     try:
         if (config.data_dir / "ledger.db").exists():
@@ -116,9 +113,9 @@ def _switched_off(store: StoreReader) -> dict[str, str]:
     }
 
 
-def _from_store(config: Config, store: StoreReader, now: float) -> dict[str, Any]:
-    idle_before = now - config.daemon.idle_after.total_seconds()
-    active = active_sessions(config, store, now)
+def _from_store(stored: Sessions, now: float) -> dict[str, Any]:
+    store, idle_before = stored.store, now - stored.config.daemon.idle_after.total_seconds()
+    active = active_sessions(stored, now)
     sessions: Counter[str] = Counter()
     skipped: Counter[str] = Counter()
     unknown: Counter[str] = Counter()
@@ -130,24 +127,24 @@ def _from_store(config: Config, store: StoreReader, now: float) -> dict[str, Any
         if not row.parent:
             sessions[row.agent] += 1
             unwritten += row.written < row.revision and row.active <= idle_before
-    letters = store.waiting()
+    items = store.waiting()
     return {
         "sessions": dict(sessions),
         "active": sum(session.active > idle_before for session in active),
         "states": [session.as_json() for session in active],
         "skipped": dict(skipped),
         "unknown": dict(unknown),
-        "waiting": {"reports": unwritten, "log": letters.get("log", 0), "index": letters.get("index", 0)},
+        "waiting": {"reports": unwritten, "log": items.get("log", 0), "index": items.get("index", 0)},
     }
 
 
-def active_sessions(config: Config, store: StoreReader, now: float) -> list[ActiveSession]:
+def active_sessions(sessions: Sessions, now: float) -> list[ActiveSession]:
     """The sessions that are not idle, or that still wait. Those that need their user come first."""
-    idle_after = config.daemon.idle_after.total_seconds()
+    store, idle_after = sessions.store, sessions.config.daemon.idle_after.total_seconds()
     found: dict[int, ActiveSession] = {}
     for row in store.active_since(now - max(idle_after, *_STILL_SHOWN.values())):
         session = store.session_of(row)
-        if session is None or session.id in found:
+        if session is None or session.id in found or session.id in sessions.hidden:
             continue
         facts = facts_of(session)
         standing = facts.standing

@@ -15,16 +15,14 @@ from debriefd.guards.engine.guarding import Guarding
 from debriefd.guards.engine.judge import in_project
 from debriefd.guards.engine.places import Place
 from debriefd.guards.record import Record, breaks_of
-from debriefd.ingest.archive import kept_session
 from debriefd.ingest.listing import list_sessions, originals_first
 from debriefd.ingest.loading import load_session
-from debriefd.outputs.index.listing import existing_ledger
+from debriefd.ingest.sessions import Sessions
 from debriefd.processors.base import Facts
 from debriefd.processors.session import Session
 from debriefd.sources.projects import project_of
 from debriefd.store.exclusions import Exclusions
 from debriefd.store.journal import Damaged
-from debriefd.store.reader import StoreReader
 from debriefd.store.records import tally_of
 
 Steps = Callable[[int, int], None]
@@ -71,8 +69,7 @@ def _judged(
         )
 
     since = min(epoch(each.added) for each in guards)
-    with existing_ledger(config) as ledger:
-        exclusions = Exclusions(config, ledger)
+    exclusions = Exclusions(config)
     listed = list_sessions(config, warn=lambda path, why: warn(f"{path}: {why}"))
     wanted = [
         each
@@ -81,19 +78,19 @@ def _judged(
     ]
     on_disk = {(each.identity.agent, each.identity.id) for each in listed}
     # Clients delete the oldest, so these come before their forks.
-    with suppress(sqlite3.Error, Problem):
-        if store := StoreReader.open(config.data_dir):
-            with store:
-                for row in store.sessions():
-                    is_wanted = (row.agent, row.name) not in on_disk and row.identity not in exclusions
-                    if is_wanted and epoch(tally_of(row).last) >= since:
-                        with suppress(Damaged):
-                            yield _judged_again(kept_session(store, row, config.settings), guards)
+    with suppress(sqlite3.Error, Problem), Sessions(config) as stored:
+        for row in stored.rows():
+            if (row.agent, row.name) not in on_disk and epoch(tally_of(row).last) >= since:
+                with suppress(Damaged):
+                    if session := stored.load(row.agent, row.name):
+                        yield _judged_again(session, guards)
+    # A guard judges whole commands and edits, of which the store keeps only the start.
     for done, each in enumerate(originals_first(wanted, lambda each: (each.identity, each.entry.path))):
         steps(done, len(wanted))
         guarding = Guarding(only=guards)
         try:
-            yield load_session(each.entry.path, config, guarding=guarding), guarding.chances
+            if not exclusions.covers(session := load_session(each.entry.path, config, guarding=guarding)):
+                yield session, guarding.chances
         except Problem as problem:
             warn(str(problem))
 

@@ -110,7 +110,10 @@ class Agenda:
         self.write_ups = Deadlines[int]()
         """When each session with news will count as idle."""
         for row in self.store.unwritten():
-            self.touch(row)
+            if row.written < row.revision:
+                self.touch(row)
+            elif (session := self.store.session_of(row)) and self.write_ups.get(session.id) is None:
+                self.write_ups.set(session.id, self.clock())  # Only its plain tables are missing.
 
     def is_unread(self, stream: int) -> bool:
         return self.streams[stream].stage is not Stage.AT_REST or stream in self.catalog.changed

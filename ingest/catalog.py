@@ -69,13 +69,12 @@ class Catalog:
         self._recent: dict[str, tuple[Root, float]] = {}
         self._faulty: set[str] = set()
         self._left_old = False
-        upgraded = store.unread_since_upgrade()
         for row in store.streams():
             if self.exclusions.by_name(row.identity):
                 continue
             self._streams[row.path] = row.id
-            # Stale state is rebuilt now if the session is recent, and otherwise when it next changes.
-            can_wait = row.expired or (row.active < self._cutoff and row.id not in upgraded)
+            # Other code's state is rebuilt now if the session is recent, and otherwise when it next changes.
+            can_wait = row.expired or (row.active < self._cutoff and not row.stale)
             if row.fingerprint == fingerprint or can_wait:
                 self._stamps[row.path] = row.stamp
 

@@ -18,16 +18,16 @@ DEATHS = 3
 REPORTS = "reports"
 
 
-def _has_letters(done: Done | None) -> bool:
+def _has_items(done: Done | None) -> bool:
     parts = (done.read, done.written) if isinstance(done, ReadAndWrittenUp) else (done,)
-    return any(isinstance(part, Advance | WrittenUp) and part.effects.letters for part in parts)
+    return any(isinstance(part, Advance | WrittenUp) and part.effects.items for part in parts)
 
 
 class Committer:
     def __init__(self, agenda: Agenda, waits: Waits, outbox: Outbox, fingerprint: str) -> None:
         self.catalog, self.store, self.clock = agenda.catalog, agenda.store, agenda.clock
         self.outbox, self.health = outbox, outbox.health
-        self.ledger, self.notifier = outbox.delivery.ledger, outbox.delivery.notifier
+        self.ledger, self.notifier = outbox.ledger, outbox.notifier
         self.written = 0
         self._agenda, self._streams, self._waits = agenda, agenda.streams, waits
         self._fingerprint = fingerprint
@@ -52,7 +52,7 @@ class Committer:
                     self._write_up_ended(row, done)
                 else:
                     self._read_failed(row, done)
-        if any(_has_letters(done) for _, done in ended):
+        if any(_has_items(done) for _, done in ended):
             self.outbox.posted()
 
     def _both_ended(self, row: StreamRow, done: ReadAndWrittenUp) -> None:

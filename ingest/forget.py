@@ -6,16 +6,21 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from debriefd.config import Config
+from debriefd.core.errors import Problem
+from debriefd.core.events import UserMessage
 from debriefd.core.files import Busy
+from debriefd.core.text import epoch
 from debriefd.hooks import signals
-from debriefd.ingest import listing, loading, lookup
+from debriefd.ingest import listing, loading
+from debriefd.ingest.sessions import Sessions, the_one
+from debriefd.ingest.stored import kept_session
 from debriefd.ingest.sync import sole_writer
 from debriefd.outputs.log.writer import ORIGIN
 from debriefd.reflect.catchup import CAUGHT_UP
 from debriefd.reflect.notes import Notebook
 from debriefd.store import retention
+from debriefd.store.journal import Damaged
 from debriefd.store.ledger import Ledger
-from debriefd.store.reader import StoreReader
 from debriefd.store.records import StreamRow
 from debriefd.store.write_ups import SessionFiles
 from debriefd.store.writer import Store
@@ -37,22 +42,60 @@ def resolve(config: Config, reference: str) -> tuple[str, str]:
     if reference not in agents:
         agents |= {each.id: each.agent for each in Notebook(config).everything}
         agents |= {each.identity.id: each.identity.agent for each in listing.list_sessions(config)}
-    id = lookup.the_one(reference, agents if reference else ())
+    id = the_one(reference, agents if reference else ())
     return agents[id], id
+
+
+def copies_of(config: Config, agent: str, id: str) -> list[str]:
+    """The ids of the forks, or the original, that hold some of what the user typed in this session."""
+    with Sessions(config) as sessions:
+        store, rows = (
+            sessions.store,
+            {row.name: row for row in sessions.store.sessions() if row.agent == agent},
+        )
+        listed = {each.identity.id: each for each in listing.list_sessions(config, [agent])}
+
+        def messages(name: str) -> list[UserMessage]:
+            with suppress(Problem, Damaged):
+                if name in rows and rows[name].revision and not rows[name].expired:
+                    events = kept_session(store, rows[name], config.settings).main.events
+                else:
+                    events = (
+                        loading.load_session(listed[name].entry.path, config).main.events
+                        if name in listed
+                        else []
+                    )
+                return [event for event in events if type(event) is UserMessage]
+            return []
+
+        if not (own := messages(id)):
+            return []
+        # A copy keeps the times of what it copied, or else the keys of its responses.
+        first, last = epoch(own[0].time), own[-1].time
+        sharing = store.sharing_responses(rows[id].id) if id in rows else set()
+        spans = {name: (row.identity, row.active) for name, row in rows.items()}
+        spans |= {name: (each.identity, each.entry.mtime) for name, each in listed.items()}
+        said = {(each.key, each.text) for each in own}
+        return [
+            name
+            for name, (who, active) in spans.items()
+            if name != id and not sessions.exclusions.is_forgotten(who)
+            if (who.started <= last and active >= first) or (name in rows and rows[name].id in sharing)
+            if any((each.key, each.text) in said for each in messages(name))
+        ]
 
 
 def forget(config: Config, agent: str, session: str) -> bool:
     """Whether it is done by the time this returns."""
     with Ledger(config.data_dir) as ledger, ledger.writing():
-        name = f"{agent}:{session}"
-        request = {(retention.FORGOTTEN, name): int(time.time())}
-        ledger.update({**request, (ORIGIN, session): None, (CAUGHT_UP, name): None})
+        ledger.forget(name := f"{agent}:{session}")
+        ledger.update({(ORIGIN, session): None, (CAUGHT_UP, name): None})
     notebook = Notebook(config)
     notebook.remove(agent, session)
     notebook.scrub_reports()
     deadline = time.monotonic() + _PATIENCE
     while time.monotonic() < deadline:
-        with suppress(Busy), sole_writer(config.data_dir), Store(config.data_dir) as store:
+        with suppress(Busy), sole_writer(config.data_dir, is_command=True), Store(config.data_dir) as store:
             retention.purge(config, store, [name])
             return True
         if not any((row.agent, row.name) == (agent, session) for row in _stored(config)):
@@ -65,8 +108,5 @@ def forget(config: Config, agent: str, session: str) -> bool:
 
 
 def _stored(config: Config) -> list[StreamRow]:
-    store = StoreReader.open(config.data_dir)
-    if store is None:
-        return []
-    with store:
-        return store.sessions()
+    with Sessions(config) as sessions:
+        return sessions.store.sessions()

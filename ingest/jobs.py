@@ -6,6 +6,7 @@ What a job returns is committed by the daemon. One that is lost in a crash is si
 import sqlite3
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from debriefd.config import Config
 from debriefd.core.errors import Problem, internal_error, reason
@@ -13,9 +14,9 @@ from debriefd.core.events import UserMessage
 from debriefd.core.rows import Rows
 from debriefd.guards.engine.guarding import Guarding
 from debriefd.hooks import signals
-from debriefd.ingest import archive, settled
 from debriefd.ingest.reader import StreamReader
-from debriefd.ingest.write_up import Writer
+from debriefd.ingest.stored import child_facts
+from debriefd.outputs.outbox import effects_of
 from debriefd.processors.base import Facts
 from debriefd.processors.outcomes import Correction
 from debriefd.processors.session import Stream
@@ -25,11 +26,14 @@ from debriefd.sources.base import Reading, Rewritten, SourceError, Tally
 from debriefd.sources.projects import ProjectFacts, project_of
 from debriefd.sources.registry import source_for
 from debriefd.store import database
-from debriefd.store.exclusions import Exclusions, folders_in
+from debriefd.store.exclusions import ExcludedFolders, folders_in
 from debriefd.store.journal import Damaged, pack_events, pack_state, pack_value, unpack_state
 from debriefd.store.reader import StoreReader
 from debriefd.store.records import Advance, StreamRow, WrittenUp, facts_of, tally_of
 from debriefd.store.retention import is_cold
+
+if TYPE_CHECKING:
+    from debriefd.ingest.write_up import Writer
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,13 +105,11 @@ class JobRunner:
     ) -> None:
         """A `resident` runner never looks at a project's folder: on macOS that can wait for a dialog."""
         self.config, self.store, self.fingerprint, self._resident = config, store, fingerprint, resident
-        self._writer = Writer(config, store, 0)
-        self._exclusions = Exclusions(config)
+        self._last_writer: Writer | None = None
+        self._exclusions = ExcludedFolders(config)
 
     def run(self, job: Job) -> Done | None:
         """None if it must be run again by a worker."""
-        if not isinstance(job, Read) and job.batch != self._writer.batch:
-            self._writer = Writer(self.config, self.store, job.batch)
         try:
             with self.store.snapshot():
                 row = self.store.stream(job.stream)
@@ -115,7 +117,9 @@ class JobRunner:
                     return Failure("no longer in the store")
                 if isinstance(job, ReadAndWriteUp):
                     return self._read_and_write_up(row, job)
-                return self._read(row, job) if isinstance(job, Read) else self._write_up(row)
+                if isinstance(job, WriteUp):
+                    return self._writer(job.batch).stored(row, self.fingerprint)
+                return self._read(row, job)
         except _NeedsWorker:
             return None
         except _Excluded:
@@ -127,6 +131,13 @@ class JobRunner:
         except Exception as error:  # One bad file must not stop the others.
             return Failure(internal_error(error))
 
+    def _writer(self, batch: int) -> "Writer":
+        from debriefd.ingest.write_up import Writer  # The resident process never needs the outputs.
+
+        if self._last_writer is None or self._last_writer.batch != batch:
+            self._last_writer = Writer(self.config, self.store, batch)
+        return self._last_writer
+
     def _reader(self, row: StreamRow, *, resume: bool) -> StreamReader:
         saved = self.store.checkpoint(row.id) if resume else None
         first = facts_of(row)
@@ -137,7 +148,7 @@ class JobRunner:
             Rows(self.store.saved_rows(row.id) if saved else None),
             self.config.settings,
             judged=not row.parent,
-            child=archive.child_facts(self.store, row),
+            child=child_facts(self.store, row),
             project=lambda folder: captured if first.project else look_up(folder),
             guarding=Guarding(may_look=not self._resident),
         )
@@ -165,7 +176,7 @@ class JobRunner:
             reader.pipeline.effects.clear()
             main = Stream(row.identity, row.path, job.size, reading.events, reading.tally, reader.facts)
             with suppress(Exception):  # What was read stands. A write-up of its own will name the fault.
-                return ReadAndWrittenUp(read, self._writer.just_read(row, reader.pipeline, main))
+                return ReadAndWrittenUp(read, self._writer(job.batch).just_read(row, reader.pipeline, main))
         return read
 
     def _tick(self, row: StreamRow, reader: StreamReader, reading: Reading, tick: Tick) -> None:
@@ -186,11 +197,10 @@ class JobRunner:
         restarted: bool,
         resumable: bool = True,
     ) -> Advance:
-        self._check_folders(row, reader, reading)
+        self._check_folders(row, reader, folders := folders_in(reading.events))
         emitted = reader.pipeline.effects
         tables = reader.checkpoint.tabulator.feed(reading.events)
         tables.findings += [correction_row(each) for each in emitted if isinstance(each, Correction)]
-        effects = self._writer.outputs.effects(row, reader.facts, emitted)
         typed = (event.time for event in reversed(reading.events) if type(event) is UserMessage)
         return Advance(
             restarted=restarted,
@@ -207,19 +217,19 @@ class JobRunner:
             facts=reader.facts,
             tally=reading.tally,
             tables=tables,
-            effects=settled.new_effects(self.store.upgraded(row.id), effects) if effects.letters else effects,
+            folders=folders,
+            effects=effects_of(row, reader.facts, emitted, self.store.delivered(row.id) if emitted else {}),
             typed_at=next(typed, ""),
             problem=_silence(reader.facts, reading.tally),
         )
 
-    def _check_folders(self, row: StreamRow, reader: StreamReader, reading: Reading) -> None:
+    def _check_folders(self, row: StreamRow, reader: StreamReader, folders: set[str]) -> None:
         patterns = self.config.daemon.exclude
         if not patterns:
             return
-        folders = set(folders_in(reading.events))
         if reader.checkpoint.exclude != patterns:
             before = facts_of(row)
-            folders |= {row.cwd, before.cwd, before.root}
+            folders = folders | {row.cwd, before.cwd, before.root}
         if folders and self._resident:
             raise _NeedsWorker
         if any(map(self._exclusions.excludes, folders)):
@@ -236,12 +246,6 @@ class JobRunner:
         before, now = tally_of(row), reading.tally
         has_only_grown = entry.size >= row.size and "" < now.first <= before.last
         return entry.stamp == row.stamp or has_only_grown
-
-    def _write_up(self, row: StreamRow) -> WrittenUp:
-        resumes = row.resumes(self.fingerprint)
-        return self._writer.stored(
-            row, (lambda: self._reader(row, resume=True).pipeline) if resumes else None
-        )
 
 
 def _silence(facts: Facts, tally: Tally) -> str:

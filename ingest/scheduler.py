@@ -16,7 +16,6 @@ from debriefd.ingest.pool import Pool
 from debriefd.ingest.waits import Waits
 from debriefd.outputs.notifications.notifier import FRESH, Notifier
 from debriefd.outputs.outbox import Outbox
-from debriefd.outputs.plugins.base import Delivery
 from debriefd.processors.standing import Tick
 from debriefd.sources.base import Entry
 from debriefd.store import retention
@@ -45,7 +44,7 @@ class Scheduler:
         self.config, self.store, self.ledger, self.pool = config, store, ledger, pool
         self.notifier, self.health, self.clock = notifier, health, clock
         self.catalog = Catalog(config, store, ledger, health, fingerprint, clock)
-        self.outbox = Outbox(config, store, Delivery(ledger, notifier, clock), health)
+        self.outbox = Outbox(config, store, ledger, notifier, health, clock)
         self.wary = False
         """The last run ended badly, perhaps on a record: leave what is unread to the workers."""
         self._runner = JobRunner(config, store, fingerprint, resident=True)
@@ -55,9 +54,10 @@ class Scheduler:
         self._committer = Committer(self._agenda, self._waits, self.outbox, fingerprint)
         self._batch = 0
         self._ledger_stamp = 0
-        # To purge a session again would cost the search index and the verdicts a rebuild at every start.
+        # To purge a session again would cost the search index a rebuild at every start.
+        held = {f"{who.agent}:{who.id}" for who, _, stream in store.digests() if stream is None}
         self._purged = {
-            name for name in self.catalog.exclusions.forgotten if not store.family(*name.split(":", 1))
+            name for name in self.catalog.exclusions.forgotten - held if not store.family(*name.split(":", 1))
         }
         self.obey_ledger()
 
@@ -74,6 +74,10 @@ class Scheduler:
     def history(self) -> int:
         """The transcripts that are left to the workers, as against a live session's last lines."""
         return len(self._streams) - self._streams.count(Stage.INLINE) + len(self.catalog.preparing)
+
+    @property
+    def is_writing(self) -> bool:
+        return bool(self._being_written_up()) or self._write_ups.next <= self.clock()
 
     @property
     def busy(self) -> bool:
@@ -100,7 +104,7 @@ class Scheduler:
         self._start_write_ups()
         self._start_reads(Stage.CLOSING)
         self._start_reads(Stage.BACKLOG)
-        self.outbox.deliver(settled=not self.history, idle=not self.busy)
+        self.outbox.deliver(has_backlog=bool(self.history), idle=not self.busy)
         self.notifier.step()
         self.catalog.prepare()
         if not self.busy:
@@ -180,7 +184,7 @@ class Scheduler:
         if stamp == self._ledger_stamp or self._being_written_up():
             return
         self._ledger_stamp = stamp
-        forgotten = set(self.ledger.all(retention.FORGOTTEN))
+        forgotten = self.ledger.forgotten()
         if names := forgotten - self._purged:
             self._committer.unfollow(retention.purge(self.config, self.store, names))
         self.catalog.exclusions.forgotten = self._purged = forgotten

@@ -1,52 +1,88 @@
-"""A daemon's parts, put together and kept going through faults of the store."""
+"""The one way to bring the store up to date, and the lock that lets one process at a time write to it.
+
+While a daemon keeps up, this is quick and imports nothing of the readers.
+"""
 
 import os
-import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from multiprocessing.connection import wait
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import orjson
+import msgspec
 
 from debriefd.config import Config
-from debriefd.core.errors import Problem, reason
+from debriefd.config.sections import NotifySettings
+from debriefd.core.errors import Problem
 from debriefd.core.files import Busy, is_locked, lock_path, locked, write_whole
-from debriefd.core.logs import Health, logger
-from debriefd.ingest.committer import REPORTS
-from debriefd.ingest.pool import Pool, ProcessPool
-from debriefd.ingest.scheduler import Scheduler
-from debriefd.outputs.notifications.notifier import Carrier, Notifier, Shown
-from debriefd.outputs.outbox import RETRY
-from debriefd.outputs.plugins import OUTPUTS
-from debriefd.store import database, retention
-from debriefd.store.journal import fingerprint
-from debriefd.store.ledger import Ledger
-from debriefd.store.schema import store_path
-from debriefd.store.write_ups import note_reports_folder
-from debriefd.store.writer import Store
+from debriefd.outputs.phrasing import plural
+from debriefd.sources.base import SourceError
+from debriefd.sources.registry import AGENTS, source_for
+from debriefd.store.reader import StoreReader
 
 STORE = "store"
+"""What a fault of the store is filed under, among a writer's problems."""
+
+Progress = Callable[[int, int], None]
+"""Takes how many transcripts are read, and how many there are to read."""
+
+_POLL = 0.1
+_STALLED = 30
+"""Seconds without progress after which another process is no longer waited for."""
+
+
+class Holder(NamedTuple):
+    """The process that has the lock."""
+
+    pid: int
+    """0 if it has not said yet."""
+    is_command: bool
+    """It lets go once it has caught up, as a daemon does not."""
+
+
+class WriterStatus(msgspec.Struct):
+    """What only the holder knows. It changes rarely."""
+
+    pid: int
+    started: float
+    backlog: int = 0
+    writing: bool = False
+    """A session is being written up."""
+    problems: dict[str, str] = {}
+
+    @property
+    def left(self) -> int:
+        return self.backlog or self.writing
 
 
 @contextmanager
-def sole_writer(data_dir: Path) -> Iterator[bool]:
-    """Hold the daemon's lock, or raise `Busy`. Gives whether the last holder ended without letting go."""
+def sole_writer(
+    data_dir: Path, *, is_command: bool = False, waiting: Callable[[], object] | None = None
+) -> Iterator[bool]:
+    """Hold the lock, or raise `Busy`. Gives whether the last holder ended without letting go.
+
+    With `waiting`, a command that has the lock is waited for, and that is called meanwhile.
+    """
     with ExitStack() as stack:
-        # `status` takes the lock for an instant, to see whether it is free.
-        for tries_left in range(5, -1, -1):
+        # `status` takes the lock for an instant to see whether it is free, and a holder has yet to sign it.
+        tries = 5
+        while True:
             try:
                 descriptor = stack.enter_context(locked(lock_path(data_dir), wait=False))
                 break
             except Busy:
-                if not tries_left:
+                if waiting and (other := holder(data_dir)) and other.is_command:
+                    waiting()
+                    tries = 5
+                elif (tries := tries - 1) < 0:
                     raise
                 time.sleep(0.02)
         crashed = bool(os.pread(descriptor, 1, 0))
         with suppress(OSError):  # A full disk is dealt with where it matters.
-            os.pwrite(descriptor, f"{os.getpid():<10}".encode(), 0)
+            os.pwrite(descriptor, f"{os.getpid():<10}{'command' * is_command:<7}".encode(), 0)
         try:
             yield crashed
         finally:
@@ -54,149 +90,101 @@ def sole_writer(data_dir: Path) -> Iterator[bool]:
                 os.ftruncate(descriptor, 0)
 
 
+def holder(data_dir: Path) -> Holder | None:
+    if not is_locked(path := lock_path(data_dir)):
+        return None
+    pid, _, kind = path.read_text().partition(" ")
+    return Holder(int(pid or 0), "command" in kind)
+
+
 def running_pid(data_dir: Path) -> int | None:
     """The daemon's process id, 0 if it has not said yet, or None if none is running."""
-    path = lock_path(data_dir)
-    return int(path.read_text().strip() or 0) if is_locked(path) else None
+    found = holder(data_dir)
+    return found.pid if found and not found.is_command else None
 
 
-def publish(data_dir: Path, status: dict[str, Any]) -> bool:
-    """Leave a daemon's status where the `status` command reads it, and say whether that worked."""
+def publish(data_dir: Path, status: WriterStatus) -> bool:
+    """Leave the holder's status where others read it, and say whether that worked."""
     with suppress(OSError):
-        write_whole(data_dir / "status.json", orjson.dumps(status), sync=False)
+        write_whole(data_dir / "status.json", msgspec.json.encode(status), sync=False)
         return True
     return False
 
 
-def _inode(path: Path) -> int | None:
-    try:
-        return path.stat().st_ino
-    except FileNotFoundError:
-        return None
+def published(data_dir: Path) -> WriterStatus | None:
+    """The status of the process that has the lock, if it has left one."""
+    with suppress(OSError, msgspec.MsgspecError, RecursionError):
+        status = msgspec.json.decode((data_dir / "status.json").read_bytes(), type=WriterStatus)
+        if (found := holder(data_dir)) and found.pid == status.pid:
+            return status
+    return None
 
 
-class Daemon:
-    """Holds the lock's rights: make one only inside `sole_writer`."""
+def is_current(config: Config) -> bool:
+    """Whether a daemon runs and has caught up, so that `sync` would return at once."""
+    status = running_pid(config.data_dir) and published(config.data_dir)
+    return bool(status and not status.left and STORE not in status.problems)
 
-    def __init__(
-        self,
-        config: Config,
-        carrier: Carrier,
-        *,
-        echo: Callable[[dict[str, Any]], None] | None = None,
-        crashed: bool = False,
-        health: Health | None = None,
-        clock: Callable[[], float] = time.time,
-        pool: Callable[[Config, str], Pool] = ProcessPool,
-    ) -> None:
-        self.config, self.clock = config, clock
-        self.health = health or Health()
-        self.fingerprint = fingerprint(config.settings)
-        self.pool = pool(config, self.fingerprint)
-        self.scheduler: Scheduler | None = None
-        self._shown, self._echo = Shown(carrier), echo
-        self._suspect = crashed
-        self._retry_at = 0.0
-        self._open = ExitStack()
-        self._inodes = {lock_path(config.data_dir): _inode(lock_path(config.data_dir))}
-        self._started = clock()
 
-    def attempt(self, action: Callable[[Scheduler], object]) -> bool:
-        """Run `action`, and say whether it worked.
+def sync(config: Config, progress: Progress | None = None, since: timedelta = timedelta()) -> bool:
+    """Read what is new, log its corrections and write up what is idle. Raises `Problem` if it falls short.
 
-        If the store fails, all that was not committed is dropped. A later attempt starts again
-        from what was, as after a crash.
-        """
-        if self.scheduler is None and self.clock() < self._retry_at <= self.clock() + RETRY:
-            return False
-        try:
-            if self.scheduler is None:
-                self.scheduler = self._start()
-                self.scheduler.catalog.sweep()
-            action(self.scheduler)
-        except (sqlite3.Error, database.Corrupt, OSError) as error:
-            self.close()
-            if database.is_corruption(error) and not self._suspect:
-                self._suspect = True
-                return self.attempt(action)
-            self._retry_at = self.clock() + RETRY
-            self.health.warn(STORE, f"cannot use {self.config.data_dir}: {reason(error)}. Nothing is lost")
-            return False
-        if not self.scheduler.busy:
-            self._suspect = False
-            self.health.clear(STORE)
-        return True
+    It reads back to `daemon.since`, or further to `since`. While another process has the lock, its progress
+    is followed instead, and this one takes over if it ends. Gives False if a daemon did the work.
+    """
+    config = replace(config, daemon=replace(config.daemon, since=max(since, config.daemon.since)))
+    total = 0
 
-    def _start(self) -> Scheduler:
-        ledger = self._open.enter_context(Ledger(self.config.data_dir))
-        if self._suspect and not ledger.is_sound():
-            ledger.close()
-            ledger.start_afresh()
-        store = self._open.enter_context(self._open_store())
-        for path in (ledger.path, store_path(self.config.data_dir)):
-            self._inodes[path] = _inode(path)
-            self._open.callback(self._inodes.pop, path)
-        note_reports_folder(self.config)
-        notifier = Notifier(self.config, ledger, self.clock, self._shown, self._echo)
-        self._open.callback(notifier.flush)
-        scheduler = Scheduler(
-            self.config, store, ledger, self.pool, notifier, self.health, self.fingerprint, self.clock
-        )
-        scheduler.wary = self._suspect
-        return scheduler
+    def report(left: int) -> None:
+        nonlocal total
+        total = max(total, left)
+        if progress:
+            progress(total - left, total)
 
-    def _open_store(self) -> Store:
-        try:
-            store = Store(self.config.data_dir)
-            if not self._suspect or store.is_sound():
-                return store
-            store.close()
-        except sqlite3.Error as error:
-            if not database.is_corruption(error):
-                raise
-        kept = database.set_aside(store_path(self.config.data_dir))
-        logger().error(
-            f"the store was corrupt. It is set aside as {kept}, and is rebuilt from the transcripts"
-        )
-        return Store(self.config.data_dir)
+    fewest, moved = None, time.monotonic()
+    while not is_current(config):
+        other, status = holder(config.data_dir), published(config.data_dir)
+        if other is None:
+            with suppress(Busy):
+                _sync_here(config, report)
+                return True
+            continue
+        if status and STORE in status.problems:
+            raise Problem(f"the running debriefd (pid {other.pid}) is held up: {status.problems[STORE]}")
+        report(left := status.left if status else 0)
+        if left and (fewest is None or left < fewest):
+            fewest, moved = left, time.monotonic()
+        elif time.monotonic() - moved > _STALLED:
+            behind = f" with {plural(left, 'transcript')} to go" if left else ""
+            raise Problem(f"the running debriefd (pid {other.pid}) is not getting on{behind}")
+        time.sleep(_POLL)
+    report(0)
+    return False
 
-    def displaced(self) -> Path | None:
-        """A file that we hold open, and that others no longer find under its name."""
-        with suppress(OSError):
-            return next((path for path, inode in self._inodes.items() if _inode(path) != inode), None)
-        return None
 
-    def status(self) -> dict[str, Any]:
-        """What only this process knows. It changes rarely."""
-        backlog = self.scheduler.history if self.scheduler else 0
-        problems = dict(self.health.problems)  # A copy: the sender's threads write there too.
-        return {"pid": os.getpid(), "started": self._started, "backlog": backlog, "problems": problems}
+def _sync_here(config: Config, report: Callable[[int], None]) -> None:
+    from debriefd.core.logs import Health
+    from debriefd.ingest.syncer import Syncer
+    from debriefd.outputs.notifications.sender import NotificationSender
 
-    def catch_up(self, progress: Callable[[Scheduler], None] = lambda _: None) -> None:
-        """Read all that is new and write up what is idle. Raises `Problem` if an output must wait."""
+    with ExitStack() as stack:
+        crashed = stack.enter_context(sole_writer(config.data_dir, is_command=True))
+        # Someone who asks a question is at the desk. A daemon that starts later still tells of a wait.
+        config, health = replace(config, notify=NotifySettings(rules=())), Health()
+        sender = NotificationSender(config.notify, health)
+        stack.callback(sender.close)
+        syncer = Syncer(config, sender, crashed=crashed, health=health)
+        stack.callback(syncer.close)
+        syncer.catch_up(report)
 
-        def run(scheduler: Scheduler) -> None:
-            scheduler.outbox.delivery.patient = True
-            second = 0
-            while True:
-                scheduler.step()
-                progress(scheduler)
-                if scheduler.history and int(self.clock()) != second:
-                    second = int(self.clock())
-                    publish(self.config.data_dir, self.status())
-                if not scheduler.busy and not scheduler.outbox.more:
-                    break
-                if scheduler.wait() and (channels := self.pool.channels()):
-                    wait(channels, 1)
-            retention.enforce(self.config, scheduler.store, self.clock())
 
-        self.attempt(run)
-        outputs = (STORE, REPORTS, *(output.title for output in OUTPUTS))
-        problems = self.status()["problems"]
-        if failed := [name for name in problems if name in outputs or name.startswith("report on")]:
-            raise Problem(f"{failed[0]}: {problems[failed[0]]}")
-
-    def close(self) -> None:
-        self.scheduler = None
-        self.pool.close()
-        self._open.close()
+def count_unread(config: Config, store: StoreReader, earliest: float, now: float) -> int:
+    """The transcripts that changed since `earliest`, and that `daemon.since` has kept out of the store."""
+    count, latest = 0, now - config.daemon.since.total_seconds()
+    stored = {row.path for row in store.streams()} if earliest < latest else set()
+    for agent in AGENTS if earliest < latest else ():
+        for root in config.roots_of(agent):
+            with suppress(OSError, SourceError):
+                entries = source_for(agent).scan(root, lambda *_: None)
+                count += sum(earliest <= each.mtime < latest and each.path not in stored for each in entries)
+    return count

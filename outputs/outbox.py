@@ -1,10 +1,15 @@
-"""Delivers what waits in the outbox. A letter is deleted only after its output has taken it.
+"""What is sent out once: notifications, the log's entries and the index's.
 
-The outputs know what they have taken (see the ledger), so a letter delivered twice does no harm.
+An item is committed with the read that it came from, and deleted only after its output has taken it.
+The outputs know what they have taken (see the ledger), so an item that is delivered twice does no harm.
 """
 
+import math
 import sqlite3
+from collections.abc import Callable, Iterable
+from datetime import datetime
 
+import msgspec
 import orjson
 
 from debriefd.config import Config
@@ -12,27 +17,66 @@ from debriefd.core.errors import Problem, internal_error, reason
 from debriefd.core.files import Busy
 from debriefd.core.logs import Health
 from debriefd.core.text import iso_time
-from debriefd.outputs.notifications.notifier import FRESH
-from debriefd.outputs.plugins import OUTPUTS
-from debriefd.outputs.plugins.base import Delivery, Output
+from debriefd.outputs.index.parser import IndexParser
+from debriefd.outputs.notifications.alerts import SessionAlert
+from debriefd.outputs.notifications.notifier import FRESH, Notifier
+from debriefd.processors.base import Facts
+from debriefd.processors.outcomes import Alert, Correction
+from debriefd.store.ledger import Ledger
+from debriefd.store.records import Effects, OutboxItem, StreamRow
 from debriefd.store.writer import Store
 
+TITLES = {"notify": "notifications", "log": "reflection log", "index": "error index"}
+"""Each kind of item, and what its output is called when it fails. The kinds are stored."""
 RETRY = 10.0
 _BATCH = 500
+_PARSED_IN_PLACE = 100_000
+"""Bytes of index. Parsing takes about sixty times as much memory, which a process never gives back."""
+
+
+def effects_of(
+    row: StreamRow, facts: Facts, emitted: Iterable[Alert | Correction], delivered: dict[str, str]
+) -> Effects:
+    """What the processors' outcomes lead to. `delivered` is the store's, for this stream."""
+    effects = Effects()
+    for each in emitted:
+        content: object
+        if isinstance(each, Correction):
+            origin = {"agent": row.agent, "session": row.name, "root": facts.root, "cwd": row.cwd}
+            kind, content = "log", origin | {"correction": each}
+        else:
+            kind, content = "notify", (alert := SessionAlert.of(each, row.identity, facts))
+            if not each.wait:
+                shown = alert.as_json() | {"advice": alert.rule.advice}
+                effects.alerts.append((alert.key, alert.time, orjson.dumps(shown)))
+        if kind not in delivered or each.time > delivered[kind]:
+            effects.items.append(OutboxItem(kind, each.time, orjson.dumps(content)))
+    return effects
 
 
 class Outbox:
-    def __init__(self, config: Config, store: Store, delivery: Delivery, health: Health) -> None:
-        self.store, self.delivery, self.health, self.clock = store, delivery, health, delivery.clock
+    def __init__(
+        self,
+        config: Config,
+        store: Store,
+        ledger: Ledger,
+        notifier: Notifier,
+        health: Health,
+        clock: Callable[[], float],
+    ) -> None:
+        self.config, self.store, self.ledger, self.notifier = config, store, ledger, notifier
+        self.health, self.clock = health, clock
+        self.patient = False
+        """Wait for the ledger's lock, instead of trying again later."""
         self.more = False
-        """The last delivery left letters that could go at once."""
-        self._outputs = [kind(config) for kind in OUTPUTS if kind.deliver is not Output.deliver]
-        self._waiting = set(self._outputs)
-        self._not_before: dict[Output, float] = {}
+        """The last delivery left items that could go at once."""
+        self._waiting = set(TITLES)
+        self._not_before: dict[str, float] = {}
         self._failing_since: dict[str, float] = {}
+        self._parser = IndexParser(config.index_file, config.data_dir)
 
     def posted(self) -> None:
-        self._waiting = set(self._outputs)
+        self._waiting = set(TITLES)
 
     def patience(self, name: str) -> float:
         """Seconds to wait after a failure: longer the longer the output has been failing."""
@@ -41,39 +85,70 @@ class Outbox:
             self._failing_since.pop(name, None)
         return min(max(RETRY, (now - self._failing_since.setdefault(name, now)) / 4), 30 * RETRY)
 
-    def deliver(self, *, settled: bool, idle: bool) -> None:
+    def deliver(self, *, has_backlog: bool, idle: bool) -> None:
         self.more = False
-        for output in self._outputs:
-            if output in self._waiting and (idle or output.when != "idle"):
-                holds_back = output.when == "settled" and not settled
-                self._send(output, iso_time(self.clock() - FRESH) if holds_back else "")
+        self._send("notify", self._notify)
+        # History waits until all of it is read, so that a copied moment goes to the session seen first.
+        self._send("log", self._log, since=iso_time(self.clock() - FRESH) if has_backlog else "")
+        if idle:
+            self._send("index", self._index)
 
-    def _send(self, output: Output, since: str) -> None:
-        if self.clock() < self._not_before.get(output, 0):
+    def _send(self, kind: str, take: Callable[[list[bytes]], None], since: str = "") -> None:
+        if kind not in self._waiting or self.clock() < self._not_before.get(kind, 0):
             return
-        letters = self.store.letters(output.kind, since, _BATCH)
+        items = self.store.outbox(kind, since, _BATCH)
         try:
-            if letters:
-                output.deliver([orjson.loads(data) for _, data in letters], self.delivery)
+            if items:
+                take([data for _, data in items])
         except Busy:
             return
         except (OSError, Problem) as error:
-            self._failed(output, reason(error))
+            self._failed(kind, reason(error))
         except sqlite3.Error:
             raise
         except Exception as error:  # One bad output must not stop the others.
-            self._failed(output, internal_error(error))
+            self._failed(kind, internal_error(error))
         else:
-            if letters:
-                self.health.clear(output.title)
+            if items:
+                self.health.clear(TITLES[kind])
                 with self.store.transaction():
-                    self.store.delivered(id for id, _ in letters)
-            if len(letters) < _BATCH and not since:
-                self._waiting.discard(output)
-            self.more |= len(letters) == _BATCH
+                    self.store.remove_items(id for id, _ in items)
+            if len(items) < _BATCH and not since:
+                self._waiting.discard(kind)
+            self.more |= len(items) == _BATCH
 
-    def _failed(self, output: Output, problem: str) -> None:
-        self._not_before[output] = self.clock() + self.patience(output.title)
+    def _failed(self, kind: str, problem: str) -> None:
+        self._not_before[kind] = self.clock() + self.patience(TITLES[kind])
         self.health.warn(
-            output.title, f"{problem}. Its entries are kept, and will be written when that is put right"
+            TITLES[kind], f"{problem}. Its entries are kept, and will be written when that is put right"
         )
+
+    def _notify(self, items: list[bytes]) -> None:
+        for data in items:
+            self.notifier.take(SessionAlert.from_stored(orjson.loads(data)))
+
+    # The two writers are large, and a resident daemon may never need them.
+
+    def _log(self, items: list[bytes]) -> None:
+        from debriefd.outputs.log.writer import LogItem, append_corrections
+
+        with self.ledger.writing(wait=self.patient):
+            append_corrections(
+                self.config, self.ledger, [msgspec.json.decode(i, type=LogItem) for i in items]
+            )
+
+    def _index(self, items: list[bytes]) -> None:
+        from debriefd.outputs.index.writer import IndexEntry, MustParse, append_sessions
+
+        self._parser.check()
+        entries = (msgspec.json.decode(data, type=IndexEntry) for data in items)
+        # A session that went idle twice while the index was out of order has two items.
+        latest = list({(each.agent, each.session): each for each in entries}.values())
+        today = datetime.fromtimestamp(self.clock()).astimezone().date()
+        limit = math.inf if self.patient else _PARSED_IN_PLACE
+        try:
+            with self.ledger.writing(wait=self.patient):
+                append_sessions(self.config.index_file, self.ledger, latest, today=today, parse_limit=limit)
+        except MustParse:
+            self._parser.start()
+            raise Busy from None

@@ -1,7 +1,7 @@
 """What processors conclude. These are stored and printed as JSON, so their fields are for good."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Literal
 
 from debriefd.processors.standing import Wait
 
@@ -62,11 +62,6 @@ class SessionError:
     @property
     def key(self) -> str:
         return f"{self.type}:{self.moment}"
-
-    @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> Self:
-        """Version 1 of the store calls the certainty `evidence`, as the index does."""
-        return cls(**{"certainty" if name == "evidence" else name: value for name, value in stored.items()})
 
 
 @dataclass(slots=True)

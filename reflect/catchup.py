@@ -10,10 +10,10 @@ from pathlib import Path
 from debriefd.config import Config
 from debriefd.core.errors import Problem
 from debriefd.core.text import digest
-from debriefd.ingest.archive import saved_conclusions
 from debriefd.ingest.listing import Listed, list_sessions, originals_first, project_sessions
 from debriefd.ingest.loading import load_session
-from debriefd.ingest.settled import logged_until
+from debriefd.ingest.sessions import Sessions
+from debriefd.ingest.stored import saved_conclusions
 from debriefd.outputs.log.entries import LogEntry
 from debriefd.outputs.log.writer import ORIGIN, LogItem, append_corrections
 from debriefd.processors.base import Facts
@@ -22,10 +22,9 @@ from debriefd.reflect.causes.types import Group, Remark
 from debriefd.sources.projects import project_of
 from debriefd.store.exclusions import Exclusions
 from debriefd.store.journal import fingerprint
-from debriefd.store.ledger import Ledger
+from debriefd.store.ledger import FORGOTTEN, Ledger
 from debriefd.store.reader import StoreReader
 from debriefd.store.records import facts_of
-from debriefd.store.retention import FORGOTTEN
 
 CAUGHT_UP = "log-caught-up"
 """By "AGENT:ID": the state of the transcript, and of the settings, when it was last read here."""
@@ -62,7 +61,7 @@ def catch_up(
     items: list[LogItem] = []
     notes: dict[tuple[str, str], str] = {}
     written_up = _written_up(config, unread)
-    exclusions, settled = Exclusions(config), logged_until(config)
+    exclusions, settled = Exclusions(config), _logged_until(config)
     for done, each in enumerate(originals_first(unread, lambda e: (e.identity, e.entry.path)), 1):
         try:
             facts, corrections = written_up.get(_name(each)) or _read(config, each)
@@ -81,6 +80,12 @@ def catch_up(
         append_corrections(config, ledger, [i for i in items if f"{i.agent}:{i.session}" not in forgotten])
         ledger.update(notes)
     return warnings
+
+
+def _logged_until(config: Config) -> dict[str, str | None]:
+    with suppress(sqlite3.Error, Problem), Sessions(config) as sessions:
+        return {f"{r.agent}:{r.name}": sessions.store.delivered(r.id).get("log") for r in sessions.rows()}
+    return {}
 
 
 def _read(config: Config, listed: Listed) -> _Found:

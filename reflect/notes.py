@@ -16,9 +16,9 @@ from debriefd.config import Config
 from debriefd.core.errors import Problem, internal_error, reason
 from debriefd.core.files import file_name, write_whole
 from debriefd.core.text import digest
-from debriefd.ingest.archive import kept_session
 from debriefd.ingest.listing import list_sessions
 from debriefd.ingest.loading import load_session
+from debriefd.ingest.stored import kept_session
 from debriefd.outputs.report.page import render_session_page
 from debriefd.processors.session import Session
 from debriefd.reflect.errors.notes import Lead, SessionNotes, notes_of

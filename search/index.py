@@ -54,7 +54,7 @@ class Shard:
         path = folder(data_dir) / f"{number:02}-{_FORMAT}.db"
         if not path.exists():
             drop_shard(data_dir, number)
-        self._db = database.open_for_writing(path, _SCHEMA, _PRAGMAS)
+        self._db = database.open_for_writing(path, *_SCHEMA, 1, _PRAGMAS)
 
     def __enter__(self) -> Self:
         return self

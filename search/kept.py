@@ -2,11 +2,7 @@
 
 from typing import NamedTuple
 
-from debriefd.config import Config
-from debriefd.sources.base import Identity
-from debriefd.store.exclusions import Exclusions
-from debriefd.store.ledger import Ledger
-from debriefd.store.reader import StoreReader
+from debriefd.ingest.sessions import Sessions
 from debriefd.store.tables import StoredSession
 from debriefd.summary.projects import project_names
 
@@ -23,16 +19,9 @@ class Kept(NamedTuple):
         return f"{self.stored.agent}:{self.stored.id}"
 
 
-def kept_sessions(config: Config, store: StoreReader) -> list[Kept]:
+def kept_sessions(sessions: Sessions) -> list[Kept]:
     """Newest first."""
-    with Ledger(config.data_dir) as ledger:
-        exclusions = Exclusions(config, ledger)
-    keeps_all = not (exclusions.forgotten or config.daemon.exclude)
-    rows = store.extracts.sessions()
-    names = project_names(config, ((each.project, each.root) for each, _, _ in rows))
-    kept = [
-        Kept(each, names[each.project, each.root], version)
-        for each, cwd, version in rows
-        if keeps_all or Identity(each.agent, each.id, cwd=cwd) not in exclusions
-    ]
+    rows = [row for row in sessions.store.extracts.sessions() if row[0].stream not in sessions.hidden]
+    names = project_names(sessions.config, ((each.project, each.root) for each, _ in rows))
+    kept = [Kept(each, names[each.project, each.root], version) for each, version in rows]
     return sorted(kept, key=lambda each: -(each.stored.ended or 0))

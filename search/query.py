@@ -11,12 +11,12 @@ from debriefd.core.deadlines import NEVER
 from debriefd.core.errors import Problem
 from debriefd.core.files import locked
 from debriefd.core.text import epoch, masked_again
+from debriefd.ingest.sessions import Sessions
 from debriefd.search.index import SHARDS, Shard, drop_shard, folder, shard_of
 from debriefd.search.kept import Kept, kept_sessions
 from debriefd.search.words import Text, phrases_of, snippet, texts_of
 from debriefd.store import database
 from debriefd.store.journal import Damaged
-from debriefd.store.reader import StoreReader
 from debriefd.summary.figures import Found, Hit
 from debriefd.summary.projects import find_project
 from debriefd.summary.queries import Filter
@@ -36,11 +36,11 @@ def search(
     # A command line can hold bytes that are no text.
     query = query.encode(errors="replace").decode().replace("\0", " ")
     phrases = phrases_of(query)
-    if not phrases or not (store := StoreReader.open(config.data_dir)):
+    if not phrases:
         return Found([], False)
-    with store, locked(folder(config.data_dir) / "lock", wait=True):
-        sessions = kept_sessions(config, store)
-        matches = _Update(config, store, sessions, progress).run(phrases)
+    with Sessions(config) as stored, locked(folder(config.data_dir) / "lock", wait=True):
+        sessions = kept_sessions(stored)
+        matches = _Update(stored, sessions, progress).run(phrases)
         if wanted.project:
             names = {(each.stored.project, each.stored.root): each.project for each in sessions}
             project = find_project(config, names, wanted.project)
@@ -52,16 +52,13 @@ def search(
 
 def update_index(config: Config) -> None:
     """So that the next search has little to do."""
-    if store := StoreReader.open(config.data_dir):
-        with store, locked(folder(config.data_dir) / "lock", wait=True):
-            _Update(config, store, kept_sessions(config, store), None).run([])
+    with Sessions(config) as stored, locked(folder(config.data_dir) / "lock", wait=True):
+        _Update(stored, kept_sessions(stored), None).run([])
 
 
 class _Update:
-    def __init__(
-        self, config: Config, store: StoreReader, sessions: list[Kept], progress: Progress | None
-    ) -> None:
-        self._data, self._store, self._progress = config.data_dir, store, progress
+    def __init__(self, stored: Sessions, sessions: list[Kept], progress: Progress | None) -> None:
+        self._data, self._stored, self._progress = stored.config.data_dir, stored, progress
         self._shards: dict[int, dict[str, Kept]] = defaultdict(dict)
         for each in sessions:
             self._shards[shard_of(each.stored.id)][each.name] = each
@@ -91,7 +88,7 @@ class _Update:
                     return None
                 if stale := [each for name, each in own.items() if versions.get(name) != each.version]:
                     shard.put((each.name, each.version, self._texts(each)) for each in stale)
-                    if not all(self._store.stream(each.stored.stream) for each in stale):
+                    if not all(self._stored.store.stream(each.stored.stream) for each in stale):
                         drop_shard(self._data, number)  # One was forgotten meanwhile.
                 return shard.matches(phrases) if phrases else {}
         except (sqlite3.DatabaseError, database.Corrupt) as error:
@@ -100,16 +97,11 @@ class _Update:
             return None
 
     def _texts(self, session: Kept) -> list[Text]:
-        from debriefd.ingest.archive import kept_events  # Most searches have nothing to index.
-
         if self._progress:
             self._progress(self._done, self._total)
         with suppress(Damaged):  # The daemon reads it again, which gives it a new version.
-            if row := self._store.stream(session.stored.stream):
-                return [
-                    each._replace(text=masked_again(each.text))
-                    for each in texts_of(kept_events(self._store, row))
-                ]
+            if loaded := self._stored.load(session.stored.agent, session.stored.id):
+                return list(texts_of(loaded))
         return []
 
 

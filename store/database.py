@@ -1,10 +1,10 @@
-"""Opens and migrates an SQLite file of ours."""
+"""Opens an SQLite file of ours."""
 
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from debriefd.core.errors import Problem
@@ -15,39 +15,47 @@ class Corrupt(Exception):
     """A worker found the store corrupt."""
 
 
-def open_for_writing(path: Path, migrations: Sequence[str], pragmas: str) -> sqlite3.Connection:
-    """Connect, and bring the schema up to date. The version is the number of migrations applied."""
+class Outdated(Problem):
+    """An earlier release wrote the file, and it has not been upgraded."""
+
+
+def open_for_writing(path: Path, schema: str, version: int, pragmas: str) -> sqlite3.Connection:
+    """Connect, and give a new file its tables."""
     make_folder(path.parent)
     if not path.exists():
         # Never on an existing file: closing any descriptor of it drops this process's SQLite locks.
         os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
     db = sqlite3.connect(path, isolation_level=None, timeout=10)
     try:
-        version = check_version(db, path, len(migrations))
+        is_new = not has_tables(db, path, version)
         db.executescript(pragmas)
-        for number, script in enumerate(migrations[version:], version + 1):
-            db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
+        if is_new:
+            db.executescript(f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {version}; COMMIT")
     except BaseException:
         db.close()
         raise
     return db
 
 
-def check_version(db: sqlite3.Connection, path: Path, newest: int) -> int:
-    version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    if version > newest:
+def open_for_reading(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, isolation_level=None, timeout=10)
+
+
+def version_of(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def has_tables(db: sqlite3.Connection, path: Path, version: int) -> bool:
+    """Raises `Problem` if they are of another version."""
+    found = version_of(db)
+    if found > version:
         raise Problem(
-            f"{path} was written by a newer debriefd (format {version}; this one reads up to {newest})."
+            f"{path} was written by a newer debriefd (format {found}; this one reads up to {version})."
             " It is untouched: upgrade debriefd"
         )
-    return version
-
-
-def awaits_migration(path: Path, migrations: Sequence[str]) -> bool:
-    if not path.exists():
-        return False
-    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=10)) as db:
-        return 0 < check_version(db, path, len(migrations)) < len(migrations)
+    if 0 < found < version:
+        raise Outdated("the running daemon is an older release, whose store this one cannot read. Restart it")
+    return bool(found)
 
 
 @contextmanager

@@ -26,7 +26,13 @@ PICKLED = ("core", "sources", "processors", "guards.engine", "ingest")
 
 def fingerprint(settings: Settings) -> str:
     """Changes with anything that could change what is derived from a transcript."""
-    total = blake2b(repr((sys.version_info[:2], settings)).encode(), digest_size=8)
+    return blake2b(repr((sys.version_info[:2], settings, _code())).encode(), digest_size=8).hexdigest()
+
+
+@cache
+def _code() -> str:
+    """As it was when first asked for: other code may be installed while this runs."""
+    total = blake2b()
     for path in package_files(*PICKLED):
         with open(path, "rb") as file:
             total.update(file.read())
@@ -46,10 +52,8 @@ _HARMLESS = {
     ("collections", "Counter"),
 }
 _OURS = tuple(f"debriefd.{package}." for package in PICKLED)
-_compress = zstandard.ZstdCompressor(write_checksum=True).compress
 # The journal is most of the store, and is kept for years.
 _compress_well = zstandard.ZstdCompressor(level=9, write_checksum=True).compress
-_decompress = zstandard.ZstdDecompressor().decompress
 
 
 class Damaged(Exception):
@@ -64,7 +68,7 @@ def pack_events(events: Sequence[Event]) -> bytes:
 
 def unpack_events(data: bytes) -> list[Event]:
     try:
-        block = orjson.loads(_decompress(data))
+        block = orjson.loads(zstandard.decompress(data))
     except (zstandard.ZstdError, ValueError) as error:
         raise Damaged from error
     older = {name: columns for name, columns in block["columns"].items() if columns != _COLUMNS[name]}
@@ -114,11 +118,19 @@ def unpack_value(data: int | bytes) -> Any:
 
 
 def pack_state(state: object) -> bytes:
-    return _compress(pickle.dumps(state, protocol=5))
+    return pack_bytes(pickle.dumps(state, protocol=5))
 
 
 def unpack_state(data: bytes) -> Any:
+    return unpack_value(unpack_bytes(data))
+
+
+def pack_bytes(data: bytes) -> bytes:
+    return zstandard.ZstdCompressor(write_checksum=True).compress(data)
+
+
+def unpack_bytes(data: bytes) -> bytes:
     try:
-        return unpack_value(_decompress(data))
+        return zstandard.decompress(data)
     except zstandard.ZstdError as error:
         raise Damaged from error

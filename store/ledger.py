@@ -9,24 +9,28 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote, unquote
 
 import orjson
 
-from debriefd.core.files import locked
+from debriefd.core.files import locked, write_whole
 from debriefd.core.logs import logger
 from debriefd.store import database
 
-_MIGRATIONS = (
-    "CREATE TABLE IF NOT EXISTS entries (kind TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (kind, key))"
-    " WITHOUT ROWID",
-)
+_SCHEMA = """
+    CREATE TABLE IF NOT EXISTS entries (
+        kind TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (kind, key)
+    ) WITHOUT ROWID
+"""
+FORGOTTEN = "forgotten"
+"""The kind for sessions that are never to be stored again, by `AGENT:ID`."""
 
 
 class Ledger:
     """JSON values by kind and key. Every write is on disk when it returns."""
 
     def __init__(self, data_dir: Path) -> None:
-        self.path = data_dir / "ledger.db"
+        self.path, self._spare = data_dir / "ledger.db", data_dir / "forgotten.txt"
         self._held = False
         try:
             self._db = self._open()
@@ -35,10 +39,20 @@ class Ledger:
                 raise
             self.start_afresh()
 
+    @classmethod
+    @contextmanager
+    def if_any(cls, data_dir: Path) -> Iterator["Ledger | None"]:
+        """For a command that only looks, and so must not create one."""
+        if (data_dir / "ledger.db").exists() or (data_dir / "forgotten.txt").exists():
+            with cls(data_dir) as ledger:
+                yield ledger
+        else:
+            yield None
+
     def _open(self) -> sqlite3.Connection:
         # Not WAL: several processes write here in turn, and rarely.
         pragmas = "PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON"
-        return database.open_for_writing(self.path, _MIGRATIONS, pragmas)
+        return database.open_for_writing(self.path, _SCHEMA, 1, pragmas)
 
     def start_afresh(self) -> None:
         kept = database.set_aside(self.path)
@@ -85,6 +99,17 @@ class Ledger:
     def all(self, kind: str) -> dict[str, Any]:
         rows = self._db.execute("SELECT key, value FROM entries WHERE kind = ?", (kind,))
         return {key: orjson.loads(value) for key, value in rows}
+
+    def forgotten(self) -> set[str]:
+        """The names are kept in a plain file as well, so that damage to either brings no session back."""
+        spare = self._spare.read_text("utf-8", "replace").split() if self._spare.exists() else []
+        return {*self.all(FORGOTTEN), *(unquote(name) for name in spare if ":" in name)}
+
+    def forget(self, *names: str) -> None:
+        with self.writing():
+            if every := {*self.forgotten(), *names}:
+                write_whole(self._spare, "".join(f"{quote(name, ':')}\n" for name in sorted(every)).encode())
+            self.update({(FORGOTTEN, name): True for name in names})
 
     def put(self, kind: str, key: str, value: Any) -> None:
         self.update({(kind, key): value})

@@ -4,36 +4,37 @@ Any process may read it through these queries. Writing is in `writer.py`.
 """
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 import orjson
 
+from debriefd.processors.tables import FindingRow
 from debriefd.sources.base import Identity, Tally
 from debriefd.store import database, tables
-from debriefd.store.journal import unpack_value
-from debriefd.store.records import JournalSnapshot, StreamRow, Total, Upgraded
-from debriefd.store.schema import ADDED_IN_2, MIGRATIONS, store_path
+from debriefd.store.journal import unpack_bytes, unpack_value
+from debriefd.store.records import JournalSnapshot, StreamRow, Total
+from debriefd.store.schema import SCHEMA, VERSION, store_path
 from debriefd.store.tables import Extracts
 
 _KEPT_SESSION = "parent = '' AND revision AND NOT expired"
-_UNWRITTEN = """written < revision
-    OR NOT expired AND EXISTS (SELECT 1 FROM upgraded WHERE stream = id AND NOT tabulated)"""
+_UNWRITTEN = "written < revision OR stale"
 _STORED_BYTES = """
     SELECT stream, sum(size) FROM (
         SELECT stream, length(data) AS size FROM journal
         UNION ALL SELECT stream, length(data) FROM checkpoints
-        UNION ALL SELECT stream, length(data) FROM editions
+        UNION ALL SELECT stream, length(data) FROM snapshots
         UNION ALL SELECT stream, 80 * count(*) FROM usage GROUP BY stream
         UNION ALL SELECT stream, 50 * count(*) FROM findings GROUP BY stream
         UNION ALL SELECT stream, length(data) FROM conclusions
+        UNION ALL SELECT id, length(data) FROM digests JOIN streams USING (agent, name) WHERE parent = ''
         UNION ALL SELECT stream, length(name) + length(key) + length(value) + 12 FROM rows
     ) GROUP BY stream
 """
 _TOTALS = """
-    SELECT sessions.agent, sessions.name, project, root, kind, what, amount, seconds FROM sessions JOIN (
+    SELECT stream, agent, name, project, root, kind, what, amount, seconds FROM sessions JOIN (
         SELECT stream, kind, iif(kind = 'rule', name, '') AS what, count(*) AS amount, 0 AS seconds
         FROM findings WHERE NOT copy AND (kind IN ('correction', 'interruption')
             OR kind = 'rule' AND certainty = 'proven') GROUP BY 1, 2, 3
@@ -69,18 +70,21 @@ class StoreReader:
         path = store_path(data_dir)
         if not path.exists():
             return None
-        db = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, isolation_level=None, timeout=10)
+        db = database.open_for_reading(path)
         try:
-            if version := database.check_version(db, path, len(MIGRATIONS)):
-                # Only the writer migrates. Until it has, this connection sees what is to come as empty.
-                for each in ADDED_IN_2 if version < 2 else ():
-                    db.execute(f"CREATE TEMP {each}")
+            if database.has_tables(db, path, VERSION):
                 return StoreReader(db)
         except BaseException:
             db.close()
             raise
         db.close()
         return None
+
+    @staticmethod
+    def empty() -> "StoreReader":
+        db = sqlite3.connect(":memory:", isolation_level=None)
+        db.executescript(SCHEMA)
+        return StoreReader(db)
 
     def __enter__(self) -> Self:
         return self
@@ -137,18 +141,41 @@ class StoreReader:
     def is_unwritten(self, row: StreamRow) -> bool:
         return bool(self._first(f"id = ? AND ({_UNWRITTEN})", row.id))
 
-    def unread_since_upgrade(self) -> set[int]:
-        query = "SELECT id FROM streams JOIN upgraded ON id = stream AND streams.revision = upgraded.revision"
-        return {id for (id,) in self._db.execute(f"{query} WHERE NOT expired")}
+    def delivered(self, stream: int) -> dict[str, str]:
+        """By an output's kind, the time up to which it wants nothing of this stream."""
+        return dict(self._db.execute("SELECT kind, until FROM delivered WHERE stream = ?", (stream,)))
 
-    def upgraded(self, stream: int) -> Upgraded | None:
-        query = f"SELECT {', '.join(Upgraded._fields)} FROM upgraded WHERE stream = ?"
-        return next(map(Upgraded._make, self._db.execute(query, (stream,)).fetchall()), None)
+    def folders(self) -> list[tuple[int, str]]:
+        """Each stream with each folder that it is known to have worked in."""
+        query = "SELECT * FROM folders UNION SELECT id, cwd FROM streams"
+        return self._db.execute(
+            f"{query} UNION SELECT stream, root FROM sessions WHERE root NOTNULL"
+        ).fetchall()
 
-    def settled(self) -> dict[str, str]:
-        """By `AGENT:ID`: the time of the last record of each session that version 1 had written up."""
-        query = "SELECT agent || ':' || name, last FROM streams JOIN upgraded ON id = stream"
-        return dict(self._db.execute(f"{query} WHERE parent = '' AND upgraded.written"))
+    def members(self) -> dict[int, int]:
+        """By stream, its session's."""
+        return dict(self._db.execute("SELECT stream, session FROM members"))
+
+    def sharing_responses(self, stream: int) -> set[int]:
+        query = "SELECT stream FROM usage WHERE key IN (SELECT key FROM usage WHERE stream = ?)"
+        return {id for (id,) in self._db.execute(query, (stream,))}
+
+    def streams_named(self, names: Iterable[str]) -> list[int]:
+        """Each name is `AGENT:ID`."""
+        query = "SELECT id FROM streams WHERE agent || ':' || name IN (SELECT value FROM json_each(?))"
+        return [id for (id,) in self._db.execute(query, (orjson.dumps([*names]).decode(),))]
+
+    def digests(self) -> Iterator[tuple[Identity, float, int | None]]:
+        """The sessions that have one, each with its last activity and any stream."""
+        query = """SELECT agent, name, digests.cwd, digests.started, digests.active, id
+            FROM digests LEFT JOIN (SELECT id, agent, name FROM streams WHERE parent = '') USING (agent, name)
+        """
+        for agent, name, cwd, started, active, stream in self._db.execute(query).fetchall():
+            yield Identity(agent, name, "", cwd, started), active, stream
+
+    def digest(self, who: Identity) -> bytes:
+        query = "SELECT data FROM digests WHERE agent = ? AND name = ?"
+        return unpack_bytes(self._db.execute(query, (who.agent, who.id)).fetchone()[0])
 
     def written_and_resumable(self, smaller_than: int) -> list[StreamRow]:
         return list(
@@ -218,10 +245,10 @@ class StoreReader:
             )
         ]
 
-    def editions(self, stream: int) -> list[JournalSnapshot]:
+    def snapshots(self, stream: int) -> list[JournalSnapshot]:
         """Newest first."""
         found: dict[int, JournalSnapshot] = {}
-        query = "SELECT revision, tally, data FROM editions WHERE stream = ? ORDER BY revision DESC, id"
+        query = "SELECT revision, tally, data FROM snapshots WHERE stream = ? ORDER BY revision DESC, id"
         for revision, tally, data in self._db.execute(query, (stream,)):
             found.setdefault(
                 revision, JournalSnapshot(revision, Tally(**orjson.loads(tally)), [])
@@ -241,14 +268,15 @@ class StoreReader:
         """Newest session first. A pause counts if its seconds are within these bounds."""
         return list(map(Total._make, self._db.execute(_TOTALS, (shortest, longest))))
 
-    def plain_rows(self, window: tables.Window) -> tables.Rows:
-        return tables.read_rows(self._db, window)
+    def plain_rows(self, window: tables.Window, live: Mapping[int, list[FindingRow]]) -> tables.Rows:
+        """`live` has, by stream, what a write-up would conclude now, in place of what the last one did."""
+        return tables.read_rows(self._db, window, live)
 
     @property
     def extracts(self) -> Extracts:
         return Extracts(self._db)
 
-    def letters(self, kind: str, since: str, most: int) -> list[tuple[int, bytes]]:
+    def outbox(self, kind: str, since: str, most: int) -> list[tuple[int, bytes]]:
         """The id and data of what waits in the outbox, an original's before its forks'."""
         query = "SELECT id, data FROM outbox WHERE kind = ? AND time >= ? ORDER BY stream, id LIMIT ?"
         return self._db.execute(query, (kind, since, most)).fetchall()

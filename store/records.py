@@ -31,6 +31,7 @@ class StreamRow(NamedTuple):
     expired: int
     facts: bytes
     tally: bytes
+    stale: int
 
     def resumes(self, fingerprint: str) -> bool:
         """Whether code with this fingerprint can go on from the stored state."""
@@ -51,7 +52,7 @@ class OutboxItem(NamedTuple):
 
 @dataclass(slots=True)
 class Effects:
-    letters: list[OutboxItem] = field(default_factory=list)
+    items: list[OutboxItem] = field(default_factory=list)
     alerts: list[tuple[str, str, bytes]] = field(default_factory=list)
     """For `watch` and the hook: key, time and JSON."""
 
@@ -66,12 +67,13 @@ class Advance:
     more: bool
     held: bool
     checkpoint: bytes | None
-    """None sheds the derived state."""
+    """None drops the derived state."""
     rows: list[tuple[str, str, int | bytes | None]]
     events: bytes | None
     facts: Facts
     tally: Tally
     tables: Tables
+    folders: set[str]
     effects: Effects
     typed_at: str
     """The time of the last message from the user in it."""
@@ -86,17 +88,19 @@ class Rebuilt(NamedTuple):
     facts: Facts
     tally: Tally
     tables: Tables
+    folders: set[str]
 
 
 @dataclass(slots=True)
 class WrittenUp:
     """All that one write-up changes. The mappings are by stream."""
 
+    effects: Effects
     conclusions: bytes = b""
+    digest: bytes = b""
     findings: list[FindingRow] = field(default_factory=list)
     marks: dict[int, Mark] = field(default_factory=dict)
     """By the key of a response."""
-    effects: Effects = field(default_factory=Effects)
     problem: str = ""
     """Why an output is missing. The others were written, and the write-up is due again."""
     has_report: bool = False
@@ -104,7 +108,7 @@ class WrittenUp:
     revisions: dict[int, int] = field(default_factory=dict)
     repacked: dict[int, list[bytes]] = field(default_factory=dict)
     rebuilt: dict[int, Rebuilt] = field(default_factory=dict)
-    spare_editions: dict[int, list[int]] = field(default_factory=dict)
+    spare_snapshots: dict[int, list[int]] = field(default_factory=dict)
     """The revisions of those that hold nothing that the others lack."""
 
 
@@ -116,21 +120,10 @@ class JournalSnapshot(NamedTuple):
     blocks: list[bytes]
 
 
-class Upgraded(NamedTuple):
-    """Where version 1 of the store left a stream."""
-
-    size: int
-    last: str
-    """The time of its last record."""
-    written: int
-    """It was read to its end, and written up."""
-    tabulated: int
-    """It has since been given its rows in the plain tables."""
-
-
 class Total(NamedTuple):
     """How much of one thing a session had, less what it copied."""
 
+    stream: int
     agent: str
     session: str
     project: str | None

@@ -19,9 +19,6 @@ from debriefd.store.verdicts import drop_verdicts
 from debriefd.store.write_ups import SessionFiles, remove_files
 from debriefd.store.writer import Store
 
-FORGOTTEN = "forgotten"
-"""The ledger's kind for sessions that are never to be stored again, by `AGENT:ID`."""
-
 _DAY = 86400
 _SMALL = 16 << 20
 
@@ -38,16 +35,16 @@ class _Held(NamedTuple):
 
 def purge(config: Config, store: Store, names: Iterable[str]) -> list[StreamRow]:
     """Remove sessions altogether, each given as `AGENT:ID`, and give the streams that they had."""
-    files, streams = SessionFiles(config), []
-    for name in names:
-        agent, session = name.split(":", 1)
+    files, streams, sessions = SessionFiles(config), [], [name.split(":", 1) for name in names]
+    for agent, session in sessions:
         remove_outside_store(config, session, files.take(agent, session))
         signals.clear(config.data_dir, agent, session)
         streams += store.family(agent, session)
-    if streams:
-        with store.transaction():
-            for row in streams:
-                store.remove(row.id)
+    with store.transaction():
+        digests = [store.remove_digest(*each) for each in sessions]
+        for row in streams:
+            store.remove(row.id)
+    if streams or any(digests):
         store.shrink()
     return streams
 
@@ -60,7 +57,7 @@ def remove_outside_store(config: Config, session: str, files: list[Path]) -> Non
 
 def enforce(config: Config, store: Store, now: float) -> int:
     """Expire the sessions that are too old or too many, oldest first, and give their number."""
-    _shed(store, now)
+    _drop_cold_checkpoints(store, now)
     settings = config.retention
     if settings.keep >= FOREVER and not settings.max_mb:
         return 0
@@ -87,6 +84,7 @@ def enforce(config: Config, store: Store, now: float) -> int:
 def _expire(config: Config, store: Store, held: _Held, why: str) -> None:
     remove_outside_store(config, held.name, held.files)
     with store.transaction():
+        store.remove_digest(held.agent, held.name)
         for row in held.streams:
             store.expire(row.id)
     remains = held.streams and source_for(held.agent).stat(held.streams[0].path)
@@ -101,11 +99,11 @@ def _awaits_write_up(streams: list[StreamRow]) -> bool:
     return has_session and any(row.written < row.revision or not row.stamp for row in streams)
 
 
-def _shed(store: Store, now: float) -> None:
+def _drop_cold_checkpoints(store: Store, now: float) -> None:
     if cold := [row.id for row in store.written_and_resumable(_SMALL) if is_cold(tally_of(row), now)]:
         with store.transaction():
             for stream in cold:
-                store.shed(stream)
+                store.drop_checkpoint(stream)
         store.shrink()
 
 
@@ -118,6 +116,9 @@ def _holdings(config: Config, store: Store) -> Iterator[_Held]:
     for family in families.values():
         agent, name = family[0].agent, family[0].name
         yield _Held(agent, name, max(row.active for row in family), family, files.take(agent, name))
+    for who, active, stream in store.digests():
+        if stream is None:
+            yield _Held(who.agent, who.id, active, [], files.take(who.agent, who.id))
     for (agent, name), paths in files.rest().items():
         written = max((status.st_mtime for status in _statuses(paths)), default=0)
         yield _Held(agent, name, written, [], paths)

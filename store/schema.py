@@ -7,16 +7,74 @@ SLOT = 900
 _TIERS = (512_000, 272_000, 256_000, 200_000, 128_000, 100_000)
 """Tokens of context above which price lists charge more."""
 
-ADDED_IN_2 = (
-    # Times are seconds since the epoch, and NULL is unknown. A fork or a sub-agent has rows for what it
-    # copied too, since the original may go. Of the rows with one key, all but one are marked `copy`.
-    """TABLE sessions (
+VERSION = 3
+
+_LASTING = """
+    CREATE TABLE IF NOT EXISTS streams (  -- A transcript: a session's own, or a sub-agent's.
+        id INTEGER PRIMARY KEY AUTOINCREMENT,  -- In order of first sight, which decides who owns a copy.
+        agent TEXT NOT NULL, name TEXT NOT NULL, parent TEXT NOT NULL,
+        cwd TEXT NOT NULL, started TEXT NOT NULL, call TEXT NOT NULL,
+        root TEXT NOT NULL, path TEXT NOT NULL,
+        stamp TEXT NOT NULL DEFAULT '',        -- The transcript's, when last read to its end.
+        size INTEGER NOT NULL DEFAULT 0,
+        active REAL NOT NULL DEFAULT 0,
+        fingerprint TEXT NOT NULL DEFAULT '',
+        revision INTEGER NOT NULL DEFAULT 0,
+        written INTEGER NOT NULL DEFAULT 0,    -- The revision that the last write-up covered.
+        held INTEGER NOT NULL DEFAULT 0,       -- A read is needed before the next write-up.
+        resumable INTEGER NOT NULL DEFAULT 0,  -- Its checkpoint and rows are there.
+        expired INTEGER NOT NULL DEFAULT 0,    -- Retention took all but this row.
+        facts BLOB NOT NULL DEFAULT '{}', tally BLOB NOT NULL DEFAULT '{}',
+        stale INTEGER NOT NULL DEFAULT 0,      -- The plain tables and the digest are to be derived again.
+        UNIQUE (agent, parent, name)
+    );
+    CREATE INDEX IF NOT EXISTS streams_by_name ON streams (name);
+    CREATE TABLE IF NOT EXISTS journal (id INTEGER PRIMARY KEY, stream INTEGER NOT NULL, data BLOB NOT NULL);
+    CREATE INDEX IF NOT EXISTS journal_by_stream ON journal (stream);
+    CREATE TABLE IF NOT EXISTS snapshots (  -- The journal from before a stream was read again from its start.
+        id INTEGER PRIMARY KEY, stream INTEGER NOT NULL, revision INTEGER NOT NULL,
+        replayed INTEGER NOT NULL,  -- Only our code has changed, so it can go once the read has ended.
+        tally BLOB NOT NULL, data BLOB NOT NULL
+    );
+    CREATE INDEX IF NOT EXISTS snapshots_by_stream ON snapshots (stream);
+    CREATE TABLE IF NOT EXISTS conclusions (stream INTEGER PRIMARY KEY, data BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS digests (  -- What reflection needs of a session, which may have no stream.
+        agent TEXT, name TEXT, cwd TEXT NOT NULL, started TEXT NOT NULL, active REAL NOT NULL,
+        data BLOB NOT NULL, PRIMARY KEY (agent, name)
+    );
+    CREATE TABLE IF NOT EXISTS outbox (
+        id INTEGER PRIMARY KEY, kind TEXT NOT NULL, stream INTEGER NOT NULL, time TEXT NOT NULL,
+        data BLOB NOT NULL
+    );
+    CREATE TABLE IF NOT EXISTS delivered (  -- An output of this kind takes nothing from up to this time.
+        stream INTEGER, kind TEXT, until TEXT NOT NULL, PRIMARY KEY (stream, kind)
+    ) WITHOUT ROWID
+"""
+"""What cannot be had again once a transcript is gone."""
+
+_STATE = """
+    CREATE TABLE IF NOT EXISTS checkpoints (stream INTEGER PRIMARY KEY, data BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS rows (
+        stream INTEGER, name TEXT, key TEXT, value NOT NULL, PRIMARY KEY (stream, name, key)
+    ) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS alerts (
+        stream INTEGER, key TEXT, time TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (stream, key)
+    )
+"""
+
+# Times are seconds since the epoch, and NULL is unknown. A fork or a sub-agent has rows for what it
+# copied too, since the original may go. Of the rows with one key, all but one are marked `copy`.
+_PLAIN = """
+    CREATE TABLE IF NOT EXISTS sessions (
         stream INTEGER PRIMARY KEY, agent TEXT NOT NULL, name TEXT NOT NULL,
         project TEXT, root TEXT, branch TEXT, title TEXT, started INTEGER, ended INTEGER,
         turns INTEGER NOT NULL, calls INTEGER NOT NULL,  -- Of the main thread, copies included.
         client_cost REAL  -- The client's running total. A fork inherits it, so never add these up.
-    )""",
-    """TABLE usage (  -- A row for each response.
+    );
+    CREATE TABLE IF NOT EXISTS folders (  -- Each one that a stream worked in, and its project's.
+        stream INTEGER, path TEXT, PRIMARY KEY (stream, path)
+    ) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS usage (  -- A row for each response.
         stream INTEGER, key INTEGER, copy INTEGER NOT NULL DEFAULT 0, time INTEGER,
         turn INTEGER,    -- This and the next two are NULL for a sub-agent, whose time is within its parent's.
         worked INTEGER,  -- Seconds since the response or prompt before it, less any wait. Uncapped.
@@ -26,16 +84,16 @@ ADDED_IN_2 = (
         missed INTEGER,  -- Tokens that had dropped out of the cache. A write-up sets this and the next.
         failed INTEGER,  -- Every call that it made failed.
         PRIMARY KEY (stream, key)
-    ) WITHOUT ROWID""",
-    """TABLE spend (  -- Sums, kept by triggers, of the `usage` rows that are priced alike. No copies.
+    ) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS spend (  -- Triggers sum the `usage` rows that are priced alike, less copies.
         stream INTEGER, slot INTEGER, model TEXT,
         context INTEGER,  -- The least in its price tier; -1 if the client wrote a cost, -2 if no tokens.
         responses INTEGER, input INTEGER, output INTEGER,
         cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER, cost REAL, inexact INTEGER,
         worked INTEGER, waited INTEGER,  -- At most `LONGEST_STEP` seconds of work for each response.
         PRIMARY KEY (stream, slot, model, context)
-    ) WITHOUT ROWID""",
-    """TABLE findings (
+    ) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS findings (
         stream INTEGER, key INTEGER, copy INTEGER NOT NULL DEFAULT 0,
         kind TEXT NOT NULL,  -- rule, error, correction, interruption, rejection, failure or guard.
         time INTEGER, turn INTEGER,
@@ -43,31 +101,23 @@ ADDED_IN_2 = (
         severity TEXT,       -- An error has none, or INFO if it only restates a proven rule.
         certainty TEXT,
         PRIMARY KEY (stream, key)
-    ) WITHOUT ROWID""",
-    """VIEW members (session, stream) AS  -- Each session's own stream, and its sub-agents' at any depth.
+    ) WITHOUT ROWID;
+    CREATE VIEW IF NOT EXISTS members (session, stream) AS  -- Its own stream, and its sub-agents'.
         WITH RECURSIVE tree (session, stream, agent, name) AS (
             SELECT stream, stream, agent, name FROM sessions
             UNION SELECT session, id, tree.agent, streams.name
             FROM tree JOIN streams ON streams.agent = tree.agent AND parent = tree.name
-        ) SELECT session, stream FROM tree""",
-    """TABLE editions (  -- Blocks of the journal from before a stream was read again from its start.
-        id INTEGER PRIMARY KEY, stream INTEGER NOT NULL, revision INTEGER NOT NULL,
-        replayed INTEGER NOT NULL,  -- Only our code has changed, so it can go once the read has ended.
-        tally BLOB NOT NULL, data BLOB NOT NULL
-    )""",
-    """TABLE upgraded (  -- Where version 1 left each stream.
-        stream INTEGER PRIMARY KEY, revision INTEGER NOT NULL, size INTEGER NOT NULL, last TEXT NOT NULL,
-        written INTEGER NOT NULL, tabulated INTEGER NOT NULL
-    )""",
-)
+        ) SELECT session, stream FROM tree;
+    CREATE INDEX IF NOT EXISTS usage_wasted ON usage (time) WHERE missed OR failed
+"""
 
 
 def _marking_copies(table: str, order: str, *changes: str) -> str:
-    script = f"CREATE INDEX {table}_by_key ON {table} (key)"
+    script = f"CREATE INDEX IF NOT EXISTS {table}_by_key ON {table} (key)"
     for change in changes:
         row = "old" if change == "DELETE" else "new"
         script += f""";
-        CREATE TRIGGER {table}_{change.split()[0].lower()} AFTER {change} ON {table}
+        CREATE TRIGGER IF NOT EXISTS {table}_{change.split()[0].lower()} AFTER {change} ON {table}
         WHEN EXISTS (SELECT 1 FROM {table} WHERE key = {row}.key AND stream != {row}.stream) BEGIN
             UPDATE {table} SET copy = stream != (
                 SELECT stream FROM {table} WHERE key = {row}.key ORDER BY {order} LIMIT 1
@@ -96,7 +146,7 @@ def spend_columns(row: str) -> dict[str, str]:
 
 def _summing(change: str, *rows: str) -> str:
     """Triggers fire in any order, so a row that comes to nothing stays until its stream goes."""
-    script = f"CREATE TRIGGER spend_{change.lower()} AFTER {change} ON usage BEGIN"
+    script = f"CREATE TRIGGER IF NOT EXISTS spend_{change.lower()} AFTER {change} ON usage BEGIN"
     for row in rows:
         columns, sign = list(spend_columns(row).items()), "-" if row == "old" else ""
         values = [value for _, value in columns[:4]] + [sign + value for _, value in columns[4:]]
@@ -106,58 +156,16 @@ def _summing(change: str, *rows: str) -> str:
     return f"{script} END"
 
 
-MIGRATIONS = (
-    """
-    CREATE TABLE streams (
-        id INTEGER PRIMARY KEY AUTOINCREMENT,  -- In order of first sight, which settles who owns a copy.
-        agent TEXT NOT NULL, name TEXT NOT NULL, parent TEXT NOT NULL,
-        cwd TEXT NOT NULL, started TEXT NOT NULL, call TEXT NOT NULL,
-        root TEXT NOT NULL, path TEXT NOT NULL,
-        stamp TEXT NOT NULL DEFAULT '',        -- The transcript's, when last read to its end.
-        size INTEGER NOT NULL DEFAULT 0,
-        active REAL NOT NULL DEFAULT 0,
-        fingerprint TEXT NOT NULL DEFAULT '',
-        revision INTEGER NOT NULL DEFAULT 0,
-        written INTEGER NOT NULL DEFAULT 0,    -- The revision that the last write-up covered.
-        held INTEGER NOT NULL DEFAULT 0,       -- A read is needed before the next write-up.
-        resumable INTEGER NOT NULL DEFAULT 0,  -- Its checkpoint and rows are there.
-        expired INTEGER NOT NULL DEFAULT 0,    -- Retention took all but this row.
-        facts BLOB NOT NULL DEFAULT '{}', tally BLOB NOT NULL DEFAULT '{}',
-        UNIQUE (agent, parent, name)
-    );
-    CREATE INDEX streams_by_name ON streams (name);
-    CREATE TABLE checkpoints (stream INTEGER PRIMARY KEY, data BLOB NOT NULL);
-    CREATE TABLE rows (
-        stream INTEGER, name TEXT, key TEXT, value NOT NULL, PRIMARY KEY (stream, name, key)
-    ) WITHOUT ROWID;
-    CREATE TABLE journal (id INTEGER PRIMARY KEY, stream INTEGER NOT NULL, data BLOB NOT NULL);
-    CREATE INDEX journal_by_stream ON journal (stream);
-    CREATE TABLE conclusions (stream INTEGER PRIMARY KEY, data BLOB NOT NULL);
-    CREATE TABLE alerts (
-        stream INTEGER, key TEXT, time TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (stream, key)
-    );
-    CREATE TABLE outbox (
-        id INTEGER PRIMARY KEY, kind TEXT NOT NULL, stream INTEGER NOT NULL, time TEXT NOT NULL,
-        data BLOB NOT NULL
+SCHEMA = ";".join(
+    (
+        *(_LASTING, _STATE, _PLAIN),
+        # A copy made in the middle of a response has only part of its output.
+        _marking_copies("usage", "output DESC, stream", "INSERT", "DELETE", "UPDATE OF output"),
+        _marking_copies("findings", "stream", "INSERT", "DELETE"),
+        *(_summing("INSERT", "new"), _summing("DELETE", "old"), _summing("UPDATE", "old", "new")),
     )
-    """,
-    ";".join(
-        (
-            *(f"CREATE {each}" for each in ADDED_IN_2),
-            # A copy made in the middle of a response has only part of its output.
-            _marking_copies("usage", "output DESC, stream", "INSERT", "DELETE", "UPDATE OF output"),
-            _marking_copies("findings", "stream", "INSERT", "DELETE"),
-            *(_summing("INSERT", "new"), _summing("DELETE", "old"), _summing("UPDATE", "old", "new")),
-            "CREATE INDEX usage_wasted ON usage (time) WHERE missed OR failed",
-            "CREATE INDEX editions_by_stream ON editions (stream)",
-            """INSERT INTO upgraded
-            SELECT id, revision, size, coalesce(json_extract(CAST(tally AS TEXT), '$.last'), ''),
-                written = revision AND stamp != '', 0
-            FROM streams WHERE revision AND NOT expired""",
-            "UPDATE streams SET held = 0",
-        )
-    ),
 )
+"""It adds only what a store lacks, so the upgrade runs it too."""
 PRAGMAS = (
     "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
     " PRAGMA journal_size_limit = 4194304; PRAGMA secure_delete = ON"

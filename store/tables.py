@@ -1,5 +1,6 @@
 """Keeps and reads the plain tables. `schema.py` says what their columns mean."""
 
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from debriefd.sources.base import Tally
 from debriefd.store.schema import spend_columns
 from debriefd.store.spend import Used
 
-TABLES = ("sessions", "usage", "spend", "findings")
+TABLES = ("sessions", "usage", "spend", "findings", "folders")
 """In the order in which to delete from them."""
 
 _SESSION = """
@@ -30,7 +31,10 @@ _FINDING = f"""
 """
 
 
-def add_rows(db: sqlite3.Connection, stream: int, facts: Facts, tally: Tally, rows: Tables) -> None:
+def add_rows(
+    db: sqlite3.Connection, stream: int, facts: Facts, tally: Tally, rows: Tables, folders: Iterable[str]
+) -> None:
+    db.executemany(f"INSERT OR IGNORE INTO folders VALUES ({stream:d}, ?)", zip(folders))
     named = [text or None for text in (facts.project, facts.root, facts.branch, facts.title)]
     extent = [int(epoch(time)) or None for time in (tally.first, tally.last)]
     db.execute(_SESSION, (*named, *extent, facts.turn, facts.calls, rows.client_cost, stream))
@@ -111,32 +115,45 @@ _WASTED = f"""(
     SELECT missed, {", ".join(f"{value} AS {name}" for name, value in spend_columns("usage").items())}
     FROM usage WHERE (missed OR failed) AND time >= ?1 AND {{}} AND NOT copy
 )"""
-_FINDINGS = """
+_OF_FINDING = ", ".join(FindingRow._fields)
+_FROM_JSON = ", ".join(f"json_extract(value, '$[{n}]')" for n in range(1 + len(FindingRow._fields)))
+# What live sessions come to now (?3) stands in for what was concluded of their streams (?4).
+_FINDINGS = f"""
+    WITH live (stream, {_OF_FINDING}) AS (SELECT {_FROM_JSON} FROM json_each(?3)),
+    replaced AS (SELECT value FROM json_each(?4)),
+    found AS (
+        SELECT stream, {_OF_FINDING} FROM findings
+        WHERE NOT copy AND NOT (kind IN {CONCLUDED} AND stream IN replaced)
+        UNION ALL SELECT min(stream), {_OF_FINDING} FROM live
+        WHERE NOT EXISTS (SELECT 1 FROM findings WHERE key = live.key AND NOT copy AND stream NOT IN replaced)
+        GROUP BY key
+    )
     SELECT stream, kind, iif(kind = 'correction', NULL, name), severity, certainty, count(*), min(turn)
-    FROM findings WHERE certainty IS NOT 'hypothesis' AND (kind != 'failure' OR turn NOTNULL) AND NOT copy
+    FROM found WHERE certainty IS NOT 'hypothesis' AND (kind != 'failure' OR turn NOTNULL)
         AND ifnull(time, 0) >= ?1 AND ifnull(time, 0) < ?2
     GROUP BY 1, 2, 3, 4, 5
 """
 
 
-def read_rows(db: sqlite3.Connection, window: Window) -> Rows:
+def read_rows(db: sqlite3.Connection, window: Window, live: Mapping[int, list[FindingRow]]) -> Rows:
     sessions = list(map(StoredSession._make, db.execute(_SESSIONS)))
     owners: dict[int, int] = dict(db.execute("SELECT stream, session FROM members"))
 
-    def rows(query: str) -> Iterable[tuple[int, Any]]:
-        for row in db.execute(query, window).fetchall():
+    def rows(query: str, *more: str) -> Iterable[tuple[int, Any]]:
+        for row in db.execute(query, (*window, *more)).fetchall():
             if row[0] not in owners:
                 owners[row[0]] = row[0]
                 sessions.extend(map(StoredSession._make, db.execute(_ORPHAN, row[:1])))
             yield owners[row[0]], row[1:]
 
+    now = json.dumps([(stream, *row) for stream, found in live.items() for row in found])
     rewrites = rows(_SUMS.format(", sum(missed)", _WASTED.format("missed")))
     return Rows(
         sessions,
         [(session, Used._make(row)) for session, row in rows(_SUMS.format("", "spend"))],
         [(session, Used._make(row)) for session, row in rows(_SUMS.format("", _WASTED.format("failed")))],
         [(session, Used._make(row[:-1]), row[-1]) for session, row in rewrites],
-        [(session, *row) for session, row in rows(_FINDINGS)],  # type: ignore[misc]
+        [(session, *row) for session, row in rows(_FINDINGS, now, json.dumps([*live]))],  # type: ignore[misc]
     )
 
 
@@ -144,11 +161,11 @@ def read_rows(db: sqlite3.Connection, window: Window) -> Rows:
 
 _EXTRACTED = """
     SELECT sessions.stream, sessions.agent, sessions.name, ifnull(project, ''), ifnull(sessions.root, ''),
-        ifnull(branch, ''), ifnull(title, ''), sessions.started, ended, turns, 1, own.cwd, version
+        ifnull(branch, ''), ifnull(title, ''), sessions.started, ended, turns, 1, version
     FROM (
         SELECT session, printf('%d %d %d', sum(revision), sum(size), max(active)) AS version
         FROM members JOIN streams ON id = stream GROUP BY session
-    ) JOIN sessions ON sessions.stream = session JOIN streams AS own ON own.id = session
+    ) JOIN sessions ON sessions.stream = session
 """
 _OWN = "SELECT session, {} FROM {} JOIN members USING (stream) WHERE NOT copy ORDER BY time, key"
 
@@ -157,11 +174,9 @@ class Extracts:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def sessions(self) -> list[tuple[StoredSession, str, str]]:
-        """Each with the folder that it began in, and a version that changes when any of its streams does."""
-        return [
-            (StoredSession._make(row), cwd, version) for *row, cwd, version in self._db.execute(_EXTRACTED)
-        ]
+    def sessions(self) -> list[tuple[StoredSession, str]]:
+        """Each with a version that changes when any of its streams does."""
+        return [(StoredSession._make(row), version) for *row, version in self._db.execute(_EXTRACTED)]
 
     def usage(self) -> Iterator[tuple[int, UsageRow]]:
         """Oldest first, with no copies, and each with its session's stream. So are `findings`."""

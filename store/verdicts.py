@@ -88,7 +88,7 @@ def drop_verdicts(data_dir: Path, session: str) -> None:
 def _open(path: Path) -> sqlite3.Connection:
     """A corrupt file is deleted: `forget` could not reach into it, and its answers can be had again."""
     try:
-        db = database.open_for_writing(path, _MIGRATIONS, _PRAGMAS)
+        db = database.open_for_writing(path, *_MIGRATIONS, 1, _PRAGMAS)
         if database.is_sound(db):
             return db
         db.close()
@@ -98,7 +98,7 @@ def _open(path: Path) -> sqlite3.Connection:
     logger().error(f"{path} was corrupt, and is begun afresh: the model will be asked again")
     for file in (Path(f"{path}-journal"), path):
         file.unlink(missing_ok=True)
-    return database.open_for_writing(path, _MIGRATIONS, _PRAGMAS)
+    return database.open_for_writing(path, *_MIGRATIONS, 1, _PRAGMAS)
 
 
 class Verdicts:

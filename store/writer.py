@@ -10,12 +10,12 @@ from debriefd.sources.base import Entry, Identity
 from debriefd.store import database, tables
 from debriefd.store.reader import StoreReader
 from debriefd.store.records import Advance, Effects, WrittenUp
-from debriefd.store.schema import MIGRATIONS, PRAGMAS, store_path
+from debriefd.store.schema import PRAGMAS, SCHEMA, VERSION, store_path
 
 _DERIVED = ("checkpoints", "rows", "journal", "alerts", *tables.TABLES)
-_ALL = (*_DERIVED, "conclusions", "editions")
+_ALL = (*_DERIVED, "conclusions", "snapshots")
 _SET_ASIDE = """
-    INSERT INTO editions (stream, revision, replayed, tally, data)
+    INSERT INTO snapshots (stream, revision, replayed, tally, data)
     SELECT stream, revision, ?, tally, data FROM journal JOIN streams ON streams.id = stream
     WHERE stream = ? ORDER BY journal.id
 """
@@ -23,7 +23,7 @@ _SET_ASIDE = """
 
 class Store(StoreReader):
     def __init__(self, data_dir: Path) -> None:
-        super().__init__(database.open_for_writing(store_path(data_dir), MIGRATIONS, PRAGMAS))
+        super().__init__(database.open_for_writing(store_path(data_dir), SCHEMA, VERSION, PRAGMAS))
 
     def transaction(self) -> AbstractContextManager[None]:
         return database.transaction(self._db)
@@ -44,7 +44,7 @@ class Store(StoreReader):
         if change.restarted:
             self._restart(stream, change)
         if not change.more:
-            db.execute("DELETE FROM editions WHERE stream = ? AND replayed", (stream,))
+            db.execute("DELETE FROM snapshots WHERE stream = ? AND replayed", (stream,))
         db.execute(
             "UPDATE streams SET stamp = ?, size = ?, active = ?, fingerprint = ?, revision = revision + ?,"
             " held = ?, resumable = 1, expired = 0, facts = ?, tally = ? WHERE id = ?",
@@ -59,32 +59,29 @@ class Store(StoreReader):
         db.executemany(f"DELETE FROM rows WHERE stream = {stream:d} AND name = ? AND key = ?", removed)
         if change.events:
             db.execute("INSERT INTO journal (stream, data) VALUES (?, ?)", (stream, change.events))
-        tables.add_rows(db, stream, change.facts, change.tally, change.tables)
+        tables.add_rows(db, stream, change.facts, change.tally, change.tables, change.folders)
         self.post(stream, change.effects)
         if change.checkpoint is None:
-            self.shed(stream)
+            self.drop_checkpoint(stream)
         else:
             db.execute("REPLACE INTO checkpoints VALUES (?, ?)", (stream, change.checkpoint))
 
     def _restart(self, stream: int, change: Advance) -> None:
         """The journal is an archive, so it is set aside until it is known that nothing in it is missed."""
         if not change.replayed:
-            self._db.execute("UPDATE editions SET replayed = 0 WHERE stream = ?", (stream,))
+            self._db.execute("UPDATE snapshots SET replayed = 0 WHERE stream = ?", (stream,))
         if change.more or not change.replayed:
             self._db.execute(_SET_ASIDE, (change.replayed, stream))
         self._delete(stream, _DERIVED)
-        self._tabulated(stream)
-
-    def _tabulated(self, stream: int) -> None:
-        self._db.execute("UPDATE upgraded SET tabulated = 1 WHERE stream = ?", (stream,))
+        self._db.execute("UPDATE streams SET stale = 0 WHERE id = ?", (stream,))
 
     def post(self, stream: int, effects: Effects) -> None:
         self._db.executemany(f"INSERT OR IGNORE INTO alerts VALUES ({stream:d}, ?, ?, ?)", effects.alerts)
         query = f"INSERT INTO outbox (stream, kind, time, data) VALUES ({stream:d}, ?, ?, ?)"
-        self._db.executemany(query, effects.letters)
+        self._db.executemany(query, effects.items)
 
-    def delivered(self, letters: Iterable[int]) -> None:
-        self._db.executemany("DELETE FROM outbox WHERE id = ?", [(id,) for id in letters])
+    def remove_items(self, ids: Iterable[int]) -> None:
+        self._db.executemany("DELETE FROM outbox WHERE id = ?", zip(ids))
 
     def wrote_up(self, session: int, done: WrittenUp) -> None:
         db = self._db
@@ -99,13 +96,22 @@ class Store(StoreReader):
             if rebuilt := done.rebuilt.get(stream):
                 self._delete(stream, tables.TABLES)
                 tables.add_rows(db, stream, *rebuilt)
-                self._tabulated(stream)
-            spare = done.spare_editions.get(stream, ())
-            db.executemany(f"DELETE FROM editions WHERE stream = {stream:d} AND revision = ?", zip(spare))
+                db.execute("UPDATE streams SET stale = 0 WHERE id = ?", (stream,))
+            spare = done.spare_snapshots.get(stream, ())
+            db.executemany(f"DELETE FROM snapshots WHERE stream = {stream:d} AND revision = ?", zip(spare))
         if (row := self.stream(session)) and not row.expired:
             db.execute("REPLACE INTO conclusions VALUES (?, ?)", (session, done.conclusions))
+            self.put_digest(row.identity, row.active, done.digest)
             tables.replace_concluded(db, session, done.findings)
             tables.replace_marks(db, {session, *done.revisions}, done.marks)
+
+    def put_digest(self, who: Identity, active: float, packed: bytes) -> None:
+        values = (who.agent, who.id, who.cwd, who.started, active, packed)
+        self._db.execute("REPLACE INTO digests VALUES (?, ?, ?, ?, ?, ?)", values)
+
+    def remove_digest(self, agent: str, name: str) -> bool:
+        query = "DELETE FROM digests WHERE agent = ? AND name = ?"
+        return bool(self._db.execute(query, (agent, name)).rowcount)
 
     def release(self, stream: int) -> None:
         """Stop waiting for what the source held back."""
@@ -115,7 +121,7 @@ class Store(StoreReader):
         """Have the stream read again from its start."""
         self._db.execute("UPDATE streams SET resumable = 0, stamp = '' WHERE id = ?", (stream,))
 
-    def shed(self, stream: int) -> None:
+    def drop_checkpoint(self, stream: int) -> None:
         """Drop what can be derived again. The journal and the conclusions stay."""
         self._delete(stream, ("checkpoints", "rows", "alerts"))
         self._db.execute("UPDATE streams SET resumable = 0, held = parent = '' WHERE id = ?", (stream,))
@@ -123,11 +129,11 @@ class Store(StoreReader):
     def expire(self, stream: int) -> None:
         """Keep only enough to know that the transcript need not be read again."""
         self._delete(stream, _ALL)
-        cleared = "expired = 1, resumable = 0, held = 0, written = revision, facts = '{}', tally = '{}'"
-        self._db.execute(f"UPDATE streams SET {cleared} WHERE id = ?", (stream,))
+        cleared = "resumable = 0, held = 0, stale = 0, written = revision, facts = '{}', tally = '{}'"
+        self._db.execute(f"UPDATE streams SET expired = 1, {cleared} WHERE id = ?", (stream,))
 
     def remove(self, stream: int) -> None:
-        self._delete(stream, (*_ALL, "upgraded", "outbox"))
+        self._delete(stream, (*_ALL, "delivered", "outbox"))
         self._db.execute("DELETE FROM streams WHERE id = ?", (stream,))
 
     def shrink(self) -> None:

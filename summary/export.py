@@ -21,10 +21,10 @@ from debriefd.config import Config
 from debriefd.core.errors import Problem
 from debriefd.core.files import locked, write_whole
 from debriefd.core.text import iso_time, masked_again
-from debriefd.ingest.archive import last_conclusions
+from debriefd.ingest.sessions import Sessions
+from debriefd.ingest.stored import last_conclusions
 from debriefd.processors.tables import correction_row
 from debriefd.search.kept import Kept, kept_sessions
-from debriefd.store.reader import StoreReader
 from debriefd.summary.prices import prices
 from debriefd.summary.session import spend_of
 
@@ -50,11 +50,12 @@ _STAMPS = {"digest": _NUMBER, "exported": _TIME}
 
 def export(config: Config, folder: Path, machine: str, now: float, *, text: bool) -> dict[str, int]:
     """Gives how many rows each table has gained. Raises `Problem`."""
-    store = StoreReader.open(config.data_dir)
-    if store is None:
-        return dict.fromkeys(COLUMNS, 0)
-    with store, locked(config.data_dir / "export.lock", wait=True), store.snapshot():
-        rows = _Rows(config, store, text)
+    with (
+        Sessions(config) as stored,
+        locked(config.data_dir / "export.lock", wait=True),
+        stored.store.snapshot(),
+    ):
+        rows = _Rows(stored, text)
         part = f"machine={quote(machine, safe='')}"
         return {table: _add(folder / table / part, table, getattr(rows, table)(), now) for table in COLUMNS}
 
@@ -62,9 +63,14 @@ def export(config: Config, folder: Path, machine: str, now: float, *, text: bool
 class _Rows:
     """Each table's rows, oldest first."""
 
-    def __init__(self, config: Config, store: StoreReader, text: bool) -> None:
-        self._config, self._store, self._text = config, store, text
-        self._kept = {each.stored.stream: each for each in kept_sessions(config, store)}
+    def __init__(self, stored: Sessions, text: bool) -> None:
+        self._config, self._store, self._exclusions, self._text = (
+            stored.config,
+            stored.store,
+            stored.exclusions,
+            text,
+        )
+        self._kept = {each.stored.stream: each for each in kept_sessions(stored)}
 
     def _shared(self, session: Kept, key: object, time: int | None) -> Row:
         name = f"{key & (1 << 64) - 1:016x}" if isinstance(key, int) else key
@@ -118,11 +124,11 @@ class _Rows:
     def _quotes(self, stream: int) -> dict[int, str]:
         row = self._store.stream(stream)
         concluded = row and last_conclusions(self._store, row)
-        return (
-            {correction_row(each).key: masked_again(each.quote) for each in concluded.corrections}
-            if concluded
-            else {}
-        )
+        return {
+            correction_row(each).key: masked_again(each.quote)
+            for each in (concluded.corrections if concluded else ())
+            if each.moment not in self._exclusions.deleted
+        }
 
 
 def _add(folder: Path, table: str, rows: Iterable[Row], now: float) -> int:

@@ -1,4 +1,4 @@
-"""The summary and the list of sessions. No journal is unpacked."""
+"""The summary and the list of sessions. Only a live session's journal is unpacked."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -8,14 +8,17 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from debriefd.config import Config
-from debriefd.store.exclusions import Exclusions
-from debriefd.store.reader import StoreReader
+from debriefd.ingest.sessions import Sessions
+from debriefd.processors.tables import concluded_rows
 from debriefd.store.schema import SLOT
 from debriefd.store.spend import Spend, priced, rewritten, total
-from debriefd.store.tables import Rows, Window
+from debriefd.store.tables import Window
 from debriefd.summary.figures import SessionRow, Share, Summary, Trouble, is_shown, together
 from debriefd.summary.prices import RememberedList, prices
 from debriefd.summary.projects import find_project, project_names
+
+_MOST_LIVE = 50
+"""Sessions that are concluded on the spot. More are unwritten only while a backlog is being read."""
 
 SORTS: dict[str, Callable[[SessionRow], Any]] = {
     "recent": lambda row: row.ended or 0,
@@ -66,14 +69,15 @@ class Overview:
 
     def __init__(self, config: Config, wanted: Filter) -> None:
         self._listed = RememberedList(config.data_dir)
-        self._wanted, self._rates, self._rows = wanted, prices(config, self._listed), Rows()
-        if store := StoreReader.open(config.data_dir):
-            with store, store.snapshot():
-                self._rows = store.plain_rows(wanted.window)
-        stored = self._rows.sessions
-        exclusions = Exclusions(config)
-        places = {(each.project, each.root) for each in stored}
-        names = project_names(config, (place for place in places if not exclusions.excludes(place[1])))
+        self._wanted, self._rates = wanted, prices(config, self._listed)
+        with Sessions(config) as sessions, sessions.store.snapshot():
+            live = {
+                row.id: list(concluded_rows(each.main, each.conclusions))
+                for row, each in sessions.unwritten(_MOST_LIVE)
+            }
+            self._rows = sessions.store.plain_rows(wanted.window, live)
+            stored = [each for each in self._rows.sessions if each.stream not in sessions.hidden]
+        names = project_names(config, {(each.project, each.root) for each in stored})
         self.ids = [each.id for each in stored if each.is_session]
         self.projects = sorted({*names.values()}, key=str.casefold)
         """Every project's name, whatever the filter. So are `ids` every session's."""

@@ -1,17 +1,14 @@
 """Brings the store up to date when no daemon does, while the pages go on answering."""
 
 import sqlite3
-import subprocess
 import time
 from contextlib import suppress
 from datetime import timedelta
 from threading import Lock, Thread
 
 from debriefd.config import Config
-from debriefd.core import locations
-from debriefd.core.errors import Problem
-from debriefd.core.options import show_duration
-from debriefd.ingest.sync import running_pid
+from debriefd.core.errors import Problem, reason
+from debriefd.ingest.sync import running_pid, sync
 from debriefd.search.query import update_index
 
 
@@ -21,39 +18,49 @@ def index_ahead(config: Config) -> None:
         update_index(config)
 
 
+class _Closed(BaseException):
+    """The view has been stopped."""
+
+
 class CatchUp:
-    """Runs `debriefd run --once`. Never by a timer: a daemon could not start while that holds the lock."""
+    """Runs `sync` on a thread."""
 
     def __init__(self) -> None:
         self._lock = Lock()
-        self._process: subprocess.Popen[str] | None = None
+        self._thread: Thread | None = None
+        self._is_closed = False
         self.ended = 0.0
         """When the last one did."""
         self.failure = ""
 
     @property
     def is_running(self) -> bool:
-        return self._process is not None
+        return self._thread is not None
 
     def start(self, config: Config, since: timedelta = timedelta()) -> None:
         """It reads as far back as `daemon.since`, or further if asked."""
         with self._lock:
-            if self._process or running_pid(config.data_dir) is not None:
-                return
-            reach = show_duration(max(since, config.daemon.since))
-            command = [*locations.command(), "run", "--once", "--since", reach]
-            self._process = subprocess.Popen(
-                command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, errors="replace"
-            )
-            Thread(target=self._await, args=(self._process, config), daemon=True).start()
+            if not self._thread and running_pid(config.data_dir) is None:
+                self._thread = Thread(target=self._run, args=(config, since), daemon=True)
+                self._thread.start()
 
-    def _await(self, process: "subprocess.Popen[str]", config: Config) -> None:
-        said = process.communicate()[1].strip().rpartition("\n")[2].removeprefix("Error: ")
-        self.failure = (said or f"it ended with status {process.returncode}") if process.returncode else ""
-        self.ended, self._process = time.time(), None
+    def _run(self, config: Config, since: timedelta) -> None:
+        try:
+            sync(config, self._stop_if_closed, since)
+            self.failure = ""
+        except (Problem, OSError, sqlite3.Error) as error:
+            self.failure = reason(error)
+        except _Closed:
+            return
+        finally:
+            self.ended, self._thread = time.time(), None
         index_ahead(config)
 
+    def _stop_if_closed(self, *_: int) -> None:
+        if self._is_closed:
+            raise _Closed
+
     def close(self) -> None:
-        if process := self._process:
-            process.terminate()
-            process.wait()
+        self._is_closed = True
+        while self._thread:
+            time.sleep(0.02)

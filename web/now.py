@@ -9,12 +9,11 @@ from werkzeug.wrappers import Response as Redirect
 from debriefd.core.options import parse_duration
 from debriefd.core.text import masked_again
 from debriefd.daemon.status import active_sessions
-from debriefd.ingest.freshness import OLDER_DAEMON, is_older_release, published
-from debriefd.ingest.sync import running_pid
+from debriefd.ingest.sessions import Sessions
+from debriefd.ingest.sync import published, running_pid
 from debriefd.outputs.phrasing import wait_in_words
 from debriefd.outputs.status import ActiveSession
-from debriefd.store.exclusions import Exclusions
-from debriefd.store.reader import StoreReader
+from debriefd.store.database import Outdated
 from debriefd.summary.projects import project_names
 from debriefd.summary.queries import Filter, Overview
 from debriefd.web.render import render
@@ -44,17 +43,15 @@ class Pulse:
 
 
 def pulse() -> Pulse:
-    is_reading, pid, active = g.catch_up.is_running, running_pid(g.config.data_dir), []
-    status = published(g.config, pid)
-    if store := StoreReader.open(g.config.data_dir):
-        with store:
-            active = active_sessions(g.config, store, g.now)
-    exclusions = Exclusions(g.config)
-    active = [each for each in active if not exclusions.excludes(each.facts.root)]
-    problems = [f"{subject}: {problem}" for subject, problem in status.get("problems", {}).items()]
-    if is_older_release(g.config):
-        problems.insert(0, OLDER_DAEMON)
-    return Pulse(active, pid is not None and not is_reading, is_reading, status.get("backlog", 0), problems)
+    status, active = published(g.config.data_dir), []
+    problems = [f"{subject}: {problem}" for subject, problem in (status.problems if status else {}).items()]
+    try:
+        with Sessions(g.config) as sessions:
+            active = active_sessions(sessions, g.now)
+    except Outdated as problem:
+        problems.insert(0, str(problem))
+    is_followed = running_pid(g.config.data_dir) is not None
+    return Pulse(active, is_followed, g.catch_up.is_running, status.backlog if status else 0, problems)
 
 
 def _board() -> dict[str, object]:

@@ -1,7 +1,7 @@
 """Session: the report's parts, cost by turn, and the conversation or the timeline a page at a time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,15 +10,12 @@ from flask import Blueprint, Response, abort, g, request
 
 from debriefd.config import Config
 from debriefd.core.files import file_name
-from debriefd.ingest.archive import kept_session
+from debriefd.ingest.sessions import Sessions
 from debriefd.outputs.report.page import Row, parts_of
 from debriefd.outputs.timeline.facts import TimelineFacts
 from debriefd.processors.session import Session
 from debriefd.sources.registry import source_for
-from debriefd.store.exclusions import Exclusions
 from debriefd.store.journal import Damaged
-from debriefd.store.reader import StoreReader
-from debriefd.store.records import facts_of
 from debriefd.store.spend import Spend, total
 from debriefd.summary.session import figures_of
 from debriefd.web.address import link, paged
@@ -27,7 +24,7 @@ from debriefd.web.stored import Memo
 
 pages = Blueprint("session", __name__)
 _ROWS, _EVENTS, _COLUMNS = 200, 250, 120
-_ABSENT = "This session is not in the store. It has not been read yet, or was forgotten or removed."
+_ABSENT = "This session is not in the store. It has not been read yet, or is excluded, forgotten or removed."
 
 
 class Column(NamedTuple):
@@ -65,22 +62,13 @@ _last_shown: Memo[_Shown] = Memo()
 
 
 def _load(agent: str, id: str) -> _Shown:
-    """From the store alone, so that what is excluded or forgotten cannot be shown."""
     config: Config = g.config
-    store = StoreReader.open(config.data_dir) or abort(404, _ABSENT)
-    with store, store.snapshot():
-        family = store.family(agent, id)
-        if not family or (row := family[0]).parent or not row.revision or row.expired:
-            abort(404, _ABSENT)
-        if Exclusions(config).excludes(facts_of(row).root):
-            abort(
-                404, "This session's project is excluded. `debriefd forget` removes what was stored before."
-            )
-        gone = source_for(agent).stat(row.path) is None
+    with Sessions(config) as sessions, sessions.store.snapshot():
+        row = sessions.row(agent, id) or abort(404, _ABSENT)
+        state = (config, sessions.store.family(agent, id), source_for(agent).stat(row.path) is None)
         try:
             return _last_shown.get(
-                (config, family, gone),
-                lambda: _Shown(config, replace(kept_session(store, row, config.settings), gone=gone)),
+                state, lambda: _Shown(config, sessions.load(agent, id) or abort(404, _ABSENT))
             )
         except Damaged:
             abort(500, "The stored copy of this session is damaged. `debriefd report` reads its transcript.")

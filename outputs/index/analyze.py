@@ -134,12 +134,13 @@ class Analyser:
             if (who.agent, who.id) not in seen:
                 seen.add((who.agent, who.id))
                 damaged += skipped(session)
-                shown = excerpt_of(session.main.events if budget else [], budget)
+                is_hidden = exclusions.covers(session)
+                shown = excerpt_of(exclusions.for_a_model(session) if budget else [], budget)
                 entry = entry_for(session, root_of(session, self._config))
                 self._read.append(
                     _Read(
                         who,
-                        exclusions.covers(session),
+                        is_hidden,
                         _summary(session, entry),
                         entry,
                         shown,

@@ -1,8 +1,6 @@
 """Which sessions there are to analyse."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,16 +27,6 @@ def _root(folder: str) -> str:
     return project_of(folder).root if folder else ""
 
 
-@contextmanager
-def existing_ledger(config: Config) -> Iterator[Ledger | None]:
-    """The ledger if there is one: a command that only looks must not create it."""
-    if (config.data_dir / "ledger.db").exists():
-        with Ledger(config.data_dir) as ledger:
-            yield ledger
-    else:
-        yield None
-
-
 def history(config: Config) -> dict[str, int]:
     """How many sessions each agent has here, if it has any."""
     return {agent: count for agent in AGENTS if (count := len(list_sessions(config, [agent])))}
@@ -46,7 +34,7 @@ def history(config: Config) -> dict[str, int]:
 
 def listing(config: Config, wanted: Filter, warn: Warn) -> list[Listed]:
     """Largest first. Raises `Problem` if the index cannot be read."""
-    with existing_ledger(config) as ledger:
+    with Ledger.if_any(config.data_dir) as ledger:
         exclusions = Exclusions(config, ledger)
         indexed = Indexed(wanted.index, ledger) if wanted.index else None
     found = [

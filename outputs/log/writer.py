@@ -92,6 +92,13 @@ def read_entries(config: Config, ledger: Ledger) -> list[LogEntry]:
     return parse_log(data)
 
 
+def deleted_moments(config: Config, ledger: Ledger) -> set[str]:
+    """Those that were logged, and whose entries are no longer in the log."""
+    with ledger.writing():
+        present = {entry.key for entry in read_entries(config, ledger)}
+        return {moment for moment, key in ledger.all(LOGGED).items() if key not in present}
+
+
 def mark_reported(config: Config, ledger: Ledger, covers: Mapping[str, Cover]) -> None:
     """Write the status and outcome of the entries with these keys, in one edit."""
     if covers:

@@ -48,9 +48,9 @@ class RedundantRead(Rule):
             self.cleared, self.lost = self.scope.changes.now, []
 
     def on_rewind(self, rewind: Rewind) -> None:
-        # A rewind that replaces the file uses its lines again, and does not say how far it went.
+        # A rewind that replaces the file uses its lines again, and may not say how far it went.
         if rewind.to_line and len(self.lost) < _REMEMBERED:
-            self.lost.append((rewind.to_line, rewind.line))
+            self.lost.append((rewind.to_line, self.scope.changes.now))
         else:
             self.cleared, self.lost = self.scope.changes.now, []
 
@@ -58,7 +58,9 @@ class RedundantRead(Rule):
         """After a wait or a wake-up, and until the user speaks, a read is a check on whether it changed."""
         woken = self.scope.changes.latest("outside", "wait", "job")
         watching = woken > max(read.mark, self.scope.changes.latest("user"))
-        is_lost = read.mark <= self.cleared or any(first <= read.line < end for first, end in self.lost)
+        is_lost = read.mark <= self.cleared or any(
+            read.line >= first and read.mark <= at for first, at in self.lost
+        )
         return not watching and not is_lost
 
     def on_result(self, result: Result, call: Call) -> None:

@@ -10,9 +10,9 @@ from debriefd.config import Config
 from debriefd.core.errors import Problem
 from debriefd.core.options import FOREVER
 from debriefd.core.text import digest, epoch, iso_time
-from debriefd.ingest.archive import load_stream
 from debriefd.ingest.listing import Listed, list_sessions, originals_first
 from debriefd.ingest.loading import load_session
+from debriefd.ingest.stored import _part
 from debriefd.outputs.index.writer import entry_for
 from debriefd.outputs.log.entries import LogEntry
 from debriefd.outputs.log.writer import read_entries
@@ -26,10 +26,9 @@ from debriefd.sources.base import Identity
 from debriefd.sources.projects import project_of
 from debriefd.store.exclusions import Exclusions
 from debriefd.store.journal import Damaged, fingerprint
-from debriefd.store.ledger import Ledger
+from debriefd.store.ledger import FORGOTTEN, Ledger
 from debriefd.store.reader import StoreReader
 from debriefd.store.records import StreamRow
-from debriefd.store.retention import FORGOTTEN
 from debriefd.store.verdicts import Origin, SessionRead, Verdicts
 
 Steps = Callable[[str, int, int], None]
@@ -149,7 +148,7 @@ def _load(config: Config, store: StoreReader | None, source: _Source) -> Session
     if store and source.journal:
         with suppress(Damaged, sqlite3.Error), store.snapshot():
             family = store.family(source.identity.agent, source.identity.id)
-            streams = [load_stream(row, store.journal(row.id)) for row in family]
+            streams = [_part(store, row).current for row in family]
             if streams:
                 return Session(streams[0], streams[1:])
     if not source.has_transcript:

@@ -10,8 +10,7 @@ from debriefd.processors.settings import TRIGGERS
 from debriefd.processors.triggers.detector import quote_of
 from debriefd.reflect.judge.asking import Asker, Batch, Question, Reader, by_id, size_of, split
 from debriefd.reflect.judge.cases import Case, shown_in_order
-from debriefd.store.ledger import Ledger
-from debriefd.store.retention import FORGOTTEN
+from debriefd.store.ledger import FORGOTTEN, Ledger
 from debriefd.store.verdicts import Answer
 
 NONE = "none"

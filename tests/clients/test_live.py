@@ -10,7 +10,7 @@ import pytest
 
 from debriefd.config import Config
 from debriefd.core.events import Mode
-from debriefd.ingest.lookup import find_session
+from debriefd.ingest.sessions import find_session
 from support.cli import write_config
 from support.clients import ROOT, Claude, Codex, Copilot, OpenCode1, OpenCode2, Pi, finish
 from support.enclosure import LIMIT

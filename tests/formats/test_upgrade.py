@@ -1,4 +1,4 @@
-"""From version 1 of the store to version 2."""
+"""From the stores of earlier releases to today's."""
 
 import json
 import signal
@@ -8,13 +8,13 @@ from contextlib import closing
 
 import pytest
 
-from debriefd.ingest.sync import sole_writer
 from debriefd.store.ledger import Ledger
-from debriefd.store.schema import MIGRATIONS
+from debriefd.store.schema import VERSION
+from debriefd.store.writer import Store
 from support.agents import troubled
 from support.claude import START, Transcript
 from support.cli import run
-from support.daemon import Stepped, corrected
+from support.daemon import Stepped, caught_up_daemon, corrected
 
 ONCE = ("run", "--once", "--idle-after", "0s")
 TOKENS = """
@@ -78,14 +78,10 @@ def test_what_only_todays_code_finds_is_not_delivered_but_what_is_said_later_is(
 
 def test_commands_leave_the_store_alone_while_an_earlier_daemon_has_it(version_1):
     version_1.delete_half()
-    with sole_writer(version_1.config.data_dir):
-        assert json.loads(run("status", "--json").stdout)["sessions"] == {
-            "claude": 4,
-            "codex": 2,
-            "opencode": 2,
-        }
-        run("report", "--session", "kept")
-        run("reflect", "--json")
+    with caught_up_daemon(version_1.config.data_dir):
+        assert "older release" in json.loads(run("status", "--json").stdout)["problems"]["store"]
+        run("report", "--session", "alive")
+        assert "older release" in run("report", "--session", "kept", ok=False).stderr
         run(*ONCE, ok=False)
     assert version_1.sql("PRAGMA user_version") == [(1,)]
     with Ledger(version_1.config.data_dir) as ledger:
@@ -113,7 +109,7 @@ debriefd(sys.argv[2:])
 
 
 @pytest.mark.parametrize(
-    "statement", ["CREATE TABLE usage", "user_version = 2", "INSERT INTO usage", "REPLACE INTO conclusions"]
+    "statement", ["ADD stale", "user_version = 3", "INSERT INTO usage", "REPLACE INTO conclusions"]
 )
 def test_a_kill_during_the_upgrade_loses_nothing(version_1, statement):
     log = version_1.delete_half().log()
@@ -121,7 +117,7 @@ def test_a_kill_during_the_upgrade_loses_nothing(version_1, statement):
     assert killed.returncode == -signal.SIGKILL
     run("report", "--session", "kept")
     run(*ONCE)
-    assert version_1.sql("PRAGMA user_version") == [(len(MIGRATIONS),)]
+    assert version_1.sql("PRAGMA user_version") == [(VERSION,)]
     assert sorted(version_1.sql(TOKENS)) == [
         ("alive", 17, 85),
         ("fork", 1, 5),
@@ -145,3 +141,31 @@ def test_the_history_of_agents_that_are_new_is_read_and_only_a_wait_under_way_is
         daemon.idle()
         assert [(each["id"], each["session"]) for each in daemon.echoed] == [("D-WAIT-01", waiting.id)]
     assert version_1.sql("SELECT count(*) FROM sessions WHERE agent IN ('copilot', 'pi')") == [(4,)]
+
+
+@pytest.mark.parametrize("statement", ["RENAME TO snapshots", "DROP TABLE upgraded", "REPLACE INTO digests"])
+def test_a_kill_during_the_upgrade_from_version_2_loses_nothing(judged, statement):
+    log, index = judged.log(), judged.config.index_file.read_text()
+    figures = (
+        judged.sql("SELECT * FROM usage"),
+        judged.sql("SELECT * FROM findings WHERE kind = 'correction'"),
+    )
+    killed = subprocess.run([sys.executable, "-c", KILLED_AT, statement, *ONCE], capture_output=True)
+    assert killed.returncode == -signal.SIGKILL
+    assert run(*ONCE, "--json").stdout == ""
+    assert (judged.log(), judged.config.index_file.read_text()) == (log, index)
+    assert figures == (
+        judged.sql("SELECT * FROM usage"),
+        judged.sql("SELECT * FROM findings WHERE kind = 'correction'"),
+    )
+    assert {name for (name,) in judged.sql("SELECT name FROM digests")} >= {*judged.deleted, *judged.left}
+
+
+def test_an_upgraded_store_has_the_tables_of_a_new_one(release, tmp_path):
+    run(*ONCE)
+    columns = """
+        SELECT m.type, m.name, c.name, c.type, c."notnull", c.dflt_value, c.pk
+        FROM sqlite_master AS m LEFT JOIN pragma_table_info(m.name) AS c ORDER BY 1, 2, c.cid
+    """
+    with Store(tmp_path / "new") as new:
+        assert release.sql(columns) == new._db.execute(columns).fetchall()

@@ -1,7 +1,6 @@
 import re
 import time
 
-from debriefd.ingest.freshness import is_older_release
 from debriefd.ingest.sync import sole_writer
 from support.cli import run
 from support.web import served
@@ -11,7 +10,7 @@ def test_the_web_view_shows_every_agents_sessions_deleted_or_not(release):
     release.delete_half()
     with served(time.time) as view:
         with sole_writer(release.config.data_dir):
-            assert ("older release" in view.get("/").text) == is_older_release(release.config)
+            assert "older release" in view.get("/").text
         run("run", "--once")
         paths = re.findall(r'class="title[^"]*" href="([^"]+)', view.get("/sessions").text)
         assert {path.rpartition("/")[2] for path in paths} >= {*release.deleted, *release.left}

@@ -5,8 +5,8 @@ import shutil
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from debriefd.ingest.archive import kept_session
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
+from debriefd.ingest.stored import kept_session
 from support.cli import write_config
 from support.daemon import Stepped
 from support.stories import story

@@ -5,7 +5,6 @@ import os
 import pytest
 
 from debriefd.ingest import jobs, write_up
-from debriefd.store import retention
 from debriefd.store.ledger import Ledger
 from support.claude import SESSION, Transcript
 from support.cli import write_config
@@ -68,14 +67,14 @@ def test_a_session_forgotten_meanwhile_leaves_no_report(daemon, home):
     idle_session(home, daemon)
     written_up_but_not_committed(daemon)
     with Ledger(daemon.config.data_dir) as ledger, ledger.writing():
-        ledger.update({(retention.FORGOTTEN, f"claude:{SESSION}"): 1})
+        ledger.forget(f"claude:{SESSION}")
     assert not daemon.work().work().report_path().exists()
 
 
 def test_a_fault_in_the_write_up_is_named_and_loses_no_correction(daemon, home, monkeypatch):
     idle_session(home, daemon)
     with monkeypatch.context() as patch:
-        patch.setattr(write_up, "join", None)
+        patch.setattr(write_up, "marks_of", None)
         assert len(daemon.work().log()) == 1
     assert "internal error" in daemon.problems[f"report on {SESSION}"]
     assert "D-STUCK-01" in daemon.idle().report()

@@ -57,7 +57,7 @@ def test_a_transcript_that_is_cut_short_erases_nothing_and_doubles_nothing_when_
         assert daemon.sql("SELECT count(*) FROM usage") == [(11,)]
         assert daemon.sql("SELECT count(*) FROM findings WHERE kind = 'correction'") == [(1,)]
         rewrite(daemon, path, session.lines())
-    assert daemon.sql("SELECT count(*) FROM editions") == [(0,)]
+    assert daemon.sql("SELECT count(*) FROM snapshots") == [(0,)]
     assert len(daemon.log()) == 1
 
 
@@ -124,7 +124,7 @@ def test_a_reply_that_was_written_up_unfinished_is_not_kept_beside_the_finished_
         session.end_call(message, 2, running)
         session.finish(message)
         assert counts(daemon.idle(), "opencode", session.id)["turnLens"] == [1]
-        assert daemon.sql("SELECT count(*) FROM editions") == [(0,)]
+        assert daemon.sql("SELECT count(*) FROM snapshots") == [(0,)]
 
 
 def test_a_migration_doubles_nothing(daemon, home):
@@ -136,7 +136,7 @@ def test_a_migration_doubles_nothing(daemon, home):
     path.write_bytes(rollout.migrate().bytes())
     after = counts(daemon.idle(), "codex", rollout.id)
     assert (after["bashCmds"], after["turnLens"]) == (["make", "make test"], before["turnLens"])
-    assert daemon.sql("SELECT count(*) FROM editions") == [(0,)]
+    assert daemon.sql("SELECT count(*) FROM snapshots") == [(0,)]
 
 
 def test_a_rewrite_with_new_ids_and_times_doubles_nothing(daemon, home):
@@ -157,7 +157,7 @@ def test_a_transcript_that_is_deleted_while_it_is_read_again_loses_nothing(daemo
     write_config(home, "[rules.D-RED-02]\nenabled = false")
     monkeypatch.setattr(scheduler, "_CHUNK", 1000)
     daemon.restart()
-    while daemon.sql("SELECT count(*) FROM editions") == [(0,)]:
+    while daemon.sql("SELECT count(*) FROM snapshots") == [(0,)]:
         daemon.parts.attempt(lambda each: each.step())
     path.unlink()
     assert counts(daemon.restart().idle())["bashCmds"] == STEPS
@@ -167,7 +167,7 @@ def test_forget_reaches_what_the_transcript_had_lost(daemon, home):
     path = worked().write(home)
     daemon.idle()
     rewrite(daemon, path, [])
-    assert daemon.idle().sql("SELECT count(*) > 0 FROM editions") == [(1,)]
+    assert daemon.idle().sql("SELECT count(*) > 0 FROM snapshots") == [(1,)]
     daemon.close()
     run("forget", SESSION)
-    assert daemon.sql("SELECT count(*) FROM editions") == [(0,)]
+    assert daemon.sql("SELECT count(*) FROM snapshots") == [(0,)]

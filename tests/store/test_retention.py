@@ -177,3 +177,30 @@ def test_a_sync_tools_copy_does_not_undo_forget(daemon, home, copy):
     copy.parent.mkdir(exist_ok=True)
     copy.write_bytes(path.read_bytes())
     assert daemon.restart().idle().sql("SELECT name FROM streams") == []
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_forget_names_a_fork_that_holds_the_same_messages_or_takes_it_too(daemon, home, is_stored):
+    original = daemon.session("original").user("Draft the PRIVATEWORD letter").say("Done.")
+    for session in (
+        original,
+        original.fork("fork").user("Go on").say("Yes."),
+        daemon.session("other").user("Hi"),
+    ):
+        session.write(home)
+    if is_stored:
+        daemon.idle().close()
+    said = run("forget", "original").stdout
+    assert ("also in fork." in said, "other" in said) == (True, False)
+    assert "Forgot fork" in run("forget", "original", "--forks").stdout
+    assert "PRIVATEWORD" not in run("search", "letter").stdout
+
+
+@pytest.mark.parametrize("damaged", ["ledger.db", "forgotten.txt"])
+def test_damage_to_one_file_brings_no_forgotten_session_back(daemon, home, config, damaged):
+    daemon.session().user("Draft the PRIVATEWORD letter").say("Done.").write(home)
+    daemon.idle().close()
+    run("forget", SESSION)
+    with (config.data_dir / damaged).open("r+b") as file:
+        file.write(bytes(100))
+    assert daemon.restart().idle().sql("SELECT count(*) FROM streams") == [(0,)]

@@ -1,5 +1,6 @@
 """What a release with a weaker mask stored."""
 
+from debriefd.core import secrets
 from debriefd.core.text import digest
 from debriefd.outputs.log.entries import parse_line
 from support.claude import Transcript
@@ -16,6 +17,8 @@ def test_a_session_whose_transcript_is_gone_is_shown_under_the_present_mask(home
     path = transcript.write(home)
     with monkeypatch.context() as weaker:
         weaker.setattr("debriefd.core.secrets.mask_named", lambda text: text)
+        weaker.setattr(secrets, "_mask_short", secrets._mask)
+        weaker.setattr("debriefd.store.journal._code", lambda: "that release")
         Stepped(home).idle().close()
     assert SECRET in next((home / ".local/share/debriefd/reports/claude").glob("*.md")).read_text()
     path.unlink()

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from rich.cells import cell_len
 
 from debriefd.config import Config
-from debriefd.ingest.sync import sole_writer
 from debriefd.summary.queries import Filter, Overview
 from debriefd.summary.text import render_list, render_summary, short_ids
 from support.claude import Transcript
 from support.cli import run, write_config
+from support.daemon import caught_up_daemon
 from support.spending import correct, listed, recent, spend, summary, write_up
 
 
@@ -109,7 +109,7 @@ def test_with_a_daemon_nothing_is_read_and_what_it_left_out_is_said(home):
     write_up()
     old = spend(recent("old", hours=24 * 90))
     os.utime(old.write(home), (old.now, old.now))
-    with sole_writer(Config().data_dir):
+    with caught_up_daemon(Config().data_dir):
         assert run("list").stderr == ""
         result = run("list", "--since", "all", "--json")
     assert len(json.loads(result.stdout)) == 1
@@ -129,7 +129,7 @@ def test_a_project_that_is_excluded_later_is_left_out_at_once(home):
     spend(recent("a")).write(home)
     write_up()
     write_config(home, '[daemon]\nexclude = ["/srv/shop"]')
-    with sole_writer(Config().data_dir):
+    with caught_up_daemon(Config().data_dir):
         assert listed() == []
 
 

@@ -16,7 +16,8 @@ import yaml
 from debriefd.config import load_config
 from debriefd.core import locations
 from debriefd.ingest.jobs import JobRunner
-from debriefd.ingest.sync import Daemon
+from debriefd.ingest.sync import WriterStatus, publish, sole_writer
+from debriefd.ingest.syncer import Syncer
 from debriefd.store.reader import StoreReader
 from debriefd.store.write_ups import report_paths
 from support.claude import SESSION, Transcript
@@ -78,7 +79,7 @@ class Stepped:
         config = load_config()
         self.config = replace(config, daemon=replace(config.daemon, **daemon))
         options = {"echo": self.echoed.append, "crashed": crashed, "clock": self.clock, "pool": self._pool}
-        self.parts = Daemon(self.config, self, **options)
+        self.parts = Syncer(self.config, self, **options)
         return self
 
     def show(self, message, to):
@@ -162,6 +163,14 @@ def stuck(transcript, command="make check"):
 
 def corrected(transcript, words="no, don't use pip, use uv"):
     return transcript.say("I will install it with pip.").user(words).say("You're right, sorry. Using uv.")
+
+
+@contextmanager
+def caught_up_daemon(data_dir):
+    """All that a command sees of one: its lock and its status."""
+    with sole_writer(data_dir):
+        publish(data_dir, WriterStatus(os.getpid(), time.time()))
+        yield
 
 
 def eventually(condition):

@@ -145,6 +145,7 @@ def test_a_secret_that_an_older_mask_let_into_the_store_is_not_shown(daemon, vie
                     event.text = f"It is {secret}"
             db.execute("UPDATE journal SET data = ? WHERE id = ?", (pack_events(events), id))
         db.execute("UPDATE sessions SET title = ?", (f"Use {secret}",))
+        db.execute("UPDATE streams SET fingerprint = 'older'")
     for path in ("/now", "/sessions", OWN, f"{OWN}/timeline", f"{OWN}/timeline.json"):
         assert ("{REDACTED" in (page := view.get(path).text), secret in page) == (True, False), path
 

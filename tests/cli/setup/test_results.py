@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from debriefd.config import load_config
-from debriefd.ingest import history
+from debriefd.ingest import sync
 from debriefd.ingest.sync import sole_writer
 from support.cli import run, write_config
 from support.daemon import corrected, eventually, resident, stuck
@@ -109,7 +109,7 @@ def test_it_takes_over_when_the_lock_is_let_go(home, past):
 
 
 def test_a_daemon_that_does_nothing_keeps_nobody_from_a_result(home, past, monkeypatch):
-    monkeypatch.setattr(history, "_STALLED", 0)
+    monkeypatch.setattr(sync, "_STALLED", 0)
     with sole_writer(load_config().data_dir):
         result = run("setup", ok=False)
     assert f"(pid {os.getpid()}) is not getting on" in result.stderr

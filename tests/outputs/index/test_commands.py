@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from debriefd.config import Config
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
 from debriefd.outputs.index.review import batch_sizes, excerpt_of
 from debriefd.processors.taxonomy import ERROR_TYPES
 from debriefd.store.ledger import Ledger

@@ -7,6 +7,7 @@ import pytest
 
 from debriefd.daemon.status import active_sessions
 from debriefd.hooks import signals
+from debriefd.ingest.sessions import Sessions
 from debriefd.outputs.notifications.notifier import Notifier
 from debriefd.processors.attention import Attention
 from support.claude import SESSION
@@ -61,7 +62,7 @@ def test_it_is_over_when_its_transcript_is_deleted(daemon, home):
     write_config(home, URL)
     told(daemon, home).path(home).unlink()
     assert (daemon.work().after(minutes=3).sent, daemon.withdrawn) == ([], [daemon.shown[0].tag])
-    assert active_sessions(daemon.config, daemon.parts.scheduler.store, daemon.idle().clock.now) == []
+    assert active_sessions(Sessions(daemon.config), daemon.idle().clock.now) == []
 
 
 def test_it_stands_when_its_transcript_is_moved(daemon, home):

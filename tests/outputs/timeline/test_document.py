@@ -14,7 +14,7 @@ from jsonschema import Draft202012Validator
 
 from debriefd.config import Config
 from debriefd.core.events import Call
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
 from debriefd.outputs.timeline.facts import TimelineFacts
 from debriefd.outputs.timeline.survey import in_order, threads_of
 from debriefd.processors.base import Facts

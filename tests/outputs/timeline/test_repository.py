@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from debriefd.config import Config
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
 from debriefd.outputs.timeline.facts import TimelineFacts
 from support.audit import (
     TASK,

@@ -4,7 +4,7 @@ import pytest
 
 from debriefd.config import Config
 from debriefd.core.events import Notice, Rewind, UserMessage
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
 from debriefd.processors.pipeline import conclude
 from support.claude import Transcript
 

@@ -3,7 +3,7 @@
 import pytest
 
 from debriefd.config import Config
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
 from debriefd.processors.rules import RULES
 from debriefd.processors.rules.base import StateRule
 from support.claude import Transcript

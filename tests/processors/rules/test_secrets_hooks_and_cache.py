@@ -5,7 +5,7 @@ import pytest
 from debriefd.config import Config
 from debriefd.core.events import Instructions, Notice, Rewind, Usage
 from debriefd.core.text import iso_time
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
 from debriefd.processors.pipeline import conclude
 from support.claude import Transcript
 from support.daemon import Stepped

@@ -1,7 +1,7 @@
 import pytest
 
 from debriefd.config import load_config
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
 from support.claude import Transcript
 
 

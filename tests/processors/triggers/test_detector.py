@@ -6,7 +6,7 @@ import pytest
 
 from debriefd.config import Config
 from debriefd.core.rows import Rows
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
 from debriefd.processors.pipeline import Pipeline, PipelineState
 from debriefd.processors.settings import Settings
 from debriefd.processors.triggers.detector import TriggerDetector

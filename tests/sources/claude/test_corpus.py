@@ -3,7 +3,7 @@ import json
 
 from debriefd.config import Config
 from debriefd.core.events import Usage
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
 from debriefd.outputs.report.text import counts_of
 from debriefd.sources.claude.source import ClaudeSource
 from support.cli import run

@@ -6,7 +6,7 @@ import pytest
 from debriefd.config import Config
 from debriefd.core.events import AgentReport, Call
 from debriefd.ingest.listing import list_sessions
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
 from debriefd.sources.claude.instructions import slug
 from support.claude import SESSION, Transcript
 from support.cli import run

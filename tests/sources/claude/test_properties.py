@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from debriefd.config import Config
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
 from support.cli import run, write_config
 from support.daemon import Stepped
 from support.damage import ODD, SECRET, deepened, places, plant

@@ -7,7 +7,7 @@ import pytest
 from debriefd.config import Config
 from debriefd.core.events import Call, Notice, Title, TurnEnd, Usage, UserMessage
 from debriefd.core.text import digest
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
 from support.codex import START, Rollout, read
 
 

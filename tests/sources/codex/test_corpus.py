@@ -7,7 +7,7 @@ import pytest
 
 from debriefd.config import Config
 from debriefd.core.events import AgentReport, Call, Notice, Reply, Result, Usage, UserMessage
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
 from debriefd.sources.codex.source import CodexSource
 from support.codex import read
 from support.streams import story

@@ -6,7 +6,7 @@ import pytest
 
 from debriefd.config import Config
 from debriefd.core.events import AgentReport, Brief, Call, Notice, Reply, Result, UserMessage
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
 from debriefd.sources.codex.source import CodexSource
 from support.codex import START, Rollout, compress
 from support.streams import story

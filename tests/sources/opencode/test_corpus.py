@@ -21,7 +21,7 @@ from debriefd.core.events import (
     Usage,
     UserMessage,
 )
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
 from support.opencode import kept_by_an_upgrade
 from support.streams import read_all
 

@@ -10,7 +10,7 @@ import pytest
 from debriefd.config import Config
 from debriefd.core.errors import Problem
 from debriefd.core.events import Reply
-from debriefd.ingest.lookup import load_session
+from debriefd.ingest.loading import load_session
 from debriefd.sources.base import SourceError
 from debriefd.sources.opencode import session_list, shards
 from debriefd.sources.opencode.database import snapshot
