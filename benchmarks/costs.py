@@ -37,7 +37,13 @@ def claude_tokens(home: Path) -> Counter[str]:
     responses: dict[str, Counter[str]] = {}
     for file in home.glob(".claude/projects/**/*.jsonl"):
         for record in records(file):
-            if record.get("type") == "assistant" and (usage := record["message"].get("usage")):
+            if record.get("type") == "progress":  # It can hold a copy of a sub-agent's line.
+                record = record["data"].get("message", {})
+            if (
+                isinstance(record, dict)
+                and record.get("type") == "assistant"
+                and (usage := record["message"].get("usage"))
+            ):
                 tokens = Counter({ours: usage.get(theirs) or 0 for ours, theirs in _CLAUDE.items()})
                 id = record["message"]["id"]
                 responses[id] = responses.get(id, Counter()) | tokens

@@ -315,6 +315,8 @@ class Usage(Event):
     tag: ClassVar[str] = "Usage"
     turn: int
     model: str
+    """Followed by what changes its price: `-fast`, `-ultrafast` or `-flex` for a tier, and then `-us` for
+    inference in the US alone. `local/` comes before a model that ran on the user's own server."""
     input: int
     """Neither read from the cache nor written to it."""
     output: int
@@ -326,9 +328,10 @@ class Usage(Event):
     cost: float | None = None
     """In US dollars, if the client wrote one for this response."""
     exact: bool = True
-    """False for a lower bound: it was recorded before the response ended, or lacks the input."""
+    """False for a lower bound: it was recorded before the response ended, lacks the input, or searched
+    the web for a fee."""
     aside: bool = False
-    """Work beside a response, such as a summary. It costs, but says nothing of the context."""
+    """Work beside a response, such as a summary or a sub-agent's. It costs, but is not its context."""
 
 
 @dataclass(slots=True)

@@ -16,6 +16,8 @@ At = tuple[str, int, int]
 
 _INSTRUCTIONS = 40_000
 """Characters kept of an instruction file."""
+_LOCAL = frozenset("ollama oss lmstudio lm-studio llama.cpp llamacpp llama-cpp vllm mlx local".split())
+_TIERS = {"priority": "-fast", "fast": "-fast", "ultrafast": "-ultrafast", "flex": "-flex"}
 _PLAN, _FEEDBACK = 8000, 1500
 _WRAPPERS = re.compile(r"<(system[-_](?:reminder|instructions?)|ide_(?:opened_file|selection|diagnostics))>")
 _TASK_RECORD = re.compile(r'\{\s*"task_id": ?"[^\n]*\}')
@@ -72,6 +74,12 @@ def text_of(content: object) -> str:
 def instructions_loaded(key: str, path: object, content: object, at: At) -> Instructions:
     text = clip(content, _INSTRUCTIONS) if isinstance(content, str) else None
     return Instructions(key, *at, "instructions", label(path), text)
+
+
+def priced_name(model: str, provider: str = "", tier: str = "") -> str:
+    """`Usage.model`, from the names that the client gives."""
+    suffix = _TIERS.get(tier, "") if model else ""
+    return f"{'local/' * (provider.lower() in _LOCAL)}{model.removesuffix(suffix)}{suffix}"
 
 
 def bill(usage: Usage, reading: Reading) -> None:

@@ -4,9 +4,11 @@ Importing that library takes 0.3 s and 30 MB, so the resident process must never
 """
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,8 +23,13 @@ from debriefd.store.spend import Rates, RatesOf
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
-_FAST = {"speed": "fast"}
-"""A source adds `-fast` to the name of a model that ran so, at several times its price."""
+_TIER = re.compile(r"-(fast|ultrafast|flex)$")
+"""See `Usage.model`."""
+_IN_US = 1.1
+_ON_BEDROCK = re.compile(r"(?:anthropic|openai)\.")
+_TAGGED = re.compile(r"^(?!ft:).*:(?!\d+$)")
+"""Ollama's `:14b` or OpenRouter's `:free`, but not Bedrock's `:0`."""
+_MAKERS = {"claude-": "anthropic", "codex-": "openai"}
 
 Tiers = list[tuple[int, Rates | None]]
 """The rates above each size of context, largest first."""
@@ -33,9 +40,12 @@ def prices(config: Config, listed: Callable[[str, str], Tiers] | None = None) ->
     tiers = cache(listed or _tiers)
 
     def rates(model: str, day: str, context: int) -> Rates | None:
-        return own.get(model or "unknown") or next(
-            each for start, each in tiers(model, day) if context > start
-        )
+        if given := own.get(model or "unknown") or own.get(model.removeprefix("local/")):
+            return given
+        if model.endswith("-us"):
+            usual = rates(model.removesuffix("-us"), day, context)
+            return usual and Rates(*(rate * _IN_US for rate in usual))
+        return next(each for start, each in tiers(model, day) if context > start)
 
     return cache(rates)
 
@@ -82,16 +92,24 @@ def _rates(given: Mapping[str, float | None]) -> Rates | None:
 
 @lru_cache(maxsize=4096)
 def _tiers(model: str, day: str) -> Tiers:
-    if not model or not (found := _model(model)):
+    if model.endswith(":free"):
+        return [(-1, Rates(0, 0, 0, 0, 0))]
+    found, variant = _model(model) if model else None, None
+    if found and (tier := _TIER.search(model)) and tier[1] not in found.id:
+        variant = next((each for each in found.price_variants or () if tier[1] in each.when.values()), None)
+        found = found if variant else _resold(model)
+    if not found:
         return [(-1, None)]
     from genai_prices.types import TieredPrices
 
     noon = datetime.fromisoformat(f"{day}T12:00Z") if day else datetime.now(UTC)
-    mode = _FAST if model.endswith("-fast") and "fast" not in found.id else None
-    if mode and not any(variant.when == mode for variant in found.price_variants or ()):
-        return [(-1, None)]
-    price = found.get_prices(noon, mode)
+    # The list knows a tier's price only from the day that it was checked, and gives the usual one before.
+    if variant and found.get_prices(noon, variant.when) == found.get_prices(noon):
+        noon = datetime.now(UTC)
+    price = found.get_prices(noon, variant.when if variant else None)
     listed = {name: getattr(price, f"{name}_mtok") for name in Rates._fields}
+    if "claude" in found.id and listed["cache_write_1h"] is None and isinstance(listed["input"], Decimal):
+        listed["cache_write_1h"] = 2 * listed["input"]
 
     def above(start: int, rate: Any) -> float | None:
         if isinstance(rate, TieredPrices):
@@ -110,11 +128,26 @@ def _model(name: str) -> "ModelInfo | None":
     from genai_prices.data_snapshot import get_snapshot
 
     # A gateway's `PROVIDER/MODEL` is tried whole, and then as the model's maker or Bedrock names it.
+    name = name.replace("[1m]", "")
     last = name.rpartition("/")[2]
-    bedrock = "aws" if "anthropic." in last else None
-    for reference, provider in ((name, None), (last, bedrock), (last.removesuffix("-fast"), None)):
-        try:
+    host = "aws" if _ON_BEDROCK.search(last) else "zai" if last.lower().startswith("glm-") else None
+    tries = [(name, None), (last, host), (_TIER.sub("", last), host), (name, "openrouter")]
+    if name.startswith("local/") or _TAGGED.search(last):  # The same weights, but not at the maker's price.
+        tries = [(name, "openrouter")]
+    for reference, provider in tries:
+        with suppress(LookupError):
             return get_snapshot().find_provider_model(reference, None, provider, None)[1]
-        except LookupError:
-            continue
+    return _resold(name)
+
+
+def _resold(name: str) -> "ModelInfo | None":
+    """OpenRouter passes a maker's prices on, and lists some that the maker's own entry lacks."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    for start, maker in _MAKERS.items():
+        if name.startswith(start):
+            dotted = re.sub(r"(?<=-\d)-(?=\d\b)", ".", name.removesuffix("-latest"))
+            with suppress(LookupError):
+                found = get_snapshot().find_provider_model(f"{maker}/{dotted}", None, "openrouter", None)[1]
+                return found if found.id == f"{maker}/{dotted}" else None
     return None

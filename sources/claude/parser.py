@@ -8,7 +8,7 @@ from debriefd.sources.base import Reading, add
 from debriefd.sources.claude import prompts
 from debriefd.sources.claude.calls import Calls
 from debriefd.sources.claude.inputs import SKILL_BODY, Inputs, Skills
-from debriefd.sources.claude.records import SEEN, Sidechains, key_of
+from debriefd.sources.claude.records import SEEN, Sidechains, first_origin, key_of
 from debriefd.sources.claude.responses import Response, Responses
 from debriefd.sources.claude.waits import Waits, fatal_error, lets_stop, retried_error
 from debriefd.sources.jsonl import Record
@@ -29,6 +29,7 @@ _PATIENCE = 50
 class ClaudeParser:
     is_child: bool
     """The whole file is one sub-agent's."""
+    folder: str = ""
     time: str = ""
     place: tuple[str, str] = ("", "")
     title: str = ""
@@ -52,6 +53,8 @@ class ClaudeParser:
             self.time = time
             reading.tally.saw(time)
         at = (self.time, line, offset)
+        if "forkedFrom" in record:
+            record["forkedFrom"] = first_origin(self.folder, mapping(record["forkedFrom"]))
         if kind == "assistant" or kind == "user":
             self._message(record, at, reading)
         elif kind == "progress":
@@ -60,6 +63,8 @@ class ClaudeParser:
                 add(reading.tally.hooks, label(data.get("hookEvent")) or "hook")
             elif not record.get("isSidechain"):
                 self.calls.started(record.get("parentToolUseID"), at, reading)
+            if (nested := mapping(data.get("message"))).get("type") == "assistant":
+                self.responses.count_delegated(nested, at, reading)
         elif kind == "attachment":
             self._attachment(record, at, reading)
         elif kind == "system":

@@ -1,12 +1,15 @@
 """What all of Claude Code's records have in common."""
 
+import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from debriefd.core.rows import remember
 from debriefd.core.text import digest, mapping, string
-from debriefd.sources.jsonl import Record
+from debriefd.sources.base import SourceError
+from debriefd.sources.jsonl import MAX_LINE, Record, decode, open_regular
 
 SEEN = "source.seen"
 """The keys of all responses, calls and prompts so far: a file can repeat its own history."""
@@ -15,6 +18,27 @@ SEEN = "source.seen"
 def key_of(record: Record) -> str:
     """The Agent SDK's fork gives its copies new uuids, and names the old ones."""
     return digest(string(mapping(record.get("forkedFrom")).get("messageUuid") or record.get("uuid")))
+
+
+def first_origin(folder: str, origin: Record) -> Record:
+    """A fork names only the record that it copied, which may be a copy too."""
+    for _ in range(20):
+        earlier = _origins(folder, string(origin.get("sessionId"))).get(string(origin.get("messageUuid")))
+        if not earlier:
+            break
+        origin = earlier
+    return origin
+
+
+@lru_cache(maxsize=20)
+def _origins(folder: str, session: str) -> dict[str, Record]:
+    """Of the records that a session copied, by their new uuids. They are all written as it begins."""
+    path = os.path.join(folder, f"{os.path.basename(session)}.jsonl")
+    with suppress(OSError, SourceError, ValueError), open_regular(path) as file:
+        lines = iter(lambda: file.readline(MAX_LINE), b"")
+        copies = (record for line in lines if b'"forkedFrom"' in line for record in decode(line) or ())
+        return {string(each.get("uuid")): mapping(each.get("forkedFrom")) for each in copies}
+    return {}
 
 
 @lru_cache(maxsize=16)

@@ -1,21 +1,22 @@
 """Keeps a response's lines together, and counts its tokens once."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from zlib import crc32
 
 from debriefd.core.events import Turn, Usage
 from debriefd.core.rows import remember
-from debriefd.core.text import count, digest, label, mapping, string
-from debriefd.sources.base import Reading, add
+from debriefd.core.text import count, digest, event_time, items, label, mapping, string
+from debriefd.sources.base import Reading, Tally, add
 from debriefd.sources.claude.records import SEEN
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At
+from debriefd.sources.records import At, priced_name
 from debriefd.sources.tools import input_digest
 
 _TOTALS = ("input", "output", "cache_read", "cache_write")
 _ASIDES = ("advisor_message", "compaction")
 """Iterations whose tokens the response's own usage leaves out."""
+_SEARCHES = ("WebSearch", "web_search")
 _is_unique = re.compile(r"msg_[\w-]{16,}").fullmatch
 """The provider's own ids. A gateway's may be the same for every response."""
 
@@ -56,8 +57,10 @@ class Response:
     calls: dict[str, str] = field(default_factory=dict)
     """The `digest` of each of its latest calls, by that of its id."""
     replayed: bool = False
-    fast: bool = False
-    """It ran in fast mode, which is priced as a model of its own."""
+    tier: str = ""
+    in_us: bool = False
+    searched: bool = False
+    """It asked for a web search, whose fee and tokens no record shows."""
 
     def is_new(self, text: str) -> bool:
         checksum = crc32(text[:200].encode(), len(text))
@@ -71,6 +74,10 @@ class Response:
         usage, model = mapping(message.get("usage")), message.get("model")
         ended = not self.exact and bool(message.get("stop_reason"))
         self.exact |= ended
+        if not self.searched and any(
+            block.get("name") in _SEARCHES for block in map(mapping, items(message.get("content")))
+        ):
+            self.searched = ended = True
         self._count(0, usage, model, ended, at, reading)
         if isinstance(iterations := usage.get("iterations"), list):
             for place, each in enumerate(map(mapping, iterations[:50]), 1):
@@ -88,10 +95,11 @@ class Response:
         fresh, output, read, written, hour = now
         hour = min(hour, written)
         key = digest(f"{self.usage_key} {place}") if place else self.usage_key
-        self.fast |= usage.get("speed") == "fast"
-        name = label(model) + "-fast" * (self.fast and not place)
+        self.tier = "fast" if usage.get("speed") == "fast" else self.tier
+        self.in_us |= usage.get("inference_geo") == "us"
+        name = priced_name(label(model), tier="" if place else self.tier) + "-us" * self.in_us
         event = Usage(key, *at, self.turn, name, fresh, output, read, written - hour, hour)
-        event.exact, event.aside = self.exact, place > 0
+        event.exact, event.aside = self.exact and not self.searched, place > 0
         reading.events.append(event)
 
 
@@ -106,6 +114,19 @@ class Responses:
     prompted: int = 0
     """The line of the last prompt."""
     ids_repeat: bool = False
+    delegated: dict[str, Response] = field(default_factory=dict)
+    """Sub-agents' latest responses, as `progress` records show them."""
+
+    def count_delegated(self, record: Record, at: At, reading: Reading) -> None:
+        """Bill a sub-agent's response under the key that it has in its own file, which may be missing."""
+        name, request = _name(record, at), string(record.get("requestId"))
+        key = _usage_key(name, request, "" if _is_unique(name) else event_time(record.get("timestamp")))
+        named = digest(f"{name} {request}")
+        response = self.delegated.get(named) or Response(key, self.turns.get("", 0), key)
+        remember(self.delegated, named, response, 12)
+        apart = replace(reading, tally=Tally(), events=[])
+        response.count_tokens(record["message"], at, apart)
+        reading.events += [replace(each, aside=True) for each in apart.events if type(each) is Usage]
 
     def heard(self, at: At, is_result: bool) -> None:
         if is_result:
@@ -157,9 +178,7 @@ class Responses:
         repeats = reading.rows[SEEN].get(named) is not None
         self.ids_repeat |= repeats
         key = digest(f"{name} {at[0]}") if repeats else named
-        used = digest(
-            f"{name} {request}" if _is_unique(name) and not repeats else f"{name} {request} {at[0]}"
-        )
+        used = _usage_key(name, request, "" if _is_unique(name) and not repeats else at[0])
         response = Response(key, self.turns.pop(thread, 0) + 1, used, request and digest(request), at[0], at)
         self.turns[thread] = response.turn
         if len(self.turns) > 50:
@@ -168,6 +187,10 @@ class Responses:
         reading.rows[SEEN].put(named, response.turn)
         reading.events.append(Turn(key, *at, response.turn))
         return response
+
+
+def _usage_key(name: str, request: str, time: str) -> str:
+    return digest(f"{name} {request} {time}" if time else f"{name} {request}")
 
 
 def _name(record: Record, at: At) -> str:

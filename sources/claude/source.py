@@ -111,7 +111,8 @@ class ClaudeSource(LineSource):
 
     def parser(self, path: str) -> Parser:
         identity = self.identify(path)
-        return ClaudeParser(bool(identity.parent) if identity else Path(path).name.startswith(_CHILD))
+        is_child = bool(identity.parent) if identity else Path(path).name.startswith(_CHILD)
+        return ClaudeParser(is_child, os.path.dirname(path))
 
 
 def _in_a_root(path: str) -> bool:

@@ -9,6 +9,9 @@ from debriefd.sources.jsonl import Record
 _VERSION = re.compile(r"(\d{1,4})\.(\d{1,4})")
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}(?=-7)")
 _FIRST_WITH_COMMAND_ITEMS = (0, 148)
+_FIRST_TO_MARK_FORKS = (0, 36)
+_INSTANT = 0.25
+"""Seconds from the start within which no model has answered."""
 _BURST = 2.0
 """Seconds. A copy is written all at once, so a longer pause comes after it."""
 
@@ -29,6 +32,9 @@ class Header:
     """Each command that a script runs leaves a record. A migration does not add these."""
     scripted: bool = False
     """A program started it: `codex exec`, the SDK or the MCP server."""
+    hides_forks: bool = False
+    """A fork made by backtracking says nowhere that it is one."""
+    provider: str = ""
 
 
 def header_of(record: Record) -> Header | None:
@@ -51,6 +57,8 @@ def header_of(record: Record) -> Header | None:
         count(meta.get("subagent_history_start_ordinal")),
         meta.get("history_mode") == "paginated" and version >= _FIRST_WITH_COMMAND_ITEMS,
         meta.get("source") in ("exec", "mcp") or meta.get("originator") == "codex_exec",
+        (0, 0) < version < _FIRST_TO_MARK_FORKS and not bare,
+        label(meta.get("model_provider")),
     )
 
 
@@ -66,6 +74,13 @@ def _parent(meta: Record, own: str) -> str:
 def is_replayed(header: Header, time: str) -> bool:
     """Whether a record is older than its sub-agent or fork, and so a copy that has kept its time."""
     return bool(header.parent or header.forked) and "" < time < header.started
+
+
+def is_unmarked_copy(header: Header, item: Record, time: str) -> bool:
+    """Whether this is the model's work, and yet as old as the session."""
+    return (
+        header.hides_forks and item.get("role") != "user" and epoch(time) - epoch(header.started) < _INSTANT
+    )
 
 
 def ends_the_copy(header: Header, record: Record, time: str, latest: str) -> bool:

@@ -11,11 +11,11 @@ from debriefd.sources.base import Reading, add
 from debriefd.sources.codex import calls, prompts
 from debriefd.sources.codex.activity import CALLS, OUTPUTS, SIDE_RECORDS, ToolUse
 from debriefd.sources.codex.conversation import ENDS, ERRORS, Conversation
-from debriefd.sources.codex.header import Header, ends_the_copy, header_of, is_replayed
+from debriefd.sources.codex.header import Header, ends_the_copy, header_of, is_replayed, is_unmarked_copy
 from debriefd.sources.codex.settings import INSTRUCTIONS, Settings
 from debriefd.sources.codex.tools import object_in
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, guidance, hook_said, plan, prose
+from debriefd.sources.records import At, guidance, hook_said, plan, priced_name, prose
 
 # Counts tokens from a running total that repeats, restarts, and in a fork is inherited.
 
@@ -59,7 +59,7 @@ _IGNORED_RECORDS = frozenset("world_state inter_agent_communication_metadata".sp
 _IGNORED_ITEMS = frozenset("additional_tools compaction compaction_summary ghost_snapshot".split())
 _IGNORED_EVENTS = frozenset(
     "agent_message agent_reasoning agent_reasoning_raw_content context_compacted exited_review_mode"
-    " image_generation_end thread_goal_updated thread_settings_applied undo_completed view_image_tool_call"
+    " image_generation_end thread_goal_updated undo_completed view_image_tool_call"
     " web_search_end collab_agent_spawn_end collab_agent_interaction_end collab_waiting_end collab_close_end"
     " AgentMessage CollabAgentToolCall ContextCompaction ExitedReviewMode HookPrompt ImageGeneration"
     " ImageView Plan Reasoning WebSearch".split()
@@ -80,6 +80,8 @@ class CodexParser:
     """The task is another agent's, imported under fresh times. That agent's transcript accounts for it."""
     title: str = ""
     """The name last taken from the index of threads."""
+    searched: bool = False
+    """The response has searched the web, for a fee that no record shows."""
     talk: Conversation = field(default_factory=Conversation)
     tokens: TokenCounter = field(default_factory=TokenCounter)
     settings: Settings = field(default_factory=Settings)
@@ -98,11 +100,17 @@ class CodexParser:
             payload = record["payload"]
             if not isinstance(payload, dict):
                 raise TypeError
-            if payload.get("type") == "task_started":
+            if (
+                kind == "response_item"
+                and not self.talk.prompted
+                and is_unmarked_copy(self.header, payload, self.at[0])
+            ):
+                self.copying, self.talk.unconfirmed = True, None
+            elif payload.get("type") == "task_started":
                 self.importing = string(payload.get("turn_id")).startswith(_IMPORTED)
             if payload.get("type") == "token_count":
                 self._tokens(payload, reading)
-            elif not (self.copying or self.importing):
+            elif not (self.copying or self.importing) or payload.get("type") == "thread_settings_applied":
                 (self._item if kind == "response_item" else self._event)(payload, reading)
         elif header := header_of(record):
             self._begin(header, reading)
@@ -165,6 +173,7 @@ class CodexParser:
         kind = string(item.get("type"))
         if kind in CALLS:
             key = self._key(string(item.get("call_id")) or str(self.activity.unnamed()))
+            self.searched |= kind == "web_search_call"
             self.settings.calling(string(item.get("name")))
             self.settings.send_mode(self._key, self.at, reading)
             self.activity.call(
@@ -268,6 +277,8 @@ class CodexParser:
         elif kind == "thread_rolled_back":
             self._notice("command", "/undo", reading)
             self.talk.rewind(count(event.get("num_turns")), self._key("rewind"), self.at, reading)
+        elif kind == "thread_settings_applied":
+            self.settings.tier = label(mapping(event.get("thread_settings")).get("service_tier"))
         elif kind == "thread_name_updated":
             if title := label(event.get("thread_name")):
                 reading.events.append(Title(self._key(title), *self.at, title))
@@ -286,7 +297,11 @@ class CodexParser:
                 and (self.talk.turn or not self.header.forked)
             ):
                 key = self._key(f"usage {self.tokens.total}")
-                reading.events.append(Usage(key, *self.at, self.talk.turn, self.settings.model, *used))
+                model = priced_name(self.settings.model, self.header.provider, self.settings.tier)
+                reading.events.append(
+                    Usage(key, *self.at, self.talk.turn, model, *used, exact=not self.searched)
+                )
+                self.searched = False
                 for name, amount in used._asdict().items():
                     add(reading.tally.tokens, name, amount)
 

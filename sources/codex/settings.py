@@ -20,6 +20,7 @@ _KEPT = 40_000
 class Settings:
     home: str = "~/.codex"
     model: str = ""
+    tier: str = ""
     scripted: bool = False
     """`codex exec` began the session."""
     asks: bool = True
@@ -29,6 +30,7 @@ class Settings:
 
     def turn_context(self, context: Record) -> None:
         self.model = label(context.get("model")) or self.model
+        self.tier = label(context.get("service_tier", self.tier))
         if policy := context.get("approval_policy"):
             self.asks = policy != "never" and context.get("approvals_reviewer") in (None, "user")
             # `codex exec` never asks, so a person has resumed the session.

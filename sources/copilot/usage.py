@@ -90,6 +90,7 @@ class Meter:
             runs_on = min(rise) >= 0 and (not output or abs(rise[1] - output) <= abs(total[1] - output))
             remember(self.totals, model, total, 50)
             whole = _usage(digest(f"{key} {model}"), at, turn, model, rise if runs_on else total)
+            whole.exact = whole.output >= output  # After a rewind they cover only the later requests.
             _share(whole, own or [replace(whole, output=0)], reading)
             responses = [usage for usage in responses if usage.model not in (model, "")]
         for usage in table.values():

@@ -19,6 +19,7 @@ from debriefd.sources.opencode.parts import (
     tool_content,
     tool_part,
 )
+from debriefd.sources.records import priced_name
 
 TOO_LONG = "longer than 64 MiB"
 NOT_JSON = "not JSON"
@@ -197,7 +198,9 @@ def _unreadable(record: Record | str) -> Message:
 def _begin(kind: str, record: Record) -> Message:
     message = Message(kind, created_of(record), millis(mapping(record.get("time")).get("completed")))
     message.finish, message.tokens = string(record.get("finish")), _tokens(mapping(record.get("tokens")))
-    message.model = string(record.get("modelID") or mapping(record.get("model")).get("id"))
+    model = mapping(record.get("model"))
+    provider = string(record.get("providerID") or model.get("providerID"))
+    message.model = priced_name(string(record.get("modelID") or model.get("id")), provider)
     # The client writes 0 for a subscription, and for a model whose price it does not know.
     if type(cost := record.get("cost")) in (int, float) and cost and 0 < cost < 1e6:
         message.cost = float(cost)

@@ -27,6 +27,7 @@ from debriefd.core.events import (
 from debriefd.core.text import VALUE, clip, count, digest, epoch, event_time, label, mapping, string
 from debriefd.sources.base import Reading, add
 from debriefd.sources.jsonl import Record
+from debriefd.sources.pi.files import children_of
 from debriefd.sources.pi.tools import DELEGATES, Calls
 from debriefd.sources.records import (
     ActiveSkill,
@@ -35,6 +36,7 @@ from debriefd.sources.records import (
     error_cause,
     guidance,
     instructions_loaded,
+    priced_name,
     prose,
     text_of,
     typed_words,
@@ -106,11 +108,14 @@ _DELIVERY = 2
 @dataclass(slots=True)
 class PiParser:
     is_child: bool
+    path: str = ""
+    began: str = ""
     time: str = ""
     cwd: str = ""
     title: str = ""
     turn: int = 0
     model: str = ""
+    provider: str = ""
     leaf: str = ""
     """The digest of the last entry's id."""
     entries: int = 0
@@ -123,7 +128,9 @@ class PiParser:
     def parse(self, record: Record, line: int, offset: int, reading: Reading) -> None:
         kind = record.get("type")
         if time := event_time(record.get("timestamp")):
-            self.time = time
+            if self.is_child and time < self.began:
+                return  # A sub-agent that is a fork opens with its parent's history.
+            self.time, self.began = time, self.began or time
             reading.tally.saw(time)
         at, key = (self.time, line, offset), digest(f"{kind} {self.time}")
         if kind == "session":
@@ -168,7 +175,8 @@ class PiParser:
         key = digest(f"{role} {at[0]} {message.get('timestamp')}")
         if role == "toolResult":
             self.calls.ended(message, at, reading)
-            if message.get("toolName") not in DELEGATES:  # A sub-agent's own file may have its usage.
+            # A sub-agent's own file has its usage too, if the extension keeps one.
+            if message.get("usage") and not (message.get("toolName") in DELEGATES and children_of(self.path)):
                 self._bill(message, digest(f"{key} {message['toolCallId']}"), at, reading, aside=True)
             self.answered = at[0]
         elif role == "assistant":
@@ -250,9 +258,21 @@ class PiParser:
         )
         hour, cost = min(count(used.get("cacheWrite1h")), written), mapping(used.get("cost")).get("total")
         model = label(holder.get("model")) or self.model
+        self.provider = label(holder.get("provider")) or self.provider
         # Two sessions can be answered in the same millisecond.
         own = digest(f"{key} {model} {fresh} {output} {read} {holder.get('responseId')}")
-        usage = Usage(own, *at, self.turn, model, fresh, output, read, written - hour, hour, aside=aside)
+        usage = Usage(
+            own,
+            *at,
+            self.turn,
+            priced_name(model, self.provider),
+            fresh,
+            output,
+            read,
+            written - hour,
+            hour,
+            aside=aside,
+        )
         # It writes 0 for a model whose price it does not know.
         usage.cost = float(cost) if isinstance(cost, int | float) and 0 < cost < 1e6 else None
         usage.exact = holder.get("stopReason") not in ("aborted", "error")

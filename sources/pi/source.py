@@ -1,7 +1,6 @@
 """Where pi keeps its sessions, and whose each file is."""
 
 import os
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -9,22 +8,9 @@ from pathlib import Path
 from debriefd.core.text import event_time, label, string
 from debriefd.sources.base import Entry, Identity, SourceError, Warn
 from debriefd.sources.jsonl import LineSource, Parser, Record, decode, is_old_version, open_regular, walk
+from debriefd.sources.pi import files
 from debriefd.sources.pi.client import config_folder
 from debriefd.sources.pi.parser import PiParser
-
-_STEM = r"\d{4}-\d\d-\d\dT[\d-]+Z_([^/]+)"
-_is_session = re.compile(rf"{_STEM}\.jsonl").fullmatch
-_CHILD = "session.jsonl"
-_as_child = re.compile(rf".*/{_STEM}/[^/]+/run-[^/]+/session\.jsonl").fullmatch
-"""Where the pi-subagents extension puts a sub-agent: in a folder named like its parent's file."""
-
-
-def _is_transcript(name: str) -> bool:
-    return name == _CHILD or bool(_is_session(name))
-
-
-def _is_placed(path: str) -> bool:
-    return bool(_is_session(os.path.basename(path)) or _as_child(path))
 
 
 def _moved_root() -> Path | None:
@@ -47,10 +33,10 @@ class PiSource(LineSource):
         return [usual, moved] if moved and not moved.is_relative_to(usual) else [usual]
 
     def scan(self, root: Path, warn: Warn) -> Iterable[Entry]:
-        return (entry for entry in walk(str(root), _is_transcript, warn) if _is_placed(entry.path))
+        return (entry for entry in walk(str(root), files.is_transcript, warn) if files.is_placed(entry.path))
 
     def touched(self, root: Path, file: str, warn: Warn) -> Iterable[Entry]:
-        entry = _is_placed(file) and not is_old_version(str(root), file) and self.stat(file)
+        entry = files.is_placed(file) and not is_old_version(str(root), file) and self.stat(file)
         return [entry] if entry else []
 
     def recognises(self, path: str) -> bool:
@@ -60,16 +46,14 @@ class PiSource(LineSource):
         header = self._header(path)
         if header is None:
             return None
-        parent = label(child[1]) if (child := _as_child(path)) else ""
         started = event_time(header.get("timestamp"))
-        return Identity(self.agent, label(header["id"]), parent, label(header["cwd"]), started)
+        return Identity(self.agent, label(header["id"]), files.parent_of(path), label(header["cwd"]), started)
 
     def children(self, path: str, identity: Identity) -> Iterable[str]:
-        files = map(str, Path(path.removesuffix(".jsonl")).glob(f"*/run-*/{_CHILD}"))
-        return sorted(filter(_as_child, files))
+        return files.children_of(path)
 
     def parser(self, path: str) -> Parser:
-        return PiParser(is_child=bool(_as_child(path)))
+        return PiParser(bool(files.parent_of(path)), path)
 
     def _header(self, path: str) -> Record | None:
         """A fork of pi can put a title before it."""

@@ -26,7 +26,7 @@ _TOOLS: dict[str, tuple[Kind, str, bool]] = {
 }
 # Extensions name their tools freely. These are the names of the maker's examples and of common packages.
 _QUESTIONS = ("question", "questionnaire", "ask_user", "ask_user_question")
-DELEGATES = ("subagent", "spawn_pi")
+DELEGATES = ("subagent", "spawn_pi", "Agent")
 
 _STATUS = re.compile(r"Command (?:exited with code (\d{1,10})|(aborted))")
 _SAVED = re.compile(r"Full output: [^\n]*\]\Z")
@@ -40,7 +40,7 @@ def describe(call: Call, tool: str, arguments: dict[str, Any], cwd: str, full: b
     call.kind, main, call.writes = _TOOLS.get(tool) or ("other", "", tool not in _QUESTIONS)
     if tool in DELEGATES and arguments.keys() & {"task", "prompt", "tasks", "chain"}:
         call.kind, main = "agent", "task" if "task" in arguments else "prompt"
-        call.label = label(arguments.get("agent")) or "general-purpose"
+        call.label = label(arguments.get("agent") or arguments.get("subagent_type")) or "general-purpose"
     call.role = "question" if tool in _QUESTIONS else ""
     text = describe_input(call, tool, arguments, main, cwd, full)
     if call.kind == "read":

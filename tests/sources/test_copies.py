@@ -1,11 +1,14 @@
 """A fork, a resume and a rewind log, index and bill nothing twice."""
 
+import time
 from contextlib import closing
 
 import pytest
 
 from support.agents import BUILDERS, outcome, troubled
+from support.claude import Transcript
 from support.cli import write_config
+from support.codex import Rollout
 from support.daemon import Stepped
 
 START = 1_780_000_000
@@ -55,3 +58,34 @@ def test_a_rewind_keeps_what_was_undone_and_a_correction_sent_again_counts_once(
     told(daemon)
     session.rewind(words).user(words).say("You're right, sorry. Using uv.").write(home)
     assert told(daemon) == (1, ["excessive-reading"], (11, 11))
+
+
+def test_a_fork_of_an_sdk_fork_logs_nothing_again(home):
+    session = BUILDERS["claude"](time.time() - 9000).user("Install it").say("I ran pip.")
+    session.user("no, don't use pip, use uv").say("Sorry.").write(home)
+    for name in ("second", "third"):
+        fork = Transcript(name, start=session.now + 60)
+        for record in session.records:
+            origin = {"sessionId": session.session, "messageUuid": record["uuid"]}
+            fork.raw(record | {"uuid": fork.new_id(), "sessionId": name, "forkedFrom": origin})
+        (session := fork).user("Add a field").say("Added.").write(home)
+    with closing(Stepped(home)) as daemon:
+        daemon.idle()
+        assert len(daemon.log()) == 1
+
+
+def test_a_fork_that_an_old_codex_made_by_backtracking_logs_nothing_again(home):
+    """Version 0.34 copies the items alone, at once, and names no parent."""
+    session = (
+        Rollout("legacy", start=time.time() - 9000, cli_version="0.34.0").user("Install it").say("I ran pip.")
+    )
+    session.user("no, don't use pip, use uv").say("Sorry.").write(home / ".codex")
+    fork = Rollout("legacy", start=session.now + 60, cli_version="0.34.0")
+    began = {"timestamp": fork.records[0]["timestamp"]}
+    fork.records += [record | began for record in session.records if record["type"] == "response_item"]
+    fork.now += 5
+    fork.user("Add a field").say("Added.").write(home / ".codex")
+    with closing(Stepped(home)) as daemon:
+        daemon.idle()
+        assert len(daemon.log()) == 1
+        assert daemon.sql("SELECT turns FROM sessions ORDER BY turns") == [(1,), (2,)]

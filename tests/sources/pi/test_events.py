@@ -178,10 +178,10 @@ def test_usage(home):
     assert follower.tally.tokens == {"input": 180, "output": 30, "cache_read": 120, "cache_write": 30}
 
 
-@pytest.mark.parametrize(("tool", "billed"), [("summarise", 2), ("subagent", 1)])
-def test_a_tools_own_usage_counts_unless_it_is_a_sub_agents(home, tool, billed):
+@pytest.mark.parametrize("tool", ["summarise", "subagent", "Agent"])
+def test_a_tools_own_usage_counts_where_no_other_file_has_it(home, tool):
     session = begun().call(tool, {"task": "Look"}, toolName=tool, usage=USAGE)
-    assert len(session.parsed(home).of(Usage)) == billed
+    assert len(session.parsed(home).of(Usage)) == 2
 
 
 def test_instructions_and_title(home):
