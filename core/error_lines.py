@@ -25,8 +25,8 @@ _TASK = re.compile(
 """What a task runner puts before each line."""
 _SYSTEM = (
     r"(?i:command not found|no such file|no matches found|permission denied|not found$|is not recognized"
-    r"|(?:unknown|invalid|illegal|unrecognized) (?:option|flag|command)|syntax error|parse error|can't read"
-    r"|cannot (?:access|open|stat|find|create|remove))"
+    r"|(?:unknown|invalid|illegal|unrecognized) (?:option|flag|command)|syntax error|can't read"
+    r"|parse error near|cannot (?:access|open|stat|find|create|remove))"
 )
 _COMPLAINT = re.compile(
     rf"(?:\(eval\)|-?[A-Za-z/.][\w/.-]{{0,60}}):(?:\w+:)?(?:\d+:)? (?![ \"'/#*]).{{0,200}}?{_SYSTEM}"
@@ -57,15 +57,15 @@ _WORDS = re.compile(
     rf"|denied|not found)(?![\w/(=-]|\.\w)|{_SYSTEM}"
 )
 _NO_FAULT = re.compile(
-    r"(?i:\(pass\)|ok\b|--- (?:pass|skip)|pass\b|(?:npm )?warn|hint:|note:|at )|=== [A-Z]|[✓✔√]|FAIL$"
-    r"|\w+: +0$|.*(?:PASSED|\.\.\. ok$|Warning: )|(?:Error|error): (?:\w+[,;]|.*[{(]|[\w.]+ \| \w+;?)$"
+    r"(?i:\(pass\)|ok\b|--- (?:pass|skip)|pass\b|(?:npm )?warn|hint:|debug\d?:|note:|at )|=== [A-Z]|[✓✔√]"
+    r"|FAIL$|\w+: +0$|.*(?:PASSED|\.\.\. ok$|Warning: )|(?:Error|error): (?:\w+[,;]|.*[{(]|[\w.]+ \| \w+;?)$"
 )
 _CODE = re.compile(
     r"[-+#*>|}\"'`]|//|\d+\s*[|:→\t-]|\S+[:-]\d+[:-]|.*[{;,(]$|File \""
     r"|(?:if|return|raise|throw|import|def|const) "
 )
 _PASSED = re.compile(r"\b\d+ (?:tests? )?pass(?:ed|ing)?\b|^(?:ok|OK|PASS)\b|\b0 failures", re.MULTILINE)
-_BARE = re.compile(r"Exit code -?\d+$|Error$|\W*$")
+_BARE = re.compile(r"Exit code -?\d+$|Error$|\W*$|hint: |.*\t(?:pass|pending|skipping)\t")
 _ECHO = re.compile(r"(?=\nString: )|find expected lines in .*")
 """What follows is the text that a refused edit looked for."""
 _QUIET = frozenset("cd echo printf pwd true test [ ls wc which date".split())
@@ -135,8 +135,13 @@ def _picked(text: str, failed: bool) -> list[str]:
     if hints or summaries or not failed:
         return [*hints[:2], *summaries[:3]]
     # A short output is all message, and a long one ends with it.
-    lines = [line for line in text[-2000:].split("\n") if not _BARE.match(line.strip())]
-    return lines[:2] if len(text) < 600 and len(lines) < 8 else lines[-1:]
+    lines = [line for line in map(str.strip, text[-2000:].split("\n")) if not _BARE.match(line)]
+    said = lines[:2] if len(text) < 600 and len(lines) < 8 else lines[-1:]
+    return (
+        said
+        if len(lines) == 1
+        else [line for line in said if not (_NO_FAULT.match(line) or _CODE.match(line))]
+    )
 
 
 def _cued_lines(text: str) -> Iterator[str]:

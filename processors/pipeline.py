@@ -1,6 +1,5 @@
 """Feeds one stream's events to every processor. The daemon and the one-shot commands both use this."""
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -13,6 +12,7 @@ from debriefd.core.events import (
     Context,
     Event,
     Notice,
+    Plan,
     Project,
     Reply,
     Result,
@@ -26,6 +26,7 @@ from debriefd.core.events import (
 )
 from debriefd.core.rows import Rows, remember
 from debriefd.core.text import one_line
+from debriefd.processors import titles
 from debriefd.processors.attention import Attention
 from debriefd.processors.base import Facts, Processor, Scope, WholeTurn
 from debriefd.processors.changes import Changes, of_notice, of_result
@@ -36,71 +37,6 @@ from debriefd.processors.settings import Settings
 from debriefd.processors.standing import Standing, Tick
 from debriefd.processors.taxonomy import ERROR_TYPES
 from debriefd.processors.triggers.detector import TriggerDetector
-from debriefd.sources.registry import AGENTS
-
-# A title for a session that its client gave none.
-
-NONE, WEAK, COMMAND, GOOD = range(4)
-_STANDS_ALONE = 6
-"""Words that need no command before them to be understood."""
-_LENGTH = 60
-_HOUSEKEEPING = re.compile(
-    r"/(?:clear|compact|model|effort|fast|resume|login|logout|config|status|usage|cost|context|mcp|plugins?"
-    r"|permissions|help|exit|ide|rename|add-dir)\b(?![-:])|[^/]"
-)
-_BOILERPLATE = re.compile(
-    r"You are (?:an?|the) .{0,200}|[-=#]{3} ?[\w #]{1,30}(?:[-=]{3}|:)|[\u2500-\u259f⎿].*|\W*"
-)
-_FILLERS = frozenset(
-    (*AGENTS, *"hi hello hey there ok yes please go on this it that these your the then".split())
-)
-_OBJECTION = re.compile(r"\b(?:no|not|never|stop|wait|wrong|again|instead|still)\b|n['’]t\b", re.IGNORECASE)
-_PASTED = re.compile(r"\[(?:Image|Pasted text) #\d+[^\]]{0,20}\]|^#+ ")
-_LINK = re.compile(r"https?://(?:github\.com/[^/\s]+/|www\.)?([^\s?#]+)\S*")
-_PATH = re.compile(r"(?<!\S)(?:@[^\s/]*/|[~./][^\s/]*/)(?:[^\s/]+/)*(?:\d{4}-\d\d-\d\d-)?([^\s/]+)/?")
-_COMMIT = re.compile(
-    r"git commit\b[^\n]{0,40}? -\w*m\s*[\"'](?:\$\(cat <<-?\s*['\"]?\w+['\"]?\s*)?([^\n\"]{8,})"
-)
-
-
-def from_message(facts: Facts, text: str) -> None:
-    """The first message that says something, without what all sessions of its kind begin with."""
-    if facts.calls or (facts.turn and _OBJECTION.search(text[:200])):
-        return  # It is about the agent's work, not the task.
-    lines = (_PASTED.sub("", line.strip()) for line in text[:1500].splitlines())
-    said = " ".join(line for line in lines if not _BOILERPLATE.fullmatch(line))
-    said = one_line(_PATH.sub(r"\1", _LINK.sub(r"\1", said)), _LENGTH)
-    words = sum(word.strip(".,!") not in _FILLERS for word in said.lower().split())
-    words += sum(char > "\u2e7f" for char in said) // 3  # Chinese and Japanese have no spaces.
-    if facts.titled == COMMAND and said and words < _STANDS_ALONE:
-        facts.title, facts.titled = one_line(f"{facts.title} {said}", _LENGTH), GOOD
-    elif words > 1:
-        facts.title, facts.titled = said, GOOD
-    elif facts.titled == NONE:
-        facts.title, facts.titled = said or one_line(text, _LENGTH), WEAK
-
-
-def from_command(facts: Facts, name: str) -> None:
-    if facts.titled < COMMAND and name and not _HOUSEKEEPING.match(name):
-        facts.title, facts.titled = one_line(name, _LENGTH), COMMAND
-
-
-def from_reply(facts: Facts, text: str) -> None:
-    """Better than nothing, until anything else is found."""
-    facts.title = one_line(text, _LENGTH)
-
-
-def from_call(facts: Facts, call: Call) -> None:
-    """Where the user has said next to nothing, the first thing that was changed tells the sessions apart."""
-    if call.kind == "edit" and call.targets:
-        change = "edits " + re.split(r"[/\\]", call.targets[0])[-1]
-    elif found := _COMMIT.search(call.command):
-        change = found[1]
-    else:
-        return
-    title = f"{facts.title}: {change}" if facts.titled else change[0].upper() + change[1:]
-    facts.title, facts.titled = one_line(title, _LENGTH), GOOD
-
 
 _HOOKS = [name for name in vars(Processor) if name.startswith("on_")]
 _REQUEST = 200
@@ -259,8 +195,8 @@ def learn(facts: Facts, event: Event) -> None:
     if type(event) is Call:
         facts.calls += 1
         facts.changes += event.writes
-        if facts.titled < GOOD:
-            from_call(facts, event)
+        if facts.titled < titles.GOOD:
+            titles.from_call(facts, event)
     elif type(event) is Turn:
         facts.turn = event.turn
     elif type(event) is Context:
@@ -269,17 +205,20 @@ def learn(facts: Facts, event: Event) -> None:
         facts.project, facts.root, facts.instructions = event.name, event.root, event.instructions
         facts.waives_hooks = event.waives_hooks
     elif type(event) is Title:
-        facts.title, facts.titled = one_line(event.text, 80), GOOD
+        facts.title, facts.titled = one_line(titles.without_links(event.text), 80), titles.GOOD
+    elif type(event) is Plan:
+        facts.request = facts.request or one_line(event.text, _REQUEST)
+        titles.from_plan(facts, event.text)
     elif type(event) is Skill:
         facts.skill = event.name
     elif isinstance(event, UserMessage | Brief):
         facts.request = facts.request or one_line(event.text, _REQUEST)
-        if facts.titled < GOOD and getattr(event, "via", "") != "answer":
-            from_message(facts, event.text)
+        if facts.titled < titles.GOOD and getattr(event, "via", "") != "answer":
+            titles.from_message(facts, event.text)
     elif type(event) is Reply and not facts.title:
-        from_reply(facts, event.text)
+        titles.from_reply(facts, event.text)
     elif type(event) is Notice and event.kind == "command":
-        from_command(facts, event.text)
+        titles.from_command(facts, event.text)
 
 
 def conclude(events: Iterable[Event], settings: Settings | None = None) -> Conclusions:

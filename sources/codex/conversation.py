@@ -156,6 +156,8 @@ class Conversation:
             return None
         if self.delegated:
             return Brief(key, *at, prose(text, reading))
+        if text.startswith("<codex_delegation>"):  # Another thread began this one.
+            return Brief(key, *at, prose(prompts.tag(text, "input"), reading))
         if prompts.is_machine(text):
             said = clip(text, VALUE)
             return Notice(key_of(f"wake{said}"), *at, "wake", said)

@@ -89,3 +89,8 @@ def test_lines_are_few_and_short():
 def test_a_key_of_many_lines_is_masked_whole(end):
     lines = error_lines(f"{NOISE}-----BEGIN RSA PRIVATE KEY-----\nMIIEow\nerror: c2VjcmV0{end}", failed=True)
     assert lines == ["{REDACTED-private-key}"]
+
+
+def test_a_failure_that_says_nothing_wrong_has_no_line():
+    assert error_lines("Exit code 8\nlint\tpass\t34s\ntest\tpending\t0", failed=True) == []
+    assert error_lines(f"{NOISE}src/cart.py:61:    if total:", failed=True) == []

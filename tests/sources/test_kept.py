@@ -5,7 +5,7 @@ import json
 import pytest
 
 from debriefd.core.acts import GUARD_MARK
-from debriefd.core.events import Call, Feedback, Notice, Plan, Result, UserMessage
+from debriefd.core.events import Brief, Call, Feedback, Notice, Plan, Result, UserMessage
 from debriefd.core.secrets import mask
 from debriefd.sources.registry import source_for
 from support import opencode
@@ -187,3 +187,8 @@ def test_a_turn_that_was_taken_back_is_rewound(agent, home):
         "timeline"
     ]
     assert [each["content"] for each in entries if each.get("rewound")] == ["Two", "Second."]
+
+
+def test_a_task_from_another_codex_thread_is_no_persons_message(home):
+    session = BUILDERS["codex"](START).user("<codex_delegation>\n<input>Add tax</input>\n</codex_delegation>")
+    assert [each.text for each in kept("codex", session, home, Brief)] == ["Add tax"]

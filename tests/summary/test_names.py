@@ -84,6 +84,13 @@ def command(name, arguments=""):
         (["You are a careful reviewer.\n\nReview the cart change"], "Review the cart change"),
         (["[Image #1] https://github.com/kim/shop/issues/7#top is back"], "shop/issues/7 is back"),
         ([command("/clear"), command("/plan", "@docs/plans/2026-01-05-coupons.md")], "/plan coupons.md"),
+        (["[the bug](https://example.com/7) is back"], "the bug is back"),
+        (["Implement the following plan:\n\n# Plan: Add coupons\n\n## Context"], "Add coupons"),
+        (["Implement the following plan:\n\n## Context\n\nCoupons expire early."], "Coupons expire early."),
+        (
+            ["Hey Claude, can you please make the cart round each line's tax down"],
+            "make the cart round each line's tax down",
+        ),
         (["commit"], "commit: Round the tax down"),
         ([], "Round the tax down"),
     ],
