@@ -91,7 +91,8 @@ def load_config() -> Config:
 
 def _read(path: Path) -> Config:
     try:
-        return _from_table(tomllib.loads(path.read_bytes().decode("utf-8-sig")))
+        text = path.read_bytes().decode("utf-8-sig")
+        return _from_table(tomllib.loads(text))
     except FileNotFoundError:
         if os.environ.get("DEBRIEFD_CONFIG"):
             raise Problem(f"{path}: no such config file") from None
@@ -102,6 +103,9 @@ def _read(path: Path) -> Config:
         raise Problem(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except RecursionError:
         raise Problem(f"{path}: its lists or tables are nested too deeply") from None
+    except tomllib.TOMLDecodeError as error:
+        unseen = ". The file has a no-break space, which TOML does not take for a space" * ("\xa0" in text)
+        raise Problem(f"{path}: {error}{unseen}") from None
     except (ValueError, Problem) as error:
         raise Problem(f"{path}: {error}") from None
 

@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 MARKER = "{REDACTED}"
-SPACED = r"(?=[\0-\u07ff€])"
+SPACED = r"(?=[\0-\u07ff\u1e00-\u1eff€])"
 """The next character is Latin, Cyrillic or the like. Chinese or Japanese can follow a value with no space."""
 
 
@@ -45,7 +45,7 @@ _LINK = (
     r"""\\?["']?,?\s{1,40}+"?value"?[:=][ \t]?"""
     # An assignment, perhaps to a quoted name or a lookup, and perhaps with a type or as a YAML block.
     r"""|(?:\\?["'`]|\*\*)?\]?[ \t]{0,40}+(?:(?::[ \t]?+[\w&'\[\]|.<>? ]{1,30}?|(?<= )string) =(?=\s)"""
-    rf"""|:=|=>|\?=|===?|: [|>]-?\r?\n|[:=：＝](?:\*\*)?)[ \t\u3000\xa0]{{0,40}}+{_WRAP}"""
+    rf"""|:=|=>|\?=|===?|: [|>]-?\r?\n|[:=：＝](?!:)(?:\*\*)?)[ \t\u3000\xa0]{{0,40}}+{_WRAP}"""
     # An argument, an element's text, or the next word.
     rf"""|(?P<loose>(?:\\?["'], ?|\(){_WRAP}|>"""
     r"""|[ \t]{1,8}+(?:(?:is|ist|lautet|est?|é|\|):? |\\\n[ \t]{0,40}+)?"""
@@ -88,11 +88,12 @@ _TYPESET = re.compile(r"([“‘「『])([^\n”’」』]{1,300}+)[”’」』
 _OPENING = re.compile(r"""(?:\\?["'`])?""")
 _WORD = (
     rf"""(?:{SPACED}[^\s"'`\\<>,;&)\]}}|]|(?<=\{{REDACTED)\}}"""
-    r"""|(?!&&|\|\|)[&,;)\]}<>|]{1,3}+(?![\w.-]{1,40}=)(?=[A-Za-z\d_!@#$%^*+=(-]))"""
+    r"""|(?!&&|\|\||\]\()[&,;)\]}<>|]{1,3}+(?![\w.-]{1,40}=)(?=[A-Za-z\d_!@#$%^*+=(-]))"""
 )
 _BARE, _BARE_REST = re.compile(_WORD + r"{1,200}+|(?<==)\w{1,200}+"), re.compile(_WORD + "*+")
 _REFERENCE = re.compile(
-    r"(?i)\$[{(a-z_]|\$\d$|[{<\[(]|%[\w(]+[%)]|%s$|#\{|[~.]{0,2}/[\w.-]*(?:/[a-z.]|$)|[a-z][\w+]*://|-+[a-z-]*$"
+    r"(?i)\$[{(a-z_]|\$\d$|&lt;|[{<\[(]|%[\w(]+[%)]|%s$|#\{"
+    r"|[~.]{0,2}/[\w.-]*(?:/[a-z.]|$)|[a-z][\w+]*://|-+[a-z-]*$"
     r"|[*x.•…_-]+$|[\^~]?\d+\.\d+\.\d+$|workspace:|[a-z_-]*(?:\.\.\.|…)$|your[_ -]|.*(?:\$\{|\{\{)"
 )
 # A password can open as a reference does, but goes on with noise, or never closes its bracket.
@@ -104,7 +105,7 @@ _CODE = re.compile(
 )
 _MENTIONS_PASSWORD = re.compile("|".join(("(?i)passw|pwd", *_TRANSLATED)))
 _PLACEHOLDER = re.compile(
-    r"(?i)key|token|secret|example|sample|dummy|fake|mock|test|change.?me|placeholder|invalid|xxx|\.\.\.|…"
+    r"(?i)key|token|secret|example|sample|dummy|fake|mock|test|password|change.?me|placeholder|invalid|xxx|\.\.\.|…"
 )
 _NO_VALUE = re.compile(
     r"(?i)(?:password|true|false|null|none|nil|undefined|string|text|bytes|bool(?:ean)?|number|unknown"
@@ -185,7 +186,8 @@ def _value_after(text: str, cue: re.Match[str]) -> tuple[int, int] | None:
         return None
     before = text[max(0, cue.start() - 60) : cue.start()][::-1]
     name = text[cue.start() - _end(_NAME_START, before, 0) : cue.end("rest")]
-    if loose not in (None, ">") and value.isalpha() and len(value) < 16 and not name.startswith("-"):
+    is_word = name == "pass" or (value.isalpha() and len(value) < 16)
+    if loose not in (None, ">") and is_word and not name.startswith("-"):
         return None  # The next word of a sentence, which is by far the commonest case.
     kind = _kind_of(name)
     if kind is _Name.KEY and _API_KEY.search(text, max(0, cue.start() - 9), cue.end("rest")):
@@ -219,7 +221,8 @@ def _is_credential(kind: _Name, given: _Given) -> bool:
     in_shell = given.link == "=" and (name.isupper() or name.startswith("--"))
     if is_password and in_shell:
         return True  # Any word is a literal there.
-    if not given.quoted and not in_shell and _CODE.match(value) and not _is_noise(re.split(r"\W", value)[0]):
+    is_code = not given.quoted and _CODE.match(value) and not _is_noise(re.split(r"\W", value)[0])
+    if is_code and not (in_shell and _is_mixed(value)):
         return False
     if kind is _Name.KEY:
         # In lower case it is as likely to be a hash or an id.
@@ -239,9 +242,8 @@ def _is_credential(kind: _Name, given: _Given) -> bool:
     # What is left reads as words, which are a value only where they cannot be a variable or a sentence.
     ends_line = given.is_last and len(value) >= 6 and value.isalnum()
     if is_password:
-        is_label = (" " in value or not given.quoted or not value.isascii()) and _MENTIONS_PASSWORD.search(
-            value
-        )
+        is_one_word = given.quoted and value.isascii() and " " not in value
+        is_label = not is_one_word and _MENTIONS_PASSWORD.search(value)
         return value.isdigit() or ((given.quoted or name.startswith("--") or ends_line) and not is_label)
     literal = given.quoted or in_shell or given.in_url or (ends_line and ":" in given.link)
     is_sure = kind is _Name.SECRET or (in_shell and name.lower().endswith("token"))

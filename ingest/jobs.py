@@ -23,7 +23,7 @@ from debriefd.processors.session import Stream
 from debriefd.processors.standing import Tick
 from debriefd.processors.tables import correction_row
 from debriefd.sources.base import Reading, Rewritten, SourceError, Tally
-from debriefd.sources.projects import ProjectFacts, project_of
+from debriefd.sources.projects import ProjectFacts, read_project
 from debriefd.sources.registry import source_for
 from debriefd.store import database
 from debriefd.store.exclusions import ExcludedFolders, folders_in
@@ -142,7 +142,7 @@ class JobRunner:
         saved = self.store.checkpoint(row.id) if resume else None
         first = facts_of(row)
         captured = ProjectFacts(first.project, first.root, first.instructions, first.waives_hooks)
-        look_up = _leave_to_worker if self._resident else project_of
+        look_up = _leave_to_worker if self._resident else read_project
         return StreamReader(
             unpack_state(saved) if saved else None,
             Rows(self.store.saved_rows(row.id) if saved else None),

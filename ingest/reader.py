@@ -13,7 +13,7 @@ from debriefd.processors.pipeline import Pipeline, PipelineState, new_state
 from debriefd.processors.settings import Settings
 from debriefd.processors.tables import Tabulator
 from debriefd.sources.base import Reading, Source, Tally
-from debriefd.sources.projects import ProjectFacts, project_of
+from debriefd.sources.projects import ProjectFacts, read_project
 
 
 @dataclass(slots=True)
@@ -38,7 +38,7 @@ class StreamReader:
         *,
         judged: bool,
         child: Callable[[str], Facts | None] = lambda _: None,
-        project: Callable[[str], ProjectFacts] = project_of,
+        project: Callable[[str], ProjectFacts] = read_project,
         guarding: Guarding | None = None,
     ) -> None:
         self.checkpoint = checkpoint or Checkpoint(

@@ -39,14 +39,17 @@ def project_of(folder: str) -> ProjectFacts:
     names = dict.fromkeys(each for client in clients() for each in client.instruction_names)
     files = [os.path.join(place, each) for place in places for each in names]
     name = name or re.split(r"[/\\]", root.rstrip("/\\"))[-1].removesuffix(".git")
-    files = list(filter(os.path.isfile, files))
-    return ProjectFacts(label(name) or "unknown", label(root), files, any(map(_waives_hooks, files)))
+    return ProjectFacts(label(name) or "unknown", label(root), list(filter(os.path.isfile, files)))
 
 
-def _waives_hooks(path: str) -> bool:
-    with suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
-        return bool(waives_hooks(file.read(200_000)))
-    return False
+def read_project(folder: str) -> ProjectFacts:
+    """Like `project_of`, and with what its instruction files say."""
+    project = project_of(folder)
+    for path in project.instructions:
+        with suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
+            if waives_hooks(file.read(200_000)):
+                return project._replace(waives_hooks=True)
+    return project
 
 
 def guess_root(folder: str) -> str:

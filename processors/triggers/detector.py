@@ -65,7 +65,7 @@ class TriggerDetector(Processor):
         self.working = False
         self.interrupted = False
         self.last, self.cut_short = "", False
-        """The last message's digest, and whether an interruption or an API error ended the answer to it."""
+        """A digest of the last message, and whether an interruption or an API error ended its answer."""
         self.skill = ""
         """The one that was active when the agent last acted."""
         self.waiting: Waiting | None = None
@@ -82,13 +82,11 @@ class TriggerDetector(Processor):
         if len(message.text) == full_length(message.text) > PROSE:  # A full read must decide alike.
             message = replace(message, text=clip_prose(message.text))
         facts, wording = self.scope.facts, wording_of(message.text)
-        retried, self.last = self.cut_short and self.last == digest(message.text), digest(message.text)
-        self.cut_short = False
-        if (
-            not (self._is_sent_again(message) or retried)
-            and facts.turn
-            and message.text[:OPENING] != self.logged
-        ):
+        words = digest(" ".join(filter(str.isalpha, wording.tokens)))
+        retried = words == self.last and (self.cut_short or message.via == "queued")
+        self.last, self.cut_short = words, False
+        is_new = not self._is_sent_again(message) and not retried and message.text[:OPENING] != self.logged
+        if is_new and facts.turn:
             self.logged = ""
             rejection = message.via == "rejection"
             exchange = Exchange(

@@ -45,6 +45,7 @@ def test_files_as_people_save_them(home, text):
         pytest.param("[daemon]\nworkers = " + "9" * 5000, "digits", id="long number"),
         pytest.param("[triggers]\nthreshold = " + "9" * 400, "must be a number", id="huge number"),
         ('[paths]\ndata = "/a\\u0000"', "must be a path"),
+        ("[daemon]\nworkers =\xa01", "line 2, column 10). The file has a no-break space"),
         ("\n[daemon", "line 2|end of document"),
     ],
 )

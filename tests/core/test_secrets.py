@@ -186,7 +186,8 @@ def test_all_of_a_credential_is_masked_and_no_more(text, masked):
     [
         'PASSWORD=\'$DB_PASSWORD\' TOKEN="$myToken" password: "(hidden)" API_KEY=your-key SECRET_KEY=abc...',
         'apiKey: "OPENAI_API_KEY", api_key=settings_value, _csrf_token: csrfToken, credentials: "include"',
-        'token: Option<String>, "@shop/api-key": "0.1.0", token = "identifier"',
+        "[Token Exchange](https://a.test/rfc8693) Token::Ident(&code[1..end]) pass `protocol.V0`",
+        'token: Option<String>, "@shop/api-key": "0.1.0", token = "identifier", API_KEY=os.environ["A"]',
         'echo "$TOKEN" | docker login --password-stdin; Cookie: theme=dark; ssh://git@host:22/a@b',
         '密码：不能为空。パスワードは8文字以上です。密码是password吗 password: "请输入密码"',
     ],

@@ -113,3 +113,9 @@ def test_a_full_read_decides_alike(talk, corrections):
 def test_a_prompt_sent_again_after_an_interruption_counts_once(talk, corrections):
     talk.user(NO).say("Switching.").bash("uv sync").interrupt().user(NO).say("Switching.")
     assert len(corrections(talk)) == 1
+
+
+def test_a_message_queued_twice_counts_once(talk, live):
+    talk.user(NO).say("Switching.").use("Bash", command="uv sync")
+    talk.add("attachment", attachment={"type": "queued_command", "prompt": f"{NO}!", "commandMode": "prompt"})
+    assert len(live(talk.say("Switching."))[0]) == 1
