@@ -63,7 +63,11 @@ _BEARER = (
     r"(?:(?=[A-Za-z]*[\d_+/=~-]|[A-Za-z]+\.\w|\w(?:[a-z]*+[A-Z]){2})[\w.~+/=-]{6,}|[A-Za-z]{16,})"
 )
 
-_PEM = r"(?s)-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,30}-----.*?(?:-----END [A-Z0-9 ]{0,70}-----|\Z)"
+# A key that was cut short is masked to the end. A sentence that only quotes its first line is left.
+_PEM = (
+    r"(?s)-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,30}-----"
+    r"(?=.{0,300}?(?:[A-Za-z0-9+/]{24}|-----END |\Z)).*?(?:-----END [A-Z0-9 ]{0,70}-----|\Z)"
+)
 
 # Grouped under a few characters that every one of the group holds.
 _BY_SHAPE: dict[str, tuple[_Shape, ...]] = {

@@ -194,3 +194,9 @@ def test_all_of_a_credential_is_masked_and_no_more(text, masked):
 )
 def test_references_and_placeholders_are_left_alone(text):
     assert mask(text) == text
+
+
+def test_a_quoted_first_line_of_a_key_does_not_hide_the_rest_of_a_reply():
+    opening, prose = "-----BEGIN PRIVATE KEY-----", "If it starts so, it is the right file. " * 20
+    assert mask(f"`{opening}` {prose}") == f"`{opening}` {prose}"
+    assert mask(f"{opening}\n" + f"{BODY}\n" * 20) == "{REDACTED-private-key}"
