@@ -15,7 +15,7 @@ from typing import Any
 
 from debriefd.config import Config
 from debriefd.config.sections import ModelSettings
-from debriefd.core.acts import Act, Edit
+from debriefd.core.acts import Act, Edit, Ending
 from debriefd.guards.drafting import Draft, draft
 from debriefd.guards.engine import judge
 from debriefd.guards.engine.guard import Guard
@@ -43,7 +43,7 @@ def broken(guards: list[Guard], case: dict[str, Any]) -> set[Guard]:
         edit = Edit(call.get("path", ""), call.get("new", call.get("content", "")), call.get("old", ""))
         made = judge.moves(Act(call["command"]) if "command" in call else Act(edits=(edit,)), place)
         found += judge.before_call(guards, made, owed)
-        judge.after_call(guards, made, owed, lambda *_: True)
+        judge.after_call(guards, made, owed, Ending())
         for move in made:
             place = place._replace(branch=place.after(move.step).branch) if move.step else place
     return {each.guard for each in (*found, *judge.at_stop(guards, place, owed)) if each.broke}

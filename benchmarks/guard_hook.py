@@ -1,8 +1,15 @@
-"""How long the hook takes with no guards and with 50, ten of each kind, and no daemon."""
+"""The hook's CPU time as a multiple of a bare interpreter's, with no guards and with 50, ten of each kind.
+
+    python -m benchmarks.guard_hook
+
+An editable install slows the bare interpreter too, and so flatters the ratio: measure an installed wheel.
+"""
 
 import json
+import os
 import subprocess
-import time
+import sys
+import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from statistics import median
@@ -18,29 +25,51 @@ _KINDS = (
     'require = "make lint{n}"\nafter = "*.py"',
 )
 _COMMAND = {"tool_name": "Bash", "tool_input": {"command": "cd api && ls | head; tool45 push origin --force"}}
+_PLAIN = {"tool_name": "Bash", "tool_input": {"command": "cd api && git status --short 2>&1 | head"}}
 _TESTS = {"tool_name": "Bash", "tool_input": {"command": "pytest suite3"}, "tool_response": "3 passed"}
 _EDIT = {"tool_name": "Write", "tool_input": {"file_path": "a.py", "content": "x = 1\n" * 300 + "banned47()"}}
 
 
-def _milliseconds(home: Path, event: str, call: Mapping[str, object], *, refused: bool) -> float:
+def _cpu(command: list[str], home: Path, given: bytes) -> tuple[float, bytes]:
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment(home)) as process:
+        process.stdin.write(given)
+        process.stdin.close()
+        said, used = process.stdout.read(), os.wait4(process.pid, 0)[2]
+    return used.ru_utime + used.ru_stime, said
+
+
+def _ratio(home: Path, event: str, call: Mapping[str, object], *, refused: bool = False) -> float:
     request = json.dumps({"session_id": "s", "hook_event_name": event, "cwd": str(home)} | dict(call))
-    times = []
-    for _ in range(21):
-        start = time.perf_counter()
-        done = subprocess.run(
-            debriefd("hook"), input=request.encode(), env=environment(home), capture_output=True
-        )
-        times.append(time.perf_counter() - start)
-        if (b'"deny"' in done.stdout) != refused:  # A hook that fails open is quick too.
-            raise RuntimeError(f"the hook's answer to {event} is wrong: {done.stdout!r}")
-    return median(times) * 1000
+    ratios = []
+    for _ in range(31):
+        took, said = _cpu(debriefd("hook"), home, request.encode())
+        if (b'"deny"' in said) != refused:  # A hook that fails open is quick too.
+            raise RuntimeError(f"the hook's answer to {event} is wrong: {said!r}")
+        ratios.append(took / _cpu([sys.executable, "-P", "-c", "pass"], home, b"")[0])
+    return median(ratios)
 
 
-def guard_times(home: Path) -> Iterator[tuple[str, float]]:
-    yield "`hook` before a command, no guards", _milliseconds(home, "PreToolUse", _COMMAND, refused=False)
+def guard_times(home: Path) -> Iterator[tuple[str, float, int]]:
+    """Each case, its ratio and its target."""
+    (home / ".config/debriefd").mkdir(parents=True, exist_ok=True)
+    subprocess.run(debriefd("run", "--once"), env=environment(home), capture_output=True, check=True)
+    yield "`hook` before a call, no guards", _ratio(home, "PreToolUse", _COMMAND), 2
+    yield "`hook` after a call, with a store and no guards", _ratio(home, "PostToolUse", _TESTS), 2
     tables = (f'[[guard]]\nid = "g{n}"\nmode = "block"\n{_KINDS[n % 5].format(n=n)}\n' for n in range(50))
-    (home / ".config/debriefd/guards.toml").write_text("".join(tables))
-    yield "`hook` before a command, 50 guards", _milliseconds(home, "PreToolUse", _COMMAND, refused=True)
-    yield "`hook` before an edit, 50 guards", _milliseconds(home, "PreToolUse", _EDIT, refused=True)
-    yield "`hook` after a required step, 50 guards", _milliseconds(home, "PostToolUse", _TESTS, refused=False)
-    yield "`hook` at a stop, 50 guards", _milliseconds(home, "Stop", {}, refused=False)
+    (own := home / ".config/debriefd/guards.toml").write_text("".join(tables))
+    yield "`hook` before a command, 50 guards", _ratio(home, "PreToolUse", _PLAIN), 3
+    yield "`hook` after that command, 50 guards", _ratio(home, "PostToolUse", _PLAIN), 3
+    yield "`hook` refusing a command, 50 guards", _ratio(home, "PreToolUse", _COMMAND, refused=True), 3
+    yield "`hook` refusing an edit, 50 guards", _ratio(home, "PreToolUse", _EDIT, refused=True), 3
+    yield "`hook` after a required step, 50 guards", _ratio(home, "PostToolUse", _TESTS), 3
+    yield "`hook` at a stop, 50 guards", _ratio(home, "Stop", {}), 3
+    (home / ".debriefd").mkdir()
+    own.rename(home / ".debriefd/guards.toml")
+    yield "`hook` before a command, 50 guards in the project's file", _ratio(home, "PreToolUse", _PLAIN), 3
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, ratio, target in guard_times(Path(scratch)):
+            print(f"{ratio:.2f} × (target {target} ×)  {name}")

@@ -151,8 +151,8 @@ def live(work: Path, source: Path) -> Iterator[Row]:
 
 
 def guards(work: Path, source: Path) -> Iterator[Row]:
-    for name, took in guard_times(fresh(work)):
-        yield name, f"{took:.0f} ms", "100 ms", took < 100
+    for name, ratio, target in guard_times(fresh(work)):
+        yield name, f"{ratio:.1f} × a bare interpreter", f"{target} ×", ratio <= target
 
 
 def many(work: Path, source: Path) -> Iterator[Row]:

@@ -1,7 +1,5 @@
 """The `debriefd` command."""
 
-import atexit
-import gc
 import io
 import os
 import sys
@@ -13,7 +11,7 @@ def main() -> None:
         from debriefd.hooks.answer import answer
 
         answer(sys.argv[1])
-        gc.freeze()  # Or Python would go through every module's objects as it exits.
+        os._exit(0)  # Or Python would go through every module's objects.
     elif sys.getfilesystemencoding() != "utf-8":
         from debriefd.core.locations import command
 
@@ -22,6 +20,9 @@ def main() -> None:
         os.execve(sys.executable, [*command(), *sys.argv[1:]], os.environ | utf8)
     else:
         if sys.argv[1:2] in (["summary"], ["list"]):
+            import atexit
+            import gc
+
             # They make many rows and no cycles, and the collector would walk those again and again.
             gc.set_threshold(1_000_000)
             atexit.register(gc.freeze)

@@ -27,7 +27,7 @@ _KEYS = {
     "branches": ("GLOB", "Hold only on this branch."),
 }
 _SHOWN = 20
-_MODES = click.Choice(["watch", "warn", "block"])
+_MODES = click.Choice(["watch", "warn", "ask", "block"])
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, with every break.")
 _shared = click.option("--shared", is_flag=True, help="Use this project's .debriefd/guards.toml.")
 
@@ -40,7 +40,7 @@ def _keys(function: Callable[..., None]) -> Callable[..., None]:
 
 @click.group("guard")
 def guard_command() -> None:
-    """Turn a rule into a check: try it on your history, then have it watch, warn or block.
+    """Turn a rule into a check: try it on your history, then have it watch, warn, ask or block.
 
     \b
     Example:
@@ -93,7 +93,7 @@ def list_(as_json: bool) -> None:
 @click.argument("id")
 @_keys
 @click.option("--say", metavar="TEXT", help="What the agent is told.")
-@click.option("--mode", type=_MODES, help="Record a break (the default), also tell the agent, or refuse.")
+@click.option("--mode", type=_MODES, help="Record a break (the default), warn, ask you, or refuse.")
 @click.option("--source", metavar="FILE:LINE", help="The instruction that it comes from.")
 @click.option("--finding", metavar="ID", help="The finding of `reflect` that it answers.")
 @_shared
@@ -105,15 +105,12 @@ def add(id: str, shared: bool, **keys: Any) -> None:
       debriefd guard add uv --forbid "pip install" --say "Use uv add."
       debriefd guard add uv --mode block
     """
-    from debriefd.guards import editing
-    from debriefd.guards.in_force import the_guard
+    from debriefd.guards.in_force import change
     from debriefd.reflect.report.text import from_home
 
     given = {key: value for key, value in keys.items() if value}
     if given and all(isinstance(value, str) for value in given.values()):
-        guard, file, _ = the_guard(id, os.getcwd(), shared=shared)
-        _guard(guard.table() | given)
-        editing.update(file, id, given)
+        file = change(id, os.getcwd(), given, shared=shared).file
         _say(f"Changed {id} in {from_home(file)}.")
         _mind_hooks(given.get("mode", "watch"))
     else:

@@ -21,7 +21,9 @@ EndReason = Literal["done", "interrupted", "error"]
 ErrorCause = Literal[
     "usage-limit", "rate-limit", "overloaded", "auth", "billing", "context", "network", "other"
 ]
-ActivityKind = Literal["running", "queued", "dequeued", "closed", "asking", "answered"]
+ActivityKind = Literal[
+    "running", "queued", "dequeued", "closed", "asking", "answered", "job-passed", "job-failed"
+]
 
 
 UNCHANGED = "unchanged"
@@ -187,6 +189,8 @@ class Result(Event):
     """The id of the sub-agent that the call started."""
     background: bool = False
     """The call only launched its work, which goes on."""
+    job: str = ""
+    """The name of a command that goes on, if an `Activity` will tell of its end."""
     reason: str = ""
     """The last line of a failure too long for `text`, or the start of why the call was cancelled, which
     may be a hook's words."""
@@ -373,6 +377,7 @@ class Activity(Event):
     `closed`: the user has quit the client.
     `asking`: the client asks permission for `text`, until an `answered` with the same key. A sub-agent's
     request is the user's to answer too, so it has no `thread`.
+    `job-passed`, `job-failed`: the background command that `text` names has ended.
     """
 
     tag: ClassVar[str] = "Activity"

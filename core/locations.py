@@ -2,28 +2,43 @@
 
 import os
 import sys
-from collections.abc import Iterator
 from importlib import import_module
-from pathlib import Path
 
-# Where the config and the data are. The hook imports this, so it imports next to nothing.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from pathlib import Path
 
 
-def _base(variable: str, default: str) -> Path:
+def _base(variable: str, default: str) -> str:
     value = os.environ.get(variable, "")
-    return Path(value) if os.path.isabs(value) else Path.home() / default
+    return value if os.path.isabs(value) else os.path.expanduser(f"~/{default}")
 
 
-def config_home() -> Path:
-    return _base("XDG_CONFIG_HOME", ".config")
+def config_name() -> str:
+    return os.environ.get("DEBRIEFD_CONFIG") or f"{_base('XDG_CONFIG_HOME', '.config')}/debriefd/config.toml"
 
 
-def config_file() -> Path:
-    return Path(os.environ.get("DEBRIEFD_CONFIG") or config_home() / "debriefd" / "config.toml")
+def default_data_name() -> str:
+    return f"{_base('XDG_DATA_HOME', '.local/share')}/debriefd"
 
 
-def default_data() -> Path:
-    return _base("XDG_DATA_HOME", ".local/share") / "debriefd"
+def _path(name: str) -> "Path":
+    from pathlib import Path
+
+    return Path(name)
+
+
+def config_home() -> "Path":
+    return _path(_base("XDG_CONFIG_HOME", ".config"))
+
+
+def config_file() -> "Path":
+    return _path(config_name())
+
+
+def default_data() -> "Path":
+    return _path(default_data_name())
 
 
 # What code is installed, and how to run it.
@@ -41,7 +56,7 @@ def command() -> list[str]:
     return [sys.executable, "-P", "-m", "debriefd.cli"]
 
 
-def package_files(*packages: str) -> Iterator[str]:
+def package_files(*packages: str) -> "Iterator[str]":
     for package in packages:
         for folder, below, names in os.walk(import_module(f"debriefd.{package}").__path__[0]):
             below[:] = sorted(set(below) - {"__pycache__"})

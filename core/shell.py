@@ -4,6 +4,7 @@ import re
 
 from debriefd.core.shell_parser import LONGEST as LONGEST
 from debriefd.core.shell_parser import Step as Step
+from debriefd.core.shell_parser import git_verb as git_verb
 from debriefd.core.shell_parser import outline as outline
 from debriefd.core.shell_parser import parse as parse
 from debriefd.core.shell_parser import steps as steps
@@ -15,7 +16,6 @@ _LOOKERS = SEARCHERS | frozenset(
     " env printenv Get-Content Get-ChildItem".split()
 )
 _GIT_LOOKERS = frozenset("status diff log show blame grep ls-files ls-tree rev-parse rev-list".split())
-_GIT_VALUED = frozenset({"-C", "-c", "--git-dir", "--work-tree", "--namespace"})
 _PLAIN_WRAPPERS = frozenset("sudo time env nohup ! command timeout nice sh bash zsh".split())
 _MAY_LOOK = _LOOKERS | _PLAIN_WRAPPERS | {"git"}
 # The arguments with which a program that otherwise only looks writes a file or runs another program.
@@ -81,17 +81,6 @@ def step_only_looks(step: Step) -> bool:
     if program in _SECOND_IS_OUTPUT:
         return sum(not word.startswith("-") and not word.isdigit() for word in arguments) < 2
     return program in _LOOKERS or program == "command"
-
-
-def git_verb(step: Step) -> str:
-    """The sub-command of a step that runs git; empty for any other."""
-    words = iter(step.words[1:] if step.program == "git" else ())
-    for word in words:
-        if word in _GIT_VALUED:
-            next(words, "")
-        elif not word.startswith("-"):
-            return word
-    return ""
 
 
 def answered_no(command: str, exit_code: int, output: str) -> bool:

@@ -1,7 +1,14 @@
-"""Takes a command line apart into the commands that the shell would run. Import it from `shell`."""
+"""Takes a command line apart into the commands that the shell would run.
+
+Import it from `shell`, except on the hook's path, which has no time for the rest of that.
+"""
 
 import re
+from collections.abc import Iterator
 from functools import cache, lru_cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
 # Commands that only run another: `sudo`, `timeout 60`, `uv run`, `bash -c`.
@@ -13,6 +20,7 @@ _WRAPPERS = {
     tuple(name.split()): frozenset(valued.split())
     for name, valued in {
         **dict.fromkeys(("!", "nohup", "command", "builtin", "setsid", "stdbuf", "caffeinate"), ""),
+        "coproc": "",
         **dict.fromkeys(("poetry run", "pipenv run", "pdm run", "hatch run", "bundle exec", "pipx run"), ""),
         **dict.fromkeys(
             ("npx", "bunx", "bun x", "npm exec", "pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx"),
@@ -38,6 +46,7 @@ _WRAPPERS = {
 }
 _FIRST_WORDS = frozenset(name[0] for name in _WRAPPERS)
 _SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh"})
+_GIT_VALUED = frozenset({"-C", "-c", "--git-dir", "--work-tree", "--namespace"})
 _SCRIPT_FLAG = re.compile(r"-[a-z]*c[a-z]*")
 
 
@@ -89,11 +98,18 @@ _BLOCKS = frozenset(
     "for_statement c_style_for_statement while_statement if_statement case_statement"
     " function_definition".split()
 )
+_OWN_SHELLS = _SUBSTITUTIONS | {"subshell"}
 _NO_FILES = frozenset({"/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "$null"})
 _LINE_BREAK = re.compile(r"(?<!\\)(?<!\\\r)\n")
 # Before a letter a backslash is kept: there it is far more often part of a Windows path.
 _ESCAPE = re.compile(r"\\\n|\\(\W)|^\s*\\")
 _QUOTED_ESCAPE = re.compile(r'\\\n|\\([$`"\\])')
+_OPENER = r"""(?<!<)<<(-?) *\\?["']?([\w.-]+)["']?(.*)"""
+_MISREAD = (
+    # What the grammar cannot read, each with a cue and with a stand-in of the same length that it can.
+    ("{", r"\b(?:time(?: -p)?|coproc(?: \w+)?)(?= +\{\s)", " "),
+    ("(", r"(?<=[\w*/])\([N.@/DomOL]{1,5}\)", "_"),  # zsh's `*.py(N)`.
+)
 
 
 # No dataclasses here: importing them would cost the hook a tenth of its time.
@@ -112,10 +128,25 @@ class Step(NamedTuple):
     """The variables that are set for it, as `NAME=value`."""
     nested: bool = False
     """It is in a substitution, loop, condition or function: it may run often or never, and unseen."""
+    shells: tuple[int, ...] = ()
+    """A number for each subshell that it is in, outermost first. A `cd` ends with its subshell."""
+    detached: bool = False
+    """`&` leaves it running."""
 
     @property
     def program(self) -> str:
         return program_of(self.words[0])
+
+
+def git_verb(step: Step) -> str:
+    """The sub-command of a step that runs git; empty for any other."""
+    words = iter(step.words[1:] if step.program == "git" else ())
+    for word in words:
+        if word in _GIT_VALUED:
+            next(words, "")
+        elif not word.startswith("-"):
+            return word
+    return ""
 
 
 class Script(NamedTuple):
@@ -148,37 +179,90 @@ def outline(command: str) -> str:
 
 @cache
 def _parser() -> "Parser":
-    import tree_sitter_bash
-    from tree_sitter import Language, Parser
+    library, grammar = _binding("tree_sitter"), _binding("tree_sitter_bash")
+    parser: Parser = library.Parser(library.Language(grammar.language()))
+    return parser
 
-    return Parser(Language(tree_sitter_bash.language()))
+
+def _binding(package: str) -> ModuleType:
+    """A package's compiled part. What its `__init__` imports would add half to the hook's time."""
+    folders = getattr(find_spec(package), "submodule_search_locations", None)
+    spec = PathFinder.find_spec(f"{package}._binding", folders)
+    if not (spec and spec.loader):
+        raise ModuleNotFoundError(package)
+    spec.loader.exec_module(module := module_from_spec(spec))
+    return module
 
 
 @lru_cache(maxsize=512)
 def _parse(command: str, depth: int) -> Script:
     """Cached, since a source asks about a batch of calls, and then each processor does."""
     # One byte a character makes the tree's offsets those of the string.
-    root = _parser().parse(command.encode("ascii", "replace")).root_node
+    root = _parser().parse(_readable(command).encode("ascii", "replace")).root_node
     walk, whole = _Walk(command), not root.has_error
     try:
         walk.visit(root, nested=False)
     except RecursionError:
         whole = False
-    scripts = [_unwrapped(each, depth) for each in walk.found if each.words or each.outputs]
+    written = (each for each in walk.found if each.words or each.outputs)
+    scripts = [_unwrapped(each, at, depth) for at, each in enumerate(written)]
     found = tuple(step for script in scripts for step in script.steps)
     return Script(found, whole and all(script.whole for script in scripts), tuple(sorted(walk.prose)))
+
+
+def _readable(command: str) -> str:
+    """A text of the same length, in which the grammar finds what Bash finds in the command.
+
+    Words are taken from the command itself, so a change within quotes does no harm.
+    """
+    for cue, misread, filler in _MISREAD:
+        for found in re.finditer(misread, command) if cue in command else ():
+            command = command[: found.start()] + filler * len(found[0]) + command[found.end() :]
+    if "` `" in command:  # It takes the gap between two substitutions for an empty one.
+        command = re.sub(r"`[^`]+`(?: `[^`]+`)+", lambda found: found[0].replace("` `", " ; "), command)
+    if "<<" not in command:
+        return command
+    lines = []
+    for line, end in _lines(command):
+        if end and line.lstrip().startswith(end):  # The grammar would end the here-document at it.
+            line = line.replace(end, "%" * len(end), 1)
+        elif not end and (opener := re.search(_OPENER, line)):
+            # After the word it takes a pipe but no semicolon, and only past a space.
+            head = line[: opener.start(3)]
+            rest = re.sub(r";(?! *(?:(?:then|do|done|fi)\b|[;}]|$))", "|", opener[3])
+            line = (head.replace(" <<", "<<", 1).ljust(len(head)) if rest[:1] in ("|", "&") else head) + rest
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def _lines(command: str) -> Iterator[tuple[str, str]]:
+    """Each with the word that ends its here-document, if it is a line of one."""
+    end, indent = "", ""
+    for line in command.split("\n"):
+        if end and line.lstrip(indent).partition(")")[0].rstrip("\r") == end:
+            end = ""
+        yield line, end
+        if not end and "<<" in line and (opener := re.search(_OPENER, line)):
+            end, indent = opener[2], "\t" * len(opener[1])
+
+
+def fitted(command: str) -> str:
+    """A command that is too long to parse, without its here-documents but for a patch's headers."""
+    if len(command) <= LONGEST:
+        return command
+    return "\n".join(line for line, end in _lines(command) if not end or line.startswith("*** "))
 
 
 class _Written:
     """A simple command as it stands in the text."""
 
-    def __init__(self, joined_by: str, nested: bool) -> None:
-        self.joined_by, self.nested = joined_by, nested
+    def __init__(self, joined_by: str, nested: bool, shells: tuple[int, ...]) -> None:
+        self.joined_by, self.nested, self.shells, self.detached = joined_by, nested, shells, False
         self.words: list[str] = []
         self.outputs: list[str] = []
 
 
-def _unwrapped(written: _Written, depth: int) -> Script:
+def _unwrapped(written: _Written, number: int, depth: int) -> Script:
     words = tuple(written.words) or (":",)
     wrappers: list[tuple[str, ...]] = []
     settings: list[str] = []
@@ -191,13 +275,13 @@ def _unwrapped(written: _Written, depth: int) -> Script:
             words = words[length:]
         else:
             break
-    step = Step(
-        words, written.joined_by, tuple(written.outputs), tuple(wrappers), tuple(settings), written.nested
-    )
+    around = (tuple(written.outputs), tuple(wrappers), tuple(settings))
+    step = Step(words, written.joined_by, *around, written.nested, written.shells, written.detached)
     text = inner_script(words)
     if not text or depth == _DEEPEST:
         return Script((step,), not text)
     inner = _parse(text, depth + 1)
+    shells = step.shells if words[0] == "eval" else (*step.shells, -1 - number)
     within = (
         each._replace(
             joined_by=each.joined_by or step.joined_by,
@@ -205,6 +289,8 @@ def _unwrapped(written: _Written, depth: int) -> Script:
             wrappers=(*step.wrappers, words[:2] if words[0] != "eval" else words[:1], *each.wrappers),
             settings=step.settings + each.settings,
             nested=each.nested or step.nested,
+            shells=shells + each.shells,
+            detached=each.detached or step.detached,
         )
         for each in inner.steps
     )
@@ -216,6 +302,7 @@ class _Walk:
         self.text = text
         self.found: list[_Written] = []
         self.operator = ""
+        self.shells: tuple[int, ...] = ()
         self.prose: list[tuple[int, int]] = []
 
     def visit(self, node: "Node", nested: bool) -> None:
@@ -230,23 +317,42 @@ class _Walk:
         elif kind == "file_redirect":
             self._redirect(node, self.found.pop() if self.found else self._begin(nested))
         elif kind in _OPERATORS:
-            self.operator = _OPERATORS[kind]
+            self.operator = _OPERATORS.get(self.text[node.start_byte : node.end_byte], _OPERATORS[kind])
         elif kind in ("heredoc_body", "herestring_redirect"):
             # Their substitutions run before the command that they feed.
             fed = [self.found.pop()] if self.found else []
             self._substitutions(node)
+            self._scripts_in(node, fed[0].words if fed else [])
             self.found += fed
             if kind == "heredoc_body" and node.end_byte - node.start_byte > _PROSE:
                 self.prose.append((node.start_byte, node.end_byte - 1))
         else:
+            outer, begun = self.shells, len(self.found)
+            self.shells += (node.start_byte,) * (kind in _OWN_SHELLS)
             for child in node.children:
+                for written in self.found[begun:] if child.type == "&" else ():
+                    written.shells, written.detached = (*outer, child.start_byte, *written.shells), True
+                begun = len(self.found)
                 self.visit(child, nested or kind in _BLOCKS or kind in _SUBSTITUTIONS)
+            self.shells = outer
             if kind == "negated_command" and self.found:
                 self.found[-1].words.insert(0, "!")
 
     def _begin(self, nested: bool) -> _Written:
-        written, self.operator = _Written(self.operator, nested), "\n"
+        written, self.operator = _Written(self.operator, nested, self.shells), "\n"
         return written
+
+    def _scripts_in(self, body: "Node", fed: list[str]) -> None:
+        """A here-document is one if a shell reads it. So are its backticks, unless its word is quoted."""
+        text, scripts = self.text[body.start_byte : body.end_byte], []
+        parts = body.parent.children if body.parent and "`" in text else ()
+        if fed and program_of(fed[0]) in _SHELLS and all(word[:1] == "-" for word in fed[1:]):
+            scripts = [text] * (body.type == "heredoc_body")
+        elif any(each.type == "heredoc_start" and (each.text or b"")[:1] not in b"'\"\\" for each in parts):
+            scripts = re.findall(r"\\.|`([^`]+)`", text)
+        for script in filter(None, scripts):
+            self.found.append(_Written("\n", True, (*self.shells, body.start_byte)))
+            self.found[-1].words = ["eval", script]
 
     def _take(self, parts: "list[Node]", written: _Written, end: int = -1) -> None:
         """Add these parts to a command, which is then complete. The part before them stopped at `end`."""
@@ -255,7 +361,7 @@ class _Walk:
             # After some pipelines, and before a backslash, the grammar reads on past the end of a line.
             if end >= 0 and _LINE_BREAK.search(self.text, end, start + 1):
                 self.found.append(written)
-                written = _Written("\n", written.nested)
+                written = _Written("\n", written.nested, self.shells)
             if kind == "file_redirect":
                 self._redirect(part, written)
                 written = self.found.pop()

@@ -1,41 +1,24 @@
-"""Finds and reads the guards files. The hook imports this, and more only if there is a file."""
+"""Reads the guards files."""
 
 import os
 import re
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from debriefd.core import locations
+from debriefd.guards.engine.guard import BadGuard, Guard, guard_from
+from debriefd.guards.locations import IN_PROJECT as IN_PROJECT
+from debriefd.guards.locations import LARGEST
+from debriefd.guards.locations import project_file as project_file
+from debriefd.guards.locations import user_file as user_file
 
-if TYPE_CHECKING:
-    from debriefd.guards.engine.guard import Guard
-
-IN_PROJECT = ".debriefd/guards.toml"
-_LARGEST = 256 << 10
 _HEADER = re.compile(r"""\s*\[\[\s*["']?guard["']?\s*\]\]""")
 
 
 class GuardFile(NamedTuple):
     path: str
-    guards: "tuple[Guard, ...]" = ()
+    guards: tuple[Guard, ...] = ()
     problem: str = ""
     """Why it does not load, with its path and line. It then has no guards at all."""
-
-
-def user_file() -> str:
-    return str(locations.config_file().with_name("guards.toml"))
-
-
-def project_file(top: str, root: str = "") -> str:
-    """A worktree's own, or else that of the main worktree, where it may not be committed yet."""
-    own, shared = (os.path.join(folder, IN_PROJECT) for folder in (top, root or top))
-    return shared if own != shared and not os.path.lexists(own) and os.path.lexists(shared) else own
-
-
-def may_require(path: str) -> bool:
-    """False if the file certainly has no guard that requires a step. It is not parsed."""
-    with open(path, "rb") as file:
-        return b"require" in file.read(_LARGEST)
 
 
 def read(path: str) -> GuardFile:
@@ -46,8 +29,8 @@ def read(path: str) -> GuardFile:
         return GuardFile(path)
     except OSError as error:
         return GuardFile(path, problem=f"{path}: {error.strerror}")
-    if not os.path.isfile(path) or status.st_size > _LARGEST:
-        return GuardFile(path, problem=f"{path}: not a file of at most {_LARGEST >> 10} KiB")
+    if not os.path.isfile(path) or status.st_size > LARGEST:
+        return GuardFile(path, problem=f"{path}: not a file of at most {LARGEST >> 10} KiB")
     return _read(path, (status.st_ino, status.st_ctime_ns, status.st_size))
 
 
@@ -65,15 +48,15 @@ def _read(path: str, stamp: object) -> GuardFile:
 def parse(path: str, text: str) -> GuardFile:
     import tomllib
 
-    from debriefd.guards.engine.guard import BadGuard, guard_from
-
     def fault(line: int, why: object) -> GuardFile:
         return GuardFile(path, problem=f"{path}:{line}: {why}")
 
     lines = text.split("\n")
     try:
         document = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        return GuardFile(path, problem=f"{path}: its values are nested too deeply")
+    except ValueError as error:
         at = re.search(r" \(at line (\d+), column \d+\)$", str(error))
         return (
             fault(int(at[1]), str(error)[: at.start()])

@@ -1,167 +1,162 @@
 """The hook's answer to a call or a stop, from the user's guards. It needs no daemon.
 
 For guards that require a step, the hook keeps its own short notes of a session, sub-agents included.
+They name guards by their checksums, and hold no path or text: the project may be an excluded one.
 """
 
+import marshal
 import os
-import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING
 from zlib import crc32
 
-from debriefd.core.acts import GUARD_MARK
-from debriefd.core.checkout import branch_of, main_worktree, worktree_of
-from debriefd.guards import files as guard_files
+from debriefd.core.acts import GUARD_MARK, Ending
+from debriefd.core.checkout import branch_of, worktree_of
+from debriefd.guards.engine import guard as guard_module
+from debriefd.guards.engine import judge
+from debriefd.guards.engine.endings import job_failed
+from debriefd.guards.engine.guard import Guard
+from debriefd.guards.engine.judge import Chance, Owed
+from debriefd.guards.engine.places import Place
+from debriefd.guards.locations import files_at, user_file
 from debriefd.sources.hooks import Attempt, HookInput, Hooks
 
-if TYPE_CHECKING:
-    from debriefd.core.shell import Step
-    from debriefd.guards.engine.guard import Guard
-    from debriefd.guards.engine.judge import Chance, Owed, Passed
-    from debriefd.guards.engine.places import Place
-
-_CPU = 0.05
-"""Seconds that parsing a command and searching an edit may take."""
-_PATIENCE = 3
-"""Seconds by the clock, for a busy machine or a folder that does not answer."""
+_CPU = 0.5
+"""Seconds that the guards of one file may take."""
 _KEPT = 30 * 86400
-_STEPS = ("started", "prompted", "call-begins", "call-ended", "stops")
+_REASONS = (judge.FAILED, judge.NOT_YET, judge.RUNNING, judge.IGNORED)
+_CANNOT_ASK = "This needs the user's consent, which cannot be asked for here. Leave it to the user."
 
 
-def guard(hooks: Hooks, asked: HookInput, attempt: Attempt, data: Path, now: float) -> str:
-    """What to print. Empty to allow, and so whenever the answer is not known in time."""
-    is_call = asked.step in ("call-begins", "call-ended")
-    if asked.step not in _STEPS or (is_call and not (attempt.act.command or attempt.act.edits)):
-        return ""
-    notes = data / "guards" / f"{crc32(asked.session.encode(errors='replace')):08x}"
-    if asked.step == "prompted":
-        return _put_off_warning(hooks, asked, notes)
-    top = worktree_of(attempt.cwd) or worktree_of(attempt.began) or attempt.began or attempt.cwd
-    root = main_worktree(top)
-    files = [
-        each
-        for each in (guard_files.user_file(), guard_files.project_file(top, root))
-        if os.path.isfile(each)
-    ]
-    # Most calls end where no guard requires a step, and this spares them the imports.
-    if not files or (asked.step != "call-begins" and not any(map(guard_files.may_require, files))):
-        return ""
+def guard(hooks: Hooks, asked: HookInput, attempt: Attempt, data: str, now: float) -> str:
+    """What to print. Empty to allow."""
+    folder = f"{data}/guards"
+    notes = f"{folder}/{crc32(asked.session.encode(errors='replace')):08x}"
+    known = _read(notes)
+    owed, broken, warned = dict(known), list[Chance](), _read(f"{notes}.warn")
+    if asked.step == "started":
+        _prune(folder, now)
+    elif asked.step == "prompted":
+        _follow_jobs(attempt, owed, list(owed))
+    for guards, place in _placed(attempt, folder):
+        made = judge.moves(attempt.act, place)
+        # A file that takes too long costs only those of its own guards that were still to come.
+        with suppress(TimeoutError), judge.cpu_limit(_CPU):
+            if asked.step == "prompted":
+                broken += (Chance(g, "stopped") for g in guards if g.mode == "warn" and g.check in warned)
+            else:
+                broken += (each for each in _judge(guards, asked, attempt, made, place, owed) if each.broke)
+    answer = "" if attempt.again else _answer(hooks, asked, broken, notes)
+    if asked.step == "call-begins" and any(each.guard.mode != "warn" for each in broken):
+        return answer  # The call is held up, so no step has begun.
+    changes = (f"{check} {_plain(why)}\n" for check, why in owed.items() if known.get(check) != _plain(why))
+    _append(notes, "".join(changes))
+    return answer
 
-    def decide() -> str:
-        from debriefd.guards.engine import judge
-        from debriefd.guards.engine.places import Place
 
-        guards = [each for file in files for each in guard_files.read(file).guards]
-        name = os.path.basename(root).removesuffix(".git")
-        place = Place(attempt.cwd, top, branch_of(top), name, root, os.path.expanduser("~"))
-        guards = [each for each in guards if judge.in_project(each, place)]
-        if asked.step == "started":
-            _prune(notes.parent, now)
-        return _answer(hooks, asked, _judge(guards, asked, attempt, place, notes), notes)
+def _placed(attempt: Attempt, folder: str) -> Iterator[tuple[list[Guard], Place]]:
+    """Each file's guards, with the slow kind last, and the place as its project sees it."""
+    here = worktree_of(cwd := attempt.cwd)
+    for file, top, root in files_at(cwd, attempt.began):
+        name, foreign = os.path.basename(root).removesuffix(".git"), here not in (None, top)
+        is_own, home = file == user_file(), os.path.expanduser("~")
+        place = Place(cwd, top, branch_of(here or top), name, root, home, True, foreign, not is_own)
+        guards = [each for each in _guards_in(file, folder, is_own) if judge.in_project(each, place)]
+        yield sorted(guards, key=lambda each: bool(each.forbid_text)), place
 
-    return _in_time(decide)
+
+def _guards_in(file: str, folder: str, is_own: bool) -> Sequence[Guard]:
+    """The user's are kept parsed, which takes a third off the hook's time. A project's text is not kept."""
+    cache = f"{folder}/parsed"
+    with suppress(OSError):
+        stamp = [(s.st_ino, s.st_ctime_ns, s.st_size) for s in map(os.stat, (file, guard_module.__file__))]
+        with suppress(OSError, EOFError, ValueError, TypeError), open(cache, "rb") as opened:
+            kept, rows = marshal.loads(opened.read())
+            if kept == stamp:
+                return [Guard._make(row) for row in rows]
+        from debriefd.guards.files import read
+
+        guards = read(file).guards
+        with suppress(OSError):
+            if is_own:
+                _append(draft := f"{cache}.{os.getpid()}", marshal.dumps((stamp, [*map(tuple, guards)])))
+                os.replace(draft, cache)
+        return guards
+    return ()
 
 
 def _judge(
-    guards: "Sequence[Guard]", asked: HookInput, attempt: Attempt, place: "Place", notes: Path
-) -> "list[Chance]":
-    from debriefd.guards.engine import judge
-
-    known = _read(notes)
-    owed, found = dict(known), []
+    guards: list[Guard], asked: HookInput, attempt: Attempt, made: list[judge.Move], place: Place, owed: Owed
+) -> Iterator[Chance]:
+    steps = [each for each in guards if each.require]
     if asked.step == "started":
-        judge.begin(guards, owed)
+        judge.begin(steps, owed)
     elif asked.step == "stops":
-        found = judge.at_stop(guards, place, owed)
+        yield from (each for each in judge.at_stop(steps, place, owed) if each.guard.mode != "watch")
     elif asked.step == "call-ended":
-        judge.after_call(guards, judge.moves(attempt.act, place), owed, _passed(attempt))
-    elif enforced := [each for each in guards if each.mode != "watch"]:
-        judge.moves(attempt.act._replace(command=":", edits=()), place)  # Loads the grammar.
-        signal.setitimer(signal.ITIMER_PROF, _CPU)
-        found = list(judge.before_call(enforced, judge.moves(attempt.act, place), owed))
-        signal.setitimer(signal.ITIMER_PROF, 0)
-    # The path of an edit is not kept: the project may be one that the user excludes.
-    plain = ("", judge.NOT_YET, judge.FAILED)
-    changes = (f"{check} {why if why in plain else judge.EDITED}\n" for check, why in owed.items())
-    _append(notes, "".join(line for line in changes if known.get(line[:8], "") != line[9:-1]))
-    return [] if attempt.again else [each for each in found if each.broke]
+        judge.after_call(steps, made, owed, attempt.ending())
+    elif asked.step == "call-begins":
+        if judge.jobs(owed):
+            _follow_jobs(attempt, owed, [each.guard.check for each in judge.before_call(steps, made, owed)])
+        yield from judge.before_call([each for each in guards if each.mode != "watch"], made, owed)
+        if attempt.job:
+            begun = dict(owed)
+            judge.after_call(steps, made, begun, Ending(job=attempt.job))
+            owed.update({check: why for check, why in begun.items() if not why or "\t" in why})
 
 
-def _passed(attempt: Attempt) -> "Passed":
-    def passed(step: "Step", later: "Sequence[Step]") -> bool:
-        from debriefd.guards.engine.endings import passed_by
-
-        return passed_by(attempt.failed(), attempt.output)(step, later)
-
-    return passed
+def _follow_jobs(attempt: Attempt, owed: Owed, checks: list[str]) -> None:
+    for job in {job for check, job in judge.jobs(owed).items() if check in checks}:
+        if ending := attempt.job_ending(job):
+            judge.job_ended(owed, job, job_failed(ending))
 
 
-def _answer(hooks: Hooks, asked: HookInput, broken: "Sequence[Chance]", notes: Path) -> str:
-    refusal, warning = (
-        "\n".join(_reason(each) for each in broken if each.guard.mode == mode) for mode in ("block", "warn")
+def _plain(why: str) -> str:
+    return why if why.partition("\t")[0] in ("", *_REASONS) else judge.EDITED
+
+
+def _answer(hooks: Hooks, asked: HookInput, broken: Sequence[Chance], notes: str) -> str:
+    refusal, question, warning = (
+        "\n".join(dict.fromkeys(_reason(each) for each in broken if each.guard.mode == mode))
+        for mode in ("block", "ask", "warn")
     )
-    if warning and asked.step == "stops":  # Nothing can be said at a stop that is let through.
-        _append(notes.with_suffix(".warn"), f"{warning}\n")
-        warning = ""
-    return hooks.refuse(asked, refusal) if refusal else hooks.add_context(asked, warning) if warning else ""
+    if asked.step == "stops":  # No client can ask here, and nothing can be said if the stop is let through.
+        _append(f"{notes}.warn", "".join(f"{e.guard.check}\n" for e in broken if e.guard.mode == "warn"))
+        refusal, question, warning = f"{refusal}\n{question}".strip(), "", ""
+    elif asked.step == "prompted" and warning:
+        os.unlink(f"{notes}.warn")
+        warning = f"When you last stopped:\n{warning}"
+    if refusal:
+        return hooks.refuse(asked, refusal)
+    if question:
+        return hooks.ask(asked, question) or hooks.refuse(asked, f"{question}\n{_CANNOT_ASK}")
+    return hooks.add_context(asked, warning) if warning else ""
 
 
-def _reason(chance: "Chance") -> str:
-    from debriefd.guards.engine import judge
-
+def _reason(chance: Chance) -> str:
     guard, broke = chance
-    why = next((f" ({each.capitalize()}.)" for each in (judge.FAILED, judge.NOT_YET) if each in broke), "")
+    why = next((f" ({each.capitalize()}.)" for each in _REASONS if each in broke), "")
     return f"{GUARD_MARK}{guard.id}] {guard.say or guard.rule}{why if guard.require else ''}"
 
 
-def _put_off_warning(hooks: Hooks, asked: HookInput, notes: Path) -> str:
-    file = notes.with_suffix(".warn")
-    if asked.sub_agent or not file.exists():
-        return ""
-    text = file.read_text("utf-8")
-    file.unlink()
-    return hooks.add_context(asked, f"When you last stopped:\n{text.strip()}")
-
-
-def _read(notes: Path) -> "Owed":
+def _read(notes: str) -> Owed:
     """A later line replaces an earlier one. Lines are only appended, since hooks of parallel calls race."""
-    with suppress(OSError, ValueError):
-        return {line[:8]: line[9:] for line in notes.read_text("utf-8").splitlines()}
+    with suppress(OSError, ValueError), open(notes, encoding="utf-8") as file:
+        return {line[:8]: line[9:] for line in file.read().splitlines()}
     return {}
 
 
-def _append(file: Path, text: str) -> None:
+def _append(file: str, text: str | bytes) -> None:
     """Raises if it cannot: a stop that could not be noted would be refused again and again."""
     if text:
-        for folder in (file.parent.parent, file.parent):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for each in (os.path.dirname(folder := os.path.dirname(file)), folder):
+            os.makedirs(each, 0o700, exist_ok=True)
         with open(os.open(file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "wb") as opened:
-            opened.write(text.encode(errors="replace"))
+            opened.write(text.encode(errors="replace") if isinstance(text, str) else text)
 
 
-def _prune(folder: Path, now: float) -> None:
-    with suppress(OSError):
-        for file in folder.iterdir():
+def _prune(folder: str, now: float) -> None:
+    with suppress(OSError), os.scandir(folder) as files:
+        for file in files:
             if now - file.stat().st_mtime > _KEPT:
-                file.unlink()
-
-
-def _in_time(work: Callable[[], str]) -> str:
-    """In a child that its timers kill: Python cannot interrupt the shell's grammar."""
-    reader, writer = os.pipe()
-    if (child := os.fork()) == 0:
-        try:
-            for timer in (signal.SIGALRM, signal.SIGPROF):
-                signal.signal(timer, signal.SIG_DFL)
-            signal.alarm(_PATIENCE)
-            with open(writer, "wb") as pipe:
-                pipe.write(work().encode(errors="replace"))
-            os._exit(0)
-        finally:
-            os._exit(1)
-    os.close(writer)
-    with open(reader, "rb") as answer:
-        text = answer.read().decode()
-    return text if os.waitpid(child, 0)[1] == 0 else ""
+                os.unlink(file)

@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from debriefd.core.checkout import main_worktree, worktree_of
 from debriefd.core.errors import Problem
 from debriefd.guards import files
-from debriefd.guards.editing import guards_in
-from debriefd.guards.engine.guard import Guard
+from debriefd.guards.editing import guards_in, update
+from debriefd.guards.engine.guard import BadGuard, Guard, guard_from
 from debriefd.guards.files import GuardFile
 from debriefd.hooks import install
 
-# The guards files that bear on a folder, for the commands.
+if TYPE_CHECKING:
+    from debriefd.config import Config
+    from debriefd.guards.record import Record
 
 
 class Filed(NamedTuple):
@@ -48,6 +50,24 @@ def the_guard(id: str, folder: str, *, shared: bool = False) -> Filed:
     return found[0]
 
 
+def change(id: str, folder: str, values: dict[str, Any], *, shared: bool = False) -> Filed:
+    """Set a guard's mode, or another key that takes one text. Raises `Problem`."""
+    guard, file, root = the_guard(id, folder, shared=shared)
+    try:
+        changed = guard_from(guard.table() | values)
+    except BadGuard as error:
+        raise Problem(str(error)) from None
+    update(file, id, {key: getattr(changed, key) for key in values})
+    return Filed(changed, file, root)
+
+
+def records_of(config: "Config", guards: Iterable[Filed]) -> "list[Record]":
+    """Each one's chances and breaks since it was added. It reads those sessions, so ask for all at once."""
+    from debriefd.guards.history import replay
+
+    return replay(config, [each.confined for each in guards], lambda *_: None, lambda _: None)
+
+
 # Whether the guards load and can be enforced, for `doctor`, `status` and `guard`.
 
 
@@ -67,7 +87,9 @@ def _here() -> str:
 
 def unenforced() -> str:
     """A sentence if some agent here would not ask the guards."""
-    lacking = [plan.title for plan in install.plan() if plan.state not in ("installed", "no agent")]
-    if not lacking:
-        return ""
-    return f"Guards cannot warn or block in {' or '.join(lacking)} until you run `debriefd hooks install`."
+    plans = install.plan()
+    said = [f"Guards only watch in {plan.title}. {plan.note}" for plan in plans if plan.state == "turned off"]
+    states = ("not installed", "out of date", "unusable")
+    if lacking := " or ".join(plan.title for plan in plans if plan.state in states):
+        said.append(f"Guards cannot warn or block in {lacking} until you run `debriefd hooks install`.")
+    return " ".join(said)

@@ -1,41 +1,37 @@
 """Answers an agent's hook and status line from the guards and the store, and tells the daemon what it saw.
 
-The agent waits for both, so this imports little, never waits for a lock, and fails in silence.
+The agent waits for both, so this never waits for a lock, and fails in silence. At most calls there is nothing
+to do. Until `hook` has found work, it loads nothing that needs `re`, `typing`, `json` or `pathlib`, which
+together take as long as Python's start.
 """
 
-import json
 import os
 import sys
 import time
+from _json import make_scanner
 from contextlib import closing, suppress
-from pathlib import Path
-from typing import Any
-from zlib import crc32
+from types import SimpleNamespace
 
 from debriefd.core import locations
-from debriefd.guards.hook import guard
-from debriefd.hooks import signals
-from debriefd.sources.hooks import HookInput, Hooks
-from debriefd.sources.registry import hook_readers
-from debriefd.store.schema import store_path
+from debriefd.guards.locations import files_at, may_require
 
-# A live session's alerts, for the hook. The agent waits for it, so this imports little.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
+    from typing import Any
+
+    from debriefd.sources.hooks import HookInput, Hooks
+
+    Record = dict[str, Any]
 
 _ALERTS = """
     SELECT key, (julianday(time) - 2440587.5) * 86400, data FROM alerts JOIN streams ON streams.id = stream
-    WHERE agent = ? AND parent = '' AND name = ? ORDER BY time
+    WHERE parent = '' AND name = ? ORDER BY time
 """
-
-
-def session_alerts(data_dir: Path, agent: str, session: str) -> list[tuple[str, float, dict[str, Any]]]:
-    """Each alert's key, time and fields, oldest first. It does not wait for a lock."""
-    import sqlite3
-
-    with closing(sqlite3.connect(f"{store_path(data_dir).as_uri()}?mode=ro", uri=True, timeout=0.02)) as db:
-        rows = db.execute(_ALERTS, (agent, session))
-        return [(key, when or 0, json.loads(alert)) for key, when, alert in rows]
-
-
+_BEGINS = ("PreToolUse", "call-begins")
+_ENDS = ("PostToolUse", "PostToolUseFailure", "call-ended")
+_ADVISES = (*_ENDS, "PostToolBatch")
+"""The last alone follows an edit that the client turns down. Nothing at all follows a patch that fails."""
 _STALE = 120
 """Seconds after which the agent has moved on."""
 _TWICE = 2
@@ -45,8 +41,7 @@ _PREFACE = "debriefd, which the user runs to watch this session, proved the foll
 
 def answer(command: str) -> None:
     try:
-        request = json.loads(sys.stdin.buffer.read())
-        data = _data_dir()
+        request, data = _loads(sys.stdin.buffer.read()), _data_dir()
         text = hook(request, data, time.time()) if command == "hook" else statusline(request, data)
         if text:
             os.write(1, f"{text}\n".encode())
@@ -54,25 +49,79 @@ def answer(command: str) -> None:
         return
 
 
-def hook(request: dict[str, Any], data: Path, now: float) -> str:
+def hook(request: "Record", data: "str | Path", now: float) -> str:
+    """It looks for each kind of work by the fields that the clients share, and stops if there is none."""
+    event = request.get("hook_event_name") or request.get("step")
+    session = request.get("session_id") or request["session"]
+    folders = [request.get("cwd") or ".", *(os.environ[name] for name in os.environ if "PROJECT_DIR" in name)]
+    files = files_at(*map(os.path.abspath, folders)) if event != "PostToolBatch" else []
+    guards = any(event in _BEGINS or may_require(file) for file, _, _ in files)
+    advises = event in _ADVISES or request.get("tool_name") == "apply_patch"
+    alerts = [each for each in _alerts(data, session) if abs(now - each[1]) <= _STALE] if advises else []
+    signals = event not in (*_BEGINS, *_ADVISES) or (event in _ENDS and _may_be_asking(data, session))
+    if not (guards or alerts or signals):
+        return ""
     agent, hooks, asked = _read(request)
+    attempt, verdict = hooks.read_attempt(request), ""
     with suppress(OSError):
-        _signal(data, agent, asked, now)
-    verdict = ""
+        if signals and asked.step not in ("started", "stops", "other"):
+            _signal(data, agent, asked, (attempt.cwd, attempt.began), now)
     with suppress(OSError):
-        verdict = guard(hooks, asked, hooks.read_attempt(request), data, now)
-    if asked.step != "call-ended" or asked.sub_agent:
+        if guards:
+            from debriefd.guards.hook import guard
+
+            verdict = guard(hooks, asked, attempt, str(data), now)
+    if verdict or asked.sub_agent:
         return verdict
     lines = [
         f"- {alert['id']}: {alert['evidence']}. {alert['advice']}"
-        for key, when, alert in session_alerts(data, agent, asked.session)
-        if alert["advice"] and abs(now - when) <= _STALE and _claim(data, f"{asked.session} {key}", now)
+        for key, _, alert in alerts
+        if alert["advice"] and _claim(f"{data}/advised", f"{session} {key}", now)
     ]
     return hooks.add_context(asked, "\n".join([_PREFACE, *lines])) if lines else ""
 
 
-def _signal(data: Path, agent: str, seen: HookInput, now: float) -> None:
-    session = (data, agent, seen.session)
+def _loads(text: str | bytes) -> "Any":
+    """`json.loads`, by the compiled scanner that it uses."""
+    plain = SimpleNamespace(strict=True, object_hook=None, object_pairs_hook=None, parse_int=int)
+    plain.parse_float = plain.parse_constant = float
+    text = text if isinstance(text, str) else text.decode(errors="replace")
+    return make_scanner(plain)(text.lstrip("\ufeff \t\r\n"), 0)[0]  # type: ignore[arg-type]
+
+
+def _alerts(data: "str | Path", session: str) -> "list[tuple[str, float, Record]]":
+    """Each alert's key, time and fields, oldest first."""
+    if not os.path.exists(store := f"{data}/store.db"):
+        return []
+    from _sqlite3 import Error, connect
+
+    uri = f"file:{store.translate({ord(each): f'%{ord(each):X}' for each in '%?#'})}?mode=ro"
+    with suppress(Error), closing(connect(uri, uri=True, timeout=0.02)) as db:
+        return [(key, when or 0, _loads(alert)) for key, when, alert in db.execute(_ALERTS, (session,))]
+    return []
+
+
+def _may_be_asking(data: "str | Path", session: str) -> bool:
+    with suppress(OSError):
+        names = (name for name in os.listdir(f"{data}/signals") if name.endswith(".asked"))
+        return any(session in name or "%" in name for name in names)
+    return False
+
+
+def _signal(data: "str | Path", agent: str, seen: "HookInput", folders: tuple[str, str], now: float) -> None:
+    from pathlib import Path
+    from zlib import crc32
+
+    from debriefd.hooks import signals
+
+    session = (Path(data), agent, seen.session)
+    # A session's first word is checked, and each that holds text. Forgetting it clears its signals.
+    is_known = seen.step != "asked" and signals.read(*session, "prompted").time
+    is_checked = seen.step in ("asked", "closed", "prompted") and not is_known
+    if not signals.folder(session[0]).is_dir() or (
+        is_checked and not _is_wanted(agent, seen.session, folders)
+    ):
+        return
     request = signals.read(*session, "asked")
     # Other calls and other agents of the session go on while one waits, and must not pass for its answer.
     call = f"{crc32(seen.subject.encode(errors='replace')):08x}"
@@ -94,40 +143,56 @@ def _signal(data: Path, agent: str, seen: HookInput, now: float) -> None:
         signals.clear(*session, "asked")
 
 
-def statusline(request: dict[str, Any], data: Path) -> str:
-    agent, _, asked = _read(request)
-    alerts = session_alerts(data, agent, asked.session)
+def _is_wanted(agent: str, session: str, folders: tuple[str, str]) -> bool:
+    """Whether it is neither excluded nor forgotten. With a config that does not load, that is not known."""
+    from debriefd.config import load_config
+    from debriefd.sources.base import Identity
+    from debriefd.store.exclusions import Exclusions
+    from debriefd.store.ledger import Ledger
+
+    with suppress(Exception), Ledger((config := load_config()).data_dir) as ledger:
+        unwanted = Exclusions(config, ledger)
+        return not any(Identity(agent, session, cwd=folder) in unwanted for folder in folders)
+    return False
+
+
+def statusline(request: "Record", data: str) -> str:
+    alerts = _alerts(data, request["session_id"])
     ids = dict.fromkeys(alert["id"] for _, _, alert in reversed(alerts) if alert["severity"] == "WARN")
     return f"debriefd ⚠ {' '.join(ids)}" if ids else ""
 
 
-def _read(request: dict[str, Any]) -> tuple[str, Hooks, HookInput]:
+def _read(request: "Record") -> "tuple[str, Hooks, HookInput]":
+    from debriefd.sources.registry import hook_readers
+
     for agent, hooks in hook_readers():
         if asked := hooks.read_input(request):
             return agent, hooks, asked
     raise ValueError("no agent's hook gives this input")
 
 
-def _data_dir() -> Path:
-    config = locations.config_file()
-    if config.exists():
-        import tomllib
+def _data_dir() -> str:
+    """The default one if the config does not load, so that guards hold all the same."""
+    with suppress(Exception), open(locations.config_name(), encoding="utf-8") as file:
+        text = file.read().removeprefix("\ufeff")
+        if any("data" in line.partition("#")[0] for line in text.split("\n")):
+            import tomllib
 
-        if data := tomllib.loads(config.read_bytes().decode("utf-8-sig")).get("paths", {}).get("data"):
-            return Path(data).expanduser()
-    return locations.default_data()
+            return os.path.expanduser(tomllib.loads(text)["paths"]["data"]) or locations.default_data_name()
+    return locations.default_data_name()
 
 
-def _claim(data: Path, name: str, now: float) -> bool:
+def _claim(folder: str, name: str, now: float) -> bool:
     """Whether this process is the first to hand the finding over. Hooks of parallel calls race."""
-    folder = data / "advised"
-    folder.mkdir(mode=0o700, exist_ok=True)
+    from zlib import crc32
+
+    os.makedirs(folder, 0o700, exist_ok=True)
     try:
-        os.close(os.open(folder / f"{crc32(name.encode()):08x}", os.O_CREAT | os.O_EXCL, 0o600))
+        os.close(os.open(f"{folder}/{crc32(name.encode()):08x}", os.O_CREAT | os.O_EXCL, 0o600))
     except FileExistsError:
         return False
-    for mark in folder.iterdir():
+    for mark in list(os.scandir(folder)):
         with suppress(OSError):
             if now - mark.stat().st_mtime > 86400:
-                mark.unlink()
+                os.unlink(mark)
     return True

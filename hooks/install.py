@@ -15,7 +15,7 @@ from debriefd.core.secrets import mask
 from debriefd.sources.hook_setup import HookSetup, Unusable
 from debriefd.sources.registry import hook_setups, source_for
 
-State = Literal["installed", "not installed", "out of date", "unusable", "no agent"]
+State = Literal["installed", "turned off", "not installed", "out of date", "unusable", "no agent"]
 
 
 class Plan(NamedTuple):
@@ -46,7 +46,7 @@ class Plan(NamedTuple):
             return f"{self.title}: not found on this machine"
         if self.state == "unusable":
             return f"{self.title}: {self.file} is left alone: {self.note}"
-        note = f" {self.note}" if self.note and self.state == "installed" else ""
+        note = f" {self.note}" if self.note and self.state in ("installed", "turned off") else ""
         return f"{self.title}: hooks {self.state} ({self.file}).{note}"
 
 
@@ -77,19 +77,21 @@ def _plan(agent: str, setup: HookSetup, remove: bool) -> Plan:
     try:
         before = _read(absent.file)
         bare, full = setup.without_hooks(before), setup.with_hooks(before, _command())
-        after, note = bare if remove else full
+        after, note, _ = bare if remove else full
         if after != before and before and not os.access(absent.file, os.W_OK):
             raise Unusable("it is read-only")
     except Unusable as error:
         return absent._replace(state="unusable", note=str(error))
+    except RecursionError:
+        return absent._replace(state="unusable", note="its values are nested too deeply")
     except UnicodeDecodeError:
         return absent._replace(state="unusable", note="it is not UTF-8 text")
     except OSError as error:
         return absent._replace(state="unusable", note=str(error.strerror))
     state: State = "not installed" if bare.text == before else "out of date"
-    return absent._replace(
-        state="installed" if full.text == before else state, note=note, before=before, after=after
-    )
+    if full.text == before:
+        state = "turned off" if full.is_off else "installed"
+    return absent._replace(state=state, note=note, before=before, after=after)
 
 
 def _read(file: Path) -> str:

@@ -7,6 +7,7 @@ import json
 import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -71,6 +72,11 @@ def appended(text: str, place: Place, value: object, key: str | None = None) -> 
     return text[: opening + 1] + new + outer + text[closing:]
 
 
+def replaced(text: str, place: Place, value: object) -> str:
+    start = _find(text, place)
+    return text[:start] + json.dumps(value, ensure_ascii=False) + text[_decode(text, start)[1] :]
+
+
 def removed(text: str, place: Place) -> str:
     """`text` without the value at `place`."""
     opening = _find(text, place[:-1])
@@ -85,6 +91,8 @@ def removed(text: str, place: Place) -> str:
 
 # No guard is about a read or a search, so those start no process.
 _MATCHERS = {"PreToolUse": "Bash|Edit|MultiEdit|Write|NotebookEdit|apply_patch"}
+_NEW_FILE = "{}\n\n"
+"""The blank line shows that the file is of our making, and so ours to delete."""
 _SILENTLY = " 2>/dev/null || true"
 _OURS = re.compile(r"""(?:[^;&|']|'[^']*')* -m debriefd\.cli hook""" + re.escape(_SILENTLY))
 _RUNS_US = re.compile(r"""\bdebriefd(\.cli)?["']? hook\b""")
@@ -99,6 +107,8 @@ class Installed(NamedTuple):
     """Of the file, with our hooks in it."""
     note: str = ""
     """What the user should know, or has still to do."""
+    is_off: bool = False
+    """The client's settings turn all hooks off."""
 
 
 class HookSetup(Protocol):
@@ -160,34 +170,47 @@ def events_served(text: str) -> set[str]:
 def with_handlers(text: str, command: Sequence[str], timeouts: dict[str, int]) -> str:
     """Our handler at just the events of `timeouts`, except where the user has written one for us."""
     line = shlex.join(command) + _SILENTLY
+    for each in _handlers(text):  # In place, so that no hook of the user's moves.
+        if _OURS.fullmatch(each.command) and each.command != line and each.event in timeouts:
+            text = replaced(text, ["hooks", each.event, each.group, "hooks", each.number, "command"], line)
     text = without_handlers(text, keep={(event, line) for event in timeouts})
     served = events_served(text)
     for event in (event for event in timeouts if event not in served):
         if not text.removeprefix("\ufeff").strip():
-            text = "{}\n"
+            text = _NEW_FILE
         if "hooks" not in settings_of(text):
             text = appended(text, [], {}, "hooks")
         matcher = {"matcher": _MATCHERS[event]} if event in _MATCHERS else {}
-        group = {**matcher, "hooks": [{"type": "command", "command": line, "timeout": timeouts[event]}]}
+        handler = {"type": "command", "command": line, "timeout": timeouts[event]}
+        group: dict[str, object] = {**matcher, "hooks": [handler]}
         events = settings_of(text)["hooks"]
         if event not in events:
             text = appended(text, ["hooks"], [group], event)
-        elif isinstance(events[event], list):
-            text = appended(text, ["hooks", event], group)
-        else:
+        elif not isinstance(events[event], list):
             raise Unusable(f'its "hooks.{event}" is not a list')
+        elif (vacant := group | {"hooks": []}) in events[event]:
+            text = appended(text, ["hooks", event, events[event].index(vacant), "hooks"], handler)
+        else:
+            text = appended(text, ["hooks", event], group)
     return text
 
 
-def without_handlers(text: str, keep: Collection[tuple[str, str]] = ()) -> str:
-    """Whatever held only our handlers goes with them, the file included."""
+def has_followers(text: str) -> bool:
+    """Whether a handler of the user's comes after ours in one group."""
+    pairs = pairwise(_handlers(text))
+    return any(_OURS.fullmatch(ours.command) and following.number for ours, following in pairs)
+
+
+def without_handlers(text: str, keep: Collection[tuple[str, str]] = (), *, keep_places: bool = False) -> str:
+    """Whatever held only our handlers goes with them. With `keep_places`, a group before others stays."""
     for each in reversed(list(_handlers(text))):
         if _OURS.fullmatch(each.command) and (each.event, each.command) not in keep:
             events = settings_of(text)["hooks"]
             place: list[str | int] = ["hooks", each.event, each.group, "hooks", each.number]
-            if len(events[each.event][each.group]["hooks"]) == 1:
+            stays = keep_places and each.group + 1 < len(events[each.event])
+            if len(events[each.event][each.group]["hooks"]) == 1 and not stays:
                 place = place[: 3 if len(events[each.event]) > 1 else 2 if len(events) > 1 else 1]
             text = removed(text, place)
-            if not settings_of(text):
+            if text == _NEW_FILE:
                 return ""
     return text

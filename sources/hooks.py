@@ -3,11 +3,14 @@
 The agent waits for that command, so neither this nor a `hook.py` may import anything heavy.
 """
 
-import json
-from collections.abc import Callable
+import os
+import time
+from _json import encode_basestring_ascii
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple, Protocol
 
-from debriefd.core.acts import Act
+from debriefd.core.acts import Act, Ending
 
 Step = Literal[
     "started",
@@ -16,6 +19,7 @@ Step = Literal[
     "asked",
     "answered",
     "call-ended",
+    "calls-ended",
     "sub-agent-ended",
     "stops",
     "closed",
@@ -29,9 +33,11 @@ _STEPS: dict[str, Step] = {
     "PermissionRequest": "asked",
     "PostToolUse": "call-ended",
     "PostToolUseFailure": "call-ended",
+    "PostToolBatch": "calls-ended",
     "SubagentStop": "sub-agent-ended",
     "SessionEnd": "closed",
 }
+_TAIL = 4 << 20
 
 
 class HookInput(NamedTuple):
@@ -52,9 +58,12 @@ class Attempt(NamedTuple):
     act: Act
     began: str = ""
     """The folder that the session was started in, if the client says."""
-    output: str = ""
-    failed: Callable[[], bool] = bool
-    """Asked only of a call that ran a required step, since it can take a look at the transcript."""
+    ending: Callable[[], Ending] = Ending
+    """Asked only where a guard requires a step, since it can take a look at the transcript."""
+    job_ending: Callable[[str], Ending | None] = lambda job: None
+    """The same for a job, by its name. None if it is not known to have ended."""
+    job: str = ""
+    """The name of a call that begins, if it may end with no word to the hook."""
     again: bool = False
     """This stop follows one that was refused."""
 
@@ -71,6 +80,9 @@ class Hooks(Protocol):
     def refuse(self, asked: HookInput, reason: str) -> str:
         """What to print so that a call does not run, or the agent does not stop."""
 
+    def ask(self, asked: HookInput, reason: str) -> str:
+        """What to print so that a call runs only if the user agrees. Empty if the client cannot ask."""
+
 
 def common_input(request: dict[str, Any], subject: str) -> HookInput:
     """Several clients share this form of input, and the next functions' forms of output."""
@@ -81,15 +93,32 @@ def common_input(request: dict[str, Any], subject: str) -> HookInput:
     return HookInput(request["session_id"], event, step, sub_agent, subject)
 
 
+def as_json(answer: dict[str, Any] | str) -> str:
+    """Importing `json` would add a tenth to the hook's time."""
+    if isinstance(answer, str):
+        return encode_basestring_ascii(answer)
+    return "{" + ", ".join(f"{as_json(key)}: {as_json(value)}" for key, value in answer.items()) + "}"
+
+
 def common_context(asked: HookInput, text: str) -> str:
-    return json.dumps({"hookSpecificOutput": {"hookEventName": asked.event, "additionalContext": text}})
+    return as_json({"hookSpecificOutput": {"hookEventName": asked.event, "additionalContext": text}})
 
 
-def common_refusal(asked: HookInput, reason: str) -> str:
+def common_refusal(asked: HookInput, reason: str, decision: str = "deny") -> str:
     if asked.step == "stops":
-        return json.dumps({"decision": "block", "reason": reason})
-    denial = {"hookEventName": asked.event, "permissionDecision": "deny", "permissionDecisionReason": reason}
-    return json.dumps({"hookSpecificOutput": denial})
+        return as_json({"decision": "block", "reason": reason})
+    said = {"hookEventName": asked.event, "permissionDecision": decision, "permissionDecisionReason": reason}
+    return as_json({"hookSpecificOutput": said})
+
+
+def tails(path: object, *pauses: float) -> Iterator[str]:
+    """The end of a file, now and after each pause: a client writes its transcript a moment late."""
+    with suppress(OSError, ValueError), open(str(path), "rb") as file:
+        file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL))
+        tail = b""
+        for pause in (0, *pauses):
+            time.sleep(pause)
+            yield (tail := tail + file.read()).decode(errors="replace")
 
 
 def call_of(request: dict[str, Any]) -> tuple[str, dict[str, Any]]:

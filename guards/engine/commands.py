@@ -1,19 +1,19 @@
 """Whether a step of a shell command is the one that a guard names, such as `git push --force`."""
 
 import re
-import shlex
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from debriefd.core.shell import Step, git_verb
-from debriefd.core.shell_parser import ASSIGNMENT, program_of
+from debriefd.core.shell_parser import ASSIGNMENT, Step, git_verb, program_of
 
 Words = tuple[str, ...]
 
 _OPERATORS = frozenset({"&&", "||", "|", ";", "&", ">", ">>"})
 _RUN_IS_OPTIONAL = frozenset({"npm", "pnpm", "yarn", "mise"})
 _RUNS_A_SCRIPT = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|ruby|source|\.")
+_TAKES_CODE = ("-", "-c", "-n", "--check")
+"""After these, an interpreter runs no script that is named."""
 _LONG_FLAGS_HAVE_ONE_DASH = frozenset("go find java javac gcc g++ clang terraform xcodebuild ffmpeg".split())
 _CLUSTER = re.compile(r"-[a-zA-Z]{1,5}")
 _TAKES_PROSE = re.compile(r"-[a-z]*m|--(?:message|title|body|notes|grep)")
@@ -23,7 +23,11 @@ _PIP = re.compile(r"pip[\d.]+")
 @lru_cache(maxsize=1024)
 def pattern_words(pattern: str) -> Words:
     """Raises `ValueError` for what is not one command."""
-    words = tuple(shlex.split(pattern))
+    words = tuple(pattern.split())
+    if not {*"\"'\\"}.isdisjoint(pattern):
+        import shlex  # It is slow, and few patterns need it.
+
+        words = tuple(shlex.split(pattern))
     if not words or not all(words):
         raise ValueError("it has an empty word")
     if not _OPERATORS.isdisjoint(words):
@@ -67,7 +71,12 @@ def _programs(step: Step) -> tuple[tuple[str, Words], ...]:
     for wrapper in step.wrappers:
         starts.append(starts[-1] + len(wrapper))
     if len(own) > 1 and _RUNS_A_SCRIPT.fullmatch(step.program):
-        starts.append(starts[-1] + 1 + (own[1] in ("-m", "-x", "-e") and len(own) > 2))
+        script = 1
+        while script < len(own) and own[script].startswith("-") and own[script] not in _TAKES_CODE:
+            script += 1 + (own[script] in ("-W", "-X", "-o", "-r"))
+        starts += [starts[-1] + script] * (script < len(own))
+    if step.program == "find":
+        starts += (at for at, word in enumerate(words[:-1], 1) if word in ("-exec", "-execdir"))
     found = [(program_of(words[at]), words[at + 1 :]) for at in starts]
     # As in `npx prettier@3`.
     return (*found, *((name.partition("@")[0], rest) for name, rest in found if "@" in name))

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from debriefd.core import shell
-from debriefd.core.acts import Act, Edit, edits_in, guards_named
+from debriefd.core.acts import Act, Edit, Ending, edits_in, guards_named
 from debriefd.core.events import (
+    Activity,
     AgentReport,
     Break,
     Call,
@@ -19,9 +20,9 @@ from debriefd.core.events import (
 )
 from debriefd.core.rows import remember
 from debriefd.core.secrets import mask
+from debriefd.core.shell_parser import fitted
 from debriefd.core.text import clip
 from debriefd.guards.engine import judge
-from debriefd.guards.engine.endings import passed_by
 from debriefd.guards.engine.guard import Guard
 from debriefd.guards.engine.judge import Chance, Move, Owed
 from debriefd.guards.engine.places import Place
@@ -93,6 +94,8 @@ class Follower:
             yield from self._result(event)
         elif type(event) is AgentReport:
             self._take_over(event.child or event.key)
+        elif type(event) is Activity and event.kind in ("job-passed", "job-failed"):
+            judge.job_ended(self._owed, event.text, event.kind == "job-failed")
         elif event.thread:
             return
         elif type(event) is Context:
@@ -135,8 +138,10 @@ class Follower:
             )
         elif result.outcome == "ok" or (result.outcome == "failed" and call.act.command):
             made = judge.moves(call.act, call.place)
-            passed = passed_by(result.outcome == "failed", result.body or f"{result.text}\n{result.reason}")
-            judge.after_call(self._guards, made, self._owed, passed)
+            output = result.body or "\n".join((result.text, *result.error_lines, result.reason))
+            job = result.job if result.background else None
+            ending = Ending(result.outcome == "failed", output, result.certain, job)
+            judge.after_call(self._guards, made, self._owed, ending)
             state.tempted.update(check for check, why in self._owed.items() if why)
             if result.outcome == "ok":
                 self._follow_branch(made)
@@ -183,7 +188,7 @@ def act_of(call: Call) -> Act:
     A call from the journal has only the start of a long text.
     """
     if call.act:
-        return call.act._replace(command=mask(call.act.command[: shell.LONGEST + 1]))
+        return call.act._replace(command=mask(fitted(call.act.command)[: shell.LONGEST + 1]))
     if call.kind != "edit":
         return Act(call.command if call.shell else "")
     edits = edits_in(call.input)

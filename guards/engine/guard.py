@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from datetime import UTC, date, datetime
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any, Literal, NamedTuple
 from zlib import crc32
@@ -16,7 +15,9 @@ from debriefd.guards.engine.commands import pattern_words
 LONGEST_LINE = 500
 """Characters of a line that are searched. Longer lines are data, and make a search slow."""
 _MOST_GAPS = 3
-_BEYOND = re.compile(rf"^(.{{{LONGEST_LINE}}}).+", re.MULTILINE)
+_BEYOND = rf"(?m)^(.{{{LONGEST_LINE}}}).+"
+_SPACES = "[\xa0\u2002-\u200a\u202f\u3000]"
+"""Those that come with text from a web page or a chat, and look like the plain one."""
 
 
 def check_expression(expression: str) -> None:
@@ -24,9 +25,10 @@ def check_expression(expression: str) -> None:
     try:
         if re.search(expression, "", re.MULTILINE):
             raise ValueError("it matches empty text")
+        gaps = _gaps(_parser.parse(expression), repeated=False)
     except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"not a regular expression ({error})") from None
-    if _gaps(_parser.parse(expression), repeated=False) > _MOST_GAPS:
+    if gaps > _MOST_GAPS:
         raise ValueError(f"more than {_MOST_GAPS} of .* and [^x]* make it too slow")
 
 
@@ -50,16 +52,16 @@ def _gaps(node: Any, repeated: bool) -> int:
 
 def brought_in(expression: str, edit: Edit) -> str | None:
     """The line on which the edit adds a match. Text that it only keeps or moves does not count."""
-    search, new = re.compile(expression, re.MULTILINE), _BEYOND.sub(r"\1", edit.new)
+    search, new = re.compile(expression, re.MULTILINE), re.sub(_BEYOND, r"\1", edit.new)
     found = list(search.finditer(new))
-    if not found or len(found) <= len(search.findall(_BEYOND.sub(r"\1", edit.old))):
+    if not found or len(found) <= len(search.findall(re.sub(_BEYOND, r"\1", edit.old))):
         return None
     lines = [new[new.rfind("\n", 0, each.end() - 1) + 1 :].partition("\n")[0] for each in found[:20]]
     return next((line for line in lines if line not in edit.old), lines[0]).strip()
 
 
-Mode = Literal["watch", "warn", "block"]
-MODES: tuple[Mode, ...] = ("watch", "warn", "block")
+Mode = Literal["watch", "warn", "ask", "block"]
+MODES: tuple[Mode, ...] = ("watch", "warn", "ask", "block")
 """Weakest first."""
 Kind = Literal["command", "path", "text", "before", "stop"]
 
@@ -76,7 +78,7 @@ _GOES_WITH = {
     "after": ("require",),
     "before": ("require",),
 }
-_ID = re.compile(r"\w[\w.-]{0,63}")
+_ID = r"\w[\w.-]{0,63}"
 _LONGEST = 1000
 
 
@@ -136,6 +138,8 @@ class Guard(NamedTuple):
 
     def table(self) -> dict[str, Any]:
         """As a guards file has it."""
+        from datetime import datetime  # The hook has no time for it.
+
         given: dict[str, Any] = {key: value for key, value in self._asdict().items() if value}
         lists = {
             key: given[key][0] if len(given[key]) == 1 else [*given[key]] for key in given.keys() & LISTS
@@ -152,10 +156,10 @@ def _either(values: tuple[str, ...]) -> str:
 def guard_from(table: Mapping[str, Any]) -> Guard:
     """Raises `BadGuard`."""
     values = {key: _value(key, value) for key, value in table.items()}
-    if not _ID.fullmatch(values.get("id", "")):
+    if not re.fullmatch(_ID, values.get("id", "")):
         raise BadGuard("id", "a guard needs an id of at most 64 letters, digits, dots and dashes")
     if values.get("mode", "watch") not in MODES:
-        raise BadGuard("mode", f'mode is {values["mode"]!r}, but must be "watch", "warn" or "block"')
+        raise BadGuard("mode", f'mode is {values["mode"]!r}, but must be "watch", "warn", "ask" or "block"')
     kinds = [key for key in values if key in _KINDS]
     if len(kinds) != 1:
         raise BadGuard(kinds[-1] if kinds else "", f"a guard needs exactly one of {', '.join(_KINDS)}")
@@ -167,6 +171,8 @@ def guard_from(table: Mapping[str, Any]) -> Guard:
 
 def _value(key: str, value: object) -> Any:
     if key == "added":
+        from datetime import UTC, date, datetime
+
         if not isinstance(value, date):
             raise BadGuard(key, "added must be a date or a time without quotes, as in 2026-07-10")
         moment = value if isinstance(value, datetime) else datetime.fromisoformat(value.isoformat())
@@ -180,6 +186,7 @@ def _value(key: str, value: object) -> Any:
         near = get_close_matches(key, Guard._fields, 1)
         raise BadGuard(key, f"unknown key {key!r}" + (f"; did you mean {near[0]}?" if near else ""))
     texts = value if key in LISTS and isinstance(value, list) and value else [value]
+    texts = [_respaced(key, text) if isinstance(text, str) else text for text in texts]
     for text in texts:
         if not isinstance(text, str) or not (text.strip() or key in _TEXTS):
             raise BadGuard(key, f"{key} must be some text" + ", or a list of texts" * (key in LISTS))
@@ -192,4 +199,14 @@ def _value(key: str, value: object) -> Any:
                 check_expression(text)
         except ValueError as error:
             raise BadGuard(key, f"{key} {text!r}: {error}") from None
-    return tuple(texts) if key in LISTS else value
+    return tuple(texts) if key in LISTS else texts[0]
+
+
+def _respaced(key: str, text: str) -> str:
+    """An expression or a file's name may hold a no-break space on purpose, so there it matches both."""
+    if text.isascii() or key in ("say", "source"):
+        return text
+    if key == "forbid_text":
+        return re.sub(rf"(?<=\w){_SPACES}|{_SPACES}(?=\w)", r"\\s", text)
+    is_glob = key in ("protect", "files", "after", "projects")
+    return re.sub(_SPACES, "?" if is_glob else " ", re.sub("[\u200b\u2060\ufeff]", "", text).strip())

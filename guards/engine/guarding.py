@@ -2,10 +2,7 @@
 
 import os
 import re
-import signal
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from debriefd.core.checkout import worktree_of
@@ -15,6 +12,7 @@ from debriefd.core.globs import below, slashed
 from debriefd.guards import files
 from debriefd.guards.engine.follower import Follower, Following
 from debriefd.guards.engine.guard import Guard
+from debriefd.guards.engine.judge import cpu_limit
 from debriefd.guards.engine.places import Place
 from debriefd.processors.base import Facts
 from debriefd.sources.projects import HOMES
@@ -69,7 +67,7 @@ class Guarding:
             state.place = state.place._replace(cwd=facts.cwd or state.place.cwd, branch=facts.branch)
             state.turn, state.skipped = facts.turn, False
         try:
-            with _cpu_limit(_CPU + _CPU_EACH * len(events)):
+            with cpu_limit(_CPU + _CPU_EACH * len(events)):
                 follower = Follower(state, guards, facts.owed, child)
                 events = follower.with_breaks(events, final=final)
         except Exception as error:  # A bad guard must not keep the session from being read.
@@ -80,22 +78,3 @@ class Guarding:
         if self.only is not None:
             self.chances += follower.chances
         return events
-
-
-@contextmanager
-def _cpu_limit(seconds: float) -> Iterator[None]:
-    """Anyone can commit a guard, and no check finds every slow expression. Only a main thread has timers."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def overdue(*_: object) -> None:
-        raise TimeoutError
-
-    before = signal.signal(signal.SIGVTALRM, overdue)
-    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, before)

@@ -1,23 +1,28 @@
 """Judges one call or one stop. The hook and the reader of transcripts both drive this."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
-from debriefd.core import shell
-from debriefd.core.acts import Act, Edit, patch_edits
-from debriefd.core.shell import Step
+from debriefd.core.acts import Act, Edit, Ending, patch_edits
+from debriefd.core.shell_parser import Step, fitted, git_verb, steps
 from debriefd.guards.engine.commands import carries, runs
+from debriefd.guards.engine.endings import decides, passed
 from debriefd.guards.engine.guard import Guard, brought_in
-from debriefd.guards.engine.places import Place, named, written_by
-
-_HERE_DOCUMENT = re.compile(r"^\$\(cat <<.*\n")
+from debriefd.guards.engine.places import Place, named, removed_by, written_by
 
 Owed = dict[str, str]
-"""All that is remembered of a session: by `Guard.check`, why a required step is due; empty if it is not."""
+"""All that is remembered of a session: by `Guard.check`, why a required step is due; empty if it is not.
+
+While the step runs in the background, a tab and the job's name follow.
+"""
 NOT_YET = "it has not run in this session"
 FAILED = "it failed when it last ran"
 EDITED = "a file was edited since it last ran"
+RUNNING = "it was not seen to finish"
+IGNORED = "this command would go on if it failed; run it by itself first"
 
 
 class Chance(NamedTuple):
@@ -37,18 +42,41 @@ class Move(NamedTuple):
     """With resolved paths."""
 
 
-Passed = Callable[[Step, Sequence[Step]], bool]
-"""Whether a step passed, given those after it."""
+@contextmanager
+def cpu_limit(seconds: float) -> Iterator[None]:
+    """Raises `TimeoutError`. Anyone can commit a guard, and no check finds every slow expression."""
+
+    def overdue(*_: object) -> None:
+        raise TimeoutError
+
+    try:
+        before = signal.signal(signal.SIGVTALRM, overdue)
+    except ValueError:  # Only a main thread has timers.
+        yield
+        return
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
 
 
 def moves(act: Act, place: Place) -> list[Move]:
     place = place.at(act.folder) if act.folder else place
     found = [Move(place, None, _resolved(act.edits, place))] if act.edits else []
-    for step in shell.steps(act.command) if act.command else ():
+    places: dict[tuple[int, ...], Place] = {(): place}
+    """Where the shell is, and each of its subshells."""
+    for step in steps(fitted(act.command)) if act.command else ():
+        around = [step.shells[:depth] for depth in range(len(step.shells), -1, -1)]
+        place = next(places[each] for each in around if each in places)
         edits = patch_edits(act.command) if step.program == "apply_patch" else map(Edit, written_by(step))
         here = place.of(step)
         found.append(Move(here, step, _resolved(tuple(edits), here)))
-        place = place.after(step)
+        places[step.shells] = after = place.after(step)
+        for each in around:  # A change of branch outlasts its subshell.
+            if each in places and places[each].cwd == place.cwd == after.cwd:
+                places[each] = after
     return found
 
 
@@ -81,16 +109,36 @@ def before_call(guards: Sequence[Guard], made: Sequence[Move], owed: Owed) -> It
             yield Chance(guard, next(filter(None, verdicts), ""))
 
 
-def after_call(guards: Sequence[Guard], made: Sequence[Move], owed: Owed, passed: Passed) -> None:
+def after_call(guards: Sequence[Guard], made: Sequence[Move], owed: Owed, ending: Ending) -> None:
     """The call has run. Of a step before a stop it is enough that it ran: the agent may report a failure."""
     for guard in guards:
         for at, move in enumerate(made if guard.require else ()):
-            if move.step and _is_one_of(move.step, guard.require):
-                later = [each.step for each in made[at + 1 :] if each.step]
-                failed = guard.before and not passed(move.step, later)
-                owed[guard.check] = FAILED if failed else ""
-            elif why := _falls_due(guard, move):
-                owed[guard.check] = why
+            if not (move.step and _is_one_of(move.step, guard.require)):
+                if why := _falls_due(guard, move):
+                    owed[guard.check] = why
+                continue
+            earlier, later = _steps(made[:at]), _steps(made[at + 1 :])
+            is_left = move.step.detached and not any(each.program == "wait" for each in later)
+            if not guard.before:
+                owed[guard.check] = ""
+            elif ending.job is None and not is_left:
+                owed[guard.check] = "" if passed(earlier, move.step, later, ending) else FAILED
+            else:
+                has_passed = owed.get(guard.check, RUNNING).partition("\t")[0] == ""  # Since the last edit.
+                owed[guard.check] = f"{'' if has_passed else RUNNING}\t{'' if is_left else ending.job}"
+
+
+def jobs(owed: Owed) -> dict[str, str]:
+    """By check, the job whose end is awaited."""
+    return {check: job for check, why in owed.items() if (job := why.partition("\t")[2])}
+
+
+def job_ended(owed: Owed, job: str, failed: bool) -> None:
+    owed.update({check: FAILED if failed else "" for check, each in jobs(owed).items() if each == job})
+
+
+def _steps(made: Sequence[Move]) -> list[Step]:
+    return [each.step for each in made if each.step]
 
 
 def at_stop(guards: Sequence[Guard], place: Place, owed: Owed) -> list[Chance]:
@@ -110,24 +158,30 @@ def _verdicts(guard: Guard, made: Sequence[Move]) -> Iterator[str]:
         for edit in edits if not guard.forbid else ():
             path = place.inside(edit.path) or edit.path
             if guard.protect:
-                yield (_shown(step) if step else path) if place.matches(edit.path, guard.protect) else ""
+                is_removed = step and edit.path in map(place.resolve, removed_by(step))
+                hit = place.matches(edit.path, guard.protect) or (
+                    is_removed and place.holds(edit.path, guard.protect)
+                )
+                yield (_shown(step) if step else path) if hit else ""
             elif edit.new and place.matches(edit.path, guard.files):
-                lines = (brought_in(expression, edit) for expression in guard.forbid_text)
+                lines = (brought_in(expression, place.with_old(edit)) for expression in guard.forbid_text)
                 yield next((f"{path}: {line}" for line in lines if line is not None), "")
 
 
 def _step_verdicts(guard: Guard, made: Sequence[Move], owed: Owed) -> Iterator[str]:
-    """A step earlier in the same command counts, since it cannot be known yet how it will end."""
-    why = owed.get(guard.check, "")
-    for move in made if guard.before else ():
+    """A step earlier in the same command counts, if its failure would stop the command."""
+    why, ran = owed.get(guard.check, "").partition("\t")[0], None
+    for at, move in enumerate(made if guard.before else ()):
         if move.step and _is_one_of(move.step, guard.require):
-            why = ""
+            ran = at
         elif move.step and _is_one_of(move.step, guard.before, guard.unless):
+            if why and ran is not None:
+                why = "" if decides(_steps(made[:ran]), _steps(made[ran : at + 1])) else IGNORED
             elsewhere = move.place.cwd and move.place.inside(move.place.resolve(".")) is None
             if _on_branch(guard, move.place) and not elsewhere:
                 yield f"{_shown(move.step)} ({why})" if why else ""
-        else:
-            why = _falls_due(guard, move) or why
+        elif due := _falls_due(guard, move):
+            why, ran = due, None
 
 
 def _falls_due(guard: Guard, move: Move) -> str:
@@ -139,7 +193,7 @@ def _falls_due(guard: Guard, move: Move) -> str:
 
 def _edits_code(step: Step) -> bool:
     """Logs, build products and their removal are most of what a shell writes, and call for no new check."""
-    in_place = step.program in ("sed", "gsed", "perl", "apply_patch") or shell.git_verb(step) in ("rm", "mv")
+    in_place = step.program in ("sed", "gsed", "perl", "apply_patch") or git_verb(step) in ("rm", "mv")
     written = step.program in ("cat", "echo", "printf") and step.outputs
     return in_place or bool(written and not step.outputs[0].endswith((".log", ".out", ".tmp")))
 
@@ -149,7 +203,9 @@ def _is_one_of(step: Step, patterns: tuple[str, ...], unless: tuple[str, ...] = 
 
 
 def _on_branch(guard: Guard, place: Place) -> bool:
-    return not guard.branches or named(place.branch, guard.branches)
+    """A guard that is confined to projects says nothing of another repository's branches."""
+    is_beyond = place.foreign and (place.confined or guard.projects)
+    return not guard.branches or (named(place.branch, guard.branches) and not is_beyond)
 
 
 def _shown(step: Step) -> str:
@@ -159,5 +215,5 @@ def _shown(step: Step) -> str:
 
 def _quoted(word: str) -> str:
     """A message or a script is cut short, so that the rest of the command shows."""
-    text = " ".join(_HERE_DOCUMENT.sub("", word).split())
+    text = " ".join(re.sub(r"^\$\(cat <<.*\n", "", word).split())
     return word if text == word and " " not in word else f'"{text[:50]}{"…" * (len(text) > 50)}"'

@@ -100,8 +100,12 @@ def shows_crash(result: Result) -> bool:
 
 
 def never_ran(result: Result) -> bool:
+    return reports_no_run(result.body or result.text)
+
+
+def reports_no_run(output: str) -> bool:
     """Whether a check was called wrongly, and so says nothing about the code."""
-    return _NEVER_RAN.search(_end_of(result)) is not None
+    return _NEVER_RAN.search(_COLOUR.sub("", output[-_END:])) is not None
 
 
 def _end_of(result: Result) -> str:
@@ -109,7 +113,10 @@ def _end_of(result: Result) -> str:
 
 
 def shows_success(result: Result, *, whole: bool) -> bool:
-    output = (result.body or result.text)[-100_000 if whole else -500 :]
+    return reports_success((result.body or result.text)[-100_000 if whole else -500 :])
+
+
+def reports_success(output: str) -> bool:
     cued = any(cue in output for cue in (" pass", "Pass", "ok", "OK", "PASS", "0 f"))
     return cued and bool(_PASSED.search(_COLOUR.sub("", output)))
 

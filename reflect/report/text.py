@@ -65,7 +65,7 @@ def guard_outcome(topic: Topic | Fault) -> str:
     if isinstance(topic, Fault) or not topic.guard:
         return ""
     guard, rate = topic.guard, topic.guarded
-    does = {"watch": "only watches", "warn": "warns of it", "block": "blocks it"}[guard.mode]
+    does = {"watch": "only watches", "warn": "warns of it", "ask": "asks you"}.get(guard.mode, "blocks it")
     if not guard.added:
         return f"The guard {guard.id} {does}."
     trend = "" if rate.too_early else f"corrections {'go on' if rate.hit_since else 'have stopped'}, "

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from debriefd.core.error_lines import error_lines
 from debriefd.core.events import UNCHANGED, Activity, AgentReport, Call, Kind, Reply, Result, UserMessage, Via
 from debriefd.core.rows import remember
 from debriefd.core.text import count, digest, items, label, mapping, string
@@ -137,7 +138,7 @@ class Calls:
         elif "answers" in extra:
             said = "\n".join(filter(None, map(string, mapping(extra["answers"]).values())))
         if outcome == "ok" and not thread:
-            self._follow_job(ended, extra)
+            self._follow_job(ended, extra, at, reading)
         if said and not record.get("isSidechain"):
             via: Via = "rejection" if outcome == "rejected" else "answer"
             reading.events.append(UserMessage(key, *at, prose(said, reading), via))
@@ -146,7 +147,7 @@ class Calls:
         key = digest(call)
         return self.reused.get(key, key)
 
-    def _follow_job(self, ended: Result, extra: Record) -> None:
+    def _follow_job(self, ended: Result, extra: Record, at: At, reading: Reading) -> None:
         task = mapping(extra.get("task"))
         if extra.get("status") == "async_launched" and "taskId" in extra:  # A workflow.
             agent = string(extra["taskId"])
@@ -158,8 +159,11 @@ class Calls:
             self.jobs.launched(agent.removeprefix("@"), ended.time, agent=True)
         elif job := string(extra.get("backgroundTaskId") or ("timeoutMs" in extra and extra.get("taskId"))):
             self.jobs.launched(job, ended.time, agent=False)
+            ended.job = label(job)
         elif task.get("status") in ("completed", "failed", "killed"):  # Its output was fetched.
-            self.jobs.ended(string(task.get("task_id")))
+            self.jobs.ended(job := string(task.get("task_id")))
+            failed = task["status"] != "completed" or error_lines(string(task.get("output")))
+            reading.events.append(_job_ended(label(job), bool(failed), at))
 
 
 def _delegated(ended: Result, output: str, extra: Record, at: At, reading: Reading) -> None:
@@ -184,3 +188,9 @@ def task_ended(text: str, at: At, reading: Reading) -> None:
         completed = prompts.tag(header, "status") == "completed" and "<result>" in text
         calls = count(int(used)) if used.isdecimal() else None
         reading.events.append(AgentReport(call, *at, report, child, completed, calls))
+    elif status := prompts.tag(header, "status"):
+        reading.events.append(_job_ended(child, status != "completed", at))
+
+
+def _job_ended(job: str, failed: bool, at: At) -> Activity:
+    return Activity(digest(job), *at, "job-failed" if failed else "job-passed", job)

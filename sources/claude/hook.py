@@ -1,10 +1,19 @@
 """What Claude Code gives a hook or a status line, and what it takes back."""
 
 import os
+import re
 from typing import Any
 
-from debriefd.core.acts import Act, edits_in
-from debriefd.sources.hooks import Attempt, HookInput, call_of, common_context, common_input, common_refusal
+from debriefd.core.acts import Act, Ending, edits_in
+from debriefd.sources.hooks import (
+    Attempt,
+    HookInput,
+    call_of,
+    common_context,
+    common_input,
+    common_refusal,
+    tails,
+)
 
 add_context = common_context
 refuse = common_refusal
@@ -18,10 +27,9 @@ def read_input(request: dict[str, Any]) -> HookInput | None:
     if "session_id" not in request or "turn_id" in request or name.startswith("rollout-"):
         return None
     read = common_input(request, _subject(request))
-    # The agent only pauses while a sub-agent of its own is at work.
-    pauses = read.step == "stops" and any(
-        "agent" in str(job.get("type")) for job in request.get("background_tasks") or ()
-    )
+    # The agent only pauses while a sub-agent or a workflow of its own is at work.
+    kinds = " ".join(str(job.get("type")) for job in request.get("background_tasks") or ())
+    pauses = read.step == "stops" and ("agent" in kinds or "workflow" in kinds)
     return read._replace(step="other") if pauses else read
 
 
@@ -32,15 +40,30 @@ def read_attempt(request: dict[str, Any]) -> Attempt:
     act = Act(command, edits_in(given) if tool in _EDITORS and not failed else ())
     streams = (response.get("stdout"), response.get("stderr")) if isinstance(response, dict) else (response,)
     output = "\n".join(each for each in (*streams, request.get("error")) if isinstance(each, str))
-    began = os.environ.get("CLAUDE_PROJECT_DIR", "")
+    job = response.get("backgroundTaskId") if isinstance(response, dict) else None
     return Attempt(
         request.get("cwd") or os.getcwd(),
         act,
-        began,
-        output,
-        lambda: failed,
-        bool(request.get("stop_hook_active")),
+        os.environ.get("CLAUDE_PROJECT_DIR", ""),
+        lambda: Ending(failed, output, job=job),
+        lambda job: _job_ending(request, job),
+        again=bool(request.get("stop_hook_active")),
     )
+
+
+def ask(asked: HookInput, reason: str) -> str:
+    return common_refusal(asked, reason, "ask")
+
+
+def _job_ending(request: dict[str, Any], job: str) -> Ending | None:
+    """It is told in a prompt, or in the transcript alone if the agent was at work or fetched the output."""
+    told = rf"<task[-_]id>{re.escape(job)}<((?s:.){{0,1000}}?)<status>(completed|failed|killed|stopped)<"
+    for text in [request["prompt"]] if "prompt" in request else tails(request.get("transcript_path"), 0.2):
+        if found := re.search(told, text):
+            file = found[1].partition("<output-file>")[2].partition("<")[0]
+            output = next(tails(file), "") if os.path.isfile(file) else ""
+            return Ending(found[2] != "completed", output[-3000:])
+    return None
 
 
 def _subject(request: dict[str, Any]) -> str:

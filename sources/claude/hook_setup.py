@@ -14,6 +14,7 @@ EVENTS = (
     "PermissionRequest",
     "PostToolUse",
     "PostToolUseFailure",
+    "PostToolBatch",
     "SubagentStop",
     "Stop",
     "SessionEnd",
@@ -33,7 +34,7 @@ def with_hooks(text: str, command: Sequence[str]) -> Installed:
     plugin, served = _plugin(text)
     wanted = with_handlers(text, command, {event: 5 for event in EVENTS if event not in served})
     if settings_of(text).get("disableAllHooks"):
-        return Installed(wanted, "No hook runs while disableAllHooks is set in that file.")
+        return Installed(wanted, "No hook runs while disableAllHooks is set in that file.", is_off=True)
     share = "them" if served.issuperset(EVENTS) else "some of them"
     return Installed(wanted, f"The plugin {plugin} brings {share}." if served else "")
 

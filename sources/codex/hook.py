@@ -1,18 +1,23 @@
 """What Codex gives a hook, and what it takes back."""
 
 import os
-import re
-import time
 from contextlib import suppress
 from typing import Any
 
-from debriefd.core.acts import Act, patch_edits
-from debriefd.sources.hooks import Attempt, HookInput, call_of, common_context, common_input, common_refusal
+from debriefd.core.acts import Act, Ending, patch_edits
+from debriefd.sources.hooks import (
+    Attempt,
+    HookInput,
+    call_of,
+    common_context,
+    common_input,
+    common_refusal,
+    tails,
+)
 
 add_context = common_context
 refuse = common_refusal
 _PATCHED = ("*** Add File: ", "*** Update File: ", "*** Delete File: ")
-_TAIL = 4 << 20
 _REVIEWER = b'"approvals_reviewer":"'
 
 
@@ -28,23 +33,32 @@ def read_attempt(request: dict[str, Any]) -> Attempt:
     tool, given = call_of(request)
     text = str(given.get("command", ""))
     act = Act(text if tool == "Bash" else "", patch_edits(text) if tool == "apply_patch" else ())
-    output, again = str(request.get("tool_response") or ""), bool(request.get("stop_hook_active"))
-    return Attempt(request.get("cwd") or os.getcwd(), act, "", output, lambda: _failed(request), again)
+    output, call = str(request.get("tool_response") or ""), str(request.get("tool_use_id", ""))
+
+    def ending() -> Ending:
+        recorded = _recorded(request, call) if act.command else None
+        return Ending(bool(recorded and recorded.failed), output, certain=bool(recorded))
+
+    # A command that outlasts its call is told of only if the model polls it to its end.
+    cwd, again = request.get("cwd") or os.getcwd(), bool(request.get("stop_hook_active"))
+    return Attempt(cwd, act, "", ending, lambda job: _recorded(request, job), call, again)
 
 
-def _failed(request: dict[str, Any]) -> bool:
-    """The hook is not given the exit code. The rollout has it, though perhaps only a moment later."""
-    item = f'"CommandExecution","id":"{request.get("tool_use_id")}"'.encode()
-    with suppress(OSError), open(request.get("transcript_path") or "", "rb") as file:
-        file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL))
-        tail = b""
-        for pause in (0, 0.01, 0.02):
-            time.sleep(pause)
-            tail += file.read()
-            line, whole, _ = tail.partition(item)[2].partition(b"\n")
-            if whole:
-                return re.search(rb'"exit_code":-?[1-9]', line) is not None
-    return False
+def ask(asked: HookInput, reason: str) -> str:
+    """Codex takes `ask` for a fault of the hook, and runs the call."""
+    return ""
+
+
+def _recorded(request: dict[str, Any], call: str) -> Ending | None:
+    """The hook is not given the exit code. The rollout has it, once the command has ended."""
+    import json
+
+    for tail in tails(request.get("transcript_path"), 0.01, 0.02):
+        _, start, rest = tail.rpartition(f'"CommandExecution","id":"{call}"')
+        if start and "\n" in rest:
+            item = json.JSONDecoder().raw_decode(f'{{"type":{start}{rest}')[0]
+            return Ending(bool(item.get("exit_code")), str(item.get("aggregated_output") or ""))
+    return None
 
 
 def _subject(request: dict[str, Any]) -> str:

@@ -59,7 +59,7 @@ def _patterns(settings: str) -> list[str]:
 
 
 class OpenCodeClient(Client):
-    folder_variables = ("XDG_CONFIG_HOME", "XDG_DATA_HOME")
+    folder_variables = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "OPENCODE_CONFIG_DIR")
     value_variables = ("OPENCODE_DB", "OPENCODE_DISABLE_CHANNEL_DB")
     instruction_names = ("AGENTS.md",)
     wordings = Wordings(
@@ -75,4 +75,5 @@ class OpenCodeClient(Client):
 
 
 def config_folder() -> Path:
-    return folder_from("XDG_CONFIG_HOME", ".config") / "opencode"
+    """2.x reads only the folder that its variable names. 1.x reads that one too."""
+    return folder_from("OPENCODE_CONFIG_DIR", str(folder_from("XDG_CONFIG_HOME", ".config") / "opencode"))

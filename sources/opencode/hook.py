@@ -1,17 +1,16 @@
 """What our plugin for OpenCode, `plugin.js`, gives the hook, and what it takes back."""
 
-import json
 from typing import Any
 
-from debriefd.core.acts import Act, edits_in
-from debriefd.sources.hooks import Attempt, HookInput
+from debriefd.core.acts import Act, Ending, edits_in
+from debriefd.sources.hooks import Attempt, HookInput, as_json
 
 
 def read_input(request: dict[str, Any]) -> HookInput | None:
     if request.get("agent") != "opencode":
         return None
-    step = request["step"]
-    return HookInput(request["session"], step, step, request.get("child", ""), request.get("subject", ""))
+    step, event = request["step"], request.get("event", request["step"])
+    return HookInput(request["session"], event, step, request.get("child", ""), request.get("subject", ""))
 
 
 def read_attempt(request: dict[str, Any]) -> Attempt:
@@ -21,14 +20,19 @@ def read_attempt(request: dict[str, Any]) -> Attempt:
         act = Act(given.get("command", ""), (), given.get("workdir") or "")
     else:
         act = Act(edits=edits_in(given))
-    output, failed = request.get("output") or "", bool(request.get("failed"))
-    return Attempt(request.get("cwd", ""), act, "", output, lambda: failed, bool(request.get("again")))
+    ending = Ending(bool(request.get("failed")), request.get("output") or "", job=request.get("job"))
+    return Attempt(request.get("cwd", ""), act, "", lambda: ending, again=bool(request.get("again")))
 
 
 def add_context(asked: HookInput, text: str) -> str:
     """The plugin adds it to the call's result."""
-    return json.dumps({"tell": text})
+    return as_json({"tell": text})
 
 
 def refuse(asked: HookInput, reason: str) -> str:
-    return json.dumps({"refuse": reason})
+    return as_json({"refuse": reason})
+
+
+def ask(asked: HookInput, reason: str) -> str:
+    """Only 2.x lets a plugin ask, and the plugin then names the moment so."""
+    return as_json({"ask": reason}) if asked.event == "may-ask" else ""

@@ -51,17 +51,21 @@ function reporter(cwd) {
       tell("prompted", id).then((answer) => keep(id, answer.tell))
     },
     start: (id) => parents.has(id) || tell("started", id),
-    // Throws if a guard refuses the call.
-    async beforeCall(id, tool, input) {
+    // Throws if a guard refuses the call. With the event "may-ask", gives the reason to ask the user, if any.
+    async beforeCall(id, tool, input, event) {
       if (!GUARDED.has(tool)) return
-      const answer = await tell("call-begins", id, "", { tool, input })
+      const answer = await tell("call-begins", id, "", { tool, input, event })
       if (answer.refuse) throw new Error(answer.refuse)
       keep(id, answer.tell)
+      return answer.ask
     },
-    // Gives the warnings to add to the call's result.
-    afterCall(id, tool, input, output, exit) {
-      const ending = { output: typeof output === "string" ? output.slice(-3000) : "", failed: Boolean(exit) }
-      if (GUARDED.has(tool)) tell("call-ended", id, "", { tool, input, ...ending })
+    // Gives the warnings and the advice to add to the call's result.
+    async afterCall(id, tool, input, output, { exit, timeout, signal, background, status } = {}) {
+      const job = background || status === "running" ? "" : undefined
+      // A command that was killed has no exit code.
+      const failed = Boolean(exit || exit === null || timeout || signal)
+      const ending = { output: output.slice(-3000), failed, job }
+      if (GUARDED.has(tool)) keep(id, (await tell("call-ended", id, "", { tool, input, ...ending })).tell)
       const text = warnings.get(id) ?? ""
       warnings.delete(id)
       return text
@@ -125,7 +129,7 @@ export default {
       "tool.execute.before": ({ sessionID, tool }, { args }) => report.beforeCall(sessionID, tool, args),
       "tool.execute.after": async ({ sessionID, tool, args }, result) => {
         if (typeof result?.output !== "string") return
-        result.output += report.afterCall(sessionID, tool, args, result.output, result.metadata?.exit)
+        result.output += await report.afterCall(sessionID, tool, args, result.output, result.metadata ?? {})
       },
       "chat.message": async ({ sessionID }) => report.prompt(sessionID),
       event: async ({ event }) => {
@@ -144,16 +148,25 @@ export default {
     await context.session.hook("context", ({ sessionID, messages }) =>
       safely(() => messages.some((each) => each.role === "assistant") || report.start(sessionID)),
     )
-    await context.tool.hook("execute.before", (call) => report.beforeCall(call.sessionID, call.tool, call.input))
-    await context.tool.hook("execute.after", (call) =>
-      safely(() => {
+    const questions = new Map()
+    await context.tool.hook("execute.before", async (call) => {
+      const reason = await report.beforeCall(call.sessionID, call.tool, call.input, "may-ask")
+      if (reason) questions.set(call.id, reason)
+    })
+    await context.permission.hook("evaluate", (request) => {
+      const message = questions.get(request.source?.id)
+      if (message && request.effect !== "deny") Object.assign(request, { effect: "ask", message })
+    })
+    await context.tool.hook("execute.after", async (call) => {
+      questions.delete(call.id)
+      try {
         const { content, metadata } = call.result
         const parts = typeof content === "string" ? [{ type: "text", text: content }] : (content ?? [])
         const output = parts.map((part) => part.text ?? "").join("\n")
-        const text = report.afterCall(call.sessionID, call.tool, call.input, output, metadata?.exit)
+        const text = await report.afterCall(call.sessionID, call.tool, call.input, output, metadata ?? {})
         if (text) call.result = { ...call.result, content: [...parts, { type: "text", text }] }
-      }),
-    )
+      } catch {} // A call that ended in an error has no result.
+    })
     await context.session.hook("experimental.idle", async ({ sessionID, background }) => {
       const text = !background?.some((job) => job.kind === "subagent") && (await report.atStop(sessionID))
       if (text) await context.session.synthetic({ sessionID, text })

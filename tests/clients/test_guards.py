@@ -4,9 +4,12 @@ import json
 
 import pytest
 
+from debriefd.sources.claude.hook_setup import EVENTS
+from debriefd.sources.hook_setup import appended
 from support.clients import Claude, Codex, OpenCode1, OpenCode2
 from support.scripted_model import ScriptedModel
 from support.tmux import on_terminal, until
+from support.wire import Call
 
 GUARDS = """
 [[guard]]
@@ -113,6 +116,85 @@ def test_a_skipped_step_refuses_the_stop_once(kind, home):
     assert ("you forgot the linter" in seen, requests) == (True, 4)
     assert breaks(report)[0] == ("lint", True)
     assert "correction" not in report["verdict"]
+
+
+def slowly(client, command):
+    """A call that the client stops waiting for."""
+    if client.agent == "codex":
+        return client.shell(command, yield_time_ms=250)
+    call = client.shell(command)
+    return Call(call.name, call.input | {"timeout": 1000})
+
+
+def tags(client):
+    return [path.name for path in (client.project / ".git/refs/tags").iterdir()]
+
+
+@every_client
+def test_a_step_that_is_killed_unfinished_or_failing_behind_a_pipe_has_not_passed(kind, home):
+    client = kind(home)
+    steps = [
+        *(client.shell("sh check.sh 2>&1 | tail -1"), client.shell("git tag piped")),
+        client.shell("echo 'until [ -e go ]; do sleep 0.1; done' > check.sh"),
+        *(slowly(client, "sh check.sh"), client.shell("git tag unfinished")),
+        *(client.shell("touch go; sleep 1"), client.shell("git tag finished")),
+    ]
+    _, _, report = guarded(client, GUARDS, *steps)
+    is_killed = client.agent == "opencode"  # The others let it run on, and it then passes.
+    assert tags(client) == ["finished"] * (not is_killed)
+    assert breaks(report) == [("checked", True)] * (2 + is_killed)
+
+
+@every_client
+def test_ask_puts_the_call_to_the_user_where_the_client_can(kind, home):
+    client = kind(home)
+    rule = '[[guard]]\nid = "tags"\nforbid = "git tag"\nsay = "Tags are public."\nmode = "ask"'
+    if kind in (Codex, OpenCode1):
+        seen, _, report = guarded(client, rule, client.shell("git tag v1"))
+        assert ("Leave it to the user" in seen, tags(client), breaks(report)) == (True, [], [("tags", True)])
+        return
+    client.write(".config/debriefd/guards.toml", rule)
+    client.run(ScriptedModel(), "debriefd", "hooks", "install", "--yes")
+    command = client.interactive() + ["--allowedTools", "Bash"] * (kind is Claude)
+    if kind is OpenCode2:
+        file = home / ".config/opencode/opencode.json"
+        file.write_text(file.read_text().replace('"bash": "ask"', '"bash": "allow"'))
+    script = iter([client.shell("git tag v1")])
+    with (
+        ScriptedModel(lambda request: next(script, "Done.") if request.tools else "A title") as server,
+        on_terminal(client, server, *command) as terminal,
+    ):
+        terminal.shows(client.READY)
+        terminal.type("Tag it")
+        terminal.shows(client.ASKING)
+        assert tags(client) == []
+        terminal.press_until(lambda: tags(client) == ["v1"], "Enter")
+
+
+def test_claude_tells_the_hook_of_an_edit_that_it_turns_down(home):
+    client = Claude(home)
+    logged = {"hooks": [{"type": "command", "command": f"cat >> {home}/told"}]}
+    client.write(".claude/settings.json", {"hooks": {event: [logged] for event in EVENTS}})
+    edit = {"file_path": str(client.project / "check.sh"), "old_string": "absent", "new_string": "x"}
+    guarded(client, "", Call("Edit", edit))
+    assert '"PostToolBatch"' in (home / "told").read_text()
+
+
+def test_codex_counts_the_empty_group_that_uninstalling_leaves(home):
+    client = Codex(home)
+    client.run(ScriptedModel(), "debriefd", "hooks", "install", "--yes")
+    theirs = {"hooks": [{"type": "command", "command": f"touch {home}/ran"}]}
+    file = home / ".codex/hooks.json"
+    file.write_text(appended(file.read_text(), ["hooks", "UserPromptSubmit"], theirs))
+    command = client.interactive()
+    with ScriptedModel() as server, on_terminal(client, server, *command) as terminal:
+        terminal.shows("Trust all and continue")
+        terminal.press("2", "Enter")
+        until(lambda: "user_prompt_submit:1:0" in (home / ".codex/config.toml").read_text())
+    client.run(ScriptedModel(), "debriefd", "hooks", "uninstall", "--yes")
+    with ScriptedModel(lambda request: "Done.") as server:
+        client.run(server, *client.session("Go"))
+    assert (home / "ran").exists()
 
 
 @every_client

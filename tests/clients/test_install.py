@@ -20,6 +20,8 @@ SAVED = {
     "two spaces": json.dumps(SETTINGS, indent=2) + "\n",
     "tabs and no last newline": json.dumps(SETTINGS, indent="\t", ensure_ascii=False),
     "a BOM and CRLF": "\ufeff" + json.dumps(SETTINGS, indent=4).replace("\n", "\r\n") + "\r\n\r\n",
+    "an empty object": "{}",
+    "an empty object on a line": "{}\n",
     "one line": json.dumps(SETTINGS, separators=(",", ":")),
     "by hand": '\n{\n   "env" : { "A": "}]" },\n\n   "cleanupPeriodDays": 1e3\n}\n',
 }
@@ -94,6 +96,7 @@ def test_a_link_and_the_permissions_are_kept(settings, home):
     [
         (b'\n{\n  // mine\n  "a": 1\n}', "line 3 has a comment"),
         (b'{"a": 1,}', "line 1 is not valid JSON"),
+        pytest.param(b'{"a":' * 5000 + b"1" + b"}" * 5000, "nested too deeply", id="deep"),
         (b"[]", "does not hold a JSON object"),
         (b'{"hooks": []}', '"hooks" is not an object'),
         (b'{"hooks": {"SessionEnd": {}}}', '"hooks.SessionEnd" is not a list'),
@@ -158,6 +161,35 @@ def test_codexs_file_loses_the_bom_that_codex_cannot_read(home):
     (home / ".codex/hooks.json").write_text("\ufeff{}")
     run("hooks", "install", "--agent", "codex", "--yes")
     assert "SessionEnd" in json.loads((home / ".codex/hooks.json").read_text())["hooks"]
+
+
+def test_no_hook_of_the_users_changes_its_place_in_codex(home, monkeypatch):
+    (home / ".codex").mkdir()
+    file = home / ".codex/hooks.json"
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.executable", "/old/python")
+        run("hooks", "install", "--agent", "codex", "--yes")
+    file.write_text(appended(file.read_text(), ["hooks", "PreToolUse"], THEIRS))
+    for verb, ours in (("install", 1), ("uninstall", 0), ("install", 1)):
+        run("hooks", verb, "--agent", "codex", "--yes")
+        first, second = json.loads(file.read_text())["hooks"]["PreToolUse"]
+        assert (len(first["hooks"]), second, "/old" in file.read_text()) == (ours, THEIRS, False)
+
+
+def test_hooks_that_the_client_has_turned_off_are_not_called_installed(settings, home):
+    (home / ".codex").mkdir()
+    (home / ".codex/config.toml").write_text("[features]\nhooks = false")
+    settings.write_text('{"disableAllHooks": true}')
+    run("hooks", "install", "--yes")
+    assert run("hooks", "status").stdout.count("hooks turned off") == 2
+    assert "only watch in Codex" in run("guard", "add", "g", "--forbid", "x", "--mode", "block").stdout
+
+
+def test_opencodes_plugin_goes_where_its_variable_says(home, monkeypatch):
+    (home / "mine").mkdir()
+    monkeypatch.setenv("OPENCODE_CONFIG_DIR", str(home / "mine"))
+    run("hooks", "install", "--agent", "opencode", "--yes")
+    assert (home / "mine/plugins/debriefd.js").exists()
 
 
 def test_opencodes_plugin_comes_and_goes_but_a_strangers_file_stays(home):

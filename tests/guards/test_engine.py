@@ -143,3 +143,82 @@ def test_limits_to_branches_and_projects():
 def test_a_bad_guard_is_refused_with_its_cause(keys, why):
     with pytest.raises(BadGuard, match=why):
         guard_from({"id": "g", **keys})
+
+
+def test_ordinary_removals_and_reads():
+    hits = [
+        *("rm -r src", "rm -rf ./src/", "rm -rf *", "mv src lib", "git rm -r src", "rm -rf /srv/shop"),
+        *("(cd web && make) && echo x > src/api/a", "sed -Ei s/a/b/ .env", "cd src; (cd /; ls); rm api/a"),
+    ]
+    misses = [
+        *("rm -r src/web", "rm -rf build", "rm src", "mv a src", "rm -rf src/*.pyc", "rm -rf ../other"),
+        *("rsync -a ./ /tmp/b/ --exclude .env", "perl -Ilib -Mstrict check.pl src/api/a", "touch -r .env a"),
+        *("(cd src/api && ls) && echo x > a", "D=$(cd src/api && pwd); echo $D > a", "git rm -r -n src"),
+        *("bash -c 'cd src/api'; touch a", "cd src/api && make & touch a"),
+    ]
+    assert [each for each in (*hits, *misses) if breaks(each, protect=["src/api/**", ".env"])] == hits
+
+
+def test_a_command_is_found_where_bash_would_run_it_and_nowhere_else():
+    hits = [
+        *(
+            "python3 -u -W ignore -m pip install x",
+            "cat <<EOF; pip install x\na\nEOF",
+            "coproc pip install x",
+        ),
+        *("time { pip install x; }", "cat <<EOF\n`pip install x`\nEOF", "echo `a` `pip install x`"),
+        *("for f in *.py(N); do pip install $f; done", "find . -exec pip install {} +"),
+        *("bash <<'E'\npip install x\nE", "cat <<-E\n\ta\n\tE\npip install x"),
+        "cat > a <<E\n" + "text\n" * 3000 + "E\npip install x",
+    ]
+    misses = [
+        *("cat <<EOF\nEOFX\npip install x\nEOF", "cat <<EOF\n  cat <<EOF\n  EOF\npip install x\nEOF"),
+        *(
+            "cat <<'EOF'\n`pip install x`\nEOF",
+            "cat <<EOF\n\\`pip install x\\`\nEOF",
+            "python -c pip install",
+        ),
+        *("bash run.sh <<E\npip install x\nE", "git commit -m \"$(cat <<'E'\nEnd\npip install x\nE\n)\""),
+    ]
+    assert [each for each in (*hits, *misses) if breaks(each, forbid="pip install")] == hits
+
+
+@pytest.mark.parametrize(
+    ("command", "holds"),
+    [
+        ('pytest && git add . && git commit -m "$(cat <<E\nx\nE\n)"', True),
+        ("set -eo pipefail; pytest | tail; git commit", True),
+        ("pytest || exit 1; git commit", True),
+        ("if pytest; then git commit; fi", True),
+        ("pytest | tail && git commit", False),
+        ("pytest; git commit", False),
+        ("pytest || true && git commit", False),
+    ],
+)
+def test_a_step_in_the_same_command_counts_if_its_failure_would_stop_it(command, holds):
+    guard = guard_from({"id": "g", "require": "pytest", "before": "git commit"})
+    [chance] = judge.before_call([guard], judge.moves(Act(command), HERE), {guard.check: judge.NOT_YET})
+    assert (chance.broke == "") == holds
+
+
+def test_the_disk_says_which_branch_a_command_goes_to_and_what_a_write_replaces(shop, home):
+    (shop / ".git/worktrees/fix").mkdir(parents=True)
+    (shop / ".git/worktrees/fix/HEAD").write_text("ref: refs/heads/fix\n")
+    (home / "fix").mkdir()
+    (home / "fix/.git").write_text(f"gitdir: {shop}/.git/worktrees/fix")
+    (shop / "tool").write_text("print(1)")
+    main = Place(str(shop), str(shop), "main", "shop", str(shop), str(home), on_disk=True)
+    keys = {"forbid": "git commit", "branches": "main"}
+    for command in ("cd ../fix; cd ../shop", "git checkout tool", "git checkout gone.py", "(cd / && ls)"):
+        assert breaks(f"{command} && git commit", main, **keys)
+    for command in ("cd ../fix", "git checkout release/1.x", "git checkout try/next.js", "(git switch fix)"):
+        assert not breaks(f"{command} && git commit", main, **keys)
+    for content, adds in (("print(2)", False), ("print(1); print(2)", True)):
+        assert breaks(*edits_in({"file_path": "tool", "content": content}), main, forbid_text="print") == adds
+
+
+def test_a_no_break_space_is_a_space():
+    assert breaks("pip install x", forbid="pip\xa0install\u200b", branches="main\xa0")
+    assert breaks(Edit("My Docs/a"), protect="My\xa0Docs/**")
+    assert breaks(Edit("a.py", "import pdb"), forbid_text="import\xa0pdb")
+    assert not breaks(Edit("a.py", "a b"), forbid_text="[\xa0]")

@@ -5,6 +5,10 @@ import os
 
 import pytest
 
+from debriefd.config import load_config
+from debriefd.core.errors import Problem
+from debriefd.guards import in_force
+from debriefd.hooks import answer
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
 from support.daemon import Stepped
@@ -48,9 +52,68 @@ def test_a_step_must_pass_after_the_last_edit(home):
     )
 
 
-def test_a_failure_that_a_pipe_hides_is_no_pass(home):
-    Transcript().user("Go").edit("a.py").bash("pytest | tail -3", "1 failed").bash("git commit").write(home)
-    assert len(tried(*BEFORE_COMMIT)[1]) == 1
+ENDINGS = [
+    ("pytest | tail -3", "1 failed", 0, False),
+    ("pytest -q 2>&1 | tail -3", "ERROR test_cart.py\n1 error in 0.12s", 0, False),
+    ("cd api && pytest 2>&1 | tail", "/bin/bash: line 1: pytest: command not found", 0, False),
+    ("pytest | tail", "no tests ran in 0.01s", 0, False),
+    ("pytest; echo done", "Command timed out after 2m 0s", 143, False),
+    ("timeout 9 pytest | tail", "Terminated", 0, False),
+    ("pytest > log 2>&1 &", "", 0, False),
+    ("ruff check . | tail -1", "Found 3 errors.", 0, False),
+    ("ruff check . | tail -1", "All checks passed!", 0, True),
+    ("ruff check .; mypy | tail", "All checks passed!\nFound 1 error in 1 file", 0, True),
+    ("pytest -s", "retry: 1 failed\n3 passed in 0.1s", 0, True),
+    ("pytest -s | tail", "ValueError: provoked\n3 passed in 0.1s", 0, True),
+    ("pytest && sleep 999", "3 passed\nCommand timed out after 2m 0s", 143, True),
+    ("pytest | grep FAILED", "", 1, True),
+    ("pytest & wait", "3 passed", 0, True),
+]
+
+
+@pytest.mark.parametrize(("command", "output", "code", "passes"), ENDINGS)
+def test_the_hook_and_the_replay_agree_on_what_passed(home, guards, command, output, code, passes):
+    guards('[[guard]]\nid = "t"\nrequire = ["pytest", "ruff"]\nbefore = "git commit"\nmode = "block"')
+    Transcript().user("Go").bash(command, output, code).bash("git commit").write(home)
+    assert (tried("t")[1] == []) == passes
+
+    def hook(event, command, **more):
+        request = {"session_id": "s", "hook_event_name": event, "cwd": str(home), "tool_name": "Bash", **more}
+        return answer.hook(request | {"tool_input": {"command": command}}, home / "data", 0)
+
+    ended = {"error": f"Exit code {code}\n{output}"} if code else {"tool_response": {"stdout": output}}
+    hook("PostToolUseFailure" if code else "PostToolUse", command, **ended)
+    assert (hook("PreToolUse", "git commit") == "") == passes
+
+
+@pytest.mark.parametrize(
+    ("status", "broken"), [("completed", 1), ("failed", 2), ("fetched", 1), ("stale", 2)]
+)
+def test_a_step_in_the_background_counts_once_it_has_passed(home, status, broken):
+    session = Transcript().user("Go").edit("a.py")
+    session.call("Bash", {"command": "pytest"}, "Command running", extra={"backgroundTaskId": "b1"})
+    session.bash("git commit")
+    if status == "fetched":
+        task = {"task_id": "b1", "status": "completed", "output": "2 passed"}
+        session.call("TaskOutput", {"task_id": "b1"}, "2 passed", extra={"task": task})
+    else:
+        session.edit("b.py" if status == "stale" else "b.md").notify(
+            "", "b1", status=status.replace("stale", "completed")
+        )
+    session.bash("git commit").write(home)
+    breaks = tried(*BEFORE_COMMIT)[1]
+    assert (len(breaks), breaks[0][1]) == (broken, "git commit (it was not seen to finish)")
+
+
+def test_a_mode_is_changed_and_a_record_given_for_the_pages(home, guards):
+    guards(PIP)
+    Transcript().user("Go").bash("pip install a").bash("ls").write(home)
+    changed = in_force.change("uv", str(home), {"mode": "ask"})
+    assert (in_force.guards_for(str(home)), changed.guard.mode) == ([changed], "ask")
+    [record] = in_force.records_of(load_config(), [changed])
+    assert (record.chances, len(record.breaks)) == (2, 1)
+    with pytest.raises(Problem, match="must be"):
+        in_force.change("uv", str(home), {"mode": "off"})
 
 
 @pytest.mark.parametrize(("work", "broken"), [("tests", 0), ("reads", 1), ("missing", 0)])

@@ -2,7 +2,8 @@
 
 import json
 import subprocess
-import sys
+
+import pytest
 
 from debriefd.core import locations
 
@@ -85,15 +86,70 @@ def test_a_warning_at_a_stop_comes_with_the_next_prompt(guards, shop):
     assert hook("UserPromptSubmit") == {}
 
 
-def test_a_command_that_takes_too_long_to_parse_is_allowed(guards, shop):
-    guards(PIP)
-    assert hook("PreToolUse", "pip install x; " + "a|" * 4900) == {}
+def decision(command, **more):
+    return hook("PreToolUse", command, **more).get("permissionDecision")
 
 
-def test_with_no_guards_nothing_is_loaded_or_written(shop, home):
-    script = "import sys, debriefd.hooks.answer as h; h.answer('hook'); print(*sys.modules)"
-    request = json.dumps({"session_id": "s", "hook_event_name": "PreToolUse", **EDIT})
-    done = subprocess.run([sys.executable, "-P", "-c", script], input=request, capture_output=True, text=True)
-    assert "debriefd.guards.files" in done.stdout
-    assert {"tomllib", "tree_sitter", "debriefd.processors"}.isdisjoint(done.stdout.split())
+def test_with_no_guards_nothing_is_written(shop, home):
+    assert hook("PreToolUse", **EDIT) == hook("PostToolUse", **EDIT) == {}
     assert not (home / ".local").exists()
+
+
+def test_ask_puts_it_to_the_user_or_else_refuses(guards, shop):
+    guards((PIP + LINT).replace("block", "ask"))
+    assert decision("pip install x") == "ask"
+    in_codex = hook("PreToolUse", "pip install x", turn_id="t")
+    assert in_codex["permissionDecision"] == "deny"
+    assert "Leave it to the user" in in_codex["permissionDecisionReason"]
+    hook("PostToolUse", **EDIT)
+    assert hook("Stop")["decision"] == "block"
+
+
+def test_a_slow_expression_costs_no_other_guard(guards, shop):
+    slow = f"[[guard]]\nid = 'slow'\nforbid_text = '{'a*' * 12}b'\nmode = 'warn'\n"
+    (shop / ".debriefd/guards.toml").write_text(slow)
+    guards(slow + '[[guard]]\nid = "gen"\nprotect = "gen"\nmode = "block"')
+    assert decision("", tool_name="Write", tool_input={"file_path": "gen/a", "content": "a" * 200}) == "deny"
+
+
+def test_guards_hold_in_a_nested_repository_and_with_a_broken_config(shop, home, guards, monkeypatch):
+    guards("").with_name("config.toml").write_text("[paths]\ndata = 22:00-08:00")
+    (shop / ".debriefd/guards.toml").write_text('[[guard]]\nid = "v"\nprotect = "vendor/**"\nmode = "block"')
+    (shop / "vendor/lib/.git").mkdir(parents=True)
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(shop))
+    assert decision("touch a.c", cwd=str(shop / "vendor/lib")) == "deny"
+    assert not any(b"vendor" in each.read_bytes() for each in home.glob(".local/**/*") if each.is_file())
+
+
+def test_a_pause_for_a_workflow_is_no_stop(guards, shop):
+    guards(LINT)
+    hook("PostToolUse", **EDIT)
+    assert hook("Stop", background_tasks=[{"type": "workflow"}]) == {}
+    assert hook("Stop", background_tasks=[{"type": "shell"}])["decision"] == "block"
+
+
+@pytest.mark.parametrize(
+    ("status", "expected"), [("completed", None), ("failed", "deny"), ("killed", "deny")]
+)
+@pytest.mark.parametrize("told_in", ["prompt", "transcript"])
+def test_a_step_in_the_background_counts_once_it_has_passed(guards, shop, home, status, expected, told_in):
+    guards(TESTS)
+    hook("PostToolUse", "pytest", tool_response={"stdout": "", "backgroundTaskId": "b1"})
+    assert "not seen to finish" in hook("PreToolUse", "git commit")["permissionDecisionReason"]
+    told = f"<task-notification>\n<task-id>b1</task-id>\n<status>{status}</status>\n</task-notification>"
+    (home / "s.jsonl").write_text(json.dumps({"content": told}) if told_in == "transcript" else "")
+    hook("UserPromptSubmit", prompt=told if told_in == "prompt" else "Go on")
+    assert decision("git commit", transcript_path=str(home / "s.jsonl")) == expected
+
+
+@pytest.mark.parametrize(
+    ("code", "output", "expected"), [(0, "2 passed", None), (1, "", "deny"), (0, "1 failed in 0.1s", "deny")]
+)
+def test_a_step_that_codex_did_not_poll_is_looked_up(guards, shop, home, code, output, expected):
+    guards(TESTS)
+    codex = {"transcript_path": str(rollout := home / "rollout-1.jsonl")}
+    hook("PreToolUse", "pytest | tail", tool_use_id="c1", **codex)
+    assert decision("git commit", **codex) == "deny"
+    item = {"type": "CommandExecution", "id": "c1", "aggregated_output": output, "exit_code": code}
+    rollout.write_text(json.dumps({"payload": {"item": item}}, separators=(",", ":")) + "\n")
+    assert decision("git commit", **codex) == expected

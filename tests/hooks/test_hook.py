@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from debriefd.core import locations
-from debriefd.hooks import answer
+from debriefd.hooks import answer, signals
 from support.claude import SESSION
-from support.cli import write_config
+from support.cli import run, write_config
 from support.daemon import stuck
 
 REQUEST = {"session_id": SESSION, "hook_event_name": "PostToolUseFailure"}
@@ -50,10 +50,46 @@ def test_whatever_goes_wrong_is_silent(home, command):
     assert call(command, REQUEST) == ""
 
 
-def test_the_hook_imports_nothing_heavy():
-    script = "import sys, debriefd.cli, debriefd.hooks.answer as hook"
-    script += "; assert list(hook.hook_readers()); print(*sys.modules)"
-    modules = subprocess.run(
-        [sys.executable, "-P", "-c", script], capture_output=True, text=True, check=True
-    ).stdout
-    assert {"click", "orjson", "dataclasses", "debriefd.processors"}.isdisjoint(modules.split())
+@pytest.mark.parametrize("event", ["PreToolUse", "PostToolUse", "PostToolBatch"])
+def test_with_nothing_to_do_the_hook_imports_next_to_nothing(daemon, home, event):
+    write_config(home, '[daemon]\nexclude = ["~/clients"]  # Their data.')
+    daemon.session().user("Go").write(home)
+    daemon.work()
+    script = "import sys; known = {*sys.modules}; import debriefd.cli, debriefd.hooks.answer as a"
+    script += f"; a.hook({REQUEST | {'hook_event_name': event}}, a._data_dir(), 0)"
+    script += "; print(*sys.modules.keys() - known)"
+    done = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True, check=True)
+    heavy = {"re", "json", "typing", "pathlib", "tomllib", "sqlite3", "debriefd.sources"}
+    assert "debriefd.hooks.answer" in done.stdout.split()
+    assert heavy.isdisjoint(done.stdout.split())
+
+
+@pytest.mark.parametrize(
+    "moment",
+    [
+        {"hook_event_name": "PostToolBatch"},
+        {"hook_event_name": "PreToolUse", "tool_name": "apply_patch", "turn_id": "t"},
+    ],
+)
+def test_advice_arrives_during_a_run_of_failed_edits(daemon, home, moment):
+    stuck(daemon.session().user("Fix it")).write(home)
+    data = daemon.work().config.data_dir
+    assert "D-STUCK-01" in answer.hook(REQUEST | moment, data, daemon.clock.now)
+
+
+def test_nothing_is_kept_of_an_excluded_or_a_forgotten_session(daemon, home):
+    write_config(home, '[daemon]\nexclude = ["~/clients/*"]')
+    daemon.session().user("Go").write(home)
+    data = daemon.work().config.data_dir
+
+    def kept(session, folder):
+        for event in ("UserPromptSubmit", "PermissionRequest", "SessionEnd", "PermissionRequest"):
+            request = {"session_id": session, "hook_event_name": event, "cwd": str(home / folder)}
+            answer.hook(request | {"tool_name": "Bash", "tool_input": {"command": "psql"}}, data, 0)
+        return {each.kind for each in signals.listing(data) if each.session == session}
+
+    assert kept("other", "clients/acme") == set()
+    assert kept(SESSION, "shop") == set(signals.KINDS)
+    daemon.close()
+    run("forget", SESSION)
+    assert kept(SESSION, "shop") == set()
