@@ -7,6 +7,7 @@ import stat
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, BinaryIO, Protocol
 from zlib import crc32
 
@@ -22,6 +23,7 @@ _VERSIONS = frozenset((".stversions", ".sync", ".dropbox.cache", ".SynologyWorki
 _SURROGATE_ESCAPE = re.compile(
     r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})"
 )
+_OPENING = re.compile(rb'\{"(?:type|timestamp|parentUuid)":')
 _DECODER = json.JSONDecoder(strict=False)
 
 Record = dict[str, Any]
@@ -53,6 +55,14 @@ def _decode_leniently(data: bytes) -> list[Record] | None:
         records.append(record)
         text = text[end:].lstrip()
     return records
+
+
+def _glued_on(data: bytes) -> list[Record]:
+    """The whole record that a client wrote straight after one that it had left torn."""
+    for start in islice(_OPENING.finditer(data, 1), 20):
+        if (records := decode(data[start.start() :])) and "timestamp" in records[0]:
+            return records
+    return []
 
 
 def open_regular(path: str) -> BinaryIO:
@@ -238,6 +248,7 @@ def _read_lines(file: BinaryIO, cursor: LineCursor, reading: Reading) -> None:
                 if not ended:
                     return  # Half written: its writer may yet finish it.
                 add(tally.skipped, "not JSON")
+                records = _glued_on(data)
             for record in records or ():
                 try:
                     parse(record, cursor.newlines + 1, cursor.offset, reading)

@@ -71,7 +71,9 @@ def text_of(content: object) -> str:
     return "\n".join(block["text"] for block in content if block.get("type") == "text")
 
 
-def instructions_loaded(key: str, path: object, content: object, at: At) -> Instructions:
+def instructions_loaded(
+    key: str, path: object, content: object, at: tuple[str, int, int | None]
+) -> Instructions:
     text = clip(content, _INSTRUCTIONS) if isinstance(content, str) else None
     return Instructions(key, *at, "instructions", label(path), text)
 
@@ -140,13 +142,15 @@ class Jobs:
 
 # In order: a spent allowance and an empty account both come as a 429 too.
 _WORDINGS: dict[ErrorCause, str] = {
-    "usage-limit": r"usage.?limit|provider\.quota|(?:daily|weekly|monthly) (?:limit|quota)",
-    "billing": r"insufficient.(?:quota|balance|credit|funds)|credit balance|billing|payment|out of credits",
-    "context": r"context.?(?:window|length|overflow)|prompt is too long",
+    "usage-limit": r"usage.?limit|provider\.quota|(?:daily|weekly|monthly) (?:limit|quota)"
+    r"|hit your [\w -]{0,30}limit|(?:hour|session) limit|out of extra usage",
+    "billing": r"insufficient.(?:quota|balance|credit|funds)|credit balance|billing|payment|out of credits"
+    r"|extra usage is required",
+    "context": r"context.?(?:window|length|overflow|limit)|(?:prompt|input) is too long",
     "rate-limit": r"rate.?limit|too many requests",
     "overloaded": r"overloaded|at capacity|high demand|internal.?server.?error",
-    "auth": r"unauthori[sz]ed|authenticat|provider.?auth|api.key|(?:log|sign) in again",
-    "network": r"connect|timed? ?out|network|transport|socket|fetch failed",
+    "auth": r"unauthori[sz]ed|authenticat|provider.?auth|api.key|(?:log|sign) in again|/login",
+    "network": r"connect|timed? ?out|network|transport|socket|fetch failed|econn|enotfound",
 }
 _PATTERNS = {cause: re.compile(wording, re.IGNORECASE) for cause, wording in _WORDINGS.items()}
 _STATUSES: dict[int, ErrorCause] = {

@@ -4,13 +4,14 @@ import ntpath
 import posixpath
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 from zlib import crc32
 
 import orjson
 
 from debriefd.core import shell
-from debriefd.core.acts import Act, edits_in, is_refusal
+from debriefd.core.acts import Act, edits_in, is_refusal, patch_edits
 from debriefd.core.error_lines import error_lines, hidden_errors
 from debriefd.core.events import Call, Outcome, Result
 from debriefd.core.secrets import mask
@@ -33,7 +34,9 @@ from debriefd.sources.jsonl import decode
 
 _COSMETIC = frozenset({"description", "timeout", "timeout_ms", "justification", "yield_time_ms"})
 _COMMANDS = ("command", "cmd")
-_PATCHED = re.compile(r"\n\*\*\* (?:(?:Add|Update|Delete) File|Move to): *(\S[^\r\n]*)")
+_AGENT_TYPES = ("subagent_type", "agent_type", "agent")
+GROWING = (".log", ".out", ".output")
+"""Files that change by themselves, so that reading one again is a wait."""
 _FAILURE_EXCERPT = 300
 _FETCHES_REVIEW = re.compile(
     r"gh api .{0,200}?(?:pulls/\S*(?:comments|reviews)|reviewThreads)"
@@ -114,25 +117,24 @@ def errors_of(outcome: Outcome, output: str, command: str) -> list[str]:
     return hidden_errors(output, command) if outcome == "ok" and command else []
 
 
-def patched_files(patch: str, cwd: str) -> list[str]:
-    """The targets of a patch in the `*** Update File:` form."""
-    return list(dict.fromkeys(absolute(path.strip(), cwd) for path in _PATCHED.findall(f"\n{patch}")[:200]))
+def describe_patch(call: Call, patch: str, cwd: str, limit: int) -> None:
+    """For one in the `*** Update File:` form."""
+    edits = patch_edits(patch)
+    call.targets = list(dict.fromkeys(absolute(edit.path, cwd) for edit in edits[:200]))
+    call.text = clip(", ".join(call.targets), limit)
+    added = (line[1:] for line in patch.split("\n") if line.startswith("+"))
+    _describe_edits(call, Act(edits=edits, folder=cwd), cwd, added)
 
 
-def edit_detail(targets: list[str], written: object) -> str:
-    """`Call.detail` for an edit."""
-    if isinstance(written, str) and any(target.endswith(".json") for target in targets):
-        return clip(written, 2000)
-    return ""
-
-
-def describe_edits(call: Call, act: Act, cwd: str) -> None:
+def _describe_edits(call: Call, act: Act, cwd: str, written: Iterable[str]) -> None:
     """Lines are matched in any order, which takes linear time. So one that only moves is no change."""
     call.act = act
     for edit in act.edits[:200]:
         new, old = Counter(edit.new.splitlines()), Counter(edit.old.splitlines())
         counts = call.lines.setdefault(absolute(edit.path, cwd), [0, 0])
         counts[:] = counts[0] + (new - old).total(), counts[1] + (old - new).total()
+    if any(target.endswith(".json") for target in call.targets):
+        call.detail = clip("\n".join(written), 2000)
 
 
 def describe_questions(call: Call, arguments: dict[str, Any]) -> None:
@@ -159,9 +161,6 @@ def todo_detail(todos: object, text_field: str) -> str:
     return clip("\n".join(lines), 2000)
 
 
-# Describes a call whose arguments are an object with one main input.
-
-
 def describe_input(call: Call, tool: str, arguments: dict[str, Any], main: str, cwd: str, full: bool) -> str:
     """Fill in what follows from the call's kind and its input, and give the main input, unmasked.
 
@@ -173,25 +172,31 @@ def describe_input(call: Call, tool: str, arguments: dict[str, Any], main: str, 
         main = next((name for name, value in arguments.items() if isinstance(value, str)), "")
     text = string(arguments.get(main))
     limit = UNCUT if full else PROSE if call.kind == "agent" else COMMAND
-    call.text = call.input.get(main, "") if 0 < len(text) <= VALUE else clip(text, limit)
+    # Going through `clip_input` hides a value that only its field's name shows to be a secret.
+    (call.text,) = clip_input({main: text}, limit).values()
 
-    if call.kind == "edit":
-        describe_edits(call, Act(edits=edits_in(arguments)), cwd)
-    elif call.role == "question":
-        describe_questions(call, arguments)
     if call.kind == "shell":
-        call.act = Act(text)
+        call.act = Act(text, folder=string(arguments.get("workdir")))
         call.shell, call.writes = True, not shell.only_looks(text)
         call.outline = shell.outline_if_cut(text, limit)
         call.role = "poll" if shell.waits(text) else ""
-    elif call.kind in ("read", "edit"):
+    elif call.kind == "edit" and tool.endswith("patch"):
+        describe_patch(call, text, cwd, limit)
+    elif call.kind == "edit":
+        call.targets, edits = [absolute(text, cwd)] if text else [], edits_in(arguments)
+        _describe_edits(call, Act(edits=edits), cwd, (edit.new for edit in edits))
+    elif call.kind == "read":
         call.targets = [absolute(text, cwd)] if text else []
+        first, lines = max(count(arguments.get("offset")), 1), count(arguments.get("limit"))
+        call.span = (first, first + lines - 1 if lines else 0) if first > 1 or lines else None
+        call.role = "poll" if text.endswith(GROWING) else ""
     elif call.kind == "search":
-        call.targets = [folder] if (folder := absolute(arguments.get("path"), cwd)) else []
+        paths = items(arguments.get("paths"))[:20] or [arguments.get("path") or arguments.get("paths")]
+        call.targets = [folder for path in paths if (folder := absolute(path, cwd))]
+    elif call.kind == "agent":
+        call.label = next(filter(None, map(label, map(arguments.get, _AGENT_TYPES))), "general-purpose")
+    elif call.kind == "todo":
+        call.detail = todo_detail(arguments.get("todos"), "content")
+    elif call.role == "question":
+        describe_questions(call, arguments)
     return text
-
-
-def line_span(offset: object, limit: object) -> tuple[int, int] | None:
-    """`Call.span` for a read of `limit` lines from line `offset`. Either may be missing."""
-    first, lines = max(count(offset), 1), count(limit)
-    return (first, first + lines - 1 if lines else 0) if first > 1 or lines else None

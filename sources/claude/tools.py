@@ -5,8 +5,7 @@ from typing import Any
 
 from debriefd.core import shell
 from debriefd.core.events import Call, Kind, Outcome, Role
-from debriefd.core.text import label
-from debriefd.sources.tools import describe_input, edit_detail, line_span, todo_detail
+from debriefd.sources.tools import describe_input, todo_detail
 
 # Tool: its kind, the field with its main input, and whether it may change something.
 _TOOLS: dict[str, tuple[Kind, str, bool]] = {
@@ -54,17 +53,8 @@ def describe(call: Call, tool: str, arguments: dict[str, Any], cwd: str, full: b
     """Fill in what a call does."""
     call.role = _ROLES.get(tool, "")
     call.kind, main, call.writes = _TOOLS.get(tool) or ("other", "", not call.role)
-    text = describe_input(call, tool, arguments, main, cwd, full)
-    if call.kind == "read":
-        call.span = line_span(arguments.get("offset"), arguments.get("limit"))
-        call.role = "poll" if text.endswith((".output", ".log")) else ""
-    elif call.kind == "edit":
-        call.detail = edit_detail(call.targets, arguments.get("content", arguments.get("new_string")))
-    elif call.kind == "agent":
-        call.label = label(arguments.get("subagent_type")) or "general-purpose"
-    elif tool == "TodoWrite":
-        call.detail = todo_detail(arguments.get("todos"), "content")
-    elif call.kind == "todo" and "subject" in arguments:
+    describe_input(call, tool, arguments, main, cwd, full)
+    if call.kind == "todo" and "subject" in arguments:
         call.detail = todo_detail([arguments], "subject")
 
 

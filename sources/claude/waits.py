@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from debriefd.core.events import Activity, ActivityKind, ApiError, EndReason, ErrorCause, Mode, TurnEnd
+from debriefd.core.events import Activity, ActivityKind, ApiError, EndReason, Mode, TurnEnd
 from debriefd.core.text import VALUE, clip, count, digest, epoch, iso_time, mapping, string
 from debriefd.sources.base import Reading
 from debriefd.sources.claude.records import key_of, release
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At
+from debriefd.sources.records import At, error_cause
 
 _FINAL = ("end_turn", "stop_sequence", "refusal")
 _SCRIPTED = ("sdk-cli", "sdk-py", "claude-code-github-action")
@@ -79,16 +79,6 @@ def lets_stop(summary: Record) -> bool:
 
 # Reads why a request to the model failed, and when a limit lifts.
 
-# The first that fits wins: the client files a plan's limit and a missing add-on under `rate_limit` too.
-_WORDINGS: tuple[tuple[ErrorCause, str], ...] = (
-    ("usage-limit", r"hit your [\w -]{0,30}limit|(?:usage|hour|weekly|session) limit|out of extra usage"),
-    ("billing", r"billing_error|credit balance|extra usage is required|^402"),
-    ("auth", r"authentication_|/login|invalid api key|^40[13]"),
-    ("context", r"(?:prompt|input) is too long|context (?:limit|window)|^413"),
-    ("rate-limit", r"rate.limit|^429"),
-    ("overloaded", r"overloaded|^5(?:03|29)"),
-    ("network", r"timed out|timeout|connect|socket|econn|enotfound|fetch failed"),
-)
 _STATUS = re.compile(r"API Error:? \(?(\d{3})\b")
 _RESET_EPOCH = re.compile(r"limit reached\|(\d{10})\b")
 _RESET_CLOCK = re.compile(
@@ -101,8 +91,8 @@ _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
 def fatal_error(record: Record, text: str, at: At) -> ApiError:
     """From the message that the client writes in the model's place when it gives up."""
     start = text[:1000]
-    status = count(record.get("apiErrorStatus")) or (found[1] if (found := _STATUS.match(start)) else "")
-    cause = _cause(f"{status} {string(record.get('error'))} {start}")
+    status = count(record.get("apiErrorStatus")) or (int(found[1]) if (found := _STATUS.match(start)) else 0)
+    cause = error_cause(f"{string(record.get('error'))} {start}", status)
     return ApiError(key_of(record), *at, "api-error", clip(text, VALUE), cause, False, _resets(start, at[0]))
 
 
@@ -112,15 +102,13 @@ def retried_error(record: Record, at: At) -> ApiError:
     body = mapping(error.get("error"))
     body = mapping(body.get("error")) or body
     said = string(body.get("message") or error.get("message") or mapping(error.get("cause")).get("code"))
-    status = count(error.get("status")) or ""
-    cause = _cause(f"{status} {string(body.get('type'))} {said[:1000]}")
+    status = count(error.get("status"))
+    cause = error_cause(f"{string(body.get('type'))} {said}", status)
     if cause == "other" and "cause" in error:
         cause = "network"
-    return ApiError(key_of(record), *at, "api-error", clip(f"{status} {said}".strip(), VALUE), cause, True)
-
-
-def _cause(description: str) -> ErrorCause:
-    return next((cause for cause, words in _WORDINGS if re.search(words, description.lower())), "other")
+    return ApiError(
+        key_of(record), *at, "api-error", clip(f"{status or ''} {said}".strip(), VALUE), cause, True
+    )
 
 
 def _resets(text: str, time: str) -> str:

@@ -73,10 +73,6 @@ def patch_folder(command: str, cwd: str) -> str | None:
     return None
 
 
-def added_lines(patch: str) -> str:
-    return "\n".join(line[1:] for line in patch.split("\n") if line.startswith("+"))
-
-
 def look(command: str, cwd: str) -> Look | None:
     """What a command that only looks is looking at, if it is all reading or all searching.
 

@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass
 
-from debriefd.core.events import Instructions, Mode
-from debriefd.core.text import UNCUT, clip, label
+from debriefd.core.events import Mode
+from debriefd.core.text import label
 from debriefd.sources.base import Reading
 from debriefd.sources.codex.conversation import KeyOf
 from debriefd.sources.codex.tools import SCRIPT, SHELLS
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At
+from debriefd.sources.records import At, instructions_loaded
 from debriefd.sources.tools import absolute
 
 INSTRUCTIONS = ("# AGENTS.md instructions", "<user_instructions>")
 _PROJECT_PART = "\n\n--- project-doc ---\n\n"
-_KEPT = 40_000
 
 
 @dataclass(slots=True)
@@ -57,10 +56,6 @@ class Settings:
             personal, project = project, ""
         for place, content in ((self.home, personal), (folder or cwd, project)):
             if content or place == folder != "":
-                path, kept = (
-                    absolute("AGENTS.md", place),
-                    clip(content.strip("\n"), UNCUT if reading.full else _KEPT),
-                )
-                reading.events.append(
-                    Instructions(key_of(f"instructions{path}"), *at, "instructions", path, kept)
-                )
+                path = absolute("AGENTS.md", place)
+                key = key_of(f"instructions{path}")
+                reading.events.append(instructions_loaded(key, path, content.strip("\n"), at))

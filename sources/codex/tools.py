@@ -4,18 +4,17 @@ import re
 from typing import Any, NamedTuple
 
 from debriefd.core import shell
-from debriefd.core.acts import Act, patch_edits
+from debriefd.core.acts import Act
 from debriefd.core.events import Call, Kind, Outcome, Role
 from debriefd.core.text import COMMAND, PROSE, UNCUT, VALUE, clip, clip_input, digest, label, mapping, string
 from debriefd.sources.codex import commands
 from debriefd.sources.jsonl import decode
 from debriefd.sources.tools import (
+    GROWING,
     absolute,
-    describe_edits,
+    describe_patch,
     describe_questions,
-    edit_detail,
     input_digest,
-    patched_files,
     todo_detail,
 )
 
@@ -40,7 +39,6 @@ _ROLES: dict[str, Role] = {
     **dict.fromkeys(("wait", "wait_agent", "list_agents", "sleep"), "poll"),
     **dict.fromkeys(("request_user_input", "request_user_input_async"), "question"),
 }
-_GROWING = (".log", ".out", ".output")
 _CIPHERTEXT = "gAAAAA"
 
 
@@ -117,18 +115,14 @@ def _command(call: Call, command: str, cwd: str, limit: int) -> None:
     )
     if look:
         call.kind, call.targets, call.span = "search" if look.searches else "read", look.targets, look.span
-    polls = any(target.endswith(_GROWING) for target in look.targets) if look else shell.waits(command)
+    polls = any(target.endswith(GROWING) for target in look.targets) if look else shell.waits(command)
     call.role = "poll" if polls else ""
 
 
 def _patch(call: Call, patch: str, cwd: str, limit: int) -> None:
     call.tool, call.kind, call.writes = PATCH, "edit", True
     call.digest = input_digest(PATCH, {"patch": patch, "cwd": cwd})
-    describe_edits(call, Act(edits=patch_edits(patch), folder=cwd), cwd)
-    call.targets = patched_files(patch, cwd)
-    call.text = clip(", ".join(call.targets), limit)
-    if any(target.endswith(".json") for target in call.targets):
-        call.detail = edit_detail(call.targets, commands.added_lines(patch))
+    describe_patch(call, patch, cwd, limit)
 
 
 # Takes Codex's wrappers off a tool's output. No output has an error flag: the wrapper is all there is.

@@ -1,11 +1,11 @@
 """What Copilot CLI's tools do, and how their results read."""
 
 import re
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from debriefd.core.events import Call, Kind, Role
-from debriefd.core.text import COMMAND, UNCUT, clip, count, label, mapping, string
-from debriefd.sources.tools import absolute, describe_input, edit_detail, input_digest, patched_files
+from debriefd.core.text import clip, count, mapping, string
+from debriefd.sources.tools import describe_input, input_digest
 
 POLLS = ("read_bash", "read_powershell", "write_bash", "write_powershell")
 """They give a running command's output, from its start."""
@@ -60,17 +60,6 @@ def describe(call: Call, tool: str, given: object, cwd: str, full: bool) -> None
         call.digest = input_digest(tool, {"command": text})  # The rest says only how long to wait.
     elif call.kind == "read":
         call.span = _span(arguments.get("view_range"))
-        call.role = "poll" if text.endswith(".log") else ""
-    elif tool == "apply_patch":
-        call.targets = patched_files(text, cwd)
-        call.text = clip(" ".join(call.targets), UNCUT if full else COMMAND)
-        call.detail = edit_detail(call.targets, text)
-    elif call.kind == "edit":
-        call.detail = edit_detail(call.targets, arguments.get("file_text", arguments.get("new_str")))
-    elif call.kind == "search":
-        call.targets = call.targets or _folders(arguments, cwd)
-    elif call.kind == "agent":
-        call.label = label(arguments.get("agent_type")) or "general-purpose"
     elif call.kind == "todo":
         items = (
             f"[{'pending' if box == ' ' else 'completed'}] {item}" for box, item in _CHECKBOX.findall(text)
@@ -84,15 +73,6 @@ def _span(lines: object) -> tuple[int, int] | None:
         return None
     first, last = max(count(lines[0]), 1), count(lines[1])
     return (first, last) if first > 1 or last else None
-
-
-def _folders(arguments: dict[str, Any], cwd: str) -> list[str]:
-    paths = arguments.get("paths")
-    return [
-        folder
-        for path in (paths[:20] if isinstance(paths, list) else [paths])
-        if (folder := absolute(path, cwd))
-    ]
 
 
 class ShellOutput(NamedTuple):

@@ -17,10 +17,10 @@ from debriefd.core.events import (
     Call,
     Context,
     Event,
-    Instructions,
     Mode,
     Notice,
     Reply,
+    Result,
     Skill,
     Thinking,
     Turn,
@@ -28,13 +28,13 @@ from debriefd.core.events import (
     UserMessage,
     Via,
 )
-from debriefd.core.text import UNCUT, VALUE, clip, count, digest, label, mapping
+from debriefd.core.text import VALUE, clip, count, digest, label, mapping
 from debriefd.sources.base import Reading
 from debriefd.sources.opencode import tools
 from debriefd.sources.opencode.messages import MISSHAPEN, Message, time_of
 from debriefd.sources.opencode.parts import Text, Tool
 from debriefd.sources.opencode.turns import At, Turns
-from debriefd.sources.records import hook_said, prose, typed_words
+from debriefd.sources.records import hook_said, instructions_loaded, prose, typed_words
 from debriefd.sources.tools import result
 
 # Tells what a person typed from all else that OpenCode stores as a user's message.
@@ -63,12 +63,6 @@ _AGENTS = "source.agents"
 """The call that started each background sub-agent."""
 _SILENT = frozenset({"", "system", "summary", "agent-switched", "model-switched", "location-switched"})
 _PREAMBLE = "You are a subagent spawned by another session.\n"
-_INSTRUCTIONS = 40_000
-
-
-def _instructions(key: str, at: At, path: str, content: str | None, reading: Reading) -> Instructions:
-    kept = content and clip(content, UNCUT if reading.full else _INSTRUCTIONS)
-    return Instructions(key, *at, "instructions", label(path), kept)
 
 
 @dataclass(slots=True)
@@ -169,7 +163,7 @@ class Parser:
     ) -> None:
         """Calls and results come in the order of their writing, so that a live read gives a start of them."""
         for number, (path, content) in enumerate(message.instructions):
-            events.append(_instructions(digest(f"{key} instructions {number}"), at, path, content, reading))
+            events.append(instructions_loaded(digest(f"{key} instructions {number}"), path, content, at))
         began, line = at, at[1]
         texts = calls = 0
         for number, step in enumerate(filter(None, message.steps)):
@@ -206,6 +200,9 @@ class Parser:
             at = (latest, line, None)
         self._usage(message, key, began, events)
         self.turns.after_response(message, key, at, over, events)
+        for event in events if self.headless else ():
+            if type(event) is Result and event.outcome == "rejected":  # `opencode run` refuses by itself.
+                event.outcome = "cancelled"
 
     def _results(
         self, ended: list[tuple[str, Call, Tool]], before: str | None, reading: Reading, events: list[Event]
@@ -269,7 +266,7 @@ class Parser:
             }
         elif call.kind == "read":
             for number, (path, content) in enumerate(tools.instructions(tool)):
-                events.append(_instructions(digest(f"{call.key} {number}"), at, path, content, reading))
+                events.append(instructions_loaded(digest(f"{call.key} {number}"), path, content, at))
         # One refusal turns down every call that is waiting, each with the same words.
         said = prose(ending.said, reading)
         if said and not self.child and not any(type(e) is UserMessage and e.text == said for e in events):

@@ -4,19 +4,12 @@ import re
 from typing import NamedTuple
 
 from debriefd.core import shell
-from debriefd.core.acts import Act, edits_in, is_refusal
+from debriefd.core.acts import is_refusal
 from debriefd.core.events import Call, Kind, Outcome, Role
-from debriefd.core.text import COMMAND, PROSE, UNCUT, VALUE, clip, clip_input, items, label, string
+from debriefd.core.text import items, string
 from debriefd.sources.opencode.parts import Tool
 from debriefd.sources.tools import (
-    absolute,
-    describe_edits,
-    describe_questions,
-    edit_detail,
-    input_digest,
-    line_span,
-    patched_files,
-    todo_detail,
+    describe_input,
 )
 
 _PATH = ("filePath", "path")
@@ -63,45 +56,12 @@ class Handback(NamedTuple):
 
 def describe(call: Call, tool: Tool, cwd: str, full: bool) -> None:
     """Fill in what a call does."""
-    arguments = tool.input
     call.role = _ROLES.get(tool.name, "")
-    if call.role == "question":
-        describe_questions(call, arguments)
-    call.kind, main, call.writes = _TOOLS.get(tool.name) or ("other", tuple(arguments), not call.role)
-    call.input = clip_input(arguments, UNCUT if full else VALUE)
-    call.digest = input_digest(tool.name, arguments)
-    field = next((name for name in main if isinstance(arguments.get(name), str)), "")
-    text = string(arguments.get(field))
-    # Going through `clip_input` hides a value that only its field's name shows to be a secret.
-    limit = UNCUT if full else PROSE if call.kind == "agent" else COMMAND
-    (call.text,) = clip_input({field: text}, limit).values()
-
-    if call.kind == "edit":
-        describe_edits(call, Act(edits=edits_in(arguments)), cwd)
-    if call.kind == "shell":
-        call.act = Act(text, folder=string(arguments.get("workdir")))
-        call.shell, call.writes = True, not shell.only_looks(text)
-        call.outline = shell.outline_if_cut(text, limit)
-        call.role = "poll" if shell.waits(text) else ""
-    elif field == "patchText" and call.kind == "edit":
-        call.targets = patched_files(text, cwd)
-        call.text = clip(", ".join(patched_files(text, "")), limit)
-        if any(target.endswith(".json") for target in call.targets):
-            added = (line[1:] for line in text.splitlines() if line.startswith("+"))
-            call.detail = edit_detail(call.targets, "\n".join(added))
-    elif call.kind == "edit":
-        call.targets = [absolute(text, cwd)] if text else []
-        call.detail = edit_detail(call.targets, arguments.get("content", arguments.get("newString")))
-    elif call.kind == "read":
-        call.targets = [absolute(text, cwd)] if text else []
-        call.span = line_span(arguments.get("offset"), arguments.get("limit"))
-        call.role = "poll" if text.endswith((".log", ".out")) else ""
-    elif call.kind == "search":
-        call.targets = [folder] if (folder := absolute(arguments.get("path"), cwd)) else []
-    elif call.kind == "agent":
-        call.label = label(arguments.get("subagent_type") or arguments.get("agent")) or "general"
-    elif call.kind == "todo":
-        call.detail = todo_detail(arguments.get("todos"), "content")
+    call.kind, names, call.writes = _TOOLS.get(tool.name) or ("other", (), not call.role)
+    main = next((name for name in names if isinstance(tool.input.get(name), str)), "")
+    describe_input(call, tool.name, tool.input, main, cwd, full)
+    if call.label == "general-purpose":
+        call.label = "general"
 
 
 def ending(tool: Tool, kind: Kind) -> Ending:

@@ -11,7 +11,7 @@ from debriefd.core.text import digest, label, mapping, string
 from debriefd.sources.base import Reading
 from debriefd.sources.jsonl import Record
 from debriefd.sources.records import At, prose, text_of
-from debriefd.sources.tools import describe_input, edit_detail, line_span, result
+from debriefd.sources.tools import describe_input, result
 
 # What pi's tools do, and how their results read.
 
@@ -40,19 +40,8 @@ def describe(call: Call, tool: str, arguments: dict[str, Any], cwd: str, full: b
     call.kind, main, call.writes = _TOOLS.get(tool) or ("other", "", tool not in _QUESTIONS)
     if tool in DELEGATES and arguments.keys() & {"task", "prompt", "tasks", "chain"}:
         call.kind, main = "agent", "task" if "task" in arguments else "prompt"
-        call.label = label(arguments.get("agent") or arguments.get("subagent_type")) or "general-purpose"
     call.role = "question" if tool in _QUESTIONS else ""
-    text = describe_input(call, tool, arguments, main, cwd, full)
-    if call.kind == "read":
-        call.span = line_span(arguments.get("offset"), arguments.get("limit"))
-        call.role = "poll" if text.endswith(".log") else ""
-    elif call.kind == "edit":
-        edits = arguments.get("edits")
-        written = "\n".join(
-            string(each.get("newText") or each.get("content"))
-            for each in map(mapping, edits if isinstance(edits, list) else [arguments])
-        )
-        call.detail = edit_detail(call.targets, written)
+    describe_input(call, tool, arguments, main, cwd, full)
 
 
 class Ending(NamedTuple):

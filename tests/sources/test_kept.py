@@ -5,7 +5,7 @@ import json
 import pytest
 
 from debriefd.core.acts import GUARD_MARK
-from debriefd.core.events import Brief, Call, Feedback, Notice, Plan, Result, UserMessage
+from debriefd.core.events import Brief, Call, Feedback, Notice, Plan, Reply, Result, UserMessage
 from debriefd.core.secrets import mask
 from debriefd.sources.registry import source_for
 from support import opencode
@@ -192,3 +192,26 @@ def test_a_turn_that_was_taken_back_is_rewound(agent, home):
 def test_a_task_from_another_codex_thread_is_no_persons_message(home):
     session = BUILDERS["codex"](START).user("<codex_delegation>\n<input>Add tax</input>\n</codex_delegation>")
     assert [each.text for each in kept("codex", session, home, Brief)] == ["Add tax"]
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "copilot", "pi"])
+def test_a_record_that_is_glued_to_a_torn_one_is_read(agent, home):
+    path = BUILDERS[agent](START).user("Fix it").say("First.").user("Go on").say("Second.").write(home)
+    lines = [json.dumps(json.loads(line), separators=(",", ":")) for line in path.read_text().splitlines()]
+    path.write_text("".join(f"{line[:40] * ('Second.' in line)}{line}\n" for line in lines))
+    follower = read_all(source_for(agent), path)
+    assert [each.text for each in follower.of(Reply)] == ["First.", "Second."]
+    assert list(follower.tally.skipped) == ["not JSON"]
+
+
+@pytest.mark.parametrize(("prompt", "outcome"), [("Tidy it", "rejected"), ('"Tidy it"', "cancelled")])
+def test_what_opencode_run_refuses_by_itself_is_no_rejection(home, prompt, outcome):
+    call = opencode.tool("bash", command="rm a")
+    session = BUILDERS["opencode"](START).user(prompt)
+    session.steps.append(lambda each: each.respond(call))
+    path = session.write(home)
+    for file in home.rglob("part/*/*.json"):
+        if (part := json.loads(file.read_text()))["type"] == "tool":
+            part["state"] |= {"status": "error", "error": "The user rejected permission to use this tool."}
+            file.write_text(json.dumps(part))
+    assert [each.outcome for each in read_all(source_for("opencode"), path).of(Result)] == [outcome]
