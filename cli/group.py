@@ -39,7 +39,7 @@ COMMANDS = {
     "mute": "status",
     "demo": "ui",
     "summary": "summary",
-    "search": "summary",
+    "search": "search",
     "ui": "ui",
     "list": "summary",
     "report": "report",

@@ -13,7 +13,9 @@ from debriefd.core.secrets import mask
 T = TypeVar("T")
 
 PROSE = 4000
-"""Characters kept of a message, a reply or a sub-agent's prompt or report."""
+"""Characters kept of a reply, or of a sub-agent's prompt or report."""
+TYPED = 40_000
+"""Of a user's message, any part of which they may search for."""
 COMMAND = 600
 VALUE = 160
 """Characters kept of any other value in a tool's input."""

@@ -23,6 +23,7 @@ from debriefd.ingest.upgrade import upgrade_if_free
 from debriefd.outputs.notifications import desktop, urls
 from debriefd.outputs.notifications.wording import Message
 from debriefd.outputs.phrasing import plural
+from debriefd.search.index import NO_FTS5, has_fts5
 from debriefd.sources.base import Entry, Reading, Source, SourceError, Tally
 from debriefd.sources.registry import AGENTS, source_for
 from debriefd.store import database
@@ -56,6 +57,8 @@ def examine() -> Iterator[Check]:
     yield from _projects(config)
     yield _git()
     yield _store(config)
+    if not has_fts5():
+        yield Check("note", f"search: {NO_FTS5}", "All else works. To search, install with another Python.")
     yield from _outputs(config)
     yield from _daemon(config)
     yield from _hooks()

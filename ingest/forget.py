@@ -18,6 +18,7 @@ from debriefd.ingest.sync import sole_writer
 from debriefd.outputs.log.writer import ORIGIN
 from debriefd.reflect.catchup import CAUGHT_UP
 from debriefd.reflect.notes import Notebook
+from debriefd.search import index as search_index
 from debriefd.store import retention
 from debriefd.store.journal import Damaged
 from debriefd.store.ledger import Ledger
@@ -101,6 +102,7 @@ def forget(config: Config, agent: str, session: str) -> bool:
         if not any((row.agent, row.name) == (agent, session) for row in _stored(config)):
             files = SessionFiles(config).take(agent, session)
             retention.remove_outside_store(config, session, files)
+            search_index.remove(config.data_dir, [name])
             return True
         signals.wake(config.data_dir)
         time.sleep(0.05)

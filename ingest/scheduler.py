@@ -54,7 +54,7 @@ class Scheduler:
         self._committer = Committer(self._agenda, self._waits, self.outbox, fingerprint)
         self._batch = 0
         self._ledger_stamp = 0
-        # To purge a session again would cost the search index a rebuild at every start.
+        # To purge a session again would list every report at every start.
         held = {f"{who.agent}:{who.id}" for who, _, stream in store.digests() if stream is None}
         self._purged = {
             name for name in self.catalog.exclusions.forgotten - held if not store.family(*name.split(":", 1))

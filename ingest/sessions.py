@@ -23,6 +23,7 @@ from debriefd.store.exclusions import Exclusions
 from debriefd.store.journal import Damaged
 from debriefd.store.reader import StoreReader
 from debriefd.store.records import StreamRow
+from debriefd.store.tables import StoredSession
 
 
 class Sessions:
@@ -50,6 +51,10 @@ class Sessions:
     def rows(self) -> list[StreamRow]:
         """Each session's own stream, an original's before its forks'."""
         return sorted(filter(self.shows, self.store.sessions()), key=lambda row: row.id)
+
+    def listed(self) -> list[tuple[StoredSession, str]]:
+        """As the plain tables have them, each with a version that changes when it or a sub-agent does."""
+        return [each for each in self.store.extracts.sessions() if each[0].stream not in self.hidden]
 
     def row(self, agent: str, id: str) -> StreamRow | None:
         row = self.store.stream_of(Identity(agent, id))

@@ -19,11 +19,13 @@ from debriefd.processors.pipeline import Pipeline
 from debriefd.processors.session import Session, Stream
 from debriefd.processors.tables import concluded_rows, marks_of, tabulate
 from debriefd.reflect.digest import digest_of
+from debriefd.search import index as search_index
 from debriefd.sources.registry import source_for
 from debriefd.store.exclusions import folders_in
 from debriefd.store.journal import pack_bytes, pack_events
 from debriefd.store.reader import StoreReader
 from debriefd.store.records import OutboxItem, Rebuilt, StreamRow, WrittenUp
+from debriefd.store.tables import version_of
 from debriefd.store.write_ups import report_paths
 from debriefd.summary.session import figures_of
 
@@ -55,13 +57,17 @@ class Writer:
         has_news = any(part.row.written < part.row.revision for part in loaded.parts)
         if has_news:
             self._index(row, loaded.as_in_transcripts(), done)
-        return self._finish(row, loaded.whole(), done, write_files=has_news)
+        session = loaded.whole()
+        search_index.add(self._config.data_dir, session, version_of([part.row for part in loaded.parts]))
+        return self._finish(row, session, done, write_files=has_news)
 
     def just_read(self, row: StreamRow, pipeline: Pipeline, main: Stream) -> WrittenUp:
         """A session with no sub-agents, none of which is in the store yet."""
         session = join(main, [], pipeline.conclude())
         done = WrittenUp(effects_of(row, main.facts, pipeline.effects, {}))
         self._index(row, session, done)
+        as_committed = row._replace(revision=row.revision + 1, size=main.size)
+        search_index.add(self._config.data_dir, session, version_of([as_committed]))
         return self._finish(row, session, done, write_files=True)
 
     def _index(self, row: StreamRow, session: Session, done: WrittenUp) -> None:

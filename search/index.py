@@ -1,107 +1,266 @@
-"""The search index: SQLite FTS5, derived from the journals, and never opened by the resident process.
+"""What can be searched in a session, and `search.db`, which holds it and may be deleted at any time."""
 
-It is split into shards by session id. FTS5 keeps deleted words until it rewrites all of itself, so a
-session is removed by deleting its shard's file. The others in that shard are indexed again when needed.
-"""
-
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import shutil
+import sqlite3
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Self
-from zlib import crc32
+from typing import Literal, NamedTuple, Self, get_args
 
-import orjson
+import msgspec
 import zstandard
 
-from debriefd.search.words import Text, as_indexed
+from debriefd.core import shell
+from debriefd.core.errors import Problem
+from debriefd.core.events import (
+    ApiError,
+    Brief,
+    Call,
+    Event,
+    Feedback,
+    Notice,
+    Plan,
+    Reply,
+    Result,
+    Turn,
+    UserMessage,
+)
+from debriefd.core.text import one_line
+from debriefd.processors.session import Session, calls_with_results
+from debriefd.search.words import as_indexed
 from debriefd.store import database
 
-SHARDS = 64
-_FORMAT = 1
-"""Part of each file's name. Raise it when `as_indexed`, `Text` or what is indexed changes."""
-_SCHEMA = (
-    """CREATE TABLE IF NOT EXISTS sessions (
-        id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, version TEXT NOT NULL, texts BLOB NOT NULL
+Kind = Literal["title", "message", "error", "plan", "reply", "feedback", "command", "path"]
+"""The likeliest to be looked for first."""
+_KINDS = get_args(Kind)
+_AHEAD = 12
+"""Calls within which a failed job must succeed, for the two to be put together."""
+
+
+class Text(NamedTuple):
+    kind: Kind
+    moment: str
+    turn: int
+    """A message has the turn that answers it, and a sub-agent's text the turn that was under way."""
+    in_sub_agent: bool
+    text: str
+    worked: str = ""
+    """For an error: how the same job then succeeded, if it soon did."""
+
+    @property
+    def time(self) -> str:
+        return self.moment.rpartition("@")[2]
+
+
+def texts_of(session: Session) -> Iterator[Text]:
+    turns = [event for event in session.main.events if type(event) is Turn]
+    times, last = [each.time for each in turns], turns[-1].turn if turns else 0
+    for stream in (session.main, *session.children):
+        calls, turn = calls_with_results(stream.events), 0
+        places = {call.key: place for place, (call, _) in enumerate(calls)}
+        for event in stream.events:
+            turn = event.turn if type(event) is Turn else turn
+            if not (found := _text_of(event)):
+                continue
+            (kind, text), own, worked = found, turn, ""
+            if type(event) is Result and (place := places.get(event.key)) is not None:
+                own, worked = calls[place][0].turn, _what_worked(calls[place : place + 1 + _AHEAD])
+            elif isinstance(event, Reply | Call):
+                own = event.turn
+            elif kind == "message" or (type(event) is Plan and event.approved):
+                own = min(turn + 1, last)
+            if stream is not session.main:
+                own = turns[begun - 1].turn if (begun := bisect_right(times, event.time)) else 0
+            yield Text(kind, event.moment, own, stream is not session.main, text, worked)
+    if title := session.main.facts.title:
+        yield Text("title", f"title@{session.main.tally.first}", min(1, last), False, title)
+
+
+def _text_of(event: Event) -> tuple[Kind, str] | None:
+    match event:
+        case Call(shell=True):
+            return "command", event.text
+        case Call() if event.questions:
+            return "reply", "\n".join(" / ".join(each) for each in event.questions)
+        case Call() if event.targets:
+            return "path", " ".join(event.targets)
+        case Result() if event.error_lines or event.outcome in ("failed", "cancelled"):
+            lines = (line for line in (*event.error_lines, event.reason) if line not in event.text)
+            text = "\n".join(dict.fromkeys((*lines, event.text))).strip()
+            return ("error", text) if text else None
+        case Reply():
+            return "reply", event.text
+        case UserMessage() | Brief() | Notice(kind="command") if event.text:
+            return "message", event.text
+        case ApiError(retrying=False):
+            return "error", event.text
+        case Plan():
+            return "plan", event.text
+        case Feedback():
+            return "feedback", event.text
+    return None
+
+
+def _what_worked(calls: Sequence[tuple[Call, Result | None]]) -> str:
+    """How a later call did the job that the first one failed at, if one surely did."""
+    (failed, _), *later = calls
+    edited: dict[str, None] = {}
+    for call, result in later:
+        # A call of the same turn was made before the failure was seen.
+        if not result or result.outcome != "ok" or result.error_lines or call.turn <= failed.turn:
+            continue
+        if result.certain and not (call.shell and result.mentions_error) and _is_same_job(failed, call):
+            what = "the same call" if call.text == failed.text else f"`{one_line(call.text, 200)}`"
+            return what + f", after editing {one_line(', '.join(edited), 100)}" * bool(edited)
+        if call.kind == "edit":
+            edited |= dict.fromkeys(Path(target).name for target in call.targets)
+    return ""
+
+
+def _is_same_job(failed: Call, call: Call) -> bool:
+    """The same call, or a command with the same steps, however they are quoted or set up."""
+    if call.digest == failed.digest or not (failed.shell and call.shell):
+        return call.digest == failed.digest
+    asked, done = ([step.words for step in shell.steps(each.text)] for each in (failed, call))
+    return bool(asked) and done[-len(asked) :] == asked
+
+
+_FORMAT = 100 + int(unicodedata.unidata_version.partition(".")[0])
+"""Add 100 when `as_indexed`, `Text` or what is indexed changes: a text is deleted by repeating its words."""
+_SCHEMA = """
+    CREATE TABLE IF NOT EXISTS sessions (
+        id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, version TEXT NOT NULL
     );
-    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
-        text, content='', columnsize=0, tokenize='unicode61 remove_diacritics 2'
-    )""",
-)
-_PRAGMAS = "PRAGMA page_size = 1024; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON"
-_PLACE = 32
-"""A row's id is its session's, shifted by this many bits, plus its place among the session's texts."""
+    CREATE TABLE IF NOT EXISTS texts (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(text, content='', columnsize=0, tokenize='ascii')
+"""
+_PRAGMAS = "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON"
+SESSION_BITS, KIND_BITS = 28, 24
+"""A text's id is its session's and its kind's, each shifted by so many bits, plus its place in that kind."""
+NO_FTS5 = "this Python's SQLite was built without FTS5, which search needs"
 
 
-def shard_of(session: str) -> int:
-    return crc32(session.encode()) % SHARDS
+class Entry(NamedTuple):
+    name: str
+    """`AGENT:ID`."""
+    version: str
+    texts: Sequence[Text]
 
 
-def folder(data_dir: Path) -> Path:
-    return data_dir / "search"
+def has_fts5() -> bool:
+    with closing(sqlite3.connect(":memory:")) as db, suppress(sqlite3.OperationalError):
+        return bool(db.executescript(_SCHEMA))
+    return False
 
 
-def drop_shard(data_dir: Path, number: int) -> None:
-    """In any format."""
-    for path in folder(data_dir).glob(f"{number:02}-*"):
-        with suppress(FileNotFoundError):
-            path.unlink()
+def drop(data_dir: Path) -> None:
+    for name in ("search.db-journal", "search.db"):
+        (data_dir / name).unlink(missing_ok=True)
 
 
-class Shard:
-    """Sessions are named `AGENT:ID`."""
+class Index:
+    """A file that proves damaged is deleted, and `database.Corrupt` raised."""
 
-    def __init__(self, data_dir: Path, number: int) -> None:
-        path = folder(data_dir) / f"{number:02}-{_FORMAT}.db"
-        if not path.exists():
-            drop_shard(data_dir, number)
-        self._db = database.open_for_writing(path, *_SCHEMA, 1, _PRAGMAS)
+    def __init__(self, data_dir: Path) -> None:
+        self._data = data_dir
+        if (data_dir / "search/lock").exists():  # Earlier releases kept the index in this folder.
+            shutil.rmtree(data_dir / "search", ignore_errors=True)
+        try:
+            self._db = self._open()
+        except (sqlite3.DatabaseError, Problem) as error:
+            if not (isinstance(error, Problem) or database.is_corruption(error)):
+                raise
+            drop(data_dir)
+            self._db = self._open()
+
+    def _open(self) -> sqlite3.Connection:
+        path = self._data / "search.db"
+        pragmas = _PRAGMAS if path.exists() else f"PRAGMA auto_vacuum = FULL; {_PRAGMAS}"
+        return database.open_for_writing(path, _SCHEMA, _FORMAT, pragmas)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._db.close()
+        if error and database.is_corruption(error):
+            drop(self._data)
 
-    def versions(self) -> dict[str, str]:
-        return dict(self._db.execute("SELECT name, version FROM sessions"))
+    def sessions(self) -> dict[str, tuple[int, str]]:
+        """By name, each one's id and version."""
+        return {name: (id, version) for id, name, version in self._db.execute("SELECT * FROM sessions")}
 
-    def put(self, sessions: Iterable[tuple[str, str, Sequence[Text]]]) -> None:
-        """Index each name's texts at a version, in place of what it had."""
-        with database.transaction(self._db):
-            for name, version, texts in sessions:
-                old = self._db.execute("SELECT id FROM sessions WHERE name = ?", (name,)).fetchone()
-                if old:
-                    self._write(
-                        "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)",
-                        old[0],
-                        self.texts(name),
-                    )
-                packed = zstandard.compress(orjson.dumps(list(map(tuple, texts))), 12)
-                added = self._db.execute(
-                    "REPLACE INTO sessions VALUES (NULL, ?, ?, ?)", (name, version, packed)
-                )
-                self._write("INSERT INTO words (rowid, text) VALUES (?, ?)", added.lastrowid or 0, texts)
-
-    def _write(self, query: str, session: int, texts: Sequence[Text]) -> None:
-        self._db.executemany(
-            query, ((n, as_indexed(each.text)) for n, each in enumerate(texts, session << _PLACE))
-        )
-
-    def texts(self, name: str) -> list[Text]:
-        rows = self._db.execute("SELECT texts FROM sessions WHERE name = ?", (name,)).fetchall()
+    def texts(self, name: str) -> dict[int, Text]:
+        """By id."""
+        row = self._db.execute("SELECT data FROM sessions JOIN texts USING (id) WHERE name = ?", (name,))
         try:
-            return [Text(*each) for (packed,) in rows for each in orjson.loads(zstandard.decompress(packed))]
-        except (zstandard.ZstdError, ValueError) as error:
+            packed = row.fetchone()
+            return (
+                msgspec.msgpack.decode(zstandard.decompress(*packed), type=dict[int, Text]) if packed else {}
+            )
+        except (zstandard.ZstdError, msgspec.MsgspecError) as error:
             raise database.Corrupt from error
 
-    def matches(self, phrases: Sequence[str]) -> dict[str, list[int]]:
-        """By name, the places of the texts that have every phrase. A phrase's last word may go on."""
-        query = " ".join('"{}"{}'.format(each.replace('"', " "), "*" * (len(each) > 2)) for each in phrases)
-        rows = self._db.execute(
-            f"""SELECT name, places FROM sessions JOIN (
-                SELECT rowid >> {_PLACE} AS id, json_group_array(rowid & {(1 << _PLACE) - 1}) AS places
-                FROM words WHERE words MATCH ? GROUP BY 1
-            ) USING (id)""",
-            (query,),
-        )
-        return {name: sorted(orjson.loads(places)) for name, places in rows}
+    def matching(self, expression: str) -> list[int]:
+        """The ids of the texts, in order."""
+        query = "SELECT json_group_array(rowid) FROM words WHERE words MATCH ?"
+        return sorted(msgspec.json.decode(self._db.execute(query, (expression,)).fetchone()[0]))
+
+    def put(self, entries: Iterable[Entry]) -> None:
+        """In place of what each had. Of a session that has only grown, only the new texts are added."""
+        with database.transaction(self._db):
+            for name, version, texts in entries:
+                self._db.execute(
+                    "INSERT INTO sessions VALUES (NULL, ?1, ?2) ON CONFLICT DO UPDATE SET version = ?2",
+                    (name, version),
+                )
+                (id,) = self._db.execute("SELECT id FROM sessions WHERE name = ?", (name,)).fetchone()
+                old, new = self.texts(name), dict[int, Text]()
+                for rank, kind in enumerate(_KINDS):
+                    own = (each for each in texts if each.kind == kind)
+                    new.update(enumerate(own, id << SESSION_BITS | rank << KIND_BITS))
+                same = {key for key in old.keys() & new.keys() if old[key].text == new[key].text}
+                self._write("delete", {key: each.text for key, each in old.items() if key not in same})
+                self._write(None, {key: each.text for key, each in new.items() if key not in same})
+                packed = zstandard.ZstdCompressor(6, write_checksum=True).compress(
+                    msgspec.msgpack.encode(new)
+                )
+                self._db.execute("REPLACE INTO texts VALUES (?, ?)", (id, packed))
+
+    def _write(self, command: str | None, texts: dict[int, str]) -> None:
+        rows = ((command, id, as_indexed(text)) for id, text in texts.items())
+        self._db.executemany("INSERT INTO words (words, rowid, text) VALUES (?, ?, ?)", rows)
+
+    def remove(self, names: Iterable[str]) -> bool:
+        """Gives False, and does nothing, if they are most of it: to make it anew is then less work."""
+        with database.transaction(self._db):
+            held = self.sessions()
+            if not (gone := held.keys() & names):
+                return True
+            if 2 * len(gone) > len(held):
+                return False
+            for name in sorted(gone, key=held.__getitem__):
+                self._write("delete", {id: each.text for id, each in self.texts(name).items()})
+                for table in ("sessions", "texts"):
+                    self._db.execute(f"DELETE FROM {table} WHERE id = ?", held[name][:1])
+            # Until it is rewritten as a whole, FTS5 only notes which words are deleted.
+            self._db.execute("INSERT INTO words (words) VALUES ('optimize')")
+        return True
+
+
+def add(data_dir: Path, session: Session, version: str) -> None:
+    """For the write-up. If this fails, the next search does it, or says why it cannot."""
+    who = session.main.identity
+    entry = Entry(f"{who.agent}:{who.id}", version, list(texts_of(session)))
+    with suppress(sqlite3.Error, database.Corrupt, OSError), Index(data_dir) as index:
+        index.put([entry])
+
+
+def remove(data_dir: Path, names: Iterable[str]) -> None:
+    """Leave no word of these sessions, if need be by leaving no index."""
+    with suppress(sqlite3.Error, database.Corrupt), Index(data_dir) as index:
+        if index.remove(names):
+            return
+    drop(data_dir)

@@ -1,129 +1,209 @@
-"""Finds words in the stored sessions. The index is brought up to date first, by whoever asks."""
+"""Finds words in the stored sessions. Those that no write-up has indexed, as live ones, are indexed first."""
 
 import sqlite3
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import islice
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
 
 from debriefd.config import Config
 from debriefd.core.deadlines import NEVER
 from debriefd.core.errors import Problem
-from debriefd.core.files import locked
 from debriefd.core.text import epoch, masked_again
 from debriefd.ingest.sessions import Sessions
-from debriefd.search.index import SHARDS, Shard, drop_shard, folder, shard_of
-from debriefd.search.kept import Kept, kept_sessions
-from debriefd.search.words import Text, phrases_of, snippet, texts_of
+from debriefd.search import index
+from debriefd.search.index import KIND_BITS, SESSION_BITS, Entry, Index, Kind, Text
+from debriefd.search.words import Span, expression, phrases_of, snippet
+from debriefd.sources.base import Identity
 from debriefd.store import database
 from debriefd.store.journal import Damaged
-from debriefd.summary.figures import Found, Hit
-from debriefd.summary.projects import find_project
+from debriefd.store.tables import StoredSession
+from debriefd.summary.projects import find_project, project_names
 from debriefd.summary.queries import Filter
 
+T = TypeVar("T")
 Progress = Callable[[int, int], None]
 """Takes how many sessions are indexed, and how many there are to index."""
 LONGEST_QUERY = 500
-_PER_SESSION = 5
+PER_SESSION = 5
+_BATCH = 25
+
+
+class Hit(NamedTuple):
+    agent: str
+    session: str
+    project: str
+    title: str
+    found: Text
+    snippet: str
+    marks: list[Span]
+    """Where the snippet has the words."""
+    of: int
+    """How many hits its session has, shown or not."""
+
+
+class Found(NamedTuple):
+    hits: list[Hit]
+    has_more: bool
 
 
 def search(
-    config: Config, query: str, wanted: Filter, most: int = 30, progress: Progress | None = None
+    config: Config,
+    query: str,
+    wanted: Filter,
+    most: int = 30,
+    progress: Progress | None = None,
+    *,
+    best_first: bool = False,
+    kind: Kind | None = None,
 ) -> Found:
-    """The texts that have every word, in the newest sessions first. Raises `Problem`."""
+    """The texts that have every word, or only those of one kind, such as errors. Raises `Problem`."""
+
+    def first_hits(matches: Matches) -> Found:
+        found: list[Hit] = []
+        for name in matches.best_first() if best_first else matches.sessions:
+            texts = [text for text in matches.texts(name) if kind in (None, text.kind)]
+            if len(found := found + matches.hits(name, texts[:PER_SESSION])) > most:
+                break
+        return Found(found[:most], len(found) > most)
+
+    return with_matches(config, query, wanted, first_hits, progress)
+
+
+def with_matches(
+    config: Config,
+    query: str,
+    wanted: Filter,
+    use: Callable[["Matches"], T],
+    progress: Progress | None = None,
+) -> T:
+    """What `use` makes of the matches. If the index proves damaged, all is done again on a new one."""
     if len(query) > LONGEST_QUERY:
         raise Problem(f"the query has {len(query):,} characters, and may have {LONGEST_QUERY}")
-    # A command line can hold bytes that are no text.
-    query = query.encode(errors="replace").decode().replace("\0", " ")
-    phrases = phrases_of(query)
-    if not phrases:
-        return Found([], False)
-    with Sessions(config) as stored, locked(folder(config.data_dir) / "lock", wait=True):
-        sessions = kept_sessions(stored)
-        matches = _Update(stored, sessions, progress).run(phrases)
-        if wanted.project:
-            names = {(each.stored.project, each.stored.root): each.project for each in sessions}
-            project = find_project(config, names, wanted.project)
-            sessions = [each for each in sessions if each.project == project]
-        hits = _hits(config, [each for each in sessions if each.name in matches], matches, query, wanted)
-        found = list(islice(hits, most + 1))
-    return Found(found[:most], len(found) > most)
+    if not index.has_fts5():
+        raise Problem(f"{index.NO_FTS5}. Install debriefd with another Python")
+
+    def attempt() -> T:
+        with Sessions(config) as sessions:
+            kept = _update(sessions, progress)
+            with Index(config.data_dir) as opened:
+                return use(Matches(config, opened, kept, query, wanted))
+
+    try:
+        return attempt()
+    except Exception as error:
+        if not database.is_corruption(error):
+            raise
+    return attempt()
 
 
 def update_index(config: Config) -> None:
-    """So that the next search has little to do."""
-    with Sessions(config) as stored, locked(folder(config.data_dir) / "lock", wait=True):
-        _Update(stored, kept_sessions(stored), None).run([])
+    """So that the next search has little to do. It is the search that reports a failure."""
+    with suppress(Problem, OSError, sqlite3.Error, database.Corrupt), Sessions(config) as sessions:
+        _update(sessions, None)
 
 
-class _Update:
-    def __init__(self, stored: Sessions, sessions: list[Kept], progress: Progress | None) -> None:
-        self._data, self._stored, self._progress = stored.config.data_dir, stored, progress
-        self._shards: dict[int, dict[str, Kept]] = defaultdict(dict)
-        for each in sessions:
-            self._shards[shard_of(each.stored.id)][each.name] = each
-        self._done, self._total = 0, len(sessions)
+def _update(sessions: Sessions, progress: Progress | None) -> dict[str, StoredSession]:
+    """Have the index hold the sessions that may be shown and no others, and give them by name."""
+    data, store = sessions.config.data_dir, sessions.store
 
-    def run(self, phrases: Sequence[str]) -> dict[str, list[int]]:
-        """Bring each shard up to date, and give what it has of the phrases."""
-        matches: dict[str, list[int]] = {}
-        for number in range(SHARDS):
-            own = self._shards[number]
-            found = self._shard(number, own, phrases) if own else None
-            if found is None:
-                drop_shard(self._data, number)
-                found = self._shard(number, own, phrases) if own else None
-            matches |= found or {}
-            self._done += len(own)
-        return matches
+    def is_kept(name: str) -> bool:
+        """Asked of the store as it is now: a write-up or a `forget` may be under way."""
+        row = store.stream_of(Identity(*name.split(":", 1)))
+        return bool(row and not row.expired and row.id not in sessions.hidden)
 
-    def _shard(
-        self, number: int, own: dict[str, Kept], phrases: Sequence[str]
-    ) -> dict[str, list[int]] | None:
-        """None if it must be made anew: it is corrupt, or holds a session that is no longer to be kept."""
-        try:
-            with Shard(self._data, number) as shard:
-                versions = shard.versions()
-                if not versions.keys() <= own.keys():
-                    return None
-                if stale := [each for name, each in own.items() if versions.get(name) != each.version]:
-                    shard.put((each.name, each.version, self._texts(each)) for each in stale)
-                    if not all(self._stored.store.stream(each.stored.stream) for each in stale):
-                        drop_shard(self._data, number)  # One was forgotten meanwhile.
-                return shard.matches(phrases) if phrases else {}
-        except (sqlite3.DatabaseError, database.Corrupt) as error:
-            if not database.is_corruption(error):
-                raise
-            return None
-
-    def _texts(self, session: Kept) -> list[Text]:
-        if self._progress:
-            self._progress(self._done, self._total)
+    def entry(name: str) -> Entry:
         with suppress(Damaged):  # The daemon reads it again, which gives it a new version.
-            if loaded := self._stored.load(session.stored.agent, session.stored.id):
-                return list(texts_of(loaded))
-        return []
+            if session := sessions.load(*name.split(":", 1)):
+                return Entry(name, kept[name][1], list(index.texts_of(session)))
+        return Entry(name, kept[name][1], [])
+
+    kept = {f"{each.agent}:{each.id}": (each, version) for each, version in sessions.listed()}
+    with Index(data) as opened:
+        held = opened.sessions()
+    if gone := [name for name in held.keys() - kept.keys() if not is_kept(name)]:
+        index.remove(data, gone)
+    with Index(data) as opened:
+        held = opened.sessions() if gone else held
+        stale = [name for name, (_, version) in kept.items() if name not in held or held[name][1] != version]
+        for done in range(0, len(stale), _BATCH):
+            if progress and len(stale) > _BATCH:
+                progress(done, len(stale))
+            entries = list(map(entry, stale[done : done + _BATCH]))
+            opened.put(each for each in entries if is_kept(each.name))
+    return {name: each for name, (each, _) in kept.items()}
 
 
-def _hits(
-    config: Config, sessions: list[Kept], matches: dict[str, list[int]], query: str, wanted: Filter
-) -> Iterator[Hit]:
-    seen = set()
-    for session in sessions:
-        stored = session.stored
-        if wanted.agent not in (None, stored.agent) or (stored.ended or 0) + 1 < (wanted.since or 0):
-            continue
-        with Shard(config.data_dir, shard_of(stored.id)) as shard:
-            texts = shard.texts(session.name)
+class Matches:
+    """Every session that has the words. Only those whose hits are asked for need be unpacked."""
+
+    def __init__(
+        self, config: Config, opened: Index, kept: dict[str, StoredSession], query: str, wanted: Filter
+    ) -> None:
+        self._index, self._query = opened, query
+        self._since, self._until = wanted.since or 0, wanted.until or NEVER
+        self._projects = project_names(config, ((each.project, each.root) for each in kept.values()))
+        project = wanted.project and find_project(config, self._projects, wanted.project)
+        phrases = phrases_of(query)
+        self._found = opened.matching(expression(phrases)) if phrases else []
+        in_a_row = expression([[word for words in phrases for word in words]]) if len(phrases) > 1 else ""
+        self._in_a_row = opened.matching(in_a_row) if in_a_row else []
+        self._ids = {name: id for name, (id, _) in opened.sessions().items()}
+        self.texts = lru_cache(maxsize=1)(self._texts)
+        self._shown_in: dict[tuple[str, str], str] = {}
+        self.sessions = {
+            name: each
+            for name, each in sorted(kept.items(), key=lambda item: -(item[1].ended or 0))
+            if wanted.agent in (None, each.agent) and self._own(name, self._found)
+            if not wanted.project or self._projects[each.project, each.root] == project
+            if (each.ended or 0) + 1 >= self._since and (each.started or 0) < self._until
+        }
+        """By `AGENT:ID`, newest first."""
+        # Only its texts can say whether a fork has hits of its own, or a session any within the period.
+        starts = Counter(each.started for each in self.sessions.values())
+        for name, each in list(self.sessions.items()):
+            is_within = self._since <= (each.started or 0) and (each.ended or 0) + 1 < self._until
+            if (starts[each.started] > 1 or not is_within) and not self._texts(name):
+                del self.sessions[name]
+
+    def _own(self, name: str, ids: list[int]) -> list[int]:
+        first = self._ids.get(name, -1) << SESSION_BITS
+        return ids[bisect_left(ids, first) : bisect_left(ids, first + (1 << SESSION_BITS))]
+
+    def best_first(self) -> list[str]:
+        """By having the words in a row, then by the kind of text that has them, then by how many do."""
+
+        def rank(name: str) -> tuple[bool, int, int]:
+            in_a_row = self._own(name, self._in_a_row)
+            ids = in_a_row or self._own(name, self._found)
+            return not in_a_row, ids[0] % (1 << SESSION_BITS) >> KIND_BITS, -len(ids)
+
+        return sorted(self.sessions, key=rank)
+
+    def _texts(self, name: str) -> list[Text]:
+        """Best first. A fork shows nothing again, and a session no text twice."""
+        texts, in_a_row = self._index.texts(name), set(self._own(name, self._in_a_row))
+        ids = [id for id in self._own(name, self._found) if id in texts]
+        ids.sort(key=lambda id: (id not in in_a_row, texts[id].in_sub_agent, not texts[id].worked))
         own: dict[str, Text] = {}
-        for text in (texts[place] for place in matches[session.name] if place < len(texts)):
-            # A fork shows nothing again, and a session no command or path twice.
-            if text.moment not in seen and (wanted.since or 0) <= epoch(text.time) < (wanted.until or NEVER):
-                seen.add(text.moment)
-                own.setdefault(text.text, text)
-        # What the user said is the likeliest to be looked for.
-        best = sorted(own.values(), key=lambda text: (text.in_sub_agent, text.kind != "message"))
-        for text in sorted(best[:_PER_SESSION], key=lambda text: (text.turn, text.time)):
-            who = (stored.agent, stored.id, session.project, masked_again(stored.title))
-            where = (text.turn, text.time, text.kind, text.in_sub_agent)
-            yield Hit(*who, *where, *snippet(text.text, query), len(own))
+        for text in map(texts.__getitem__, ids):
+            is_in_period = text.kind == "title" or self._since <= epoch(text.time) < self._until
+            if is_in_period and self._shown_in.setdefault((text.moment, text.text), name) == name:
+                own.setdefault(text.text if text.kind != "title" else "", text)
+        # The title stands above the hits, so it is one itself only if there is no other.
+        return [text for text in own.values() if text.kind != "title"] or list(own.values())
+
+    def hits(self, name: str, texts: Sequence[Text]) -> list[Hit]:
+        """Some of a session's `texts` as they are shown, in the order in which they happened."""
+        if not texts:
+            return []
+        each, count = self.sessions[name], len(self.texts(name))
+        who = (each.agent, each.id, self._projects[each.project, each.root], masked_again(each.title))
+        return [
+            Hit(
+                *who, text._replace(worked=masked_again(text.worked)), *snippet(text.text, self._query), count
+            )
+            for text in sorted(texts, key=lambda text: (text.turn, text.time))
+        ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from debriefd.core.events import ErrorCause, Event, Feedback, HooksWaived, Instructions, Plan, Skill, Usage
 from debriefd.core.git import waives_hooks
 from debriefd.core.rows import remember
-from debriefd.core.text import PROSE, UNCUT, clip, clip_prose, digest, epoch, label, plain
+from debriefd.core.text import PROSE, TYPED, UNCUT, clip, clip_prose, digest, epoch, label, plain
 from debriefd.sources.base import Reading, add
 
 # What the parsers of JSON lines have in common.
@@ -25,6 +25,10 @@ _TASK_RECORD = re.compile(r'\{\s*"task_id": ?"[^\n]*\}')
 
 def prose(text: str, reading: Reading) -> str:
     return clip_prose(text, UNCUT if reading.full else PROSE)
+
+
+def message_text(text: str, reading: Reading) -> str:
+    return clip_prose(text, UNCUT if reading.full else TYPED)
 
 
 def plan(carrier: Event, text: str, reading: Reading, *, approved: bool = False) -> None:

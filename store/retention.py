@@ -1,7 +1,7 @@
 """Removes what we hold of a session, when the user asks or when the retention settings say so."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from debriefd.core.logs import logger
 from debriefd.core.options import FOREVER, show_duration
 from debriefd.core.text import iso_time
 from debriefd.hooks import signals
-from debriefd.search.index import drop_shard, shard_of
+from debriefd.search import index as search_index
 from debriefd.sources.base import Tally
 from debriefd.sources.registry import source_for
 from debriefd.store.records import StreamRow, tally_of
@@ -33,9 +33,10 @@ class _Held(NamedTuple):
     files: list[Path]
 
 
-def purge(config: Config, store: Store, names: Iterable[str]) -> list[StreamRow]:
+def purge(config: Config, store: Store, names: Collection[str]) -> list[StreamRow]:
     """Remove sessions altogether, each given as `AGENT:ID`, and give the streams that they had."""
     files, streams, sessions = SessionFiles(config), [], [name.split(":", 1) for name in names]
+    search_index.remove(config.data_dir, names)
     for agent, session in sessions:
         remove_outside_store(config, session, files.take(agent, session))
         signals.clear(config.data_dir, agent, session)
@@ -46,12 +47,12 @@ def purge(config: Config, store: Store, names: Iterable[str]) -> list[StreamRow]
             store.remove(row.id)
     if streams or any(digests):
         store.shrink()
+        search_index.remove(config.data_dir, names)  # A search may have put one back meanwhile.
     return streams
 
 
 def remove_outside_store(config: Config, session: str, files: list[Path]) -> None:
     drop_verdicts(config.data_dir, session)
-    drop_shard(config.data_dir, shard_of(session))
     remove_files(files)
 
 
@@ -62,7 +63,7 @@ def enforce(config: Config, store: Store, now: float) -> int:
     if settings.keep >= FOREVER and not settings.max_mb:
         return 0
     stored = store.stored_bytes() if settings.max_mb else {}
-    room, expired = (settings.max_mb << 20) or float("inf"), 0
+    room, expired = (settings.max_mb << 20) or float("inf"), []
     for held in sorted(_holdings(config, store), key=lambda held: -held.active):
         room -= sum(stored.get(row.id, 0) for row in held.streams)
         room -= sum(status.st_size for status in _statuses(held.files))
@@ -71,14 +72,15 @@ def enforce(config: Config, store: Store, now: float) -> int:
         if (too_old or room < 0) and not (age < _DAY and _awaits_write_up(held.streams)):
             why = f'keep = "{show_duration(settings.keep)}"' if too_old else f"max_mb = {settings.max_mb}"
             _expire(config, store, held, why)
-            expired += 1
+            expired.append(f"{held.agent}:{held.name}")
     with store.transaction():
         for row in store.expired_and_delivered():
             if source_for(row.agent).stat(row.path) is None:
                 store.remove(row.id)
     if expired:
         store.shrink()
-    return expired
+        search_index.remove(config.data_dir, expired)
+    return len(expired)
 
 
 def _expire(config: Config, store: Store, held: _Held, why: str) -> None:

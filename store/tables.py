@@ -9,6 +9,7 @@ from debriefd.core.text import epoch
 from debriefd.processors.base import Facts
 from debriefd.processors.tables import CONCLUDED, FindingRow, Mark, Tables, UsageRow
 from debriefd.sources.base import Tally
+from debriefd.store.records import StreamRow
 from debriefd.store.schema import spend_columns
 from debriefd.store.spend import Used
 
@@ -163,11 +164,16 @@ _EXTRACTED = """
     SELECT sessions.stream, sessions.agent, sessions.name, ifnull(project, ''), ifnull(sessions.root, ''),
         ifnull(branch, ''), ifnull(title, ''), sessions.started, ended, turns, 1, version
     FROM (
-        SELECT session, printf('%d %d %d', sum(revision), sum(size), max(active)) AS version
+        SELECT session, printf('%d %d', sum(revision), sum(size)) AS version
         FROM members JOIN streams ON id = stream GROUP BY session
     ) JOIN sessions ON sessions.stream = session
 """
 _OWN = "SELECT session, {} FROM {} JOIN members USING (stream) WHERE NOT copy ORDER BY time, key"
+
+
+def version_of(family: Sequence[StreamRow]) -> str:
+    """What `Extracts.sessions` gives for a session with these streams."""
+    return f"{sum(row.revision for row in family)} {sum(row.size for row in family)}"
 
 
 class Extracts:

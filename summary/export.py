@@ -24,8 +24,9 @@ from debriefd.core.text import iso_time, masked_again
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.stored import last_conclusions
 from debriefd.processors.tables import correction_row
-from debriefd.search.kept import Kept, kept_sessions
+from debriefd.store.tables import StoredSession
 from debriefd.summary.prices import prices
+from debriefd.summary.projects import project_names
 from debriefd.summary.session import spend_of
 
 Row = dict[str, Any]
@@ -70,27 +71,27 @@ class _Rows:
             stored.exclusions,
             text,
         )
-        self._kept = {each.stored.stream: each for each in kept_sessions(stored)}
+        self._kept = {each.stream: each for each, _ in stored.listed()}
 
-    def _shared(self, session: Kept, key: object, time: int | None) -> Row:
+    def _shared(self, session: StoredSession, key: object, time: int | None) -> Row:
         name = f"{key & (1 << 64) - 1:016x}" if isinstance(key, int) else key
         return {
             "key": name,
-            "agent": session.stored.agent,
-            "session": session.stored.id,
+            "agent": session.agent,
+            "session": session.id,
             "time": time and time * 1000,
         }
 
     def sessions(self) -> Iterator[Row]:
-        for session in sorted(self._kept.values(), key=lambda each: each.stored.started or 0):
-            stored = session.stored
-            if stored.turns:
-                yield self._shared(session, session.name, stored.started) | {
-                    "ended": stored.ended and stored.ended * 1000,
-                    "project": session.project,
-                    "branch": stored.branch or None,
-                    "turns": stored.turns,
-                    "title": masked_again(stored.title) if self._text else None,
+        names = project_names(self._config, ((each.project, each.root) for each in self._kept.values()))
+        for session in sorted(self._kept.values(), key=lambda each: each.started or 0):
+            if session.turns:
+                yield self._shared(session, f"{session.agent}:{session.id}", session.started) | {
+                    "ended": session.ended and session.ended * 1000,
+                    "project": names[session.project, session.root],
+                    "branch": session.branch or None,
+                    "turns": session.turns,
+                    "title": masked_again(session.title) if self._text else None,
                 }
 
     def usage(self) -> Iterator[Row]:

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from debriefd.search.words import Kind
 from debriefd.store.spend import Spend
 
 # What can be shown to have gone wrong in a session. Its verdict and its rank come from this alone.
@@ -143,24 +142,3 @@ class Fix(NamedTuple):
     """How often, in words."""
     file: str
     """The one to change, or ""."""
-
-
-class Hit(NamedTuple):
-    agent: str
-    session: str
-    project: str
-    title: str
-    turn: int
-    time: str
-    kind: Kind
-    in_sub_agent: bool
-    snippet: str
-    marks: list[tuple[int, int]]
-    """Where the snippet has the words."""
-    of: int
-    """How many hits its session has, shown or not."""
-
-
-class Found(NamedTuple):
-    hits: list[Hit]
-    has_more: bool

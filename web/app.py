@@ -20,10 +20,11 @@ from werkzeug.exceptions import HTTPException, InternalServerError, NotFound
 from debriefd.config import Config, load_config
 from debriefd.core.errors import Problem, internal_error, reason
 from debriefd.outputs.pages import TEMPLATES
+from debriefd.search.query import update_index
 from debriefd.summary.prices import prices
 from debriefd.web import fixes, now, overview, session, sessions
 from debriefd.web.access import ADDRESS, restrict
-from debriefd.web.catch_up import CatchUp, index_ahead
+from debriefd.web.catch_up import CatchUp
 from debriefd.web.render import FOLDER, compile_templates, render
 from debriefd.web.stored import latest_of
 
@@ -77,7 +78,7 @@ def warm_up(config: Config) -> None:
         latest_of(config)
     # Otherwise each large page would have the collector walk all of that again.
     gc.freeze()
-    index_ahead(config)
+    update_index(config)
 
 
 # Serves the pages on the loopback address, until it is interrupted.

@@ -2,7 +2,6 @@
 
 import sqlite3
 import time
-from contextlib import suppress
 from datetime import timedelta
 from threading import Lock, Thread
 
@@ -10,12 +9,6 @@ from debriefd.config import Config
 from debriefd.core.errors import Problem, reason
 from debriefd.ingest.sync import running_pid, sync
 from debriefd.search.query import update_index
-
-
-def index_ahead(config: Config) -> None:
-    """So that the first search need not wait. It is the search that reports a failure."""
-    with suppress(Problem, OSError, sqlite3.Error):
-        update_index(config)
 
 
 class _Closed(BaseException):
@@ -54,7 +47,7 @@ class CatchUp:
             return
         finally:
             self.ended, self._thread = time.time(), None
-        index_ahead(config)
+        update_index(config)
 
     def _stop_if_closed(self, *_: int) -> None:
         if self._is_closed:

@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader
 from debriefd.core.errors import without_controls
 from debriefd.core.text import iso_time, masked_again
 from debriefd.outputs.pages import TEMPLATES, environment
+from debriefd.outputs.phrasing import span
 from debriefd.sources.registry import AGENTS, source_for
 from debriefd.summary import wording
 from debriefd.web import address
@@ -27,6 +28,7 @@ def _environment() -> Environment:
         "session_address": address.session_address,
         "iso_time": iso_time,
         "wording": wording,
+        "span": span,
         "g": g,
         "request": request,
     }

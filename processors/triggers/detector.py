@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from debriefd.core.events import Call, Notice, Reply, Result, Rewind, UserMessage
 from debriefd.core.rows import remember
-from debriefd.core.text import PROSE, clip_prose, digest, full_length, one_line
+from debriefd.core.text import PROSE, TYPED, clip_prose, digest, full_length, one_line
 from debriefd.processors.base import Processor
 from debriefd.processors.outcomes import Correction
 from debriefd.processors.triggers.cues import complaints, lexicons, own_words, tokens_of, tone_of
@@ -79,7 +79,8 @@ class TriggerDetector(Processor):
         if message.via == "answer":
             return
         self._decide()
-        if len(message.text) == full_length(message.text) > PROSE:  # A full read must decide alike.
+        size = len(message.text)
+        if size > TYPED or size == full_length(message.text) > PROSE:  # However much of it was kept.
             message = replace(message, text=clip_prose(message.text))
         facts, wording = self.scope.facts, wording_of(message.text)
         words = digest(" ".join(filter(str.isalpha, wording.tokens)))

@@ -12,7 +12,7 @@ from debriefd.sources.claude.records import SEEN
 from debriefd.sources.claude.responses import Response
 from debriefd.sources.claude.waits import TIMER
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, Jobs, plan, prose, text_of
+from debriefd.sources.records import At, Jobs, message_text, plan, prose, text_of
 from debriefd.sources.tools import result, todo_detail
 
 _CALLED, _ANSWERED = 1, 2
@@ -141,7 +141,7 @@ class Calls:
             self._follow_job(ended, extra, at, reading)
         if said and not record.get("isSidechain"):
             via: Via = "rejection" if outcome == "rejected" else "answer"
-            reading.events.append(UserMessage(key, *at, prose(said, reading), via))
+            reading.events.append(UserMessage(key, *at, message_text(said, reading), via))
 
     def _key(self, call: str) -> str:
         key = digest(call)

@@ -12,7 +12,7 @@ from debriefd.sources.claude.calls import Calls, task_ended
 from debriefd.sources.claude.records import SEEN, key_of
 from debriefd.sources.claude.waits import TIMER, Waits
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import ActiveSkill, At, plan, prose, text_of
+from debriefd.sources.records import ActiveSkill, At, message_text, plan, text_of
 
 # Messages typed mid-turn, which some versions record only as operations on a queue.
 
@@ -176,12 +176,12 @@ class Inputs:
             events.append(Notice(key, *at, "command", f"/{name}" if name else ""))
             self.skills.invoked = name
             if name not in prompts.BUILT_IN and (words := prompts.tag(text, "command-args")):
-                events.append(UserMessage(key, *at, prose(words, reading), "command"))
+                events.append(UserMessage(key, *at, message_text(words, reading), "command"))
             if name in ("exit", "quit"):
                 self.waits.signal("closed", at, reading)
             self.skills.activate("", "", at, reading)
         elif author == "person" and not _is_automatic(record) and "planContent" not in record:
-            events.append(UserMessage(key, *at, prose(text, reading), via))
+            events.append(UserMessage(key, *at, message_text(text, reading), via))
             self.said = at[1]
             if via == "prompt":
                 self.calls.jobs.others.clear()
@@ -205,7 +205,9 @@ class Inputs:
         if operation == "enqueue":
             typed = author == "person" and not prompts.is_slash_command(text) and not record.get("isMeta")
             message = (
-                UserMessage(digest(at[0] + text), *at, prose(text, reading), "queued") if typed else None
+                UserMessage(digest(at[0] + text), *at, message_text(text, reading), "queued")
+                if typed
+                else None
             )
             self.queue.enqueue(digest(text), message)
             self.waits.set_queued(self.waits.queued or typed, at, reading)

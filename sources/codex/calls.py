@@ -13,7 +13,7 @@ from debriefd.sources.base import Reading
 from debriefd.sources.codex import prompts, tools
 from debriefd.sources.codex.tools import Output, job_of
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, prose
+from debriefd.sources.records import At, message_text, prose
 from debriefd.sources.tools import errors_of, result
 
 # Ties each sub-agent's report to the call that started it. A report can arrive by three ways at once.
@@ -161,7 +161,7 @@ class Calls:
         elif call.tool in ("wait", "wait_agent"):
             waited(tools.object_in(output), at, reading)
         elif call.tool == "request_user_input" and (said := prompts.answers(tools.object_in(output))):
-            reading.events.append(UserMessage(call.key, *at, prose(said, reading), "answer"))
+            reading.events.append(UserMessage(call.key, *at, message_text(said, reading), "answer"))
         elif call.tool == "request_user_input_async":
             ended.background = True
 

@@ -9,7 +9,7 @@ from debriefd.sources.base import Reading
 from debriefd.sources.codex import prompts
 from debriefd.sources.codex.tools import object_in
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, error_cause, plan, prose
+from debriefd.sources.records import At, error_cause, message_text, plan, prose
 
 # How a Codex turn ends, and why a request to the model failed.
 
@@ -162,9 +162,9 @@ class Conversation:
             said = clip(text, VALUE)
             return Notice(key_of(f"wake{said}"), *at, "wake", said)
         if (answer := prompts.question_reply(text)) is not None:
-            return UserMessage(key, *at, prose(answer, reading), "answer") if answer else None
+            return UserMessage(key, *at, message_text(answer, reading), "answer") if answer else None
         return UserMessage(
-            key, *at, prose(text, reading), "queued" if self.in_task and self.answered else "prompt"
+            key, *at, message_text(text, reading), "queued" if self.in_task and self.answered else "prompt"
         )
 
     def confirm(self, reading: Reading) -> None:

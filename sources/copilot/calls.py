@@ -9,7 +9,7 @@ from debriefd.core.text import count, digest, label, mapping, string
 from debriefd.sources.base import Reading
 from debriefd.sources.copilot import tools
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, Jobs, plan, prose
+from debriefd.sources.records import At, Jobs, message_text, plan, prose
 from debriefd.sources.tools import result
 
 # Ties Copilot CLI's sub-agents to the calls that started them, and finds their reports.
@@ -262,4 +262,4 @@ def _exited(call: Unanswered, code: int | None, output: str, at: At, reading: Re
 
 def _said(call: Unanswered, words: str, via: Via, at: At, reading: Reading) -> None:
     if words:
-        reading.events.append(UserMessage(call.key, *at, prose(words, reading), via))
+        reading.events.append(UserMessage(call.key, *at, message_text(words, reading), via))

@@ -29,6 +29,7 @@ from debriefd.sources.records import (
     guidance,
     hook_said,
     instructions_loaded,
+    message_text,
     prose,
     typed_words,
 )
@@ -243,11 +244,11 @@ class CopilotParser:
             if not self.waits.working:
                 reading.events.append(Notice(key, *at, "wake", clip(text, VALUE)))
         elif data.get("delivery") == "steering" and self.waits.working:
-            reading.events.append(UserMessage(key, *at, prose(typed, reading), "queued"))
+            reading.events.append(UserMessage(key, *at, message_text(typed, reading), "queued"))
         else:
             self.calls.cancel("", at, reading)
             self.jobs.others.clear()
-            reading.events.append(UserMessage(key, *at, prose(typed, reading)))
+            reading.events.append(UserMessage(key, *at, message_text(typed, reading)))
             if self.turn > self.skill_turn:  # One that the user invokes is loaded before their message.
                 self.skill.activate("", "", at, reading)
             self.waits.working = True

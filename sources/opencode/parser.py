@@ -34,7 +34,7 @@ from debriefd.sources.opencode import tools
 from debriefd.sources.opencode.messages import MISSHAPEN, Message, time_of
 from debriefd.sources.opencode.parts import Text, Tool
 from debriefd.sources.opencode.turns import At, Turns
-from debriefd.sources.records import hook_said, instructions_loaded, prose, typed_words
+from debriefd.sources.records import hook_said, instructions_loaded, message_text, prose, typed_words
 from debriefd.sources.tools import result
 
 # Tells what a person typed from all else that OpenCode stores as a user's message.
@@ -144,7 +144,7 @@ class Parser:
             events.append(Mode(digest(f"{key} mode"), *at, self.headless, asks=not self.headless))
         working = self.turns.working
         self.turns.awaited.clear()  # One that died unreported must not silence every later end.
-        events.append(UserMessage(key, *at, prose(typed, reading), "queued" if working else "prompt"))
+        events.append(UserMessage(key, *at, message_text(typed, reading), "queued" if working else "prompt"))
         if not working:
             self._set_skill("", "", key, at, events)
 
@@ -268,7 +268,7 @@ class Parser:
             for number, (path, content) in enumerate(tools.instructions(tool)):
                 events.append(instructions_loaded(digest(f"{call.key} {number}"), path, content, at))
         # One refusal turns down every call that is waiting, each with the same words.
-        said = prose(ending.said, reading)
+        said = message_text(ending.said, reading)
         if said and not self.child and not any(type(e) is UserMessage and e.text == said for e in events):
             via: Via = "rejection" if ending.outcome == "rejected" else "answer"
             events.append(UserMessage(digest(f"{call.key} said"), *at, said, via))

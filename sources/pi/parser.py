@@ -36,6 +36,7 @@ from debriefd.sources.records import (
     error_cause,
     guidance,
     instructions_loaded,
+    message_text,
     priced_name,
     prose,
     text_of,
@@ -210,11 +211,13 @@ class PiParser:
         if skill := _SKILL.match(text):
             reading.events.append(Notice(key, *at, "command", f"/skill:{label(skill[1])}"))
             if words := text.rpartition("\n</skill>")[2].strip() if "\n</skill>" in text else "":
-                reading.events.append(UserMessage(key, *at, prose(words, reading), "command"))
+                reading.events.append(UserMessage(key, *at, message_text(words, reading), "command"))
             self.skill.activate(label(skill[1]), ntpath.dirname(label(skill[2])), at, reading)
             guidance(text, at, reading)
             return
-        reading.events.append(UserMessage(key, *at, prose(text, reading), "queued" if steers else "prompt"))
+        reading.events.append(
+            UserMessage(key, *at, message_text(text, reading), "queued" if steers else "prompt")
+        )
         if not steers:
             self.skill.activate("", "", at, reading)
 

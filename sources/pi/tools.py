@@ -10,7 +10,7 @@ from debriefd.core.rows import remember
 from debriefd.core.text import digest, label, mapping, string
 from debriefd.sources.base import Reading
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, prose, text_of
+from debriefd.sources.records import At, message_text, prose, text_of
 from debriefd.sources.tools import describe_input, result
 
 # What pi's tools do, and how their results read.
@@ -141,7 +141,7 @@ class Calls:
         elif call.kind == "agent":
             reading.events.append(AgentReport(call.key, *at, prose(output, reading)))
         elif call.is_question and (answer := string(mapping(message.get("details")).get("answer"))):
-            reading.events.append(UserMessage(call.key, *at, prose(answer, reading), "answer"))
+            reading.events.append(UserMessage(call.key, *at, message_text(answer, reading), "answer"))
 
     def cancel(self, at: At, reading: Reading) -> None:
         """End the calls that never ran, or that died with the client."""

@@ -1,17 +1,27 @@
 import json
 import os
+import random
 import shutil
+import sqlite3
 import time
+from contextlib import closing
+from datetime import datetime
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from debriefd.config import load_config
-from debriefd.search.index import SHARDS, shard_of
+from debriefd.core.errors import Problem
+from debriefd.daemon import nightly
+from debriefd.daemon.doctor import examine
+from debriefd.ingest.forget import forget
+from debriefd.ingest.sessions import Sessions
+from debriefd.reflect.nightly import Nightly
+from debriefd.search import index
 from debriefd.search.query import search, update_index
 from debriefd.summary.queries import Filter
-from support.claude import Transcript
+from support.claude import SESSION, Transcript
 from support.cli import run, write_config
 
 
@@ -23,9 +33,14 @@ def places(*words):
     return [(hit["session"], hit["turn"], hit["kind"]) for hit in hits(*words)]
 
 
+def data(home):
+    return home / ".local/share/debriefd"
+
+
 def on_disk(home, word):
-    files = (home / ".local/share/debriefd/search").iterdir()
-    return any(word.encode() in file.read_bytes() for file in files)
+    """The files that have it. FTS5 leaves out as much of a word's start as the word before it has too."""
+    files = (file for file in data(home).rglob("*") if file.is_file())
+    return [file.name for file in files if word[2:].encode() in file.read_bytes()]
 
 
 @pytest.fixture
@@ -68,7 +83,7 @@ def test_no_query_is_taken_for_syntax(shop):
     @given(st.text("\"'*():^+-{}\\ \0\udc80aNEARé迁_", max_size=12))
     def check(query):
         for hit in search(config, f"{query} heads", Filter()).hits:
-            assert hit.kind == "reply"
+            assert hit.found.kind == "reply"
 
     check()
     assert "may have 500" in run("search", "x" * 501, ok=False).stderr
@@ -106,18 +121,18 @@ def test_it_follows_a_session_that_grows_and_outlives_its_transcript(shop, home)
     assert places("wombat") == [("shop-1", 5, "message")]
     assert len(places("alembic")) == 2
     shutil.rmtree(home / ".claude/projects")
-    shutil.rmtree(home / ".local/share/debriefd/search")
+    (data(home) / "search.db").unlink()
     assert places("wombat") == [("shop-1", 5, "message")]
 
 
 @pytest.mark.parametrize("way", ["forget", "forget with the store lost", "exclude", "retention"])
 def test_what_is_removed_leaves_no_word_behind_and_its_neighbours_stay(home, way):
-    neighbour = next(f"n{n}" for n in range(99 * SHARDS) if shard_of(f"n{n}") == shard_of("gone"))
-    Transcript(neighbour).user("Keep the zebra").say("Kept.").write(home)
+    for neighbour in ("before", "later"):
+        Transcript(neighbour).user(f"Keep the zebra {neighbour}").say("Kept.").write(home)
     path = Transcript("gone", "/srv/private").user("Hide the xylophone").say("Hidden.").write(home)
     os.utime(path, (time.time() - 9 * 86400,) * 2)
     assert len(hits("xylophone")) == 1
-    assert on_disk(home, "xylophone")
+    assert "search.db" in on_disk(home, "xylophone")
     if way == "exclude":
         write_config(home, '[daemon]\nexclude = ["/srv/private"]')
         update_index(load_config())
@@ -128,15 +143,137 @@ def test_what_is_removed_leaves_no_word_behind_and_its_neighbours_stay(home, way
         for file in (home / ".local/share/debriefd").glob("store.db*") if "lost" in way else ():
             file.unlink()
         run("forget", "gone")
-    assert not on_disk(home, "xylophone")
-    assert (hits("xylophone"), len(hits("zebra"))) == ([], 1)
+    left = on_disk(home, "xylophone")
+    # To exclude a project hides what is stored of it, and deletes nothing that cannot be had again.
+    assert "search.db" not in left if way == "exclude" else left == []
+    assert "search.db" in on_disk(home, "zebra")
+    assert (hits("xylophone"), len(hits("zebra"))) == ([], 2)
 
 
-def test_a_corrupt_index_is_made_anew(shop, home):
-    hits("alembic")
-    for file in (home / ".local/share/debriefd/search").glob("*.db"):
-        file.write_bytes(b"not a database" * 100)
+@pytest.mark.parametrize("seed", range(8))
+def test_no_word_that_a_session_ever_had_outlasts_it_in_the_index(tmp_path, seed):
+    choose, ever, now = random.Random(seed), {}, {}
+    for step in range(40):
+        name = f"claude:{choose.randrange(8)}"
+        if name in now and choose.random() < 0.4:
+            index.remove(tmp_path, [name])
+            written = b"".join(file.read_bytes() for file in tmp_path.glob("search*"))
+            assert not [word for word in ever.pop(name)[::40] if word[8:].encode() in written]
+            del now[name]
+            now = now if (tmp_path / "search.db").exists() else {}
+            continue
+        words = [f"{choose.getrandbits(96):024x}" for _ in range(choose.choice((1, 5, 900)))]
+        ever.setdefault(name, []).extend(words)
+        now[name] = [*now.get(name, [])[: choose.randrange(4)], " ".join(words)]
+        with index.Index(tmp_path) as opened:
+            texts = [index.Text("reply", "key@", 1, False, text) for text in now[name]]
+            opened.put([index.Entry(name, str(step), texts)])
+            assert all(len(opened.matching(text[:24])) == 1 for own in now.values() for text in own)
+
+
+@pytest.mark.parametrize("damage", ["all", "later pages", "texts", "another format"])
+def test_a_damaged_index_is_made_anew(shop, home, damage):
+    file = data(home) / "search.db"
+    if damage in ("all", "later pages"):
+        file.write_bytes(file.read_bytes()[: 4096 * (damage != "all")].ljust(file.stat().st_size, b"?"))
+    else:
+        with closing(sqlite3.connect(file, isolation_level=None)) as db:
+            db.execute("UPDATE texts SET data = x'00'" if damage == "texts" else "PRAGMA user_version = 9999")
     assert len(hits("alembic")) == 2
+
+
+def test_the_write_up_indexes_so_that_a_search_loads_no_session(home, monkeypatch):
+    Transcript("alone").user("Feed the quokka").say("Fed.").write(home)
+    parent = Transcript("parent").user("Look").delegate("Find it", "None.")
+    parent.write(home)
+    parent.child("Find it").bash("rg quokka").write(home)
+    run("run", "--once", "--idle-after", "0s")
+    monkeypatch.setattr(Sessions, "load", lambda *_: pytest.fail("a session was loaded"))
+    assert {hit.session for hit in search(load_config(), "quokka", Filter()).hits} == {"alone", "parent"}
+
+
+@pytest.mark.parametrize("command", [("search", "alembic"), ("forget", "shop-1")])
+def test_the_index_of_an_earlier_release_is_removed(shop, home, command):
+    (folder := data(home) / "search").mkdir()
+    for name in ("lock", "07-1.db"):
+        (folder / name).write_text("alembic")
+    run(*command)
+    assert not folder.exists()
+
+
+def test_without_fts5_only_search_is_lost(daemon, home, monkeypatch):
+    monkeypatch.setattr(index, "_SCHEMA", index._SCHEMA.replace("fts5", "missing"))
+    Transcript(start=daemon.clock.now - 3600).user("Fix the cart").say("Fixed.").write(home)
+    assert daemon.idle().report_path().exists()
+    config = daemon.config
+    assert isinstance(nightly._reflect(config, datetime.now().astimezone()), Nightly)
+    assert [check.verdict for check in examine() if "without FTS5" in check.finding] == ["note"]
+    with pytest.raises(Problem, match="without FTS5"):
+        search(config, "cart", Filter())
+    daemon.close()
+    assert forget(config, "claude", SESSION)
+    assert not daemon.report_path().exists()
+
+
+def test_all_that_a_user_may_remember_is_found_once_the_transcript_is_gone(home):
+    question = {"question": "Which queue?", "options": [{"label": "RabbitMQ"}, {"label": "Kafka"}]}
+    session = Transcript("s").user("filler " * 1500 + "the okapi " + "filler " * 1500)
+    session.read("UserProfileCard.tsx").call("ExitPlanMode", {"plan": "# Steps\n\nShard the ledger"})
+    session.call("AskUserQuestion", {"questions": [question]})
+    session.bash("make", "step\n" * 300 + "KeyError: 'tenant'\n" + "step\n" * 300, code=1)
+    session.user("<command-name>/review-loop</command-name>").say("Reviewed.")
+    session.raw({"type": "custom-title", "customTitle": "tangerine-rollout", "sessionId": "s"})
+    path = session.write(home)
+    run("run", "--once", "--idle-after", "0s")
+    path.unlink()
+    expected = {
+        "okapi": (1, "message"),
+        "ProfileCard": (1, "path"),
+        "shard ledger": (2, "plan"),
+        "kafka": (3, "reply"),
+        "KeyError: 'tenant'": (4, "error"),
+        "/review-loop": (5, "message"),
+        "tangerine": (1, "title"),
+    }
+    assert {words: places(words) for words in expected} == {w: [("s", *at)] for w, at in expected.items()}
+    assert "the okapi" in hits("okapi")[0]["snippet"]
+
+
+GLOB, NO_MATCH = "grep -r tax --include=*.py .", "zsh: no matches found: --include=*.py"
+QUOTED = "grep -r tax --include='*.py' ."
+
+
+@pytest.mark.parametrize(
+    ("then", "worked"),
+    [
+        (lambda s: s.bash("ls").bash(QUOTED), f"`{QUOTED}`"),
+        (lambda s: s.edit("cart.py").bash(GLOB), "the same call, after editing cart.py"),
+        (lambda s: s.bash("ls").bash("git status"), None),
+        (lambda s: s.bash(QUOTED, "grep: broken", code=2), None),
+        (lambda s: s.bash(f"{GLOB} | tail", "zsh: command not found: tail"), None),
+        (lambda s: s.use("Bash", command=QUOTED), None),
+    ],
+)
+def test_an_error_says_what_worked_only_if_the_same_job_succeeded(home, then, worked):
+    session = Transcript("s").user("Why no matches found?").bash(GLOB, NO_MATCH, code=1)
+    then(session)
+    session.write(home)
+    assert [hit["worked"] for hit in hits("no matches found") if hit["kind"] == "error"] == [worked]
+    (hit,) = search(load_config(), "no matches found", Filter(project="shop"), kind="error").hits
+    assert (hit.found.turn, hit.found.worked) == (1, worked or "")
+
+
+def test_the_best_matches_can_come_first(home):
+    for age, (name, asked, said) in enumerate(
+        (
+            ("apart", "The total of the cart", "Yes."),
+            ("said", "Hi", "Cart total."),
+            ("asked", "Cart total?", "No."),
+        )
+    ):
+        Transcript(name, start=1.78e9 - 3600 * age).user(asked).say(said).write(home)
+    assert [hit["session"] for hit in hits("cart total")] == ["apart", "said", "asked"]
+    assert [hit["session"] for hit in hits("cart total", "--sort", "best")] == ["asked", "said", "apart"]
 
 
 def test_an_empty_home_has_nothing():

@@ -69,15 +69,12 @@ def test_forget_leaves_no_trace_in_our_folder_and_lasts(daemon, home):
     assert [row.name for row in daemon.parts.scheduler.store.streams()] == ["other"]
 
 
-def test_a_start_does_not_purge_a_forgotten_session_again(daemon, home):
+def test_a_start_does_not_purge_a_forgotten_session_again(daemon, home, monkeypatch):
     written(home, daemon, SESSION, 1)
     daemon.idle().close()
     run("forget", SESSION)
-    shard = index.folder(daemon.config.data_dir) / f"{index.shard_of(SESSION):02}-1.db"
-    shard.parent.mkdir(exist_ok=True)
-    shard.touch()
+    monkeypatch.setattr(index, "remove", lambda *_: pytest.fail("it was purged again"))
     daemon.restart().work()
-    assert shard.exists()
 
 
 def test_forget_takes_the_projects_folder_out_of_the_ledger(daemon, home):

@@ -56,8 +56,8 @@ def test_a_session_is_found_by_a_word_with_the_keyboard_alone(browser, daemon, v
             if page.locator(".hit a:focus").count():
                 break
         page.keyboard.press("Enter")
-        expect(page).to_have_url(f"/sessions/claude/{SESSION}?turn=2#turn-2")
-        expect(page.locator(":target")).to_contain_text("The zeppelin is renamed.")
+        page.wait_for_url(f"/sessions/claude/{SESSION}?at=*&q=zeppelin*")
+        expect(page.get_by_text("The zeppelin is renamed.")).to_be_in_viewport()
 
 
 def test_filters_are_in_the_address_and_a_chart_leads_to_its_sessions(browser, daemon, view):
