@@ -57,12 +57,9 @@ def parse(path: str, text: str) -> GuardFile:
     except RecursionError:
         return GuardFile(path, problem=f"{path}: its values are nested too deeply")
     except ValueError as error:
-        at = re.search(r" \(at line (\d+), column \d+\)$", str(error))
-        return (
-            fault(int(at[1]), str(error)[: at.start()])
-            if at
-            else fault(len(text.rstrip().split("\n")), error)
-        )
+        at = re.search(r" \(at line (\d+), column \d+\)$", why := str(error))
+        line, why = (int(at[1]), why[: at.start()]) if at else (len(text.rstrip().split("\n")), why)
+        return fault(line, why + "; the line has a no-break space" * ("\xa0" in lines[line - 1]))
     tables: Any = document.pop("guard", [])
     if document or not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
         key = next(iter(document), "guard")

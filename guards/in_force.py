@@ -91,5 +91,6 @@ def unenforced() -> str:
     said = [f"Guards only watch in {plan.title}. {plan.note}" for plan in plans if plan.state == "turned off"]
     states = ("not installed", "out of date", "unusable")
     if lacking := " or ".join(plan.title for plan in plans if plan.state in states):
-        said.append(f"Guards cannot warn or block in {lacking} until you run `debriefd hooks install`.")
+        may = "may not" if any(plan.state == "out of date" for plan in plans) else "cannot"
+        said.append(f"Guards {may} warn or block in {lacking} until you run `debriefd hooks install`.")
     return " ".join(said)

@@ -76,7 +76,8 @@ def _plan(agent: str, setup: HookSetup, remove: bool) -> Plan:
         return absent
     try:
         before = _read(absent.file)
-        bare, full = setup.without_hooks(before), setup.with_hooks(before, _command())
+        blank = "\n" if absent.file.exists() else ""
+        bare, full = setup.without_hooks(before), setup.with_hooks(before or blank, _command())
         after, note, _ = bare if remove else full
         if after != before and before and not os.access(absent.file, os.W_OK):
             raise Unusable("it is read-only")

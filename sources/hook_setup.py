@@ -177,7 +177,7 @@ def with_handlers(text: str, command: Sequence[str], timeouts: dict[str, int]) -
     served = events_served(text)
     for event in (event for event in timeouts if event not in served):
         if not text.removeprefix("\ufeff").strip():
-            text = _NEW_FILE
+            text = "{}\n" if text else _NEW_FILE
         if "hooks" not in settings_of(text):
             text = appended(text, [], {}, "hooks")
         matcher = {"matcher": _MATCHERS[event]} if event in _MATCHERS else {}

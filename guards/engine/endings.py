@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from debriefd.core.acts import Ending
 from debriefd.core.shell_parser import Step
 
-_KILLED = (
-    r"(?mi)^exit code (?:124|137|143)$|command timed out|command after exceeding timeout"
+_CUT_SHORT = (
+    r"(?mi)^exit code (?:124|137|143)$|command timed out|command after exceeding timeout|during collection"
     r"|^(?:\S+: line \d+: +\d+ )?(?:terminated|killed|segmentation fault)(?:$|:| {2}| \(core)"
 )
+_STARTUP = r"(?m)^\S*/\.\w*(?:rc|profile|env):.*"
+"""A complaint of the user's own shell files, which comes with every command."""
+_QUIET = frozenset(": . source export set cd pwd echo ls tail".split())
 
 
 def decides(earlier: Sequence[Step], steps: Sequence[Step]) -> bool:
@@ -30,19 +33,19 @@ def passed(earlier: Sequence[Step], step: Step, later: Sequence[Step], ending: E
     from debriefd.core.shell import SEARCHERS, step_only_looks
     from debriefd.processors.shared import checks
 
-    check, output = checks.check_of(step), ending.output
+    check, output = checks.check_of(step), re.sub(_STARTUP, "", ending.output)
     if check and check not in map(checks.check_of, later) and checks.reports_failure(output, check):
         return False
     is_last = all(step_only_looks(each) or each.program == "tee" for each in later)
-    if re.search(_KILLED, f"{output[:200]}\n{output[-500:]}"):
+    if re.search(_CUT_SHORT, f"{output[:200]}\n{output[-500:]}"):
         return not is_last and checks.reports_success(output)
     if not is_last:
         return True
     if ending.failed and all(e.joined_by in ("&&", "|") and e.program not in SEARCHERS for e in later):
         return False
-    # An error may be that of an earlier step that this one did not depend on, or a word in a file shown.
-    is_alone = step.joined_by == "&&" or all(step_only_looks(e) or e.words == (":",) for e in earlier)
-    is_alone &= all(e.joined_by == "|" or e.program in ("echo", "tail", "cd") for e in later)
+    # An error may be that of an earlier step that this one does not need, or a line that was searched for.
+    is_alone = step.joined_by == "&&" or all(e.program in _QUIET for e in earlier)
+    is_alone &= all(e.program in _QUIET or (e.joined_by == "|" and e.program not in SEARCHERS) for e in later)
     is_empty = check and checks.reports_no_run(output) and not checks.reports_success(output)
     return not (is_alone and (is_empty or error_lines(output)))
 

@@ -38,14 +38,14 @@ def read_attempt(request: dict[str, Any]) -> Attempt:
     failed, response = request.get("hook_event_name") == "PostToolUseFailure", request.get("tool_response")
     command = str(given.get("command", "")) if tool == "Bash" else ""
     act = Act(command, edits_in(given) if tool in _EDITORS and not failed else ())
-    streams = (response.get("stdout"), response.get("stderr")) if isinstance(response, dict) else (response,)
-    output = "\n".join(each for each in (*streams, request.get("error")) if isinstance(each, str))
-    job = response.get("backgroundTaskId") if isinstance(response, dict) else None
+    said = response if isinstance(response, dict) else {"stdout": response}
+    streams = (said.get("stdout"), said.get("stderr"), request.get("error"))
+    output = "\n".join(each for each in streams if isinstance(each, str))
     return Attempt(
         request.get("cwd") or os.getcwd(),
         act,
         os.environ.get("CLAUDE_PROJECT_DIR", ""),
-        lambda: Ending(failed, output, job=job),
+        lambda: Ending(failed or said.get("interrupted") is True, output, job=said.get("backgroundTaskId")),
         lambda job: _job_ending(request, job),
         again=bool(request.get("stop_hook_active")),
     )

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-from debriefd.core.events import Outcome
+from debriefd.core.error_lines import error_lines
+from debriefd.core.events import Activity, Outcome
 from debriefd.core.rows import remember
 from debriefd.core.text import digest, label, mapping, string
 from debriefd.sources.base import Reading
@@ -104,6 +105,9 @@ class ToolUse:
             text = string(event.get("aggregated_output"))
             output = Output(text, code if type(code) is int else None, "", verdict)
             output = self.calls.excused(tools.job_of(event.get("process_id")), output)
+            if self.calls.left.pop(name, False):
+                passed = code == 0 and not error_lines(text)
+                reading.events.append(Activity(name, *at, "job-passed" if passed else "job-failed", name))
             if job := self.calls.job_left_by(name):
                 self.calls.exited(job, output, at, reading)
             elif own_id.startswith(_FROM_A_SCRIPT):

@@ -114,6 +114,8 @@ class Calls:
     jobs: dict[str, Job] = field(default_factory=dict)
     interrupted: dict[str, bool] = field(default_factory=dict)
     """The jobs that the agent sent Ctrl-C. Their exit codes are no failures."""
+    left: dict[str, bool] = field(default_factory=dict)
+    """The jobs that were still running when they were given their results."""
 
     def open(self, call: Call, arguments: dict[str, Any], name: str = "") -> Open:
         waiting = Open(call.key, call.tool, name, call.command if call.shell else "")
@@ -195,6 +197,9 @@ class Calls:
             ended.error_lines = job.error_lines
         ended.background = last.code is None
         ended.certain = not ended.background
+        if ended.background:
+            ended.job = job.call.name
+            remember(self.left, ended.job, True, 10)
         reading.events.append(ended)
 
     @property

@@ -94,7 +94,7 @@ function reporter(cwd) {
       }
     },
     // OpenCode is about to exit, so these do not queue. Older sessions have nothing left to tell.
-    close: () => Promise.all([...prompted].slice(-5).map((session) => run({ step: "closed", session }))),
+    close: () => Promise.all([...prompted].slice(-5).map((session) => run({ step: "closed", session, cwd }))),
   }
 }
 

@@ -62,6 +62,13 @@ def test_it_only_adds_can_be_run_twice_and_is_undone_to_the_byte(settings, layou
     assert settings.read_bytes().decode() == saved
 
 
+def test_a_file_that_was_empty_is_not_deleted(settings):
+    settings.touch()
+    run("hooks", "install", "--yes")
+    run("hooks", "uninstall", "--yes")
+    assert settings.read_text() == "{}\n"
+
+
 def test_the_change_is_shown_first_and_needs_a_yes(settings):
     assert '+    "PermissionRequest": [' in run("hooks", "install", input="n\n").stdout
     assert "--yes" in run("hooks", "install", input="", ok=False).stderr

@@ -74,3 +74,17 @@ def test_doctor_and_status_name_a_file_that_does_not_load_with_its_line(guards, 
     files[1].write_text(text)
     for shown in (run("doctor", ok=False).stdout, run("status").stdout):
         assert [f"{file}:{line}: " in shown for file in files] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("value", "why"),
+    [
+        ("forbid =\xa0'x'", ":3: Invalid value; the line has a no-break space"),
+        ("forbid = " + "[" * 3000 + "]" * 3000, "nested too deeply"),
+        ("forbid_text = '" + "(" * 400 + "a" + ")" * 400 + "'", "not a regular expression"),
+    ],
+    ids=["space", "lists", "groups"],
+)
+def test_what_cannot_be_seen_or_parsed_is_named(guards, value, why):
+    guards(f"[[guard]]\nid = 'a'\n{value}\n")
+    assert why in run("guard", "list", ok=False).stderr

@@ -11,6 +11,7 @@ from debriefd.guards import in_force
 from debriefd.hooks import answer
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
+from support.codex import Rollout, still_running
 from support.daemon import Stepped
 
 PIP = '[[guard]]\nid = "uv"\nforbid = "pip install"\n'
@@ -67,13 +68,18 @@ ENDINGS = [
     ("pytest -s | tail", "ValueError: provoked\n3 passed in 0.1s", 0, True),
     ("pytest && sleep 999", "3 passed\nCommand timed out after 2m 0s", 143, True),
     ("pytest | grep FAILED", "", 1, True),
+    ("go test | tail", "/home/dev/.bashrc: line 1: prompt: command not found\nok  \tshop\t0.1s", 0, True),
+    ("pytest -s | grep rror", "ValueError: provoked", 0, True),
+    ("source env.sh; pytest | tail; ls", "E   ImportError: no module named cart\n1 error in 0.1s", 0, False),
     ("pytest & wait", "3 passed", 0, True),
 ]
 
 
 @pytest.mark.parametrize(("command", "output", "code", "passes"), ENDINGS)
 def test_the_hook_and_the_replay_agree_on_what_passed(home, guards, command, output, code, passes):
-    guards('[[guard]]\nid = "t"\nrequire = ["pytest", "ruff"]\nbefore = "git commit"\nmode = "block"')
+    guards(
+        '[[guard]]\nid = "t"\nrequire = ["pytest", "ruff", "go test"]\nbefore = "git commit"\nmode = "block"'
+    )
     Transcript().user("Go").bash(command, output, code).bash("git commit").write(home)
     assert (tried("t")[1] == []) == passes
 
@@ -103,6 +109,20 @@ def test_a_step_in_the_background_counts_once_it_has_passed(home, status, broken
     session.bash("git commit").write(home)
     breaks = tried(*BEFORE_COMMIT)[1]
     assert (len(breaks), breaks[0][1]) == (broken, "git commit (it was not seen to finish)")
+
+
+@pytest.mark.parametrize("code", [0, 1])
+def test_a_step_that_outlasts_its_turn_in_codex_counts_once_it_has_passed(home, code):
+    session = Rollout().user("Go").edit("a.py")
+    session.call("exec_command", {"cmd": "pytest"}, still_running(7))
+    call = next(
+        each["payload"]["call_id"] for each in reversed(session.records) if "call_id" in each["payload"]
+    )
+    session.done().completed("CommandExecution", id=call, exit_code=code, aggregated_output="")
+    session.user("Commit").run("git commit").write(home / ".codex")
+    assert [what for _, what in tried(*BEFORE_COMMIT)[1]] == [
+        "git commit (it failed when it last ran)"
+    ] * code
 
 
 def test_a_mode_is_changed_and_a_record_given_for_the_pages(home, guards):
