@@ -1,5 +1,7 @@
 """The `debriefd` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -8,10 +10,11 @@ import sys
 def main() -> None:
     # The agent waits for these two on every call, so they skip the argument parser and its imports.
     if sys.argv[1:2] in (["hook"], ["statusline"]) and "--help" not in sys.argv:
+        gc.disable()
         from debriefd.hooks.answer import answer
 
         answer(sys.argv[1])
-        os._exit(0)  # Or Python would go through every module's objects.
+        os._exit(0)  # The collector would go through every module's objects, as it runs and as Python exits.
     elif sys.getfilesystemencoding() != "utf-8":
         from debriefd.core.locations import command
 
@@ -20,9 +23,6 @@ def main() -> None:
         os.execve(sys.executable, [*command(), *sys.argv[1:]], os.environ | utf8)
     else:
         if sys.argv[1:2] in (["summary"], ["list"]):
-            import atexit
-            import gc
-
             # They make many rows and no cycles, and the collector would walk those again and again.
             gc.set_threshold(1_000_000)
             atexit.register(gc.freeze)

@@ -115,12 +115,12 @@ def _signal(data: "str | Path", agent: str, seen: "HookInput", folders: tuple[st
     from debriefd.hooks import signals
 
     session = (Path(data), agent, seen.session)
+    if not signals.folder(session[0]).is_dir():
+        return
     # A session's first word is checked, and each that holds text. Forgetting it clears its signals.
     is_known = seen.step != "asked" and signals.read(*session, "prompted").time
     is_checked = seen.step in ("asked", "closed", "prompted") and not is_known
-    if not signals.folder(session[0]).is_dir() or (
-        is_checked and not _is_wanted(agent, seen.session, folders)
-    ):
+    if is_checked and not _is_wanted(agent, seen.session, folders):
         return
     request = signals.read(*session, "asked")
     # Other calls and other agents of the session go on while one waits, and must not pass for its answer.

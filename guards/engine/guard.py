@@ -9,9 +9,6 @@ from zlib import crc32
 from debriefd.core.acts import Edit
 from debriefd.guards.engine.commands import pattern_words
 
-# Forbidden text: a regular expression that an edit must not bring in.
-
-
 LONGEST_LINE = 500
 """Characters of a line that are searched. Longer lines are data, and make a search slow."""
 _MOST_GAPS = 3
