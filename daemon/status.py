@@ -28,8 +28,9 @@ from debriefd.store.ledger import Ledger
 from debriefd.store.reader import StoreReader
 from debriefd.store.records import StreamRow, facts_of, tally_of
 
-_STILL_SHOWN = {"waiting": 12 * 3600, "stopped": 12 * 3600, "finished": 3600, "working": 0}
-"""Seconds for which an idle session in each state is listed, in the order of the list."""
+_STILL_SHOWN = {"waiting": 12 * 3600, "stopped": 12 * 3600, "finished": 3600, "working": 3600}
+"""Seconds for which an idle session in each state is listed, if it waits or has a call under way.
+The list is in this order."""
 _FULL = 1 << 17
 _OLD_LEDGER = "log entries that you deleted can come back"
 _OLD_STORE = "it still holds sessions' text, which `forget` cannot reach"
@@ -139,7 +140,7 @@ def _from_store(stored: Sessions, now: float) -> dict[str, Any]:
 
 
 def active_sessions(sessions: Sessions, now: float) -> list[ActiveSession]:
-    """The sessions that are not idle, or that still wait. Those that need their user come first."""
+    """The sessions that are not idle, still wait or are in a long call. Those that need their user lead."""
     store, idle_after = sessions.store, sessions.config.daemon.idle_after.total_seconds()
     found: dict[int, ActiveSession] = {}
     for row in store.active_since(now - max(idle_after, *_STILL_SHOWN.values())):
@@ -148,7 +149,7 @@ def active_sessions(sessions: Sessions, now: float) -> list[ActiveSession]:
             continue
         facts = facts_of(session)
         standing = facts.standing
-        still_shown = _STILL_SHOWN[standing.state] if standing.wait else 0
+        still_shown = _STILL_SHOWN[standing.state] if standing.wait or standing.doing else 0
         idle = now - row.active
         if idle < idle_after or (idle < still_shown and _is_there(session)):
             latest = {alert["id"]: alert for alert in map(orjson.loads, store.alerts(session.id))}

@@ -136,7 +136,7 @@ class Attention(Processor):
         self.open: dict[str, _Open] = {}
         self.requests: dict[str, Activity] = {}
         """For permission, where the transcript has them."""
-        self.queued = False
+        self.queued = self.is_interrupted = False
         self.said = ""
         self.end: TurnEnd | None = None
         self.error: ApiError | None = None
@@ -186,7 +186,7 @@ class Attention(Processor):
     def _went_on(self, event: Event) -> None:
         self.moved, self.began = event.time, self.began or event.time
         self.end = self.error = None
-        self.closed = ""
+        self.closed, self.is_interrupted = "", False
 
     def _settle(self, event: Event) -> None:
         if event.time > self.settled or epoch(self.settled) - epoch(event.time) > _SET_BACK:
@@ -206,6 +206,7 @@ class Attention(Processor):
             elif was_slow or opened.need in ("question", "plan"):
                 self.began = result.time
             self.moved = result.time
+            self.is_interrupted |= result.outcome == "rejected"
             # With other calls open, the request may be for one of them. A hook then says when it is over.
             if not self.open or result.outcome == "rejected":
                 self._settle(result)
@@ -214,6 +215,7 @@ class Attention(Processor):
         if type(notice) is ApiError:
             self.error = self.error or (None if notice.retrying else notice)
         elif notice.kind in ("interrupt", "command"):
+            self.is_interrupted |= notice.kind == "interrupt"
             self._user_took_over(notice)
         elif notice.kind == "wake" and not self.error:
             if self.end and not self.end.wakes:
@@ -296,13 +298,15 @@ class Attention(Processor):
 
     def _standing(self, tick: Tick) -> Standing:
         if self.closed:
-            return Standing("finished", self.closed)
+            return Standing("finished", self.closed, is_interrupted=self.is_interrupted)
         wait = self._with_hooks(self.wait(), tick)
         if wait and _STATES[wait.need] != "working":
-            return Standing(_STATES[wait.need], wait.since, wait)
+            return Standing(_STATES[wait.need], wait.since, wait, is_interrupted=self.is_interrupted)
         if not self.end or self.open or ((self.end.wakes or self.queued) and self.end.reason == "done"):
-            return Standing("working", self.began, wait)
-        return Standing("stopped" if self.end.reason == "error" else "finished", self.end.time)
+            doing = next((subject_of(each.call, self.cwd) for each in self.open.values()), "")
+            return Standing("working", self.began, wait, doing=doing)
+        state: State = "stopped" if self.end.reason == "error" else "finished"
+        return Standing(state, self.end.time, is_interrupted=self.is_interrupted)
 
     def _with_hooks(self, wait: Wait | None, tick: Tick) -> Wait | None:
         # Without a user, the client runs the hook and then refuses the call by itself.

@@ -59,6 +59,10 @@ class Standing:
     """When a rule wants the next tick; 0 if none does."""
     is_watched: bool = False
     """A rule has told of the wait, or will."""
+    doing: str = ""
+    """For `working`, the call that has no result yet."""
+    is_interrupted: bool = False
+    """For `finished`: it was the user who ended the turn."""
 
     def __post_init__(self) -> None:
         if isinstance(self.wait, dict):

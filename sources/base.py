@@ -87,6 +87,8 @@ class Reading:
     """Nothing more is expected: at the end, also yield what was held back for being unfinished."""
     full: bool = False
     """Mask text but do not cut it."""
+    start: int = 0
+    """With no cursor, the `offset` of the event to begin at. What depends on earlier records is missed."""
     skip: bool = False
     """The next record kills the process: count it as skipped, unparsed."""
     events: list[Event] = field(default_factory=list)

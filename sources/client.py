@@ -32,6 +32,8 @@ class Client(ABC):
     """Others that its source reads. A service is given them as they are."""
     session_variable: ClassVar[str] = ""
     """Holds the session's id in the commands that the agent runs."""
+    resume_command: ClassVar[str] = ""
+    """Takes a session up again, from the folder in which it began. It may have `{id}` and `{path}`."""
     instruction_names: ClassVar[tuple[str, ...]] = ()
     """Its usual instruction files, from a project's folder."""
     worktree_pattern: ClassVar[str] = ""

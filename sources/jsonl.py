@@ -191,7 +191,7 @@ class LineSource(Source):
         with self.open(path) as file:
             status = os.stat(path)
             if cursor is None:
-                cursor = LineCursor(self.parser(path), inode=status.st_ino)
+                cursor = LineCursor(self.parser(path), reading.start, inode=status.st_ino)
             elif cursor.witness != _witness(file, cursor.offset):
                 raise Rewritten
             elif cursor.inode != status.st_ino:

@@ -40,6 +40,7 @@ def _start_of(pid: str) -> str | None:
 
 
 class ClaudeClient(Client):
+    resume_command = "claude --resume {id}"
     folder_variables = ("CLAUDE_CONFIG_DIR",)
     session_variable = "CLAUDE_CODE_SESSION_ID"
     instruction_names = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")

@@ -73,6 +73,7 @@ def loading(home: Path, place: Workplace, files: Files) -> Loading:
 
 
 class CodexClient(Client):
+    resume_command = "codex resume {id}"
     folder_variables = ("CODEX_HOME",)
     instruction_names = ("AGENTS.md",)
     worktree_pattern = r"/\.codex/worktrees/[^/]+/([^/]+)"

@@ -69,6 +69,7 @@ def _project_file(root: Path, files: Files) -> Path:
 
 
 class CopilotClient(Client):
+    resume_command = "copilot --resume={id}"
     folder_variables = ("COPILOT_HOME",)
     value_variables = ("COPILOT_CUSTOM_INSTRUCTIONS_DIRS",)
     session_variable = "COPILOT_AGENT_SESSION_ID"

@@ -60,6 +60,7 @@ def _patterns(settings: str) -> list[str]:
 
 class OpenCodeClient(Client):
     folder_variables = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "OPENCODE_CONFIG_DIR")
+    resume_command = "opencode --session {id}"
     value_variables = ("OPENCODE_DB", "OPENCODE_DISABLE_CHANNEL_DB")
     instruction_names = ("AGENTS.md",)
     wordings = Wordings(

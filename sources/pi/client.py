@@ -11,6 +11,7 @@ _PROMPTS = ("SYSTEM.md", "APPEND_SYSTEM.md")
 
 
 class PiClient(Client):
+    resume_command = "pi --session {path}"
     folder_variables = ("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR")
     session_variable = "PI_SESSION_ID"
     instruction_names = ("AGENTS.md",)
