@@ -57,6 +57,7 @@ def catch_up(config: "Config", since: timedelta) -> None:
     if older:
         left_out = plural(older, "transcript")
         click.echo(f"Warning: the daemon has left out {left_out} from before `daemon.since`.", err=True)
+        click.echo('To read them, set `daemon.since = "all"` and restart it.', err=True)
 
 
 def look(config: "Config", since: timedelta, project: str | None, agent: str | None) -> "Overview":

@@ -268,9 +268,11 @@ class StoreReader:
         """Newest session first. A pause counts if its seconds are within these bounds."""
         return list(map(Total._make, self._db.execute(_TOTALS, (shortest, longest))))
 
-    def plain_rows(self, window: tables.Window, live: Mapping[int, list[FindingRow]]) -> tables.Rows:
+    def plain_rows(
+        self, window: tables.Window, live: Mapping[int, list[FindingRow]], model: str | None = None
+    ) -> tables.Rows:
         """`live` has, by stream, what a write-up would conclude now, in place of what the last one did."""
-        return tables.read_rows(self._db, window, live)
+        return tables.read_rows(self._db, window, live, model)
 
     @property
     def extracts(self) -> Extracts:

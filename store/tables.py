@@ -118,6 +118,17 @@ _WASTED = f"""(
 )"""
 _OF_FINDING = ", ".join(FindingRow._fields)
 _FROM_JSON = ", ".join(f"json_extract(value, '$[{n}]')" for n in range(1 + len(FindingRow._fields)))
+# A finding belongs to the model (?5) of the last response by then, which is looked up only in a stream that
+# has several. Of a turn's rows, the one with most context is the response, and the others are work beside it.
+_IS_OF_MODEL = """
+    stream IN (SELECT stream FROM usage WHERE model = ?5) AND (
+        stream NOT IN (SELECT stream FROM usage WHERE model IS NOT ?5) OR ?5 = (
+            SELECT model FROM usage WHERE stream = found.stream
+                AND iif(found.turn ISNULL, turn ISNULL AND time <= found.time, turn <= max(found.turn, 1))
+            ORDER BY ifnull(turn, time) DESC, input + cache_read + cache_write DESC LIMIT 1
+        )
+    )
+"""
 # What live sessions come to now (?3) stands in for what was concluded of their streams (?4).
 _FINDINGS = f"""
     WITH live (stream, {_OF_FINDING}) AS (SELECT {_FROM_JSON} FROM json_each(?3)),
@@ -131,16 +142,19 @@ _FINDINGS = f"""
     )
     SELECT stream, kind, iif(kind = 'correction', NULL, name), severity, certainty, count(*), min(turn)
     FROM found WHERE certainty IS NOT 'hypothesis' AND (kind != 'failure' OR turn NOTNULL)
-        AND ifnull(time, 0) >= ?1 AND ifnull(time, 0) < ?2
+        AND ifnull(time, 0) >= ?1 AND ifnull(time, 0) < ?2 AND (?5 ISNULL OR {_IS_OF_MODEL})
     GROUP BY 1, 2, 3, 4, 5
 """
 
 
-def read_rows(db: sqlite3.Connection, window: Window, live: Mapping[int, list[FindingRow]]) -> Rows:
+def read_rows(
+    db: sqlite3.Connection, window: Window, live: Mapping[int, list[FindingRow]], model: str | None
+) -> Rows:
+    """`model` bounds the findings. The other rows name their own."""
     sessions = list(map(StoredSession._make, db.execute(_SESSIONS)))
     owners: dict[int, int] = dict(db.execute("SELECT stream, session FROM members"))
 
-    def rows(query: str, *more: str) -> Iterable[tuple[int, Any]]:
+    def rows(query: str, *more: str | None) -> Iterable[tuple[int, Any]]:
         for row in db.execute(query, (*window, *more)).fetchall():
             if row[0] not in owners:
                 owners[row[0]] = row[0]
@@ -154,7 +168,7 @@ def read_rows(db: sqlite3.Connection, window: Window, live: Mapping[int, list[Fi
         [(session, Used._make(row)) for session, row in rows(_SUMS.format("", "spend"))],
         [(session, Used._make(row)) for session, row in rows(_SUMS.format("", _WASTED.format("failed")))],
         [(session, Used._make(row[:-1]), row[-1]) for session, row in rewrites],
-        [(session, *row) for session, row in rows(_FINDINGS, now, json.dumps([*live]))],  # type: ignore[misc]
+        [(session, *row) for session, row in rows(_FINDINGS, now, json.dumps([*live]), model)],  # type: ignore[misc]
     )
 
 

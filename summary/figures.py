@@ -117,6 +117,10 @@ class Summary:
     """The extra cost of context that had dropped out of the cache. `cache_write` is its tokens."""
     failed_calls: Spend
     """The responses of which every call failed."""
+    most_rewritten: SessionRow | None
+    most_failed: SessionRow | None
+    """The sessions with the greatest part of those two."""
+    dearest: list[SessionRow]
 
 
 class Figures(NamedTuple):

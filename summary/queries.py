@@ -11,7 +11,7 @@ from debriefd.config import Config
 from debriefd.ingest.sessions import Sessions
 from debriefd.processors.tables import concluded_rows
 from debriefd.store.schema import SLOT
-from debriefd.store.spend import Spend, priced, rewritten, total
+from debriefd.store.spend import Spend, Used, priced, rewritten, total
 from debriefd.store.tables import Window
 from debriefd.summary.figures import SessionRow, Share, Summary, Trouble, is_shown, together
 from debriefd.summary.prices import RememberedList, prices
@@ -40,7 +40,7 @@ class Filter:
     """Its name as it is shown, in any case, or a folder of its."""
     agent: str | None = None
     model: str | None = None
-    """Keeps that model's responses, and the sessions that have one."""
+    """Keeps that model's responses, what went wrong in them or answered them, and their sessions."""
 
     @classmethod
     def last(cls, length: timedelta, now: float, **others: str | None) -> Self:
@@ -75,12 +75,13 @@ class Overview:
                 row.id: list(concluded_rows(each.main, each.conclusions))
                 for row, each in sessions.unwritten(_MOST_LIVE)
             }
-            self._rows = sessions.store.plain_rows(wanted.window, live)
+            self._rows = sessions.store.plain_rows(wanted.window, live, wanted.model)
             stored = [each for each in self._rows.sessions if each.stream not in sessions.hidden]
         names = project_names(config, {(each.project, each.root) for each in stored})
         self.ids = [each.id for each in stored if each.is_session]
         self.projects = sorted({*names.values()}, key=str.casefold)
         """Every project's name, whatever the filter. So are `ids` every session's."""
+        self.since = wanted.window.since
         self.project = wanted.project and find_project(config, names, wanted.project)
         """The filter's project as it is shown, if there is such a one."""
         kept = {place: name for place, name in names.items() if not wanted.project or name == self.project}
@@ -91,6 +92,8 @@ class Overview:
             for each in stored
             if (each.project, each.root) in kept and wanted.agent in (None, each.agent)
         }
+        self.models = sorted({used.model for id, used in self._rows.used if id in self._project_of} - {""})
+        """Those that the rest of the filter lets through."""
 
     def _keeps(self, session: int, model: str) -> bool:
         return session in self._project_of and self._wanted.model in (None, model)
@@ -117,12 +120,12 @@ class Overview:
         since, until = self._wanted.window
         rows = {}
         for stream, agent, id, _, _, branch, title, started, ended, turns, is_session in self._rows.sessions:
-            # A fork may have no response of its own, and a correction may be all that is new.
-            is_in = stream in troubles or (turns and since <= (ended or 0) < until)
+            # A fork may have no response of its own, a prompt no answer, and a correction be all that is new.
+            is_in = (turns or title) and since <= (ended or 0) < until and self._wanted.model is None
             if (
                 stream in self._project_of
                 and is_session
-                and (stream in spends or (is_in and self._wanted.model is None))
+                and (is_in or stream in spends or stream in troubles)
             ):
                 named = (agent, id, self._project_of[stream], branch, title)
                 rows[stream] = SessionRow(
@@ -136,6 +139,13 @@ class Overview:
     def summary(self, worst: int = 10) -> Summary:
         troubled = [row for row in self.sessions("worst") if row.trouble.count]
         projects = self._projects()
+        caches, most_rewritten = self._wasted(
+            (session, used, rewritten(used, missed, self._rates))
+            for session, used, missed in self._rows.rewrites
+        )
+        calls, most_failed = self._wasted(
+            (id, used, priced(used, self._rates)) for id, used in self._rows.failed
+        )
         return Summary(
             since=self._wanted.window.since or None,
             sessions=len(self._sessions),
@@ -146,17 +156,21 @@ class Overview:
             days=sorted(self._shares(lambda part: part.day), key=lambda share: share.name),
             worst=troubled[:worst],
             troubled=len(troubled),
-            rewritten_caches=total(
-                rewritten(used, missed, self._rates)
-                for session, used, missed in self._rows.rewrites
-                if self._keeps(session, used.model)
-            ),
-            failed_calls=total(
-                priced(used, self._rates)
-                for session, used in self._rows.failed
-                if self._keeps(session, used.model)
-            ),
+            rewritten_caches=caches,
+            failed_calls=calls,
+            most_rewritten=most_rewritten,
+            most_failed=most_failed,
+            dearest=[row for row in self.sessions("cost")[:worst] if row.spend.dollars],
         )
+
+    def _wasted(self, parts: Iterable[tuple[int, Used, Spend]]) -> tuple[Spend, SessionRow | None]:
+        """What the filter keeps of them, and the session that has most of it."""
+        kept = [(session, spend) for session, used, spend in parts if self._keeps(session, used.model)]
+        dollars: dict[int, float] = defaultdict(float)
+        for session, spend in kept:
+            dollars[session] += spend.dollars
+        most = max(dollars, key=dollars.__getitem__, default=0)
+        return total(spend for _, spend in kept), self._sessions.get(most)
 
     def _shares(self, name_of: Callable[[_Part], str]) -> list[Share]:
         groups: dict[str, list[_Part]] = defaultdict(list)

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from itertools import pairwise
 from time import localtime, strftime
+from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 
 from debriefd.core.text import one_line
 from debriefd.outputs.phrasing import plural, span
-from debriefd.store.spend import total
+from debriefd.store.spend import Spend, total
 from debriefd.summary.figures import Fix, SessionRow, Share, Summary
 from debriefd.summary.wording import NO_TROUBLE, PRICE_NOTE, amount, money, reasons, why_inexact
 
@@ -49,7 +50,7 @@ def columns(rows: Sequence[Sequence[str]], layout: str, width: int) -> list[str]
 
 
 _TOP = 3
-"""Of the worst sessions, and of the fixes."""
+"""Of the worst sessions, of the dearest, and of the fixes."""
 _PROJECTS, _MODELS, _DAYS = 4, 2, 8
 _FIGURES = ("Sessions", "Working", "Waiting", "Tokens", "Cost")
 _SHORT_ID = 8
@@ -89,7 +90,8 @@ def render_summary(
         opening,
         _worst(summary, ids, width),
         _fixes(summary, fixes, width),
-        _avoidable(summary, width),
+        _dearest(summary, ids, width),
+        _avoidable(summary, ids, width),
         *_tables(summary, width),
         ["", *_wrapped(notes, width)],
     )
@@ -123,17 +125,46 @@ def _fixes(summary: Summary, fixes: Sequence[Fix] | None, width: int) -> Block:
     return [f"To fix{of} (debriefd triage)", *lines] if lines else []
 
 
-def _avoidable(summary: Summary, width: int) -> Block:
+class Avoidable(NamedTuple):
+    spend: Spend
+    what: str
+    remedy: str
+    most: SessionRow | None
+
+
+def avoidable(summary: Summary) -> list[Avoidable]:
     caches, calls = summary.rewritten_caches, summary.failed_calls
     found = (
-        (
+        Avoidable(
             caches,
             f"extra, for {plural(caches.responses, 'rewritten cache')} ({amount(caches.tokens)} tokens)",
+            "Compact or start afresh before a break, and keep to one model in a session.",
+            summary.most_rewritten,
         ),
-        (calls, f"for {plural(calls.responses, 'response')} in which every call failed"),
+        Avoidable(
+            calls,
+            f"for {plural(calls.responses, 'response')} in which every call failed",
+            "`debriefd reflect` finds the failures that recur, and a line that prevents each.",
+            summary.most_failed,
+        ),
     )
-    rows = [(money(spend), text) for spend, text in found if spend.responses]
-    return ["Avoidable cost", *(f"  {line}" for line in columns(rows, ">~", width - 2))] if rows else []
+    return [each for each in found if each.spend.responses]
+
+
+def _avoidable(summary: Summary, ids: Mapping[str, str], width: int) -> Block:
+    lines = []
+    for spend, what, remedy, most in avoidable(summary):
+        lines += _wrapped(
+            f"{money(spend)} {what}" + (f", most in {ids[most.id]}" if most else ""), width, "  "
+        )
+        lines += _wrapped(remedy, width, " " * 4)
+    return ["Avoidable cost", *lines] if lines else []
+
+
+def _dearest(summary: Summary, ids: Mapping[str, str], width: int) -> Block:
+    rows = [(ids[row.id], row.project, row.title, money(row.spend)) for row in summary.dearest[:_TOP]]
+    lines = [f"  {line}" for line in columns(rows, "<~~>", width - 2)]
+    return ["Cost most (debriefd list --sort cost)", *lines] if lines[1:] else []
 
 
 def _tables(summary: Summary, width: int) -> list[Block]:
@@ -192,7 +223,7 @@ def render_list(sessions: Sequence[SessionRow], ids: Mapping[str, str], width: i
     rows = [
         (
             *(ids[row.id], _when(row.ended), fitted(row.project, width // 6)),
-            *(str(row.trouble.count or "-"), money(row.spend), row.title),
+            *(str(row.trouble.count or "-") if row.turns else "no answer", money(row.spend), row.title),
         )
         for row in sessions
     ]

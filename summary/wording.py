@@ -79,6 +79,7 @@ def summary_json(summary: Summary, fixes: Sequence[Fix]) -> dict[str, Any]:
         "models": [_share("model", each) for each in summary.models],
         "days": [_share("day", each) for each in summary.days],
         "worst": [session_json(row) for row in summary.worst],
+        "dearest": [session_json(row) for row in summary.dearest],
         "avoidable": {
             "rewritten_caches": {"responses": caches.responses, "tokens": caches.tokens, **_cost(caches)},
             "failed_calls": {"responses": calls.responses, "tokens": calls.tokens, **_cost(calls)},

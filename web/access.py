@@ -4,7 +4,11 @@ from hmac import compare_digest
 
 from flask import Flask, Response, request
 
+from debriefd.web.render import render
+
 ADDRESS = "127.0.0.1"
+_REMEMBERED = 30 * 86400
+"""Seconds for which a browser keeps the token after its last visit. The token ends with the view anyway."""
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
     " connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -30,9 +34,9 @@ def restrict(app: Flask, port: int, token: str) -> None:
     def admit() -> Response | None:
         host, origin = request.headers.get("Host"), request.headers.get("Origin")
         if host not in hosts:
-            return _refusal(f"This view answers only at http://{ADDRESS}:{port}/.")
+            return _refusal(f"Open the address that `debriefd ui` printed, at {ADDRESS}:{port}.")
         if (origin or request.method not in ("GET", "HEAD")) and origin != f"http://{host}":
-            return _refusal("This view takes requests only from its own pages.")
+            return _refusal("Only its own pages may ask. Open the address that `debriefd ui` printed.")
         if not (is_token(request.args.get("token")) or is_token(request.cookies.get(cookie))):
             return _refusal(
                 "Open the whole address that `debriefd ui` printed. Its token is new at each start."
@@ -42,10 +46,13 @@ def restrict(app: Flask, port: int, token: str) -> None:
     @app.after_request
     def seal(response: Response) -> Response:
         response.headers.update(_HEADERS)
-        if response.status_code != 403 and is_token(request.args.get("token")):
-            response.set_cookie(cookie, token, httponly=True, samesite="Strict")
+        if response.status_code == 403:  # It can have no style sheet, and holds only our own words.
+            policy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
+            response.headers["Content-Security-Policy"] = policy
+        elif "token" in request.args or request.headers.get("Sec-Fetch-Mode") == "navigate":
+            response.set_cookie(cookie, token, _REMEMBERED, httponly=True, samesite="Strict")
         return response
 
 
 def _refusal(why: str) -> Response:
-    return Response(f"{why}\n", 403, mimetype="text/plain")
+    return render("refusal.html", 403, why=why)

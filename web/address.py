@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import datetime
 from typing import Generic, TypeVar
 
 from flask import abort, g, request, url_for
@@ -37,12 +37,16 @@ def wanted(given: dict[str, str]) -> Filter:
         except ValueError as error:
             abort(400, f"{one_line(str(error), 200)}.")
     first, last = (_day(given[name]) if name in given else Filter() for name in ("from", "to"))
+    if first.since and last.until and first.since >= last.until:
+        abort(400, "The first day is after the last.")
     return Filter(first.since, last.until, **others)
 
 
 def _day(text: str) -> Filter:
+    """From the time, if it has one, to the end of the day."""
     try:
-        return Filter.on(date.fromisoformat(text))
+        start = datetime.fromisoformat(text)
+        return Filter(start.timestamp(), Filter.on(start.date()).until)
     except (ValueError, OverflowError):
         abort(400, f"“{one_line(text, 40)}” is not a day, such as 2026-03-01.")
 
@@ -52,10 +56,13 @@ def period_in_words(given: dict[str, str]) -> str:
     if since := given.get("since"):
         return "" if since in ("all", "forever") else f" in the last {PERIODS.get(since, since)}"
     first, last = (
-        f"{(day := date.fromisoformat(given[name])).day} {day:%b %Y}" if name in given else ""
+        f"{(day := datetime.fromisoformat(given[name])).day} {day:%b %Y}" if name in given else ""
         for name in ("from", "to")
     )
-    return f" on {first}" if first == last else f" from {first}" * bool(first) + f" up to {last}" * bool(last)
+    time = f"{datetime.fromisoformat(given['from']):%H:%M}" if "T" in given.get("from", "") else ""
+    if first == last:
+        return f" on {first}" + f", from {time}" * bool(time)
+    return f" from {first} {time}".rstrip() * bool(first) + f" up to {last}" * bool(last)
 
 
 def link(endpoint: str, *queries: dict[str, object], **values: object) -> str:
@@ -69,7 +76,7 @@ def here(**changes: object) -> str:
     kept: dict[str, object] = {
         name: request.args.get(name) for name in (*FILTERS, "q", "sort", "actor", "type")
     }
-    return link(request.endpoint or "", kept, request.view_args or {}, changes)
+    return link(request.endpoint or "", kept, request.view_args or {}, g.get("kept", {}), changes)
 
 
 def session_address(agent: str, id: str, turn: int | None = None) -> str:

@@ -45,6 +45,7 @@ def create_app(port: int, token: str, catch_up: CatchUp, clock: Callable[[], flo
         if request.endpoint not in ("static", "style"):
             g.now, g.config, g.catch_up = clock(), load_config(), catch_up
             g.pulse = now.pulse()
+            catch_up.keep_up(g.config)
 
     @app.get("/style.css")
     def style() -> Response:

@@ -6,20 +6,23 @@ from datetime import timedelta
 from flask import Blueprint, Response, abort, g, redirect, request
 from werkzeug.wrappers import Response as Redirect
 
+from debriefd.core.files import lock_path
 from debriefd.core.options import parse_duration
 from debriefd.core.text import masked_again
 from debriefd.daemon.status import active_sessions
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.sync import published, running_pid
-from debriefd.outputs.phrasing import wait_in_words
 from debriefd.outputs.status import ActiveSession
 from debriefd.store.database import Outdated
+from debriefd.summary.figures import SessionRow
 from debriefd.summary.projects import project_names
 from debriefd.summary.queries import Filter, Overview
 from debriefd.web.render import render
+from debriefd.web.stored import Memo
 
 pages = Blueprint("now", __name__)
 _EARLIER, _LIVE_BACKLOG = 8, 20
+_last_earlier: Memo[list[SessionRow]] = Memo()
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,12 @@ class Pulse:
         return self.is_reading or (self.backlog > _LIVE_BACKLOG and not self.problems)
 
     @property
+    def last_read(self) -> float:
+        """When a daemon or a command last let go of the store, whichever process that was. 0 if none has."""
+        lock = lock_path(g.config.data_dir)
+        return lock.stat().st_mtime if lock.exists() else 0
+
+    @property
     def needing(self) -> int:
         return sum(each.facts.standing.state in ("waiting", "stopped") for each in self.active)
 
@@ -54,24 +63,27 @@ def pulse() -> Pulse:
     return Pulse(active, is_followed, g.catch_up.is_running, status.backlog if status else 0, problems)
 
 
-def _board() -> dict[str, object]:
-    active = masked_again(sorted(g.pulse.active, key=lambda each: each.facts.standing.state == "finished"))
-    projects = project_names(g.config, ((each.facts.project, each.facts.root) for each in active))
-    return {"active": active, "projects": projects, "wait_in_words": wait_in_words}
+def _earlier(shown: set[tuple[str, str]]) -> list[SessionRow]:
+    rows = Overview(g.config, Filter.last(timedelta(days=1), g.now)).sessions()
+    return [row for row in rows if (row.agent, row.id) not in shown][:_EARLIER]
 
 
 @pages.get("/now")
 def page() -> Response:
-    shown = {(each.agent, each.id) for each in g.pulse.active}
-    rows = Overview(g.config, Filter.last(timedelta(days=1), g.now)).sessions()
-    earlier = [row for row in rows if (row.agent, row.id) not in shown][:_EARLIER]
-    return render("now.html", earlier=earlier, **_board())
+    active = masked_again(sorted(g.pulse.active, key=lambda each: each.facts.standing.state == "finished"))
+    projects = project_names(g.config, ((each.facts.project, each.facts.root) for each in active))
+    # The page asks for itself every moment, and the earlier sessions change only as those above come and go.
+    with Sessions(g.config) as sessions:
+        shown = {(each.agent, each.id) for each in active}
+        stored = [row.id for row in sessions.store.active_since(g.now - 86400) if sessions.shows(row)]
+    earlier = _last_earlier.get((g.config, shown, {*stored}, g.now // 60), lambda: _earlier(shown))
+    return render("now.html", active=active, projects=projects, earlier=earlier)
 
 
 @pages.get("/live")
 def live() -> Response:
-    """The parts that update themselves. The script puts each in place of the element with its id."""
-    return render("live.html", **_board()) if "board" in request.args else render("live.html")
+    """The header's parts that update themselves. The script puts each in place of the element with its id."""
+    return render("live.html")
 
 
 @pages.post("/catch-up")

@@ -1,6 +1,6 @@
 """Overview: the summary, with what went wrong and what to change first."""
 
-from datetime import date
+from datetime import date, datetime
 from typing import NamedTuple
 
 from flask import Blueprint, Response, g, request
@@ -10,6 +10,7 @@ from debriefd.reflect.report import text
 from debriefd.reflect.report.highlights import to_fix
 from debriefd.store.spend import Spend, total
 from debriefd.summary.figures import Summary
+from debriefd.summary.text import avoidable
 from debriefd.web.address import filters, period_in_words, wanted
 from debriefd.web.render import render
 from debriefd.web.stored import latest_of, overview_of
@@ -21,6 +22,8 @@ _WORST, _FIXES = 6, 4
 class Column(NamedTuple):
     period: Period
     spend: Spend
+    start: str
+    """Its first day, with a time if the page's own period begins within that day."""
 
 
 @pages.get("/")
@@ -42,6 +45,7 @@ def page() -> Response:
         period=period_in_words(given),
         projects=overview.projects,
         summary=summary,
+        avoidable=avoidable(summary),
         columns=_columns(summary, given),
         fixes=fixes[:_FIXES],
         open_fixes=len(fixes),
@@ -58,7 +62,12 @@ def _columns(summary: Summary, given: dict[str, str]) -> list[Column]:
     ends = list(days)
     if "since" in given and summary.since:
         ends += [date.fromtimestamp(summary.since), date.fromtimestamp(g.now)]  # noqa: DTZ012
+    since = datetime.fromtimestamp(summary.since or 0).isoformat(timespec="minutes")  # noqa: DTZ006
     return [
-        Column(each, total(spend for day, spend in days.items() if each.first <= day <= each.last))
+        Column(
+            each,
+            total(spend for day, spend in days.items() if each.first <= day <= each.last),
+            max(since.removesuffix("T00:00"), str(each.first)),
+        )
         for each in periods(min(ends), max(ends))
     ]

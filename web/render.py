@@ -6,13 +6,14 @@ from pathlib import Path
 from flask import Response, g, request
 from jinja2 import Environment, FileSystemLoader
 
+from debriefd.core.acts import edits_in
 from debriefd.core.errors import without_controls
-from debriefd.core.text import iso_time, masked_again
+from debriefd.core.text import full_length, iso_time, masked_again, plain
 from debriefd.outputs.pages import TEMPLATES, environment
-from debriefd.outputs.phrasing import span
+from debriefd.outputs.phrasing import span, wait_in_words
 from debriefd.sources.registry import AGENTS, source_for
 from debriefd.summary import wording
-from debriefd.web import address
+from debriefd.web import address, markup
 
 FOLDER = Path(__file__).parent
 
@@ -27,12 +28,19 @@ def _environment() -> Environment:
         "periods": address.PERIODS,
         "session_address": address.session_address,
         "iso_time": iso_time,
-        "wording": wording,
         "span": span,
+        "wording": wording,
+        "edits_in": edits_in,
+        "wait_in_words": wait_in_words,
         "g": g,
         "request": request,
     }
-    own.filters = own.filters | {"masked": masked_again}
+    own.filters = own.filters | {
+        "masked": masked_again,
+        "plain": plain,
+        "is_cut": lambda text: " chars]" in text and full_length(text) > len(text),
+        **{each.__name__: each for each in (markup.code, markup.diff, markup.markdown, markup.marked)},
+    }
     return own
 
 

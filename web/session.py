@@ -1,29 +1,38 @@
 """Session: the report's parts, cost by turn, and the conversation or the timeline a page at a time."""
 
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from shlex import quote
 from typing import Any, NamedTuple
 
 import orjson
 from flask import Blueprint, Response, abort, g, request
 
 from debriefd.config import Config
+from debriefd.core.events import Event
 from debriefd.core.files import file_name
+from debriefd.core.text import digest
 from debriefd.ingest.sessions import Sessions
-from debriefd.outputs.report.page import Row, parts_of
+from debriefd.outputs.phrasing import day
+from debriefd.outputs.report.conversation import Row, Step, rows_of
+from debriefd.outputs.report.page import parts_of
 from debriefd.outputs.timeline.facts import TimelineFacts
+from debriefd.processors.outcomes import Conclusions
 from debriefd.processors.session import Session
-from debriefd.sources.registry import source_for
+from debriefd.sources.registry import client_for, source_for
 from debriefd.store.journal import Damaged
 from debriefd.store.spend import Spend, total
 from debriefd.summary.session import figures_of
 from debriefd.web.address import link, paged
 from debriefd.web.render import render
 from debriefd.web.stored import Memo
+from debriefd.web.unfold import read_whole, unfolded
 
 pages = Blueprint("session", __name__)
-_ROWS, _EVENTS, _COLUMNS = 200, 250, 120
+_ROWS, _EVENTS, _COLUMNS, _FEWEST_FOLDED = 200, 250, 120, 3
 _ABSENT = "This session is not in the store. It has not been read yet, or is excluded, forgotten or removed."
 
 
@@ -43,15 +52,37 @@ class _Shown:
 
     @cached_property
     def parts(self) -> dict[str, Any]:
-        parts = parts_of(self.session, figures_of(self.config, self.session))
+        session = self.session
+        parts = parts_of(session, figures_of(self.config, session))
         numbers = [row.number for row in parts["rows"] if row.kind == "turn"]
-        return parts | {"columns": _columns(numbers, parts["figures"].turns)}
+        threads = {"": (session.main, parts["rows"])}
+        threads |= {
+            each.identity.id: (each, rows_of(each.events, Conclusions())) for each in session.children
+        }
+        steps = [step for _, rows in threads.values() for row in rows for step in row.steps]
+        return parts | {
+            "columns": _columns(numbers, parts["figures"].turns),
+            "threads": threads,
+            "children": {each.identity.call: each for each in session.children},
+            "launches": {step.call.key: step.call for step in steps if step.call.kind == "agent"},
+            "changed": _changed(steps),
+            "resume": _resume(session),
+        }
 
     @cached_property
     def page_of(self) -> dict[str, int]:
-        """By anchor."""
-        rows: list[Row] = self.parts["rows"]
-        return {row.anchor: number // _ROWS + 1 for number, row in enumerate(rows)}
+        """By anchor, in the main thread."""
+        return {row.anchor: number // _ROWS + 1 for number, row in enumerate(self.parts["rows"])}
+
+    def place_of(self, moment: str) -> tuple[str, int, list[Event]] | None:
+        """The thread and the row that show an event, and the events that unfold with it."""
+        for thread, (_, rows) in self.parts["threads"].items() if moment else ():
+            # From the end: what the user said on answering a call has the moment of its result.
+            for number in reversed(range(len(rows))):
+                for events in rows[number].parts():
+                    if any(event.moment == moment for event in events):
+                        return thread, number, events
+        return None
 
     @cached_property
     def timeline(self) -> bytes:
@@ -62,16 +93,36 @@ _last_shown: Memo[_Shown] = Memo()
 
 
 def _load(agent: str, id: str) -> _Shown:
+    """It answers with the header alone if the page that asks has `seen` this state of the session."""
     config: Config = g.config
+    g.live = next((each for each in g.pulse.active if (each.agent, each.id) == (agent, id)), None)
     with Sessions(config) as sessions, sessions.store.snapshot():
         row = sessions.row(agent, id) or abort(404, _ABSENT)
         state = (config, sessions.store.family(agent, id), source_for(agent).stat(row.path) is None)
+        g.version = digest(repr((state, bool(g.live))))
+        if request.args.get("seen") == g.version:
+            abort(render("live.html"))
         try:
             return _last_shown.get(
                 state, lambda: _Shown(config, sessions.load(agent, id) or abort(404, _ABSENT))
             )
         except Damaged:
             abort(500, "The stored copy of this session is damaged. `debriefd report` reads its transcript.")
+
+
+def _changed(steps: list[Step]) -> dict[str, list[tuple[str, int, int]]]:
+    """By file, each edit's moment and the lines that it added and removed."""
+    files = defaultdict(list)
+    for step in sorted(steps, key=lambda step: step.call.time):
+        for path, (added, removed) in step.lines.items():
+            files[path].append((step.call.moment, added, removed))
+    return dict(files)
+
+
+def _resume(session: Session) -> str:
+    who = session.main.identity
+    command = client_for(who.agent).resume_command.format(id=quote(who.id), path=quote(session.main.path))
+    return "" if session.gone or not command else f"cd {quote(who.cwd)} && " * bool(who.cwd) + command
 
 
 def _columns(turns: list[int], spends: dict[int, Spend]) -> list[Column]:
@@ -97,11 +148,35 @@ def _links(shown: _Shown, agent: str, id: str, current: int | None) -> Callable[
 
 @pages.get("/sessions/<agent>/<path:id>")
 def conversation(agent: str, id: str) -> Response:
-    shown = _load(agent, id)
-    rows, turn = shown.parts["rows"], request.args.get("turn", 0, type=int)
+    shown, turn = _load(agent, id), request.args.get("turn", 0, type=int)
+    place = shown.place_of(request.args.get("at", ""))
+    thread, number, focus = place or (request.args.get("thread", ""), 0, [])
+    stream, rows = shown.parts["threads"].get(thread) or abort(404, "This session has no such sub-agent.")
+    if whole := read_whole(stream, focus) if focus else {}:
+        rows = [*rows[:number], unfolded(rows[number], whole), *rows[number + 1 :]]
     # A message that has no answer yet belongs to a turn that is still to come.
-    page = paged(rows, _ROWS, shown.page_of.get(f"turn-{turn}", len(rows)) if turn > 0 else 1)
-    return render("conversation.html", **shown.parts, page=page, href=_links(shown, agent, id, page.number))
+    usual = shown.page_of.get(f"turn-{turn}", len(rows)) if turn > 0 and not place else number // _ROWS + 1
+    page, is_part = paged(rows, _ROWS, usual), place and "part" in request.args
+    g.kept = {"thread": thread, "q": None}
+    return render(
+        "part.html" if is_part else "conversation.html",
+        **shown.parts,
+        page=page,
+        runs=_runs(page.items),
+        thread=thread,
+        focused=rows[number] if place else None,
+        focus={event.moment for event in focus},
+        is_whole=len(whole) == len(focus),
+        href=_links(shown, agent, id, None if thread else page.number),
+    )
+
+
+def _runs(rows: Sequence[Row]) -> Iterator[tuple[list[Row], Counter[str]]]:
+    """Rows that follow one another, with their calls by tool if they are routine enough to be folded."""
+    for (is_routine, *_), group in groupby(rows, lambda row: (row.is_routine, row.is_rewound, day(row.time))):
+        run = list(group)
+        tools = Counter(step.call.tool for row in run for step in row.steps)
+        yield run, tools if is_routine and tools.total() >= _FEWEST_FOLDED else Counter()
 
 
 @pages.get("/sessions/<agent>/<path:id>/timeline")

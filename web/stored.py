@@ -10,12 +10,14 @@ from flask import g
 
 from debriefd.config import Config
 from debriefd.guards import files
+from debriefd.ingest.sessions import Sessions
+from debriefd.ingest.sync import count_unread, running_pid
 from debriefd.reflect.latest import Latest, has_reflected
 from debriefd.reflect.notes import Notebook
 from debriefd.reflect.report.faults import Fault
 from debriefd.reflect.triage import latest_report
 from debriefd.store.ledger import Ledger
-from debriefd.store.schema import store_path
+from debriefd.store.schema import SLOT, store_path
 from debriefd.summary.queries import Filter, Overview
 
 # Keeps an answer that is slow to work out, for as long as what it came from stays the same.
@@ -42,6 +44,7 @@ def stamp_of(*paths: Path | str) -> list[tuple[int, int, int] | None]:
 
 
 _overview: Memo[Overview] = Memo()
+_unread: Memo[int] = Memo()
 _notebook: Memo[Notebook] = Memo()
 _latest: Memo[tuple[Latest, list[Fault]]] = Memo()
 
@@ -52,7 +55,22 @@ def overview_of(wanted: Filter) -> Overview:
     asked = (wanted.window, wanted.project, wanted.agent, wanted.model)
     # A commit is written a moment before it can be read, so the files' stamps are trusted for a minute only.
     state = (stamp_of(store, store.with_name(f"{store.name}-wal")), g.now // 60)
-    return _overview.get((g.config, asked, state), lambda: Overview(g.config, wanted))
+    g.overview = overview = _overview.get((g.config, asked, state), lambda: Overview(g.config, wanted))
+    g.unread = _count_unread(wanted.window.since)
+    return overview
+
+
+def _count_unread(since: int) -> int:
+    """The transcripts that a period lacks. Listing them is slow, and they change only by being read."""
+
+    def count() -> int:
+        with Sessions(g.config) as sessions:
+            return count_unread(g.config, sessions.store, since, g.now)
+
+    if g.now - since <= max(g.catch_up.reach, g.config.daemon.since).total_seconds() + SLOT:
+        return 0
+    reading = (g.catch_up.reach, running_pid(g.config.data_dir), g.pulse.is_behind)
+    return _unread.get((g.config, since, reading, g.now // SLOT), count)
 
 
 def latest_of(config: Config) -> tuple[Latest, list[Fault]]:

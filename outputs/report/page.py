@@ -1,16 +1,16 @@
 """A session on one HTML page: a strip over time, its findings, and the turns that they link to."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
-from debriefd.core.events import AgentReport, Call, Notice, Reply, Result, Turn, UserMessage, narrative
+from debriefd.core.events import AgentReport, Call, Result, narrative
 from debriefd.core.text import epoch, one_line
 from debriefd.guards.record import breaks_of
 from debriefd.outputs.charts import COLUMNS, Axis, Mark, by_name, columns, stacked
 from debriefd.outputs.pages import render_page
 from debriefd.outputs.phrasing import clock, duration, plural
+from debriefd.outputs.report.conversation import Row, rows_of
 from debriefd.outputs.report.text import (
     CLEAN,
     CUT,
@@ -20,33 +20,19 @@ from debriefd.outputs.report.text import (
     proven_errors,
     skipped,
     trouble_of,
+    unanswered,
+    verdict_of,
 )
-from debriefd.processors.outcomes import Correction, Finding
-from debriefd.processors.session import Session, calls_with_results
+from debriefd.processors.outcomes import Finding
+from debriefd.processors.session import Session
 from debriefd.processors.shared.wording import relative, turn_list
 from debriefd.sources.registry import AGENTS, source_for
 from debriefd.summary.figures import Figures
-from debriefd.summary.wording import money, name_of, verdict
+from debriefd.summary.wording import money, name_of
 
 _LANES = {"read": "Read", "search": "Search", "edit": "Edit", "shell": "Shell"}
-_NOTICES = {"compaction": "Context compacted", "interrupt": "Interrupted by you"}
 _LEVELS = 5
 _PARTIAL_NAME = re.compile(r"^[^/\\]*+(?=[/\\])")
-
-
-@dataclass(slots=True)
-class Row:
-    """One line of the list of turns."""
-
-    kind: str
-    """`turn`, `user`, or a notice's kind."""
-    anchor: str
-    time: str
-    text: str = ""
-    number: int = 0
-    calls: list[tuple[Call, Result | None]] = field(default_factory=list)
-    correction: Correction | None = None
-    findings: list[Finding] = field(default_factory=list)
 
 
 def render_session_page(session: Session, figures: Figures) -> str:
@@ -56,10 +42,10 @@ def render_session_page(session: Session, figures: Figures) -> str:
 def parts_of(session: Session, figures: Figures) -> dict[str, Any]:
     """What session_parts.html needs, but for `href`, which gives an anchor's address."""
     main = session.main
-    rows = _rows(session)
+    rows = rows_of(main.events, session.conclusions)
     turns = {row.number: row for row in rows if row.kind == "turn"}
-    calls = [(row, call, result) for row in turns.values() for call, result in row.calls]
-    used = [(call.kind, path) for _, call, _ in calls for path in call.targets]
+    steps = [step for row in turns.values() for step in row.steps]
+    used = [(step.call.kind, path) for step in steps for path in step.call.targets]
     files = by_name(((path, kind == "edit") for kind, path in used if kind in ("read", "edit")), others=False)
     axis = Axis(event.time for stream in (main, *session.children) for event in narrative(stream.events))
     agent = main.identity.agent
@@ -68,7 +54,8 @@ def parts_of(session: Session, figures: Figures) -> dict[str, Any]:
     return {
         "name": one_line(main.facts.title or f"Session {main.identity.id[:8]}", 110),
         "trouble": trouble,
-        "verdict": verdict(trouble),
+        "verdict": verdict_of(session, trouble),
+        "is_clean": not (trouble.count or unanswered(session)),
         "figures": figures,
         "cost": money(figures.spend),
         "cost_note": cost_in_words(session, figures),
@@ -85,44 +72,16 @@ def parts_of(session: Session, figures: Figures) -> dict[str, Any]:
         "corrections": [row for row in rows if row.correction],
         "axis": axis,
         "strip": _strip(session, axis, rows, turns) if axis else None,
-        "tools": by_name((call.tool, _failed(result)) for _, call, result in calls),
+        "tools": by_name((step.call.tool, step.outcome == "failed") for step in steps),
         "files": [replace(bar, label=_short(bar.label, folder, 56)) for bar in files],
         "asked": lambda call: _asked(call, folder),
+        "short": lambda path: _short(path, folder),
         "duration": duration,
         "name_of": name_of,
         "skipped": skipped(session),
         "clean": CLEAN,
         "gone": GONE,
     }
-
-
-def _rows(session: Session) -> list[Row]:
-    corrections = {correction.moment: correction for correction in session.conclusions.corrections}
-    results = {call.key: result for call, result in calls_with_results(session.main.events)}
-    rows: list[Row] = []
-    turns: dict[int, Row] = {}
-    seen: Counter[str] = Counter()
-    for event in session.main.events:
-        if isinstance(event, Turn | Reply | Call):
-            if event.turn not in turns:
-                turns[event.turn] = Row("turn", f"turn-{event.turn}", event.time, number=event.turn)
-                rows.append(turns[event.turn])
-            if type(event) is Call:
-                turns[event.turn].calls.append((event, results[event.key]))
-            elif type(event) is Reply:
-                turns[event.turn].text = f"{turns[event.turn].text}\n\n{event.text}".lstrip()
-        elif type(event) is UserMessage:
-            seen["user"] += 1
-            correction = corrections.pop(event.moment, None)
-            rows.append(Row("user", f"message-{seen['user']}", event.time, event.text, correction=correction))
-        elif isinstance(event, Notice) and event.kind in _NOTICES:
-            seen[event.kind] += 1
-            rows.append(Row(event.kind, f"{event.kind}-{seen[event.kind]}", event.time, _NOTICES[event.kind]))
-    for finding in session.conclusions.findings:
-        for number in finding.turns:
-            if number in turns:
-                turns[number].findings.append(finding)
-    return rows
 
 
 def _name(finding: Finding) -> str:
@@ -141,10 +100,6 @@ def _runs(finding: Finding, turns: dict[int, Row]) -> list[list[int]]:
     return runs
 
 
-def _failed(result: Result | None) -> bool:
-    return result is not None and result.outcome == "failed"
-
-
 def _short(path: str, folder: str, limit: int = CUT) -> str:
     """Its end, from the start of a folder's name if there is one."""
     path = relative(path, folder)
@@ -153,22 +108,26 @@ def _short(path: str, folder: str, limit: int = CUT) -> str:
 
 def _asked(call: Call, folder: str) -> str:
     is_path = call.kind in ("read", "edit") and not call.shell
-    return one_line(_short(call.text, folder) if is_path else call.text, CUT)
+    paths = ", ".join(_short(path, folder) for path in call.targets[:5]) if is_path else ""
+    return one_line(paths or call.detail or call.text, 2 * CUT)
 
 
 def _strip(session: Session, axis: Axis, rows: list[Row], turns: dict[int, Row]) -> dict[str, object]:
     lanes: dict[str, list[Mark]] = {name: [] for name in (*_LANES.values(), "Other")}
     failures, agents = [], []
     for row in turns.values():
-        for call, result in row.calls:
+        for step in row.steps:
+            call = step.call
             mark = Mark(axis.x(call.time), row.anchor, f"{clock(call.time)}, turn {row.number}")
             lanes[_LANES.get(call.kind, "Other")].append(mark)
-            if _failed(result):
+            if step.outcome == "failed":
                 failures.append(mark)
             if call.kind == "agent":
                 agents.append(_sub_agent(session, axis, row, call))
     messages = [
-        Mark(axis.x(row.time), row.anchor, f"{clock(row.time)} {one_line(row.text, 120)}", tone)
+        Mark(
+            axis.x(row.time), row.anchor, f"{clock(row.time)} {one_line(row.text or row.command, 120)}", tone
+        )
         for row in rows
         if row.kind == "user" and (tone := "correction" if row.correction else "message")
     ]
@@ -190,7 +149,7 @@ def _strip(session: Session, axis: Axis, rows: list[Row], turns: dict[int, Row])
         "messages": sorted(messages, key=lambda mark: mark.tone == "correction"),
         "agents": stacked(agents, _LEVELS),
         "compactions": [
-            Mark(axis.x(row.time), row.anchor, f"{clock(row.time)} {row.text}")
+            Mark(axis.x(row.time), row.anchor, f"{clock(row.time)} {row.notice}")
             for row in rows
             if row.kind == "compaction"
         ],

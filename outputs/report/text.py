@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from debriefd.core.errors import escape_controls
-from debriefd.core.events import Call, Notice, Result, Thinking, Turn, TurnEnd, narrative
+from debriefd.core.events import Call, Notice, Plan, Result, Thinking, Turn, TurnEnd, UserMessage, narrative
 from debriefd.core.text import epoch, one_line
 from debriefd.guards.record import breaks_of
 from debriefd.outputs.phrasing import code, duration, plain, plural, table, times, with_code
@@ -78,6 +78,22 @@ def trouble_of(session: Session) -> Trouble:
     return trouble
 
 
+def unanswered(session: Session) -> str:
+    """A sentence, if the last request to the model failed or the agent has never answered."""
+    events = session.main.events
+    for event in reversed(narrative(events)):
+        if type(event) is Turn:
+            return ""
+        if isinstance(event, Notice) and event.kind == "api-error":
+            return f"The last request got no answer: {one_line(event.text, 200).rstrip('.') or 'it failed'}."
+    return "The agent has not answered." * any(isinstance(event, UserMessage | Plan) for event in events)
+
+
+def verdict_of(session: Session, trouble: Trouble) -> str:
+    ending = unanswered(session)
+    return f"{verdict(trouble) if trouble.count or not ending else ''} {ending}".strip()
+
+
 def proven_errors(session: Session) -> list[tuple[SessionError, int | None]]:
     """Each with its turn."""
     errors = [error for error in session.conclusions.errors if error.certainty == "proven"]
@@ -108,7 +124,7 @@ _BREAKS = 10
 def report_json(session: Session, figures: Figures) -> dict[str, Any]:
     spend = figures.spend
     return {
-        "verdict": verdict(trouble_of(session)),
+        "verdict": verdict_of(session, trouble_of(session)),
         "cost": None if spend.cost is None else round(spend.cost, 6),
         "costIsLowerBound": spend.is_lower_bound,
         "workingSeconds": spend.worked,
@@ -165,7 +181,7 @@ def _heading(session: Session, figures: Figures) -> list[str]:
     branch = f" on {code(facts.branch)}" if facts.branch else ""
     return [
         f"## Session Report — {plain(session.main.identity.id[:8])}",
-        f"**{plain(verdict(trouble_of(session)))}**",
+        f"**{plain(verdict_of(session, trouble_of(session)), 600)}**",
         f"**Window:** {window if tally.first else 'no times recorded'}, {plural(tally.records, 'record')}",
         *([f"**Working:** {duration(figures.spend.worked)}"] if figures.spend.worked else []),
         *([f"**Waiting for you:** {_waited(figures.waits)}"] if figures.waits else []),
@@ -275,7 +291,11 @@ def _diagnostics(session: Session, verbose: bool) -> list[str]:
     blocks = ["\n".join(lines)] if lines else []
     if folded := [f"{name_of(each.id)} ({each.id})" for each in conclusions.findings if each not in shown]:
         blocks.append(f"Unproven, and common in healthy sessions (see `--verbose`): {'; '.join(folded)}.")
-    return ["### Diagnostics", *(blocks or [CLEAN]), *map(plain, conclusions.unjudged)]
+    return [
+        "### Diagnostics",
+        *(blocks or [plain(unanswered(session)) or CLEAN]),
+        *map(plain, conclusions.unjudged),
+    ]
 
 
 def _finding(finding: Finding) -> str:
@@ -305,6 +325,8 @@ def next_action(session: Session) -> str:
         return 'Check what the broken guards name. With `mode = "block"`, a guard refuses the next attempt.'
     if breaks_of(session) or proven_errors(session) or interrupted_after(session):
         return "Read the turns that the diagnostics name, in `debriefd report --html`."
+    if unanswered(session):
+        return "Send the request again, once the client can reach its model."
     return "Nothing: no problem is proven." if conclusions.findings else "Nothing: no problem was found."
 
 

@@ -23,7 +23,7 @@ def test_every_address_needs_the_token(view):
         ):
             response = request(view.port, path + query, method, Cookie=cookie, Origin=view.origin)
             assert (response.status, response.getheader("Set-Cookie")) == (403, None), path
-            assert "`debriefd ui` printed" in response.text
+            assert "<code>debriefd ui</code> printed" in response.text
 
 
 def test_the_address_gives_a_cookie_that_scripts_and_other_sites_cannot_use(view):

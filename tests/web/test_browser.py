@@ -51,7 +51,7 @@ def test_a_session_is_found_by_a_word_with_the_keyboard_alone(browser, daemon, v
         page.keyboard.type("zeppelin\n")
         expect(page.locator("h1")).to_have_text("1 session with zeppelin")
         expect(page.locator(".hit mark")).to_have_text("zeppelin")
-        for _ in range(30):
+        for _ in range(50):
             page.keyboard.press("Tab")
             if page.locator(".hit a:focus").count():
                 break

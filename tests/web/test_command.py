@@ -42,7 +42,7 @@ def test_with_no_daemon_it_reads_the_transcripts_and_older_ones_on_request(home)
 
         def settled():
             return eventually(
-                lambda: "is as of" in (page := request(port, f"/sessions?{token}").text) and page
+                lambda: "were last read at" in (page := request(port, f"/sessions?{token}").text) and page
             )
 
         assert "<h1>1 session<" in settled()

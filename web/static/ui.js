@@ -11,46 +11,125 @@ if (address.searchParams.has("token")) {
   history.replaceState(null, "", address);
 }
 
-// A link to a turn that is still to come leads to the end.
-if (location.hash.startsWith("#turn-") && !byId(location.hash.slice(1))) {
-  document.querySelector(".turns > :last-child")?.scrollIntoView();
+const main = byId("content");
+// The page as the server last sent it, before anything was unfolded.
+const sent = main.cloneNode(true);
+
+function reveal(target) {
+  for (let fold = target?.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+  target?.scrollIntoView({ block: target.matches("mark, [data-focus]") ? "center" : "start" });
 }
+
+function revealAnchor() {
+  const target = byId(location.hash.slice(1));
+  // A link to a turn that is still to come leads to the end.
+  if (!target && location.hash.startsWith("#turn-")) reveal(document.querySelector(".turns > :last-child"));
+  else if (target?.closest("details")) reveal(target);
+}
+
+const focus = document.querySelector("[data-focus]");
+if (focus && !location.hash) {
+  reveal(focus);
+  reveal(focus.querySelector(".inside mark") ?? focus.closest("li").querySelector("mark"));
+  if (!focus.closest("li").querySelector("mark")) focus.scrollIntoView();
+}
+revealAnchor();
+addEventListener("hashchange", revealAnchor);
+
+// Gives the page at this address, or throws the reason why there is none.
+async function load(url) {
+  const response = await fetch(url, { signal: AbortSignal.timeout(60000) }).catch(() => {
+    throw new Error("Run debriefd ui again, and open the address that it prints.");
+  });
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!response.ok) throw Object.assign(new Error(page.getElementById("why")?.textContent), { status: response.status });
+  return page;
+}
+
+async function unfold(link) {
+  const part = link.parentElement;
+  link.textContent = "Reading the transcript…";
+  try {
+    const whole = (await load(`${link.href}&part`)).getElementById(part.id);
+    whole.removeAttribute("data-focus");
+    part.replaceWith(whole);
+  } catch (error) {
+    link.textContent = error.message;
+  }
+}
+
+document.addEventListener("toggle", ({ target }) => {
+  const link = target.matches(".call[open]") && target.querySelector("[data-whole]");
+  if (link) unfold(link);
+}, true);
 
 function showNeeding() {
   const count = byId("needing");
   document.title = count.hidden ? title : `(${count.textContent}) ${title}`;
 }
 
-function replace(part) {
-  const old = byId(part.id), focused = document.activeElement;
-  if (old.isEqualNode(part) || (!getSelection().isCollapsed && getSelection().containsNode(old, true))) return;
-  const typing = focused.matches("input");
-  if (old.hasAttribute("data-reading") && !part.hasAttribute("data-reading")) {
-    if (!typing) location.reload();
-    return;
-  }
-  old.replaceWith(part);
+function replace(old, part) {
+  const focused = document.activeElement, open = [...old.querySelectorAll("details[id][open]")];
+  old.replaceWith(part.cloneNode(true));
+  open.forEach(({ id }) => byId(id)?.setAttribute("open", ""));
   if (!focused.isConnected) byId(focused.id)?.focus({ preventScroll: true });
+}
+
+// Changes only what differs from `before`, so that what the reader has unfolded or selected stays.
+// It leaves `before` as what is now shown.
+function patch(shown, before, after) {
+  if (before.isEqualNode(after)) return;
+  if (before.matches("[data-parts]") && after.matches("[data-parts]") && before.className === after.className) {
+    const [own, old, parts] = [shown, before, after].map(each => [...each.children]);
+    parts.forEach((part, n) => {
+      if (own[n]) patch(own[n], old[n], part);
+      else [shown, before].forEach(each => each.append(part.cloneNode(true)));
+    });
+    [own, old].forEach(each => each.slice(parts.length).forEach(extra => extra.remove()));
+  } else if (getSelection().isCollapsed || !getSelection().containsNode(shown, true)) {
+    replace(shown, after);
+    before.replaceWith(after);
+  } else {
+    main.dataset.follows = "";
+  }
+}
+
+function update(page) {
+  const typing = document.activeElement.matches("input"), fresh = page.getElementById("content");
+  const hasRead = byId("state").hasAttribute("data-reading") && !page.querySelector("#state[data-reading]");
+  const hasFilled = fresh && main.querySelector("[data-empty]") && !fresh.querySelector("[data-empty]");
+  if ((hasRead && !("follows" in main.dataset)) || hasFilled) return typing || location.reload();
+  for (const part of ["needing", "state"].map(id => page.getElementById(id))) {
+    if (!byId(part.id).isEqualNode(part)) replace(byId(part.id), part);
+  }
+  if (fresh && "follows" in main.dataset) {
+    const end = () => document.querySelector(".turns")?.getBoundingClientRect().bottom ?? 0, was = end();
+    main.dataset.follows = fresh.dataset.follows;
+    patch(main, sent, fresh);
+    // A reader who has scrolled to the end of a conversation stays there.
+    if (scrollY && was > 0 && was <= innerHeight && end() > innerHeight) scrollBy(0, end() - was);
+  }
+  showNeeding();
 }
 
 let timer;
 async function poll() {
+  const own = new URL(location);
+  own.searchParams.set("seen", main.dataset.follows ?? "");
   try {
-    const response = await fetch(byId("board") ? "/live?board" : "/live");
-    byId("stopped").hidden = response.status !== 403;
-    if (response.ok) {
-      const parts = new DOMParser().parseFromString(await response.text(), "text/html").body.children;
-      [...parts].forEach(replace);
-      showNeeding();
-    }
-  } catch {
+    update(await load("follows" in main.dataset || main.querySelector("[data-empty]") ? own : "/live"));
+    byId("stopped").hidden = true;
+  } catch (error) {
+    // The session has been forgotten or excluded, so it must not stay in sight.
+    if (error.status === 404) location.reload();
+    byId("stopped-why").textContent = error.message;
     byId("stopped").hidden = false;
   }
   schedule();
 }
 
 function schedule() {
-  const busy = byId("board") || byId("state").hasAttribute("data-reading");
+  const busy = document.querySelector("#board, #live, [data-reading]");
   clearTimeout(timer);
   timer = setTimeout(poll, document.hidden ? 15000 : busy ? 1500 : 5000);
 }
@@ -75,7 +154,12 @@ document.addEventListener("keydown", event => {
   }
 });
 
-document.addEventListener("click", async ({ target }) => {
+document.addEventListener("click", async event => {
+  const { target } = event;
+  if (target.matches("[data-whole]")) {
+    event.preventDefault();
+    unfold(target);
+  }
   if (!target.matches("[data-copy]")) return;
   await navigator.clipboard.writeText(target.dataset.copy);
   target.textContent = "Copied";
