@@ -17,7 +17,20 @@ _CANDIDATES = 300
 # Nearly all output shows no failure, so only the lines that hold one of these are looked at.
 _CUES = (
     *("error", "fail", "exception", "fatal", "panic", "conflict (", "no such ", " found", "denied", "not ok"),
-    *("unknown ", "cannot ", "can't ", "invalid ", "not recognized", ".go:", "\ne  ", "*** ", "✗", "✕", "×"),
+    *(
+        "unknown ",
+        "cannot ",
+        "can't ",
+        "invalid ",
+        "recognized",
+        "illegal ",
+        ".go:",
+        "\ne  ",
+        "*** ",
+        "✗",
+        "✕",
+        "×",
+    ),
 )
 _TASK = re.compile(
     r"(?:\[[\w:/ .-]{1,40}\] +(?:\| )?|[@\w/-]{1,40}:[\w:-]{1,20}: (?=\D)|\d{4}-\S{15,30}Z )?\s*"
@@ -134,27 +147,27 @@ def _picked(text: str, failed: bool) -> list[str]:
         return [*reasons[: MOST - len(rest)], *rest]
     if hints or summaries or not failed:
         return [*hints[:2], *summaries[:3]]
-    # A short output is all message, and a long one ends with it.
-    lines = [line for line in map(str.strip, text[-2000:].split("\n")) if not _BARE.match(line)]
-    said = lines[:2] if len(text) < 600 and len(lines) < 8 else lines[-1:]
+    # A short output is all message. Which line of a long one matters would be a guess.
+    lines = [line.strip() for line in text.split("\n", 8)]
+    said = [line for line in lines if not _BARE.match(line)] if len(lines) <= 8 else []
     return (
         said
-        if len(lines) == 1
-        else [line for line in said if not (_NO_FAULT.match(line) or _CODE.match(line))]
+        if len(said) == 1
+        else [line for line in said[:2] if not (_NO_FAULT.match(line) or _CODE.match(line))]
     )
 
 
 def _cued_lines(text: str) -> Iterator[str]:
     lowered = text.lower() if "İ" not in text else text.replace("İ", "I").lower()  # It alone would grow.
-    starts = {0}
+    starts = {0} if text.startswith("E ") else set()
     for cue in _CUES:
         if cue in lowered:
             starts.update(_line_starts(lowered, cue))
     for start in sorted(starts):
         line, _, rest = text[start : start + 4 * WIDTH].partition("\n")
         line = _TASK.sub("", line, 1).rstrip()
-        if line.endswith(":") and "panicked at" in line:  # Rust gives the reason on the next line.
-            line += " " + rest.partition("\n")[0]
+        if line == "Error:" or (line.endswith(":") and "panicked at" in line):  # The reason is on the next.
+            line += " " + rest.partition("\n")[0].strip()
         yield line
 
 

@@ -42,7 +42,8 @@ def test_the_reason_comes_before_the_test_and_the_count():
 def test_a_failure_in_unknown_words_still_has_a_line():
     refusal = "<tool_use_error>String to replace not found in file.\nString: Error: boom</tool_use_error>"
     assert error_lines(refusal, failed=True) == ["String to replace not found in file."]
-    assert error_lines(f"Exit code 2\n{NOISE}the disk is full\n", failed=True) == ["the disk is full"]
+    assert error_lines("Exit code 2\nthe disk is full\n", failed=True) == ["the disk is full"]
+    assert error_lines(f"{NOISE}Error:\n   0: no cask\n", failed=True) == ["Error: 0: no cask"]
     assert error_lines("Exit code 2", failed=True) == []
 
 
@@ -87,7 +88,7 @@ def test_lines_are_few_and_short():
 
 @pytest.mark.parametrize("end", ["", "\n-----END RSA PRIVATE KEY-----"])
 def test_a_key_of_many_lines_is_masked_whole(end):
-    lines = error_lines(f"{NOISE}-----BEGIN RSA PRIVATE KEY-----\nMIIEow\nerror: c2VjcmV0{end}", failed=True)
+    lines = error_lines(f"-----BEGIN RSA PRIVATE KEY-----\nMIIEow\nerror: c2VjcmV0{end}", failed=True)
     assert lines == ["{REDACTED-private-key}"]
 
 
