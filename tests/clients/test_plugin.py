@@ -45,7 +45,8 @@ def test_the_hook_is_silent_without_a_daemon(claude, server, installed):
     verbose = ("--output-format=stream-json", "--verbose", "--include-hook-events")
     events = map(json.loads, claude.run(server, *claude.session("Fix the cart"), *verbose).splitlines())
     hooks = [event for event in events if event.get("subtype") == "hook_response"]
-    expected = "SessionStart UserPromptSubmit PreToolUse PostToolUseFailure PreToolUse PostToolUse Stop"
+    expected = "SessionStart UserPromptSubmit PreToolUse PostToolUseFailure PostToolBatch"
+    expected += " PreToolUse PostToolUse PostToolBatch Stop"
     assert [(hook["hook_event"], hook["exit_code"], hook["output"]) for hook in hooks] == [
         (event, 0, "") for event in expected.split()
     ]
