@@ -33,9 +33,9 @@ _WHO = {"message": "you", "reply": "agent", "command": "ran", "path": "file", "f
 )
 @click.option(
     "--sort",
-    type=click.Choice(("recent", "best")),
-    default="recent",
-    help="What comes first. Default: recent.",
+    type=click.Choice(("best", "recent")),
+    default="best",
+    help="What comes first. Default: best.",
 )
 @click.option(
     "--limit", type=click.IntRange(1), default=30, show_default=True, help="The most hits to print."

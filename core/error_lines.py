@@ -9,6 +9,7 @@ from debriefd.core.text import one_line, plain
 
 MOST = 5
 WIDTH = 240
+_SEARCHED = 40
 _SHORT = 1500
 """Characters that take less time to search than a command takes to parse."""
 _CANDIDATES = 300
@@ -102,6 +103,12 @@ def error_lines(text: str, *, failed: bool = False) -> list[str]:
     if lines and (masked := mask(text)) != text:
         lines = _picked(masked, failed)
     return list(dict.fromkeys(one_line(line, WIDTH) for line in lines))
+
+
+def every_error_line(output: str) -> list[str]:
+    """Of a failure's output, masked and in order, up to `_SEARCHED`."""
+    lines = (line for line in _cued_lines(mask(plain(output))) if _rank(line, True) is not None)
+    return list(dict.fromkeys(one_line(line, WIDTH) for line in lines))[:_SEARCHED]
 
 
 def hidden_errors(output: str, command: str) -> list[str]:

@@ -198,6 +198,8 @@ class Result(Event):
     """The few lines that say what went wrong, wherever they stand in the output. A call that is `ok` has
     some if its output plainly shows a failure, as when `| tail` hid the exit code. The most telling comes
     first; `error_lines.py` has the bounds. A failure whose output says nothing wrong has none."""
+    other_errors: list[str] = field(default_factory=list)
+    """More lines that report an error, of a failure too long for `text`. They are only for search."""
     lines: dict[str, list[int]] = field(default_factory=dict)
     """As `Call.lines`, if the client recorded what the edit did."""
     review: list[str] = field(default_factory=list)

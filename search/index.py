@@ -5,29 +5,17 @@ import sqlite3
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Literal, NamedTuple, Self, get_args
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
 import zstandard
 
-from debriefd.core import shell
+from debriefd.core import events, shell
 from debriefd.core.errors import Problem
-from debriefd.core.events import (
-    ApiError,
-    Brief,
-    Call,
-    Event,
-    Feedback,
-    Notice,
-    Plan,
-    Reply,
-    Result,
-    Turn,
-    UserMessage,
-)
-from debriefd.core.text import one_line
+from debriefd.core.events import Call, Plan, Reply, Result, Turn
+from debriefd.core.text import one_line, plain
 from debriefd.processors.session import Session, calls_with_results
 from debriefd.search.words import as_indexed
 from debriefd.store import database
@@ -78,7 +66,7 @@ def texts_of(session: Session) -> Iterator[Text]:
         yield Text("title", f"title@{session.main.tally.first}", min(1, last), False, title)
 
 
-def _text_of(event: Event) -> tuple[Kind, str] | None:
+def _text_of(event: events.Event) -> tuple[Kind, str] | None:
     match event:
         case Call(shell=True):
             return "command", event.text
@@ -87,18 +75,18 @@ def _text_of(event: Event) -> tuple[Kind, str] | None:
         case Call() if event.targets:
             return "path", " ".join(event.targets)
         case Result() if event.error_lines or event.outcome in ("failed", "cancelled"):
-            lines = (line for line in (*event.error_lines, event.reason) if line not in event.text)
-            text = "\n".join(dict.fromkeys((*lines, event.text))).strip()
+            start, lines = plain(event.text), (*event.error_lines, *event.other_errors, plain(event.reason))
+            text = "\n".join([*dict.fromkeys(line for line in lines if line not in start), start]).strip()
             return ("error", text) if text else None
         case Reply():
             return "reply", event.text
-        case UserMessage() | Brief() | Notice(kind="command") if event.text:
+        case events.UserMessage() | events.Brief() | events.Notice(kind="command") if event.text:
             return "message", event.text
-        case ApiError(retrying=False):
+        case events.ApiError(retrying=False):
             return "error", event.text
         case Plan():
             return "plan", event.text
-        case Feedback():
+        case events.Feedback():
             return "feedback", event.text
     return None
 
@@ -106,16 +94,18 @@ def _text_of(event: Event) -> tuple[Kind, str] | None:
 def _what_worked(calls: Sequence[tuple[Call, Result | None]]) -> str:
     """How a later call did the job that the first one failed at, if one surely did."""
     (failed, _), *later = calls
-    edited: dict[str, None] = {}
+    between: list[str] = []
     for call, result in later:
         # A call of the same turn was made before the failure was seen.
         if not result or result.outcome != "ok" or result.error_lines or call.turn <= failed.turn:
             continue
         if result.certain and not (call.shell and result.mentions_error) and _is_same_job(failed, call):
             what = "the same call" if call.text == failed.text else f"`{one_line(call.text, 200)}`"
-            return what + f", after editing {one_line(', '.join(edited), 100)}" * bool(edited)
-        if call.kind == "edit":
-            edited |= dict.fromkeys(Path(target).name for target in call.targets)
+            return what + f", after {', '.join([*dict.fromkeys(between)][-3:])}" * bool(between)
+        if call.kind == "edit" or (call.kind == "read" and call.targets == failed.targets):
+            between += (f"{call.kind}ing {one_line(Path(target).name, 60)}" for target in call.targets)
+        elif call.shell and call.writes:
+            between.append(f"`{one_line(call.text, 60)}`")
     return ""
 
 
@@ -155,38 +145,31 @@ def has_fts5() -> bool:
     return False
 
 
-def drop(data_dir: Path) -> None:
+def _drop(data_dir: Path) -> None:
     for name in ("search.db-journal", "search.db"):
         (data_dir / name).unlink(missing_ok=True)
 
 
-class Index:
-    """A file that proves damaged is deleted, and `database.Corrupt` raised."""
-
-    def __init__(self, data_dir: Path) -> None:
-        self._data = data_dir
-        if (data_dir / "search/lock").exists():  # Earlier releases kept the index in this folder.
-            shutil.rmtree(data_dir / "search", ignore_errors=True)
-        try:
-            self._db = self._open()
-        except (sqlite3.DatabaseError, Problem) as error:
-            if not (isinstance(error, Problem) or database.is_corruption(error)):
-                raise
-            drop(data_dir)
-            self._db = self._open()
-
-    def _open(self) -> sqlite3.Connection:
-        path = self._data / "search.db"
+@contextmanager
+def opened(data_dir: Path) -> Iterator["Index"]:
+    """A file that proves damaged, or of another format, is deleted, and `database.Corrupt` raised."""
+    if (data_dir / "search/lock").exists():  # Earlier releases kept the index in this folder.
+        shutil.rmtree(data_dir / "search", ignore_errors=True)
+    path, db = data_dir / "search.db", None
+    try:
         pragmas = _PRAGMAS if path.exists() else f"PRAGMA auto_vacuum = FULL; {_PRAGMAS}"
-        return database.open_for_writing(path, _SCHEMA, _FORMAT, pragmas)
+        with closing(db := database.open_for_writing(path, _SCHEMA, _FORMAT, pragmas)):
+            yield Index(db)
+    except (sqlite3.DatabaseError, database.Corrupt, Problem) as error:
+        if not (database.is_corruption(error) or (isinstance(error, Problem) and db is None)):
+            raise
+        _drop(data_dir)
+        raise database.Corrupt from error
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        self._db.close()
-        if error and database.is_corruption(error):
-            drop(self._data)
+class Index:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
 
     def sessions(self) -> dict[str, tuple[int, str]]:
         """By name, each one's id and version."""
@@ -224,9 +207,7 @@ class Index:
                 same = {key for key in old.keys() & new.keys() if old[key].text == new[key].text}
                 self._write("delete", {key: each.text for key, each in old.items() if key not in same})
                 self._write(None, {key: each.text for key, each in new.items() if key not in same})
-                packed = zstandard.ZstdCompressor(6, write_checksum=True).compress(
-                    msgspec.msgpack.encode(new)
-                )
+                packed = zstandard.ZstdCompressor(write_checksum=True).compress(msgspec.msgpack.encode(new))
                 self._db.execute("REPLACE INTO texts VALUES (?, ?)", (id, packed))
 
     def _write(self, command: str | None, texts: dict[int, str]) -> None:
@@ -254,13 +235,13 @@ def add(data_dir: Path, session: Session, version: str) -> None:
     """For the write-up. If this fails, the next search does it, or says why it cannot."""
     who = session.main.identity
     entry = Entry(f"{who.agent}:{who.id}", version, list(texts_of(session)))
-    with suppress(sqlite3.Error, database.Corrupt, OSError), Index(data_dir) as index:
+    with suppress(sqlite3.Error, database.Corrupt, OSError), opened(data_dir) as index:
         index.put([entry])
 
 
 def remove(data_dir: Path, names: Iterable[str]) -> None:
     """Leave no word of these sessions, if need be by leaving no index."""
-    with suppress(sqlite3.Error, database.Corrupt), Index(data_dir) as index:
+    with suppress(sqlite3.Error, database.Corrupt), opened(data_dir) as index:
         if index.remove(names):
             return
-    drop(data_dir)
+    _drop(data_dir)

@@ -56,7 +56,7 @@ def search(
     most: int = 30,
     progress: Progress | None = None,
     *,
-    best_first: bool = False,
+    best_first: bool = True,
     kind: Kind | None = None,
 ) -> Found:
     """The texts that have every word, or only those of one kind, such as errors. Raises `Problem`."""
@@ -88,14 +88,11 @@ def with_matches(
     def attempt() -> T:
         with Sessions(config) as sessions:
             kept = _update(sessions, progress)
-            with Index(config.data_dir) as opened:
+            with index.opened(config.data_dir) as opened:
                 return use(Matches(config, opened, kept, query, wanted))
 
-    try:
+    with suppress(database.Corrupt):
         return attempt()
-    except Exception as error:
-        if not database.is_corruption(error):
-            raise
     return attempt()
 
 
@@ -121,11 +118,11 @@ def _update(sessions: Sessions, progress: Progress | None) -> dict[str, StoredSe
         return Entry(name, kept[name][1], [])
 
     kept = {f"{each.agent}:{each.id}": (each, version) for each, version in sessions.listed()}
-    with Index(data) as opened:
+    with index.opened(data) as opened:
         held = opened.sessions()
     if gone := [name for name in held.keys() - kept.keys() if not is_kept(name)]:
         index.remove(data, gone)
-    with Index(data) as opened:
+    with index.opened(data) as opened:
         held = opened.sessions() if gone else held
         stale = [name for name, (_, version) in kept.items() if name not in held or held[name][1] != version]
         for done in range(0, len(stale), _BATCH):
@@ -173,25 +170,25 @@ class Matches:
         return ids[bisect_left(ids, first) : bisect_left(ids, first + (1 << SESSION_BITS))]
 
     def best_first(self) -> list[str]:
-        """By having the words in a row, then by the kind of text that has them, then by how many do."""
+        """By having the words in a row, then by the kind of text that has them, and then newest first."""
 
-        def rank(name: str) -> tuple[bool, int, int]:
+        def rank(name: str) -> tuple[bool, int]:
             in_a_row = self._own(name, self._in_a_row)
             ids = in_a_row or self._own(name, self._found)
-            return not in_a_row, ids[0] % (1 << SESSION_BITS) >> KIND_BITS, -len(ids)
+            return not in_a_row, ids[0] % (1 << SESSION_BITS) >> KIND_BITS
 
         return sorted(self.sessions, key=rank)
 
     def _texts(self, name: str) -> list[Text]:
-        """Best first. A fork shows nothing again, and a session no text twice."""
+        """Best first. A fork shows nothing again, and a session nothing twice but an error."""
         texts, in_a_row = self._index.texts(name), set(self._own(name, self._in_a_row))
         ids = [id for id in self._own(name, self._found) if id in texts]
         ids.sort(key=lambda id: (id not in in_a_row, texts[id].in_sub_agent, not texts[id].worked))
-        own: dict[str, Text] = {}
+        own: dict[object, Text] = {}
         for text in map(texts.__getitem__, ids):
             is_in_period = text.kind == "title" or self._since <= epoch(text.time) < self._until
             if is_in_period and self._shown_in.setdefault((text.moment, text.text), name) == name:
-                own.setdefault(text.text if text.kind != "title" else "", text)
+                own.setdefault(text if text.kind in ("title", "error") else text.text, text)
         # The title stands above the hits, so it is one itself only if there is no other.
         return [text for text in own.values() if text.kind != "title"] or list(own.values())
 

@@ -12,7 +12,7 @@ import orjson
 
 from debriefd.core import shell
 from debriefd.core.acts import Act, edits_in, is_refusal, patch_edits
-from debriefd.core.error_lines import error_lines, hidden_errors
+from debriefd.core.error_lines import error_lines, every_error_line, hidden_errors
 from debriefd.core.events import Call, Outcome, Result
 from debriefd.core.secrets import mask
 from debriefd.core.text import (
@@ -95,6 +95,7 @@ def result(
     elif outcome == "failed" and len(output) > _FAILURE_EXCERPT:
         # Masked whole: a secret can span lines.
         made.reason = mask(output).rstrip().rpartition("\n")[2][:VALUE]
+        made.other_errors = every_error_line(output)
     made.error_lines = errors_of(outcome, output, command)
     if outcome == "ok" and _FETCHES_REVIEW.search(command) and not _POSTS.search(command):
         made.review = _comments(output)

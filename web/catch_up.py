@@ -9,7 +9,6 @@ from threading import Lock, Thread, current_thread
 from debriefd.config import Config
 from debriefd.core.errors import Problem, reason
 from debriefd.ingest.sync import running_pid, sync
-from debriefd.search.query import update_index
 
 _REST, _SHORTEST_REST, _LONGEST_REST = 20, 3, 60
 """It rests for so many times as long as its last read took, within these seconds."""
@@ -68,7 +67,6 @@ class CatchUp:
                 rest = (time.monotonic() - began) * _REST
                 self._due = time.monotonic() + min(max(rest, _SHORTEST_REST), _LONGEST_REST)
                 self._thread = None if self._thread is current_thread() else self._thread
-        update_index(config)
 
     def _stop_if_closed(self, *_: int) -> None:
         if self._is_closed:

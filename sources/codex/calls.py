@@ -5,7 +5,7 @@ from typing import Any
 from zlib import crc32
 
 from debriefd.core import shell
-from debriefd.core.error_lines import MOST
+from debriefd.core.error_lines import MOST, every_error_line
 from debriefd.core.events import Activity, AgentReport, Call, Outcome, Result, UserMessage
 from debriefd.core.rows import remember
 from debriefd.core.text import UNCUT, VALUE, clip, digest, label, mapping, string
@@ -190,6 +190,7 @@ class Calls:
         ended.text = job.text if reading.full or outcome == "failed" else ""
         if outcome == "failed" and job.size > _EXCERPT:
             ended.reason = clip(last.text, UNCUT).rstrip().rpartition("\n")[2][:VALUE]
+            ended.other_errors = every_error_line(last.text)
         ended.mentions_error = job.mentions_error
         if outcome == "failed":
             ended.error_lines = job.error_lines or errors_of(outcome, last.text.strip() or job.text, "")

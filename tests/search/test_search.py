@@ -165,7 +165,7 @@ def test_no_word_that_a_session_ever_had_outlasts_it_in_the_index(tmp_path, seed
         words = [f"{choose.getrandbits(96):024x}" for _ in range(choose.choice((1, 5, 900)))]
         ever.setdefault(name, []).extend(words)
         now[name] = [*now.get(name, [])[: choose.randrange(4)], " ".join(words)]
-        with index.Index(tmp_path) as opened:
+        with index.opened(tmp_path) as opened:
             texts = [index.Text("reply", "key@", 1, False, text) for text in now[name]]
             opened.put([index.Entry(name, str(step), texts)])
             assert all(len(opened.matching(text[:24])) == 1 for own in now.values() for text in own)
@@ -239,6 +239,16 @@ def test_all_that_a_user_may_remember_is_found_once_the_transcript_is_gone(home)
     assert "the okapi" in hits("okapi")[0]["snippet"]
 
 
+def test_each_of_many_failures_is_found_and_what_else_was_printed_is_not_kept(home):
+    failures = [f"FAILED tests/test_cart.py::test_case_{number:02}" for number in range(20)]
+    output = "\n".join(
+        [*["collecting"] * 50, "customer list", "(pass) errors are shown", *failures, "20 failed"]
+    )
+    Transcript("s").user("Test it").bash("pytest", output, code=1).bash("pytest", output, code=1).write(home)
+    assert places(failures[12]) == [("s", 1, "error"), ("s", 2, "error")]
+    assert places("customer") == places("errors are shown") == []
+
+
 GLOB, NO_MATCH = "grep -r tax --include=*.py .", "zsh: no matches found: --include=*.py"
 QUOTED = "grep -r tax --include='*.py' ."
 
@@ -248,6 +258,7 @@ QUOTED = "grep -r tax --include='*.py' ."
     [
         (lambda s: s.bash("ls").bash(QUOTED), f"`{QUOTED}`"),
         (lambda s: s.edit("cart.py").bash(GLOB), "the same call, after editing cart.py"),
+        (lambda s: s.bash("touch a.py").bash(GLOB), "the same call, after `touch a.py`"),
         (lambda s: s.bash("ls").bash("git status"), None),
         (lambda s: s.bash(QUOTED, "grep: broken", code=2), None),
         (lambda s: s.bash(f"{GLOB} | tail", "zsh: command not found: tail"), None),
@@ -263,7 +274,7 @@ def test_an_error_says_what_worked_only_if_the_same_job_succeeded(home, then, wo
     assert (hit.found.turn, hit.found.worked) == (1, worked or "")
 
 
-def test_the_best_matches_can_come_first(home):
+def test_the_best_matches_come_first(home):
     for age, (name, asked, said) in enumerate(
         (
             ("apart", "The total of the cart", "Yes."),
@@ -272,8 +283,8 @@ def test_the_best_matches_can_come_first(home):
         )
     ):
         Transcript(name, start=1.78e9 - 3600 * age).user(asked).say(said).write(home)
-    assert [hit["session"] for hit in hits("cart total")] == ["apart", "said", "asked"]
-    assert [hit["session"] for hit in hits("cart total", "--sort", "best")] == ["asked", "said", "apart"]
+    assert [hit["session"] for hit in hits("cart total", "--sort", "recent")] == ["apart", "said", "asked"]
+    assert [hit["session"] for hit in hits("cart total")] == ["asked", "said", "apart"]
 
 
 def test_an_empty_home_has_nothing():

@@ -20,8 +20,23 @@ def test_an_error_shows_what_worked_and_leads_to_its_call(browser, daemon, view)
         expect(page.locator(".hit mark")).to_have_text(["no", "matches", "found"])
         expect(page.locator(".hit .worked")).to_have_text("Then worked: `rg -g '*.py' tax`")
         page.click("text=error, turn 1")
-        page.wait_for_url("/sessions/claude/s?at=*&q=no+matches+found*")
+        expect(page.locator("[data-focus] mark:visible", has_text="matches").first).to_be_in_viewport()
         assert page.complaints == []
+
+
+@pytest.mark.parametrize("word", ["okapi", "quokka", "ledger", "case_12"])
+def test_a_hit_opens_on_its_words_once_the_transcript_is_gone(browser, daemon, view, word):
+    session = asked(daemon, "s", 1, "filler\n" * 900 + "the okapi\n" + "filler\n" * 900)
+    session.call("ExitPlanMode", {"plan": "# Steps\n\nShard the ledger"})
+    session.bash("pytest", "\n".join(f"FAILED tests/test_cart.py::test_case_{n}" for n in range(20)), code=1)
+    paths = [session.delegate("Find it", "None.").say("Done.").write(daemon.home)]
+    paths.append(session.child("Find it").bash("rg quokka").write(daemon.home))
+    daemon.idle()
+    for path in paths:
+        path.unlink()
+    with view.visit(browser, f"/sessions?q={word}") as page:
+        page.click(".hit a")
+        expect(page.locator(".turns mark:visible", has_text=word).first).to_be_in_viewport(timeout=10_000)
 
 
 def test_more_hits_are_a_link_away(browser, daemon, view):
@@ -49,7 +64,7 @@ def test_a_common_word_reaches_the_oldest_session_and_the_best_can_come_first(br
         session.write(daemon.home)
     asked(daemon, "oldest", 50, "Mend the cart total").say("Mended.").write(daemon.home)
     daemon.idle()
-    with view.visit(browser, "/sessions?q=cart+total") as page:
+    with view.visit(browser, "/sessions?q=cart+total&sort=recent") as page:
         expect(page.locator("h1")).to_have_text("32 sessions with cart total")
         expect(page.locator("a.title").first).to_have_text("Task 0")
         page.click("text=Put the best matches first")
