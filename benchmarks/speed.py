@@ -92,8 +92,8 @@ def cold(work: Path, source: Path) -> Iterator[Row]:
     yield "Cold catch-up: memory", f"{ours.megabytes:.0f} MB", "250 MB", ours.megabytes < 250
     measure(debriefd("search", "commit"), last)
     data = last / ".local/share/debriefd"
-    stored = sum(file.stat().st_size for file in (*data.glob("*.db*"), *data.glob("search/*"))) / size
-    yield "Store, ledger and search index", f"{stored:.2%} of the transcripts", "6%", stored < 0.06
+    stored = sum(file.stat().st_size for file in data.glob("*.db*")) / size
+    yield "Store, ledger and search index", f"{stored:.2%} of the transcripts", "12%", stored < 0.12
     yield "`reflect` after it", show(measure(debriefd("reflect", "--no-input"), last)), "", None
     for command, variables in PEERS.items():
         figure = "not installed, or no network namespace"

@@ -67,7 +67,6 @@ def measure(home: Path, sessions: int) -> bool:
             write_session(home, number)
         run(home, "run --once --since all")
         run(home, "reflect --no-input")
-    run(home, "search pip")  # The first search builds its index.
     missed = False
     for state, daemon in (("with a daemon", caught_up_daemon(data)), ("with none", nullcontext())):
         with daemon:
