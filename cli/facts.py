@@ -8,10 +8,9 @@ from debriefd.config import Config
 from debriefd.core.errors import Problem
 from debriefd.core.text import one_line
 from debriefd.ingest.sessions import Sessions
-from debriefd.outputs.phrasing import plural, span, times
+from debriefd.outputs.phrasing import from_home, plural, span, times
 from debriefd.processors.attention import AWAY
 from debriefd.processors.rules import RULES
-from debriefd.reflect.report.text import from_home
 from debriefd.store.records import Total
 
 _SHORTEST_PAUSE = 60

@@ -106,7 +106,7 @@ def add(id: str, shared: bool, **keys: Any) -> None:
       debriefd guard add uv --mode block
     """
     from debriefd.guards.in_force import change
-    from debriefd.reflect.report.text import from_home
+    from debriefd.outputs.phrasing import from_home
 
     given = {key: value for key, value in keys.items() if value}
     if given and all(isinstance(value, str) for value in given.values()):
@@ -129,7 +129,7 @@ def remove(id: str, shared: bool) -> None:
     """
     from debriefd.guards import editing
     from debriefd.guards.in_force import the_guard
-    from debriefd.reflect.report.text import from_home
+    from debriefd.outputs.phrasing import from_home
 
     file = the_guard(id, os.getcwd(), shared=shared).file
     editing.remove(file, id)
@@ -188,26 +188,26 @@ def _drafts(finding: str | None) -> "tuple[list[Guard], bool]":
     from debriefd.cli.progress import Screen
     from debriefd.config import load_config
     from debriefd.guards.in_force import guards_for
-    from debriefd.guards.offers import with_guards
     from debriefd.guards.suggestions import Suggester, new_ones
     from debriefd.llm.models import open_model
-    from debriefd.outputs.log.writer import read_entries
-    from debriefd.reflect.latest import load_latest
-    from debriefd.reflect.triage import find_finding
+    from debriefd.reflect.triage import find_lesson, stored_lessons
     from debriefd.store.ledger import Ledger
 
     config, screen = load_config(), Screen()
     known = [each.guard for each in guards_for(os.getcwd())]
+    latest, lessons = stored_lessons(config)
     with Ledger(config.data_dir) as ledger, screen.working("Drafting guards"):
         model = open_model(config, ledger)
         suggester = Suggester(config, model, screen.warn)
-        latest = load_latest(config, read_entries(config, ledger))
         if finding:
-            wanted = find_finding(latest, (), ledger, finding).id
-            drafts = [*suggester.for_findings([each for each in latest.topics if each.id == wanted])]
+            drafts = [*suggester.for_lessons([find_lesson(latest, lessons, finding)])]
         else:
-            unguarded = [each for each in with_guards(latest.unanswered) if not each.guard]
-            drafts = [*suggester.for_findings(unguarded), *suggester.for_instructions(os.getcwd())]
+            unguarded = [
+                each
+                for each in lessons
+                if each.awaits_answer and each.text + each.cause.quoted and not each.guard
+            ]
+            drafts = [*suggester.for_lessons(unguarded), *suggester.for_instructions(os.getcwd())]
     return new_ones(drafts, known), model is not None
 
 
@@ -225,7 +225,7 @@ def _add(guard: "Guard", shared: bool) -> None:
     from debriefd.guards import editing
     from debriefd.guards.files import user_file
     from debriefd.guards.in_force import shared_file
-    from debriefd.reflect.report.text import from_home
+    from debriefd.outputs.phrasing import from_home
 
     file = shared_file(os.getcwd())[0] if shared else user_file()
     editing.add(file, guard._replace(added=iso_time(int(time.time()))))

@@ -10,11 +10,12 @@ import click
 
 if TYPE_CHECKING:
     from debriefd.config import Config
-    from debriefd.reflect.report.faults import Fault
-    from debriefd.reflect.report.topics import Topic
-    from debriefd.reflect.triage import Answer
+    from debriefd.reflect.lesson import Lesson
+    from debriefd.reflect.triage import Choice
 
-_KEYS: "dict[str, Answer]" = {"s": "story", "f": "fixed", "d": "declined", "w": "wrong"}
+_KEYS: "dict[str, Choice]" = {"s": "story", "f": "fixed", "d": "declined", "w": "wrong"}
+_IN_FULL = 5
+"""Of each project's lessons, those that a listing shows with their evidence."""
 _QUESTION = "[s]tory id, [f]ixed, [d]ecline, [w]rong, [l]ater, [q]uit"
 _DONE = {
     "story": "is tracked in that story",
@@ -30,7 +31,7 @@ _CHOICES = "--story, --decline, --fixed, --wrong, --drop and --patch"
 @click.option("--story", metavar="ID", help="It is tracked under this id in your own tracker.")
 @click.option("--decline", is_flag=True, help="You will not act on it.")
 @click.option("--fixed", is_flag=True, help="You have made the change. It is watched for recurrence.")
-@click.option("--wrong", is_flag=True, help="These messages were not corrections, or this is no fault.")
+@click.option("--wrong", is_flag=True, help="These messages were not corrections, or the lesson is untrue.")
 @click.option("--drop", metavar="ENTRY", help="Take one entry out of it for good, by its id or timestamp.")
 @click.option("--patch", is_flag=True, help="Print its change as a diff for `git apply`. Nothing is edited.")
 def triage_command(
@@ -42,7 +43,7 @@ def triage_command(
     drop: str | None,
     patch: bool,
 ) -> None:
-    """Answer the findings and faults of the latest reflection report.
+    """Answer the lessons of the latest reflection report.
 
     With no FINDING, it asks about each open one in turn, or lists them if this is not a terminal.
 
@@ -52,10 +53,7 @@ def triage_command(
       debriefd triage 3f9c01ab --story SHOP-142
     """
     from debriefd.config import load_config
-    from debriefd.reflect.report.highlights import unanswered
-    from debriefd.reflect.report.text import describe
-    from debriefd.reflect.triage import find_finding, latest_report, remove_entry
-    from debriefd.store.ledger import Ledger
+    from debriefd.reflect.triage import find_lesson, remove_entry, stored_lessons
 
     flags = (story is not None, fixed, decline, wrong)
     answers = [answer for answer, given in zip(_KEYS.values(), flags, strict=True) if given]
@@ -67,55 +65,62 @@ def triage_command(
     if finding is not None and not asked and not on_a_terminal():
         raise click.UsageError(f"give one of {_CHOICES}")
     config = load_config()
-    with Ledger(config.data_dir) as ledger:
-        latest, faults = latest_report(config, ledger)
-        topics = (
-            unanswered(latest.topics, faults)
-            if finding is None
-            else [find_finding(latest, faults, ledger, finding)]
-        )
-        if drop is not None:
-            left = remove_entry(config, ledger, latest.report, topics[0], drop, datetime.now(UTC))
-            renamed = f", which is now {left}" if left != topics[0].id else ""
-            click.echo(f"The entry is taken out of finding {topics[0].id}{renamed}.")
-            return
-    if patch:
-        _print_patch(topics[0])
+    latest, lessons = stored_lessons(config)
+    lessons = lessons if finding is None else [find_lesson(latest, lessons, finding)]
+    waiting = [each for each in lessons if each.awaits_answer]
+    if drop is not None:
+        remove_entry(config, latest.report, lessons[0], drop, datetime.now(UTC))
+        click.echo(f"The entry is taken out of finding {lessons[0].id}.")
+    elif patch:
+        _print_patch(lessons[0])
     elif answers:
-        caveat = _answer(config, latest.report, topics[0], answers[0], story or "")
-        click.echo(f"Finding {topics[0].id} {_DONE[answers[0]]}.{caveat and ' '}{caveat}")
-    elif not any(topic.awaits_answer for topic in topics):
-        none_yet = "There is no report yet. Run `debriefd reflect`."
-        click.echo("Nothing is waiting for an answer." if latest.report else none_yet)
-    elif on_a_terminal():
-        ask_about(config, latest.report, topics)
+        caveat = _answer(config, latest.report, lessons[0], answers[0], story or "")
+        click.echo(f"Finding {lessons[0].id} {_DONE[answers[0]]}.{caveat and ' '}{caveat}")
     else:
-        click.echo("\n\n".join(describe(topic) for topic in topics))
+        if latest.shortfall:
+            click.echo(f"Warning: {latest.shortfall}", err=True)
+        if not waiting:
+            none_yet = "There is no report yet. Run `debriefd reflect`."
+            click.echo("Nothing is waiting for an answer." if latest.report else none_yet)
+        elif on_a_terminal():
+            ask_about(config, latest.report, waiting)
+        else:
+            _list(waiting)
 
 
-def _print_patch(finding: "Topic | Fault") -> None:
+def _list(lessons: "list[Lesson]") -> None:
+    from debriefd.core.text import one_line
+    from debriefd.reflect.text import best_few, describe, spread
+
+    best = best_few(lessons, _IN_FULL)
+    click.echo("\n\n".join(map(describe, best)))
+    if rest := [each for each in lessons if each not in best]:
+        click.echo("\nThese would save less. The report has their evidence.")
+    for each in rest:
+        click.echo(
+            f"{each.id}  {one_line(f'{each.text or each.title} ({spread(each)}, {each.project})', 400)}"
+        )
+
+
+def _print_patch(lesson: "Lesson") -> None:
     from debriefd.core.text import one_line
     from debriefd.reflect.patch import patch_for
 
-    patch = patch_for(finding.cause)
+    patch = patch_for(lesson.cause)
     click.echo(patch.diff, nl=False)
     apply = f"git -C {shlex.quote(str(patch.folder))} apply"
-    click.echo(one_line(f"To apply it: debriefd triage {finding.id} --patch | {apply}", 5000), err=True)
+    click.echo(one_line(f"To apply it: debriefd triage {lesson.id} --patch | {apply}", 5000), err=True)
 
 
-def _answer(config: "Config", report: str, finding: "Topic | Fault", answer: "Answer", story: str) -> str:
+def _answer(config: "Config", report: str, lesson: "Lesson", choice: "Choice", story: str) -> str:
     """Record it, and give what the user should know."""
     from debriefd.core.text import one_line
-    from debriefd.reflect.latest import load_latest
-    from debriefd.reflect.report.patch import file_to_edit
-    from debriefd.reflect.report.text import from_home
-    from debriefd.reflect.triage import answer_finding
-    from debriefd.store.ledger import Ledger
+    from debriefd.outputs.phrasing import from_home
+    from debriefd.reflect.triage import answer_lesson, is_unchanged
 
-    with Ledger(config.data_dir) as ledger:
-        answer_finding(config, ledger, report, finding, answer, datetime.now(UTC), story)
-    if answer == "fixed" and load_latest(config, ()).is_unchanged(finding):
-        file = one_line(from_home(file_to_edit(finding.cause)), 1000)
+    answer_lesson(config, report, lesson, choice, datetime.now(UTC), story)
+    if choice == "fixed" and is_unchanged(lesson):
+        file = one_line(from_home(lesson.cause.file_to_edit), 1000)
         return f"Note that {file} has not changed since it was reported."
     return ""
 
@@ -124,18 +129,18 @@ def on_a_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def ask_about(config: "Config", report: str, topics: "list[Topic | Fault]") -> None:
+def ask_about(config: "Config", report: str, lessons: "list[Lesson]") -> None:
     """Each answer is written as it is given, so leaving early loses none."""
     import shutil
 
-    from debriefd.reflect.report.text import describe
+    from debriefd.reflect.text import describe
 
     width = min(100, shutil.get_terminal_size().columns)
     choices = click.Choice([*_KEYS, "l", "q"], case_sensitive=False)
-    left = len(topics)
-    for number, topic in enumerate(topics, 1):
-        title, _, rest = describe(topic, width).partition("\n")
-        click.echo(f"\n{click.style(title, bold=True)}  ({number} of {len(topics)})\n{rest}\n", err=True)
+    left = len(lessons)
+    for number, lesson in enumerate(lessons, 1):
+        title, _, rest = describe(lesson, width).partition("\n")
+        click.echo(f"\n{click.style(title, bold=True)}  ({number} of {len(lessons)})\n{rest}\n", err=True)
         try:
             key = click.prompt(_QUESTION, "l", type=choices, show_choices=False, err=True)
             story = click.prompt("Story id", "", show_default=False, err=True) if key == "s" else ""
@@ -145,7 +150,7 @@ def ask_about(config: "Config", report: str, topics: "list[Topic | Fault]") -> N
         if key == "q":
             break
         if key in _KEYS and (key != "s" or story.strip()):
-            if caveat := _answer(config, report, topic, _KEYS[key], story):
+            if caveat := _answer(config, report, lesson, _KEYS[key], story):
                 click.echo(caveat, err=True)
             left -= 1
     if left:
@@ -153,15 +158,13 @@ def ask_about(config: "Config", report: str, topics: "list[Topic | Fault]") -> N
 
 
 @click.command("reflect")
-@click.option(
-    "--json", "as_json", is_flag=True, help="Print the report's path, its findings and its faults as JSON."
-)
-@click.option("--no-input", is_flag=True, help="Ask nothing. Findings with a cause stay open for `triage`.")
+@click.option("--json", "as_json", is_flag=True, help="Print the report's path and its lessons as JSON.")
+@click.option("--no-input", is_flag=True, help="Ask nothing. Lessons stay open for `triage`.")
 def reflect_command(as_json: bool, no_input: bool) -> None:
-    """Trace your corrections to the instructions that should change, and print the report's path.
+    """Find what your sessions should have taught the next one, and print the report's path.
 
-    It first logs the corrections in recent sessions, so it needs no daemon. If you have set a
-    model, that judges whatever is new, up to `model.daily_cap`. It never edits an instruction file.
+    It first reads the recent sessions, so it needs no daemon. If you have set a model, that
+    reads whatever is new, up to `model.daily_cap`. It never edits an instruction file.
 
     \b
     Example:
@@ -171,10 +174,8 @@ def reflect_command(as_json: bool, no_input: bool) -> None:
 
     from debriefd.config import load_config
     from debriefd.core.text import one_line
-    from debriefd.reflect.catchup import Caller
-    from debriefd.reflect.reflection import reflect
-    from debriefd.reflect.report.highlights import highlights, unanswered
-    from debriefd.reflect.report.text import headline
+    from debriefd.reflect import text
+    from debriefd.reflect.reflection import catch_up, reflect
     from debriefd.sources.registry import live_session
 
     config = load_config()
@@ -182,26 +183,26 @@ def reflect_command(as_json: bool, no_input: bool) -> None:
         folder = os.getcwd()
     except FileNotFoundError:
         folder = ""
-    caller = Caller(folder, live_session())
-    written = reflect(config, caller=caller, steps=_show_progress if sys.stderr.isatty() else None)
-    for warning in written.warnings:
+    steps = _show_progress if sys.stderr.isatty() else lambda *_: None
+    done = reflect(config, steps=steps, unread=catch_up(config, folder, live_session(), steps))
+    for warning in filter(None, (*done.warnings, done.shortfall)):
         click.echo(f"Warning: {one_line(warning, 1000)}", err=True)
     if as_json:
-        findings = [topic.as_json() for topic in written.topics]
-        faults = [fault.as_json() for fault in written.faults]
-        click.echo(
-            json.dumps({"report": str(written.report), "findings": findings, "faults": faults}, indent=2)
-        )
+        findings = [text.as_json(each) for each in done.lessons if each.kind != "error"]
+        faults = [text.as_json(each) for each in done.lessons if each.kind == "error"]
+        click.echo(json.dumps({"report": str(done.report), "findings": findings, "faults": faults}, indent=2))
         return
-    click.echo(headline(written.topics, written.faults), err=True)
-    click.echo(written.report)
-    if waiting := unanswered(written.topics, written.faults):
+    click.echo(text.headline(done.lessons, done.shortfall), err=True)
+    click.echo(done.report)
+    if waiting := [each for each in done.lessons if each.awaits_answer]:
         if on_a_terminal() and not no_input:
-            ask_about(config, str(written.report), waiting)
+            ask_about(config, str(done.report), waiting)
         else:
-            for told in highlights(written.topics, written.faults):
+            for told in text.highlights(done.lessons):
                 click.echo(f"- {told}", err=True)
             click.echo("Answer with `debriefd triage`.", err=True)
+    if config.model.backend == "none":
+        click.echo(text.WITH_A_MODEL, err=True)
 
 
 def _show_progress(doing: str, done: int, total: int) -> None:

@@ -30,11 +30,14 @@ def install(only_print: bool, platform: str | None) -> None:
     """
     from debriefd.config import load_config
     from debriefd.core.errors import Problem
-    from debriefd.daemon.service import native_platform, service_for
+    from debriefd.daemon.service import native_platform, secrets_left_out, service_for
     from debriefd.ingest.sync import running_pid
+    from debriefd.llm.clis import CLIS
 
     config, service = load_config(), service_for(platform)
     text = service.render(model=config.model.backend != "none")
+    if config.model.backend in CLIS and (note := secrets_left_out()):
+        click.echo(f"Warning: {note}", err=True)
     if only_print:
         click.echo(text, nl=False)
         return

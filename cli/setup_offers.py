@@ -1,5 +1,6 @@
 """What `setup` asks, and does on a yes. An offer raises `Problem` or `OSError` if it cannot be made good."""
 
+import os
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -15,15 +16,14 @@ from debriefd.core import locations
 from debriefd.core.errors import Problem, reason
 from debriefd.core.files import lock_path
 from debriefd.core.options import FOREVER, show_duration
-from debriefd.daemon.service import service_for
+from debriefd.daemon.service import secrets_left_out, service_for
 from debriefd.hooks import install
 from debriefd.ingest.history import History
 from debriefd.ingest.sync import running_pid
 from debriefd.llm import clis
 from debriefd.llm.clis import CLIS, CliName
-from debriefd.outputs.phrasing import plural
-from debriefd.reflect.judge.estimate import estimate
-from debriefd.reflect.report.text import from_home
+from debriefd.outputs.phrasing import from_home, plural
+from debriefd.reflect.asking import estimate
 
 Judge = CliName | Literal["none"]
 
@@ -65,10 +65,10 @@ def choose_judge(screen: Screen, config: Config, history: History, given: Judge 
     choices = [given] if given else sorted(clis.installed(model), key=lambda name: -used[name])
     if not choices:
         missing = " nor ".join(f"`{name}`" for name in CLIS)
-        screen.say(f"No model: neither {missing} is on the PATH. Causes are found by matching words.")
+        screen.say(f"No model: neither {missing} is on the PATH. Lessons come only from what recurs.")
         return None
     if not (given or on_a_terminal()):
-        screen.say(f"No model, so nothing is sent. One would find more causes: {_with_judge(*choices)}.")
+        screen.say(f"No model, so nothing is sent. One would find more lessons: {_with_judge(*choices)}.")
         return None
     _say_what_is_sent(screen, config, choices)
     return given or _ask_for_judge(screen, config, choices)
@@ -80,20 +80,26 @@ def _with_judge(*names: str) -> str:
 
 def _say_what_is_sent(screen: Screen, config: Config, choices: list[CliName]) -> None:
     with screen.working("Measuring what would be sent"):
-        backlog = estimate(config, datetime.now(UTC), screen.step)
+        backlog = estimate(config, datetime.now(UTC))
     programs = " or ".join(f"`{name}`" for name in choices)
     makers = " or ".join(CLIS[name].maker for name in choices)
-    screen.say(f"A model finds far more causes than word matching does. Your {programs} can be that judge.")
+    screen.say(f"A model finds far more lessons than counting does. Your {programs} can be that judge.")
     screen.say(
-        "each message that you type in mid-session, with a little of what the agent said and did around it,"
-        " and your instruction files and skills. Secrets are masked first, by their shape.",
+        "each message that you type, with a little of what the agent said and did around it; the error lines"
+        " of failed commands, and what reviews and hooks told the agent; and your instruction files and"
+        " skills. Secrets are masked first, by their shape.",
         lead="  What:  ",
     )
     screen.say(
         f"{makers}, or the provider that you have set it to, on your own plan or key.", lead="  To:    "
     )
+    for cli in (CLIS[name] for name in choices if os.environ.get(CLIS[name].key)):
+        screen.say(
+            f"your sign-in. The key in {cli.key} is billed only if there is none, or for a gateway.",
+            lead="  Payer: ",
+        )
     now = "nothing yet"
-    if backlog.messages:
+    if backlog.requests:
         tokens = int(float(f"{backlog.characters / 4:.2g}"))
         now = (
             f"{plural(backlog.messages, 'message')} from {plural(backlog.sessions, 'session')} to begin with,"
@@ -160,12 +166,14 @@ def offer_service(screen: Screen, config: Config, given: bool | None) -> None:
         if given is None and on_a_terminal():
             screen.say(
                 "The service runs from login on. It tells you when a session needs you or goes wrong, writes"
-                " each one up, and looks for causes each night."
+                " each one up, and looks for lessons each night."
             )
     if _agreed(question, given):
         with screen.working("Starting the service"):
             service.install(service.render(model=config.model.backend != "none"), config.data_dir)
         screen.say(f"The service is running. Its log: {from_home(service.logs)}")
+        if config.model.backend in CLIS and (note := secrets_left_out()):
+            screen.warn(note)
     elif pid is None:
         screen.say("No daemon is following your sessions. To start one: `debriefd service install`.")
     else:

@@ -16,11 +16,9 @@ from debriefd.core.text import epoch, one_line
 from debriefd.ingest.history import History, survey
 from debriefd.ingest.sync import sync
 from debriefd.llm import clis
-from debriefd.outputs.phrasing import day, plural
-from debriefd.reflect.publish import Reflection
-from debriefd.reflect.reflection import reflect
-from debriefd.reflect.report.highlights import highlights, unanswered
-from debriefd.reflect.report.text import from_home
+from debriefd.outputs.phrasing import day, from_home, plural
+from debriefd.reflect.reflection import Reflection, reflect
+from debriefd.reflect.text import WITH_A_MODEL, highlights
 from debriefd.sources.registry import AGENTS, source_for
 
 _TOLD = 3
@@ -59,8 +57,10 @@ def set_up(screen: Screen, flags: Flags) -> bool:
     _say_found(screen, config, history)
     config = _reaching_back(config, offers.offer_older(screen, config, history, may_ask=flags.since is None))
     # Reading comes before the service, whose daemon would hold the lock and read only `daemon.since`.
+    is_read = False
     with step():
         _read(screen, config, history, further=config.daemon.since > saved.daemon.since)
+        is_read = True
     screen.say()
     with step():
         if judge := offers.choose_judge(screen, config, history, flags.judge):
@@ -73,7 +73,7 @@ def set_up(screen: Screen, flags: Flags) -> bool:
         offers.offer_hooks(screen, flags.hooks)
     screen.say()
     with step():
-        _learn(screen, config, history, flags.wait)
+        _learn(screen, config, history, flags.wait, is_read)
     return not failures
 
 
@@ -133,15 +133,14 @@ def _read(screen: Screen, config: Config, history: History, *, further: bool) ->
         screen.say(fact)
 
 
-def _learn(screen: Screen, config: Config, history: History, wait: timedelta) -> None:
+def _learn(screen: Screen, config: Config, history: History, wait: timedelta, is_read: bool) -> None:
     if not (history.sessions or config.reflection_log.exists()):
         screen.say("There is no session to learn from yet. `debriefd demo` shows what you will get.")
         return
-    with screen.working("Looking for causes"):
+    with screen.working("Looking for lessons"):
         reflection = reflect(config, steps=screen.step, wait=0)
         learned = _learned(config, reflection)
-    # Whatever is left for the model to do comes as a warning.
-    if config.model.backend != "none" and reflection.warnings and wait:
+    if reflection.shortfall and wait:
         _say_list(screen, "Before the model has its say:", learned)
         limit = f" for up to {show_duration(wait)}" if wait < FOREVER else ""
         screen.say(f"Asking the model{limit}. Ctrl-C ends the wait, and keeps what it has said.")
@@ -149,23 +148,28 @@ def _learn(screen: Screen, config: Config, history: History, wait: timedelta) ->
             reflection = reflect(config, steps=screen.step, wait=wait.total_seconds())
             learned = _learned(config, reflection)
         screen.say()
-    for warning in reflection.warnings:
+    for warning in filter(None, (*reflection.warnings, reflection.shortfall)):
         screen.warn(one_line(warning, 1000))
-    if reflection.warnings and config.model.backend != "none":
+    if reflection.shortfall:
         screen.say("`debriefd reflect` goes on with the model, and so does the service each night.")
-    if reflection.topics or reflection.faults:
+    elif config.model.backend == "none":
+        screen.say(WITH_A_MODEL.partition(":")[0] + ".")
+    if reflection.lessons:
         screen.say(f"The full report: {from_home(str(reflection.report))}")
-    if waiting := len(unanswered(reflection.topics, reflection.faults)):
-        screen.say(f"`debriefd triage` takes you through its {plural(waiting, 'finding')}.")
+    if waiting := sum(each.awaits_answer for each in reflection.lessons):
+        screen.say(f"`debriefd triage` takes you through its {plural(waiting, 'lesson')}.")
     if not learned:
-        screen.say("Nothing to tell yet: no correction, recurring fault or proven finding in what was read.")
+        if is_read and not reflection.shortfall:
+            screen.say(
+                "Nothing to tell yet: no correction, recurring error or proven finding in what was read."
+            )
         return
     screen.say()
     _say_list(screen, "What debriefd learned:", learned, gap=False)
 
 
 def _learned(config: Config, reflection: Reflection) -> list[str]:
-    return [*highlights(reflection.topics, reflection.faults, _TOLD), *stored_facts(config)][:_TOLD]
+    return [*highlights(reflection.lessons, _TOLD), *stored_facts(config)][:_TOLD]
 
 
 def _say_list(screen: Screen, heading: str, items: list[str], *, gap: bool = True) -> None:

@@ -117,24 +117,30 @@ def summary_command(since: timedelta, project: str | None, agent: str | None, as
     """
     from debriefd.config import load_config
     from debriefd.core.errors import Problem, reason
-    from debriefd.reflect.open_fixes import open_fixes
+    from debriefd.reflect.triage import open_fixes
+    from debriefd.summary.figures import Fix
     from debriefd.summary.text import render_summary, short_ids
     from debriefd.summary.wording import summary_json
 
     config = load_config()
     overview = look(config, since, project, agent)
     summary, title = overview.summary(), scope(overview, since, project, agent)
+    fixes: list[Fix] | None = []
+    shortfall = ""
     try:
-        fixes = open_fixes(config)
+        fixes, shortfall = open_fixes(config)
     except (Problem, OSError) as error:
-        fixes = []
         click.echo(f"Warning: the open fixes are left out: {reason(error)}.", err=True)
     if fixes and project:
         fixes = [fix for fix in fixes if overview.filed_as & {*fix.project.split(", ")}]
     if as_json:
-        click.echo(json_text(summary_json(summary, fixes or [])), nl=False)
+        click.echo(
+            json_text(summary_json(summary, fixes or []) | {"unfinished": shortfall or None}), nl=False
+        )
     elif summary.sessions or summary.spend.responses:
-        print_blocks(render_summary(summary, fixes, title, short_ids(overview.ids), screen_width()))
+        print_blocks(
+            render_summary(summary, fixes, title, short_ids(overview.ids), screen_width(), shortfall)
+        )
     else:
         click.echo(nothing(overview, title))
 

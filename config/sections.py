@@ -87,7 +87,9 @@ class ModelSettings:
     )
     name: str = option("", "The model's name. A server needs one; a CLI has a default of its own.")
     url: str = option("", 'An OpenAI-compatible server, as in "http://localhost:11434/v1".')
-    key_env: str = option("", "The name of the environment variable that holds the server's key, if any.")
+    key_env: str = option(
+        "", "The name of the variable that holds the server's key, or the key that a CLI is to bill."
+    )
     command: Path | None = option(None, "The CLI's executable. Default: `claude` or `codex` on the PATH.")
     context_chars: int = option(
         0, "Characters of data in one request; 0 is 200,000 for a CLI and 24,000 for a server.", least=0

@@ -13,13 +13,15 @@ from typing import Literal, NamedTuple
 from debriefd.config import Config, load_config
 from debriefd.config.destinations import output_paths
 from debriefd.core import git, locations
-from debriefd.core.errors import Problem
+from debriefd.core.errors import Problem, reason
 from debriefd.core.rows import Rows
+from debriefd.daemon.service import route_in, service_for
 from debriefd.daemon.status import set_aside_files, status_of
 from debriefd.guards.in_force import guard_files_of, unenforced
 from debriefd.hooks import install
 from debriefd.ingest.listing import list_sessions, unreadable
 from debriefd.ingest.upgrade import upgrade_if_free
+from debriefd.llm.clis import ON_A_MAC
 from debriefd.outputs.notifications import desktop, urls
 from debriefd.outputs.notifications.wording import Message
 from debriefd.outputs.phrasing import plural
@@ -61,6 +63,7 @@ def examine() -> Iterator[Check]:
         yield Check("note", f"search: {NO_FTS5}", "All else works. To search, install with another Python.")
     yield from _outputs(config)
     yield from _daemon(config)
+    yield from _model(config)
     yield from _hooks()
     yield from _guards(config)
     yield from _notifications(config)
@@ -216,6 +219,37 @@ def _daemon(config: Config) -> Iterator[Check]:
         denied = sys.platform == "darwin" and os.strerror(errno.EPERM) in problem
         remedy = _privacy_remedy() if denied else "Put that right; the daemon tries again by itself."
         yield Check("FAIL", f"daemon: {subject}: {problem}", remedy)
+
+
+def _model(config: Config) -> Iterator[Check]:
+    """It asks one question that holds nothing of the user's, with the service's variables if there is one."""
+    from debriefd.llm.models import try_model
+
+    if config.model.backend == "none":
+        yield Check("note", "model: none is set, so nothing is sent")
+        return
+    service, environment, way = service_for(), dict(os.environ), "from this shell"
+    remedy = "Sign in, or correct [model] in the config."
+    if service.file.exists():
+        try:
+            environment, way = (
+                {"HOME": str(Path.home()), **service.environment()},
+                "as the service reaches it",
+            )
+        except (Problem, OSError) as error:
+            yield Check("FAIL", f"model: {reason(error)}", "Run `debriefd service install` again.")
+            return
+        remedy += f" If it works in this shell, the service lacks a key: set its variable in {service.file}."
+        remedy += f" {ON_A_MAC}" * (sys.platform == "darwin")
+        lost = sorted(route_in(os.environ).items() - route_in(environment).items())
+        if lost and config.model.backend != "url":
+            finding = f"model: the service lacks this shell's {', '.join(name for name, _ in lost)}"
+            yield Check(
+                "FAIL", f"{finding}, and so takes another route", "Run `debriefd service install` again."
+            )
+            return
+    why = try_model(config, environment)
+    yield Check("FAIL", f"model: {way}: {why}", remedy) if why else Check("ok", f"model: it answers {way}")
 
 
 def _hooks() -> Iterator[Check]:

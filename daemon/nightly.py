@@ -11,7 +11,7 @@ from debriefd.ingest.jobs import Failure
 from debriefd.ingest.pool import Worker
 from debriefd.ingest.scheduler import Scheduler
 from debriefd.outputs.notifications.notifier import NIGHTLY
-from debriefd.reflect.nightly import Nightly, is_due, run_nightly
+from debriefd.reflect.nightly import Nightly, is_due
 from debriefd.store.ledger import Ledger
 
 SUBJECT = "nightly reflection"
@@ -25,6 +25,7 @@ def last_night(ledger: Ledger) -> date | None:
 
 
 def _reflect(config: Config, now: datetime) -> Nightly | Failure:
+    from debriefd.reflect.reflection import run_nightly
     from debriefd.search.query import update_index
 
     try:

@@ -1,13 +1,17 @@
 """Installs the daemon as a systemd user unit or a launchd agent."""
 
+import getpass
 import os
 import plistlib
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Container, Mapping
+from contextlib import suppress
 from html import escape
 from importlib.resources import files
 from pathlib import Path
@@ -18,6 +22,7 @@ from debriefd.core import locations
 from debriefd.core.errors import Problem
 from debriefd.core.files import make_folder, write_whole
 from debriefd.ingest.sync import running_pid
+from debriefd.llm import clis
 from debriefd.sources.registry import clients
 
 # A service is started without the user's shell profile, so these are copied into its file.
@@ -32,6 +37,34 @@ NOT_LOADED = "not loaded"
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 
 
+_ROUTE, _KEYS = re.compile(clis.ROUTE), re.compile(clis.KEYS)
+_SIGN_IN = re.compile(r"(?<![^/])[^/@\s]*:[^/\s]*@")
+"""The user and password in an address."""
+
+
+def route_in(environment: Mapping[str, str]) -> dict[str, str]:
+    """Where a model's CLI sends its requests.
+
+    With no password, so that a proxy which wants one refuses the request, and is not gone round.
+    """
+    return {
+        name: _SIGN_IN.sub("", value)
+        for name, value in environment.items()
+        if value and _ROUTE.fullmatch(name)
+    }
+
+
+def secrets_left_out() -> str:
+    """A sentence if this shell gives a model's CLI a key or password, which no service file gets from us."""
+    names = [
+        name
+        for name, value in sorted(os.environ.items())
+        if value and (_KEYS.fullmatch(name) or (_ROUTE.fullmatch(name) and _SIGN_IN.search(value)))
+    ]
+    told = "If the model needs it, give it to the service yourself: `debriefd doctor` tells."
+    return f"The secret in {', '.join(names)} is not copied. {told}" if names else ""
+
+
 def _environment(model: bool) -> dict[str, str]:
     carried = {
         name: os.path.abspath(os.path.expanduser(os.environ[name]))
@@ -39,9 +72,18 @@ def _environment(model: bool) -> dict[str, str]:
         if os.environ.get(name)
     }
     carried |= {name: os.environ[name] for name in _VALUES if os.environ.get(name)}
+    # On a Mac, a client finds its sign-in by the user's name.
+    carried |= {**route_in(os.environ), "USER": getpass.getuser()} if model else {}
     programs = ("git", "claude", "codex", "node") if model else ("git",)
-    folders = [os.path.dirname(os.path.abspath(found)) for name in programs if (found := shutil.which(name))]
-    return carried | {"PATH": os.pathsep.join(dict.fromkeys((*folders, *_SYSTEM_PATH)))}
+    folders = {os.path.dirname(os.path.abspath(found)) for name in programs if (found := shutil.which(name))}
+    # In the shell's order, so that the service finds the same programs.
+    ordered = [folder for folder in map(os.path.abspath, os.get_exec_path()) if folder in folders]
+    return carried | {"PATH": os.pathsep.join(dict.fromkeys((*ordered, *_SYSTEM_PATH)))}
+
+
+def _is_users(name: str, value: str, ours: Container[str]) -> bool:
+    """Whether a variable of the last file stays. A route does, unless this shell has another."""
+    return name not in _OURS and (name not in ours or bool(_SIGN_IN.search(value)))
 
 
 def _template(package: str, name: str) -> Template:
@@ -70,7 +112,7 @@ class Service(ABC):
 
     @abstractmethod
     def render(self, *, model: bool = False) -> str:
-        """The file's text. With `model`, the model's CLI is put on the service's PATH."""
+        """The file's text. With `model`, the service gets this shell's CLI and its route to the model."""
 
     @abstractmethod
     def install(self, text: str, data_dir: Path) -> None:
@@ -82,6 +124,10 @@ class Service(ABC):
     @abstractmethod
     def state(self) -> str:
         """The service manager's word for it."""
+
+    @abstractmethod
+    def environment(self) -> dict[str, str]:
+        """The variables that the installed service is started with. Raises `Problem` or `OSError`."""
 
 
 class Systemd(Service):
@@ -108,7 +154,8 @@ class Systemd(Service):
         settings = re.finditer(
             r"""(?m)^[ \t]*Environment(?:File)?[ \t]*=[ \t]*["']?(\w*)(?:.*\\\n)*.*""", last
         )
-        added = "".join(f"{each[0]}\n" for each in settings if each[1] not in _OURS)
+        ours = re.findall(r'(?m)^Environment="(\w+)', text)
+        added = "".join(f"{each[0]}\n" for each in settings if _is_users(each[1], each[0], ours))
         return text.replace("\nRestart=", f"\n{added}Restart=", 1)
 
     def install(self, text: str, data_dir: Path) -> None:
@@ -130,6 +177,18 @@ class Systemd(Service):
     def state(self) -> str:
         done = _run("systemctl", "--user", "is-active", self._UNIT, check=False)
         return done.stdout.strip() or f"unknown ({' '.join(done.stderr.split())})"
+
+    def environment(self) -> dict[str, str]:
+        words = _run("systemctl", "--user", "show-environment", check=False).stdout.splitlines()
+        for file in (self.file, *sorted(self.file.parent.glob(f"{self._UNIT}.d/*.conf"))):
+            text = file.read_text(encoding="utf-8", errors="replace").replace("\\\n", " ")
+            for is_file, value in re.findall(r"(?m)^[ \t]*Environment(File)?[ \t]*=[ \t]*(.*)", text):
+                value = re.sub("%([%h])", lambda found: str(Path.home()) if found[1] == "h" else "%", value)
+                with suppress(ValueError, FileNotFoundError):
+                    words += shlex.split(
+                        Path(value.lstrip("-")).read_text("utf-8") if is_file else value, comments=True
+                    )
+        return {name: value for name, _, value in (word.partition("=") for word in words) if name}
 
 
 class Launchd(Service):
@@ -161,7 +220,8 @@ class Launchd(Service):
             variables = dict(theirs.get("EnvironmentVariables", {}))
         except (ValueError, TypeError, ExpatError):
             raise Problem(f"{self.file} is not a valid plist: mend it, or move it away") from None
-        ours["EnvironmentVariables"] |= {name: variables[name] for name in variables.keys() - _OURS}
+        new = ours["EnvironmentVariables"]
+        new |= {name: value for name, value in variables.items() if _is_users(name, str(value), new)}
         return plistlib.dumps(theirs | ours)
 
     def install(self, text: str, data_dir: Path) -> None:
@@ -205,6 +265,12 @@ class Launchd(Service):
     def state(self) -> str:
         done = _run("launchctl", "print", self._target, check=False)
         return done.stdout.partition("state = ")[2].partition("\n")[0].strip() or NOT_LOADED
+
+    def environment(self) -> dict[str, str]:
+        try:
+            return dict(plistlib.loads(self.file.read_bytes()).get("EnvironmentVariables", {}))
+        except (ValueError, TypeError, AttributeError, ExpatError):
+            raise Problem(f"{self.file} is not a valid plist") from None
 
 
 def service_for(platform: str | None = None) -> Service:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from msgspec import defstruct, to_builtins
+
 from debriefd.core.acts import Act, Edit
 from debriefd.guards.engine.guard import LISTS, BadGuard, Guard, guard_from
 from debriefd.guards.engine.judge import before_call, moves
 from debriefd.guards.engine.places import Place
 from debriefd.llm.base import Model
-from debriefd.llm.schema import NUMBER, TEXT, array_of, object_of
 
 _INSTRUCTIONS = """\
 You turn a developer's rules for a coding agent into guards: checks that a program applies to each of \
@@ -61,11 +62,10 @@ For each guard give `line`, the number of the line that states the rule; `id`, a
 piece of text that breaks it (empty for the others)."""
 
 _KEYS = [key for key in LISTS if key != "projects"]
-_SCHEMA = object_of(
-    guards=array_of(
-        object_of(line=NUMBER, id=TEXT, **dict.fromkeys(_KEYS, array_of(TEXT)), say=TEXT, example=TEXT)
-    )
+_Row = defstruct(
+    "_Row", [("line", int), ("id", str), *((key, list[str]) for key in _KEYS), ("say", str), ("example", str)]
 )
+_Rows = defstruct("_Rows", [("guards", list[_Row])])  # type: ignore[valid-type]
 _OVERHEAD = 12
 """Characters of JSON around a line."""
 
@@ -85,7 +85,7 @@ def draft(model: Model, name: str, lines: Sequence[str]) -> Drafts:
     """Guards for these lines, which are numbered from 1. Raises `ModelError`."""
     drafts = Drafts([], [])
     for batch in _batches(lines, model.context_chars - len(name) - 100):
-        for row in model.ask(_INSTRUCTIONS, {"from": name, "lines": batch}, _SCHEMA)["guards"]:
+        for row in to_builtins(model.ask(_INSTRUCTIONS, {"from": name, "lines": batch}, _Rows))["guards"]:
             try:
                 if str(row["line"]) not in batch:
                     raise BadGuard("line", "it cites a line that is not there")

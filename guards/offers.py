@@ -1,8 +1,7 @@
-"""Ties reflection's findings to guards: the one that was added for each, or else the one to offer."""
+"""Ties lessons to guards: the one that was added for each, or else the one to offer."""
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 
 from debriefd.core.checkout import worktree_of
@@ -10,39 +9,43 @@ from debriefd.guards import files as guard_files
 from debriefd.guards.certain import certain_guards
 from debriefd.guards.engine.guard import Guard
 from debriefd.guards.engine.places import named
-from debriefd.reflect.report.text import from_home
-from debriefd.reflect.report.topics import Topic
+from debriefd.outputs.phrasing import from_home
+from debriefd.reflect.lesson import Lesson
 
 
-def with_guards(topics: Iterable[Topic], roots: Iterable[str] = ()) -> list[Topic]:
-    """`roots` are the folders of the topics' projects, whose guards count too."""
-    files = [guard_files.user_file(), *map(guard_files.project_file, filter(os.path.isabs, set(roots)))]
+def with_guards(lessons: list[Lesson]) -> list[Lesson]:
+    """The same lessons, each with its `guard` or its `offer`. Those of their projects' files count too."""
+    roots = sorted(filter(os.path.isabs, {each.record.root for each in lessons}))
+    files = [guard_files.user_file(), *map(guard_files.project_file, roots)]
     guards = [guard for file in files for guard in guard_files.read(file).guards]
-    return [_with_guard(topic, guards) for topic in topics]
+    for lesson in lessons:
+        offers = certain_for(lesson) if lesson.cause.verdict != "none" else []
+        lesson.guard = next((guard for guard in guards if _serves(guard, lesson, offers)), None)
+        lesson.offer = offers[0] if offers and not lesson.guard else None
+    return lessons
 
 
-def _with_guard(topic: Topic, guards: Sequence[Guard]) -> Topic:
-    offers = certain_for(topic) if topic.cause.verdict != "none" else []
-    for guard in guards:
-        is_its_own = guard.finding and any(entry.key.startswith(guard.finding) for entry in topic.entries)
-        reaches = not guard.projects or any(named(each, guard.projects) for each in _projects_of(topic))
-        does_as_much = reaches and any({*offer.forbid} <= {*guard.forbid} for offer in offers)
-        if is_its_own or does_as_much:
-            return replace(topic, guard=guard)
-    return replace(topic, offer=offers[0]) if offers else topic
+def _serves(guard: Guard, lesson: Lesson, offers: Sequence[Guard]) -> bool:
+    names = (lesson.id, *(entry.key for entry in lesson.entries))
+    if guard.finding and any(name.startswith(guard.finding) for name in names):
+        return True
+    does_as_much = any({*offer.forbid} <= {*guard.forbid} for offer in offers)
+    return does_as_much and (
+        not guard.projects or any(named(each, guard.projects) for each in _projects_of(lesson))
+    )
 
 
-def certain_for(topic: Topic) -> list[Guard]:
-    rules = (topic.cause.quoted, topic.cause.rule, topic.subject)
-    return [for_finding(guard, topic) for guard in next(filter(None, map(certain_guards, rules)), [])]
+def certain_for(lesson: Lesson) -> list[Guard]:
+    rules = (lesson.cause.quoted if lesson.cause.verdict != "absent" else "", lesson.text)
+    return [for_lesson(guard, lesson) for guard in next(filter(None, map(certain_guards, rules)), [])]
 
 
-def for_finding(guard: Guard, topic: Topic) -> Guard:
+def for_lesson(guard: Guard, lesson: Lesson) -> Guard:
     """A rule of the user's own file holds everywhere, and a project's in that project."""
-    file = topic.cause.file
-    projects = () if is_users_own(file) else _projects_of(topic)
-    source = source_of(file, topic.cause.line) if topic.cause.line else ""
-    return guard._replace(projects=projects, finding=topic.id, source=source)
+    file = lesson.cause.file
+    projects = () if is_users_own(file) else _projects_of(lesson)
+    source = source_of(file, lesson.cause.line) if lesson.cause.line else ""
+    return guard._replace(projects=projects, finding=lesson.id, source=source)
 
 
 def is_users_own(file: str) -> bool:
@@ -55,5 +58,5 @@ def source_of(file: str, line: int) -> str:
     return f"{Path(file).relative_to(top) if top else from_home(file)}:{line}"
 
 
-def _projects_of(topic: Topic) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(e.context for e in topic.entries if not e.context.startswith("skill ")))
+def _projects_of(lesson: Lesson) -> tuple[str, ...]:
+    return tuple(name for name in lesson.projects if not name.startswith("skill "))

@@ -1,21 +1,20 @@
-"""What `guard suggest` offers: guards for reflection's findings, and for a project's instruction files."""
+"""What `guard suggest` offers: guards for lessons, and for a project's instruction files."""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from debriefd.config import Config
-from debriefd.core.secrets import mask
 from debriefd.core.text import one_line
 from debriefd.guards.certain import certain_guards
 from debriefd.guards.drafting import Draft, draft
 from debriefd.guards.engine.guard import Guard
-from debriefd.guards.offers import certain_for, for_finding, is_users_own, source_of
+from debriefd.guards.offers import certain_for, for_lesson, is_users_own, source_of
 from debriefd.llm.base import Model, ModelError
-from debriefd.outputs.phrasing import plural
-from debriefd.reflect.instruction_files import InstructionFiles
+from debriefd.outputs.phrasing import from_home, plural
+from debriefd.reflect.history import Project
+from debriefd.reflect.instruction_files import masked_lines
 from debriefd.reflect.instructions import Library
-from debriefd.reflect.report.text import from_home
-from debriefd.reflect.report.topics import Topic
+from debriefd.reflect.lesson import Lesson
 from debriefd.sources.projects import project_of
 
 
@@ -23,19 +22,19 @@ class Suggester:
     def __init__(self, config: Config, model: Model | None, warn: Callable[[str], None]) -> None:
         self._config, self._model, self._warn = config, model, warn
 
-    def for_findings(self, topics: Sequence[Topic]) -> Iterator[Guard]:
-        drafts = self._drafts("corrections", [_in_a_line(topic) for topic in topics])
-        for number, topic in enumerate(topics, 1):
-            drafted = [for_finding(each.guard, topic) for each in drafts if each.line == number]
-            yield from drafted or certain_for(topic)
+    def for_lessons(self, lessons: Sequence[Lesson]) -> Iterator[Guard]:
+        drafts = self._drafts("corrections", [_in_a_line(lesson) for lesson in lessons])
+        for number, lesson in enumerate(lessons, 1):
+            drafted = [for_lesson(each.guard, lesson) for each in drafts if each.line == number]
+            yield from drafted or certain_for(lesson)
 
     def for_instructions(self, folder: str) -> Iterator[Guard]:
         """From the files that an agent in `folder` is given, the user's own among them."""
-        library, files, project = Library(self._config), InstructionFiles(), project_of(folder)
-        for document in library.for_project(project.root, name=project.name).documents:
-            # Line by line, so that masking moves no line.
-            lines = [mask(line) for line in files.text(Path(document.path)).split("\n")]
-            drafts = self._drafts(from_home(document.path), lines)
+        library, project = Library(self._config), project_of(folder)
+        for document in library.for_project(Project(project.name, project.root), skills=False).documents:
+            drafts = self._drafts(
+                from_home(document.path), masked_lines(library.files.text(Path(document.path)))
+            )
             drafts += [
                 Draft(passage.line, guard)
                 for passage in document.passages
@@ -45,7 +44,7 @@ class Suggester:
             projects = () if is_users_own(document.path) else (project.name,)
             for line, guard in drafts:
                 yield guard._replace(projects=projects, source=source_of(document.path, line))
-        for warning in library.warnings:
+        for warning in library.files.warnings:
             self._warn(warning)
 
     def _drafts(self, name: str, lines: Sequence[str]) -> list[Draft]:
@@ -63,10 +62,10 @@ class Suggester:
         return sound
 
 
-def _in_a_line(topic: Topic) -> str:
-    said = " ".join(f"“{entry.quote}”" for entry in topic.newest_first[:3])
-    rule = topic.cause.quoted or topic.cause.rule
-    return one_line(f"{topic.subject}. The rule: {rule} The developer said: {said}", 1500)
+def _in_a_line(lesson: Lesson) -> str:
+    said = " ".join(f"“{entry.quote}”" for entry in lesson.entries[::-1][:3])
+    rule = lesson.text if lesson.cause.verdict == "absent" else lesson.cause.quoted
+    return one_line(f"{lesson.title}. The rule: {rule} The developer said: {said}", 1500)
 
 
 def new_ones(drafts: Sequence[Guard], known: Sequence[Guard]) -> list[Guard]:

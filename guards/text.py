@@ -8,8 +8,7 @@ import tomlkit
 from debriefd.core.text import one_line
 from debriefd.guards.engine.guard import LISTS, Guard
 from debriefd.guards.record import Record
-from debriefd.outputs.phrasing import day, plural
-from debriefd.reflect.report.text import from_home
+from debriefd.outputs.phrasing import day, from_home, plural
 
 
 def as_toml(guard: Guard) -> str:

@@ -16,8 +16,7 @@ from debriefd.ingest.sessions import Sessions, the_one
 from debriefd.ingest.stored import kept_session
 from debriefd.ingest.sync import sole_writer
 from debriefd.outputs.log.writer import ORIGIN
-from debriefd.reflect.catchup import CAUGHT_UP
-from debriefd.reflect.notes import Notebook
+from debriefd.reflect.report import forget_session
 from debriefd.search import index as search_index
 from debriefd.store import retention
 from debriefd.store.journal import Damaged
@@ -41,7 +40,8 @@ def resolve(config: Config, reference: str) -> tuple[str, str]:
     agents = {unquote(name): agent for agent, name in SessionFiles(config).rest()}
     agents |= {row.name: row.agent for row in stored}
     if reference not in agents:
-        agents |= {each.id: each.agent for each in Notebook(config).everything}
+        with Sessions(config) as sessions:
+            agents |= {who.id: who.agent for who, _, _ in sessions.store.digests()}
         agents |= {each.identity.id: each.identity.agent for each in listing.list_sessions(config)}
     id = the_one(reference, agents if reference else ())
     return agents[id], id
@@ -90,10 +90,8 @@ def forget(config: Config, agent: str, session: str) -> bool:
     """Whether it is done by the time this returns."""
     with Ledger(config.data_dir) as ledger, ledger.writing():
         ledger.forget(name := f"{agent}:{session}")
-        ledger.update({(ORIGIN, session): None, (CAUGHT_UP, name): None})
-    notebook = Notebook(config)
-    notebook.remove(agent, session)
-    notebook.scrub_reports()
+        ledger.put(ORIGIN, session, None)
+        forget_session(config, ledger, agent, session)
     deadline = time.monotonic() + _PATIENCE
     while time.monotonic() < deadline:
         with suppress(Busy), sole_writer(config.data_dir, is_command=True), Store(config.data_dir) as store:

@@ -7,8 +7,6 @@ Each step is safe to repeat, so a kill at any point loses nothing.
 import shutil
 import sqlite3
 from contextlib import closing, suppress
-from importlib import import_module
-from importlib.util import find_spec
 
 from debriefd.config import Config
 from debriefd.core.files import Busy
@@ -19,7 +17,7 @@ from debriefd.store.ledger import Ledger
 from debriefd.store.schema import SCHEMA, VERSION, store_path
 from debriefd.store.writer import Store
 
-_VERDICTS = ("verdicts.db", "verdicts.db-journal")
+_VERDICTS = ("verdicts.db", "verdicts.db-journal", "reflection.json")
 _CONVERTED = "notes.converted"
 """What `notes/` is renamed to, in one step, once all of it and of the verdicts is converted."""
 
@@ -93,12 +91,11 @@ def _version(config: Config) -> int:
 
 
 def _has_old_reflection(config: Config) -> bool:
-    is_there = any((config.data_dir / name).exists() for name in ("notes", _CONVERTED, *_VERDICTS))
-    return is_there and bool(find_spec("debriefd.reflect.upgrade"))
+    return any((config.data_dir / name).exists() for name in ("notes", _CONVERTED, *_VERDICTS))
 
 
 def _convert_reflection(config: Config) -> None:
-    convert = import_module("debriefd.reflect.upgrade").convert
+    from debriefd.reflect.upgrade import convert
 
     with Ledger(config.data_dir) as ledger, Store(config.data_dir) as store:
         ledger.forget()

@@ -2,8 +2,9 @@
 
 import signal
 import time
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
+T = TypeVar("T")
 Schema = dict[str, Any]
 
 LONGEST_ANSWER = 8 << 20
@@ -35,16 +36,12 @@ class Model(Protocol):
     context_chars: int
     """How long `data` may be as compact JSON. Callers size their batches to it."""
 
-    def requests_left(self) -> int:
-        """Of today's cap."""
-        ...
-
-    def ask(self, instructions: str, data: object, schema: Schema) -> dict[str, Any]:
+    def ask(self, instructions: str, data: object, form: type[T]) -> T:
         """One question, with no tools and no memory of another. Blocks until it is answered.
 
         `instructions` is ours alone; all text from transcripts and files goes in `data`, which is
-        masked and sent as JSON marked as data. The answer fits `schema` (see `schema.py` for the
-        keywords), but what it says is untrusted: check whatever it cites.
+        masked and sent as JSON marked as data. The answer is a `form`, which is a msgspec
+        struct, but what it says is untrusted: check whatever it cites.
 
         Raises `ModelError` on any failure. It counts the request in the ledger, so call it from
         the ledger's thread.
@@ -60,28 +57,15 @@ class Backend(Protocol):
 
 # A model that someone is waiting for, and who gets a result without it once their time is up.
 
-_USUAL = 15.0
-"""Seconds that a request is expected to take, until one has been timed."""
-
 
 class Hurried:
     """Gives up after `seconds` of requests, or at Ctrl-C in one. Use it from the main thread."""
 
     def __init__(self, model: Model, seconds: float) -> None:
         self.name, self.context_chars = model.name, model.context_chars
-        self._model, self._seconds = model, min(seconds, 86400)
-        self._took: list[float] = []
+        self._model, self._left = model, min(seconds, 86400)
 
-    @property
-    def _left(self) -> float:
-        return self._seconds - sum(self._took)
-
-    def requests_left(self) -> int:
-        """As many as fit in the time, so that a caller who shares them out gets to each of its stages."""
-        each = sum(self._took) / len(self._took) if self._took else _USUAL
-        return min(self._model.requests_left(), max(2, int(self._left / max(each, 0.001))))
-
-    def ask(self, instructions: str, data: object, schema: Schema) -> dict[str, Any]:
+    def ask(self, instructions: str, data: object, form: type[T]) -> T:
         began, left = time.monotonic(), self._left
         out_of_time = ModelUnavailable("the time to wait for it is up")
         if left <= 0:
@@ -91,7 +75,7 @@ class Hurried:
         try:
             try:
                 signal.setitimer(signal.ITIMER_REAL, left)
-                return self._model.ask(instructions, data, schema)
+                return self._model.ask(instructions, data, form)
             finally:
                 signal.setitimer(signal.ITIMER_REAL, 0)
         except KeyboardInterrupt:
@@ -99,4 +83,4 @@ class Hurried:
             raise (out_of_time if is_late else ModelUnavailable("you stopped it")) from None
         finally:
             signal.signal(signal.SIGALRM, handler)
-            self._took.append(time.monotonic() - began)
+            self._left -= time.monotonic() - began

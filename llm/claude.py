@@ -5,7 +5,7 @@ import orjson
 from debriefd.config.sections import ModelSettings
 from debriefd.core.text import string
 from debriefd.llm.base import ModelError, Schema
-from debriefd.llm.process import open_client
+from debriefd.llm.process import failure, open_client
 from debriefd.llm.prompt import records
 
 _FLAGS = (
@@ -15,6 +15,8 @@ _FLAGS = (
     "--safe-mode",
     "--strict-mcp-config",
     "--tools=",
+    # The user's own choice survives safe mode, and would have every lesson written in that language.
+    '--settings={"language":""}',
     # The client asks again after an answer that does not fit the schema.
     "--max-turns=3",
 )
@@ -33,13 +35,15 @@ def ask(settings: ModelSettings, system: str, prompt: str, schema: Schema) -> ob
         )
     result = next((record for record in records(finished.stdout) if record.get("type") == "result"), None)
     if result is None:
-        raise ModelError(finished.complaint)
+        raise failure(finished.complaint)
     if result.get("subtype") in ("error_max_turns", "error_max_structured_output_retries"):
         raise ModelError("invalid answer: no attempt fitted the schema")
     if finished.status or result.get("is_error"):
         errors = result.get("errors")
         listed = "; ".join(map(str, errors)) if isinstance(errors, list) else ""
-        raise ModelError(string(result.get("result")) or listed or finished.complaint)
+        raise failure(
+            string(result.get("result")) or listed or finished.complaint, result.get("api_error_status")
+        )
     if "structured_output" not in result:
         raise ModelError("invalid answer: plain text in place of the form asked for")
     return result["structured_output"]

@@ -12,13 +12,13 @@ import orjson
 from debriefd.config.sections import ModelSettings
 from debriefd.core.text import mapping, string
 from debriefd.llm.base import ModelError, ModelUnavailable, Schema
-from debriefd.llm.process import Client, open_client
+from debriefd.llm.process import Client, failure, open_client
 from debriefd.llm.prompt import decode, records
 
 _FLAGS = ("exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-rules", "--sandbox=read-only")
 _FEATURES = """
     apps artifact browser_use code_mode code_mode_only computer_use config_tools context_management
-    current_time_reminder daemon_auto_start deferred_executor goals hooks image_generation memories
+    current_time_reminder daemon_auto_start deferred_executor fast_mode goals hooks image_generation memories
     multi_agent multi_agent_v2 plugins request_permissions_tool send_message_to_user_async shell_snapshot
     shell_tool sleep_tool standalone_web_search token_budget tool_suggest unbounded_connection_retries
     unified_exec view_image
@@ -32,6 +32,7 @@ _OVERRIDES = (
     '--config=web_search="disabled"',
     '--config=developer_instructions=""',
     "--config=notify=[]",
+    '--config=model_reasoning_effort="medium"',
     "--config=project_doc_max_bytes=0",
 )
 _NO_TOOLS: dict[str, Any] = {
@@ -63,8 +64,8 @@ def ask(settings: ModelSettings, system: str, prompt: str, schema: Schema) -> ob
         )
     events = {string(event.get("type")): event for event in records(finished.stdout)}
     if finished.status or "turn.completed" not in events:
-        failure = mapping(events.get("turn.failed", {}).get("error")) or events.get("error", {})
-        raise ModelError(string(failure.get("message")) or finished.complaint)
+        error = mapping(events.get("turn.failed", {}).get("error")) or events.get("error", {})
+        raise failure(string(error.get("message")) or finished.complaint)
     items = [mapping(event.get("item")) for event in records(finished.stdout)]
     replies = [string(item.get("text")) for item in items if item.get("type") == "agent_message"]
     return decode(replies[-1] if replies else "")

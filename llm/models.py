@@ -1,10 +1,14 @@
 """The configured model, with what holds for every back end: masking, the cap and the answer's check."""
 
+import os
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import timedelta
 from functools import partial
-from typing import Any, cast
+
+import msgspec
 
 from debriefd.config import Config
 from debriefd.config.sections import ModelSettings
@@ -13,9 +17,8 @@ from debriefd.core.options import show_duration
 from debriefd.core.secrets import mask
 from debriefd.core.text import one_line
 from debriefd.llm import claude, codex, url
-from debriefd.llm.base import Backend, Model, ModelError, ModelUnavailable, RateLimited, Schema, ServerFault
-from debriefd.llm.prompt import data_text, system_text
-from debriefd.llm.schema import misfit, strict
+from debriefd.llm.base import Backend, Model, ModelError, ModelUnavailable, RateLimited, ServerFault, T
+from debriefd.llm.prompt import data_text, schema_of, system_text
 from debriefd.store.ledger import Ledger
 
 _BACKENDS = {"claude": claude.ask, "codex": codex.ask, "url": url.ask}
@@ -41,6 +44,27 @@ def open_model(
     return None if config.model.backend == "none" else _Configured(config.model, ledger, clock, sleep)
 
 
+class _Ready(msgspec.Struct):
+    ready: bool
+
+
+def try_model(config: Config, environment: Mapping[str, str]) -> str:
+    """Why the model does not answer, if it does not. The process has `environment` meanwhile."""
+    settings = replace(config.model, timeout=min(config.model.timeout, timedelta(minutes=1)))
+    own = dict(os.environ)
+    with Ledger(config.data_dir) as ledger:
+        try:
+            os.environ.clear()
+            os.environ.update(environment)
+            _Configured(settings, ledger, time.time, time.sleep).ask("Say that you are ready.", [], _Ready)
+        except ModelError as error:
+            return str(error)
+        finally:
+            os.environ.clear()
+            os.environ.update(own)
+    return ""
+
+
 class _Configured:
     def __init__(
         self,
@@ -62,14 +86,11 @@ class _Configured:
         self._failures = 0
         self._given_up = ""
 
-    def requests_left(self) -> int:
-        return max(0, self._settings.daily_cap - self._used())
-
-    def ask(self, instructions: str, data: object, schema: Schema) -> dict[str, Any]:
+    def ask(self, instructions: str, data: object, form: type[T]) -> T:
         if self._given_up:
             raise ModelUnavailable(self._given_up)
         try:
-            answer = self._patient_answer(instructions, data, schema)
+            answer = self._patient_answer(instructions, data, form)
         except (ModelError, OSError) as error:
             why = reason(error)
             if isinstance(error, TimeoutError):
@@ -83,12 +104,12 @@ class _Configured:
         self._failures = 0
         return answer
 
-    def _patient_answer(self, instructions: str, data: object, schema: Schema) -> dict[str, Any]:
+    def _patient_answer(self, instructions: str, data: object, form: type[T]) -> T:
         """Sits out a short rate limit. A long one ends the run, and later runs respect it too."""
         waits = list(_WAITS)
         while True:
             try:
-                return self._answer(instructions, data, schema)
+                return self._answer(instructions, data, form)
             except RateLimited as limit:
                 if not waits or (limit.seconds or 0) > _LONGEST_WAIT:
                     until = self._clock() + min(limit.seconds or 0, _DAY)
@@ -98,16 +119,17 @@ class _Configured:
                 usual = waits.pop(0)
                 self._sleep(usual if limit.seconds is None else limit.seconds)
 
-    def _answer(self, instructions: str, data: object, schema: Schema) -> dict[str, Any]:
-        asked = strict(schema)
+    def _answer(self, instructions: str, data: object, form: type[T]) -> T:
+        asked = schema_of(form)
         try:
             self._count_request()
         except (OSError, sqlite3.Error) as error:
             raise ModelUnavailable(f"the request cannot be counted in the ledger: {reason(error)}") from None
         answer = self._backend(system_text(instructions, asked), data_text(data), asked)
-        if fault := misfit(answer, {**schema, "type": "object"}):
-            raise ModelError(f"invalid answer: {fault}")
-        return cast(dict[str, Any], answer)
+        try:
+            return msgspec.convert(answer, form)
+        except msgspec.ValidationError as fault:
+            raise ModelError(f"invalid answer: {fault}") from None
 
     def _count_request(self) -> None:
         """Before the request is made, so that no crash gives one for free."""
@@ -115,8 +137,8 @@ class _Configured:
             pause = self._ledger.get("model", "pause")
             if pause and pause["name"] == self.name and 0 < pause["until"] - self._clock() <= _DAY:
                 until = time.strftime("%H:%M", time.localtime(pause["until"]))
-                raise ModelUnavailable(f"the server asked for no request before {until}")
-            if not self.requests_left():
+                raise ModelUnavailable(f"a limit was reached, so nothing is sent before {until}")
+            if self._used() >= self._settings.daily_cap:
                 cap = self._settings.daily_cap
                 raise ModelUnavailable(f"today's cap of {cap} requests is spent (model.daily_cap)")
             self._ledger.put("model", "requests", {"day": self._today(), "count": self._used() + 1})

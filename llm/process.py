@@ -1,22 +1,27 @@
 """Runs a client's CLI in an empty folder, so that it cannot outlive its time limit or us."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
 from debriefd.config.sections import ModelSettings
-from debriefd.llm.base import LONGEST_ANSWER, ModelError, ModelUnavailable
+from debriefd.llm.base import LONGEST_ANSWER, ModelError, ModelUnavailable, RateLimited, ServerFault
+from debriefd.llm.clis import CLIS
+from debriefd.sources.records import error_cause
 
 # With these a client would take itself for part of the agent's session, or of the service, that we run in.
 _NOT_INHERITED = ("CLAUDECODE", "NOTIFY_SOCKET", "WATCHDOG_PID", "WATCHDOG_USEC")
+_LIMIT_LASTS = 3600
+"""Seconds for which nothing is sent after a plan's limit is reached."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class Client:
     executable: str
     folder: Path
     deadline: float
+    environment: Mapping[str, str]
 
     def file(self, name: str, content: bytes) -> str:
         """The path of a new file for the client to read. A crash leaves it, so it must hold no data."""
@@ -57,7 +63,7 @@ class Client:
                 stdout=out,
                 stderr=err,
                 cwd=self.folder,
-                env={name: value for name, value in os.environ.items() if name not in _NOT_INHERITED},
+                env=self.environment,
                 start_new_session=True,
             )
             with _group_killed_after(process):
@@ -78,7 +84,28 @@ def open_client(settings: ModelSettings) -> Iterator[Client]:
         raise ModelUnavailable(f"`{settings.backend}` is not on the PATH; set model.command to its path")
     with TemporaryDirectory(prefix="debriefd-model-", ignore_cleanup_errors=True) as folder:
         deadline = time.monotonic() + settings.timeout.total_seconds()
-        yield Client(os.path.abspath(executable), Path(folder), deadline)
+        cli = next(each for name, each in CLIS.items() if name == settings.backend)
+        given = {
+            name: value for name, value in os.environ.items() if name not in _NOT_INHERITED
+        } | cli.variables
+        client = Client(os.path.abspath(executable), Path(folder), deadline, given)
+        # A client takes an exported key before its sign-in, and so would bill the API unasked.
+        if given.get(cli.key) and settings.key_env != cli.key and not given.get(cli.gateway):
+            without = replace(client, environment={name: given[name] for name in given.keys() - {cli.key}})
+            client = client if without.run(*cli.status).status else without
+        yield client
+
+
+def failure(message: str, status: object = 0) -> ModelError:
+    """Only what may be the question's fault is a plain `ModelError`, for which a shorter one is tried."""
+    written = re.search(r"(?:API Error|status):? \(?(\d{3})\b", message)
+    code = status if isinstance(status, int) and status else int(written[1]) if written else 0
+    cause = "usage-limit" if re.search(r"hit your [\w -]{0,30}limit", message) else error_cause(message, code)
+    if cause in ("usage-limit", "rate-limit"):
+        return RateLimited(message, _LIMIT_LASTS)
+    if cause in ("auth", "billing") or re.search(r"(?i)not logged in|/login", message):
+        return ModelUnavailable(message)
+    return ServerFault(message) if cause in ("overloaded", "network") else ModelError(message)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Counts, times, waits and a transcript's text as people read them. Times are shown in the local zone."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -17,6 +18,11 @@ def plural(number: int, noun: str) -> str:
 
 def times(number: int) -> str:
     return {1: "once", 2: "twice"}.get(number, f"{number:,} times")
+
+
+def from_home(file: str) -> str:
+    home = os.path.expanduser("~").rstrip("/")
+    return f"~{file[len(home) :]}" if home and file.startswith(f"{home}/") else file
 
 
 def local(time: str) -> datetime | None:

@@ -3,13 +3,13 @@
 import os
 import re
 import stat
+from difflib import SequenceMatcher
 from glob import iglob
 from itertools import islice
 from pathlib import Path
 
 from debriefd.core.secrets import mask
-from debriefd.reflect.causes.markdown import parse
-from debriefd.reflect.causes.passages import Document
+from debriefd.reflect.markdown import Document, parse
 from debriefd.sources.base import SourceError
 from debriefd.sources.jsonl import open_regular, walk
 
@@ -81,14 +81,25 @@ class InstructionFiles:
             if target not in self._by_target:
                 beside = text and os.path.dirname(target) == os.path.realpath(path.parent)
                 name = path.with_name(os.path.basename(target)) if beside else path
-                # Line by line, so that masking moves no line.
-                self._by_target[target] = parse(str(name), "\n".join(map(mask, text.split("\n"))))
+                self._by_target[target] = parse(str(name), "\n".join(masked_lines(text)))
             self._documents[path] = self._by_target[target]
         return self._documents[path]
 
     def _warn(self, path: Path, why: str) -> None:
         if (warning := f"{path} was not searched for rules: {why}") not in self.warnings:
             self.warnings.append(warning)
+
+
+def masked_lines(text: str) -> list[str]:
+    """Masked as a whole, since a secret can span lines, but with every line still at its number."""
+    lines, masked = text.split("\n"), mask(text).split("\n")
+    if len(lines) == len(masked):
+        return masked
+    kept: list[str] = []
+    for _, start, stop, first, last in SequenceMatcher(None, lines, masked).get_opcodes():
+        part = masked[first:last][: stop - start]
+        kept += part + [""] * (stop - start - len(part))
+    return kept
 
 
 def may_be_folder(path: str) -> bool:

@@ -1,24 +1,27 @@
 """What a session had been told: by its transcript where that says, and otherwise by its client's rules."""
 
+import math
 import os
 import re
-from collections.abc import Iterable, Sequence
-from functools import cache
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from debriefd.config import Config
 from debriefd.core.checkout import worktree_of
 from debriefd.core.text import full_length
-from debriefd.reflect.causes.markdown import parse
-from debriefd.reflect.causes.passages import Document, Passage
-from debriefd.reflect.causes.shelf import Audience, Shelf
-from debriefd.reflect.causes.types import Remark
-from debriefd.reflect.instruction_files import InstructionFiles, may_be_folder
-from debriefd.sources.instructions import SkillFile, Workplace
+from debriefd.reflect.digest import Digest
+from debriefd.reflect.history import Evidence, Project
+from debriefd.reflect.instruction_files import InstructionFiles, masked_lines, may_be_folder
+from debriefd.reflect.markdown import Document, Passage, parse
+from debriefd.sources.instructions import SkillFile, Workplace, skill_files
 from debriefd.sources.projects import guess_root
 from debriefd.sources.registry import AGENTS, client_for, source_for
-from debriefd.store.exclusions import Exclusions
+from debriefd.store.exclusions import ExcludedFolders
 
 _SKILL_NAME = re.compile(r"\w[\w. -]{0,127}")
 _LINKED = re.compile(r"[\w./-]+\.md\b")
@@ -26,6 +29,106 @@ _NO_FOLDER = "The project's folder was not found, so the files in it were not ch
 _NO_SKILL = "The skill's file was not found, so it was not checked."
 
 _Recorded = tuple[tuple[Path, str | None], ...]
+
+
+@dataclass(frozen=True)
+class Citation:
+    document: Document
+    passage: Passage
+
+
+@dataclass(frozen=True, eq=False)
+class Audience:
+    """An agent in one session, as a reader of instruction files."""
+
+    name: str
+    loads: frozenset[str]
+    """The paths of the documents that it reads."""
+    home: Document
+    """Where a new rule for the project goes. It need not exist, and has no path if the folder is unknown."""
+    everywhere: Document
+    """Where a new rule for all projects goes."""
+    imports: bool = False
+    """Whether a line `@path` in `home` makes it read another file."""
+    skill: Document | None = None
+    """The file of the skill that was active."""
+    last_lines: Mapping[str, int] = field(default_factory=dict)
+    """By path, for a file that the client cuts short: the last line that it takes."""
+    recorded: frozenset[str] = frozenset()
+    """The statements that the transcript shows it was given."""
+    superseded: frozenset[str] = frozenset()
+    """Those of `loads` of which it was given no more than `recorded`, whatever they hold now."""
+    unread: bool = False
+    """A file that it loads could not be read, so there is no telling that a rule is absent."""
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """By path: what to know before editing that file."""
+    drops_front_matter: bool = False
+
+    def saw(self, citation: Citation) -> bool:
+        document, passage = citation.document, citation.passage
+        if passage.statement in self.recorded:
+            return True
+        assumed = document.path in self.loads and document.path not in self.superseded and not document.former
+        return assumed and not self.cuts(citation) and not self.drops(citation)
+
+    def drops(self, citation: Citation) -> bool:
+        return self.drops_front_matter and citation.passage.line <= citation.document.front_matter
+
+    def cuts(self, citation: Citation) -> bool:
+        return citation.passage.line > self.last_lines.get(citation.document.path, math.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class InstructionSet:
+    """The files that bear on one project, and what each session was given of them."""
+
+    documents: tuple[Document, ...]
+    """The most particular first: a skill's, the project's, the user's."""
+    audiences: Mapping[Evidence, Audience] = field(default_factory=dict)
+    caveat: str = ""
+    """Why a rule that seems absent may not be."""
+
+    def saw(self, evidence: Evidence, citation: Citation) -> bool:
+        """Whether the agent had been given the passage at that time."""
+        return self.audiences[evidence].saw(citation)
+
+    def readers_of(self, evidence: Sequence[Evidence]) -> list[Audience]:
+        """The agents that `evidence` is about, the commonest first, each as it last was."""
+        known = [each for each in evidence if each.session.agent in AGENTS]
+        own = [self.audiences[each] for each in known or evidence]
+        latest = {audience.name: audience for audience in own}
+        return [latest[name] for name, _ in Counter(audience.name for audience in own).most_common()]
+
+    @cached_property
+    def by_name(self) -> dict[str, list[Citation]]:
+        """The places that have each wording."""
+        found: dict[str, list[Citation]] = {}
+        for citation in self.citations:
+            found.setdefault(citation.passage.name, []).append(citation)
+        return found
+
+    @cached_property
+    def citations(self) -> tuple[Citation, ...]:
+        return tuple(
+            Citation(document, passage) for document in self.documents for passage in document.passages
+        )
+
+    @cached_property
+    def rules_by_term(self) -> dict[str, list[int]]:
+        """Indexes into `citations` of the passages whose orders have each term."""
+        index: dict[str, list[int]] = {}
+        for at, citation in enumerate(self.citations):
+            for term in frozenset().union(*citation.passage.orders):
+                index.setdefault(term, []).append(at)
+        return index
+
+    @cached_property
+    def _counts(self) -> Counter[str]:
+        return Counter(term for citation in self.citations for term in citation.passage.terms)
+
+    def weight(self, terms: frozenset[str]) -> float:
+        """A term counts 1 if one passage has it, and less the more of them do."""
+        return math.fsum(1 / (1 + math.log10(max(self._counts[term], 1))) for term in terms)
 
 
 class _Session(NamedTuple):
@@ -45,75 +148,86 @@ class _Had(NamedTuple):
 
 
 class Library:
+    """Reads each instruction file once."""
+
     def __init__(self, config: Config) -> None:
-        self._files = InstructionFiles()
-        self._exclusions = Exclusions(config)
+        self.files = InstructionFiles()
+        self._config, self._excluded = config, ExcludedFolders(config)
         self._had = cache(self._find)
         self._recorded = cache(_parse_recorded)
-        self._skill = cache(self._find_skill)
-        self._opening = cache(self._open)
+        self.skill = cache(self._find_skill)
         self._statements = cache(_statements_of)
         self._top = cache(_top_of)
 
-    @property
-    def warnings(self) -> list[str]:
-        return self._files.warnings
-
     def for_project(
-        self, root: str, remarks: Sequence[Remark] = (), name: str = "", skills_in: str = ""
-    ) -> Shelf:
-        """The instructions of the project at `root`, and what each of its `remarks` was made under.
+        self, project: Project, evidence: Sequence[Evidence] = (), *, skills: bool = True
+    ) -> InstructionSet:
+        """The project's instructions, its skills among them, and what was given at each piece of `evidence`.
 
-        With no `root`, only the user's own. Skills are then looked for in the project `skills_in`.
+        Where its folder is not known, only the user's own.
         """
-        root = root if os.path.isabs(root) and not self._exclusions.excludes(root) else ""
-        sessions = {remark.number: self._session(remark, root, root or skills_in) for remark in remarks}
-        at_root = Workplace((Path(root),) if root else ())
-        usual = {agent: self._had(_Session(agent, at_root)) for agent in AGENTS}
-        own = {number: self._had(session) for number, session in sessions.items()}
-        everyone = [*map(self._had, dict.fromkeys(sessions.values())), *usual.values()]
-        documents = list(dict.fromkeys(document for had in everyone for document in had.documents))
-        recorded = dict.fromkeys(document for had in everyone for document in had.recorded)
-        if name or root:
-            caveat = "" if may_be_folder(root) else _NO_FOLDER
-        else:
-            caveat = "" if all(session.skill for session in sessions.values()) else _NO_SKILL
-        return Shelf(
-            (*documents, *_former(recorded, documents)),
-            {agent: had.audience for agent, had in usual.items()},
-            {number: had.audience for number, had in own.items()},
-            name,
-            caveat,
+        root = (
+            project.root if os.path.isabs(project.root) and not self._excluded.excludes(project.root) else ""
         )
+        states: dict[tuple[Digest, int, str], _Had] = {}
+        own = {}
+        for each in evidence:
+            count = bisect_right(each.session.files, each.time, key=lambda file: file.time)
+            if (state := (each.session, count, each.skill)) not in states:
+                states[state] = self._had(self._session(*state, root))
+            own[each] = states[state]
+        at_root = Workplace((Path(root),) if root else ())
+        everyone = [*states.values(), *(self._had(_Session(agent, at_root)) for agent in AGENTS)]
+        documents = [document for had in everyone for document in had.documents]
+        documents = list(dict.fromkeys([*documents, *(self._skills_in(root) if root and skills else ())]))
+        recorded = dict.fromkeys(document for had in everyone for document in had.recorded)
+        caveat = "" if may_be_folder(root) else _NO_FOLDER
+        if project.name.startswith("skill "):
+            caveat = "" if all(had.audience.skill for had in own.values()) else _NO_SKILL
+        audiences = {each: had.audience for each, had in own.items()}
+        return InstructionSet((*documents, *_former(recorded, documents)), audiences, caveat)
 
-    def _session(self, remark: Remark, root: str, skills_in: str) -> _Session:
-        agent = remark.agent if remark.agent in AGENTS else AGENTS[0]
-        skill = self._skill(agent, skill_of(remark), skills_in)
+    def _skills_in(self, root: str) -> list[Document]:
+        """The project's own skills and commands. A team may keep a rule there, and in no other file."""
+        places = (
+            file.path for agent in AGENTS for file in client_for(agent).skill_files([], "_", [Path(root)])
+        )
+        inside = (path.relative_to(root) for path in places if path.is_relative_to(root))
+        patterns = dict.fromkeys(str(path).replace("/_", "/*") for path in inside)
+        found = (path for pattern in patterns for path in self.files.matching(Path(root), pattern))
+        return [self.files.document(path) for path in found]
+
+    def _session(self, session: Digest, files: int, skill_name: str, root: str) -> _Session:
+        """As it was when it had met this many of its files."""
+        agent = session.agent if session.agent in AGENTS else AGENTS[0]
+        home = self._home_of(agent, session.path)
+        skill = self.skill(agent, skill_name, root, home)
         if not root:
-            return _Session(agent, Workplace(), skill=skill)
-        top = self._top(remark.cwd or root, root)
-        begun = _in_root(remark.cwd or root, top, root)
+            return _Session(agent, Workplace(home=home), skill=skill)
+        top = self._top(session.cwd or root, root)
+        begun = _in_root(session.cwd or root, top, root)
         folders = tuple(each for each in (begun, *begun.parents) if each.is_relative_to(root))
-        folders = folders or (Path(root),)
-        # One file stands for all that make the client load the same, so that sessions come out alike.
-        openings = (self._opening(agent, folders, path, top) for path in remark.touched)
-        touched = tuple(sorted({loaded: file for file, loaded in openings if loaded}.values()))
-        recorded = [
-            (_in_root(path, top, root), text) for path, text in remark.recorded if os.path.isabs(path)
+        met = [
+            (_in_root(file.path, top, root), file)
+            for file in session.files[:files]
+            if os.path.isabs(file.path)
         ]
-        return _Session(agent, Workplace(folders, touched), tuple(recorded), skill)
+        touched = {path for path, file in met if not file.loaded and path.is_relative_to(root)}
+        recorded = {path: file.content for path, file in met if file.loaded}
+        place = Workplace(folders or (Path(root),), tuple(sorted(touched)), home)
+        return _Session(agent, place, tuple(recorded.items()), skill)
 
-    def _open(
-        self, agent: str, folders: tuple[Path, ...], path: str, top: str
-    ) -> tuple[Path, tuple[Path, ...]]:
-        """A touched file, and the instructions that touching it loads."""
-        file = _in_root(path, top, str(folders[-1]))
-        if not file.is_relative_to(folders[-1]):
-            return file, ()
-        return file, tuple(client_for(agent).loading(Workplace(folders, (file,)), self._files).later)
+    def _home_of(self, agent: str, transcript: str) -> Path | None:
+        """A root that the config names lies in the client's own folder, as its usual one does."""
+        usual = Config().roots_of(agent)
+        for root in self._config.roots.get(agent, ()) if transcript else ():
+            is_alike = root not in usual and any(root.name == each.name for each in usual)
+            if is_alike and Path(transcript).is_relative_to(root):
+                return root.parent
+        return None
 
     def _find(self, session: _Session) -> _Had:
-        client, files = client_for(session.agent), self._files
+        client, files = client_for(session.agent), self.files
         loading = client.loading(session.place, files)
         # A client may record only the files that it loads in mid-session. Then its rules give the others.
         named = [] if client.joins_instructions else [path for path, _ in session.recorded]
@@ -152,10 +266,11 @@ class Library:
             paths(loaded) - paths(assumed),
             not files.unread.isdisjoint(assumed),
             {files.document(path).path: note for path, note in notes.items() if note},
+            loading.drops_front_matter,
         )
         return _Had(audience, [document for document in documents if document.passages], recorded)
 
-    def _find_skill(self, agent: str, name: str, root: str) -> SkillFile | None:
+    def _find_skill(self, agent: str, name: str, root: str, home: Path | None = None) -> SkillFile | None:
         """`name` may be `plugin:skill`. Agents borrow each other's skills, so all their folders are tried."""
         parts = name.lstrip("/").split(":")
         if not all(map(_SKILL_NAME.fullmatch, parts)):
@@ -163,22 +278,18 @@ class Library:
         roots = [Path(root)] if root else []
         clients = map(client_for, dict.fromkeys((agent, *AGENTS)))
         files = (file for client in clients for file in client.skill_files(parts[:-1], parts[-1], roots))
-        return next((file for file in files if self._files.exists(file.path)), None)
+        own = skill_files([home] if home else [], parts[:-1], parts[-1])
+        return next((file for file in (*own, *files) if self.files.exists(file.path)), None)
 
     def _with_links(self, skill: Path) -> list[Path]:
         """A skill's file, and the Markdown files of its folder that it names."""
-        text = "\n".join(passage.text[:1000] for passage in self._files.document(skill).passages)
+        text = "\n".join(passage.text[:1000] for passage in self.files.document(skill).passages)
         linked = (Path(os.path.normpath(skill.parent / link)) for link in _LINKED.findall(text))
         folder = os.path.realpath(skill.parent)
         inside = (
             path for path in dict.fromkeys(linked) if Path(os.path.realpath(path)).is_relative_to(folder)
         )
-        return [skill, *filter(self._files.exists, inside)]
-
-
-def skill_of(remark: Remark) -> str:
-    """The name of the skill that was active, if one was."""
-    return remark.context.removeprefix("skill ").strip() if remark.context.startswith("skill ") else ""
+        return [skill, *filter(self.files.exists, inside)]
 
 
 def _top_of(cwd: str, root: str) -> str:
@@ -202,7 +313,7 @@ def _is_cut(text: str) -> bool:
 
 
 def _parse_recorded(path: Path, text: str) -> Document:
-    return parse(str(path), text.rpartition("\n")[0] if _is_cut(text) else text)
+    return parse(str(path), "\n".join(masked_lines(text.rpartition("\n")[0] if _is_cut(text) else text)))
 
 
 def _former(recorded: Iterable[Document], today: Iterable[Document]) -> list[Document]:

@@ -1,17 +1,32 @@
-"""A finding's change as a diff. The file is only read: applying it is the user's act."""
+"""A lesson's change as a diff. The file is only read: applying it is the user's act."""
 
 import os
+import re
+from difflib import unified_diff
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
 from debriefd.core.errors import Problem, reason
+from debriefd.core.secrets import mask
 from debriefd.core.text import one_line
-from debriefd.reflect.causes.types import Cause
-from debriefd.reflect.instruction_files import LARGEST
-from debriefd.reflect.report.patch import Stale, diff, file_to_edit, with_rule
-from debriefd.reflect.report.text import has_patch
+from debriefd.reflect.instruction_files import LARGEST, masked_lines
+from debriefd.reflect.lesson import Cause
 from debriefd.sources.base import SourceError
 from debriefd.sources.jsonl import open_regular
+
+_MARKER = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?")
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_BOM = "\ufeff"
+_LONGEST = 12
+"""Lines that one rule may be wrapped over."""
+
+
+class _Stale(Exception):
+    """The file is no longer as the cause takes it to be."""
 
 
 class Patch(NamedTuple):
@@ -20,20 +35,31 @@ class Patch(NamedTuple):
     """Where `git apply` takes it: the top of the file's repository, or else the file's folder."""
 
 
+def has_patch(cause: Cause) -> bool:
+    """A folder of settings may be made for the file, but not a project's that is gone."""
+    missing = [folder for folder in Path(cause.file_to_edit).parents if not os.path.isdir(folder)]
+    is_placed = not missing or any(name.startswith(".") for name in missing[-1].parts[-2:])
+    return bool(cause.rule and cause.file_to_edit) and is_placed
+
+
 def patch_for(cause: Cause) -> Patch:
     if not has_patch(cause):
         advice = one_line(f"{cause.fix} {cause.rule}", 1000) or "It has no open cause"
         raise Problem(f"there is no edit to make a patch of. {advice}")
     # git changes nothing through a link.
-    path = Path(os.path.realpath(file_to_edit(cause)))
+    path = Path(os.path.realpath(cause.file_to_edit))
     old = _text_of(path)
-    try:
-        new = with_rule(old or "", cause)
-    except Stale as stale:
-        raise Problem(f"{path} {stale}. If you have made the change, answer with --fixed") from None
     repositories = (folder for folder in path.parents if (folder / ".git").exists())
     folder = next(repositories, None) or next(folder for folder in path.parents if folder.is_dir())
-    return Patch(diff(str(path.relative_to(folder)), old, new).encode(errors="surrogateescape"), folder)
+    # Where a secret stands next to the rule's own place, the end of the file or its start may do.
+    for place in ("own", "end", "start"):
+        try:
+            new = _with_rule(old or "", cause, place)
+        except _Stale as stale:
+            raise Problem(f"{path} {stale}. If you have made the change, answer with --fixed") from None
+        if changes := _diff(str(path.relative_to(folder)), old, new):
+            return Patch(changes.encode(errors="surrogateescape"), folder)
+    raise Problem(f"a patch of {path} would show a secret that is in it. Add the line yourself: {cause.rule}")
 
 
 def _text_of(path: Path) -> str | None:
@@ -47,3 +73,118 @@ def _text_of(path: Path) -> str | None:
     if len(data) > LARGEST or b"\0" in data:
         raise Problem(f"cannot make a patch of {path}: it is over 1 MiB, or is not UTF-8 text")
     return data.decode(errors="surrogateescape")
+
+
+def _with_rule(text: str, cause: Cause, place: str) -> str:
+    """Every other byte stays, and new lines end as the first does."""
+    bom = _BOM if text.startswith(_BOM) else ""
+    lines = _LINE.findall(text.removeprefix(_BOM))
+    ending = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
+    rule = [one_line(line, 2000) for line in cause.rule.splitlines() if line.strip()]
+    standing = {_words(line) for line in lines if "~~" not in line and "<!--" not in line}
+    if standing.issuperset(map(_words, rule)):
+        raise _Stale("has the rule already")
+    stated = _find(lines, cause.quoted, (cause.line or 1) - 1) if cause.quoted and not cause.target else None
+    if cause.verdict == "ignored" and not stated:
+        raise _Stale("no longer has the rule that the report quoted")
+    if place == "start" and not text.removeprefix(_BOM).startswith("---"):
+        start, stop, new = 0, 0, [*rule, ""]
+    elif stated and place == "own" and _stands_alone(lines, *stated, cause.quoted):
+        start, stop = stated
+        new = [_marker(lines[start]) + rule[0].removeprefix(_marker(rule[0])), *rule[1:]]
+    else:
+        start, new = (
+            _addition(lines, cause.section, rule)
+            if place == "own"
+            else (len(lines), ["", "## Rules", "", *rule])
+        )
+        stop = start
+    before = lines[:start]
+    if before and not before[-1].endswith("\n"):
+        before[-1] += ending
+    return bom + "".join([*before, *(line + ending for line in new), *lines[stop:]])
+
+
+def _marker(line: str) -> str:
+    return found[0] if (found := _MARKER.match(line)) else ""
+
+
+def _words(text: str) -> str:
+    return " {} ".format(" ".join(re.findall(r"\w+", text.removeprefix(_marker(text)).casefold())))
+
+
+def _find(lines: list[str], rule: str, near: int) -> tuple[int, int] | None:
+    """The fewest lines that hold the rule's words; of several places, the nearest."""
+    wanted = _words(re.sub(r"\w*…$", "", rule))
+    words = [_words(mask(line)).strip() for line in lines]
+    for length in range(1, _LONGEST + 1):
+        starts = [
+            at for at in range(len(lines)) if wanted in f" {' '.join(filter(None, words[at : at + length]))} "
+        ]
+        if starts:
+            start = min(starts, key=lambda at: abs(at - near))
+            return start, start + length
+    return None
+
+
+def _stands_alone(lines: list[str], start: int, stop: int, quoted: str) -> bool:
+    """Whether the lines can be replaced: they say no more than was quoted, and lean on no "Never:" above."""
+    held = "".join(lines[start:stop])
+    above = [line for line in lines[:start] if line.strip() and _marker(line) != _marker(held)]
+    follows = bool(_marker(held)) and bool(above) and _introduces(above[-1])
+    return _words(held) == _words(quoted) and not held.lstrip().startswith(("#", "|", ">")) and not follows
+
+
+def _introduces(line: str) -> bool:
+    return line.rstrip().rstrip("*_").endswith(":")
+
+
+def _addition(lines: list[str], section: str, rule: list[str]) -> tuple[int, list[str]]:
+    """Before which line the rule goes, and the lines to put there."""
+    blocks = SyntaxTreeNode(MarkdownIt().parse("".join(lines).replace("\r", " "))).children
+    headings = [at for at, block in enumerate(blocks) if block.type == "heading"]
+    own = next((at for at in headings if _words(blocks[at].children[0].content) == _words(section)), None)
+    if own is None:
+        gap = [""] if lines and lines[-1].strip() else []
+        return len(lines), [*gap, f"## {one_line(section, 200) or 'Rules'}", "", *rule]
+
+    def end_of(block: SyntaxTreeNode) -> int:
+        start, stop = block.map or (0, 0)
+        return max(at for at in range(start, stop) if lines[at].strip()) + 1
+
+    inside = blocks[own : next((at for at in headings if at > own), len(blocks))]
+    for lead, block in pairwise(inside):
+        if block.type == "bullet_list" and not _introduces(lines[end_of(lead) - 1]):
+            return end_of(block), [re.sub(r"^- ", f"{block.markup} ", line) for line in rule]
+    # After a list that something introduces, the rule would be read as one of its items.
+    last = inside[0] if inside[-1].type == "bullet_list" else inside[-1]
+    at = end_of(last)
+    return at, ["", *rule, *([""] if lines[at:] and lines[at].strip() else [])]
+
+
+def _diff(name: str, old: str | None, new: str) -> str:
+    """In git's form. `old` is None for a file that is to be made. Empty if it would show a secret."""
+    a, b = _quoted(f"a/{name}"), _quoted(f"b/{name}")
+    header = f"diff --git {a} {b}\n" + ("new file mode 100644\n--- /dev/null" if old is None else f"--- {a}")
+    before, after = _LINE.findall(old or ""), _LINE.findall(new)
+    secret = {
+        line
+        for line, masked in zip(before, masked_lines(old or ""), strict=False)
+        if line.rstrip("\n") != masked
+    }
+    # Context cannot be masked, and git takes no hunk without it. So there is less of it near a secret.
+    for context in (3, 2, 1):
+        hunks = list(unified_diff(before, after, n=context))[2:]
+        if secret.isdisjoint(line[1:] for line in hunks):
+            break
+    else:
+        return ""
+    ended = (line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in hunks)
+    return f"{header}\n+++ {b}\n{''.join(ended)}"
+
+
+def _quoted(path: str) -> str:
+    if re.fullmatch(r"[\w./+@-]+", path, re.ASCII):
+        return path
+    data = path.encode(errors="surrogateescape")
+    return '"{}"'.format("".join(chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:03o}" for b in data))

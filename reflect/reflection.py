@@ -1,119 +1,276 @@
-"""One reflection: catch up, trace the log's entries, write the report, and update the log."""
+"""One reflection: ask the model, gather the lessons, write the report, and update the log and index."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from functools import partial
+from datetime import UTC, date, datetime
+from pathlib import Path
 
 from debriefd.config import Config
-from debriefd.core.text import epoch
-from debriefd.outputs.log.entries import Cover, LogEntry
-from debriefd.outputs.log.writer import mark_reported, read_entries
-from debriefd.reflect.catchup import Caller, catch_up, note_folders
-from debriefd.reflect.hindsight import look_back
-from debriefd.reflect.judge.consult import Opinion, consult
-from debriefd.reflect.judge.gather import Steps, remarks_in_context
-from debriefd.reflect.latest import Latest, load_latest
-from debriefd.reflect.publish import Reflection, publish
-from debriefd.reflect.report.topics import Topic
-from debriefd.reflect.tracing import trace
-from debriefd.reflect.triage import ANSWERS
+from debriefd.core.errors import Problem, reason
+from debriefd.core.text import digest, epoch, iso_time, one_line
+from debriefd.guards.offers import with_guards
+from debriefd.ingest.listing import project_sessions
+from debriefd.ingest.sessions import Sessions, find_session
+from debriefd.ingest.sync import sync
+from debriefd.outputs.index.recurring import recurring_patterns
+from debriefd.outputs.index.writer import IndexEntry, append_sessions, entry_for, root_of
+from debriefd.outputs.log.entries import Cover
+from debriefd.outputs.log.writer import LogItem, append_corrections, mark_reported, read_entries
+from debriefd.processors.outcomes import SessionError
+from debriefd.reflect import report
+from debriefd.reflect.asking import Steps, consult
+from debriefd.reflect.clusters import error_clusters
+from debriefd.reflect.gathering import gather
+from debriefd.reflect.history import FOLDERS, History
+from debriefd.reflect.instructions import Library
+from debriefd.reflect.lesson import ENTRY_ANSWERS, LESSONS, Answer, Lesson, Record, lessons_of, load, save
+from debriefd.reflect.nightly import Nightly, night_of
+from debriefd.reflect.triage import LATEST, Latest, latest_in
+from debriefd.reflect.verdicts import VERDICTS, Verdict
+from debriefd.sources.projects import project_of
+from debriefd.sources.registry import AGENTS
+from debriefd.store.exclusions import Exclusions
+from debriefd.store.journal import Damaged
 from debriefd.store.ledger import Ledger
-from debriefd.store.verdicts import Verdicts
+
+INDEXED = "index.fault"
+"""By a recurring error's key, or its lesson's id: the error index has it as a pattern."""
+_LISTED = 10
+"""Sessions that are listed in the index for one recurring error."""
 
 
 @dataclass(frozen=True)
-class Traced:
-    topics: list[Topic]
-    """What matters most comes first."""
-    method: str
+class Reflection:
+    report: Path | None
+    """None if the latest still says it all, and only a change was to be reported."""
+    lessons: list[Lesson]
+    """As the report shows them: before the entries with no cause became reported."""
+    news: list[Lesson]
+    """Those that the user has not been shown or answered, or that a fix failed to stop."""
+    shortfall: str
+    """What has yet to be read, and why."""
     warnings: list[str]
+
+
+def catch_up(config: Config, folder: str, live: str, steps: Steps) -> str:
+    """Read what is new, and also the caller's session and its project's last one. Gives what went wrong."""
+    unread = ""
+    try:
+        sync(config, lambda done, total: steps("Reading sessions", done, total))
+    except (Problem, OSError) as error:
+        unread = f"New sessions were not read: {reason(error)}."
+    others = [
+        each for each in (project_sessions(config, folder) if folder else ()) if each.identity.id != live
+    ]
+    with Ledger(config.data_dir) as ledger, Sessions(config) as sessions:
+        # The last message of a session that is not yet idle is still undecided in the store.
+        due = [(each, sessions.store.delivered(row.id).get("log", "")) for row, each in sessions.unwritten()]
+        for name, id in [(live, live), *((each.entry.path, each.identity.id) for each in others[:1])]:
+            if name and not any(sessions.row(agent, id) for agent in AGENTS):
+                with suppress(Problem):
+                    due.append((find_session(name, config), ""))
+        items = [
+            LogItem(who.agent, who.id, session.main.facts.root, each, who.cwd)
+            for session, until in sorted(due, key=lambda pair: pair[0].main.identity.started)
+            if not sessions.exclusions.covers(session)
+            for who in [session.main.identity]
+            for each in session.conclusions.corrections
+            if not until or each.time > until
+        ]
+        append_corrections(config, ledger, items)
+        if folder:
+            note_folder(config, ledger, folder)
+    return unread
+
+
+def note_folder(config: Config, ledger: Ledger, folder: str) -> None:
+    """Keep what the working directory tells about entries of unknown sessions: the nightly run has none."""
+    here, library = project_of(folder), Library(config)
+
+    def is_here(context: str) -> bool:
+        if not context.startswith("skill ") or Path.home().is_relative_to(here.root):
+            return context == here.name
+        skill = library.skill(AGENTS[0], context.removeprefix("skill ").strip(), here.root)
+        return bool(skill and skill.path.is_relative_to(here.root))
+
+    contexts = {entry.context for entry in read_entries(config, ledger)}
+    ledger.update({(FOLDERS, context): here.root for context in filter(is_here, contexts)})
 
 
 def reflect(
     config: Config,
     now: datetime | None = None,
-    caller: Caller | None = None,
     steps: Steps | None = None,
     wait: float | None = None,
+    unread: str = "",
+    *,
+    only_changes: bool = False,
 ) -> Reflection:
-    """What `debriefd reflect` does, short of asking questions.
+    """From what the store and the log hold. `unread` says why the store is behind, if it is.
 
     `steps` is not called while a request to the model is under way, which can take minutes.
-    `wait` bounds the seconds of all requests together: with 0, only the verdicts already kept are used.
+    `wait` bounds the seconds of all requests together: with 0, nothing is sent.
     """
-    now, caller, steps = now or datetime.now(UTC), caller or Caller(), steps or (lambda *_: None)
-    with Ledger(config.data_dir) as ledger:
-        warnings = catch_up(config, ledger, now, caller, partial(steps, "Reading sessions"))
-        opinion = consult(config, ledger, now, steps, wait)
-        entries = read_entries(config, ledger)
-        traced = trace_entries(config, ledger, entries, load_latest(config, entries), caller, opinion)
-        hindsight = look_back(config, ledger, now, partial(steps, "Looking for faults that recur"))
-        return publish(
-            config, ledger, traced.topics, traced.method, hindsight, warnings + traced.warnings, now
+    now, library, warnings = now or datetime.now(UTC), Library(config), list[str]()
+
+    @contextmanager
+    def warning(prefix: str = "") -> Iterator[None]:
+        try:
+            yield
+        except (Problem, OSError) as error:
+            warnings.append(prefix + reason(error))
+
+    with Ledger(config.data_dir) as ledger, Sessions(config) as sessions:
+        history, shortfall = History(sessions, ledger), "The model's answers could not be kept."
+        with warning():
+            answered, shortfall = consult(
+                sessions, ledger, history, now.timestamp(), steps or (lambda *_: None), wait
+            )
+            if answered:
+                sessions.exclusions = Exclusions(config, ledger)
+                history = History(sessions, ledger)
+        shortfall = f"{unread} {shortfall}".strip()
+        earlier, latest = load(ledger, LESSONS, Record), latest_in(ledger)
+        records = gather(earlier, history, ledger, library)
+        with warning("the log was not updated: "):
+            if _carry_answers_over(config, ledger, lessons_of(records, history, ledger)):
+                history = History(sessions, ledger)
+        lessons = with_guards(lessons_of(records, history, ledger))
+        if config.index.enabled:
+            with warning():
+                _index_mistakes(config, ledger, history, now.date())
+                _index_recurring(sessions, ledger, history, lessons, now.date())
+        patterns = recurring_patterns(config)
+        states = {each: _state_of(each) for each in lessons if each.open or each.awaits_answer}
+        shown = sorted(
+            {*states.values(), *(digest(each.pattern) for each in patterns), *filter(None, [shortfall[:9]])}
         )
+        waiting = {
+            f"{each.id} {each.fixed}": each for each in lessons if each.awaits_answer and not each.mended
+        }
+        news = [
+            each
+            for key, each in waiting.items()
+            if key not in latest.told and (each.came_back or not each.answer)
+        ]
+        warnings += library.files.warnings
+        page = None
+        if not only_changes or not set(shown) <= set(latest.shown):
+            page = report.render(sessions, lessons, history, patterns, now, shortfall, warnings)
+        with ledger.writing():
+            if ledger.forgotten() - history.forgotten:
+                raise Problem("a session was forgotten during the reflection. Run it again")
+            path = report.write(config, page, now) if page else None
+            _save_changes(ledger, earlier, records)
+            if path or latest.report:
+                at = iso_time(now.timestamp())
+                save(
+                    ledger,
+                    LATEST,
+                    {"": Latest(str(path or latest.report), at, shortfall, shown, sorted(waiting))},
+                )
+                causeless = [entry for each in lessons if each.verdict == "none" for entry in each.open]
+                with warning("the log was not updated, so its entries stay open: "):
+                    mark_reported(
+                        config,
+                        ledger,
+                        dict.fromkeys((e.key for e in causeless), Cover(str(path or latest.report), at)),
+                    )
+        with warning():
+            marks = {each.mark for each in history.heads}
+            report.scrub(config, lambda mark: mark in marks)
+    return Reflection(path, lessons, news, shortfall, list(dict.fromkeys(warnings)))
 
 
-def trace_entries(
-    config: Config,
-    ledger: Ledger,
-    entries: Sequence[LogEntry],
-    latest: Latest,
-    caller: Caller,
-    opinion: Opinion,
-) -> Traced:
-    saved = ledger.all(ANSWERS)
-    answers = {entry.key: saved[entry.key] for entry in entries if entry.key in saved and not entry.open}
-    # What is not a correction must not lend weight to a later entry, so it is kept out of tracing.
-    wrong: dict[str, list[LogEntry]] = {}
-    corrections = []
-    for entry in entries:
-        answer = answers.get(entry.key)
-        if answer and answer["answer"] == "wrong":
-            wrong.setdefault(answer["finding"], []).append(entry)
-        elif (answer["answer"] != "removed") if answer else (entry.key not in opinion.rejected):
-            corrections.append(entry)
-    fixed = {key: answer["at"] for key, answer in answers.items() if answer["answer"] == "fixed"}
-
-    with Verdicts(config.data_dir) as kept:
-        remarks = remarks_in_context(corrections, ledger, kept)
-    rulings = {at: opinion.rulings[e.key] for at, e in enumerate(corrections) if e.key in opinion.rulings}
-    tracing = trace(remarks, config, rulings, opinion.model)
-    warnings = [*opinion.warnings, *tracing.warnings]
-    note_folders(ledger, tracing.groups, caller)
-    # A run that fell short, as when the model is down, must not close a finding that awaits an answer.
-    standing = {topic.open[0].key: topic.cause for topic in latest.unanswered if warnings}
-    topics = [Topic(same[0].context, "Not a correction", tuple(same), wrong=True) for same in wrong.values()]
-    for group in tracing.groups:
-        members = tuple(corrections[remark.number] for remark in group.remarks)
-        cause = group.cause
-        if cause.verdict == "none" and not group.judged:
-            cause = next((standing[entry.key] for entry in members if entry.key in standing), cause)
-        last_fixed = max(fixed.get(entry.key, "") for entry in members)
-        topics.append(Topic(group.context, group.subject, members, cause, last_fixed, judged=group.judged))
-    if _carry_answers_over(config, ledger, topics, answers):
-        by_key = {entry.key: entry for entry in read_entries(config, ledger)}
-        topics = [replace(t, entries=tuple(by_key.get(e.key, e) for e in t.entries)) for t in topics]
-    topics.sort(key=lambda topic: topic.weight, reverse=True)
-    return Traced(topics, tracing.method, warnings)
+def run_nightly(config: Config, now: datetime) -> Nightly:
+    """It writes no report if the latest still says it all. It can take a while: run it in a worker."""
+    done = reflect(config, now, only_changes=True)
+    summary = one_line("; ".join(f"{each.title} ({each.project})" for each in done.news), 200)
+    warnings = tuple(filter(None, (*done.warnings, done.shortfall)))
+    return Nightly(night_of(now, config.reflection.at), done.report, len(done.news), summary, warnings)
 
 
-def _carry_answers_over(
-    config: Config, ledger: Ledger, topics: Sequence[Topic], answers: Mapping[str, dict[str, str]]
-) -> bool:
-    """The model finds older corrections too. They are no reason to ask about an answered finding again."""
-    notes, covers = {}, {}
-    for topic in (each for each in topics if each.judged and each.cause.verdict != "none"):
-        if answered := [entry for entry in topic.entries if entry.key in answers]:
-            last = max(answered, key=lambda entry: answers[entry.key]["at"])
-            note = answers[last.key]
-            for entry in topic.entries:
-                if entry.open and epoch(entry.timestamp) < epoch(note["at"]):
-                    notes[ANSWERS, entry.key] = note
-                    covers[entry.key] = Cover(last.report, note["at"], last.story, declined=not last.story)
+def _state_of(lesson: Lesson) -> str:
+    """What a report says is still to be done, less the line numbers, which any edit shifts."""
+    cause, entries = lesson.cause, [entry.key for entry in lesson.open]
+    return digest(
+        repr((lesson.id, lesson.fixed, lesson.text, cause.verdict, cause.file, cause.quoted, entries))
+    )
+
+
+def _save_changes(ledger: Ledger, earlier: dict[str, Record], records: list[Record]) -> None:
+    """One that another process has changed meanwhile is left for the next reflection."""
+    new, current = {each.id: each for each in records}, load(ledger, LESSONS, Record)
+    ids = (id for id in new.keys() | earlier.keys() if new.get(id) != earlier.get(id) == current.get(id))
+    save(ledger, LESSONS, {id: new.get(id) for id in ids})
+
+
+def _carry_answers_over(config: Config, ledger: Ledger, lessons: list[Lesson]) -> bool:
+    """The model finds older corrections too. They are no reason to ask about an answered lesson again."""
+    notes, covers, noted = {}, {}, ledger.all(ENTRY_ANSWERS)
+    for lesson in lessons:
+        if lesson.record.by_model and (answer := lesson.answer):
+            page = max((entry.report for entry in lesson.entries), default="") or latest_in(ledger).report
+            for entry in lesson.entries:
+                if entry.open and entry.key not in noted and epoch(entry.timestamp) < epoch(answer.at):
+                    notes[entry.key] = Answer(answer.answer, answer.at, finding=lesson.id)
+                    covers[entry.key] = Cover(page, answer.at, lesson.stories, declined=not lesson.stories)
     if covers:
-        with ledger.writing(), suppress(OSError):  # `publish` says so if the log cannot be written.
-            ledger.update(notes)
+        with ledger.writing():
             mark_reported(config, ledger, covers)
+            save(ledger, ENTRY_ANSWERS, notes)
     return bool(covers)
+
+
+def _index_mistakes(config: Config, ledger: Ledger, history: History, today: date) -> None:
+    """Add each correction to which the model gave a type of the error index, once, as a hypothesis."""
+    due = {moment: each for moment, each in load(ledger, VERDICTS, Verdict).items() if each.error}
+    entries: dict[str, IndexEntry] = {}
+    for moment, verdict in due.items():
+        if (found := history.find(moment)) and (said := found.message) and (who := found.session).path:
+            folders = (
+                str(root) for root in config.roots_of(who.agent) if Path(who.path).is_relative_to(root)
+            )
+            place = (next(folders, str(Path(who.path).parent)), who.path, who.size, who.request)
+            entry = entries.setdefault(who.id, IndexEntry(who.agent, who.id, *place, [], who.reach))
+            signal = f"model: {verdict.mistake}"
+            entry.errors.append(
+                SessionError(moment, verdict.error, signal, "hypothesis", said.line, said.offset)
+            )
+        verdict.error = verdict.mistake = ""
+    if entries:
+        with ledger.writing():
+            append_sessions(
+                config.index_file, ledger, [*entries.values()], today=today, sample="corrected by the user"
+            )
+            save(
+                ledger,
+                VERDICTS,
+                {moment: each for moment, each in due.items() if ledger.get(VERDICTS, moment)},
+            )
+
+
+def _index_recurring(
+    sessions: Sessions, ledger: Ledger, history: History, lessons: list[Lesson], today: date
+) -> None:
+    """Add each recurring error to the index, once, as a pattern of the sessions that had it."""
+    config, indexed = sessions.config, {key[:8] for key in ledger.all(INDEXED)}
+    done = {
+        each
+        for lesson in lessons
+        if lesson.id in indexed or (lesson.answer and lesson.answer.answer == "wrong")
+        for each in lesson.evidence
+    }
+    for cluster in (each for evidence in history.by_project.values() for each in error_clusters(evidence)):
+        if cluster.id[:8] not in indexed and done.isdisjoint(cluster.evidence):
+            entries = []
+            # A listed session counts as analysed, so it goes in with its errors.
+            for each in cluster.evidence[-_LISTED:]:
+                with suppress(Damaged):
+                    if session := sessions.load(each.session.agent, each.session.id):
+                        entry = entry_for(session, root_of(session, config))
+                        entries.append(replace(entry, faults={cluster.id: cluster.pattern}))
+            with ledger.writing():
+                append_sessions(config.index_file, ledger, entries, today=today, sample="a fault that recurs")
+                ledger.put(INDEXED, cluster.id, True)

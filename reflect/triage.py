@@ -1,127 +1,151 @@
-"""Records the user's answer to a finding or a fault."""
+"""The lessons as the latest reflection left them, and the user's answers to them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from debriefd.config import Config
 from debriefd.core.errors import Problem
 from debriefd.core.secrets import mask
-from debriefd.core.text import iso_time, one_line
+from debriefd.core.text import digest, iso_time, one_line
+from debriefd.guards.offers import with_guards
+from debriefd.ingest.sessions import Sessions
 from debriefd.outputs.log.entries import Cover
-from debriefd.outputs.log.writer import mark_reported, read_entries
-from debriefd.reflect.faults import find_faults
-from debriefd.reflect.hindsight import in_context
-from debriefd.reflect.latest import FAULT_ANSWERS, Latest, load_latest
-from debriefd.reflect.notes import Notebook
-from debriefd.reflect.report.faults import Fault
-from debriefd.reflect.report.topics import Topic
+from debriefd.outputs.log.writer import mark_reported
+from debriefd.reflect.history import History
+from debriefd.reflect.instruction_files import InstructionFiles
+from debriefd.reflect.lesson import (
+    ANSWERS,
+    ENTRY_ANSWERS,
+    LESSONS,
+    Answer,
+    Lesson,
+    Record,
+    lessons_of,
+    load,
+    references,
+    save,
+)
+from debriefd.reflect.patch import patch_for
+from debriefd.reflect.text import spread, to_fix
 from debriefd.store.ledger import Ledger
+from debriefd.summary.figures import Fix
 
-Answer = Literal["story", "declined", "fixed", "wrong"]
+Choice = Literal["story", "declined", "fixed", "wrong"]
 
-ANSWERS = "triage"
-"""By entry's key: the `answer`, `at` what time, and to which `finding`. One taken out is "removed"."""
-
-
-def latest_report(
-    config: Config, ledger: Ledger, notebook: Notebook | None = None
-) -> tuple[Latest, list[Fault]]:
-    """It reads no transcript: the faults come from the notes that the last reflection took."""
-    answers = ledger.all(ANSWERS)
-    removed = {key for key, note in answers.items() if note["answer"] == "removed"}
-    entries = [entry for entry in read_entries(config, ledger) if entry.open or entry.key not in removed]
-    latest, sessions = load_latest(config, entries), (notebook or Notebook(config)).sessions(ledger)
-    topics = in_context([_as_answered(topic, answers) for topic in latest.topics], sessions)
-    return replace(latest, topics=topics), find_faults(config, ledger, sessions)
+LATEST = "reflection"
 
 
-def _as_answered(topic: Topic, answers: Mapping[str, dict[str, str]]) -> Topic:
-    """With what the user has said of it since the report."""
-    notes = [answers[entry.key] for entry in topic.entries if entry.key in answers and not entry.open]
-    if not notes:
-        return topic
-    fixed = max((note["at"] for note in notes if note["answer"] == "fixed"), default="")
-    wrong = not topic.open and max(notes, key=lambda note: note["at"])["answer"] == "wrong"
-    return replace(topic, fixed="" if wrong else max(fixed, topic.fixed), wrong=wrong)
+class Latest(Struct):
+    report: str = ""
+    """Empty if there has been no reflection."""
+    at: str = ""
+    shortfall: str = ""
+    """What the model has yet to read, and why."""
+    shown: list[str] = []
+    """A digest of each thing in the report that was still to be done. One that is not here is a change."""
+    told: list[str] = []
+    """Each lesson that awaited an answer, with when it had been fixed. One that is not here is news."""
 
 
-def find_finding(latest: Latest, faults: Sequence[Fault], ledger: Ledger, reference: str) -> Topic | Fault:
-    """The finding or fault with this id or start of one, or the finding that it has since become."""
+def latest_in(ledger: Ledger) -> Latest:
+    return load(ledger, LATEST, Latest).get("", Latest())
+
+
+def stored_lessons(config: Config) -> tuple[Latest, list[Lesson]]:
+    """In order of rank, and as answered since. No transcript or instruction file is read."""
+    with Sessions(config) as sessions, Ledger.if_any(config.data_dir) as ledger:
+        if not ledger or not (latest := latest_in(ledger)).report:
+            return Latest(), []
+        records = load(ledger, LESSONS, Record).values()
+        history = History(sessions, ledger, {each.session for record in records for each in record.evidence})
+        return latest, with_guards(lessons_of(records, history, ledger))
+
+
+def open_fixes(config: Config) -> tuple[list[Fix] | None, str]:
+    """For `summary`: best first, or None if there has been no reflection; and what the model has left."""
+    latest, lessons = stored_lessons(config)
+    fixes = [
+        Fix(each.id, each.project, each.title, spread(each), each.cause.file_to_edit)
+        for each in to_fix(lessons)
+    ]
+    return fixes if latest.report else None, latest.shortfall
+
+
+def find_lesson(latest: Latest, lessons: Sequence[Lesson], reference: str) -> Lesson:
+    """The one with this id or start of one, or the one that has taken the entry that the id came from."""
     if not latest.report:
         raise Problem("there is no report to answer yet. Run `debriefd reflect`")
-    wanted = reference.strip().lower()
-    every: list[Topic | Fault] = [*latest.topics, *faults]
-    found = [each for each in every if wanted and each.id.startswith(wanted)]
+    wanted, shown = reference.strip().lower(), one_line(reference, 40)
+    found = [each for each in lessons if wanted and each.id.startswith(wanted)]
     if not found and len(wanted) >= 8:
-        # A finding is named after its first entry, which may have been taken out.
-        keys = (
-            wanted,
-            *(note["finding"] for key, note in ledger.all(ANSWERS).items() if key.startswith(wanted)),
-        )
-        found = [topic for topic in latest.topics if any(e.key.startswith(keys) for e in topic.entries)]
+        found = [each for each in lessons if any(entry.key.startswith(wanted) for entry in each.entries)]
     if len(found) > 1:
-        found = [topic for topic in found if topic.awaits_answer] or found
-    shown = one_line(reference, 40)
+        found = [each for each in found if each.awaits_answer] or found
     if not found:
         raise Problem(
             f"finding {shown} not found in the latest report. `debriefd triage` lists the open ones"
         )
     if len(found) > 1:
-        raise Problem(f"{shown} is ambiguous: it matches {', '.join(topic.id for topic in found[:5])}")
+        raise Problem(f"{shown} is ambiguous: it matches {', '.join(each.id for each in found[:5])}")
     return found[0]
 
 
-def remove_entry(
-    config: Config, ledger: Ledger, report: str, topic: Topic | Fault, entry: str, now: datetime
-) -> str:
-    """Keep the entry with this id or timestamp out of every finding. Gives the id of what is left."""
-    if isinstance(topic, Fault):
-        raise Problem(f"{topic.id} is a fault, and has no entries. Answer it with --wrong or --decline")
-    keys = {each.key for each in topic.entries if entry.strip() in (each.id, each.timestamp)}
+def is_unchanged(lesson: Lesson) -> bool:
+    """Whether the file to change is known to be as it was when the lesson first named it."""
+    file = lesson.cause.file_to_edit
+    return (
+        bool(file)
+        and not lesson.cause.added
+        and digest(InstructionFiles().text(Path(file))) == lesson.record.content
+    )
+
+
+def remove_entry(config: Config, report: str, lesson: Lesson, entry: str, now: datetime) -> None:
+    """Keep the entry with this id or timestamp out of every lesson."""
+    if not lesson.entries:
+        raise Problem(f"{lesson.id} has no entries. Answer it with --wrong or --decline")
+    keys = {each.key for each in lesson.entries if entry.strip() in (each.id, each.timestamp)}
     if len(keys) != 1:
-        ids = ", ".join(each.id for each in topic.newest_first[:10])
-        raise Problem(f"{one_line(entry, 40)} does not name one entry of finding {topic.id}, which has {ids}")
-    rest = [each for each in topic.entries if each.key not in keys]
-    if not rest:
-        raise Problem(f"that is the only entry of finding {topic.id}. Answer it with --wrong or --decline")
-    key, left, at = keys.pop(), replace(topic, entries=tuple(rest)).id, iso_time(now.timestamp())
-    with ledger.writing():
-        ledger.put(ANSWERS, key, {"answer": "removed", "at": at, "finding": left})
+        ids = ", ".join(each.id for each in lesson.entries[::-1][:10])
+        raise Problem(
+            f"{one_line(entry, 40)} does not name one entry of finding {lesson.id}, which has {ids}"
+        )
+    key, at, record = keys.pop(), iso_time(now.timestamp()), lesson.record
+    if not (rest := [each for each in lesson.evidence if not each.entry or each.entry.key != key]):
+        raise Problem(f"that is the only entry of finding {lesson.id}. Answer it with --wrong or --decline")
+    record.evidence, record.entries = references(rest), [each for each in record.entries if each != key]
+    with Ledger(config.data_dir) as ledger, ledger.writing():
+        save(ledger, ENTRY_ANSWERS, {key: Answer("removed", at, finding=lesson.id)})
         mark_reported(config, ledger, {key: Cover(report, at, declined=True)})
-    return left
+        save(ledger, LESSONS, {lesson.id: record})
 
 
-def answer_finding(
-    config: Config,
-    ledger: Ledger,
-    report: str,
-    topic: Topic | Fault,
-    answer: Answer,
-    now: datetime,
-    story: str = "",
+def answer_lesson(
+    config: Config, report: str, lesson: Lesson, choice: Choice, now: datetime, story: str = ""
 ) -> None:
     """Cover the open entries that the report showed. One that was logged since stays open.
 
-    The ledger is written first, and its answer counts only for an entry that is reported, so a
-    crash in between leaves the finding to be asked again.
+    The ledger is written first, and its answer counts only once the entries are reported, so a
+    crash in between leaves the lesson to be asked again.
     """
-    if answer == "story" and not story.strip():
+    if choice == "story" and not story.strip():
         raise Problem("the story id is empty")
-    at = iso_time(now.timestamp())
-    if isinstance(topic, Fault):
-        said = {"answer": answer, "at": at, "story": one_line(mask(story), 200) or topic.story}
-        with ledger.writing():
-            ledger.put(FAULT_ANSWERS, topic.recurring.key, said)
-        return
-    if not topic.open and answer in ("story", "declined"):
-        raise Problem(f"finding {topic.id} is already reported; only --fixed or --wrong can be added")
-    meant = list(topic.entries) if answer in ("fixed", "wrong") else topic.open
-    if answer == "wrong" and topic.open:
+    if lesson.entries and not (lesson.open or lesson.awaits_answer) and choice in ("story", "declined"):
+        raise Problem(f"finding {lesson.id} is already reported; only --fixed or --wrong can be added")
+    meant = lesson.entries if choice in ("fixed", "wrong") else lesson.open
+    if choice == "wrong" and lesson.open:
         meant = [entry for entry in meant if entry.open or not (entry.story or entry.declined)]
-    note = {"answer": answer, "at": at, "finding": topic.id}
-    cover = Cover(report, at, story.strip(), declined=answer != "story")
-    with ledger.writing():
-        ledger.update({(ANSWERS, entry.key): note for entry in meant})
-        mark_reported(config, ledger, {entry.key: cover for entry in topic.open})
+    at, before = iso_time(now.timestamp()), lesson.answer or Answer(choice, "")
+    answer = Answer(choice, at, one_line(mask(story), 200) or before.story, lesson.id, before.patch)
+    with suppress(Problem):
+        answer.patch = patch_for(lesson.cause).diff.decode(errors="replace")
+    cover = Cover(report, at, story.strip(), declined=choice != "story")
+    with Ledger(config.data_dir) as ledger, ledger.writing():
+        save(ledger, ENTRY_ANSWERS, {entry.key: Answer(choice, at, finding=lesson.id) for entry in meant})
+        save(ledger, ANSWERS, {lesson.id: answer})
+        mark_reported(config, ledger, {entry.key: cover for entry in lesson.open})

@@ -38,6 +38,8 @@ class Workplace(NamedTuple):
     """From where the session began up to the project's root. Empty if that is not known."""
     touched: tuple[Path, ...] = ()
     """The project's files that the session had read or edited."""
+    home: Path | None = None
+    """The client's own folder, if the transcript is under another than its usual one."""
 
     @property
     def root(self) -> Path | None:
@@ -76,6 +78,8 @@ class Loading:
     """What to know before editing a file, as a sentence for the user."""
     imports: bool = False
     """Whether a line `@path` makes it read another file."""
+    drops_front_matter: bool = False
+    """Whether it leaves out an opening block between two rules of dashes, even one that is not YAML."""
 
 
 class SkillFile(NamedTuple):
@@ -126,6 +130,18 @@ def _imports(files: Files, path: Path) -> Iterable[Path]:
             target = os.path.expanduser(name.replace("\\ ", " ").rstrip(".,;:)_"))
             folders = (Path(os.path.realpath(path)).parent, path.parent)
             yield from existing(files, (Path(os.path.normpath(at / target)) for at in folders))[:1]
+
+
+def front_matter(text: str) -> str:
+    """The opening block between two rules of dashes, with them. Empty if there is none."""
+    found = re.match(r"---[ \t]*\n.*?^---[ \t]*$", text, re.DOTALL | re.MULTILINE)
+    return found[0] if found else ""
+
+
+def is_yaml(block: str) -> bool:
+    """Whether it holds fields, as clients take them: a value need not be quoted as YAML would have it."""
+    lines = [line for line in block.split("\n")[1:-1] if line.strip() and not line.startswith("#")]
+    return all(re.match(r"[a-z][\w-]*:(?: |$)" + r"|\s|- " * bool(at), line) for at, line in enumerate(lines))
 
 
 def scope_of(text: str, field: str) -> list[str]:

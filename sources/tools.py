@@ -38,6 +38,7 @@ _AGENT_TYPES = ("subagent_type", "agent_type", "agent")
 GROWING = (".log", ".out", ".output")
 """Files that change by themselves, so that reading one again is a wait."""
 _FAILURE_EXCERPT = 300
+_UNSUCCESSFUL = re.compile(r'\s*\{\s*"success": ?false,\s*"(?:message|error)": ?"((?:[^"\\]|\\.){1,400})')
 _FETCHES_REVIEW = re.compile(
     r"gh api .{0,200}?(?:pulls/\S*(?:comments|reviews)|reviewThreads)"
     r"|gh pr view .{0,200}?(?:comments|reviews)|(?:codex|coderabbit) (?:exec )?review"
@@ -115,6 +116,8 @@ def errors_of(outcome: Outcome, output: str, command: str) -> list[str]:
     """`Result.error_lines`."""
     if outcome == "failed":
         return error_lines(output, failed=True)
+    if outcome == "ok" and not command and (refused := _UNSUCCESSFUL.match(output)):
+        return error_lines(refused[1], failed=True)
     return hidden_errors(output, command) if outcome == "ok" and command else []
 
 

@@ -4,7 +4,7 @@ Any process may read it through these queries. Writing is in `writer.py`.
 """
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -269,10 +269,17 @@ class StoreReader:
         return list(map(Total._make, self._db.execute(_TOTALS, (shortest, longest))))
 
     def plain_rows(
-        self, window: tables.Window, live: Mapping[int, list[FindingRow]], model: str | None = None
+        self,
+        window: tables.Window,
+        live: Mapping[int, list[FindingRow]],
+        judged: Sequence[tuple[str, FindingRow]],
+        model: str | None = None,
     ) -> tables.Rows:
-        """`live` has, by stream, what a write-up would conclude now, in place of what the last one did."""
-        return tables.read_rows(self._db, window, live, model)
+        """`live` has, by stream, what a write-up would conclude now, in place of what the last one did.
+
+        `judged` has a model's verdicts, each with its session's id. One with no name is no correction.
+        """
+        return tables.read_rows(self._db, window, live, judged, model)
 
     @property
     def extracts(self) -> Extracts:

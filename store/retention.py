@@ -15,7 +15,6 @@ from debriefd.search import index as search_index
 from debriefd.sources.base import Tally
 from debriefd.sources.registry import source_for
 from debriefd.store.records import StreamRow, tally_of
-from debriefd.store.verdicts import drop_verdicts
 from debriefd.store.write_ups import SessionFiles, remove_files
 from debriefd.store.writer import Store
 
@@ -52,7 +51,6 @@ def purge(config: Config, store: Store, names: Collection[str]) -> list[StreamRo
 
 
 def remove_outside_store(config: Config, session: str, files: list[Path]) -> None:
-    drop_verdicts(config.data_dir, session)
     remove_files(files)
 
 

@@ -129,7 +129,8 @@ _IS_OF_MODEL = """
         )
     )
 """
-# What live sessions come to now (?3) stands in for what was concluded of their streams (?4).
+# What live sessions come to now (?3) stands in for what was concluded of their streams (?4), and a
+# model's verdicts (?6) for the detector's.
 _FINDINGS = f"""
     WITH live (stream, {_OF_FINDING}) AS (SELECT {_FROM_JSON} FROM json_each(?3)),
     replaced AS (SELECT value FROM json_each(?4)),
@@ -139,16 +140,26 @@ _FINDINGS = f"""
         UNION ALL SELECT min(stream), {_OF_FINDING} FROM live
         WHERE NOT EXISTS (SELECT 1 FROM findings WHERE key = live.key AND NOT copy AND stream NOT IN replaced)
         GROUP BY key
+    ),
+    judged (session, {_OF_FINDING}) AS (SELECT {_FROM_JSON} FROM json_each(?6)),
+    counted AS (
+        SELECT * FROM found WHERE kind != 'correction' OR key NOT IN (SELECT key FROM judged)
+        UNION ALL SELECT stream, key, kind, time, turn, judged.name, severity, certainty
+        FROM judged JOIN sessions ON sessions.name = session WHERE judged.name != ''
     )
     SELECT stream, kind, iif(kind = 'correction', NULL, name), severity, certainty, count(*), min(turn)
-    FROM found WHERE certainty IS NOT 'hypothesis' AND (kind != 'failure' OR turn NOTNULL)
+    FROM counted AS found WHERE certainty IS NOT 'hypothesis' AND (kind != 'failure' OR turn NOTNULL)
         AND ifnull(time, 0) >= ?1 AND ifnull(time, 0) < ?2 AND (?5 ISNULL OR {_IS_OF_MODEL})
     GROUP BY 1, 2, 3, 4, 5
 """
 
 
 def read_rows(
-    db: sqlite3.Connection, window: Window, live: Mapping[int, list[FindingRow]], model: str | None
+    db: sqlite3.Connection,
+    window: Window,
+    live: Mapping[int, list[FindingRow]],
+    judged: Sequence[tuple[str, FindingRow]],
+    model: str | None,
 ) -> Rows:
     """`model` bounds the findings. The other rows name their own."""
     sessions = list(map(StoredSession._make, db.execute(_SESSIONS)))
@@ -162,13 +173,14 @@ def read_rows(
             yield owners[row[0]], row[1:]
 
     now = json.dumps([(stream, *row) for stream, found in live.items() for row in found])
+    verdicts = json.dumps([(session, *row) for session, row in judged])
     rewrites = rows(_SUMS.format(", sum(missed)", _WASTED.format("missed")))
     return Rows(
         sessions,
         [(session, Used._make(row)) for session, row in rows(_SUMS.format("", "spend"))],
         [(session, Used._make(row)) for session, row in rows(_SUMS.format("", _WASTED.format("failed")))],
         [(session, Used._make(row[:-1]), row[-1]) for session, row in rewrites],
-        [(session, *row) for session, row in rows(_FINDINGS, now, json.dumps([*live]), model)],  # type: ignore[misc]
+        [(session, *row) for session, row in rows(_FINDINGS, now, json.dumps([*live]), model, verdicts)],  # type: ignore[misc]
     )
 
 

@@ -137,7 +137,7 @@ class Figures(NamedTuple):
 
 
 class Fix(NamedTuple):
-    """A finding of reflection, or a recurring fault, that awaits an answer."""
+    """A lesson that awaits an answer."""
 
     id: str
     project: str

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 from debriefd.config import Config
 from debriefd.ingest.sessions import Sessions
 from debriefd.processors.tables import concluded_rows
+from debriefd.reflect.verdicts import judged_rows
 from debriefd.store.schema import SLOT
 from debriefd.store.spend import Spend, Used, priced, rewritten, total
 from debriefd.store.tables import Window
@@ -75,7 +76,7 @@ class Overview:
                 row.id: list(concluded_rows(each.main, each.conclusions))
                 for row, each in sessions.unwritten(_MOST_LIVE)
             }
-            self._rows = sessions.store.plain_rows(wanted.window, live, wanted.model)
+            self._rows = sessions.store.plain_rows(wanted.window, live, judged_rows(config), wanted.model)
             stored = [each for each in self._rows.sessions if each.stream not in sessions.hidden]
         names = project_names(config, {(each.project, each.root) for each in stored})
         self.ids = [each.id for each in stored if each.is_session]

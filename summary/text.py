@@ -70,9 +70,14 @@ def short_ids(ids: Iterable[str]) -> dict[str, str]:
 
 
 def render_summary(
-    summary: Summary, fixes: Sequence[Fix] | None, scope: str, ids: Mapping[str, str], width: int
+    summary: Summary,
+    fixes: Sequence[Fix] | None,
+    scope: str,
+    ids: Mapping[str, str],
+    width: int,
+    shortfall: str = "",
 ) -> list[Block]:
-    """`fixes` is None if there has been no reflection."""
+    """`fixes` is None if there has been no reflection. `shortfall` says what its model has yet to read."""
     spend = summary.spend
     cost = "cost unknown" if spend.cost is None else money(spend)
     opening = [
@@ -90,6 +95,7 @@ def render_summary(
         opening,
         _worst(summary, ids, width),
         _fixes(summary, fixes, width),
+        ["The lessons are not complete", *_wrapped(shortfall, width, "  ")] if shortfall else [],
         _dearest(summary, ids, width),
         _avoidable(summary, ids, width),
         *_tables(summary, width),

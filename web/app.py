@@ -10,7 +10,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from threading import Thread
 
 from flask import Flask, Response, g, request
@@ -26,7 +26,6 @@ from debriefd.web import fixes, now, overview, session, sessions
 from debriefd.web.access import ADDRESS, restrict
 from debriefd.web.catch_up import CatchUp
 from debriefd.web.render import FOLDER, compile_templates, render
-from debriefd.web.stored import latest_of
 
 _STYLES = (
     *(TEMPLATES / f"{name}.css" for name in ("base", "session", "reflection")),
@@ -75,8 +74,6 @@ def warm_up(config: Config) -> None:
     """Load what is slow only once, while the browser starts. A page that needs it reports any failure."""
     compile_templates()
     prices(config)("any", "", 0)
-    with suppress(Problem, OSError, sqlite3.Error):
-        latest_of(config)
     # Otherwise each large page would have the collector walk all of that again.
     gc.freeze()
     update_index(config)

@@ -1,9 +1,6 @@
-"""Fixes: the latest reflection's findings and faults, one at a time, and the user's answers to them."""
+"""Fixes: the latest reflection's lessons, one at a time, and the user's answers to them."""
 
-import os
 import shlex
-from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import cast, get_args
 
@@ -11,27 +8,29 @@ from flask import Blueprint, Response, abort, g, redirect, request
 from werkzeug.wrappers import Response as Redirect
 
 from debriefd.core.errors import Problem
-from debriefd.core.text import iso_time, masked_again
-from debriefd.reflect.patch import patch_for
-from debriefd.reflect.report import text
-from debriefd.reflect.report.faults import Fault
-from debriefd.reflect.report.highlights import answered, is_followed, to_fix
-from debriefd.reflect.report.patch import file_to_edit
-from debriefd.reflect.report.topics import Topic
-from debriefd.reflect.triage import Answer, answer_finding, find_finding, remove_entry
-from debriefd.store.ledger import Ledger
+from debriefd.reflect import text
+from debriefd.reflect.lesson import Lesson
+from debriefd.reflect.patch import has_patch, patch_for
+from debriefd.reflect.triage import (
+    Choice,
+    Latest,
+    answer_lesson,
+    find_lesson,
+    is_unchanged,
+    remove_entry,
+    stored_lessons,
+)
 from debriefd.web.address import link, session_address
 from debriefd.web.render import render
-from debriefd.web.stored import latest_of
 
 pages = Blueprint("fixes", __name__)
-_EPISODES = 50
+_BEST = 5
+"""Of each project's lessons, those that are listed first."""
 
 
-def _find(id: str) -> Topic | Fault:
+def _find(latest: Latest, lessons: list[Lesson], id: str) -> Lesson:
     try:
-        with Ledger(g.config.data_dir) as ledger:
-            return find_finding(*latest_of(g.config), ledger, id)
+        return find_lesson(latest, lessons, id)
     except Problem:
         abort(404, "The latest reflection has no such finding.")
 
@@ -39,74 +38,73 @@ def _find(id: str) -> Topic | Fault:
 @pages.get("/fixes")
 @pages.get("/fixes/<id>")
 def page(id: str = "") -> Response:
-    latest, faults = latest_of(g.config)
-    done = answered(latest.topics, faults)
-    mended = [topic for topic in latest.topics if topic.awaits_answer and topic.mended]
-    causeless = [topic for topic in latest.topics if not (topic.awaits_answer or topic.answered)]
-    groups: dict[str, Sequence[Topic | Fault]] = {
-        "To fix": to_fix(latest.topics, faults),
-        "Did it hold?": [*mended, *filter(is_followed, done)],
-        "Repeated, with no cause found": [topic for topic in causeless if len(topic.entries) > 1],
-        "Set aside": [each for each in done if not is_followed(each)],
+    latest, lessons = stored_lessons(g.config)
+    done = [each for each in lessons if each.answer and each.verdict == "tracked"]
+    mended = [each for each in lessons if each.awaits_answer and each.mended]
+    causeless = [each for each in lessons if not (each.awaits_answer or each.answer)]
+    waiting = text.to_fix(lessons)
+    best = text.best_few(waiting, _BEST)
+    groups = {
+        "To fix": best,
+        "Would save less": [each for each in waiting if each not in best],
+        "Did it hold?": [*mended, *filter(text.is_followed, done)],
+        "Repeated, with no cause found": [each for each in causeless if len(each.entries) > 1],
+        "Set aside": [each for each in done if not text.is_followed(each)],
     }
-    chosen = _find(id) if id else next((each for group in groups.values() for each in group), None)
-    is_unchanged = (
-        chosen
-        and chosen.fixed
-        and not chosen.came_back
-        and not text.guard_outcome(chosen)
-        and latest.is_unchanged(chosen)
+    chosen = (
+        _find(latest, lessons, id)
+        if id
+        else next((each for group in groups.values() for each in group), None)
     )
+    is_doubtful = chosen and chosen.fixed and not (chosen.came_back or chosen.guard) and is_unchanged(chosen)
     return render(
         "fixes.html",
         text=text,
         latest=latest,
-        reflected=iso_time(os.path.getmtime(g.config.data_dir / "reflection.json")) if latest.report else "",
-        headline=text.headline(latest.topics, faults) if groups["To fix"] else "Nothing to fix",
+        headline=text.headline(lessons, latest.shortfall)
+        if waiting or latest.shortfall
+        else "Nothing to fix",
         groups=groups,
-        singles=sum(len(topic.entries) == 1 for topic in causeless),
-        chosen=chosen and masked_again(_with_newest_scenes(chosen)),
-        most=_EPISODES,
-        unchanged=file_to_edit(chosen.cause) if chosen and is_unchanged else "",
-        turn_address=lambda session, turn: session_address(session.agent, session.id, turn),
-        fence=lambda mark, html: html,
+        singles=sum(len(each.entries) == 1 for each in causeless),
+        chosen=chosen,
+        unchanged=chosen.cause.file_to_edit if chosen and is_doubtful else "",
+        address=lambda each: (
+            each.session.path and session_address(each.session.agent, each.session.id, each.item.turn)
+        ),
+        fence=lambda tag, session, html: html,
         **_patch_of(chosen),
     )
 
 
-def _with_newest_scenes(finding: Topic | Fault) -> Topic | Fault:
-    if isinstance(finding, Fault):
-        return finding
-    shown = {entry.key for entry in finding.newest_first[:_EPISODES]}
-    return replace(finding, scenes={key: scene for key, scene in finding.scenes.items() if key in shown})
-
-
-def _patch_of(finding: Topic | Fault | None) -> dict[str, object]:
-    if not (finding and finding.awaits_answer and text.has_patch(finding.cause)):
+def _patch_of(lesson: Lesson | None) -> dict[str, object]:
+    if not (lesson and lesson.awaits_answer and has_patch(lesson.cause)):
         return {"patch": None, "no_patch": ""}
     try:
-        patch = patch_for(finding.cause)
+        patch = patch_for(lesson.cause)
     except Problem as problem:
         return {"patch": None, "no_patch": str(problem)}
     return {
-        "patch": masked_again(patch.diff.decode(errors="replace")).splitlines(),
-        "apply": f"debriefd triage {finding.id} --patch | git -C {shlex.quote(str(patch.folder))} apply",
+        "patch": patch.diff.decode(errors="replace").splitlines(),
+        "apply": f"debriefd triage {lesson.id} --patch | git -C {shlex.quote(str(patch.folder))} apply",
     }
 
 
 @pages.post("/fixes/<id>")
 def answer(id: str) -> Redirect:
-    finding, report = _find(id), latest_of(g.config)[0].report
-    said, now, id = request.form.get("answer"), datetime.fromtimestamp(g.now, UTC), finding.id
+    latest, lessons = stored_lessons(g.config)
+    lesson, said, now = (
+        _find(latest, lessons, id),
+        request.form.get("answer"),
+        datetime.fromtimestamp(g.now, UTC),
+    )
     try:
-        with Ledger(g.config.data_dir) as ledger:
-            if entry := request.form.get("drop"):
-                id = remove_entry(g.config, ledger, report, finding, entry, now)
-            elif said in get_args(Answer):
-                story = request.form.get("story", "") if said == "story" else ""
-                answer_finding(g.config, ledger, report, finding, cast(Answer, said), now, story)
-            else:
-                abort(400, f"The answer must be one of {', '.join(get_args(Answer))}.")
+        if entry := request.form.get("drop"):
+            remove_entry(g.config, latest.report, lesson, entry, now)
+        elif said in get_args(Choice):
+            story = request.form.get("story", "") if said == "story" else ""
+            answer_lesson(g.config, latest.report, lesson, cast(Choice, said), now, story)
+        else:
+            abort(400, f"The answer must be one of {', '.join(get_args(Choice))}.")
     except Problem as problem:
         abort(400, f"Nothing was recorded: {problem}.")
-    return redirect(link("fixes.page", id=id), 303)
+    return redirect(link("fixes.page", id=lesson.id), 303)

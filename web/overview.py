@@ -6,14 +6,14 @@ from typing import NamedTuple
 from flask import Blueprint, Response, g, request
 
 from debriefd.outputs.charts import Period, periods
-from debriefd.reflect.report import text
-from debriefd.reflect.report.highlights import to_fix
+from debriefd.reflect import text
+from debriefd.reflect.triage import stored_lessons
 from debriefd.store.spend import Spend, total
 from debriefd.summary.figures import Summary
 from debriefd.summary.text import avoidable
 from debriefd.web.address import filters, period_in_words, wanted
 from debriefd.web.render import render
-from debriefd.web.stored import latest_of, overview_of
+from debriefd.web.stored import overview_of
 
 pages = Blueprint("overview", __name__)
 _WORST, _FIXES = 6, 4
@@ -35,10 +35,10 @@ def page() -> Response:
         summary = overview.summary(_WORST)
         if summary.sessions or any(map(request.args.get, ("since", "from", "to"))):
             break
-    latest, faults = latest_of(g.config)
-    fixes = to_fix(latest.topics, faults)
+    latest, lessons = stored_lessons(g.config)
+    fixes = text.to_fix(lessons)
     if "project" in given:
-        fixes = [each for each in fixes if overview.filed_as & {*each.context.split(", ")}]
+        fixes = [each for each in fixes if overview.filed_as & {*each.projects}]
     return render(
         "overview.html",
         given=given,
@@ -49,7 +49,7 @@ def page() -> Response:
         columns=_columns(summary, given),
         fixes=fixes[:_FIXES],
         open_fixes=len(fixes),
-        has_report=bool(latest.report),
+        latest=latest,
         text=text,
     )
 

@@ -8,15 +8,8 @@ from typing import Generic, TypeVar
 
 from flask import g
 
-from debriefd.config import Config
-from debriefd.guards import files
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.sync import count_unread, running_pid
-from debriefd.reflect.latest import Latest, has_reflected
-from debriefd.reflect.notes import Notebook
-from debriefd.reflect.report.faults import Fault
-from debriefd.reflect.triage import latest_report
-from debriefd.store.ledger import Ledger
 from debriefd.store.schema import SLOT, store_path
 from debriefd.summary.queries import Filter, Overview
 
@@ -45,8 +38,6 @@ def stamp_of(*paths: Path | str) -> list[tuple[int, int, int] | None]:
 
 _overview: Memo[Overview] = Memo()
 _unread: Memo[int] = Memo()
-_notebook: Memo[Notebook] = Memo()
-_latest: Memo[tuple[Latest, list[Fault]]] = Memo()
 
 
 def overview_of(wanted: Filter) -> Overview:
@@ -71,22 +62,3 @@ def _count_unread(since: int) -> int:
         return 0
     reading = (g.catch_up.reach, running_pid(g.config.data_dir), g.pulse.is_behind)
     return _unread.get((g.config, since, reading, g.now // SLOT), count)
-
-
-def latest_of(config: Config) -> tuple[Latest, list[Fault]]:
-    """The latest reflection, as `triage` sees it."""
-    if not has_reflected(config):
-        return Latest(), []
-    data = config.data_dir
-    notes = (config, stamp_of(*sorted(data.glob("notes/*"))))
-
-    notebook = _notebook.get(notes, lambda: Notebook(config))
-
-    def read() -> tuple[Latest, list[Fault]]:
-        with Ledger(data) as ledger:
-            return latest_report(config, ledger, notebook)
-
-    roots = sorted({each.root for each in notebook.everything if each.leads})
-    guards = stamp_of(files.user_file(), *map(files.project_file, roots))
-    answers = stamp_of(data / "reflection.json", data / "ledger.db", config.reflection_log)
-    return _latest.get((notes, answers, guards), read)

@@ -22,9 +22,9 @@ from debriefd.outputs.index.writer import IndexEntry, append_sessions, entry_for
 from debriefd.outputs.phrasing import plural
 from debriefd.outputs.report.text import skipped
 from debriefd.processors.session import Session
-from debriefd.reflect.errors.notes import SessionNotes, notes_of
-from debriefd.reflect.errors.recurrence import find_recurring
-from debriefd.reflect.worktrees import with_project_roots
+from debriefd.reflect.clusters import error_clusters
+from debriefd.reflect.digest import Digest, summarise
+from debriefd.reflect.history import by_project, evidence_in
 from debriefd.sources.base import Identity
 from debriefd.store.exclusions import Exclusions
 from debriefd.store.ledger import Ledger
@@ -48,7 +48,7 @@ class _Read(NamedTuple):
     summary: Summary
     entry: IndexEntry
     excerpt: Excerpt
-    notes: SessionNotes
+    digest: Digest
 
 
 def settled(config: Config, listed: Sequence[Listed], now: float) -> tuple[list[str], list[str]]:
@@ -90,12 +90,14 @@ class Analyser:
         self._add_faults()
 
     def _add_faults(self) -> None:
-        places = {each.notes.mark: at for at, each in enumerate(self._read)}
-        for fault in find_recurring(with_project_roots([each.notes for each in self._read])):
-            members = sorted(places[each.session.mark] for each in fault.sightings)
-            self.result.patterns.append(Pattern(fault.pattern, [at + 1 for at in members]))
-            for at in members:
-                self._read[at].entry.faults[fault.key] = fault.pattern
+        places = {each.digest: at for at, each in enumerate(self._read)}
+        evidence = list(evidence_in(sorted(places, key=lambda each: each.started)))
+        for own in by_project(evidence, places)[1].values():
+            for cluster in error_clusters(own):
+                members = sorted(places[each.session] for each in cluster.evidence)
+                self.result.patterns.append(Pattern(cluster.pattern, [at + 1 for at in members]))
+                for at in members:
+                    self._read[at].entry.faults[cluster.id] = cluster.pattern
 
     def index(self, path: Path, ledger: Ledger, today: date) -> None:
         """Raises `Problem`, and then the result stands all the same."""
@@ -144,7 +146,7 @@ class Analyser:
                         _summary(session, entry),
                         entry,
                         shown,
-                        notes_of(session),
+                        summarise(session),
                     )
                 )
         if damaged:

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import orjson
+from msgspec import Struct
 
 from debriefd.core.events import AgentReport, Brief, Call, Event, Notice, Reply, Result, UserMessage
 from debriefd.core.secrets import mask
 from debriefd.core.text import one_line
 from debriefd.llm.base import Model, ModelError, ModelUnavailable
-from debriefd.llm.schema import NUMBER, TEXT, array_of, object_of, one_of
 from debriefd.outputs.index.analysis import NO_MODEL, Analysis, Summary
 from debriefd.outputs.index.patterns import Pattern
 from debriefd.outputs.phrasing import plural
@@ -128,11 +128,32 @@ These errors were found in separate sessions of coding agents. Give a conclusion
 sentences, and the patterns. A pattern needs a cause shared by two sessions or more, not just a like
 symptom: name the cause in one sentence, and list the numbers of the errors that show it. There may
 be no pattern."""
-_TYPE = one_of(*ERROR_TYPES)
-_FOUND = object_of(
-    errors=array_of(object_of(session=NUMBER, type=_TYPE, signal=TEXT, position=NUMBER, quote=TEXT))
-)
-_SYNTHESIS = object_of(conclusion=TEXT, patterns=array_of(object_of(pattern=TEXT, errors=array_of(NUMBER))))
+if TYPE_CHECKING:
+    ErrorType = str
+else:
+    ErrorType = Literal[tuple(ERROR_TYPES)]
+
+
+class _Claim(Struct):
+    session: int
+    type: ErrorType
+    signal: str
+    position: int
+    quote: str
+
+
+class _Found(Struct):
+    errors: list[_Claim]
+
+
+class _Shared(Struct):
+    pattern: str
+    errors: list[int]
+
+
+class _Synthesis(Struct):
+    conclusion: str
+    patterns: list[_Shared]
 
 
 def batch_sizes(sessions: int, context_chars: int) -> list[int]:
@@ -184,22 +205,22 @@ def _ask_for_errors(model: Model, batch: list[tuple[Summary, Excerpt]]) -> int:
     """Gives the number of errors whose citation is false."""
     data = {"sessions": [excerpt.data(number) for number, (_, excerpt) in enumerate(batch, 1)]}
     dropped = 0
-    for claim in model.ask(_FIND, data, _FOUND)["errors"]:
-        if not 1 <= claim["session"] <= len(batch) or not _accept(claim, *batch[claim["session"] - 1]):
+    for claim in model.ask(_FIND, data, _Found).errors:
+        if not 1 <= claim.session <= len(batch) or not _accept(claim, *batch[claim.session - 1]):
             dropped += 1
     return dropped
 
 
-def _accept(claim: dict[str, Any], session: Summary, excerpt: Excerpt) -> bool:
-    event = excerpt.cited(claim["position"], claim["quote"])
+def _accept(claim: _Claim, session: Summary, excerpt: Excerpt) -> bool:
+    event = excerpt.cited(claim.position, claim.quote)
     if event is None:
         return False
     # A real quote shows that the words are there, not that the model has read them rightly.
-    signal = one_line(f"model: {mask(claim['signal'])}", SIGNAL)
-    error = SessionError(event.moment, claim["type"], signal, "hypothesis", event.line, event.offset)
+    signal = one_line(f"model: {mask(claim.signal)}", SIGNAL)
+    error = SessionError(event.moment, claim.type, signal, "hypothesis", event.line, event.offset)
     if len(session.quotes) < _ERRORS_A_SESSION and not any(_same(error, each) for each in session.errors):
         session.errors = sorted([*session.errors, error], key=lambda each: each.line)
-        session.quotes[error.key] = one_line(claim["quote"], SIGNAL)
+        session.quotes[error.key] = one_line(claim.quote, SIGNAL)
     return True
 
 
@@ -225,10 +246,10 @@ def _synthesise(model: Model, analysis: Analysis) -> int:
         rows[number] = row
     if len({row["session"] for row in rows.values()}) < 2:
         return 0
-    answer = model.ask(_SYNTHESISE, {"errors": list(rows.values())}, _SYNTHESIS)
-    analysis.model_conclusion = one_line(mask(answer["conclusion"]), 1000)
-    for claim in answer["patterns"]:
-        sessions = sorted({rows[number]["session"] for number in claim["errors"] if number in rows})
-        if len(sessions) > 1 and rows.keys() >= set(claim["errors"]):
-            analysis.model_patterns.append(Pattern(one_line(mask(claim["pattern"]), 300), sessions))
-    return len(answer["patterns"]) - len(analysis.model_patterns)
+    answer = model.ask(_SYNTHESISE, {"errors": list(rows.values())}, _Synthesis)
+    analysis.model_conclusion = one_line(mask(answer.conclusion), 1000)
+    for claim in answer.patterns:
+        sessions = sorted({rows[number]["session"] for number in claim.errors if number in rows})
+        if len(sessions) > 1 and rows.keys() >= set(claim.errors):
+            analysis.model_patterns.append(Pattern(one_line(mask(claim.pattern), 300), sessions))
+    return len(answer.patterns) - len(analysis.model_patterns)

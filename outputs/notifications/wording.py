@@ -62,5 +62,5 @@ def _place(alert: SessionAlert) -> str:
 
 
 def reflection_message(report: str, causes: int, subjects: str) -> Message:
-    title = f"{causes} new cause{'s' * (causes != 1)} of your corrections"
+    title = f"{causes} new lesson{'s' * (causes != 1)} from your sessions"
     return Message(title, f"{subjects}\n{report}", False, f"{title}: {report}")

@@ -59,7 +59,7 @@ class ClaudeClient(Client):
     def loading(self, place: Workplace, files: Files) -> Loading:
         from debriefd.sources.claude.instructions import loading
 
-        return loading(config_folder(), place, files)
+        return loading(place.home or config_folder(), place, files)
 
     def open_sessions(self) -> dict[str, bool]:
 

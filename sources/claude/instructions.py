@@ -117,6 +117,7 @@ def loading(config: Path, place: Workplace, files: Files) -> Loading:
         last_lines=dict.fromkeys(memory, _MEMORY_LINES),
         notes=notes | {file: _SCOPED for file in scopes if file not in matched},
         imports=True,
+        drops_front_matter=True,
     )
 
 

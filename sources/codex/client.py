@@ -82,7 +82,7 @@ class CodexClient(Client):
 
     def loading(self, place: Workplace, files: Files) -> Loading:
 
-        return loading(config_folder(), place, files)
+        return loading(place.home or config_folder(), place, files)
 
     def open_sessions(self) -> dict[str, bool]:
 

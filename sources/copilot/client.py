@@ -78,7 +78,7 @@ class CopilotClient(Client):
 
     def loading(self, place: Workplace, files: Files) -> Loading:
 
-        return loading(config_folder(), place, files)
+        return loading(place.home or config_folder(), place, files)
 
     def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
         folders = [root / folder for root in roots for folder in (".github", ".agents")]

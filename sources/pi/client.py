@@ -19,7 +19,7 @@ class PiClient(Client):
 
     def loading(self, place: Workplace, files: Files) -> Loading:
         """One file a folder, all the way up. A project's system prompt takes the place of the user's."""
-        home = config_folder()
+        home = place.home or config_folder()
         found = {
             folder: existing(files, (folder / name for name in _NAMES)) for folder in (*place.upward, home)
         }

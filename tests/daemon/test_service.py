@@ -7,8 +7,11 @@ import sys
 import pytest
 
 from debriefd.core.logs import LogFile
+from debriefd.daemon.doctor import examine
+from debriefd.daemon.service import route_in
 from support.claude import Transcript
 from support.cli import run, write_config
+from support.programs import script
 
 AWKWARD = '/srv/50% "off" & $more\\claude'
 
@@ -119,3 +122,46 @@ def test_doctor_says_what_each_exclusion_matches(home):
     output = run("doctor").stdout
     assert "ok   exclude: /srv/clients/* matches 2 sessions, in /srv/clients/x, /srv/clients/y\n" in output
     assert "note exclude: /srv/typo matches no session" in output
+
+
+@pytest.fixture
+def routed(home, monkeypatch):
+    """A user whose `claude` goes through a gateway and a proxy. It answers only if it has the gateway."""
+    answer = '{"type": "result", "structured_output": {"ready": true}}'
+    script(home / "own/claude", f"test -n \"$ANTHROPIC_BASE_URL\" && echo '{answer}'")
+    write_config(home, '[model]\nbackend = "claude"\n[notify]\ndesktop = false')
+    monkeypatch.setenv("PATH", str(home / "own"), prepend=os.pathsep)
+    for name in [each for each in os.environ if route_in({each: "set"})]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "https://gateway.example")
+    monkeypatch.setenv("HTTPS_PROXY", "http://dev:hunter2@proxy.example:3128")
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "hunter3")
+
+
+def test_the_service_takes_the_shells_route_and_programs_but_no_secret(home, routed):
+    done = run("service", "install", "--print", "--platform", "launchd")
+    variables = plistlib.loads(done.stdout.encode())["EnvironmentVariables"]
+    assert variables["ANTHROPIC_BASE_URL"] == "https://gateway.example"
+    assert variables["HTTPS_PROXY"] == "http://proxy.example:3128"
+    assert variables["PATH"].startswith(f"{home}/own:")
+    assert variables["USER"]
+    assert "hunter" not in done.output
+    assert "ANTHROPIC_AUTH_TOKEN" in done.stderr
+    assert "HTTPS_PROXY" in done.stderr
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="systemd is not this machine's manager")
+def test_doctor_asks_the_model_as_the_service_would(home, manager, routed, monkeypatch):
+    def said():
+        return next(check for check in examine() if check.finding.startswith("model:"))[:2]
+
+    assert said() == ("ok", "model: it answers from this shell")
+    monkeypatch.delenv("ANTHROPIC_BASE_URL")
+    run("service", "install")
+    assert said() == ("FAIL", "model: as the service reaches it: exit status 1: no answer")
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "https://gateway.example")
+    assert "lacks this shell's ANTHROPIC_BASE_URL" in said()[1]
+    run("service", "install")
+    monkeypatch.delenv("ANTHROPIC_BASE_URL")
+    run("service", "install")
+    assert said() == ("ok", "model: it answers as the service reaches it")

@@ -66,8 +66,8 @@ def test_what_only_todays_code_finds_is_not_delivered_but_what_is_said_later_is(
     assert daemon.restart().idle().alerts == []
     daemon.close()
     run(*ONCE, "--since", "all")
-    run("reflect", "--json")
     assert not config.index_file.exists()
+    run("reflect", "--json")
     assert not config.reflection_log.exists() or version_1.log() == []
     later = Transcript("alive", start=START + 9000)
     later._ids = 1000

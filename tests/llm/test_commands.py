@@ -70,14 +70,12 @@ def test_the_analysis_goes_on_without_a_model_that_fails(client, reply, more, wh
     assert why in " ".join(result["notes"])
 
 
-def test_reflect_cites_a_passage_only_if_the_models_quote_is_in_it(client):
+def test_reflect_cites_only_a_passage_that_was_sent(client):
     write_instructions("# Rules\n\n- Keep the shared history intact.\n")
     write_log(line("don't force push"), line("don't use pip", session="session-two"))
     write_config(client.home, f'[model]\nbackend = "{client.agent}"\n')
-
-    invented = {"verdict": "stated", "passage": 2, "quote": "Always install with uv."}
-    reply = Judge({"don't force push": {"stated": "shared history"}, "don't use pip": invented})
-    with ScriptedModel(reply) as server:
+    lessons = {"force push": {"stated": "shared history"}, "pip": {"stated": "Always install with uv."}}
+    with ScriptedModel(Judge({"don't force push": {}, "don't use pip": {}}, lessons)) as server:
         findings = json.loads(client.run(server, "debriefd", "reflect", "--json"))["findings"]
     cited = {finding["entries"][0]["quote"]: finding["line"] for finding in findings}
     assert cited == {"don't force push": 3, "don't use pip": None}

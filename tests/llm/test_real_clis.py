@@ -11,6 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from debriefd.reflect.instruction_files import InstructionFiles
+from debriefd.sources.instructions import Workplace
+from debriefd.sources.registry import client_for
 from support import ask as asker
 from support.cli import write_config
 from support.clients import Claude, Codex, finish
@@ -170,3 +173,31 @@ def test_a_hanging_client_does_not_outlive_a_killed_debriefd(client, server):
         assert running
         process.kill()
         assert have_ended(running)
+
+
+def test_the_users_dear_settings_and_language_stay_out_of_the_request(client, server):
+    if client.agent == "claude":
+        client.write(".claude/settings.json", {"language": "Klingon"})
+    else:
+        client.write(
+            ".codex/config.toml", f'service_tier = "fast"\nmodel_reasoning_effort = "xhigh"\n{client.CONFIG}'
+        )
+    assert ask(client, server) == GOOD
+    sent = json.dumps(server.requests[0].body)
+    assert [
+        word for word in ("Klingon", "cache_control", '"priority"', '"fast"', "xhigh") if word in sent
+    ] == []
+
+
+@pytest.mark.parametrize("agent", [Claude, Codex])
+def test_whether_a_client_drops_an_opening_block_that_is_no_yaml(agent, home, server):
+    client = agent(home)
+    for name in ("CLAUDE.md", "AGENTS.md"):
+        (client.project / name).write_text(
+            "---\n\n# Rules\n\nNever use pip.\nAnd: this: is [no YAML\n\n---\n\nBe brief.\n"
+        )
+    server.replies = ["Hello."]
+    client.run(server, *client.session("Hi"))
+    assert "Be brief." in server.requests[-1].text
+    drops = client_for(client.agent).loading(Workplace(), InstructionFiles()).drops_front_matter
+    assert ("Never use pip." not in server.requests[-1].text) == drops

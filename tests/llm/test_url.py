@@ -4,16 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from msgspec import to_builtins
 
 from debriefd.config import load_config
 from debriefd.core.errors import Problem
 from debriefd.llm.base import LONGEST_ANSWER, ModelError, ModelUnavailable, ServerFault
 from debriefd.llm.models import open_model
 from debriefd.store.ledger import Ledger
+from support.ask import Count
 from support.cli import write_config
 from support.scripted_model import HANG, TRICKLE, Call, Raw, ScriptedModel, failure
 
-SCHEMA = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
 GOOD = {"count": 2}
 SECRET = "sk-" + "a1b2c3d4" * 4
 
@@ -45,7 +46,7 @@ def model(home, server, ledger, waits):
 
 
 def ask(model, data=("a", "b")):
-    return model.ask("Count the items.", data, SCHEMA)
+    return to_builtins(model.ask("Count the items.", data, Count))
 
 
 def completion(finish="stop", read=0, **message):
@@ -134,9 +135,9 @@ def test_a_local_models_wrapping_is_taken_off(model, server, text):
         ("[" * 5000, "the answer is not JSON"),
         ("<think>and on and on", "the answer is empty"),
         (Call("shell", {"command": "true"}), "the answer is empty"),
-        ([2], "answer is not of type object"),
-        ({}, "answer lacks count"),
-        ({"count": "2"}, "answer.count is not of type integer"),
+        ([2], "Expected `object`"),
+        ({}, "missing required field `count`"),
+        ({"count": "2"}, "Expected `int`, got `str`"),
         (completion("length", content='{"cou'), "cut short"),
         (completion(refusal="I will not."), "refused: I will not."),
         (Raw(200, "<html>Welcome</html>"), "not a chat completion"),
@@ -158,7 +159,7 @@ def test_a_server_that_takes_no_schema_is_asked_again_without(model, server):
     server.replies = [failure(400, "This response_format type is unavailable"), GOOD]
     assert ask(model()) == GOOD
     assert "response_format" not in server.requests[1].body
-    assert server.requests[1].schema["properties"] == SCHEMA["properties"]
+    assert server.requests[1].schema["properties"] == {"count": {"type": "integer"}}
 
 
 @pytest.mark.parametrize(
@@ -181,7 +182,7 @@ def test_a_long_rate_limit_is_respected_by_later_runs(model, server, waits):
     server.replies = [limited("3600"), GOOD]
     with pytest.raises(ModelUnavailable, match="HTTP 429"):
         ask(model())
-    with pytest.raises(ModelUnavailable, match="asked for no request before"):
+    with pytest.raises(ModelUnavailable, match="nothing is sent before"):
         ask(model(now=1e9 + 3000))
     assert (waits, len(server.requests)) == ([], 1)
     assert ask(model(now=1e9 + 3601)) == GOOD

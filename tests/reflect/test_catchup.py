@@ -7,11 +7,11 @@ import pytest
 
 from debriefd.config import Config
 from debriefd.outputs.log.entries import parse_log
-from debriefd.reflect import catchup
 from support.claude import START, Transcript
 from support.cli import run, write_config
 
 NO = "No, don't force push to main! I told you that already."
+AGAIN = "Stop! I said never force push, and you did it again."
 
 
 @pytest.fixture(autouse=True)
@@ -22,8 +22,8 @@ def project(tmp_path, monkeypatch):
     return folder
 
 
-def scold(transcript):
-    return transcript.bash("git push --force").interrupt().user(NO).say("You're right, sorry.")
+def scold(transcript, words=NO):
+    return transcript.bash("git push --force").interrupt().user(words).say("You're right, sorry.")
 
 
 def corrected(id, cwd, hour=0):
@@ -59,26 +59,23 @@ def test_the_live_session_and_the_project_s_last_one_are_read_however_old(home, 
 def test_a_fork_logs_only_what_is_its_own(home, project):
     original = corrected("original", project)
     original.write(home)
-    scold(original.fork("spin-off")).write(home)
+    scold(original.fork("spin-off"), AGAIN).write(home)
     assert logged() == ["original", "spin-off"]
 
 
-def test_only_what_grew_is_read_again_and_a_deleted_entry_stays_deleted(home, project, monkeypatch):
+def test_a_deleted_entry_stays_deleted_as_its_session_grows(home, project):
     growing = corrected("growing", project)
     growing.write(home)
     corrected("still", project, 1).write(home)
     assert logged() == ["growing", "still"]
     Config().reflection_log.write_text("")
-    path, read, load = scold(growing).write(home), [], catchup.load_session
-    monkeypatch.setattr(catchup, "load_session", lambda *given: read.append(given[0]) or load(*given))
+    scold(growing, AGAIN).write(home)
     assert logged() == ["growing"]
-    assert read == [str(path)]
 
 
-def test_what_the_daemon_wrote_up_is_neither_read_nor_logged_again(home, project, monkeypatch):
+def test_what_the_daemon_wrote_up_is_not_logged_again(home, project):
     corrected("one", project).write(home)
     run("run", "--once", "--idle-after", "0s")
-    monkeypatch.setattr(catchup, "load_session", lambda *_: pytest.fail("read again"))
     assert logged() == ["one"]
 
 

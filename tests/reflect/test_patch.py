@@ -3,22 +3,18 @@
 import os
 import re
 import subprocess
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 
 from debriefd.config import Config
 from debriefd.core.errors import Problem
-from debriefd.outputs.log.entries import parse_log
-from debriefd.reflect.causes.types import Cause
-from debriefd.reflect.latest import save_latest
-from debriefd.reflect.nightly import run_nightly
+from debriefd.reflect.lesson import Cause
 from debriefd.reflect.patch import patch_for
-from debriefd.reflect.report.topics import Topic
+from debriefd.reflect.reflection import run_nightly
 from support.cli import run
 from support.faults import reflected, stumbling
-from support.reflection import FORCE_PUSHES, write_instructions, write_log
+from support.reflection import FORCE_PUSHES, line, write_instructions, write_log
 
 
 def git(folder, *words, input=None):
@@ -119,6 +115,27 @@ def test_a_secret_nearby_is_left_out_of_the_context(repo):
 
 
 @pytest.mark.parametrize(
+    "secret",
+    [
+        f"- Use ghp_{'a1B2' * 9}",
+        f"- Use\n  -----BEGIN PRIVATE KEY-----\n  {'a1B2' * 9}\n  {'a1B2' * 9}\n  -----END PRIVATE KEY-----",
+    ],
+)
+@pytest.mark.parametrize("rest", ["", "\n## Next\n- Two\n- Three\n"])
+def test_a_rule_goes_elsewhere_if_a_secret_is_on_the_next_line(repo, secret, rest):
+    file = repo / "CLAUDE.md"
+    file.write_text(f"# Shop\n\n## Git\n{secret}\n{rest}")
+    assert b"a1B2" not in patch_for(absent(file)).diff
+    assert b"- Ask first.\n" in applied(absent(file), file)
+
+
+def test_no_patch_is_made_if_every_place_would_show_a_secret(repo):
+    (repo / "CLAUDE.md").write_text(f"Use ghp_{'a1B2' * 9}\n")
+    with pytest.raises(Problem, match="would show a secret"):
+        patch_for(absent(repo / "CLAUDE.md"))
+
+
+@pytest.mark.parametrize(
     ("content", "cause", "why"),
     [
         (b"* Ask first\n", absent, "has the rule already"),
@@ -144,8 +161,8 @@ def test_from_the_report_to_a_fix_that_is_believed(home, repo):
     printed = run("triage", id, "--patch")
     assert printed.stderr.endswith(f"--patch | git -C {repo} apply\n")
     git(repo, "apply", input=printed.stdout_bytes)
-    assert "What works: `python3`." in (repo / "CLAUDE.md").read_text()
-    assert "has the line already" in reflected()["faults"][0]["fix"]
+    assert "what works is `python3`." in (repo / "CLAUDE.md").read_text()
+    assert "The rule was added afterwards" in reflected()["faults"][0]["fix"]
     assert "has not changed" not in run("triage", id, "--fixed").stdout
 
 
@@ -173,7 +190,7 @@ def test_advice_that_is_no_edit_has_no_patch(finding):
 def test_an_entry_is_taken_out_for_good(finding):
     first, second, third = finding["entries"]
     assert "does not name one entry" in run("triage", finding["id"], "--drop", "x", ok=False).stderr
-    assert "which is now" in run("triage", finding["id"], "--drop", first["timestamp"]).stdout
+    assert "is taken out" in run("triage", finding["id"], "--drop", first["timestamp"]).stdout
     assert [each["entries"] for each in reflected()["findings"]] == [[second, third]]
     newest = re.search(r"\(entry (\w+)\)", run("triage").stdout)[1]
     run("triage", finding["id"], "--drop", newest)
@@ -181,16 +198,15 @@ def test_an_entry_is_taken_out_for_good(finding):
     assert [each["entries"] for each in reflected()["findings"]] == [[second]]
 
 
-def test_a_cause_that_a_model_finds_for_reported_entries_can_be_answered(repo):
-    log = write_log(
-        *(each.replace("status: open", "status: reported (report: /r.html)") for each in FORCE_PUSHES)
-    )
-    topic = Topic(
-        "shop", "Pushing", tuple(parse_log(log.read_bytes())), absent(repo / "CLAUDE.md"), judged=True
-    )
-    assert (topic.verdict, replace(topic, judged=False).verdict) == ("absent", "tracked")
-    save_latest(Config(), "/r.html", [topic], [], [])
-    assert topic.id in run("triage").stdout
-    run("triage", topic.id, "--story", "SHOP-3")
-    assert [entry.story for entry in parse_log(log.read_bytes())] == ["SHOP-3"] * 3
-    assert run("triage").stdout == "Nothing is waiting for an answer.\n"
+def test_an_answered_lesson_keeps_its_title_line_and_patch(repo, ledger):
+    write_log(*FORCE_PUSHES)
+    before = reflected()["findings"][0]
+    write_instructions("# Rules\n")
+    id = before["id"]
+    write_log(line("never force push to main", context="blog"))
+    reflected()
+    patch = run("triage", id, "--patch").stdout
+    run("triage", id, "--decline")
+    after = reflected()["findings"][0]
+    assert (after["verdict"], after["title"], after["text"]) == ("tracked", before["title"], before["text"])
+    assert ledger.get("lesson-answer", id)["patch"] == patch

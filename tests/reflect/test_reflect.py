@@ -79,7 +79,13 @@ def test_a_finding_gives_its_entries_and_the_line_that_was_ignored(log, home):
     (finding,) = findings["ignored"]
     assert re.fullmatch("[0-9a-f]{8}", finding.pop("id"))
     assert finding.pop("fix")
+    assert [each["text"] for each in finding.pop("evidence")] == [e.quote for e in entries()[:3]]
     assert finding == {
+        "kind": "ignored",
+        "rank": 1,
+        "project": "shop",
+        "title": "Never force push to main",
+        "text": None,
         "context": "shop",
         "entries": [
             {"timestamp": e.timestamp, "session": e.session, "quote": e.quote} for e in entries()[:3]
@@ -192,10 +198,10 @@ def test_an_answer_covers_only_what_the_report_showed(log):
     assert [entry.open for entry in entries()] == [False] * 4 + [True]
 
 
-def test_an_id_from_an_earlier_report_still_leads_to_its_finding(log):
+def test_a_lesson_keeps_its_id_when_an_older_entry_joins_it(log):
     id = cause_id()
     log.write_text(line("never force push to main", time="2026-01-01T00:00:00Z") + "\n" + log.read_text())
-    assert cause_id() != id
+    assert cause_id() == id
     run("triage", id, "--decline")
     assert not any(entry.open for entry in entries())
 

@@ -1,76 +1,58 @@
-"""A scripted model that answers the judge's questions from tables, by a message's words."""
+"""A scripted model that answers reflection's question from tables, by the words of the evidence."""
 
 import json
 
 from support.cli import run
 
 
-def passages_in(request):
-    """The id of each passage shown, by its text."""
-    return {text: id for part in request.data["instructions"] for id, text in part["passages"]}
+def numbered(request):
+    """The text of each piece of evidence, by its number."""
+    data = request.data
+    rows = [*(row for session in data["sessions"] for row in session), *data["errors"], *data["requests"]]
+    return {row[0]: " ".join(row[2:]) for row in rows if isinstance(row[0], int)}
 
 
-def question_of(request):
-    return next(iter(request.schema["properties"]))
-
-
-def messages_in(requests, question="labels"):
-    asked = [request for request in requests if question_of(request) == question]
-    return [episode["message"] for request in asked for episode in request.data["episodes"]]
+def messages_in(requests):
+    rows = (row for request in requests for session in request.data["sessions"] for row in session)
+    return [row[2] for row in rows if isinstance(row[0], int) and row[1].startswith("user")]
 
 
 class Judge:
     """`corrections` maps a message to what is said of it. Any other message is no correction.
 
-    A `rule` is missing, unless a passage holds the words `stated`. With neither it is a one-off.
-    Rules that begin with the same word are one rule.
+    `lessons` maps some words to the lesson for which all that holds them is evidence. Its `stated`,
+    `replaces` and `known` are words too, of a passage or a lesson. One whose line is known adds to that.
     """
 
-    def __init__(self, corrections=None):
-        self.corrections = corrections or {}
-        self.contradiction = None
-        """A rule is contradicted by a line that holds these words."""
+    def __init__(self, corrections=None, lessons=None):
+        self.corrections, self.lessons, self.withdrawn = corrections or {}, lessons or {}, []
 
     def __call__(self, request):
-        question = question_of(request)
-        return {question: list(getattr(self, question)(request))}
+        evidence = numbered(request)
+        passages = {number: text for part in request.data["instructions"].values() for number, text in part}
+        known = {number: line for number, _, line in request.data["lessons"]}
 
-    def labels(self, request):
-        for episode in request.data["episodes"]:
-            yield {
-                "id": episode["id"],
-                "label": "pushback" if episode["message"] in self.corrections else "none",
-            }
+        def number(texts, words):
+            return next((at for at, text in texts.items() if words and words in text), 0)
 
-    def verdicts(self, request):
-        for episode in request.data["episodes"]:
-            said = dict(self.corrections[episode["message"]])
-            words = said.pop("stated", None)
-            row = {"id": episode["id"], "mistake": "It went wrong.", "subject": "A subject", "rule": ""}
-            row |= {"verdict": "missing" if "rule" in said else "one-off", "passage": 0, "quote": ""}
-            for text, id in passages_in(request).items():
-                if words and words in text:
-                    row |= {"verdict": "stated", "passage": id, "quote": words}
-            yield row | {"sure": 90, "kind": "other", "in_skill": False, "error": "none"} | said
-
-    def groups(self, request):
-        known = {each["rule"].split()[0]: each["id"] for each in request.data["known"]}
-        groups = {}
-        for each in request.data["new"]:
-            word = each["rule"].split()[0]
-            group = {"new": [], "known": known.get(word, 0), "subject": word, "rule": each["rule"]}
-            groups.setdefault(word, group)["new"].append(each["id"])
-        return groups.values()
-
-    def rules(self, request):
-        for each in request.data["rules"]:
-            against = [
-                line for line in each["elsewhere"] if self.contradiction and self.contradiction in line
-            ]
-            yield {"id": each["id"], "contradicted": bool(against)}
+        corrections = [
+            {"id": id, "label": "pushback", "error": "none", "mistake": ""} | self.corrections[text]
+            for id, text in evidence.items()
+            if text in self.corrections
+        ]
+        lessons = []
+        for words, given in self.lessons.items():
+            if cited := [id for id, text in evidence.items() if words in text]:
+                row = {"kind": "correction", "evidence": cited, "title": "A title", "line": "", "section": ""}
+                row |= {"personal": False} | given
+                row |= {name: number(passages, given.get(name)) for name in ("stated", "replaces")}
+                lessons.append(row | {"known": number(known, given.get("known") or row["line"])})
+        withdrawn = [number(known, words) for words in self.withdrawn]
+        return {"corrections": corrections, "lessons": lessons, "withdrawn": withdrawn}
 
 
 def reflected():
-    """The findings of one `reflect`, and its warnings."""
+    """The lessons of one `reflect`, best first, and its warnings."""
     result = run("reflect", "--json")
-    return json.loads(result.stdout)["findings"], result.stderr
+    found = json.loads(result.stdout)
+    return sorted(found["findings"] + found["faults"], key=lambda each: each["rank"]), result.stderr

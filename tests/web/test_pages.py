@@ -205,9 +205,9 @@ def test_a_finding_that_is_no_correction_is_set_aside_as_such(view):
     write_instructions()
     write_log(*FORCE_PUSHES)
     view.post(f"/fixes/{reflected()['findings'][0]['id']}", "answer=wrong")
-    assert re.search("Marked as no correction.* Set aside · 1", words(view.get("/fixes")))
+    assert re.search("Marked as wrong.* Set aside · 1", words(view.get("/fixes")))
     reflected()
-    assert re.search("Marked as no correction.* Set aside · 1", words(view.get("/fixes")))
+    assert re.search("Marked as wrong.* Set aside · 1", words(view.get("/fixes")))
 
 
 def test_a_finding_offers_its_guard_and_shows_it_once_added(view):

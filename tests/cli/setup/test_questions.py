@@ -44,7 +44,7 @@ def test_a_no_is_remembered_and_no_client_is_run_before_a_yes(home, programs):
     claude = programs("claude")
     corrected(session(1)).write(home)
     with on_terminal("setup", *NO_OFFERS) as terminal:
-        terminal.expect("1 message from 1 session").answer("Let `claude` judge? [y/n]:", "")
+        terminal.expect("2 messages from 1 session").answer("Let `claude` judge? [y/n]:", "")
         assert terminal.answer("Let `claude` judge? [y/n]:", "n").finish() == 0
     with on_terminal("setup", *NO_OFFERS) as terminal:
         assert terminal.finish() == 0

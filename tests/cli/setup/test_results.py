@@ -108,12 +108,12 @@ def test_it_takes_over_when_the_lock_is_let_go(home, past):
     assert reports(home) == 4
 
 
-def test_a_daemon_that_does_nothing_keeps_nobody_from_a_result(home, past, monkeypatch):
+def test_a_daemon_that_does_nothing_is_named_and_gives_no_all_clear(home, past, monkeypatch):
     monkeypatch.setattr(sync, "_STALLED", 0)
     with sole_writer(load_config().data_dir):
         result = run("setup", ok=False)
     assert f"(pid {os.getpid()}) is not getting on" in result.stderr
-    assert FAULT in learned(result.stdout)[0]
+    assert "Nothing to tell" not in result.stdout
 
 
 def test_a_daemon_that_cannot_use_its_store_is_not_called_up_to_date(home, past):
@@ -122,7 +122,7 @@ def test_a_daemon_that_cannot_use_its_store_is_not_called_up_to_date(home, past)
         result = run("setup", ok=False)
     assert "is held up" in result.stderr
     assert "Up to date" not in result.stdout
-    assert FAULT in learned(result.stdout)[0]
+    assert "Nothing to tell" not in result.stdout
 
 
 def test_ctrl_c_while_it_reads_loses_and_doubles_nothing(home):
@@ -135,11 +135,11 @@ def test_ctrl_c_while_it_reads_loses_and_doubles_nothing(home):
 
 
 def test_what_the_model_finds_is_told_and_a_second_run_sends_nothing(home, past):
-    with ScriptedModel(Judge({REMARK: {"rule": "Keep money in cents."}})) as model:
+    with ScriptedModel(Judge({REMARK: {}}, {REMARK: {"line": "Keep money in cents."}})) as model:
         write_config(home, model.config())
         first = learned(run("setup").stdout)
         assert any("Keep money in cents." in line for line in first)
-        assert messages_in(model.requests) == [REMARK]
+        assert messages_in(model.requests).count(REMARK) == 1
         model.requests.clear()
         assert learned(run("setup").stdout) == first
     assert model.requests == []
@@ -150,10 +150,10 @@ def test_a_model_that_hangs_or_fails_leaves_a_result_and_its_backlog(home, past,
     with ScriptedModel(reply) as model:
         write_config(home, model.config())
         result = run("setup", "--wait", "1s" if reply is HANG else "1m")
-        assert "1 message to read still" in result.stderr
+        assert "4 sessions to read still" in result.stderr
         assert why in result.stderr
         assert FAULT in learned(result.stdout)[0]
-        model.replies = [Judge({REMARK: {"rule": "Keep money in cents."}})]
+        model.replies = [Judge({REMARK: {}}, {REMARK: {"line": "Keep money in cents."}})]
         assert "Keep money in cents." in run("setup").stdout
 
 

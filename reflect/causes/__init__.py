@@ -1,1 +1,0 @@
-"""Groups corrections by subject, and traces each group to an instruction."""

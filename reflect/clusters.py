@@ -1,0 +1,177 @@
+"""What keeps coming back in a project: the same error, or much the same words from the user."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from debriefd.core.text import digest, epoch, one_line
+from debriefd.processors.triggers.cues import own_words
+from debriefd.reflect.errors import ErrorOccurrence, job_of, without_shell
+from debriefd.reflect.history import Evidence
+from debriefd.reflect.words import bypasses, terms
+
+SESSIONS = 3
+"""Without a model to read it, a thing recurs once this many sessions have had it."""
+LONGEST_LINE = 240
+_WINDOW = 90 * 86400
+"""Occurrences count for this long before the project's latest evidence."""
+_PLAIN_WORD = re.compile(r"&&|[\w@:=+./~-]{1,60}")
+_ALIKE = 0.55
+"""The least cosine between a message and the first of a group that it joins."""
+_COMPARED = 30
+"""A term leads to this many groups, those that took it last. It bounds the work for one message."""
+_GO_AHEAD = re.compile(
+    r"(?:(?:y|yes|yep|yeah|please|ok|okay|sure|go|ahead|on|continue|proceed|next|lgtm|approved|merged"
+    r"|done|do it|looks good|sounds good|thanks|thank you|commit|and|push|[1-9a-d])\b[.,!]? ?){1,4}"
+)
+
+
+def sessions_in(evidence: Iterable[Evidence]) -> int:
+    return len({each.occasion for each in evidence})
+
+
+def is_go_ahead(evidence: Evidence) -> bool:
+    """Whether it is nothing but a word of assent, and so teaches nothing."""
+    message = evidence.message
+    if not message or message.interrupted or evidence.entry:
+        return False
+    return bool(_GO_AHEAD.fullmatch(message.text.lower().strip()))
+
+
+@dataclass(eq=False)
+class ErrorCluster:
+    key: str
+    """The error's normalised line."""
+    evidence: list[Evidence]
+    """One a session, oldest first."""
+
+    @property
+    def id(self) -> str:
+        project = self.evidence[0].project
+        return digest(f"{project.root or project.name}|{self.key}")
+
+    @cached_property
+    def errors(self) -> list[ErrorOccurrence]:
+        return [each.error for each in self.evidence if each.error]
+
+    @cached_property
+    def line(self) -> str:
+        """As far as most occurrences agree, which leaves out what is particular to one."""
+        lines = [without_shell(e.lines[e.keys.index(self.key)]).split() for e in self.errors]
+        return " ".join(_common(lines, re.compile(r"[^`]{1,80}")))
+
+    @cached_property
+    def job(self) -> str:
+        """The command that fails, if it is mostly the same one."""
+        return " ".join(_common([job_of(each.step) for each in self.errors]))
+
+    @cached_property
+    def remedy(self) -> str:
+        """What the commands that worked have in common, if two sessions went the same way."""
+        remedied = [each for each in self.errors if each.remedy and not (each.hook or bypasses(each.worked))]
+        usual = Counter(each.remedy[0] for each in reversed(remedied)).most_common(1)
+        alike = [each for each in remedied if each.remedy[0] == usual[0][0]]
+        words = _common([each.remedy for each in alike]) if len(alike) > 1 else []
+        # What the failed commands have too is no remedy, unless it is the lack of the rest that works.
+        failed = _common([each.step for each in alike])
+        dropped = {word for word in failed if word not in words and word in self.line.split()}
+        return " ".join(words) if dropped or set(words) - {*failed, "…"} else ""
+
+    @property
+    def title(self) -> str:
+        line = self.line or self.errors[-1].text
+        return one_line(f"`{self.job}` fails: {line}" if self.job else line, 120)
+
+    @property
+    def rule(self) -> str:
+        """The line that would save the detour, if what works is known."""
+        who = f"`{self.job}`" if self.job else "a command"
+        rule = f"If {who} fails with “{one_line(self.line, 100)}”, what works is `{self.remedy}`."
+        return rule if self.remedy and self.line and len(rule) <= LONGEST_LINE and "://" not in rule else ""
+
+    @property
+    def pattern(self) -> str:
+        """For the error index."""
+        works = f"; `{self.remedy}` works" if self.remedy else ""
+        return f"In {self.evidence[-1].project.name}, {self.title}{works}"
+
+
+def _common(lists: Sequence[Sequence[str]], plain: re.Pattern[str] = _PLAIN_WORD) -> list[str]:
+    """The words that most of `lists` have, in the order of one, with "…" for any between them."""
+    counts = Counter(word for words in lists for word in set(words))
+    common = {word for word, count in counts.items() if 2 * count > len(lists) and plain.fullmatch(word)}
+    fullest = max(lists, key=lambda words: len(common & set(words)), default=())
+    kept = [word if word in common else "…" for word in fullest]
+    words = [word for at, word in enumerate(kept) if word != "…" or (at and kept[at - 1] != "…")]
+    while words and words[-1] in ("…", "&&"):
+        words.pop()
+    return words
+
+
+def error_clusters(evidence: Sequence[Evidence], least: int = SESSIONS) -> list[ErrorCluster]:
+    """Of one project's evidence in order of time, commonest first. An error is in one cluster only."""
+    errors = [(each, each.error) for each in evidence if each.error]
+    oldest = (epoch(evidence[-1].time) if evidence else 0) - _WINDOW
+    by_key: dict[str, list[Evidence]] = defaultdict(list)
+    places: Counter[str] = Counter()
+    for each, error in errors:
+        for place, key in enumerate(error.keys if epoch(each.time) >= oldest else ()):
+            by_key[key].append(each)
+            places[key] += place
+    taken: set[Evidence] = set()
+    clusters = []
+    for key in sorted(by_key, key=lambda key: (-sessions_in(by_key[key]), places[key], key)):
+        own = {each.occasion: each for each in by_key[key] if each not in taken}
+        if len(own) >= least:
+            taken.update(by_key[key])
+            clusters.append(ErrorCluster(key, list(own.values())))
+    return sorted(clusters, key=lambda cluster: -len(cluster.evidence))
+
+
+def alike(evidence: Sequence[Evidence], least: float = _ALIKE) -> list[list[Evidence]]:
+    """Messages in groups that share their rarer words. Each is in exactly one."""
+    about = [terms(own_words(each.item.text) or each.item.text) for each in evidence]
+    counts = Counter(term for each in about for term in each)
+    # Among few messages the words of one subject are the common ones, so rarity is judged against 200.
+    weights = {term: math.log(1 + (len(about) + 200) / (count + 4)) ** 2 for term, count in counts.items()}
+    groups: list[list[Evidence]] = []
+    firsts: list[tuple[frozenset[str], float]] = []
+    by_term: dict[str, list[int]] = defaultdict(list)
+    for each, own in zip(evidence, about, strict=True):
+        size, scores = math.fsum(weights[term] for term in own), {}
+        for at in sorted({at for term in own for at in by_term[term][-_COMPARED:]}):
+            if len(shared := own & firsts[at][0]) >= 2 or own == firsts[at][0]:
+                scores[at] = math.fsum(weights[term] for term in shared) / math.sqrt(size * firsts[at][1])
+        if scores and scores[best := max(scores, key=scores.__getitem__)] >= least:
+            groups[best].append(each)
+            continue
+        for term in own:
+            by_term[term].append(len(groups))
+        groups.append([each])
+        firsts.append((own, size))
+    return groups
+
+
+def request_clusters(
+    evidence: Iterable[Evidence], least: int = SESSIONS, likeness: float = _ALIKE
+) -> list[list[Evidence]]:
+    """The requests that keep being typed in one project, commonest first."""
+    requests, last_sent = [], dict[str, float]()
+    for each in evidence:
+        message = each.message
+        if not message or each.entry or message.via in ("answer", "command") or is_go_ahead(each):
+            continue
+        # A long prompt that is sent again within hours is one task begun afresh.
+        is_retry = (
+            len(message.text) > 80 and epoch(each.time) - last_sent.get(message.text[:80], 0) < 6 * 3600
+        )
+        last_sent[message.text[:80]] = epoch(each.time)
+        if not is_retry and not message.quote and len(terms(own_words(message.text))) >= 2:
+            requests.append(each)
+    return sorted(
+        (same for same in alike(requests, likeness) if sessions_in(same) >= least),
+        key=lambda s: -sessions_in(s),
+    )

@@ -1,0 +1,233 @@
+"""The errors that one session ran into, whatever their kind, and what came next."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+
+from msgspec import Struct
+
+from debriefd.core.events import Call, Result
+from debriefd.core.shell import Step, step_only_looks, steps
+from debriefd.core.text import one_line
+
+_AHEAD = 8
+"""Calls within which a way round must come."""
+_SHOWN = 200
+_SUBCOMMAND = re.compile(r"[a-z][a-z:-]*")
+_NO_RUNNERS = frozenset({"bash", "sh", "zsh", "env", "time", "timeout", "nohup", "nice", "!"})
+_INSTALLS = frozenset({"install", "add", "sync", "ci"})
+_ASKS_IF_THERE = (("--version",), ("-v",), ("-V",), ("version",), ("--help",))
+_SHELL = re.compile(r"^(?:\(eval\)|\S*\b(?:ba|z|da)?sh)(?::\s?(?:line )?\d*)?:\s?")
+_PARTICULAR = re.compile(
+    r"""\x22[^"]*"|(['`])[^'`]{24,}\1|\S*[/\\*\[]\S*|\w+\.\w{1,4}\b|\b[0-9a-f]{7,}\b|\b\d+"""
+)
+_HOOK = re.compile(r"(?i)\bhook\b.*\b(?:den|block|error)|blocked by .{0,20}hook")
+_HOOK_FRAME = re.compile(r"^.{0,60}hook (?:blocking )?error[^\[]{0,20}\[.{0,200}?\]: ")
+_TEST_FAILURE = re.compile(
+    r"(?i)(?:--- )?fail(?:ed)?\b(?! to)|(?:E +)?assert|expect|received|\((?:pass|fail)\)|not ok|\d+ *[|│]"
+)
+_NOT_THERE = re.compile(r"(?i)no such file|does not exist|not found")
+# A line of these words alone says that something failed, and not what.
+_GENERIC = frozenset(
+    """_ a an and bash checks code command elifecycle emitted err error errors exit exited fail failed failure
+    failures file files found in make npm of passed problem problems run running script skipped some status
+    task tasks test tests the total warning warnings were while with""".split()
+)
+
+Ended = tuple[Call, Result | None]
+
+
+class ErrorOccurrence(Struct, tag="error", omit_defaults=True):
+    moment: str
+    turn: int
+    """Of the main thread: for a sub-agent's call, the turn that started it, or 0."""
+    lines: list[str]
+    """What the error said, the most telling first."""
+    failed: str = ""
+    """The call. Empty for an error that the user pasted."""
+    step: list[str] = []
+    """The words of the part of a shell command that the error is about."""
+    hook: bool = False
+    then: list[tuple[str, bool]] = []
+    """The next few calls, each with whether it succeeded."""
+    worked: str = ""
+    """The command that did the same job soon after, in another way."""
+    remedy: list[str] = []
+    """The words of the part of it that matters."""
+    calls: int = 1
+    """From this one until the job was done, if it soon was."""
+
+    @property
+    def text(self) -> str:
+        return self.lines[0]
+
+    @property
+    def keys(self) -> list[str]:
+        """For each line, what is the same in every occurrence of that error."""
+        job = f" {' '.join(job_of(self.step))}" if self.hook else ""
+        return [_normalised(line) + job for line in self.lines]
+
+
+def without_shell(line: str) -> str:
+    return _SHELL.sub("", line)
+
+
+def _normalised(line: str) -> str:
+    return " ".join(re.sub(r"_(?:[\W_]*_)?", "_", _PARTICULAR.sub("_", without_shell(line))).split())[:90]
+
+
+def telling(lines: Sequence[str]) -> list[str]:
+    """Without failing tests and bare counts of errors, which every session has."""
+    return [
+        one_line(line, _SHOWN)
+        for line in lines
+        if not _TEST_FAILURE.match(line)
+        and not _GENERIC.issuperset(re.findall(r"\w+", _normalised(line).lower()))
+    ][:3]
+
+
+def job_of(words: Sequence[str]) -> list[str]:
+    """A step's program, with its subcommands."""
+    return [*words[:1], *takewhile(_SUBCOMMAND.fullmatch, words[1:3])]
+
+
+def succeeded(result: Result | None) -> bool:
+    return result is not None and result.outcome == "ok" and result.certain and not result.error_lines
+
+
+def errors_in(calls: Sequence[Ended], turn: int | None, cwd: str) -> Iterator[ErrorOccurrence]:
+    """Of one thread's calls. `turn` is given for a sub-agent's."""
+
+    def shown(call: Call) -> str:
+        text = (
+            call.text.replace(*((cwd, "/…") if call.shell else (f"{cwd}/", "")))
+            if len(cwd) > 1
+            else call.text
+        )
+        part = f" (lines {call.span[0]}-{call.span[1] or 'end'})" if call.span else ""
+        return one_line(text if call.shell else f"{call.tool} {text}", _SHOWN) + part
+
+    for at, (call, result) in enumerate(calls):
+        if not result or result.outcome == "rejected":
+            continue
+        said = [*result.error_lines[:1], result.reason] if result.outcome != "ok" else []
+        refusal = next((_HOOK_FRAME.sub("Hook: ", line) for line in said if _HOOK.search(line, 0, 400)), "")
+        if not (lines := [one_line(refusal, _SHOWN)] if refusal else telling(result.error_lines)):
+            continue
+        step = _culprit(lines[0], _as_run(call.text)) if call.shell else None
+        # Calls of the same turn were made before the failure was seen.
+        later = [each for each in calls[at + 1 : at + 1 + _AHEAD] if each[0].turn > call.turn]
+        if any(_let_through(call, *each) for each in later) if refusal else _is_slip(call, step, lines[0]):
+            continue
+        error = ErrorOccurrence(call.moment, call.turn if turn is None else turn, lines, shown(call))
+        error.hook = bool(refusal)
+        if step:
+            error.step = [word[:80] for word in step.words[:12]]
+            _find_way_round(error, call, step, later)
+        # What the agent only looked at on the way says little, unless looking was the job.
+        acts = [
+            (each, end) for each, end in later if each.kind != "agent" and (each.writes or not call.writes)
+        ]
+        ended = [(each, end) for each, end in acts if end and (succeeded(end) or end.error_lines)]
+        error.then = [(shown(each), succeeded(end)) for each, end in ended[:3]]
+        yield error
+
+
+def _as_run(command: str) -> list[Step]:
+    """Its steps, each with the runner in front of it: that may be the fault, or the remedy."""
+    flat = []
+    for step in steps(command):
+        runners = [word for each in step.wrappers if each[0] not in _NO_RUNNERS for word in each]
+        flat.append(step._replace(words=(*runners, *step.words), wrappers=()))
+    return flat
+
+
+def _named(step: Step, line: str) -> set[str]:
+    """The step's words that the error has too."""
+    said = {word.rstrip(".") for word in re.findall(r"[^\s'\"`‘’:,]+", line)}
+    return {word for word in step.words if word in said or word.partition("=")[0] in said}
+
+
+def _culprit(line: str, parts: Sequence[Step]) -> Step | None:
+    """The step that the error is about."""
+    named = sorted((step for step in parts if _named(step, line)), key=lambda s: -len(_named(s, line)))
+    working = [step for step in parts if not (step.nested or step_only_looks(step))]
+    return next(iter([*named, *working, *parts]), None)
+
+
+def _is_slip(call: Call, step: Step | None, line: str) -> bool:
+    """An edit that missed, or a failure that only answers a question, such as whether something is there."""
+    if not step:
+        return call.kind == "edit" or (call.kind in ("read", "search") and bool(_NOT_THERE.search(line)))
+    if line.startswith(f"{step.program}: ") and step_only_looks(step) and _NOT_THERE.search(line):
+        return step.program != "cd" and "command not found" not in line
+    return _is_probe(step)
+
+
+def _is_probe(step: Step) -> bool:
+    imports = re.fullmatch(r"import [\w., ]+(?:; *print\(.*\))?", step.words[-1])
+    return step.program in ("which", "type", "command") or step.words[-1:] in _ASKS_IF_THERE or bool(imports)
+
+
+def _let_through(refused: Call, call: Call, result: Result | None) -> bool:
+    """Whether a refused call ran after all, as with a hook that only warns once."""
+    same = call.digest == refused.digest or (
+        call.kind == refused.kind == "edit" and call.targets == refused.targets
+    )
+    return same and result is not None and result.outcome == "ok"
+
+
+def _find_way_round(error: ErrorOccurrence, call: Call, step: Step, later: Sequence[Ended]) -> None:
+    """Note the first later command that does the step's job and succeeds."""
+    before = [each.words for each in _as_run(call.text)]
+    prepared: list[Step] = []
+    edited = False
+    for count, (tried, result) in enumerate(later, 1):
+        edited |= tried.kind == "edit"
+        if not (tried.shell and result and succeeded(result)):
+            continue
+        parts = _as_run(tried.text)
+        for at, part in enumerate(parts):
+            if part.words == step.words:
+                # The same again: what matters is what was done first.
+                new = [each for each in parts[:at] if each.words not in before and _prepares(each)]
+                first = [word for each in (new or prepared)[-1:] for word in (*each.words, "&&")]
+                change = [each for each in part.settings if each not in step.settings] or first
+                remedy = [*change, *part.words] if change else []
+            elif _does_the_job(step, part, error.text):
+                remedy = list(part.words)
+            else:
+                continue
+            error.calls = count
+            # After an edit, it may be the edit that worked. Before a pipe or `||`, it may have failed again.
+            hidden = result.mentions_error and any(
+                each.joined_by in ("|", "||", ";") for each in parts[at + 1 :]
+            )
+            if remedy and not (edited or hidden):
+                error.remedy = [word[:80] for word in remedy[:16]]
+                is_whole = remedy[0] in tried.text
+                error.worked = one_line(tried.text if is_whole else " ".join(remedy), _SHOWN)
+            return
+        prepared += [part for part in parts if _INSTALLS & set(part.words[1:3]) and part.program != "git"]
+
+
+def _prepares(step: Step) -> bool:
+    return step.program == "cd" or not step_only_looks(step)
+
+
+def _does_the_job(failed: Step, other: Step, line: str) -> bool:
+    if _is_probe(other) or (step_only_looks(other) and not step_only_looks(failed)):
+        return False
+    if _INSTALLS & (set(other.words[1:3]) - set(failed.words)) or failed.program == "cd":
+        return False
+    blamed, has = _named(failed, line), {other.program, *other.words}
+    asked = [word for word in failed.words[1:] if not word.startswith("-")]
+    shared, job = has.intersection(asked), job_of(failed.words)[1:]
+    if failed.words[0] in blamed and _NOT_THERE.search(line):
+        renamed = other.program.startswith(failed.program) or failed.program in other.words[1:]
+        alike = 2 * len(shared) >= len(asked) if renamed else len(shared) == len(asked) > 1
+        return other.words[0] != failed.words[0] and has.issuperset(job) and alike
+    if any(word.startswith("-") for word in blamed & has):
+        return False
+    # A runner may come or go, and a path or an id may change, but the job's own words stay.
+    return failed.program in has and has.issuperset(job) and 3 * (len(shared) + 1) >= 2 * (len(asked) + 1)

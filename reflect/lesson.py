@@ -1,0 +1,377 @@
+"""The lesson: what the next session should know, and the user's answer to it.
+
+The ledger keeps a `Record`, which only refers to its evidence. A `Lesson` is a record with that evidence
+looked up, as far as it may still be shown.
+"""
+
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, count
+from typing import Literal, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from debriefd.core.text import digest, epoch, one_line
+from debriefd.guards.engine.guard import Guard
+from debriefd.outputs.log.entries import UNKNOWN, LogEntry
+from debriefd.outputs.phrasing import plural
+from debriefd.reflect.digest import Digest
+from debriefd.reflect.history import Evidence, History
+from debriefd.store.ledger import Ledger
+
+T = TypeVar("T")
+Kind = Literal["correction", "preference", "gotcha", "error", "routine", "ignored"]
+LABELS: dict[Kind, str] = {
+    "correction": "Rule missing",
+    "preference": "Preference",
+    "gotcha": "Gotcha",
+    "error": "Recurring error",
+    "routine": "Routine",
+    "ignored": "Rule ignored",
+}
+
+LESSONS, ANSWERS = "lesson", "lesson-answer"
+"""The ledger's kinds for a `Record` and its `Answer`, by id. Only the user changes an answer."""
+ENTRY_ANSWERS = "triage"
+"""By log entry's key: an `Answer`, which counts only while the log shows that entry as reported."""
+
+_HALF_LIFE = 90 * 86400
+_ENOUGH = 3
+"""Quiet sessions say something once the old rate would have brought this many more cases."""
+
+
+class Reference(Struct, array_like=True, frozen=True):
+    agent: str
+    session: str
+    moment: str
+
+
+class Cause(Struct, frozen=True, omit_defaults=True):
+    """How a lesson stands to the instruction files."""
+
+    verdict: Literal["ignored", "unloaded", "absent", "none"] = "none"
+    file: str = ""
+    """An absolute path. For `absent`, the file may not exist yet."""
+    section: str = ""
+    """The heading above the rule, or to put it under, without its `#`."""
+    line: int | None = None
+    """From 1. Only a rule that is stated has one."""
+    quoted: str = ""
+    """The stated rule as the file has it, masked. For `absent`, a line that the new one replaces."""
+    fix: str = ""
+    """What to do, in plain text that stands by itself."""
+    rule: str = ""
+    """Markdown to paste: the rule to add or, where one is stated, what to put in its place, if anything."""
+    added: str = ""
+    """When the stated rule was added (ISO, UTC), if that was after some of the evidence."""
+    target: str = ""
+    """The file to edit, where that is not `file`."""
+
+    @property
+    def file_to_edit(self) -> str:
+        return self.target or ("" if self.verdict == "unloaded" else self.file)
+
+
+class Record(Struct, omit_defaults=True):
+    """Kept for years, so a new field needs a default."""
+
+    id: str
+    kind: Kind
+    project: str
+    root: str
+    evidence: list[Reference]
+    title: str = ""
+    text: str = ""
+    """The line to paste."""
+    by_model: bool = False
+    errors: list[str] = []
+    """A digest of the normalised line of each error that it is about. A later occurrence is evidence too."""
+    stated: str = ""
+    """The name of the passage that says it already. `replaces` is that of one that says otherwise."""
+    replaces: str = ""
+    section: str = ""
+    personal: bool = False
+    """It concerns one person's taste or machine, and no teammate."""
+    entries: list[str] = []
+    """From here on, as of the latest reflection. The keys of its log entries, which no other lesson has."""
+    cause: Cause = Cause()
+    content: str = ""
+    """A digest of the file to edit, as it was when the lesson first named it."""
+
+    @property
+    def quotes(self) -> list[Reference]:
+        """The message whose very words it has, if there is one."""
+        return self.evidence[:1] if self.text and not (self.by_model or self.errors) else []
+
+
+class Answer(Struct, omit_defaults=True):
+    answer: Literal["story", "declined", "fixed", "wrong", "removed"]
+    """`removed` is for an entry that was taken out of its lesson."""
+    at: str
+    story: str = ""
+    finding: str = ""
+    """The id of the lesson."""
+    patch: str = ""
+    """The diff that was on offer."""
+
+
+def load(ledger: Ledger, kind: str, of: type[T]) -> dict[str, T]:
+    return {key: msgspec.convert(value, of) for key, value in ledger.all(kind).items()}
+
+
+def save(ledger: Ledger, kind: str, values: Mapping[str, Struct | None]) -> None:
+    """None removes one."""
+    ledger.update({(kind, key): msgspec.to_builtins(value) for key, value in values.items()})
+
+
+def references(evidence: Iterable[Evidence]) -> list[Reference]:
+    return list(
+        dict.fromkeys(Reference(each.session.agent, each.session.id, each.moment) for each in evidence)
+    )
+
+
+def evidence_of(record: Record, history: History) -> list[Evidence]:
+    """Oldest first."""
+    found = dict.fromkeys(filter(None, (history.find(each.moment) for each in record.evidence)))
+    return sorted(found, key=lambda each: each.time)
+
+
+def forerunner(
+    evidence: Sequence[Evidence], is_error: bool, among: Iterable[Record], history: History
+) -> Record | None:
+    """The earlier lesson that shares most evidence with a new one. One with a cause comes first."""
+    own = set(evidence)
+
+    def likeness(record: Record) -> tuple[bool, bool, int]:
+        shared = sum(history.find(each.moment) in own for each in record.evidence)
+        return bool(shared) and (record.kind == "error") == is_error, record.cause.verdict != "none", shared
+
+    best = max(among, key=likeness, default=None)
+    return best if best and likeness(best)[0] else None
+
+
+def free_id(evidence: Sequence[Evidence], is_error: bool, taken: Container[str], seed: str = "") -> str:
+    """For a new lesson: the start of its first entry's key, if it has one, as earlier releases named it."""
+    keys = [each.entry.key for each in evidence if each.entry and not is_error]
+    others = (digest(f"{evidence[0].moment} {number}") for number in count())
+    return next(key[:8] for key in chain(filter(None, [seed]), keys, others) if key[:8] not in taken)
+
+
+class Rate(NamedTuple):
+    """Whether a fix worked: how many of a project's sessions had the trouble, before it and since."""
+
+    hit_before: int = 0
+    before: int = 0
+    hit_since: int = 0
+    since: int = 0
+
+    @property
+    def too_early(self) -> bool:
+        return not self.hit_since and (not self.since or self.since * self.hit_before < _ENOUGH * self.before)
+
+    def __str__(self) -> str:
+        if not self.since:
+            return "too early to say whether it worked, as the project has had no session since"
+        before = f"in {self.hit_before} of {plural(self.before, 'session')} before"
+        figures = f"{before}, and in {self.hit_since} of {self.since} since"
+        return f"too early to say whether it worked ({figures})" if self.too_early else figures
+
+
+@dataclass(eq=False)
+class Lesson:
+    record: Record
+    evidence: list[Evidence]
+    """Oldest first."""
+    entries: list[LogEntry]
+    """In the log's order."""
+    answer: Answer | None
+    history: History = field(repr=False)
+    rank: int = 0
+    guard: Guard | None = None
+    """The one that the user has added for it."""
+    offer: Guard | None = None
+    """If there is none, one that is certain to fit."""
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def kind(self) -> Kind:
+        return self.record.kind
+
+    @property
+    def cause(self) -> Cause:
+        return self.record.cause
+
+    @property
+    def title(self) -> str:
+        return self.record.title or one_line(self.evidence[0].text if self.evidence else self.text, 80)
+
+    @property
+    def text(self) -> str:
+        return self.record.text or self.cause.rule.removeprefix("- ")
+
+    @property
+    def projects(self) -> list[str]:
+        return sorted({each.project.name for each in self.evidence}) or [self.record.project]
+
+    @property
+    def project(self) -> str:
+        return ", ".join(self.projects)
+
+    @property
+    def sessions(self) -> list[str]:
+        """Those that are known, oldest first."""
+        return list(dict.fromkeys(each.session.id for each in self.evidence if each.session.id != UNKNOWN))
+
+    @property
+    def recurrence(self) -> str:
+        if len(self.sessions) > 1:
+            return "across-sessions"
+        return "within-session" if sum(each.session.id != UNKNOWN for each in self.evidence) > 1 else "none"
+
+    @property
+    def is_secondhand(self) -> bool:
+        """It rests on tool output and reviews alone, which strangers can write."""
+        return bool(self.evidence) and not any(each.message for each in self.evidence)
+
+    @property
+    def source(self) -> Digest | None:
+        """The one session that its wording comes from, if there is such a one."""
+        quoted = (self.history.find(each.moment) for each in self.record.quotes)
+        sessions = {each.session for each in filter(None, quoted)} or {each.session for each in self.evidence}
+        return sessions.pop() if len(sessions) == 1 else None
+
+    @property
+    def example(self) -> Evidence | None:
+        """The latest occurrence of its error that shows the usual way round, or any."""
+
+        def worth(each: Evidence) -> tuple[bool, bool, bool]:
+            error = each.error
+            assert error
+            return (
+                bool(error.remedy) and f"`{error.remedy[0]}" in self.text,
+                bool(error.worked),
+                bool(error.failed),
+            )
+
+        return max((each for each in reversed(self.evidence) if each.error), key=worth, default=None)
+
+    @cached_property
+    def open(self) -> list[LogEntry]:
+        """Entries that were reported as having no cause are open again once a model finds one."""
+        unasked = self.record.by_model and not self.answer
+        return [entry for entry in self.entries if entry.open or unasked]
+
+    @cached_property
+    def awaits_answer(self) -> bool:
+        is_fresh = not self.answer and not self.entries
+        is_back = any(
+            not each.entry or each.entry.key not in self.record.entries for each in self._since(self.fixed)
+        )
+        return self.cause.verdict != "none" and bool(self.open or is_fresh or is_back)
+
+    @property
+    def verdict(self) -> str:
+        return self.cause.verdict if self.open or self.awaits_answer else "tracked"
+
+    @property
+    def fixed(self) -> str:
+        """When the user said that it was."""
+        return self.answer.at if self.answer and self.answer.answer == "fixed" else ""
+
+    @property
+    def stories(self) -> str:
+        stories = [*(entry.story for entry in self.entries), self.answer.story if self.answer else ""]
+        return ", ".join(dict.fromkeys(filter(None, stories)))
+
+    def _since(self, time: str) -> list[Evidence]:
+        return [each for each in self.evidence if epoch(each.time) > epoch(time)] if time else []
+
+    @cached_property
+    def came_back(self) -> int:
+        """How often it has recurred since it was said to be fixed."""
+        return len(self._since(self.fixed))
+
+    @cached_property
+    def mended(self) -> bool:
+        """Its rule has been added, and it has not recurred since."""
+        return bool(self.cause.added) and not self._since(self.cause.added)
+
+    @property
+    def rate(self) -> Rate:
+        return self.rate_around(self.fixed or self.cause.added)
+
+    def rate_around(self, fix: str) -> Rate:
+        def split(items: Iterable[tuple[str, str]]) -> tuple[set[str], set[str]]:
+            timed = [(session, epoch(time) > epoch(fix)) for session, time in items]
+            return {each for each, late in timed if not late}, {each for each, late in timed if late}
+
+        projects = {each.project for each in self.evidence}
+        before, since = split(start for project in projects for start in self.history.starts.get(project, ()))
+        hit_before, hit_since = split((each.occasion, each.time) for each in self.evidence)
+        return Rate(len(hit_before), len(before | hit_before), len(hit_since), len(since | hit_since))
+
+    def saving(self, now: float) -> float:
+        """What it would spare: sessions, the user's messages and wasted calls. The recent count more."""
+        total, seen = 0.0, set()
+        for each in reversed(self.evidence):
+            cost = (
+                2
+                if each.entry
+                else 1
+                if each.message
+                else min(each.error.calls, 5) / 5
+                if each.error
+                else 0.5
+            )
+            # A second sighting in one session is often the same trouble, still going on.
+            cost = cost / 2 if each.occasion in seen else cost + 2
+            total += cost * 0.5 ** (max(0, now - epoch(each.time)) / _HALF_LIFE)
+            seen.add(each.occasion)
+        return total
+
+
+def lessons_of(records: Iterable[Record], history: History, ledger: Ledger) -> list[Lesson]:
+    """Those that may be shown, in order of rank."""
+    answers, notes = load(ledger, ANSWERS, Answer), load(ledger, ENTRY_ANSWERS, Answer)
+    places = {key: place for place, key in enumerate(history.entries)}
+    lessons = []
+    for record in records:
+        evidence = evidence_of(record, history)
+        keys = sorted(filter(history.by_entry.__contains__, record.entries), key=places.__getitem__)
+        entries = [history.entries[key] for key in keys]
+        answer = _answer_to(entries, notes, answers.get(record.id))
+        is_kept = answer and record.title and not history.excludes(record.root)
+        if is_kept or (evidence and all(history.find(each.moment) for each in record.quotes)):
+            lessons.append(Lesson(record, evidence, entries, answer, history))
+    now = max((epoch(each.evidence[-1].time) for each in lessons if each.evidence), default=0)
+
+    def standing(each: Lesson) -> tuple[object, ...]:
+        is_advice = bool(each.text or each.cause.quoted)
+        urgency = (
+            (not each.mended, bool(each.came_back), is_advice) if each.awaits_answer else (bool(each.open),)
+        )
+        return each.awaits_answer, urgency, each.saving(now), each.id
+
+    lessons.sort(key=standing, reverse=True)
+    for rank, lesson in enumerate(lessons, 1):
+        lesson.rank = rank
+    return lessons
+
+
+def _answer_to(entries: Sequence[LogEntry], notes: Mapping[str, Answer], own: Answer | None) -> Answer | None:
+    """The log has the last word: an answer is taken back by opening its entries there."""
+    given = [notes[entry.key] for entry in entries if entry.key in notes and not entry.open]
+    if not given and any(entry.key in notes for entry in entries):
+        return None
+    # Another program may have written an answer into the log.
+    written = [
+        Answer("story" if entry.story else "declined", entry.declined or entry.reported_at)
+        for entry in entries
+        if entry.story or entry.declined
+    ]
+    return max([*filter(None, [own]), *given] or written, key=lambda each: each.at, default=None)

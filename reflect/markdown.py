@@ -1,0 +1,292 @@
+"""An instruction file's Markdown as headings and passages that can be cited by line."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, html_block
+from markdown_it.tree import SyntaxTreeNode
+
+from debriefd.core.text import digest
+from debriefd.reflect.words import plain, sentences, terms
+from debriefd.sources.instructions import front_matter, is_yaml
+
+_BINDING = (
+    r"\b(always|never|must|should|shouldnt|dont|do not|avoid|prefer|instead of|rather than|required"
+    r"|forbidden|mandatory|make sure|ensure|we use|not allowed|only (after|when|if|once)|go(es)? in)\b"
+)
+_NORMATIVE = re.compile(
+    rf"{_BINDING}|^(only|before|after|all|every|no|use|run|keep|write|add|put|call|check|follow|update|create"
+    r"|ask|read|include|name|wait"
+    r"|place|store|return|wrap|start|end|list|sort|group|mention|link|set|leave|remove|delete|test|commit"
+    r"|tag|bump|open|verify|confirm|reply|answer|respond|format|pin|make|stop|show|give|save|prefix)\b"
+)
+# "Commit messages" and "Before you commit" name a topic. "No emojis" and "Run the tests first" are rules.
+_RULING_HEADING = re.compile(rf"{_BINDING}|^(no|use|only) |^(?!before |after )(\S+ ){{3}}")
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A paragraph, list item, heading, table row or line of code."""
+
+    line: int
+    text: str
+    section: str
+    lead: str = ""
+    """What introduces it, as "Do not:" does a list and a header does a table; or else its heading."""
+    kind: Literal["text", "heading", "row", "code"] = "text"
+    """A line of code states a rule only together with its lead."""
+    in_full: str = ""
+    """The text with the "Never" that its list or column gives it, where there is one."""
+
+    @property
+    def code(self) -> bool:
+        return self.kind == "code"
+
+    @property
+    def speaks(self) -> bool:
+        """Whether it can state a rule by itself."""
+        return bool(self.orders) if self.kind == "heading" else not self.code
+
+    @property
+    def statement(self) -> str:
+        """What it says, in words that stand alone."""
+        return self.in_full or self.text
+
+    @property
+    def name(self) -> str:
+        """Stands for its words, wherever in whichever file they are."""
+        return digest(self.statement)[:8]
+
+    @cached_property
+    def plain(self) -> str:
+        return plain(self.statement)
+
+    @cached_property
+    def terms(self) -> frozenset[str]:
+        return terms(self.text)
+
+    @cached_property
+    def orders(self) -> tuple[frozenset[str], ...]:
+        """The terms of each sentence that tells the agent what to do, and does not just describe."""
+        if self.code or (self.kind == "heading" and not _RULING_HEADING.search(self.plain)):
+            return ()
+        banned = self.plain.startswith("never ")
+        return tuple(
+            terms(sentence)
+            for sentence in sentences(self.statement)
+            if banned or any(_NORMATIVE.search(plain(clause)) for clause in re.split(r"[:,]\**\s", sentence))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    path: str
+    headings: tuple[str, ...] = ()
+    passages: tuple[Passage, ...] = field(default=(), repr=False)
+    former: bool = False
+    """It holds what a transcript recorded and no file has now, so its lines cannot be cited by number."""
+    front_matter: int = 0
+    """The last line of an opening block between two rules of dashes, whether or not it is YAML."""
+
+
+_CHECKBOX = re.compile(r"^\[[ xX]\]\s+")
+_TAG_ALONE = re.compile(r"</?[\w-]+(\s[^<>]*)?>")
+_STRIKING_TAG = re.compile(r"<(/?)(?:s|del|strike)\b", re.IGNORECASE)
+_BAN = re.compile(
+    r"\b(never|dont|do not|must not|not to|avoid|forbidden|prohibited|not allowed|donts|anti-?patterns)"
+    r"( (ever|do|use))*( (any of )?(the following|these|this))?$"
+)
+_BOTH = re.compile(r"\b(dos?|always|patterns) (and|&|/|vs|or) ")
+_ALLOWS = re.compile(r"\b(instead|always|do|prefer|use|except\w*|unless|allowed|good|why|because)\b")
+_NEGATED = re.compile(r"\W*(never|dont|do not|no|avoid)\b")
+_LONGEST_INLINE = 10_000
+"""Characters of a paragraph that are parsed at once. The time to find tags grows with its square."""
+
+
+def _comment(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """The only HTML block that hides text. Other tags, such as `<important>`, wrap ordinary Markdown."""
+    opens = state.src.startswith("<!--", state.bMarks[start] + state.tShift[start])
+    return opens and html_block(state, start, end, silent)
+
+
+# A model reads an indented line as it reads any other, so indentation makes no code block.
+_BLOCKS = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable(["code", "inline"])
+_BLOCKS.block.ruler.at("html_block", _comment, {"alt": ["paragraph", "reference", "blockquote"]})
+# Other inline markup is left as it is written.
+_INLINE = MarkdownIt("zero", {"html": True}).enable(["backticks", "escape", "strikethrough", "html_inline"])
+_INLINE.disable("text_join")
+
+
+class _Lead(NamedTuple):
+    text: str = ""
+    bans: bool = False
+
+    def then(self, text: str) -> "_Lead":
+        """The lead of what is nested under `text`."""
+        bans = _bans(text) or (self.bans and not _ALLOWS.search(plain(text)))
+        return _Lead(f"{self.text} {text}".strip()[-200:], bans)
+
+
+def parse(path: str, text: str) -> Document:
+    """Front matter, comments and what is struck out are not passages: they state no rule."""
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    block = front_matter(text)
+    if is_yaml(block):
+        text = "\n" * block.count("\n") + text[len(block) :]
+    reader = _Reader()
+    reader.read(SyntaxTreeNode(_BLOCKS.parse(text)), None)
+    passages = tuple(reader.passages)
+    return Document(
+        path,
+        tuple(one.text for one in passages if one.kind == "heading"),
+        passages,
+        front_matter=block.count("\n") + bool(block),
+    )
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.passages: list[Passage] = []
+        self._headings: list[tuple[str, str]] = []
+        """Those that are open, each after its tag."""
+
+    @property
+    def _section(self) -> str:
+        return self._headings[-1][1] if self._headings else ""
+
+    def read(self, parent: SyntaxTreeNode, outer: _Lead | None) -> None:
+        """`outer` introduces `parent`. With None, only the heading does."""
+        lead = outer
+        for node in parent.children:
+            start = node.map[0] + 1 if node.map else 0
+            if node.type == "heading":
+                self._heading(node, start)
+                lead = outer = None
+            elif node.type in ("paragraph", "html_block"):
+                for line, text in _statements(_shown(node, start)):
+                    self._add(line, text, lead if line > start else outer)
+                    if text.rstrip("*_").endswith(":") or _is_label(text) or parent.type == "list_item":
+                        lead = (outer or _Lead("", _bans(self._section))).then(text)
+                    else:
+                        lead = outer
+            elif node.type == "fence":
+                for line, text in enumerate(node.content.split("\n"), start + 1):
+                    if text.strip():
+                        self._add(line, text.strip(), lead, code=True)
+            elif node.type == "table":
+                self._table(node)
+            else:
+                self.read(node, lead)
+
+    def _add(self, line: int, text: str, lead: _Lead | None, code: bool = False) -> None:
+        under, bans = lead or (self._section, _bans(self._section))
+        in_full = _forbidden(text) if bans and not text.rstrip("*_").endswith(":") else ""
+        self.passages.append(Passage(line, text, self._section, under, "code" if code else "text", in_full))
+
+    def _heading(self, node: SyntaxTreeNode, start: int) -> None:
+        while self._headings and self._headings[-1][0] >= node.tag:
+            self._headings.pop()
+        # A line of dashes makes a heading of the whole paragraph above it.
+        *above, (last, title) = _statements(_shown(node, start)) or [(start, "")]
+        for line, text in above:
+            self._add(line, text, None)
+        if title:
+            self.passages.append(Passage(last, title, self._section, self._section, "heading"))
+            self._headings.append((node.tag, title))
+
+    def _table(self, table: SyntaxTreeNode) -> None:
+        (_, header), *rows = (
+            (row.map[0] + 1, [_visible(cell.children[0].content)[0].strip() for cell in row.children])
+            for part in table.children
+            for row in part.children
+            if row.map
+        )
+        for line, cells in rows:
+            if text := " | ".join(filter(None, cells)):
+                read = [_in_column(name, cell) for name, cell in zip(header, cells, strict=True) if cell]
+                lead = " | ".join(header)
+                self.passages.append(Passage(line, text, self._section, lead, "row", ", ".join(read)))
+
+
+def _shown(node: SyntaxTreeNode, start: int) -> Iterator[tuple[int, str]]:
+    """A block's lines by number, without what is hidden."""
+    if node.type == "html_block":
+        hidden, _, text = node.content.partition("-->")
+        return enumerate(_visible(text), start + hidden.count("\n"))
+    return enumerate(_visible(node.children[0].content), start)
+
+
+def _visible(text: str) -> list[str]:
+    """The lines of inline Markdown, without comments and what is struck out."""
+    if "~~" not in text and "<" not in text:
+        return text.split("\n")
+    if len(text) > _LONGEST_INLINE:
+        return [_visible(line[:_LONGEST_INLINE])[0] for line in text.split("\n")]
+    kept, struck = [], False
+    # No NUL is left in parsed text, so one can mark a line's end, inside a code span or a comment too.
+    for kind, source in _parsed(text.replace("\n", " \0 ")):
+        if kind in ("s_open", "s_close"):
+            struck = kind == "s_open"
+        elif kind == "html_inline" and (tag := _STRIKING_TAG.match(source)):
+            struck = not tag[1]
+        elif struck or (kind == "html_inline" and source.startswith("<!--")):
+            kept.append("\0" * source.count("\0"))
+        else:
+            kept.append(source)
+    return "".join(kept).split("\0")
+
+
+def _parsed(text: str) -> Iterator[tuple[str, str]]:
+    """Each inline token's type, and its text as written."""
+    for token in _INLINE.inline.parse(text, _INLINE, {}, []):
+        if token.type == "code_inline":
+            yield token.type, f"{token.markup}{token.content}{token.markup}"
+        else:
+            yield token.type, token.markup or token.content
+
+
+def _statements(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
+    """People write a rule a line as often as they wrap one over several."""
+    found: list[tuple[int, str]] = []
+    for number, line in lines:
+        text = _CHECKBOX.sub("", line.strip())
+        if not any(char.isalnum() for char in text) or _TAG_ALONE.fullmatch(text):
+            continue
+        if found and _runs_on(found[-1][1], text):
+            found[-1] = (found[-1][0], f"{found[-1][1]} {text}")
+        else:
+            found.append((number, text))
+    return found
+
+
+def _runs_on(before: str, line: str) -> bool:
+    """Whether `line` is the rest of a sentence that was wrapped."""
+    if before.rstrip("*_").endswith((".", "!", "?", ":", "|")) or len(before) > 2000:
+        return False
+    return line[0].islower() or (len(before) >= 60 and not line.startswith(("**", "|", "@")))
+
+
+def _is_label(text: str) -> bool:
+    """A line in bold serves as a heading."""
+    return text.startswith("**") and text.find("**", 2) == len(text) - 2
+
+
+def _bans(lead: str) -> bool:
+    text = plain(lead[-200:].rstrip("*_:!. "))
+    return bool(_BAN.search(text)) and not _BOTH.search(text)
+
+
+def _forbidden(text: str) -> str:
+    if _NEGATED.match(plain(text)):
+        return text
+    return f"Never {text[0].lower()}{text[1:]}" if text[1:2].islower() else f"Never {text}"
+
+
+def _in_column(name: str, cell: str) -> str:
+    if _bans(name) or plain(name) == "instead of":
+        return _forbidden(cell)
+    return f"Use {cell}" if plain(name) in ("use", "use instead", "prefer") else cell
