@@ -91,13 +91,17 @@ def _loads(text: str | bytes) -> "Any":
 
 def _alerts(data: "str | Path", session: str) -> "list[tuple[str, float, Record]]":
     """Each alert's key, time and fields, oldest first."""
+    return [(key, when or 0, _loads(alert)) for key, when, alert in _rows(data, _ALERTS, session)]
+
+
+def _rows(data: "str | Path", query: str, session: str) -> "list[Any]":
     if not os.path.exists(store := f"{data}/store.db"):
         return []
     from _sqlite3 import Error, connect
 
     uri = f"file:{store.translate({ord(each): f'%{ord(each):X}' for each in '%?#'})}?mode=ro"
     with suppress(Error), closing(connect(uri, uri=True, timeout=0.02)) as db:
-        return [(key, when or 0, _loads(alert)) for key, when, alert in db.execute(_ALERTS, (session,))]
+        return db.execute(query, (session,)).fetchall()
     return []
 
 
@@ -124,7 +128,7 @@ def _signal(data: "str | Path", agent: str, seen: "HookInput", folders: tuple[st
         return
     request = signals.read(*session, "asked")
     # Other calls and other agents of the session go on while one waits, and must not pass for its answer.
-    call = f"{crc32(seen.subject.encode(errors='replace')):08x}"
+    call = signals.DIALOG if seen.is_dialog else f"{crc32(seen.subject.encode(errors='replace')):08x}"
     same_agent = request.sub_agent == seen.sub_agent
     same_call = same_agent and request.call == call
     if seen.step == "asked" and not (same_call and abs(now - request.time) < _TWICE):
@@ -135,7 +139,7 @@ def _signal(data: "str | Path", agent: str, seen: "HookInput", folders: tuple[st
         signals.leave(*session, "closed")
         signals.clear(*session, "asked")
     elif seen.step == "prompted" and not seen.sub_agent:
-        signals.leave(*session, "prompted")
+        signals.leave(*session, "prompted", signals.own_terminal())
         signals.clear(*session, "closed")
     if (same_call and seen.step in ("answered", "call-ended")) or (
         same_agent and seen.step in ("prompted", "sub-agent-ended")
@@ -157,9 +161,24 @@ def _is_wanted(agent: str, session: str, folders: tuple[str, str]) -> bool:
 
 
 def statusline(request: "Record", data: str) -> str:
-    alerts = _alerts(data, request["session_id"])
-    ids = dict.fromkeys(alert["id"] for _, _, alert in reversed(alerts) if alert["severity"] == "WARN")
-    return f"debriefd ⚠ {' '.join(ids)}" if ids else ""
+    session = request["session_id"]
+    with suppress(OSError, LookupError, TypeError, ValueError):
+        # An excluded session is not in the store, and nothing is kept of what it says.
+        if request.get("rate_limits") and _rows(data, "SELECT 1 FROM streams WHERE name = ?", session):
+            _note_allowances(request, data)
+    warnings = (alert for _, _, alert in reversed(_alerts(data, session)) if alert["severity"] == "WARN")
+    said = dict.fromkeys(alert.get("words") or alert["id"] for alert in warnings)
+    return f"debriefd ⚠ {' · '.join(said)}" if said else ""
+
+
+def _note_allowances(request: "Record", data: str) -> None:
+    from pathlib import Path
+
+    from debriefd.hooks import signals
+    from debriefd.sources.hooks import read_allowances
+
+    for each in read_allowances(request):
+        signals.leave_allowance(Path(data), _read(request)[0], each)
 
 
 def _read(request: "Record") -> "tuple[str, Hooks, HookInput]":

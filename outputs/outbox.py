@@ -47,7 +47,7 @@ def effects_of(
         else:
             kind, content = "notify", (alert := SessionAlert.of(each, row.identity, facts))
             if not each.wait:
-                shown = alert.as_json() | {"advice": alert.rule.advice}
+                shown = alert.as_json() | {"advice": alert.rule.advice, "words": alert.words}
                 effects.alerts.append((alert.key, alert.time, orjson.dumps(shown)))
         if kind not in delivered or each.time > delivered[kind]:
             effects.items.append(OutboxItem(kind, each.time, orjson.dumps(content)))

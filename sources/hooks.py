@@ -31,12 +31,15 @@ _STEPS: dict[str, Step] = {
     "PreToolUse": "call-begins",
     "Stop": "stops",
     "PermissionRequest": "asked",
+    "Elicitation": "asked",
+    "ElicitationResult": "answered",
     "PostToolUse": "call-ended",
     "PostToolUseFailure": "call-ended",
     "PostToolBatch": "calls-ended",
     "SubagentStop": "sub-agent-ended",
     "SessionEnd": "closed",
 }
+_WINDOWS = {"five_hour": "5-hour", "seven_day": "weekly", "spend_limit": "spending"}
 _TAIL = 4 << 20
 
 
@@ -49,6 +52,19 @@ class HookInput(NamedTuple):
     sub_agent: str = ""
     subject: str = ""
     """The call's command, path or question, not yet masked. The same at its request and at its end."""
+    is_dialog: bool = False
+    """It is a tool's server that asks, or is answered."""
+
+
+class Allowance(NamedTuple):
+    """How much of a subscription's window was used, as a client recorded it."""
+
+    window: str
+    """As in "5-hour" or "weekly"."""
+    used: float
+    """Per cent."""
+    resets: float
+    time: float
 
 
 class Attempt(NamedTuple):
@@ -90,7 +106,17 @@ def common_input(request: dict[str, Any], subject: str) -> HookInput:
     # After a resume or a compaction, there is history that the hook may not have seen.
     is_new = event == "SessionStart" and request.get("source") in ("startup", "clear")
     step = "started" if is_new else _STEPS.get(event, "other")
-    return HookInput(request["session_id"], event, step, sub_agent, subject)
+    return HookInput(request["session_id"], event, step, sub_agent, subject, event.startswith("Elicitation"))
+
+
+def read_allowances(request: dict[str, Any]) -> list[Allowance]:
+    """The status line of an idle session repeats old figures, so they are dated by its transcript."""
+    time, given = os.path.getmtime(request["transcript_path"]), request["rate_limits"]
+    return [
+        Allowance(name, float(window["used_percentage"]), float(window["resets_at"]), time)
+        for key, name in _WINDOWS.items()
+        if (window := given.get(key))
+    ]
 
 
 def as_json(answer: dict[str, Any] | str) -> str:

@@ -10,6 +10,16 @@ from debriefd.processors.rules.base import Rule
 from debriefd.processors.standing import Wait
 from debriefd.sources.base import Identity
 
+_WORDS = {
+    "D-STUCK-01": "keeps failing the same way",
+    "D-CLAIM-01": "claimed a success that nothing backs",
+    "D-SECRET-01": "printed a secret",
+}
+
+
+def rule_in_words(id: str) -> str:
+    return _WORDS.get(id) or (RULES[id].name if id in RULES else id)
+
 
 @dataclass(frozen=True, slots=True)
 class SessionAlert:
@@ -37,6 +47,10 @@ class SessionAlert:
     @property
     def rule(self) -> type[Rule]:
         return RULES[self.finding.id]
+
+    @property
+    def words(self) -> str:
+        return rule_in_words(self.finding.id)
 
     @property
     def subject(self) -> str:

@@ -68,6 +68,8 @@ def _job_ending(request: dict[str, Any], job: str) -> Ending | None:
 
 def _subject(request: dict[str, Any]) -> str:
     tool, given = call_of(request)
+    if request.get("hook_event_name") == "Elicitation":
+        return f"{request.get('mcp_server_name')}: {request.get('message')}"
     if tool == "AskUserQuestion":
         return " ".join(each["question"] for each in given.get("questions", ()))
     if tool in ("Bash", "PowerShell"):

@@ -12,6 +12,8 @@ EVENTS = (
     "UserPromptSubmit",
     "PreToolUse",
     "PermissionRequest",
+    "Elicitation",
+    "ElicitationResult",
     "PostToolUse",
     "PostToolUseFailure",
     "PostToolBatch",

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -30,7 +31,7 @@ def test_a_proven_finding_reaches_the_agent_once(daemon, home):
     assert "D-STUCK-01: `make check` failed the same way 3 times" in output["additionalContext"]
     assert "D-RED-02" not in output["additionalContext"]
     assert call("hook", REQUEST) == ""
-    assert call("statusline", REQUEST) == "debriefd ⚠ D-STUCK-01\n"
+    assert call("statusline", REQUEST) == "debriefd ⚠ keeps failing the same way\n"
 
 
 def test_stale_advice_is_dropped(daemon, home):
@@ -93,3 +94,18 @@ def test_nothing_is_kept_of_an_excluded_or_a_forgotten_session(daemon, home):
     daemon.close()
     run("forget", SESSION)
     assert kept(SESSION, "shop") == set()
+
+
+def test_the_status_line_notes_the_latest_allowance_of_a_session_that_is_followed(daemon, home):
+    path = daemon.session().user("Go").write(home)
+    data = daemon.work().config.data_dir
+
+    def noted(used, time, session=SESSION):
+        os.utime(path, (time, time))
+        limits = {"five_hour": {"used_percentage": used, "resets_at": 9000}}
+        answer.statusline({"session_id": session, "transcript_path": path, "rate_limits": limits}, data)
+        return signals.allowances(data)
+
+    assert noted(10, 100, "excluded") == noted(None, 100) == []
+    assert noted(40, 200) == noted(10, 100) == [("claude", ("5-hour", 40, 9000, 200))]
+    assert signals.listing(data) == set()

@@ -89,6 +89,15 @@ def test_only_what_shows_that_a_request_is_over_ends_it(daemon, by, event, field
     assert asked(data).text == ("" if ends else "git push")
 
 
+def test_a_servers_dialog_is_told_until_it_is_answered(daemon, home):
+    open_call(begin(daemon), "mcp__deploy__release").write(home)
+    data = daemon.work().config.data_dir
+    fire(data, "Elicitation", mcp_server_name="deploy", message="Release to staging?")
+    assert daemon.work().after(seconds=9).shown[0].body.startswith("deploy: Release to staging?")
+    fire(data, "ElicitationResult", mcp_server_name="deploy", action="accept")
+    assert len(daemon.work().withdrawn) == 1
+
+
 def test_two_copies_of_the_hook_leave_one_request(data):
     fire(data, "PermissionRequest", **PUSH)
     first = asked(data)
