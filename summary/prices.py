@@ -45,7 +45,7 @@ def prices(config: Config, listed: Callable[[str, str], Tiers] | None = None) ->
         if model.endswith("-us"):
             usual = rates(model.removesuffix("-us"), day, context)
             return usual and Rates(*(rate * _IN_US for rate in usual))
-        return next(each for start, each in tiers(model, day) if context > start)
+        return next(each for start, each in tiers(model, day) if max(context, 0) > start)
 
     return cache(rates)
 

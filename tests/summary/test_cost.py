@@ -140,6 +140,9 @@ def test_avoidable_cost(home):
     avoidable = summary()["avoidable"]
     assert [(each["responses"], each["cost"]) for each in avoidable.values()] == [(1, 0.345), (1, 0.0345)]
     assert "1 rewritten cache" in run("summary").stdout
+    session.raw({"type": "cost-state", "totalCostUSD": 0.9}).write(home)
+    write_up()
+    assert summary()["avoidable"]["rewritten_caches"]["cost"] == 0.345
 
 
 def test_time_is_counted_by_turn_and_the_report_agrees(home):
