@@ -88,7 +88,7 @@ class Reading:
     full: bool = False
     """Mask text but do not cut it."""
     start: int = 0
-    """With no cursor, the `offset` of the event to begin at. What depends on earlier records is missed."""
+    """The `offset` of an event to skip ahead to. What depends on the records before it is missed."""
     skip: bool = False
     """The next record kills the process: count it as skipped, unparsed."""
     events: list[Event] = field(default_factory=list)

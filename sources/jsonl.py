@@ -191,14 +191,14 @@ class LineSource(Source):
         with self.open(path) as file:
             status = os.stat(path)
             if cursor is None:
-                cursor = LineCursor(self.parser(path), reading.start, inode=status.st_ino)
+                cursor = LineCursor(self.parser(path), inode=status.st_ino)
             elif cursor.witness != _witness(file, cursor.offset):
                 raise Rewritten
             elif cursor.inode != status.st_ino:
                 if status.st_size < cursor.offset or cursor.checksum != _checksum(file, cursor.offset):
                     raise Rewritten
                 cursor.inode = status.st_ino
-            file.seek(cursor.offset)
+            cursor.offset = file.seek(max(cursor.offset, reading.start))
             _read_lines(file, cursor, reading)
             cursor.witness = _witness(file, cursor.offset)
         if not reading.more:

@@ -10,7 +10,7 @@ from debriefd.config import Config
 from debriefd.core.errors import Problem, reason
 from debriefd.ingest.sync import running_pid, sync
 
-_REST, _SHORTEST_REST, _LONGEST_REST = 20, 3, 60
+_REST, _SHORTEST_REST, _LONGEST_REST = 10, 3, 30
 """It rests for so many times as long as its last read took, within these seconds."""
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from difflib import unified_diff
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 
 import pygments
 from markdown_it import MarkdownIt
@@ -22,7 +22,10 @@ _MOST_COMPARED = 1500
 """Lines on a side of an edit. With more, all the old are shown and then all the new."""
 _LANGUAGES = {alias for _, aliases, _, _ in get_all_lexers(plugins=False) for alias in aliases}
 _SPANS = HtmlFormatter(nowrap=True, classprefix="t-")
-_MARKDOWN = MarkdownIt("js-default", {"breaks": True, "highlight": lambda text, name, _: code(text, name)})
+_MARKDOWN = MarkdownIt(
+    "js-default", {"breaks": True, "highlight": lambda text, name, _: str(code(text, name))}
+)
+_MARKDOWN.disable("image")
 _TAG = re.compile(r"(<[^>]*>)")
 
 
@@ -37,7 +40,7 @@ def markdown(text: str) -> Markup:
     """HTML in it stays text, and a link or a picture becomes its words, with its address as their title."""
     if len(text) > _MOST_DRAWN:
         return Markup("<pre>{}</pre>").format(text)
-    tokens = _MARKDOWN.disable("image").parse(text)
+    tokens = _MARKDOWN.parse(text)
     for token in (each for block in tokens for each in (block, *(block.children or ()))):
         if token.tag == "a":
             token.tag, token.attrs = "u", {"title": token.attrs["href"]} if token.attrs else {}
@@ -59,14 +62,18 @@ def diff(edit: Edit) -> Iterator[str]:
 
 def marked(drawn: str, query: str) -> Markup:
     """Our own HTML with the query's words marked, also where a word runs across tags."""
-    pieces = _TAG.split(drawn) if query else []
+    if not query:
+        return Markup(drawn)
+    pieces = _TAG.split(drawn)
     texts = [html.unescape(piece) for piece in pieces[::2]]
-    inside = (
-        {at for start, end in matches("".join(texts), query) for at in range(start, end)} if query else ()
-    )
-    for number, (text, start) in enumerate(zip(texts, accumulate(map(len, texts), initial=0), strict=False)):
-        pieces[2 * number] = "".join(
+    # Any other tag parts two words.
+    ended = [text + " " * ("span" not in tag) for text, tag in zip_longest(texts, pieces[1::2], fillvalue="")]
+    inside = {at for start, end in matches("".join(ended), query) for at in range(start, end)}
+    pieces[::2] = [
+        "".join(
             f"<mark>{html.escape(char)}</mark>" if at in inside else html.escape(char)
             for at, char in enumerate(text, start)
         ).replace("</mark><mark>", "")
-    return Markup("".join(pieces) or drawn)
+        for text, start in zip(texts, accumulate(map(len, ended), initial=0), strict=False)
+    ]
+    return Markup("".join(pieces))

@@ -162,7 +162,7 @@ def conversation(agent: str, id: str) -> Response:
         "part.html" if is_part else "conversation.html",
         **shown.parts,
         page=page,
-        runs=_runs(page.items),
+        runs=_runs,
         thread=thread,
         focused=rows[number] if place else None,
         focus={event.moment for event in focus},
@@ -171,11 +171,15 @@ def conversation(agent: str, id: str) -> Response:
     )
 
 
-def _runs(rows: Sequence[Row]) -> Iterator[tuple[list[Row], Counter[str]]]:
-    """Rows that follow one another, with their calls by tool if they are routine enough to be folded."""
-    for (is_routine, *_), group in groupby(rows, lambda row: (row.is_routine, row.is_rewound, day(row.time))):
+def _runs(items: Sequence[Row | Step]) -> Iterator[tuple[list[Row | Step], Counter[str]]]:
+    """Rows, or a turn's calls, that follow one another. Each run that is to be folded has its calls by tool."""
+
+    def sort_of(item: Row | Step) -> tuple[object, ...]:
+        return (item.is_routine, item.is_rewound, day(item.time)) if type(item) is Row else (item.is_routine,)
+
+    for (is_routine, *_), group in groupby(items, sort_of):
         run = list(group)
-        tools = Counter(step.call.tool for row in run for step in row.steps)
+        tools = Counter(step.call.tool for each in run for step in getattr(each, "steps", [each]))
         yield run, tools if is_routine and tools.total() >= _FEWEST_FOLDED else Counter()
 
 

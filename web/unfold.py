@@ -29,8 +29,9 @@ def read_whole(stream: Stream, events: list[Event]) -> Whole:
         return cursor if reading.more else None
 
     with suppress(OSError, SourceError, Rewritten):
-        if start := min(offsets):
-            read(None, Reading(Rows(), Tally(), max(offsets) - start + 1, final=True, full=True, start=start))
+        start, length = min(offsets), max(offsets) - min(offsets) + 1
+        if start and (header := source.read(stream.path, None, Reading(Rows(), Tally(), 1))):
+            read(header, Reading(Rows(), Tally(), length, final=True, full=True, start=start))
         # Some records make sense only after those before them, and not every transcript has positions.
         cursor, rows, tally = None, Rows(), Tally()
         while len(found) < len(wanted):

@@ -70,9 +70,8 @@ class Row:
     """The events that its text comes from."""
     number: int = 0
     """A turn's."""
-    command: str = ""
-    """The slash command that the user typed."""
-    repeats: int = 1
+    notices: list[e.Event] = field(default_factory=list)
+    """The slash command that the user typed, or the client's notice each time that it came."""
     steps: list[Step] = field(default_factory=list)
     correction: Correction | None = None
     findings: list[Finding] = field(default_factory=list)
@@ -81,6 +80,10 @@ class Row:
     @property
     def text(self) -> str:
         return "\n\n".join(getattr(each, "text", "") for each in self.said).strip()
+
+    @property
+    def noticed(self) -> str:
+        return getattr(self.notices[-1], "text", "") if self.notices else ""
 
     @property
     def notice(self) -> str:
@@ -96,6 +99,7 @@ class Row:
     def parts(self) -> Iterator[list[e.Event]]:
         """The events of each thing in it that unfolds."""
         yield self.said
+        yield self.notices
         yield from (step.events for step in self.steps)
 
 
@@ -127,14 +131,14 @@ def rows_of(events: list[e.Event], conclusions: Conclusions) -> list[Row]:
             if step:  # Otherwise a reply has it.
                 step.plan = event
         elif type(event) is e.Notice and kind == "command" and event.text:
-            add("user", event).command = event.text
+            add("user", event).notices = [event]
         elif type(event) is e.UserMessage:
-            is_argument = event.via == "command" and last and last.command and not last.said
+            is_argument = event.via == "command" and last and last.kind == "user" and not last.said
             row = rows[-1] if is_argument else add(kind, event)
             row.said, row.correction = [event], corrections.pop(event.moment, None)
-        elif last and last.kind == kind and last.notice:
-            last.said, last.repeats = [event], last.repeats + 1
-        elif kind in _NOTICES or type(event) in _KINDS:
+        elif kind in _NOTICES:
+            (last if last and last.kind == kind else add(kind, event)).notices.append(event)
+        elif type(event) in _KINDS:
             if last and last.kind == "wake" and last.time == event.time and kind in ("plan", "feedback"):
                 rows.pop()  # This spells it out.
             add(kind, event).said = [event]

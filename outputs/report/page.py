@@ -126,7 +126,7 @@ def _strip(session: Session, axis: Axis, rows: list[Row], turns: dict[int, Row])
                 agents.append(_sub_agent(session, axis, row, call))
     messages = [
         Mark(
-            axis.x(row.time), row.anchor, f"{clock(row.time)} {one_line(row.text or row.command, 120)}", tone
+            axis.x(row.time), row.anchor, f"{clock(row.time)} {one_line(row.text or row.noticed, 120)}", tone
         )
         for row in rows
         if row.kind == "user" and (tone := "correction" if row.correction else "message")

@@ -13,13 +13,16 @@ FLAGS = (
 )
 
 
+def executable():
+    return next(filter(None, map(shutil.which, NAMES)), None)
+
+
 @contextmanager
 def chromium():
     playwright = pytest.importorskip(
         "playwright.sync_api", reason="browser tests need the playwright package"
     )
-    program = next(filter(None, map(shutil.which, NAMES)), None)
-    if not program:
+    if not (program := executable()):
         pytest.skip("browser tests need Chromium on PATH")
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=program, args=list(FLAGS))

@@ -17,7 +17,7 @@ const sent = main.cloneNode(true);
 
 function reveal(target) {
   for (let fold = target?.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
-  target?.scrollIntoView({ block: target.matches("mark, [data-focus]") ? "center" : "start" });
+  target?.scrollIntoView({ block: target.matches("mark") ? "center" : "start" });
 }
 
 function revealAnchor() {
@@ -30,8 +30,7 @@ function revealAnchor() {
 const focus = document.querySelector("[data-focus]");
 if (focus && !location.hash) {
   reveal(focus);
-  reveal(focus.querySelector(".inside mark") ?? focus.closest("li").querySelector("mark"));
-  if (!focus.closest("li").querySelector("mark")) focus.scrollIntoView();
+  reveal(focus.querySelector(".inside mark") ?? focus.querySelector("mark") ?? focus.closest("li").querySelector("mark"));
 }
 revealAnchor();
 addEventListener("hashchange", revealAnchor);
