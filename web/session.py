@@ -172,7 +172,7 @@ def conversation(agent: str, id: str) -> Response:
 
 
 def _runs(items: Sequence[Row | Step]) -> Iterator[tuple[list[Row | Step], Counter[str]]]:
-    """Rows, or a turn's calls, that follow one another. Each run that is to be folded has its calls by tool."""
+    """Rows, or a turn's calls, that follow one another. A run that is to be folded has its calls by tool."""
 
     def sort_of(item: Row | Step) -> tuple[object, ...]:
         return (item.is_routine, item.is_rewound, day(item.time)) if type(item) is Row else (item.is_routine,)

@@ -41,7 +41,7 @@ class Step:
         """The lines that say what went wrong."""
         if not self.result or self.result.error_lines:
             return self.result.error_lines if self.result else []
-        said = {"failed": self.result.text, "cancelled": self.result.reason}.get(self.outcome, "")
+        said = (self.result.reason or self.result.text) if self.outcome in ("failed", "cancelled") else ""
         return plain(said[:300]).strip().splitlines()[:3]
 
     @property
