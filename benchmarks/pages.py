@@ -1,6 +1,7 @@
 """Times each page of `debriefd ui`, on a home of many generated sessions."""
 
 import os
+import re
 import statistics
 import subprocess
 import time
@@ -16,9 +17,11 @@ _PAGES = {
     "Now": "/now?",
     "Overview, 7 days": "/?",
     "Overview, all time": "/?since=all",
+    "Overview, all time, of one model": "/?since=all&model=test",
     "Sessions, all time": "/sessions?sort=worst",
     "Sessions, searched for a word that most have": "/sessions?q=pytest",
     "Session": "/sessions/claude/session-{round}?",
+    "A row of it, unfolded": "{row}&part",
     "Its timeline": "/sessions/claude/session-1{round}/timeline?",
     "Fixes": "/fixes?",
 }
@@ -51,6 +54,10 @@ def page_times(home: Path) -> Iterator[tuple[str, float, float]]:
                 get(path)
                 return time.perf_counter() - began
 
+            def last_row(round: int) -> str:
+                page = get(_PAGES["Session"].format(round=round)).decode()
+                return str(re.findall(r'data-whole href="(.*?)"', page)[-1])
+
             while b"data-reading" in get("/live?"):
                 time.sleep(0.5)
             for path in ("/fixes?", "/sessions?q=x"):  # These wait for what the view loads as it starts.
@@ -58,9 +65,10 @@ def page_times(home: Path) -> Iterator[tuple[str, float, float]]:
             for name, path in _PAGES.items():
                 first, again = [], []
                 for round in range(_ROUNDS):
+                    own = path.format(round=round, row=last_row(round) if "{row}" in path else "")
                     os.utime(home / ".local/share/debriefd/store.db")
-                    first.append(timed(path.format(round=round)))
-                    again.append(timed(path.format(round=round)))
+                    first.append(timed(own))
+                    again.append(timed(own))
                 yield name, statistics.median(first), statistics.median(again)
         finally:
             ui.terminate()

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from flask import g
 
 from debriefd.ingest.sessions import Sessions
-from debriefd.ingest.sync import count_unread, running_pid
+from debriefd.ingest.sync import count_unread
 from debriefd.store.schema import SLOT, store_path
 from debriefd.summary.queries import Filter, Overview
 
@@ -52,7 +52,7 @@ def overview_of(wanted: Filter) -> Overview:
 
 
 def _count_unread(since: int) -> int:
-    """The transcripts that a period lacks. Listing them is slow, and they change only by being read."""
+    """The transcripts that a period lacks. Listing them is slow, so it is done again only when more may be read."""
 
     def count() -> int:
         with Sessions(g.config) as sessions:
@@ -60,5 +60,5 @@ def _count_unread(since: int) -> int:
 
     if g.now - since <= max(g.catch_up.reach, g.config.daemon.since).total_seconds() + SLOT:
         return 0
-    reading = (g.catch_up.reach, running_pid(g.config.data_dir), g.pulse.is_behind)
+    reading = (g.catch_up.reach, len(g.overview.ids), g.pulse.is_behind)
     return _unread.get((g.config, since, reading, g.now // SLOT), count)

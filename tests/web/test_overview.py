@@ -11,7 +11,7 @@ from support.browser import FLAGS, executable
 from support.claude import Transcript
 from support.cli import run, write_config
 from support.daemon import caught_up_daemon
-from support.faults import session
+from support.faults import reflected, session, stumbling
 from support.spending import SONNET, recent, spend, summary
 from support.waits import begin, finish, open_call
 from support.web import TOKEN
@@ -87,6 +87,20 @@ def test_cost_leads_to_the_dearest_sessions_and_to_a_remedy(browser, daemon, vie
     daemon.close()
     assert [row["session"] for row in summary()["dearest"]] == ["dear", "failing"]
     assert all(words in run("summary").stdout for words in ("Cost most", "most in failing", "that recur"))
+
+
+def test_what_to_change_says_which_filters_it_follows(browser, home, daemon, view):
+    for number in range(3):
+        stumbling(number).write(home)
+    session(3, "/srv/depot").say("Done.").write(home)
+    daemon.idle().close()
+    reflected()
+    with view.visit(browser, "/?project=shop&since=all") as page:
+        expect(page.locator("#change .scope")).to_contain_text(
+            "this project, whatever the period, agent and model"
+        )
+        page.goto("/?project=depot&since=all")
+        expect(page.locator("#change .title")).to_have_count(0)
 
 
 def test_an_empty_page_fills_with_no_daemon_and_the_banner_has_the_time_of_the_last_read(browser, home, view):
