@@ -83,7 +83,8 @@ def render_status(status: dict[str, Any]) -> str:
 
 
 def _state(standing: Standing, now: float) -> list[str | tuple[str, str]]:
-    state, wait = (f"{standing.state:<9}", _COLOURS[standing.state]), standing.wait
+    name = "interrupted " if standing.state == "finished" and standing.is_interrupted else standing.state
+    state, wait = (f"{name:<9}", _COLOURS[standing.state]), standing.wait
     since = f"since {clock(standing.since)}" if standing.since else ""
     if not wait or standing.state == "working":
         return [state, since]

@@ -52,7 +52,7 @@ def overview_of(wanted: Filter) -> Overview:
 
 
 def _count_unread(since: int) -> int:
-    """The transcripts that a period lacks. Listing them is slow, so it is done again only when more may be read."""
+    """The transcripts that a period lacks. Listing them is slow, so the count is kept until more is read."""
 
     def count() -> int:
         with Sessions(g.config) as sessions:

@@ -131,6 +131,7 @@ def test_now_keeps_a_long_command_and_lists_each_session_once_as_what_it_is(brow
     daemon.work().after(seconds=30)
     with view.visit(browser, "/now") as page:
         expect(page.locator(".status")).to_have_text(["Working", "Interrupted"])
+        assert "interrupted since" in run("watch").stdout
         daemon.after(minutes=12)
         expect(page.locator(".doing")).to_have_text("No result yet from make all")
         expect(page.locator(".sessions a.title")).to_have_attribute("href", "/sessions/claude/stopped")
