@@ -14,7 +14,9 @@ import re
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
+from itertools import cycle
 from pathlib import Path
 
 from benchmarks.homes import environment
@@ -23,6 +25,7 @@ from debriefd.config import Config, load_config
 from debriefd.core.events import Result
 from debriefd.core.text import plain
 from debriefd.ingest.sessions import Sessions, find_session
+from debriefd.search import index
 from debriefd.search.query import Matches, search, with_matches
 from debriefd.summary.queries import Filter
 
@@ -57,6 +60,17 @@ def leads_to(config: Config, line: str, moment: str) -> tuple[bool, bool]:
     return with_matches(config, query, Filter(), has_it), any(hit.found.moment == moment for hit in best)
 
 
+def removal(data: Path, large: Path, sessions: int = 5000) -> str:
+    """What it takes to remove one session from an index of many, which are copies of those in `data`."""
+    with index.opened(data) as own:
+        texts = cycle([list(own.texts(name).values()) for name in own.sessions()])
+    with index.opened(large) as own:
+        own.put(index.Entry(str(number), "", next(texts)) for number in range(sessions))
+    began, size = time.process_time(), (large / "search.db").stat().st_size
+    index.remove(large, ["1"])
+    return f"To remove one of {sessions} sessions ({size / 1e6:.0f} MB): {time.process_time() - began:.1f} s of CPU"
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("home", type=Path)
@@ -80,6 +94,7 @@ def main() -> int:
             shutil.rmtree(folder, ignore_errors=True)
         drawn = [(choose.choice(lines), moment) for moment, lines in choose.sample(calls, len(calls))]
         results = [leads_to(config, *each) for each in drawn]
+        print(removal(config.data_dir, Path(scratch, "large")))
     for some in (results[: arguments.lines], results):
         found, best = map(sum, zip(*some, strict=True))
         print(f"Of {len(some)} lines, {found} lead to their call, and {best} within the 30 best hits")

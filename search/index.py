@@ -12,17 +12,19 @@ from typing import Literal, NamedTuple, get_args
 import msgspec
 import zstandard
 
-from debriefd.core import events, shell
+from debriefd.core import events
 from debriefd.core.errors import Problem
 from debriefd.core.events import Call, Plan, Reply, Result, Turn
 from debriefd.core.text import one_line, plain
 from debriefd.processors.session import Session, calls_with_results
+from debriefd.reflect.errors import Ended, errors_in, succeeded
 from debriefd.search.words import as_indexed
 from debriefd.store import database
 
 Kind = Literal["title", "message", "error", "plan", "reply", "feedback", "command", "path"]
 """The likeliest to be looked for first."""
 _KINDS = get_args(Kind)
+_UNQUOTED = str.maketrans("", "", "'\"\\")
 _AHEAD = 12
 """Calls within which a failed job must succeed, for the two to be put together."""
 
@@ -48,13 +50,15 @@ def texts_of(session: Session) -> Iterator[Text]:
     for stream in (session.main, *session.children):
         calls, turn = calls_with_results(stream.events), 0
         places = {call.key: place for place, (call, _) in enumerate(calls)}
+        other_ways = {each.moment: f"`{each.worked}`" for each in errors_in(calls, None, "") if each.worked}
         for event in stream.events:
             turn = event.turn if type(event) is Turn else turn
             if not (found := _text_of(event)):
                 continue
             (kind, text), own, worked = found, turn, ""
             if type(event) is Result and (place := places.get(event.key)) is not None:
-                own, worked = calls[place][0].turn, _what_worked(calls[place : place + 1 + _AHEAD])
+                own, worked = calls[place][0].turn, _same_call_worked(calls[place : place + 1 + _AHEAD])
+                worked = other_ways.get(calls[place][0].moment, worked)
             elif isinstance(event, Reply | Call):
                 own = event.turn
             elif kind == "message" or (type(event) is Plan and event.approved):
@@ -91,15 +95,16 @@ def _text_of(event: events.Event) -> tuple[Kind, str] | None:
     return None
 
 
-def _what_worked(calls: Sequence[tuple[Call, Result | None]]) -> str:
-    """How a later call did the job that the first one failed at, if one surely did."""
+def _same_call_worked(calls: Sequence[Ended]) -> str:
+    """If the first call was made again and surely succeeded: that, with the last things done in between."""
     (failed, _), *later = calls
     between: list[str] = []
     for call, result in later:
         # A call of the same turn was made before the failure was seen.
-        if not result or result.outcome != "ok" or result.error_lines or call.turn <= failed.turn:
+        if not (result and succeeded(result)) or call.turn <= failed.turn:
             continue
-        if result.certain and not (call.shell and result.mentions_error) and _is_same_job(failed, call):
+        is_requoted = call.shell and call.text.translate(_UNQUOTED) == failed.text.translate(_UNQUOTED)
+        if (is_requoted or call.digest == failed.digest) and not (call.shell and result.mentions_error):
             what = "the same call" if call.text == failed.text else f"`{one_line(call.text, 200)}`"
             return what + f", after {', '.join([*dict.fromkeys(between)][-3:])}" * bool(between)
         if call.kind == "edit" or (call.kind == "read" and call.targets == failed.targets):
@@ -109,15 +114,7 @@ def _what_worked(calls: Sequence[tuple[Call, Result | None]]) -> str:
     return ""
 
 
-def _is_same_job(failed: Call, call: Call) -> bool:
-    """The same call, or a command with the same steps, however they are quoted or set up."""
-    if call.digest == failed.digest or not (failed.shell and call.shell):
-        return call.digest == failed.digest
-    asked, done = ([step.words for step in shell.steps(each.text)] for each in (failed, call))
-    return bool(asked) and done[-len(asked) :] == asked
-
-
-_FORMAT = 100 + int(unicodedata.unidata_version.partition(".")[0])
+_FORMAT = 200 + int(unicodedata.unidata_version.partition(".")[0])
 """Add 100 when `as_indexed`, `Text` or what is indexed changes: a text is deleted by repeating its words."""
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS sessions (
