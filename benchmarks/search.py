@@ -68,7 +68,7 @@ def removal(data: Path, large: Path, sessions: int = 5000) -> str:
         own.put(index.Entry(str(number), "", next(texts)) for number in range(sessions))
     began, size = time.process_time(), (large / "search.db").stat().st_size
     index.remove(large, ["1"])
-    return f"To remove one of {sessions} sessions ({size / 1e6:.0f} MB): {time.process_time() - began:.1f} s of CPU"
+    return f"To remove one of {sessions} ({size / 1e6:.0f} MB): {time.process_time() - began:.1f} s of CPU"
 
 
 def main() -> int:

@@ -101,7 +101,7 @@ def test_any_clocks_and_callers_keep_each_threads_order_and_lose_nothing(threads
 
 def test_long_text_is_cut_and_marked_unless_full_and_is_always_masked(home):
     secret = "ghp_" + "a1B2c3D4e" * 4
-    text = f"{'word ' * 10}{secret} {'word ' * 2000}"[:9000].strip() + "!"
+    text = f"{'word ' * 10}{secret} {'word ' * 9000}"[:45_000].strip() + "!"
     path = write(Transcript().user(text).say(text), "/srv/shop/a.txt", text, output=text).write(home)
     cut, full = timeline_of(path), timeline_of(path, "--full")
 
