@@ -4,7 +4,7 @@ Any process may read it through these queries. Writing is in `writer.py`.
 """
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -274,12 +274,13 @@ class StoreReader:
         live: Mapping[int, list[FindingRow]],
         judged: Sequence[tuple[str, FindingRow]],
         model: str | None = None,
+        only: Collection[int] | None = None,
     ) -> tables.Rows:
         """`live` has, by stream, what a write-up would conclude now, in place of what the last one did.
 
         `judged` has a model's verdicts, each with its session's id. One with no name is no correction.
         """
-        return tables.read_rows(self._db, window, live, judged, model)
+        return tables.read_rows(self._db, window, live, judged, model, only)
 
     @property
     def extracts(self) -> Extracts:

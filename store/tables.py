@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from debriefd.core.text import epoch
@@ -136,7 +136,7 @@ _FINDINGS = f"""
     replaced AS (SELECT value FROM json_each(?4)),
     found AS (
         SELECT stream, {_OF_FINDING} FROM findings
-        WHERE NOT copy AND NOT (kind IN {CONCLUDED} AND stream IN replaced)
+        WHERE {{}} AND NOT copy AND NOT (kind IN {CONCLUDED} AND stream IN replaced)
         UNION ALL SELECT min(stream), {_OF_FINDING} FROM live
         WHERE NOT EXISTS (SELECT 1 FROM findings WHERE key = live.key AND NOT copy AND stream NOT IN replaced)
         GROUP BY key
@@ -160,8 +160,12 @@ def read_rows(
     live: Mapping[int, list[FindingRow]],
     judged: Sequence[tuple[str, FindingRow]],
     model: str | None,
+    only: Collection[int] | None = None,
 ) -> Rows:
-    """`model` bounds the findings. The other rows name their own."""
+    """`model` bounds the findings, and the other rows name their own.
+
+    With `only`, findings are read of those sessions alone, and no waste of any: these take most time.
+    """
     sessions = list(map(StoredSession._make, db.execute(_SESSIONS)))
     owners: dict[int, int] = dict(db.execute("SELECT stream, session FROM members"))
 
@@ -174,13 +178,17 @@ def read_rows(
 
     now = json.dumps([(stream, *row) for stream, found in live.items() for row in found])
     verdicts = json.dumps([(session, *row) for session, row in judged])
-    rewrites = rows(_SUMS.format(", sum(missed)", _WASTED.format("missed")))
+    streams = ", ".join(str(stream) for stream, session in owners.items() if session in (only or ()))
+    rewrites = rows(_SUMS.format(", sum(missed)", _WASTED.format("missed"))) if only is None else ()
+    failed = rows(_SUMS.format("", _WASTED.format("failed"))) if only is None else ()
+    query = _FINDINGS.format("1" if only is None else f"stream IN ({streams})")
+    findings = rows(query, now, json.dumps([*live]), model, verdicts)
     return Rows(
         sessions,
         [(session, Used._make(row)) for session, row in rows(_SUMS.format("", "spend"))],
-        [(session, Used._make(row)) for session, row in rows(_SUMS.format("", _WASTED.format("failed")))],
+        [(session, Used._make(row)) for session, row in failed],
         [(session, Used._make(row[:-1]), row[-1]) for session, row in rewrites],
-        [(session, *row) for session, row in rows(_FINDINGS, now, json.dumps([*live]), model, verdicts)],  # type: ignore[misc]
+        [(session, *row) for session, row in findings],  # type: ignore[misc]
     )
 
 

@@ -68,7 +68,8 @@ class _Part(NamedTuple):
 class Overview:
     """What the store held of the filter's sessions when this was made. No store is no sessions."""
 
-    def __init__(self, config: Config, wanted: Filter) -> None:
+    def __init__(self, config: Config, wanted: Filter, only: frozenset[int] | None = None) -> None:
+        """With `only`, it is quicker, but has no summary, and the trouble of those sessions alone."""
         self._listed = RememberedList(config.data_dir)
         self._wanted, self._rates = wanted, prices(config, self._listed)
         with Sessions(config) as sessions, sessions.store.snapshot():
@@ -76,7 +77,9 @@ class Overview:
                 row.id: list(concluded_rows(each.main, each.conclusions))
                 for row, each in sessions.unwritten(_MOST_LIVE)
             }
-            self._rows = sessions.store.plain_rows(wanted.window, live, judged_rows(config), wanted.model)
+            self._rows = sessions.store.plain_rows(
+                wanted.window, live, judged_rows(config), wanted.model, only
+            )
             stored = [each for each in self._rows.sessions if each.stream not in sessions.hidden]
         names = project_names(config, {(each.project, each.root) for each in stored})
         self.ids = [each.id for each in stored if each.is_session]

@@ -40,13 +40,13 @@ _overview: Memo[Overview] = Memo()
 _unread: Memo[int] = Memo()
 
 
-def overview_of(wanted: Filter) -> Overview:
+def overview_of(wanted: Filter, only: frozenset[int] | None = None) -> Overview:
     """Sorting, paging and searching then cost no query."""
     store = store_path(g.config.data_dir)
-    asked = (wanted.window, wanted.project, wanted.agent, wanted.model)
+    asked = (wanted.window, wanted.project, wanted.agent, wanted.model, only)
     # A commit is written a moment before it can be read, so the files' stamps are trusted for a minute only.
     state = (stamp_of(store, store.with_name(f"{store.name}-wal")), g.now // 60)
-    g.overview = overview = _overview.get((g.config, asked, state), lambda: Overview(g.config, wanted))
+    g.overview = overview = _overview.get((g.config, asked, state), lambda: Overview(g.config, wanted, only))
     g.unread = _count_unread(wanted.window.since)
     return overview
 

@@ -3,6 +3,7 @@
 import pytest
 
 from support.claude import Transcript
+from support.daemon import corrected
 
 expect = pytest.importorskip("playwright.sync_api", reason="browser tests need the playwright package").expect
 expect.set_options(timeout=30_000)
@@ -81,3 +82,11 @@ def test_a_narrow_window_has_every_sort_and_a_new_search_keeps_it(browser, daemo
         page.keyboard.press("Enter")
         expect(page.locator("h1")).to_have_text("1 session with cart")
         expect(page.locator("th[aria-sort]")).to_have_text("Waiting")
+
+
+@pytest.mark.parametrize("query", ["q=cart", "q=cart&sort=recent", "q=cart&sort=worst", "q=release-7"])
+def test_a_row_that_is_found_says_what_went_wrong(daemon, view, query):
+    session = Transcript("s", start=daemon.clock.now - 3600, branch="release-7").user("Fix the cart")
+    corrected(session).write(daemon.home)
+    daemon.idle()
+    assert "1 correction" in view.get(f"/sessions?{query}").text
