@@ -160,7 +160,10 @@ def ask_about(config: "Config", report: str, lessons: "list[Lesson]") -> None:
 @click.command("reflect")
 @click.option("--json", "as_json", is_flag=True, help="Print the report's path and its lessons as JSON.")
 @click.option("--no-input", is_flag=True, help="Ask nothing. Lessons stay open for `triage`.")
-def reflect_command(as_json: bool, no_input: bool) -> None:
+@click.option(
+    "--restore", is_flag=True, help="First put back the entries that last went missing from the log."
+)
+def reflect_command(as_json: bool, no_input: bool, restore: bool) -> None:
     """Find what your sessions should have taught the next one, and print the report's path.
 
     It first reads the recent sessions, so it needs no daemon. If you have set a model, that
@@ -175,10 +178,12 @@ def reflect_command(as_json: bool, no_input: bool) -> None:
     from debriefd.config import load_config
     from debriefd.core.text import one_line
     from debriefd.reflect import text
-    from debriefd.reflect.reflection import catch_up, reflect
+    from debriefd.reflect.reflection import catch_up, reflect, restore_entries
     from debriefd.sources.registry import live_session
 
     config = load_config()
+    if restore:
+        click.echo("Entries put back in the log: {} of {}.".format(*restore_entries(config)), err=True)
     try:
         folder = os.getcwd()
     except FileNotFoundError:

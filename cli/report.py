@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from debriefd.cli.common import json_text, print_markdown, write_output
-from debriefd.core.errors import without_controls
+from debriefd.core.errors import Problem, without_controls
 
 if TYPE_CHECKING:
     from debriefd.config import Config
+    from debriefd.ingest.listing import Listed
     from debriefd.processors.session import Session
 
 _LISTED = 5
@@ -82,7 +84,6 @@ def report_command(
 
 
 def _list(config: "Config", all_projects: bool) -> None:
-    from debriefd.core.errors import Problem
     from debriefd.ingest import listing
 
     here = os.getcwd()
@@ -93,16 +94,28 @@ def _list(config: "Config", all_projects: bool) -> None:
             if all_projects
             else listing.no_sessions_here(config, here)
         )
-    ids = [listed.identity.id for listed in sessions]
+    ids, withheld = [listed.identity.id for listed in sessions], _withheld(config, sessions[:_LISTED])
     for listed in sessions[:_LISTED]:
         own = listed.identity.id
         # Ids that begin with a clock share their first characters, so show enough to tell them apart.
         prefixes = (own[:length] for length in range(8, len(own)))
         short = next((each for each in prefixes if sum(id.startswith(each) for id in ids) == 1), own)
         modified = datetime.fromtimestamp(listed.entry.mtime).astimezone()
-        click.echo(
-            without_controls(f"{short}  {modified:%Y-%m-%d %H:%M}  {listing.first_request(listed, 60)}")
-        )
+        said = "(excluded or forgotten)" if own in withheld else listing.first_request(listed, 60)
+        click.echo(without_controls(f"{short}  {modified:%Y-%m-%d %H:%M}  {said}"))
+
+
+def _withheld(config: "Config", listed: "list[Listed]") -> set[str]:
+    from debriefd.ingest.loading import load_session
+    from debriefd.store.exclusions import Exclusions
+
+    exclusions = Exclusions(config)
+    found = {each.identity.id for each in listed if each.identity in exclusions}
+    for each in listed if config.daemon.exclude else ():
+        with suppress(Problem):  # Only a read shows whether it went into an excluded folder later.
+            if each.identity.id not in found and exclusions.covers(load_session(each.entry.path, config)):
+                found.add(each.identity.id)
+    return found
 
 
 def _stamp() -> str:
@@ -173,7 +186,6 @@ def rules_command(id: str | None) -> None:
       debriefd rules D-STUCK-01
     """
     from debriefd.config import load_config
-    from debriefd.core.errors import Problem
     from debriefd.outputs.explain import explain
     from debriefd.processors.rules import RULES
 
@@ -194,7 +206,6 @@ def triggers_command(paths: tuple[Path, ...], as_json: bool) -> None:
       debriefd triggers ~/.claude/projects/-srv-shop/*.jsonl
     """
     from debriefd.config import load_config
-    from debriefd.core.errors import Problem
     from debriefd.ingest.listing import originals_first
     from debriefd.ingest.loading import load_session
 

@@ -17,6 +17,7 @@ from debriefd.core.errors import Problem
 from debriefd.ingest.listing import list_under, no_sessions_here, project_sessions
 from debriefd.ingest.upgrade import upgrade_if_free
 from debriefd.processors.session import Session
+from debriefd.reflect.verdicts import Verdict, judged, verdicts_of
 from debriefd.sources.base import Identity
 from debriefd.sources.registry import AGENTS, live_session, source_for
 from debriefd.store.exclusions import Exclusions
@@ -45,6 +46,10 @@ class Sessions:
     def hidden(self) -> set[int]:
         return self.exclusions.hidden_streams(self.store)
 
+    @cached_property
+    def verdicts(self) -> dict[str, Verdict]:
+        return verdicts_of(self.config)
+
     def shows(self, row: StreamRow) -> bool:
         return bool(row.revision) and not row.expired and row.id not in self.hidden
 
@@ -67,7 +72,7 @@ class Sessions:
         with self.store.snapshot():
             row = self.row(agent, id)
             session = kept_session(self.store, row, self.config.settings) if row else None
-        return None if session is None or self.exclusions.covers(session) else session
+        return None if session is None or self.exclusions.covers(session) else judged(session, self.verdicts)
 
     def unwritten(self, most: int | None = None) -> Iterator[tuple[StreamRow, Session]]:
         """Those that have more than their last write-up covers, as live ones do. Newest first."""
@@ -161,7 +166,7 @@ def _load_whole(path: str, config: Config, full: bool) -> Session:
 
     session = load_session(path, config, full=full)
     with suppress(sqlite3.Error, Problem, OSError, Damaged), Sessions(config) as sessions:
-        return completed(sessions.store, session, config.settings)
+        return judged(completed(sessions.store, session, config.settings), sessions.verdicts)
     return session
 
 

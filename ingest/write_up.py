@@ -21,10 +21,10 @@ from debriefd.processors.tables import concluded_rows, marks_of, tabulate
 from debriefd.reflect.digest import digest_of
 from debriefd.search import index as search_index
 from debriefd.sources.registry import source_for
-from debriefd.store.exclusions import folders_in
+from debriefd.store.exclusions import ExcludedFolders, folders_in
 from debriefd.store.journal import pack_bytes, pack_events
 from debriefd.store.reader import StoreReader
-from debriefd.store.records import OutboxItem, Rebuilt, StreamRow, WrittenUp
+from debriefd.store.records import Effects, OutboxItem, Rebuilt, StreamRow, WrittenUp
 from debriefd.store.tables import version_of
 from debriefd.store.write_ups import report_paths
 from debriefd.summary.session import figures_of
@@ -38,7 +38,7 @@ class Writer:
 
     def __init__(self, config: Config, store: StoreReader, batch: int) -> None:
         self._config, self._store, self.batch = config, store, batch
-        self._timelines = TimelineFacts(config)
+        self._timelines, self._excluded = TimelineFacts(config), ExcludedFolders(config)
 
     def stored(self, row: StreamRow, fingerprint: str) -> WrittenUp:
         loaded = Loaded(self._store, row, self._config.settings, fingerprint)
@@ -55,6 +55,9 @@ class Writer:
                 rows, folders = tabulate(whole), folders_in(whole.events)
                 done.rebuilt[own.id] = Rebuilt(whole.facts, whole.tally, rows, folders)
         has_news = any(part.row.written < part.row.revision for part in loaded.parts)
+        worked_in = (folder for part in loaded.parts for folder in folders_in(part.whole.events))
+        if self._config.daemon.exclude and any(map(self._excluded.excludes, worked_in)):
+            has_news, done.effects = False, Effects()  # It was read before its project was excluded.
         if has_news:
             self._index(row, loaded.as_in_transcripts(), done)
         session = loaded.whole()

@@ -16,7 +16,15 @@ from debriefd.ingest.sync import sync
 from debriefd.outputs.index.recurring import recurring_patterns
 from debriefd.outputs.index.writer import IndexEntry, append_sessions, entry_for, root_of
 from debriefd.outputs.log.entries import Cover
-from debriefd.outputs.log.writer import LogItem, append_corrections, mark_reported, read_entries
+from debriefd.outputs.log.writer import (
+    LogItem,
+    append_corrections,
+    last_missing,
+    log_again,
+    mark_reported,
+    read_entries,
+    warning_of_missing,
+)
 from debriefd.processors.outcomes import SessionError
 from debriefd.reflect import report
 from debriefd.reflect.asking import Steps, consult
@@ -33,6 +41,7 @@ from debriefd.sources.registry import AGENTS
 from debriefd.store.exclusions import Exclusions
 from debriefd.store.journal import Damaged
 from debriefd.store.ledger import Ledger
+from debriefd.store.records import tally_of
 
 INDEXED = "index.fault"
 """By a recurring error's key, or its lesson's id: the error index has it as a pattern."""
@@ -82,6 +91,22 @@ def catch_up(config: Config, folder: str, live: str, steps: Steps) -> str:
         if folder:
             note_folder(config, ledger, folder)
     return unread
+
+
+def restore_entries(config: Config) -> tuple[int, int]:
+    """Log again what last went missing from the log. Gives how many entries are back, and of how many."""
+    with Ledger(config.data_dir) as ledger, Sessions(config) as sessions:
+        missing, items = last_missing(ledger, sessions.exclusions.deleted), []
+        times = [moment.rpartition("@")[2] for moment in missing]
+        for row, tally in ((row, tally_of(row)) for row in sessions.rows()):
+            with suppress(Damaged):
+                is_likely = any(tally.first <= time <= tally.last for time in times)
+                if is_likely and (session := sessions.load(row.agent, row.name)):
+                    found = (each for each in session.conclusions.corrections if each.moment in missing)
+                    items += [
+                        LogItem(row.agent, row.name, session.main.facts.root, c, row.cwd) for c in found
+                    ]
+        return log_again(config, ledger, items), len(missing)
 
 
 def note_folder(config: Config, ledger: Ledger, folder: str) -> None:
@@ -155,8 +180,10 @@ def reflect(
             if key not in latest.told and (each.came_back or not each.answer)
         ]
         warnings += library.files.warnings
+        missing = warning_of_missing(ledger, sessions.exclusions.deleted)
+        warnings += filter(None, [missing])
         page = None
-        if not only_changes or not set(shown) <= set(latest.shown):
+        if not only_changes or missing or not set(shown) <= set(latest.shown):
             page = report.render(sessions, lessons, history, patterns, now, shortfall, warnings)
         with ledger.writing():
             if ledger.forgotten() - history.forgotten:

@@ -78,7 +78,7 @@ class Overview:
                 for row, each in sessions.unwritten(_MOST_LIVE)
             }
             self._rows = sessions.store.plain_rows(
-                wanted.window, live, judged_rows(config), wanted.model, only
+                wanted.window, live, judged_rows(sessions.verdicts), wanted.model, only
             )
             stored = [each for each in self._rows.sessions if each.stream not in sessions.hidden]
         names = project_names(config, {(each.project, each.root) for each in stored})

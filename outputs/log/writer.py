@@ -35,6 +35,9 @@ ORIGIN = "log-origin"
 PLACE = "log-place"
 """By a digest of a session and a turn of it: the key of the entry that was last logged for it."""
 
+_MISSED = "log-missed"
+"""By moment: the number of the warning that told of its entry's being gone."""
+
 _DAY = 86400
 _EDITED = 0.75
 _CLOCK = re.compile(r"[T ]\d\d:\d\d(:\d\d([.,]\d+)?)?")
@@ -97,6 +100,31 @@ def deleted_moments(config: Config, ledger: Ledger) -> set[str]:
     with ledger.writing():
         present = {entry.key for entry in read_entries(config, ledger)}
         return {moment for moment, key in ledger.all(LOGGED).items() if key not in present}
+
+
+def warning_of_missing(ledger: Ledger, deleted: set[str]) -> str:
+    """Tells of each entry once. An editor that saves an old copy looks just like a user who deletes."""
+    told = ledger.all(_MISSED)
+    if not (new := deleted - told.keys()):
+        return ""
+    ledger.update(dict.fromkeys(((_MISSED, moment) for moment in new), max(told.values(), default=0) + 1))
+    return (
+        f"the log is missing {len(new)} of the entries that debriefd wrote. If you deleted them, all is well."
+        " If an editor saved an older copy over them, `debriefd reflect --restore` puts them back"
+    )
+
+
+def last_missing(ledger: Ledger, deleted: set[str]) -> set[str]:
+    """The moments that the next warning would tell of, or else that the last one did."""
+    told = ledger.all(_MISSED)
+    last = max(told.values(), default=0)
+    return deleted - told.keys() or {moment for moment in deleted if told[moment] == last}
+
+
+def log_again(config: Config, ledger: Ledger, items: Sequence[LogItem]) -> int:
+    with ledger.writing():
+        ledger.update({(kind, item.correction.moment): None for item in items for kind in (LOGGED, _MISSED)})
+        return append_corrections(config, ledger, items)
 
 
 def mark_reported(config: Config, ledger: Ledger, covers: Mapping[str, Cover]) -> None:

@@ -12,9 +12,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from debriefd.config import load_config
 from support.agents import BUILDERS, TROUBLE
-from support.cli import run
-from support.daemon import Stepped, caught_up_daemon
+from support.claude import Transcript
+from support.cli import run, write_config
+from support.daemon import Stepped, caught_up_daemon, corrected
+from support.judge import Judge
+from support.scripted_model import ScriptedModel
 from support.stories import story
 from support.web import served
 
@@ -82,3 +86,15 @@ def test_on_every_agents_sessions(home, view, agent, seed):
         if random.Random(f"{seed}{TROUBLE.index(step)}").random() < 0.7:
             step(session)
     check(session.bash(*SECRET).say("It is there."), agent, session.id, home, view)
+
+
+def test_after_a_model_has_found_one_correction_and_rejected_another(home, view):
+    session = Transcript(start=time.time() - 400).user("Fix the tax").bash(*SECRET)
+    corrected(session).user("die Beträge bitte ganzzahlig").say("Gut.").user("und gerundet").say(
+        "Gut."
+    ).write(home)
+    with ScriptedModel(Judge({"die Beträge bitte ganzzahlig": {}, "und gerundet": {}})) as server:
+        write_config(home, server.config())
+        run("reflect", "--json")
+    with caught_up_daemon(load_config().data_dir):
+        assert "2 corrections" in said_of(session.session, "claude", view)[1]["reasons"]

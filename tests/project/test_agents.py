@@ -22,6 +22,9 @@ EXCEPTIONS = {
     "daemon/demo": ANYTHING,
     # The log, the reports and the index have their default paths in one agent's folder.
     "config/": r".*(\.claude/(reflection|session-analysis)/|[`\"](claude|codex)[`\"]).*",
+    # Models are named as agents are, and one agent's program also reviews code.
+    "summary/prices.py": r'.*"(claude|codex)-?".*',
+    "sources/tools.py": r".*coderabbit.*",
     # Perl's flag.
     "processors/shared/effects.py": r'.*"-pi".*',
     # Help texts and their examples.

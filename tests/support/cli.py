@@ -8,7 +8,7 @@ def run(*arguments, input=None, ok=True):
     result = CliRunner().invoke(
         debriefd, [str(word) for word in arguments], input=input, catch_exceptions=False
     )
-    assert (result.exit_code == 0) == ok, result.output
+    assert ok in (None, result.exit_code == 0), result.output
     return result
 
 

@@ -7,6 +7,8 @@ import pytest
 from debriefd.outputs.log.entries import Cover
 from debriefd.outputs.log.writer import append_corrections, mark_reported, read_entries
 from debriefd.store.ledger import Ledger
+from support.cli import run
+from support.daemon import corrected
 from support.reflection import TIME, item, line, write_log
 
 LATER = "2026-07-10T15:00:00.000Z"
@@ -156,3 +158,22 @@ def test_a_log_that_cannot_be_used_is_named_and_the_entry_waits(config, ledger, 
     assert raised.value.filename == str(config.reflection_log)
     config.reflection_log.unlink()
     assert append_corrections(config, ledger, [item()]) == 1
+
+
+def test_entries_that_an_editor_saved_over_are_told_of_once_and_can_be_put_back(daemon, home, config):
+    def correct(name):
+        corrected(daemon.session(name).user("Ship it"), f"no, don't touch the {name}").write(home)
+        daemon.idle().close()
+        daemon.restart()
+        return config.reflection_log.read_text()
+
+    in_editor = correct("schema")
+    correct("secret")
+    config.reflection_log.write_text(in_editor)  # On purpose.
+    assert "missing 1 of the entries" in run("reflect").stderr
+    correct("lockfile")
+    config.reflection_log.write_text(f"# My notes\n{in_editor}")
+    assert "missing 1 of the entries" in run("reflect").stderr
+    assert "is missing" not in run("reflect").stderr
+    assert "1 of 1" in run("reflect", "--restore").stderr
+    assert [line.split("touch the ")[1].split()[0] for line in daemon.log()] == ["schema", "lockfile"]
