@@ -16,6 +16,7 @@ from debriefd.ingest.sessions import Sessions, the_one
 from debriefd.ingest.stored import kept_session
 from debriefd.ingest.sync import sole_writer
 from debriefd.outputs.log.writer import ORIGIN
+from debriefd.reflect import reminders
 from debriefd.reflect.report import forget_session
 from debriefd.search import index as search_index
 from debriefd.store import retention
@@ -92,6 +93,7 @@ def forget(config: Config, agent: str, session: str) -> bool:
         ledger.forget(name := f"{agent}:{session}")
         ledger.put(ORIGIN, session, None)
         forget_session(config, ledger, agent, session)
+    reminders.publish(config)
     deadline = time.monotonic() + _PATIENCE
     while time.monotonic() < deadline:
         with suppress(Busy), sole_writer(config.data_dir, is_command=True), Store(config.data_dir) as store:

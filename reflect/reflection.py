@@ -26,7 +26,7 @@ from debriefd.outputs.log.writer import (
     warning_of_missing,
 )
 from debriefd.processors.outcomes import SessionError
-from debriefd.reflect import report
+from debriefd.reflect import reminders, report
 from debriefd.reflect.asking import Steps, consult
 from debriefd.reflect.clusters import error_clusters
 from debriefd.reflect.gathering import gather
@@ -207,6 +207,8 @@ def reflect(
         with warning():
             marks = {each.mark for each in history.heads}
             report.scrub(config, lambda mark: mark in marks)
+    with warning():
+        reminders.publish(config)
     return Reflection(path, lessons, news, shortfall, list(dict.fromkeys(warnings)))
 
 
