@@ -22,6 +22,10 @@ _RECOMMENDS = re.compile(
 _WARNS = re.compile(
     r"(?i)\b(?:never|not|don['’]?t|avoid|instead of|rather than|if|when|before|after|fails?)\b[^,.;:]*$"
 )
+_REPORTS = re.compile(
+    r"(?i)\b(?:(?:fail|abort|exit|stop|end|refuse)\w*(?: \S+){0,3} with|says?|reports?|prints?|error|see|on) $"
+)
+"""What follows is an error's words, and no command."""
 _SCRIPTS = [re.compile(f"[{each}]") for each in ("a-zA-Z", "\u3040-\u9fff", "\uac00-\ud7af", "\u0400-\u04ff")]
 
 
@@ -44,18 +48,19 @@ def fault_of(line: str, evidence: Sequence[Evidence], given: str, language: str)
     sessions = {each.session for each in evidence}
     ran = [text for each in sessions for text in (*each.ran, *(file.path for file in each.files))]
     seen = _words(" ".join([given, *(text for each in evidence for text in _texts(each)), *ran]))
-    for name in [*_CODE.findall(line), *_PATH.findall(bare)]:
-        if not _words(_PLACEHOLDER.sub(" ", name)) <= seen:
-            return f"`{name}` is not in its evidence"
+    for name in _PATH.findall(bare):
+        if not _words(name) <= seen:
+            return f"{name} is not in its evidence"
+    said = [text for each in evidence if each.error for text in each.error.lines]
     for found in _CODE.finditer(line):
-        before, command = line[: found.start()], found[1]
+        before, name = line[: found.start()], found[1]
+        if _REPORTS.search(before) and any(_has(text, name) for text in said):
+            continue
         is_offered = bool(_RECOMMENDS.search(before)) and not _WARNS.search(before)
-        if (
-            _COMMAND.match(command)
-            and not _has(typed, command)
-            and not _is_proven(command, is_offered, evidence)
-        ):
-            return f"`{command}` was not seen to work"
+        if (is_offered or not name.isalpha()) and not _words(_PLACEHOLDER.sub(" ", name)) <= seen:
+            return f"`{name}` is not in its evidence"
+        if _COMMAND.match(name) and not _has(typed, name) and not _is_proven(name, is_offered, evidence):
+            return f"`{name}` was not seen to work"
     return ""
 
 
@@ -65,15 +70,9 @@ def _is_proven(command: str, is_offered: bool, evidence: Sequence[Evidence]) -> 
     if errors and is_offered:
         return any(_has(text, command) for each in errors for text in _remedies(each))
     known = [
-        text
-        for each in errors
-        for text in (each.failed, each.worked, *(call for call, ok in each.then if ok))
+        text for each in errors for text in (each.failed, each.worked, *(c for c, ok in each.then if ok))
     ]
     known += [text for each in evidence for text in each.session.ran]
-    if not is_offered and any(
-        _has(line, command) for each in evidence if each.error for line in each.error.lines
-    ):
-        return True
     return any(each.message for each in evidence) or any(_has(text, command) for text in known)
 
 

@@ -109,7 +109,7 @@ class Digest(SessionHead):
     """In order of time."""
     files: list[FileMet] = []
     ran: list[str] = []
-    """Shell commands that succeeded, and did more than look."""
+    """Shell commands that succeeded."""
 
 
 def time_of(item: Item) -> str:
@@ -138,7 +138,11 @@ def summarise(session: Session) -> Digest:
     for child in session.children:
         errors += errors_in(calls_with_results(child.events), launches.get(child.identity.call, 0), cwd)
     items: list[Item] = [*conversation.messages[-_MESSAGES:], *_distinct(errors), *_remarks(own)]
-    ran = (call for call, result in calls if call.shell and call.writes and succeeded(result))
+    # Of a command that only looks, the start is enough to tell that it can be run here.
+    done = (call for call, result in calls if call.shell and succeeded(result))
+    ran = (
+        one_line(call.command, 160) if call.writes else " ".join(call.text.split()[:2])[:40] for call in done
+    )
     return Digest(
         *(who.agent, who.id, main.facts.project, main.facts.root, cwd),
         started=who.started or main.tally.first,
@@ -149,7 +153,7 @@ def summarise(session: Session) -> Digest:
         request=indexed.context,
         items=sorted(items, key=time_of),
         files=files_met(own) if items else [],
-        ran=[*dict.fromkeys(one_line(call.command, 160) for call in ran)][-_COMMANDS:] if items else [],
+        ran=[*dict.fromkeys(ran)][-_COMMANDS:] if items else [],
     )
 
 

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from msgspec import Struct
 
+from debriefd.core.error_lines import error_lines
 from debriefd.core.events import Call, Result
 from debriefd.core.shell import Step, step_only_looks, steps
 from debriefd.core.text import one_line
@@ -110,9 +111,12 @@ def errors_in(calls: Sequence[Ended], turn: int | None, cwd: str) -> Iterator[Er
     for at, (call, result) in enumerate(calls):
         if not result or result.outcome == "rejected":
             continue
-        said = [*result.error_lines[:1], result.reason] if result.outcome != "ok" else []
+        found = result.error_lines
+        if result.outcome == "failed" and not found:  # An earlier release's journal has only the excerpt.
+            found = error_lines(f"{result.text}\n{result.reason}", failed=True)
+        said = [*found[:1], result.reason] if result.outcome != "ok" else []
         refusal = next((_HOOK_FRAME.sub("Hook: ", line) for line in said if _HOOK.search(line, 0, 400)), "")
-        if not (lines := [one_line(refusal, _SHOWN)] if refusal else telling(result.error_lines)):
+        if not (lines := [one_line(refusal, _SHOWN)] if refusal else telling(found)):
             continue
         step = _culprit(lines[0], _as_run(call.text)) if call.shell else None
         # Calls of the same turn were made before the failure was seen.

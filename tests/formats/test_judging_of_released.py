@@ -53,7 +53,7 @@ def test_ids_answers_and_verdicts_last_and_nothing_is_sent_or_logged_twice(judge
     with ScriptedModel(Judge()) as server:
         write_config(home, server.config())
         after = json.loads(run("reflect", "--json").stdout)
-    assert summed_up(before).items() <= summed_up(after).items()
+    assert {id: summed_up(after).get(id) for id in summed_up(before)} == summed_up(before)
     assert len(summed_up(before)) >= 3
     quotes = [
         [entry["quote"] for each in report["findings"] for entry in each["entries"]]
