@@ -53,7 +53,7 @@ _CAUSE = re.compile(
     r"|(?:[✘×x❌] +)?(?:[Ee]rror|ERROR|[Ff]atal(?: error)?|FATAL|panic)(?:\[\w+\]| TS\d+)?:\s+[^\s{\[]"
     r"|\S{1,200}?(?::\d+(?::\d+)?:?|\(\d+,\d+\):)(?: -)? (?:fatal )?error\b(?! [=:!])"
     r"|(?:vet: )?\S{1,200}\.go:\d+:\d+: \S|\d+:\d+ +error +\S|Failed to (?:resolve|load) |Module not found: "
-    r"|ERR_PNPM_\w+ "
+    r"|ERR_PNPM_\w+\s"
 )
 _LOGGED_BY_TEST = re.compile(
     r"\w+_test\.go:\d+: (?!Error Trace).*(?i:\b(?:want|got|expected|should|must|fail|error|mismatch))"

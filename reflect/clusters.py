@@ -25,7 +25,8 @@ _COMPARED = 30
 """A term leads to this many groups, those that took it last. It bounds the work for one message."""
 _GO_AHEAD = re.compile(
     r"(?:(?:y|yes|yep|yeah|please|ok|okay|sure|go|ahead|on|continue|proceed|next|lgtm|approved|merged"
-    r"|done|do it|looks good|sounds good|thanks|thank you|commit|and|push|[1-9a-d])\b[.,!]? ?){1,4}"
+    r"|done|do it|yeap|perfect|great|good|nice|cool|all|let'?s"
+    r"|looks good|sounds good|thanks|thank you|commit|and|push|[1-9a-d])\b[.,!]? ?){1,4}"
 )
 
 

@@ -19,9 +19,11 @@ _NO_RUNNERS = frozenset({"bash", "sh", "zsh", "env", "time", "timeout", "nohup",
 _INSTALLS = frozenset({"install", "add", "sync", "ci"})
 _ASKS_IF_THERE = (("--version",), ("-v",), ("-V",), ("version",), ("--help",))
 _SHELL = re.compile(r"^(?:\(eval\)|\S*\b(?:ba|z|da)?sh)(?::\s?(?:line )?\d*)?:\s?")
+_QUOTED = re.compile(r"""(?<!\w)(["'`])(.*?)\1(?!\w)""")
 _PARTICULAR = re.compile(
-    r"""\x22[^"]*"|(['`])[^'`]{24,}\1|\S*[/\\*\[]\S*|\w+\.\w{1,4}\b|\b[0-9a-f]{7,}\b|\b\d+"""
+    r"(?<=: )\S+(?:, \S+)+(?:\. .*)?$|\S*[/\\*\[]\S*|\w+\.\w{1,4}\b|\b[0-9a-f]{7,}\b|\b\d+"
 )
+"""A list of names, a path or a pattern, a file's name, a hash, or a number."""
 _HOOK = re.compile(r"(?i)\bhook\b.*\b(?:den|block|error)|blocked by .{0,20}hook")
 _HOOK_FRAME = re.compile(r"^.{0,60}hook (?:blocking )?error[^\[]{0,20}\[.{0,200}?\]: ")
 _TEST_FAILURE = re.compile(
@@ -74,7 +76,11 @@ def without_shell(line: str) -> str:
 
 
 def _normalised(line: str) -> str:
-    return " ".join(re.sub(r"_(?:[\W_]*_)?", "_", _PARTICULAR.sub("_", without_shell(line))).split())[:90]
+    """A short name in single quotes stays: it is mostly the module or the command that is missing."""
+    line = _QUOTED.sub(
+        lambda found: "_" if found[1] == '"' or len(found[2]) > 24 else found[0], without_shell(line)
+    )
+    return " ".join(re.sub(r"_(?:[\W_]*_)?", "_", _PARTICULAR.sub("_", line)).split())[:90]
 
 
 def telling(lines: Sequence[str]) -> list[str]:

@@ -100,6 +100,26 @@ def test_an_error_of_any_kind_is_named_with_what_did_the_same_job(home, command,
     assert "find" not in (fault["worked"] or "")
 
 
+@pytest.mark.parametrize(
+    ("tool", "arguments", "output"),
+    [
+        (
+            "Bash",
+            {"command": "pnpm -F a lint | tail"},
+            '\u2009ERR_PNPM_NO_SCRIPT\u2009 No package has "job{n}"',
+        ),
+        (
+            "Disband",
+            {},
+            '{"success": false, "message": "Cannot end a team with {n} members: al, bo{n}. Ask them"}',
+        ),
+    ],
+)
+def test_an_error_that_is_not_flagged_counts_whatever_it_names(home, tool, arguments, output):
+    made = (session(n).call(tool, arguments, output.replace("{n}", str(n))) for n in (1, 2, 3))
+    assert [len(each["sessions"]) for each in recurring(home, *made)] == [3]
+
+
 def test_what_succeeds_after_an_edit_is_no_remedy(home):
     made = (
         session(n).bash("tsc", "error: the type is wrong", 2).edit("a.ts").bash("npx tsc") for n in (1, 2, 3)
