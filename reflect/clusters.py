@@ -79,7 +79,7 @@ class ErrorCluster:
         # What the failed commands have too is no remedy, unless it is the lack of the rest that works.
         failed = _common([each.step for each in alike])
         dropped = {word for word in failed if word not in words and word in self.line.split()}
-        return " ".join(words) if dropped or set(words) - {*failed, "…"} else ""
+        return " ".join(words) if dropped or words[:1] != failed[:1] or set(words) - {*failed, "…"} else ""
 
     @property
     def title(self) -> str:

@@ -240,4 +240,5 @@ def _does_the_job(failed: Step, other: Step, line: str) -> bool:
     if any(word.startswith("-") for word in blamed & has):
         return False
     # A runner may come or go, and a path or an id may change, but the job's own words stay.
-    return failed.program in has and has.issuperset(job) and 3 * (len(shared) + 1) >= 2 * (len(asked) + 1)
+    is_run = failed.program in has or other.words[:1] == failed.words[1:2]
+    return is_run and has.issuperset(job) and 3 * (len(shared) + 1) >= 2 * (len(asked) + 1)
