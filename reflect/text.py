@@ -134,6 +134,16 @@ def _fix(lesson: Lesson) -> str:
     )
 
 
+def firmer(lesson: Lesson) -> str:
+    """The model's line for a rule that is ignored, where it cannot simply take that rule's place."""
+    cause, line = lesson.cause, lesson.record.text
+    return (
+        f"- {line}"
+        if lesson.record.by_model and line != cause.quoted and not (cause.rule or lesson.mended) and line
+        else ""
+    )
+
+
 def before(evidence: Evidence) -> str:
     """What the agent had just done, to follow "after the agent"."""
     if not (message := evidence.message):
@@ -196,7 +206,7 @@ def describe(lesson: Lesson, width: int = 100) -> str:
     if cause.quoted:
         section = f", under “{cause.section}”" if cause.section and cause.section not in cause.fix else ""
         lines += [f"  In {one_line(place(lesson) + section, 2000)}:", *block(cause.quoted)]
-    lines += [wrapped(advice(lesson)), *block(cause.rule)]
+    lines += [wrapped(advice(lesson)), *block(cause.rule or firmer(lesson))]
     if lesson.offer:
         lines.append(wrapped(f"As a guard: {lesson.offer.rule} To try it: {guard_command(lesson)}"))
     lines += [f"  {name + ':':<8}{one_line(text, room - 10)}" for name, text in steps_of(lesson)]

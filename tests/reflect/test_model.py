@@ -160,6 +160,14 @@ def test_a_rule_that_is_stated_is_cited_from_its_file_also_in_a_skill(talk, judg
     ]
 
 
+def test_the_line_for_an_ignored_rule_is_shown_though_it_has_no_patch(talk, judge, shop):
+    write(shop / "CLAUDE.md", "Amounts must be whole numbers.\n")
+    judge.lessons["in cents"]["stated"] = "whole numbers"
+    talk(CENTS)
+    assert RULE in Path(run("reflect").stdout.strip()).read_text()
+    assert RULE in run("triage").stdout
+
+
 def test_a_line_that_says_otherwise_is_replaced(talk, judge):
     judge.lessons["in cents"]["replaces"] = "Round totals"
     talk(CENTS)
