@@ -26,6 +26,7 @@ _REPORTS = re.compile(
     r"(?i)\b(?:(?:fail|abort|exit|stop|end|refuse)\w*(?: \S+){0,3} with|says?|reports?|prints?|error|see|on) $"
 )
 """What follows is an error's words, and no command."""
+_COMPLAINS = re.compile(r"[A-Za-z .]*\b(?:not|no|cannot|failed|denied|unknown|invalid)\b[A-Za-z .]*")
 _SCRIPTS = [re.compile(f"[{each}]") for each in ("a-zA-Z", "\u3040-\u9fff", "\uac00-\ud7af", "\u0400-\u04ff")]
 
 
@@ -54,7 +55,7 @@ def fault_of(line: str, evidence: Sequence[Evidence], given: str, language: str)
     said = [text for each in evidence if each.error for text in each.error.lines]
     for found in _CODE.finditer(line):
         before, name = line[: found.start()], found[1]
-        if _REPORTS.search(before) and any(_has(text, name) for text in said):
+        if (_REPORTS.search(before) or _COMPLAINS.fullmatch(name)) and any(_has(text, name) for text in said):
             continue
         is_offered = bool(_RECOMMENDS.search(before)) and not _WARNS.search(before)
         if (is_offered or not name.isalpha()) and not _words(_PLACEHOLDER.sub(" ", name)) <= seen:

@@ -67,7 +67,10 @@ class ErrorCluster:
     @cached_property
     def job(self) -> str:
         """The command that fails, if it is mostly the same one."""
-        return " ".join(_common([job_of(each.step) for each in self.errors]))
+        job = _common([job_of(each.step) for each in self.errors])
+        # The shell's own complaint can be about any step of a command, unless it names one.
+        is_shells = any(each.text != without_shell(each.text) for each in self.errors)
+        return " ".join(job) if job and (job[0] in self.line or not is_shells) else ""
 
     @cached_property
     def remedy(self) -> str:

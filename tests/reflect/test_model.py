@@ -208,6 +208,7 @@ def test_a_lesson_that_does_not_hold_up_is_not_offered(talk, judge, change):
         ("Run `python3 tools/job1.py`, as there is no `python` here.", True),
         ("Do not run `python tools/job1.py`: use `python3`.", True),
         ("Use `python3`; `python` aborts with `command not found`.", True),
+        ("Use `python3`, as `python` is not there (`command not found`).", True),
         ("Run `python tools/job1.py` from the root.", False),
         ("If it is not found, run `find /opt -name python`.", False),
         ("Use `python3`, and never commit with `--no-verify`.", True),

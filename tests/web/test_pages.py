@@ -15,6 +15,7 @@ from support.cli import run, write_config
 from support.daemon import corrected, stuck
 from support.faults import reflected, session, stumbling
 from support.reflection import FORCE_PUSHES, line, write_instructions, write_log
+from support.scripted_model import ScriptedModel, failure
 
 OWN = f"/sessions/claude/{SESSION}"
 
@@ -238,3 +239,13 @@ def test_one_quote_is_taken_out_and_a_bad_answer_changes_nothing(view):
     oldest = re.findall(r'name="drop" value="(\w+)"', view.get(path).text)[-1]
     page = words(view.get(view.post(path, f"drop={oldest}").getheader("Location")))
     assert ("2 corrections across 2 sessions" in page, "don't force push" in page) == (True, False)
+
+
+def test_a_model_that_failed_is_no_all_clear(home, view):
+    write_log(line("the banner was teal, not green"))
+    with ScriptedModel(failure(500)) as server:
+        write_config(home, server.config())
+        reflected()
+    page = words(view.get("/fixes"))
+    assert "1 session to read still: HTTP 500" in page
+    assert "Nothing to fix" not in page
