@@ -23,7 +23,8 @@ _WARNS = re.compile(
     r"(?i)\b(?:never|not|don['’]?t|avoid|instead of|rather than|if|when|before|after|fails?)\b[^,.;:]*$"
 )
 _REPORTS = re.compile(
-    r"(?i)\b(?:(?:fail|abort|exit|stop|end|refuse)\w*(?: \S+){0,3} with|says?|reports?|prints?|error|see|on) $"
+    r"(?i)\b(?:(?:fail|abort|exit|stop|end|refuse)\w*(?: \S+){0,3} with"
+    r"|says?|reports?|prints?|error|see|on) $"
 )
 """What follows is an error's words, and no command."""
 _COMPLAINS = re.compile(r"[A-Za-z .]*\b(?:not|no|cannot|failed|denied|unknown|invalid)\b[A-Za-z .]*")
