@@ -282,6 +282,9 @@ class StoreReader:
         """
         return tables.read_rows(self._db, window, live, judged, model, only)
 
+    def wasted(self, window: tables.Window) -> tables.Wasted:
+        return tables.read_wasted(self._db, window)
+
     @property
     def extracts(self) -> Extracts:
         return Extracts(self._db)

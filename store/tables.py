@@ -87,13 +87,20 @@ class StoredSession(NamedTuple):
 class Rows(NamedTuple):
     """Every session, and what happened in a window, each thing once. A row begins with its session."""
 
-    sessions: Sequence[StoredSession] = ()
-    used: Sequence[tuple[int, Used]] = ()
-    failed: Sequence[tuple[int, Used]] = ()
-    rewrites: Sequence[tuple[int, Used, int]] = ()
+    sessions: Sequence[StoredSession]
+    owners: Mapping[int, int]
+    """Each stream's session."""
+    used: Sequence[tuple[int, Used]]
+    findings: Sequence[tuple[int, int, int, int, int, str | None, str | None, int | None]]
+    """The parts of a `Trouble`, with a line for each error and each rule. A session can have several rows."""
+
+
+class Wasted(NamedTuple):
+    """The responses in a window that could have cost less. A row begins with its stream."""
+
+    failed: Sequence[tuple[int, Used]]
+    rewrites: Sequence[tuple[int, Used, int]]
     """With the tokens that missed the cache."""
-    findings: Sequence[tuple[int, str, str | None, str | None, str | None, int, int | None]] = ()
-    """Kind, name, severity, certainty, how many, and the first turn."""
 
 
 _SESSIONS = """
@@ -129,28 +136,34 @@ _IS_OF_MODEL = """
         )
     )
 """
-# What live sessions come to now (?3) stands in for what was concluded of their streams (?4), and a
-# model's verdicts (?6) for the detector's.
+# What `is_shown` lets through.
+_COUNTS = f"""
+    SELECT stream, sum(kind = 'correction'), sum(kind = 'interruption'), sum(kind = 'guard'),
+        sum(kind = 'failure' AND turn NOTNULL),
+        group_concat(name, char(10)) FILTER (WHERE kind = 'error'),
+        group_concat(name, char(10)) FILTER (WHERE kind = 'rule'),
+        min(turn) FILTER (WHERE kind != 'failure' AND turn)
+    FROM {{}} AS found WHERE certainty IS NOT 'hypothesis' AND severity IS NOT 'INFO' AND kind != 'rejection'
+        AND ifnull(time, 0) >= ?1 AND ifnull(time, 0) < ?2 AND (?5 ISNULL OR {_IS_OF_MODEL}) AND {{}}
+    GROUP BY stream
+"""
+_UNJUDGED = "(kind != 'correction' OR key NOT IN (SELECT key FROM judged))"
+_STANDING = f"{{}} AND NOT copy AND NOT (stream IN replaced AND kind IN {CONCLUDED}) AND {_UNJUDGED}"
+# What live sessions come to now (?3) stands in for what was concluded of their streams (?4), and a model's
+# verdicts (?6) for the detector's. The table is counted apart, in its own order, which saves sorting it.
 _FINDINGS = f"""
     WITH live (stream, {_OF_FINDING}) AS (SELECT {_FROM_JSON} FROM json_each(?3)),
     replaced AS (SELECT value FROM json_each(?4)),
-    found AS (
-        SELECT stream, {_OF_FINDING} FROM findings
-        WHERE {{}} AND NOT copy AND NOT (kind IN {CONCLUDED} AND stream IN replaced)
-        UNION ALL SELECT min(stream), {_OF_FINDING} FROM live
-        WHERE NOT EXISTS (SELECT 1 FROM findings WHERE key = live.key AND NOT copy AND stream NOT IN replaced)
-        GROUP BY key
-    ),
     judged (session, {_OF_FINDING}) AS (SELECT {_FROM_JSON} FROM json_each(?6)),
-    counted AS (
-        SELECT * FROM found WHERE kind != 'correction' OR key NOT IN (SELECT key FROM judged)
+    instead (stream, {_OF_FINDING}) AS (
+        SELECT min(stream), {_OF_FINDING} FROM live
+        WHERE NOT EXISTS (SELECT 1 FROM findings WHERE key = live.key AND NOT copy AND stream NOT IN replaced)
+            AND {_UNJUDGED} GROUP BY key
         UNION ALL SELECT stream, key, kind, time, turn, judged.name, severity, certainty
         FROM judged JOIN sessions ON sessions.name = session WHERE judged.name != ''
     )
-    SELECT stream, kind, iif(kind = 'correction', NULL, name), severity, certainty, count(*), min(turn)
-    FROM counted AS found WHERE certainty IS NOT 'hypothesis' AND (kind != 'failure' OR turn NOTNULL)
-        AND ifnull(time, 0) >= ?1 AND ifnull(time, 0) < ?2 AND (?5 ISNULL OR {_IS_OF_MODEL})
-    GROUP BY 1, 2, 3, 4, 5
+    {_COUNTS.format("findings", _STANDING)}
+    UNION ALL {_COUNTS.format("instead", "1")}
 """
 
 
@@ -162,10 +175,7 @@ def read_rows(
     model: str | None,
     only: Collection[int] | None = None,
 ) -> Rows:
-    """`model` bounds the findings, and the other rows name their own.
-
-    With `only`, findings are read of those sessions alone, and no waste of any: these take most time.
-    """
+    """`model` bounds the findings, which with `only` are read of those sessions alone."""
     sessions = list(map(StoredSession._make, db.execute(_SESSIONS)))
     owners: dict[int, int] = dict(db.execute("SELECT stream, session FROM members"))
 
@@ -179,16 +189,21 @@ def read_rows(
     now = json.dumps([(stream, *row) for stream, found in live.items() for row in found])
     verdicts = json.dumps([(session, *row) for session, row in judged])
     streams = ", ".join(str(stream) for stream, session in owners.items() if session in (only or ()))
-    rewrites = rows(_SUMS.format(", sum(missed)", _WASTED.format("missed"))) if only is None else ()
-    failed = rows(_SUMS.format("", _WASTED.format("failed"))) if only is None else ()
     query = _FINDINGS.format("1" if only is None else f"stream IN ({streams})")
-    findings = rows(query, now, json.dumps([*live]), model, verdicts)
     return Rows(
         sessions,
+        owners,
         [(session, Used._make(row)) for session, row in rows(_SUMS.format("", "spend"))],
-        [(session, Used._make(row)) for session, row in failed],
-        [(session, Used._make(row[:-1]), row[-1]) for session, row in rewrites],
-        [(session, *row) for session, row in findings],  # type: ignore[misc]
+        [(session, *row) for session, row in rows(query, now, json.dumps([*live]), model, verdicts)],  # type: ignore[misc]
+    )
+
+
+def read_wasted(db: sqlite3.Connection, window: Window) -> Wasted:
+    failed = db.execute(_SUMS.format("", _WASTED.format("failed")), window).fetchall()
+    rewrites = db.execute(_SUMS.format(", sum(missed)", _WASTED.format("missed")), window)
+    return Wasted(
+        [(row[0], Used._make(row[1:])) for row in failed],
+        [(row[0], Used._make(row[1:-1]), row[-1]) for row in rewrites],
     )
 
 

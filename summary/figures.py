@@ -1,6 +1,5 @@
 """The answers to questions across sessions. Each figure covers only what the filter lets through."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -58,17 +57,15 @@ def is_shown(kind: str, severity: str | None, certainty: str | None) -> bool:
 
 
 def together(troubles: Iterable[Trouble]) -> Trouble:
-    errors: Counter[str] = Counter()
-    findings: Counter[str] = Counter()
-    whole = Trouble(errors=errors, findings=findings)
+    whole = Trouble()
     for each in troubles:
         whole.corrections += each.corrections
         whole.interruptions += each.interruptions
         whole.guard_breaks += each.guard_breaks
         whole.failed_calls += each.failed_calls
-        if each.errors or each.findings:
-            errors.update(each.errors)
-            findings.update(each.findings)
+        for sums, own in ((whole.errors, each.errors), (whole.findings, each.findings)):
+            for name, count in own.items():
+                sums[name] = sums.get(name, 0) + count
     return whole
 
 

@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
+from heapq import nlargest
 from typing import Any, NamedTuple, Self
 
 from debriefd.config import Config
@@ -13,8 +15,8 @@ from debriefd.processors.tables import concluded_rows
 from debriefd.reflect.verdicts import judged_rows
 from debriefd.store.schema import SLOT
 from debriefd.store.spend import Spend, Used, priced, rewritten, total
-from debriefd.store.tables import Window
-from debriefd.summary.figures import SessionRow, Share, Summary, Trouble, is_shown, together
+from debriefd.store.tables import Wasted, Window
+from debriefd.summary.figures import SessionRow, Share, Summary, Trouble, together
 from debriefd.summary.prices import RememberedList, prices
 from debriefd.summary.projects import find_project, project_names
 
@@ -65,6 +67,15 @@ class _Part(NamedTuple):
     spend: Spend
 
 
+_beside = ThreadPoolExecutor(1)
+"""For the slowest query, which only a summary waits for."""
+
+
+def _read_wasted(config: Config, window: Window) -> Wasted:
+    with Sessions(config) as sessions:
+        return sessions.store.wasted(window)
+
+
 class Overview:
     """What the store held of the filter's sessions when this was made. No store is no sessions."""
 
@@ -73,6 +84,7 @@ class Overview:
         self._listed = RememberedList(config.data_dir)
         self._wanted, self._rates = wanted, prices(config, self._listed)
         with Sessions(config) as sessions, sessions.store.snapshot():
+            self._waste = _beside.submit(_read_wasted, config, wanted.window) if only is None else None
             live = {
                 row.id: list(concluded_rows(each.main, each.conclusions))
                 for row, each in sessions.unwritten(_MOST_LIVE)
@@ -117,10 +129,14 @@ class Overview:
         spends: dict[int, list[Spend]] = defaultdict(list)
         for part in self._parts:
             spends[part.session].append(part.spend)
-        troubles: dict[int, Trouble] = defaultdict(Trouble)
-        for session, kind, name, severity, certainty, amount, turn in self._rows.findings:
-            if is_shown(kind, severity, certainty):
-                troubles[session].add(kind, name, amount, turn)
+        troubles: dict[int, Trouble] = {}
+        for session, corrections, interruptions, breaks, failed, errors, rules, turn in self._rows.findings:
+            own = Trouble(corrections, interruptions, breaks, _counted(errors), _counted(rules), failed, turn)
+            if session in troubles:
+                firsts = [each for each in (turn, troubles[session].turn) if each]
+                own = replace(together((own, troubles[session])), turn=min(firsts, default=None))
+            if own.failed_calls or own.count:
+                troubles[session] = own
         since, until = self._wanted.window
         rows = {}
         for stream, agent, id, _, _, branch, title, started, ended, turns, is_session in self._rows.sessions:
@@ -133,7 +149,12 @@ class Overview:
             ):
                 named = (agent, id, self._project_of[stream], branch, title)
                 rows[stream] = SessionRow(
-                    *named, started, ended, turns, total(spends[stream]), troubles[stream]
+                    *named,
+                    started,
+                    ended,
+                    turns,
+                    total(spends.get(stream, ())),
+                    troubles.get(stream) or Trouble(),
                 )
         return rows
 
@@ -141,35 +162,37 @@ class Overview:
         return sorted(self._sessions.values(), key=SORTS[sort], reverse=True)
 
     def summary(self, worst: int = 10) -> Summary:
-        troubled = [row for row in self.sessions("worst") if row.trouble.count]
+        troubled = [row for row in self._sessions.values() if row.trouble.count]
         projects = self._projects()
+        models, days = self._shares(lambda part: part.model), self._shares(lambda part: part.day)
+        failed, rewrites = self._waste.result() if self._waste else ((), ())
         caches, most_rewritten = self._wasted(
-            (session, used, rewritten(used, missed, self._rates))
-            for session, used, missed in self._rows.rewrites
+            (id, used, rewritten(used, missed, self._rates)) for id, used, missed in rewrites
         )
-        calls, most_failed = self._wasted(
-            (id, used, priced(used, self._rates)) for id, used in self._rows.failed
-        )
+        calls, most_failed = self._wasted((id, used, priced(used, self._rates)) for id, used in failed)
         return Summary(
             since=self._wanted.window.since or None,
             sessions=len(self._sessions),
             spend=total(share.spend for share in projects),
-            trouble=together(row.trouble for row in self._sessions.values()),
+            trouble=together(share.trouble for share in projects if share.trouble),
             projects=_dearest_first(projects),
-            models=_dearest_first(self._shares(lambda part: part.model)),
-            days=sorted(self._shares(lambda part: part.day), key=lambda share: share.name),
-            worst=troubled[:worst],
+            models=_dearest_first(models),
+            days=sorted(days, key=lambda share: share.name),
+            worst=nlargest(worst, troubled, SORTS["worst"]),
             troubled=len(troubled),
             rewritten_caches=caches,
             failed_calls=calls,
             most_rewritten=most_rewritten,
             most_failed=most_failed,
-            dearest=[row for row in self.sessions("cost")[:worst] if row.spend.dollars],
+            dearest=[
+                row for row in nlargest(worst, self._sessions.values(), SORTS["cost"]) if row.spend.dollars
+            ],
         )
 
     def _wasted(self, parts: Iterable[tuple[int, Used, Spend]]) -> tuple[Spend, SessionRow | None]:
-        """What the filter keeps of them, and the session that has most of it."""
-        kept = [(session, spend) for session, used, spend in parts if self._keeps(session, used.model)]
+        """What the filter keeps of these streams' responses, and the session that has most of it."""
+        owned = ((self._rows.owners.get(stream, 0), used, spend) for stream, used, spend in parts)
+        kept = [(session, spend) for session, used, spend in owned if self._keeps(session, used.model)]
         dollars: dict[int, float] = defaultdict(float)
         for session, spend in kept:
             dollars[session] += spend.dollars
@@ -200,6 +223,13 @@ class Overview:
         return [
             Share(name, len(own), spends.get(name, Spend()), together(own)) for name, own in troubles.items()
         ]
+
+
+@lru_cache(maxsize=4096)
+def _counted(lines: str | None) -> dict[str, int]:
+    """Many sessions have the same, and share the answer."""
+    names = lines.split("\n") if lines else []
+    return {name: names.count(name) for name in sorted({*names})}
 
 
 def _dearest_first(shares: Iterable[Share]) -> list[Share]:

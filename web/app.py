@@ -76,6 +76,7 @@ def warm_up(config: Config) -> None:
     prices(config)("any", "", 0)
     # Otherwise each large page would have the collector walk all of that again.
     gc.freeze()
+    gc.set_threshold(100_000)
     update_index(config)
 
 
