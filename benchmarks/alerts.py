@@ -3,6 +3,7 @@
     python -m benchmarks.alerts HOME [--labels signals.tsv] [--show]
 
 Each line is written at its own time, all sessions on one clock, with the default settings and no hooks.
+`question_waits.tsv` has labels for the other people's sessions, and names each file by a checksum.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from contextlib import suppress
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import orjson
 
@@ -98,10 +100,14 @@ def recall(labels: Path, files: dict[str, list[Line]], alerts: list[dict[str, An
     with labels.open(encoding="utf-8", newline="") as table:
         rows = [row for row in csv.DictReader(table, delimiter="\t") if row["right"] == "yes"]
     told = total = 0
+    named = {f"{crc32(name.encode()):08x}": name for name in files}
     for row in rows:
+        row["name"] = named.get(row["name"], row["name"])
         if rule := next((id for sign, id in _LABELLED.items() if row["signal"].startswith(sign)), None):
             began = files[row["name"]][int(row["line"]) - 1].time
-            near = (each for each in alerts if (each["id"], each["name"]) == (rule, row["name"]))
+            # A long run that ends on a question is told as a wait.
+            kinds = (rule, "D-WAIT-01") if rule == "D-DONE-01" else (rule,)
+            near = (each for each in alerts if each["id"] in kinds and each["name"] == row["name"])
             is_told = any(abs(epoch(each["since"]) - began) <= 60 for each in near)
             told, total = told + is_told, total + 1
             if not is_told:
@@ -125,7 +131,10 @@ def main() -> None:
         os.environ.update(bare)
         alerts = replay(sorted(line for lines in files.values() for line in lines), Path(scratch))
     for each in alerts if given.show else ():
-        print(*(each.get(key, "") for key in ("id", "name", "line", "since", "time", "evidence")), sep="\t")
+        print(
+            *(each.get(key, "") for key in ("id", "name", "line", "need", "since", "time", "evidence")),
+            sep="\t",
+        )
     sessions = [lines for name, lines in files.items() if not Path(name).name.startswith("agent-")]
     gaps = (later.time - earlier.time for lines in sessions for earlier, later in pairwise(lines))
     hours = sum(gap for gap in gaps if gap <= AWAY) / 3600

@@ -25,7 +25,7 @@ def hook_command() -> None:
 
 @click.command("statusline")
 def statusline_command() -> None:
-    """Show the session's proven warnings in Claude Code's status line.
+    """Show the session's proven warnings in Claude Code's status line, and note the allowance.
 
     It needs a running daemon. With no warning, or if anything goes wrong, it prints nothing and exits 0.
 

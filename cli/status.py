@@ -1,8 +1,11 @@
 """The commands that look in on the daemon: `status`, `doctor`, `watch` and `mute`."""
 
+import os
+import re
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import closing, suppress
 from datetime import timedelta
 
 import click
@@ -21,11 +24,14 @@ def status_command(as_json: bool) -> None:
       debriefd status --json
     """
     from debriefd.config import load_config
-    from debriefd.daemon.status import status_of
+    from debriefd.daemon.status import allowances_in_words, status_of
     from debriefd.outputs.status import render_status
 
-    status = status_of(load_config(), time.time())
-    click.echo(json_text(status) if as_json else render_status(status), nl=not as_json)
+    status = status_of(config := load_config(), now := time.time())
+    click.echo(
+        json_text(status) if as_json else render_status(status, allowances_in_words(config, now)),
+        nl=not as_json,
+    )
 
 
 _COLOURS = {"ok": "green", "note": "yellow", "FAIL": "red"}
@@ -58,7 +64,8 @@ def doctor_command(context: click.Context) -> None:
 def watch_command() -> None:
     """Show which sessions work and which need you, with their proven findings, live.
 
-    Ctrl-C ends it. When the output is not a terminal, it is printed once.
+    The arrows choose a session, Enter goes to its pane, terminal or page, and q or Ctrl-C ends it.
+    When the output is not a terminal, it is printed once.
 
     \b
     Example:
@@ -68,22 +75,31 @@ def watch_command() -> None:
     from rich.live import Live
 
     from debriefd.config import load_config
-    from debriefd.daemon.status import active_sessions
+    from debriefd.daemon.status import active_sessions, allowances_in_words
     from debriefd.ingest.sessions import Sessions
     from debriefd.ingest.sync import running_pid
+    from debriefd.outputs.notifications.terminal import start_going
     from debriefd.outputs.status import render_watch
 
     config = load_config()
     console = Console() if sys.stdout.isatty() else Console(width=200, height=1 << 20)
 
-    def view() -> RenderableType:
+    has_keys, chosen = sys.stdout.isatty() and sys.stdin.isatty(), ""
+
+    def view(move: int = 0) -> RenderableType:
+        nonlocal chosen
         with Sessions(config) as stored:
             sessions = active_sessions(stored, now := time.time())
-        running = running_pid(config.data_dir) is not None
+        running, left = running_pid(config.data_dir) is not None, allowances_in_words(config, now)
+        # The choice stays with its session when the order changes.
+        names = [f"{each.agent}:{each.id}" for each in sessions]
+        at = max(0, min(len(names) - 1, (names.index(chosen) if chosen in names else 0) + move))
+        chosen = names[at] if names else ""
         # A session takes at least four lines, so there is no use in laying more out.
-        surplus = max(0, len(sessions) - (console.height // 4 or 1))
-        for hidden in range(surplus, len(sessions) or 1):
-            shown = render_watch(sessions, running, now, hidden)
+        for count in range(min(len(names), console.height // 4 or 1), 0, -1) or (0,):
+            first = max(0, at + 1 - count)
+            rows = range(first, first + count)
+            shown = render_watch(sessions, running, now, left, rows, at if has_keys and names else None)
             if len(console.render_lines(shown)) <= console.height:
                 break
         return shown
@@ -91,10 +107,40 @@ def watch_command() -> None:
     if not sys.stdout.isatty():
         console.print(view())
         return
-    with suppress(KeyboardInterrupt), Live(view(), console=console, screen=True, auto_refresh=False) as live:
+    with (
+        suppress(KeyboardInterrupt),
+        Live(view(), console=console, screen=True, auto_refresh=False) as live,
+        closing(_keys()) as keys,
+    ):
+        for key in keys:
+            if key == b"q":
+                break
+            if key == b"\n" and chosen:
+                start_going(chosen)
+            live.update(view(_MOVES.get(key, 0)), refresh=True)
+
+
+_MOVES = {b"\x1b[A": -1, b"\x1bOA": -1, b"k": -1, b"\x1b[B": 1, b"\x1bOB": 1, b"j": 1}
+
+
+def _keys() -> Generator[bytes, None, None]:
+    """Each key as it is pressed, and an empty one each second."""
+    import select
+    import termios
+    import tty
+
+    while not sys.stdin.isatty():
+        yield b""
+        time.sleep(1)
+    before = termios.tcgetattr(sys.stdin)
+    tty.setcbreak(sys.stdin)
+    try:
         while True:
-            live.update(view(), refresh=True)
-            time.sleep(1)
+            is_pressed = select.select([sys.stdin], [], [], 1)[0]
+            pressed = (os.read(sys.stdin.fileno(), 100) or b"q") if is_pressed else b""
+            yield from re.findall(rb"(?s)\x1b[\[O].|.", pressed) or [b""]
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
 
 
 @click.command("mute")

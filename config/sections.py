@@ -55,6 +55,16 @@ class NotifySettings:
     urls_after: timedelta = option(
         timedelta(minutes=5), "A URL is told of a wait once it has lasted this long."
     )
+    allowance: float = option(
+        90.0,
+        "Notify once a window when this per cent of a subscription's limit is used. 0 is never.",
+        least=0,
+        most=100,
+    )
+    session_budget: float = option(
+        0.0, "Notify once when a session has cost this many dollars. 0 is never.", least=0
+    )
+    day_budget: float = option(0.0, "The same for all of a day's sessions together.", least=0)
 
     def __post_init__(self) -> None:
         if self.quiet_hours and not _HOURS.fullmatch(self.quiet_hours):

@@ -17,6 +17,7 @@ Via = Literal["prompt", "queued", "rejection", "answer", "command"]
 NoticeKind = Literal[
     "interrupt", "compaction", "command", "wake", "api-error", "instructions", "file-changed"
 ]
+Awaited = Literal["", "agent", "job"]
 EndReason = Literal["done", "interrupted", "error"]
 ErrorCause = Literal[
     "usage-limit", "rate-limit", "overloaded", "auth", "billing", "context", "network", "other"
@@ -308,6 +309,8 @@ class TurnEnd(Event):
     """False when the model only seems to have stopped: it may yet go on, and another end may follow."""
     wakes: bool = False
     """A sub-agent, job or timer is under way, and will set the agent going again without its user."""
+    waits_for: Awaited = ""
+    """Which of those it is, unless it is sure to come, as a timer is."""
 
 
 @dataclass(slots=True)

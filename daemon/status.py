@@ -15,10 +15,11 @@ from debriefd.core.errors import Problem
 from debriefd.core.text import iso_time
 from debriefd.daemon.nightly import last_night
 from debriefd.guards.in_force import guard_files_of
+from debriefd.hooks.signals import allowances
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.sync import STORE, count_unread, published, running_pid
 from debriefd.outputs.notifications.notifier import NIGHTLY, muted_until
-from debriefd.outputs.phrasing import plural
+from debriefd.outputs.phrasing import allowance_in_words, plural
 from debriefd.outputs.status import ActiveSession
 from debriefd.reflect.nightly import next_run
 from debriefd.sources.base import SourceError
@@ -49,6 +50,16 @@ def status_of(config: Config, now: float) -> dict[str, Any]:
         "sessions": {},
         "active": 0,
         "states": [],
+        "allowances": [
+            {
+                "agent": agent,
+                "window": window,
+                "used_percent": used,
+                "resets": iso_time(resets),
+                "time": iso_time(time),
+            }
+            for agent, (window, used, resets, time) in allowances(config.data_dir, now)
+        ],
         "older": 0,
         "backlog": live.backlog if live else 0,
         "skipped": {},
@@ -89,6 +100,10 @@ def status_of(config: Config, now: float) -> dict[str, Any]:
             place, _, why = file.problem.removeprefix(file.path).partition(": ")
             problems[file.path + place] = f"{why}. None of this file's guards holds"
     return status
+
+
+def allowances_in_words(config: Config, now: float) -> list[str]:
+    return [allowance_in_words(agent, each, now) for agent, each in allowances(config.data_dir, now)]
 
 
 def set_aside_files(config: Config) -> dict[str, str]:

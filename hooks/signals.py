@@ -17,6 +17,7 @@ KINDS: tuple[Kind, ...] = ("prompted", "asked", "closed")
 DIALOG = "dialog"
 """Stands for the call where it is a tool that asks, and not the client."""
 _KEPT = 2 * 86400
+_YEAR_2100 = 4.1e9
 _SHELLS = ("sh", "bash", "dash", "zsh", "fish", "ksh")
 _TERMINAL = ("TMUX", "TMUX_PANE", "WINDOWID", "__CFBundleIdentifier")
 
@@ -111,15 +112,15 @@ def terminal_of(data: Path, agent: str, session: str) -> Terminal:
 def leave_allowance(data: Path, agent: str, new: Allowance) -> None:
     """It is the account's, so it names no session. The latest word on each window stands."""
     if all(
-        each.time < new.time for who, each in allowances(data) if (who, each.window) == (agent, new.window)
+        each.time < new.time for who, each in allowances(data, 0) if (who, each.window) == (agent, new.window)
     ):
         name = "".join(filter(str.isalnum, new.window))
         with suppress(OSError):
             _write(folder(data) / f"{agent}-{name}.allowance", map(str, new))
 
 
-def allowances(data: Path) -> list[tuple[str, Allowance]]:
-    """Each with its agent. Some may be of windows that have ended."""
+def allowances(data: Path, now: float) -> list[tuple[str, Allowance]]:
+    """Of the windows that have not ended, each with its agent."""
     found = []
     for path in sorted(folder(data).glob("*.allowance")):
         with suppress(OSError, ValueError):
@@ -127,7 +128,7 @@ def allowances(data: Path) -> list[tuple[str, Allowance]]:
             found.append(
                 (path.name.partition("-")[0], Allowance(window, float(used), float(resets), float(time)))
             )
-    return found
+    return [each for each in found if now < each[1].resets < _YEAR_2100]
 
 
 def listing(data: Path) -> set[Listed]:

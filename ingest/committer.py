@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from debriefd.core.logs import logger
 from debriefd.core.text import epoch
+from debriefd.hooks import signals
 from debriefd.ingest.agenda import Agenda, Signal, Stage
 from debriefd.ingest.jobs import Done, Failure, Job, Read, ReadAndWrittenUp, WriteUp
 from debriefd.ingest.waits import Waits
@@ -74,6 +75,10 @@ class Committer:
             self._agenda.touch_if_unwritten(row)
         if not (done.more or row.parent):
             self._waits.was_read(row, done.facts.standing)
+        if self.clock() - active <= FRESH:
+            self._waits.was_active(row, done)
+        for allowance in done.allowances:
+            signals.leave_allowance(self.catalog.config.data_dir, row.agent, allowance)
         if self.clock() - epoch(done.typed_at) <= FRESH:
             self.notifier.user_is_back()
         if done.problem:

@@ -6,7 +6,7 @@ What a job returns is committed by the daemon. One that is lost in a crash is si
 import sqlite3
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from debriefd.config import Config
 from debriefd.core.errors import Problem, internal_error, reason
@@ -16,6 +16,7 @@ from debriefd.guards.engine.guarding import Guarding
 from debriefd.hooks import signals
 from debriefd.ingest.reader import StreamReader
 from debriefd.ingest.stored import child_facts
+from debriefd.outputs.notifications.notifier import FRESH, day_start
 from debriefd.outputs.outbox import effects_of
 from debriefd.processors.base import Facts
 from debriefd.processors.outcomes import Correction
@@ -31,6 +32,7 @@ from debriefd.store.journal import Damaged, pack_events, pack_state, pack_value,
 from debriefd.store.reader import StoreReader
 from debriefd.store.records import Advance, StreamRow, WrittenUp, facts_of, tally_of
 from debriefd.store.retention import is_cold
+from debriefd.store.spend import priced
 
 if TYPE_CHECKING:
     from debriefd.ingest.write_up import Writer
@@ -99,6 +101,10 @@ def _leave_to_worker(folder: str) -> ProjectFacts:
     raise _NeedsWorker
 
 
+def _leave_price_to_worker(model: str, day: str) -> NoReturn:
+    raise _NeedsWorker
+
+
 class JobRunner:
     def __init__(
         self, config: Config, store: StoreReader, fingerprint: str, *, resident: bool = False
@@ -159,7 +165,7 @@ class JobRunner:
             options = {"limit": job.limit, "final": job.final, "skip": job.skip}
             reading = reader.read(source_for(row.agent), row.path, **options)
             self._tick(row, reader, reading, job.tick)
-            return self._advance(row, reader, reading, restarted=not resume)
+            return self._advance(row, reader, reading, job.tick.now, restarted=not resume)
 
         try:
             return read(row.resumes(self.fingerprint))
@@ -171,7 +177,7 @@ class JobRunner:
         reading = reader.read(source_for(row.agent), row.path, limit=job.limit, final=True)
         self._tick(row, reader, reading, job.tick)
         resumable = reading.more or not is_cold(reading.tally, job.tick.now)
-        read = self._advance(row, reader, reading, restarted=True, resumable=resumable)
+        read = self._advance(row, reader, reading, job.tick.now, restarted=True, resumable=resumable)
         if not reading.more:
             reader.pipeline.effects.clear()
             main = Stream(row.identity, row.path, job.size, reading.events, reading.tally, reader.facts)
@@ -186,13 +192,45 @@ class JobRunner:
             signals.read(self.config.data_dir, row.agent, row.name, kind) for kind in signals.KINDS
         )
         told = (prompted.time, asked.time, asked.text, closed.time, bool(asked.sub_agent))
-        reader.pipeline.tick(Tick(tick.now, tick.woke, *told))
+        is_dialog = asked.call == signals.DIALOG
+        reader.pipeline.tick(Tick(tick.now, tick.woke, *told, is_dialog, lambda: self._helped(row, tick.now)))
+
+    def _helped(self, row: StreamRow, now: float) -> float:
+        """A teammate can be a session of its own, in the same folder, in which nobody has typed."""
+        recent = self.store.active_since(now - 86400)
+        beside = (
+            each for each in recent if each.id != row.id and (each.agent, each.cwd) == (row.agent, row.cwd)
+        )
+        teammates = [each for each in beside if not (each.parent or facts_of(each).request)]
+        helpers = (*teammates, *self.store.family(row.agent, row.name)[1:])
+        return max((each.active for each in helpers), default=0)
+
+    def _spent(self, row: StreamRow, now: float) -> tuple[float, float]:
+        settings = self.config.notify
+        if not (settings.session_budget or settings.day_budget) or now - row.active > FRESH:
+            return 0, 0
+        from debriefd.summary.prices import RememberedList, prices
+
+        listed = RememberedList(self.config.data_dir, _leave_price_to_worker if self._resident else None)
+        rates = prices(self.config, listed)
+
+        def dollars(streams: list[StreamRow], since: int) -> float:
+            return sum(priced(used, rates).dollars for used in self.store.used_by(streams, since))
+
+        session, today = self.store.session_of(row) or row, day_start(now)
+        spent = (
+            settings.session_budget and dollars(self.store.family(session.agent, session.name), 0),
+            settings.day_budget and dollars(self.store.active_since(today), today),
+        )
+        listed.save()
+        return spent
 
     def _advance(
         self,
         row: StreamRow,
         reader: StreamReader,
         reading: Reading,
+        now: float,
         *,
         restarted: bool,
         resumable: bool = True,
@@ -221,6 +259,8 @@ class JobRunner:
             effects=effects_of(row, reader.facts, emitted, self.store.delivered(row.id) if emitted else {}),
             typed_at=next(typed, ""),
             problem=_silence(reader.facts, reading.tally),
+            allowances=[each for each in reading.allowances.values() if each.resets > now],
+            spent=self._spent(row, now),
         )
 
     def _check_folders(self, row: StreamRow, reader: StreamReader, folders: set[str]) -> None:

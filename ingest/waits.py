@@ -15,7 +15,7 @@ from debriefd.outputs.notifications.notifier import Notifier
 from debriefd.processors.standing import Standing
 from debriefd.sources.base import Entry, Identity
 from debriefd.sources.registry import AGENTS, client_for
-from debriefd.store.records import StreamRow, facts_of
+from debriefd.store.records import Advance, StreamRow, facts_of
 
 # Learns without hooks that a session has been closed, from what its client keeps while it runs.
 #
@@ -105,13 +105,32 @@ class Waits:
                     self.is_over(row)
 
     def was_read(self, row: StreamRow, standing: Standing) -> None:
-        self._notifier.moved(f"{row.agent}:{row.name}", standing.wait.moment if standing.wait else "")
+        wait = standing.wait
+        is_on = wait and not (wait.need == "agent" and standing.state == "working")
+        self._notifier.moved(f"{row.agent}:{row.name}", wait.moment if wait and is_on else "")
         if (self._deadlines.get(row.id) or NEVER) <= self._clock() + 1:
             return  # It is for a hook's word, which the read may have missed.
         if standing.due:
             self._deadlines.set(row.id, standing.due)
         else:
             self._deadlines.cancel(row.id)
+
+    def was_active(self, row: StreamRow, done: Advance) -> None:
+        """A sub-agent's line can end its session's wait, and any response can pass a budget."""
+        settings = self._catalog.config.notify
+        has_budget = settings.session_budget or settings.day_budget
+        if not (row.parent or has_budget) or not (session := self._store.session_of(row)):
+            return
+        facts = facts_of(session)
+        wait = facts.standing.wait
+        self._notifier.spent(session.identity, facts, *done.spent)
+        # What a read has added is priced by the next one.
+        if (has_budget and done.tables.usage) or (
+            row.parent and wait and wait.need == "agent" and facts.standing.state == "waiting"
+        ):
+            self._deadlines.set(
+                session.id, min(self._deadlines.get(session.id) or NEVER, self._clock() + _LOOK)
+            )
 
     def is_over(self, row: StreamRow) -> None:
         self.was_read(row, Standing())
@@ -127,6 +146,8 @@ class Waits:
             stamp = signals.folder(self._data).stat().st_mtime
             if stamp != self._stamp:
                 self._stamp = stamp if abs(now - stamp) > _COARSE else 0
+                for agent, allowance in signals.allowances(self._data, now):
+                    self._notifier.allowed(agent, allowance)
                 before, self._signals = self._signals, signals.listing(self._data)
                 yield from {(each.agent, each.session) for each in before ^ self._signals}
 

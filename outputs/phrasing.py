@@ -8,6 +8,8 @@ from functools import partial
 
 from debriefd.core.text import epoch, iso_time, one_line
 from debriefd.processors.standing import Need, Wait
+from debriefd.sources.hooks import Allowance
+from debriefd.sources.registry import source_for
 
 # Counts and times as people read them. Times are shown in the local zone.
 
@@ -56,6 +58,8 @@ _NEEDS: dict[Need, str] = {
     "limit": "stopped on a limit",
     "error": "stopped on an API error",
     "reply": "finished",
+    "job": "finished",
+    "agent": "waits for a silent sub-agent",
 }
 
 
@@ -64,14 +68,24 @@ def wait_in_words(wait: Wait, now: float) -> str:
     words, lasted = _NEEDS[wait.need], now - epoch(wait.since)
     if lasted >= 60:
         words += (
-            f" {span(lasted)} ago" if wait.need in ("limit", "error", "reply") else f", for {span(lasted)}"
+            f" {span(lasted)} ago"
+            if wait.need in ("limit", "error", "reply", "job")
+            else f", for {span(lasted)}"
         )
-    if wait.ran >= 60:
-        words += f", after {span(wait.ran)}"
-    if wait.resets:
-        date = "" if day(wait.resets) == day(iso_time(now)) else f" on {day(wait.resets)}"
-        words += f"; resets at {clock(wait.resets)}{date}"
-    return words
+    if wait.ran >= 60 and wait.need in ("reply", "job"):
+        words += f", after {span(wait.ran)}" + "; a command still runs" * (wait.need == "job")
+    return f"{words}; {_resets(wait.resets, now)}" if wait.resets else words
+
+
+def _resets(time: str, now: float) -> str:
+    return f"resets at {clock(time)}" + ("" if day(time) == day(iso_time(now)) else f" on {day(time)}")
+
+
+def allowance_in_words(agent: str, allowance: Allowance, now: float) -> str:
+    """As in "Codex: 8% of the weekly limit left, as of 5m ago; resets at 14:00"."""
+    age = f", as of {span(now - allowance.time)} ago" * (now - allowance.time >= 60)
+    left = f"{max(0, 100 - allowance.used):.0f}% of the {allowance.window} limit left"
+    return f"{source_for(agent).title}: {left}{age}; {_resets(iso_time(allowance.resets), now)}"
 
 
 def duration(seconds: float, *, coarse: bool = False) -> str:

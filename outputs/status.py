@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from debriefd.core.text import epoch, one_line
+from debriefd.outputs.notifications.alerts import rule_in_words
 from debriefd.outputs.phrasing import clock, duration, plural, wait_in_words
 from debriefd.processors.base import Facts
 from debriefd.processors.standing import Standing
@@ -48,7 +49,7 @@ def _totals(totals: dict[str, int]) -> str:
     return f"{sum(totals.values()):,} ({', '.join(parts[:_SHOWN])})" if parts else "none"
 
 
-def render_status(status: dict[str, Any]) -> str:
+def render_status(status: dict[str, Any], allowances: list[str]) -> str:
     def when(key: str, otherwise: str) -> str:
         return _local(epoch(status[key])) if status[key] else otherwise
 
@@ -75,6 +76,7 @@ def render_status(status: dict[str, Any]) -> str:
     if status["muted_until"]:
         rows["Muted"] = mute_ends(epoch(status["muted_until"]))
     lines = [f"{name:<17}{value}" for name, value in rows.items()]
+    lines += [f"{'Allowance':<17}{each}" for each in allowances]
     problems = [one_line(f"{subject}: {problem}", 600) for subject, problem in status["problems"].items()]
     lines += [f"{'Problem':<17}{problem}" for problem in problems[:_SHOWN]]
     if len(problems) > _SHOWN:
@@ -93,34 +95,53 @@ def _state(standing: Standing, now: float) -> list[str | tuple[str, str]]:
 
 
 def render_watch(
-    sessions: list[ActiveSession], running: bool, now: float, hidden: int = 0
+    sessions: list[ActiveSession],
+    running: bool,
+    now: float,
+    allowances: list[str],
+    shown: range,
+    chosen: int | None,
 ) -> "RenderableType":
-    """The last `hidden` sessions are only counted."""
+    """The sessions that are not `shown` are only counted. Enter would go to the `chosen` one."""
     from rich.console import Group
     from rich.padding import Padding
     from rich.text import Text
 
     count = f"{len(sessions) or 'no'} active session{'s' * (len(sessions) != 1)}"
-    parts: list[RenderableType] = [Text.assemble(("debriefd", "bold"), f" · {count}")]
+    keys = " · ↑ ↓ choose, Enter goes to it" * (chosen is not None)
+    parts: list[RenderableType] = [Text.assemble(("debriefd", "bold"), f" · {count}", (keys, "dim"))]
+    parts += map(Text, allowances)
     if not running:
         parts.append(
             Text("The daemon is not running, so this does not change. Start `debriefd run`.", "yellow")
         )
-    for session in sessions[: len(sessions) - hidden]:
+    for number in shown:
+        session = sessions[number]
         facts = session.facts
         place = one_line(facts.project + (f" ({facts.branch})" if facts.branch else ""), 60)
         progress = f"turn {facts.turn} · {plural(facts.calls, 'call')} · {duration(now - session.active)} ago"
         parts += [
             Text(),
-            Text.assemble((place, "bold"), "  ", facts.title, no_wrap=True, overflow="ellipsis"),
+            Text.assemble(
+                (place, "bold reverse" if number == chosen else "bold"),
+                "  ",
+                facts.title,
+                no_wrap=True,
+                overflow="ellipsis",
+            ),
             Text.assemble(*_state(facts.standing, now), no_wrap=True, overflow="ellipsis"),
             Text(f"{session.agent} {one_line(session.id[:13], 13)} · {progress}", "dim"),
         ]
         for alert in session.alerts:
             colour = "yellow" if alert["severity"] == "WARN" else "cyan"
             parts.append(
-                Padding(Text.assemble((alert["id"], colour), " ", one_line(alert["evidence"], 300)), (0, 2))
+                Padding(
+                    Text.assemble(
+                        (rule_in_words(alert["id"]), colour), ": ", one_line(alert["evidence"], 300)
+                    ),
+                    (0, 2),
+                )
             )
-    if hidden:
+    if hidden := len(sessions) - len(shown):
         parts += [Text(), Text(f"and {hidden} more; `debriefd watch | less` shows them all", "dim")]
     return Group(*parts)

@@ -1,8 +1,9 @@
 """Follows whose move it is in a session: the agent's or its user's."""
 
+import math
 import re
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from debriefd.core.events import (
     Activity,
@@ -21,81 +22,38 @@ from debriefd.core.events import (
     UserMessage,
 )
 from debriefd.core.rows import remember
-from debriefd.core.text import count, epoch, iso_time, one_line
+from debriefd.core.text import count, epoch, iso_time
 from debriefd.processors.base import Processor
-from debriefd.processors.shared.wording import relative
 from debriefd.processors.standing import Need, Standing, State, Tick, Wait
-
-# The few words that say what a session waits for.
-
-_LONGEST = 160
-_PATH = 60
-_MARKUP = re.compile(r"^(?:\s|[#>*+-]+\s)+|\*\*|\]\([^)\s]{0,500}\)|\[(?=[^\[\]]{0,200}\]\()")
-_SENTENCE_END = re.compile(r"(?<=[.!?:])\s+(?=[^\sa-z])")
-_ORNAMENT = re.compile(r"─{3}|-{3}|```|^\s*\|")
-
-
-def subject_of(call: Call, cwd: str) -> str:
-    if call.role == "plan":
-        return _cut(_lines(call.text)[0])
-    if call.role == "question":
-        first, *others = _lines(call.detail or call.text)
-        return _cut(first) + (f" (and {len(others)} more)" if others else "")
-    if call.shell:
-        return command_line(call.text)
-    target = relative(call.targets[0], cwd) if call.targets else call.text
-    return _cut(f"{call.tool} {target if len(target) <= _PATH else f'…{target[-_PATH:]}'}")
-
-
-def command_line(command: str) -> str:
-    start, is_cut, _ = command.partition("<<")
-    return _cut(f"{start}<< …" if is_cut else start)
-
-
-def closing_words(reply: str) -> str:
-    """How a last reply opens, which tends to be the outcome, and any question that it ends on."""
-    lines = _lines(reply)
-    opening = lines[0]
-    for line in lines[1:4]:
-        if len(opening) >= 25 and not opening.endswith(":"):
-            break
-        opening += f" {line}" if opening[-1] in ".:!" else f": {line}"
-    question = _SENTENCE_END.split(lines[-1])[-1]
-    if not question.endswith(("?", "？")) or (opening.endswith(question) and len(opening) <= _LONGEST):
-        return _cut(opening)
-    room = _LONGEST - len(question) - 3
-    return (
-        f"{_cut(opening, room).removesuffix('…')} … {one_line(question, _LONGEST)}"
-        if room >= 30
-        else _cut(question)
-    )
-
-
-def _cut(text: str, limit: int = _LONGEST) -> str:
-    """On one line, and not cut inside a word if that can be helped."""
-    line = one_line(text, limit)
-    words = line.rpartition(" ")[0]
-    return f"{words}…" if line.endswith("…") and len(line) >= limit - 1 and len(words) > limit // 2 else line
-
-
-def _lines(text: str) -> list[str]:
-    lines = (_MARKUP.sub("", line).strip() for line in text.split("\n") if not _ORNAMENT.search(line))
-    return [line for line in lines if line] or [""]
-
+from debriefd.processors.subjects import (
+    closing_question,
+    command_line,
+    limit_in_brief,
+    opening_words,
+    subject_of,
+)
 
 _LIMITS = ("usage-limit", "rate-limit")
 _AT_THE_DESK = 60
 """Seconds after a prompt in which its author sees an error anyway."""
 _ANSWERED = 30
 """A file tool that took this many seconds was waiting for a person."""
-_LONGEST_LIMIT = 3600
+_USUAL_LIMIT, _LONGEST_LIMIT = 120, 3600
+"""Seconds for which the clients let a command run, unless the agent gives it longer."""
+_SERVER = re.compile(
+    r"\b(?:(?:npm|pnpm|yarn|bun|make|just|task)\b[^;&|\n]{0,60}\s(?:dev|start|serve|preview|storybook)"
+    r"|(?:next|nuxt|astro|wrangler|fastapi) dev|(?:flask|streamlit) run|(?:ng|mkdocs|jekyll|artisan) serve"
+    r"|runserver|http\.server|uvicorn|gunicorn|nodemon|rails s(?:erver)?|compose up"
+    r"|vite(?! build|\.)|tail -f)\b"
+)
+"""A command that does not end by itself."""
 _SKEW = 5
 """Seconds by which a hook and the record of the same thing can differ."""
 _SET_BACK = 600
 """A record that is this many seconds out of order shows that the clock was set back."""
 _STATES: dict[Need, State] = {
     **dict.fromkeys(("question", "plan", "permission"), "waiting"),
-    **dict.fromkeys(("file", "shell"), "working"),
+    **dict.fromkeys(("file", "shell", "agent", "job"), "working"),
     **dict.fromkeys(("limit", "error"), "stopped"),
     "reply": "finished",
 }
@@ -138,12 +96,18 @@ class Attention(Processor):
         """For permission, where the transcript has them."""
         self.queued = self.is_interrupted = False
         self.said = ""
+        self.has_called = False
+        """Since it said that, which therefore did not end the turn."""
         self.end: TurnEnd | None = None
         self.error: ApiError | None = None
         """The first since the user or the model last spoke."""
         self.asked: Wait | None = None
         self.question: Call | None = None
         """One that did not stop the turn, and that the user has not spoken since."""
+        self.jobs: dict[str, str] = {}
+        """The background commands since the last prompt. A monitor, which will report, has no text."""
+        self.launched = ""
+        """When a call last left a sub-agent at work."""
 
     def on_event(self, event: Event) -> None:
         kind = type(event)
@@ -151,25 +115,31 @@ class Attention(Processor):
             self._settle_all(event)
             self._went_on(event)
         elif type(event) is Call:
+            self.has_called = True
             remember(self.open, event.key, _Open(_need_of(event), event), 30)
             self._went_on(event)
         elif type(event) is Result:
             self._answered(event)
         elif type(event) is Reply:
-            self.said = event.text
+            self.said, self.has_called = event.text, False
             self._went_on(event)
         elif kind is Thinking:
             self._went_on(event)
         elif type(event) is TurnEnd:
             if event.certain:
                 self._settle_all(event)
+            wakes, waits_for = event.wakes, event.waits_for
+            if waits_for == "job" and self.jobs:
+                wakes = not all(map(_SERVER.search, self.jobs.values()))
+                waits_for = "job" if all(self.jobs.values()) else ""
             # A client can mark one end twice: the wait runs from the first mark.
-            self.end = replace(self.end, reason=event.reason, wakes=event.wakes) if self.end else event
+            self.end = replace(self.end or event, reason=event.reason, wakes=wakes, waits_for=waits_for)
         elif type(event) is UserMessage:
             self.typed = self.began = event.time
             self.question = None
             if event.via in ("prompt", "command"):
-                self.prompted = event.time
+                self.prompted, self.said = event.time, ""
+                self.jobs.clear()
                 self._settle_all(event)
                 self._went_on(event)
         elif isinstance(event, Notice):
@@ -200,7 +170,11 @@ class Attention(Processor):
 
     def _answered(self, result: Result) -> None:
         if opened := self.open.pop(result.key, None):
-            was_slow = opened.need == "file" and epoch(result.time) - epoch(self.moved) >= _ANSWERED
+            was_slow = epoch(result.time) - epoch(self.moved) >= self._longest(opened)
+            if result.job or (result.background and opened.call.shell):
+                remember(self.jobs, result.job or result.key, opened.call.text * opened.call.shell, 30)
+            elif result.background:
+                self.launched = opened.call.time
             if opened.need == "question" and result.background:
                 self.question = opened.call
             elif was_slow or opened.need in ("question", "plan"):
@@ -210,6 +184,14 @@ class Attention(Processor):
             # With other calls open, the request may be for one of them. A hook then says when it is over.
             if not self.open or result.outcome == "rejected":
                 self._settle(result)
+
+    def _longest(self, opened: _Open) -> float:
+        """Seconds after which a call must have waited for a person, so that a new run begins at its end."""
+        if opened.need == "file":
+            return _ANSWERED
+        if opened.need != "shell" or opened.call.role == "poll" or not self.mode.asks:
+            return math.inf
+        return (_time_limit(opened.call) or _USUAL_LIMIT) + _ANSWERED
 
     def _noticed(self, notice: Notice) -> None:
         if type(notice) is ApiError:
@@ -237,6 +219,8 @@ class Attention(Processor):
             if opened and opened.need in ("shell", None):
                 self.open[activity.key] = opened._replace(need=None)
                 self._settle(activity)
+                if opened.need and epoch(activity.time) - epoch(self.moved) >= _USUAL_LIMIT:
+                    self.began = activity.time
         elif activity.kind == "asking":
             remember(self.requests, activity.key, activity, 30)
         elif activity.kind == "answered":
@@ -246,6 +230,8 @@ class Attention(Processor):
             self.moved = activity.time
         elif activity.kind == "closed":
             self.closed = activity.time
+        elif activity.kind in ("job-passed", "job-failed"):
+            self.jobs.pop(activity.text, None)
         else:
             self.queued = activity.kind == "queued"
 
@@ -262,17 +248,25 @@ class Attention(Processor):
             return None
         if self.error or self.end.reason == "error":
             return self._stopped(self.end)
-        if self.end.wakes or self.queued:
-            return None
-        if self.question:
-            return Wait("question", self.question.moment, self.end.time, subject_of(self.question, self.cwd))
-        ran = epoch(self.end.time) - epoch(self.began or self.end.time)
-        return Wait("reply", self.end.moment, self.end.time, closing_words(self.said) if worded else "", ran)
+        return None if self.queued else self._ended(self.end, worded)
+
+    def _ended(self, end: TurnEnd, worded: bool) -> Wait | None:
+        ran = epoch(end.time) - epoch(self.began or end.time)
+        if self.question and not end.wakes:
+            return Wait("question", self.question.moment, end.time, subject_of(self.question, self.cwd))
+        if worded and not self.has_called and (question := closing_question(self.said)):
+            return Wait("question", end.moment, end.time, question, ran, in_reply=True)
+        need: Need | Literal[""] = end.waits_for if end.wakes else "reply"
+        return (
+            Wait(need, end.moment, end.time, opening_words(self.said) if worded else "", ran)
+            if need
+            else None
+        )
 
     def _stopped(self, end: TurnEnd) -> Wait | None:
         error = self.error
         if error and error.cause in _LIMITS:
-            return Wait("limit", error.moment, end.time, error.text, resets=error.resets)
+            return Wait("limit", error.moment, end.time, limit_in_brief(error.text), resets=error.resets)
         if epoch(end.time) - epoch(self.typed) < _AT_THE_DESK:
             return None
         return Wait("error", (error or end).moment, end.time, error.text if error else "")
@@ -300,6 +294,8 @@ class Attention(Processor):
         if self.closed:
             return Standing("finished", self.closed, is_interrupted=self.is_interrupted)
         wait = self._with_hooks(self.wait(), tick)
+        if wait and wait.need == "agent":
+            wait = self._silence(wait, tick)
         if wait and _STATES[wait.need] != "working":
             return Standing(_STATES[wait.need], wait.since, wait, is_interrupted=self.is_interrupted)
         if not self.end or self.open or ((self.end.wakes or self.queued) and self.end.reason == "done"):
@@ -307,6 +303,13 @@ class Attention(Processor):
             return Standing("working", self.began, wait, doing=doing)
         state: State = "stopped" if self.end.reason == "error" else "finished"
         return Standing(state, self.end.time, is_interrupted=self.is_interrupted)
+
+    def _silence(self, wait: Wait, tick: Tick) -> Wait | None:
+        """A sub-agent is known to be silent only from its transcript, which may be yet to come."""
+        heard = iso_time(tick.helped())
+        if heard >= (self.launched or self.prompted):
+            return replace(wait, since=max(wait.since, heard))
+        return replace(wait, since=iso_time(tick.now)) if tick.now - epoch(wait.since) < AWAY else None
 
     def _with_hooks(self, wait: Wait | None, tick: Tick) -> Wait | None:
         # Without a user, the client runs the hook and then refuses the call by itself.
@@ -327,7 +330,9 @@ class Attention(Processor):
             # It may be told before the call is in the transcript, and must not be told again after.
             # One call can ask twice.
             moment = blocked.moment if blocked and not self.asked else f"asked@{since}"
-            self.asked = Wait("permission", moment, since, tick.asked_for, announced=True)
+            self.asked = Wait(
+                "question" if tick.tool_asked else "permission", moment, since, tick.asked_for, announced=True
+            )
         if blocked and blocked.need in ("question", "plan"):
             return replace(self.asked, need=blocked.need, detail=blocked.detail)
         return self.asked
@@ -347,7 +352,7 @@ def wait_ended_by(event: Event, attention: Attention) -> float:
     may_end = attention.requests or (is_reply and (attention.end or _is_slow(attention, event)))
     wait = attention.wait(worded=False) if may_end else None
     attention.on_event(event)
-    if wait and wait != attention.wait(worded=False) and wait.need != "shell":
+    if wait and wait != attention.wait(worded=False) and wait.need not in ("shell", "agent", "job"):
         seconds = epoch(event.time) - epoch(wait.since)
         if seconds > (_SURE if wait.need == "file" else 0):
             return seconds

@@ -1,11 +1,13 @@
 """Where a session stands, and the event that brings the time to a processor."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 State = Literal["working", "waiting", "stopped", "finished"]
-Need = Literal["question", "plan", "permission", "file", "shell", "limit", "error", "reply"]
-"""`file` and `shell` are calls with no result, which may only be slow. `permission` is known for sure."""
+Need = Literal["question", "plan", "permission", "file", "shell", "limit", "error", "reply", "agent", "job"]
+"""`file` and `shell` are calls with no result, which may only be slow. `permission` is known for sure.
+With `agent` and `job`, the turn has ended, and a sub-agent or a command may yet set it going again."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,10 @@ class Tick:
     closed: float = 0
     sub_agent_asked: bool = False
     """The request is a sub-agent's, so the main agent can go on while it is open."""
+    tool_asked: bool = False
+    """The request is a question from a tool's server."""
+    helped: Callable[[], float] = float
+    """Finds when a sub-agent or a possible teammate last wrote anything."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,12 +43,14 @@ class Wait:
     detail: str = ""
     """The question, the command or path, the error, or the end of the last reply."""
     ran: float = 0
-    """For `reply`, the seconds that the agent had worked by itself."""
+    """After a turn, the seconds that the agent had worked by itself."""
     allowed: float = 0
     """For `shell`, the seconds that the command may take, if nothing would show that it has started."""
     resets: str = ""
     announced: bool = False
     """A hook has said so."""
+    in_reply: bool = False
+    """The question ends a reply, which takes time to read."""
 
     def as_json(self) -> dict[str, str | None]:
         return {"need": self.need, "since": self.since, "detail": self.detail, "resets": self.resets or None}

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from debriefd.core.events import Event
 from debriefd.core.rows import Rows
+from debriefd.sources.hooks import Allowance
 
 Warn = Callable[[str, str], None]
 """Takes a path and what is wrong with it, as a sentence for the user."""
@@ -92,6 +93,8 @@ class Reading:
     skip: bool = False
     """The next record kills the process: count it as skipped, unparsed."""
     events: list[Event] = field(default_factory=list)
+    allowances: dict[str, Allowance] = field(default_factory=dict)
+    """By window, the last that was read. They are the account's, and so no events of the session."""
     more: bool = False
     """Set by the source: it stopped at the limit, not at the end."""
     held: bool = False

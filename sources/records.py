@@ -3,7 +3,17 @@
 import re
 from dataclasses import dataclass, field
 
-from debriefd.core.events import ErrorCause, Event, Feedback, HooksWaived, Instructions, Plan, Skill, Usage
+from debriefd.core.events import (
+    Awaited,
+    ErrorCause,
+    Event,
+    Feedback,
+    HooksWaived,
+    Instructions,
+    Plan,
+    Skill,
+    Usage,
+)
 from debriefd.core.git import waives_hooks
 from debriefd.core.rows import remember
 from debriefd.core.text import PROSE, TYPED, UNCUT, clip, clip_prose, digest, epoch, label, plain
@@ -115,6 +125,8 @@ class ActiveSkill:
 
 # Follows the work that an agent has left running, to tell whether the end of its turn is a wait.
 
+TIMER = "timer"
+"""Stands for the id of any scheduled prompt."""
 _AGENT_LIFE = 3600
 """Seconds. A sub-agent that dies with its client is never heard of again."""
 
@@ -137,9 +149,13 @@ class Jobs:
         self.agents.pop(digest(name), None)
         self.others.pop(digest(name), None)
 
-    def pending(self, time: str) -> bool:
-        alive = any(epoch(time) - epoch(at) < _AGENT_LIFE for at in self.agents.values())
-        return alive or self.due or bool(self.others)
+    def pending(self, time: str) -> tuple[bool, Awaited]:
+        """As a `TurnEnd` has it."""
+        if self.due or digest(TIMER) in self.others:
+            return True, ""
+        if any(epoch(time) - epoch(at) < _AGENT_LIFE for at in self.agents.values()):
+            return True, "agent"
+        return (True, "job") if self.others else (False, "")
 
 
 # Tells why a request to a model failed, from its HTTP status and the words of the client or provider.

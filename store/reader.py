@@ -17,6 +17,7 @@ from debriefd.store import database, tables
 from debriefd.store.journal import unpack_bytes, unpack_value
 from debriefd.store.records import JournalSnapshot, StreamRow, Total
 from debriefd.store.schema import SCHEMA, VERSION, store_path
+from debriefd.store.spend import Used
 from debriefd.store.tables import Extracts
 
 _KEPT_SESSION = "parent = '' AND revision AND NOT expired"
@@ -267,6 +268,9 @@ class StoreReader:
     def totals(self, shortest: int, longest: int) -> list[Total]:
         """Newest session first. A pause counts if its seconds are within these bounds."""
         return list(map(Total._make, self._db.execute(_TOTALS, (shortest, longest))))
+
+    def used_by(self, streams: list[StreamRow], since: int) -> list[Used]:
+        return tables.used_by(self._db, (each.id for each in streams), tables.Window(since, 1 << 40))
 
     def plain_rows(
         self,

@@ -8,6 +8,7 @@ import orjson
 from debriefd.processors.base import Facts
 from debriefd.processors.tables import FindingRow, Mark, Tables
 from debriefd.sources.base import Identity, Tally
+from debriefd.sources.hooks import Allowance
 
 
 class StreamRow(NamedTuple):
@@ -78,6 +79,9 @@ class Advance:
     typed_at: str
     """The time of the last message from the user in it."""
     problem: str
+    allowances: list[Allowance]
+    spent: tuple[float, float]
+    """Dollars, by the session and today, before this read. Each is 0 unless it has a budget."""
     is_news: bool = True
     """False if only time has passed, which calls for no new write-up."""
 

@@ -207,6 +207,11 @@ def read_wasted(db: sqlite3.Connection, window: Window) -> Wasted:
     )
 
 
+def used_by(db: sqlite3.Connection, streams: Iterable[int], window: Window) -> list[Used]:
+    own = f"(SELECT * FROM spend WHERE stream IN ({', '.join(map(str, streams))}))"
+    return [Used._make(row[1:]) for row in db.execute(_SUMS.format("", own), window)]
+
+
 # Reads the plain tables row by row, for the search index and the export.
 
 _EXTRACTED = """

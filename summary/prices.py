@@ -53,7 +53,8 @@ def prices(config: Config, listed: Callable[[str, str], Tiers] | None = None) ->
 class RememberedList:
     """The library's answers, kept in a file so that most summaries and reports need not import it."""
 
-    def __init__(self, data_dir: Path) -> None:
+    def __init__(self, data_dir: Path, look_up: Callable[[str, str], Tiers] | None = None) -> None:
+        self._look_up = look_up or _tiers
         self._file, self._is_saved = data_dir / "prices.json", True
         spec = find_spec("genai_prices")
         sources = (__file__, spec and spec.origin)
@@ -67,7 +68,7 @@ class RememberedList:
         key = f"{model} {day}"
         if key not in self._known:
             self._known[key] = [
-                (start, list(rates) if rates else None) for start, rates in _tiers(model, day)
+                (start, list(rates) if rates else None) for start, rates in self._look_up(model, day)
             ]
             self._is_saved = False
         return [(start, Rates(*rates) if rates else None) for start, rates in self._known[key]]

@@ -1,5 +1,7 @@
 import os
 import re
+import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from debriefd.config import Config
 from debriefd.store.ledger import Ledger
 from support import ROOT
 from support.browser import chromium
-from support.daemon import Stepped
+from support.daemon import PATIENCE, Stepped, eventually
 from support.programs import script
 
 settings.register_profile(
@@ -43,7 +45,7 @@ OUTSIDE = (
 def no_desktop(tmp_path_factory):
     """On a Mac these need no variable to reach the user, so they fail, in the processes of tests too."""
     folder = tmp_path_factory.mktemp("programs")
-    for name in ("osascript", "launchctl"):
+    for name in ("osascript", "terminal-notifier", "launchctl"):
         script(folder / name, "exit 1")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", str(folder), prepend=os.pathsep)
@@ -85,6 +87,26 @@ def ledger(config):
 def browser():
     with chromium() as running:
         yield running
+
+
+@pytest.fixture
+def dunst():
+    """Runs `dunstctl` against a real notification server, whose bus is at `.address`."""
+    if not all(map(shutil.which, ("dunst", "xvfb-run", "dbus-run-session"))):
+        pytest.skip("needs dunst, xvfb and dbus")
+    script = 'dunst >/dev/null 2>&1 & echo "$DBUS_SESSION_BUS_ADDRESS"; read _; kill $!'
+    command = ["xvfb-run", "-a", "dbus-run-session", "sh", "-c", script]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as desktop:
+
+        def dunstctl(*arguments):
+            environment = os.environ | {"DBUS_SESSION_BUS_ADDRESS": dunstctl.address}
+            return subprocess.run(
+                ["dunstctl", *arguments], env=environment, capture_output=True, timeout=PATIENCE
+            )
+
+        dunstctl.address = next(line for line in desktop.stdout if line.startswith("unix:")).strip()
+        eventually(lambda: dunstctl("count").returncode == 0)
+        yield dunstctl
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,12 +1,17 @@
-"""Shows a desktop notification: over D-Bus on Linux, through osascript on macOS."""
+"""Shows a desktop notification: over D-Bus on Linux, through terminal-notifier or osascript on macOS."""
 
 import html
 import os
+import shlex
+import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
+from debriefd.core.rows import remember
+from debriefd.outputs.notifications.terminal import go_command, start_going
 from debriefd.outputs.notifications.wording import Message
 
 MAC_ADVICE = ' Run `display notification "x"` once in Script Editor, and allow it in System Settings.'
@@ -15,6 +20,7 @@ _TIMEOUT = 3
 # The text goes in as arguments, never as part of the script.
 _SCRIPT = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
 _SERVER = "org.freedesktop.Notifications"
+_NOTIFIER = "terminal-notifier"
 _USUAL_TIME, _UNTIL_CLOSED = -1, 0
 
 
@@ -29,10 +35,12 @@ class Desktop:
         self._bus: Any = None
         self._ids: dict[int, int] = {}
         """The server's id of each message that can be withdrawn, by its tag."""
+        self._subjects: dict[str, str] = {}
+        """The session that a click goes to, by the server's id."""
 
     def show(self, message: Message) -> None:
         if sys.platform == "darwin":
-            return _osascript(message)
+            return _run(notifier_command(message) if shutil.which(_NOTIFIER) else osascript_command(message))
         try:
             (capabilities,) = self._call("GetCapabilities")
         except NoDesktop:  # The bus may have been started anew, as at a login.
@@ -41,39 +49,60 @@ class Desktop:
         hints = {"urgency": ("y", 1 if message.urgent else 0)}
         # Someone who has walked away must find it on their return.
         lasts = _UNTIL_CLOSED if message.tag and message.urgent else _USUAL_TIME
+        actions = ["default", "Go to the session"] if message.subject and "actions" in capabilities else []
         (id,) = self._call(
-            "Notify", "susssasa{sv}i", ("debriefd", 0, "", message.title, body, [], hints, lasts)
+            "Notify", "susssasa{sv}i", ("debriefd", 0, "", message.title, body, actions, hints, lasts)
         )
         if message.tag:
             self._ids[message.tag] = id
+        if actions:
+            remember(self._subjects, str(id), message.subject, 100)
         return None
 
+    def _clicked(self, signal: Any) -> None:
+        if subject := self._subjects.get(str(signal.body[0])):
+            start_going(subject)
+
     def withdraw(self, tag: int) -> None:
-        """osascript cannot, so on macOS this does nothing."""
-        if id := self._ids.pop(tag, 0):
-            with suppress(NoDesktop):  # The user has dismissed it already.
+        """osascript cannot."""
+        with suppress(NoDesktop):  # The user has dismissed it already.
+            if id := self._ids.pop(tag, 0):
                 self._call("CloseNotification", "u", (id,))
+            elif sys.platform == "darwin" and shutil.which(_NOTIFIER):
+                _run([_NOTIFIER, "-remove", _group(tag)])
 
     def close(self) -> None:
         if self._bus:
             self._bus.close()
-        self._bus, self._ids = None, {}
+            self._bus.conn.close()
+        self._bus, self._ids, self._subjects = None, {}, {}
+
+    def _connect(self, address: str) -> None:
+        """The router's thread sleeps until the bus has something for it."""
+        from jeepney import MatchRule, message_bus
+        from jeepney.io.threading import DBusRouter, open_dbus_connection
+
+        self._bus = DBusRouter(open_dbus_connection(address))
+        clicks = MatchRule(type="signal", interface=_SERVER, member="ActionInvoked")
+        self._bus.filter(clicks, queue=SimpleNamespace(put_nowait=self._clicked))
+        self._bus.send_and_get_reply(message_bus.AddMatch(clicks), timeout=_TIMEOUT)
 
     def _call(self, method: str, *arguments: object) -> tuple[Any, ...]:
         address = _bus_address()
 
         from jeepney import DBusAddress, DBusErrorResponse, new_method_call
-        from jeepney.io.blocking import open_dbus_connection
+        from jeepney.io.common import RouterClosed
         from jeepney.wrappers import unwrap_msg
 
         server = DBusAddress("/org/freedesktop/Notifications", bus_name=_SERVER, interface=_SERVER)
         try:
-            self._bus = self._bus or open_dbus_connection(address)
+            if not self._bus:
+                self._connect(address)
             call = new_method_call(server, method, *arguments)
             return tuple(unwrap_msg(self._bus.send_and_get_reply(call, timeout=_TIMEOUT)))
         except DBusErrorResponse as error:
             raise NoDesktop(f"no notification server answers ({error.name})") from None
-        except (OSError, RuntimeError, ValueError) as error:
+        except (OSError, RouterClosed, RuntimeError, ValueError) as error:
             self.close()
             raise NoDesktop(f"the session bus cannot be reached ({type(error).__name__})") from None
 
@@ -92,8 +121,19 @@ def osascript_command(message: Message) -> list[str]:
     return ["osascript", *script, "--", message.title, message.body]
 
 
-def _osascript(message: Message) -> None:
+def notifier_command(message: Message) -> list[str]:
+    # It reads a value that begins with a bracket, a quote or a dash as something other than text.
+    command = [_NOTIFIER, "-title", f"\u200b{message.title}", "-message", f"\u200b{message.body}"]
+    command += ["-group", _group(message.tag)] if message.tag else []
+    return command + (["-execute", shlex.join(go_command(message.subject))] if message.subject else [])
+
+
+def _group(tag: int) -> str:
+    return f"debriefd-{os.getpid()}-{tag}"
+
+
+def _run(command: list[str]) -> None:
     try:
-        subprocess.run(osascript_command(message), check=True, capture_output=True, timeout=_TIMEOUT)
+        subprocess.run(command, check=True, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT)
     except (OSError, subprocess.SubprocessError) as error:
-        raise NoDesktop(f"osascript failed ({type(error).__name__})") from None
+        raise NoDesktop(f"{command[0]} failed ({type(error).__name__})") from None

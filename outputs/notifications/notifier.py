@@ -12,8 +12,20 @@ from debriefd.config import Config
 from debriefd.core.deadlines import NEVER, Deadlines
 from debriefd.core.files import write_whole
 from debriefd.core.text import epoch, iso_time
+from debriefd.hooks.signals import terminal_of
 from debriefd.outputs.notifications.alerts import SessionAlert
-from debriefd.outputs.notifications.wording import Destination, Message, compose, reflection_message
+from debriefd.outputs.notifications.terminal import is_attended
+from debriefd.outputs.notifications.wording import (
+    Destination,
+    Message,
+    allowance_message,
+    budget_message,
+    compose,
+    reflection_message,
+)
+from debriefd.processors.base import Facts
+from debriefd.sources.base import Identity
+from debriefd.sources.hooks import Allowance
 from debriefd.store.ledger import Ledger
 
 # A notification, and those that the desktop still shows.
@@ -39,6 +51,11 @@ class Notification:
     """It is told only if none of these has been."""
     due: float
     expires: float
+
+    @property
+    def kind(self) -> str:
+        """Of its keys in the ledger."""
+        return WAITS if self.alert.wait else NOTIFIED
 
     def is_cancelled_by(self, session: str, wait: str) -> bool:
         """Whether it tells of a wait that is over, now that the session is in the given one, or in none."""
@@ -81,6 +98,10 @@ WAITS = "notified-waits"
 """Unlike findings, waits are many and soon history, so the ledger keeps them only for a while."""
 NIGHTLY = "nightly"
 _WAITS_KEPT = 3 * 86400
+_HELD = 5
+"""Seconds between looks at whether the user is still at the session's pane."""
+_SAME_WINDOW = 600
+"""Seconds by which a client's figures for one window's end can differ."""
 
 
 @dataclass(slots=True)
@@ -98,6 +119,10 @@ def muted_until(data_dir: Path) -> float:
     with suppress(OSError, ValueError):
         return float((data_dir / "mute").read_bytes())
     return 0
+
+
+def day_start(now: float) -> int:
+    return int(datetime.combine(datetime.fromtimestamp(now).astimezone(), datetime.min.time()).timestamp())
 
 
 def mute(data_dir: Path, until: float) -> None:
@@ -160,6 +185,28 @@ class Notifier:
         )
         return [first, later] if settings.urls else [first]
 
+    def allowed(self, agent: str, allowance: Allowance) -> None:
+        now = self.clock()
+        if 0 < self.config.notify.allowance <= allowance.used and now - allowance.time <= FRESH:
+            message = allowance_message(agent, allowance, now)
+            self._tell_once(f"allowance {agent} {allowance.window}", allowance.resets, message, _SAME_WINDOW)
+
+    def spent(self, who: Identity, facts: Facts, by_session: float, today: float) -> None:
+        settings = self.config.notify
+        if 0 < settings.session_budget < by_session:
+            message = budget_message(by_session, settings.session_budget, (who, facts))
+            self._tell_once(f"budget {who.agent}:{who.id}", settings.session_budget, message)
+        if 0 < settings.day_budget < today:
+            message = budget_message(today, settings.day_budget)
+            self._tell_once(f"budget {settings.day_budget}", day_start(self.clock()), message)
+
+    def _tell_once(self, key: str, mark: float, message: Message, margin: float = 0) -> None:
+        """It is told again only with a higher mark. While notifications are silenced, it is not used up."""
+        if mark > (self.ledger.get(NOTIFIED, key) or 0) + margin and not self._is_silenced():
+            self.ledger.put(NOTIFIED, key, mark)
+            for to in self._folds:
+                self._shown.show(message, to, [])
+
     def moved(self, session: str, wait: str) -> None:
         """Cancel what tells of the session's earlier waits. `wait` is the moment of its present one."""
         for keys in [keys for keys, each in self._later.items() if each.is_cancelled_by(session, wait)]:
@@ -198,8 +245,14 @@ class Notifier:
         now = self.clock()
         while keys := self._deadlines.pop(now):
             notification = self._later.pop(keys)
-            if now > notification.expires or not self._claim(notification):
+            if now > notification.expires or self._was_told(notification):
                 continue
+            alert = notification.alert
+            if alert.wait and is_attended(terminal_of(self.config.data_dir, alert.agent, alert.session), now):
+                self._later[keys] = replace(notification, expires=now + FRESH)
+                self._deadlines.set(keys, now + _HELD)
+                continue
+            self._claim(notification)
             if self._echo and notification.echoed:
                 self._echo(notification.alert.as_json())
             for to in notification.to if not self._is_silenced() else ():
@@ -208,16 +261,16 @@ class Notifier:
                 if len(fold.held) == 1 and not fold.is_open(now):
                     self._send(to)
 
-    def _claim(self, notification: Notification) -> bool:
+    def _was_told(self, notification: Notification) -> bool:
+        return any(self.ledger.get(notification.kind, key) for key in notification.keys)
+
+    def _claim(self, notification: Notification) -> None:
         """Noted before it is told: a crash can lose a notification, and never repeats one."""
-        kind, now = WAITS if notification.alert.wait else NOTIFIED, int(self.clock())
-        if any(self.ledger.get(kind, key) for key in notification.keys):
-            return False
+        kind, now = notification.kind, int(self.clock())
         old = [key for key, told in self.ledger.all(WAITS).items() if now - told > _WAITS_KEPT]
         self.ledger.update(
             {(WAITS, key): None for key in old} | {(kind, key): now for key in notification.keys}
         )
-        return True
 
     def _send(self, to: Destination) -> None:
         fold, now = self._folds[to], self.clock()

@@ -5,7 +5,10 @@ from typing import Literal
 
 from debriefd.core.text import one_line
 from debriefd.outputs.notifications.alerts import SessionAlert
-from debriefd.outputs.phrasing import wait_in_words
+from debriefd.outputs.phrasing import allowance_in_words, wait_in_words
+from debriefd.processors.base import Facts
+from debriefd.sources.base import Identity
+from debriefd.sources.hooks import Allowance
 
 Destination = Literal["desktop", "urls"]
 _LISTED = 4
@@ -22,43 +25,62 @@ class Message:
     """What may go in the daemon's log, which holds nothing from a transcript."""
     tag: int = 0
     """Set if it will be withdrawn when it no longer holds."""
+    subject: str = ""
+    """The session that a click goes to, as `AGENT:ID`."""
 
 
 def compose(alerts: list[SessionAlert], now: float) -> Message:
     """One message for an alert, or for several that came together."""
     urgent = any(alert.rule.urgent for alert in alerts)
-    summary = "; ".join(f"{_rule_and_place(alert)}, session {alert.session}" for alert in alerts)
+    summary = "; ".join(
+        f"{each.finding.id} {each.rule.name} in {_place(each)}, session {each.session}" for each in alerts
+    )
+    first = alerts[0]
     if len(alerts) == 1:
-        (alert,) = alerts
-        # Many desktops show two lines at most, so a wait leads with what it needs.
-        if alert.wait:
-            lines = [one_line(alert.wait.detail, 180), alert.title and f"“{one_line(alert.title, 80)}”"]
-        else:
-            lines = [one_line(alert.title, 80), one_line(alert.finding.evidence, 300)]
-        return Message(_headline(alert, now), "\n".join(filter(None, lines)), urgent, summary)
+        # Many desktops show two lines at most, so what it needs comes before the detail.
+        words = _words(first, now)
+        body = f"{words[:1].upper()}{words[1:]}\n{_detail(first, 300)}".strip()
+        return Message(_name(first, first.session), body, urgent, summary, subject=first.subject)
     lines = [
-        f"{_headline(alert, now)}, “{one_line(alert.title, 40)}”: "
-        + one_line(alert.wait.detail if alert.wait else alert.finding.evidence, 120)
-        for alert in alerts[:_LISTED]
+        f"{_name(each, each.session)}: {_words(each, now)}: {_detail(each, 120)}" for each in alerts[:_LISTED]
     ]
     if len(alerts) > _LISTED:
         lines.append(f"and {len(alerts) - _LISTED} more: see `debriefd watch`")
     waits = sum(bool(alert.wait) for alert in alerts)
     what = "sessions need you" if waits == len(alerts) else "alerts" if waits else "findings"
-    return Message(f"{len(alerts)} more {what}", "\n".join(lines), urgent, summary)
+    return Message(f"{len(alerts)} more {what}", "\n".join(lines), urgent, summary, subject=first.subject)
 
 
-def _headline(alert: SessionAlert, now: float) -> str:
-    return f"{_place(alert)}: {wait_in_words(alert.wait, now)}" if alert.wait else _rule_and_place(alert)
+def _words(alert: SessionAlert, now: float) -> str:
+    return wait_in_words(alert.wait, now) if alert.wait else alert.words
 
 
-def _rule_and_place(alert: SessionAlert) -> str:
-    return f"{alert.finding.id} {alert.rule.name} in {_place(alert)}"
+def _detail(alert: SessionAlert, limit: int) -> str:
+    return one_line(alert.wait.detail if alert.wait else alert.finding.evidence, limit)
 
 
-def _place(alert: SessionAlert) -> str:
-    branch = f" ({one_line(alert.branch, 40)})" if alert.branch else ""
-    return (one_line(alert.project, 40) or "a session") + branch
+def _name(of: SessionAlert | Facts, session: str) -> str:
+    """What tells a session from another in the same repository."""
+    return f"{one_line(of.title, 40) or f'Session {one_line(session[-8:], 8)}'} · {_place(of)}"
+
+
+def _place(of: SessionAlert | Facts) -> str:
+    branch = f" ({one_line(of.branch, 40)})" if of.branch else ""
+    return (one_line(of.project, 40) or "a session") + branch
+
+
+def allowance_message(agent: str, allowance: Allowance, now: float) -> Message:
+    title = "A limit is near" if allowance.used < 100 else "A limit is used up"
+    return Message(title, allowance_in_words(agent, allowance, now), summary=f"{title} ({agent})")
+
+
+def budget_message(spent: float, budget: float, session: tuple[Identity, Facts] | None = None) -> Message:
+    body = f"${spent:,.2f} so far at API prices, which is over your budget of ${budget:,.2f}"
+    if not session:
+        return Message("Today's sessions", body, summary="the day's budget is passed")
+    who, facts = session
+    summary = f"the budget of session {who.id} is passed"
+    return Message(_name(facts, who.id), body, summary=summary, subject=f"{who.agent}:{who.id}")
 
 
 def reflection_message(report: str, causes: int, subjects: str) -> Message:

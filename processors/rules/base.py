@@ -117,7 +117,7 @@ class StateRule(Rule):
             standing.due, standing.is_watched = due, True
             return
         if standing.state == "working":
-            standing.state, standing.since = "waiting", wait.since
+            standing.state, standing.since = "finished" if wait.need == "job" else "waiting", wait.since
         if abs(tick.now - since) <= (delay + self.lasts).total_seconds():
             standing.is_watched = True
             turns = [facts.turn] if facts.turn else []

@@ -14,19 +14,26 @@ class Finished(StateRule):
     trigger = (
         "The agent worked by itself for {run} or more, ended its turn, and nothing followed for {after}."
     )
-    proof = "It was not interrupted, no message is queued, and no background job will wake it."
+    proof = (
+        "It was not interrupted, it asks nothing, no message is queued, and nothing will wake it."
+        " A server in the background will not, and any other command there is given {job_after}."
+    )
     suggestion = "Read what it did."
     urgent = False
     lasts = timedelta(minutes=30)
 
     @dataclass(frozen=True)
     class Options(RuleOptions):
-        after: timedelta = option(timedelta(minutes=2), "How long nothing must follow.")
+        after: timedelta = option(timedelta(minutes=3), "How long nothing must follow.")
         run: timedelta = option(timedelta(minutes=5), "How long the agent must have worked by itself.")
+        job_after: timedelta = option(
+            timedelta(minutes=20), "In place of `after`, while a command still runs."
+        )
 
     def delay(self, wait: Wait) -> timedelta | None:
         options: Finished.Options = self.options
-        return options.after if wait.need == "reply" and wait.ran >= options.run.total_seconds() else None
+        delays = {"reply": options.after, "job": options.job_after}
+        return delays.get(wait.need) if wait.ran >= options.run.total_seconds() else None
 
     def describe(self, wait: Wait) -> str:
         return ": ".join(filter(None, ("A long run has ended", wait.detail)))

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 from debriefd.core.options import option
 from debriefd.processors.rules.base import RuleOptions, StateRule
+from debriefd.processors.rules.finished import Finished
 from debriefd.processors.standing import Wait
 
 _SENTENCES = {
@@ -11,6 +12,7 @@ _SENTENCES = {
     "permission": "Permission is asked for",
     "file": "A file tool awaits permission",
     "shell": "A command shows no progress, and may await permission",
+    "agent": "The turn has ended, and its sub-agent is silent",
 }
 
 
@@ -22,7 +24,8 @@ class Waiting(StateRule):
     trigger = (
         "A question, a plan, a file tool or a recorded request for permission has had no answer for {after},"
         " or a shell call no result and no progress for {shell_after}. With the hooks, a request for"
-        " permission is told after {asked_after}."
+        " permission is told after {asked_after}. A reply that ends on a question is told after"
+        " {reply_after}, and a turn that waits for a sub-agent once that has been silent for {agent_after}."
     )
     proof = (
         "No other call is at work. A shell call does not count if permissions are bypassed, if it waits on"
@@ -35,6 +38,13 @@ class Waiting(StateRule):
     class Options(RuleOptions):
         after: timedelta = option(timedelta(minutes=2), "For a question, a plan or a file tool.")
         shell_after: timedelta = option(timedelta(minutes=5), "For a shell call that shows no progress.")
+        reply_after: timedelta = option(
+            timedelta(minutes=5),
+            "For a question at the end of a reply, which takes time to read. A long run's can come sooner.",
+        )
+        agent_after: timedelta = option(
+            timedelta(minutes=15), "For a sub-agent or a teammate that is silent."
+        )
         asked_after: timedelta = option(
             timedelta(seconds=2),
             "For a request that a hook has reported. Another hook may answer it within this time.",
@@ -44,6 +54,12 @@ class Waiting(StateRule):
         options: Waiting.Options = self.options
         if wait.announced:
             return options.asked_after
+        if wait.need == "agent":
+            return options.agent_after
+        if wait.in_reply:
+            finished: Finished.Options = self.scope.settings.rules[Finished.id]
+            is_long = wait.ran >= finished.run.total_seconds()
+            return min(options.reply_after, finished.after) if is_long else options.reply_after
         if wait.need == "shell":
             return max(options.shell_after, timedelta(seconds=wait.allowed))
         return options.after if wait.need in _SENTENCES else None

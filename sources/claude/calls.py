@@ -10,9 +10,8 @@ from debriefd.sources.base import Reading
 from debriefd.sources.claude import prompts, tools
 from debriefd.sources.claude.records import SEEN
 from debriefd.sources.claude.responses import Response
-from debriefd.sources.claude.waits import TIMER
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, Jobs, message_text, plan, prose, text_of
+from debriefd.sources.records import TIMER, At, Jobs, message_text, plan, prose, text_of
 from debriefd.sources.tools import result, todo_detail
 
 _CALLED, _ANSWERED = 1, 2

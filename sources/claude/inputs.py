@@ -10,9 +10,9 @@ from debriefd.sources.base import Reading
 from debriefd.sources.claude import prompts
 from debriefd.sources.claude.calls import Calls, task_ended
 from debriefd.sources.claude.records import SEEN, key_of
-from debriefd.sources.claude.waits import TIMER, Waits
+from debriefd.sources.claude.waits import Waits
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import ActiveSkill, At, message_text, plan, text_of
+from debriefd.sources.records import TIMER, ActiveSkill, At, message_text, plan, text_of
 
 # Messages typed mid-turn, which some versions record only as operations on a queue.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from debriefd.core.events import Activity, ActivityKind, ApiError, EndReason, Mode, TurnEnd
+from debriefd.core.events import Activity, ActivityKind, ApiError, Awaited, EndReason, Mode, TurnEnd
 from debriefd.core.text import VALUE, clip, count, digest, epoch, iso_time, mapping, string
 from debriefd.sources.base import Reading
 from debriefd.sources.claude.records import key_of, release
@@ -19,8 +19,6 @@ _UNASKED = ("bypassPermissions", "dontAsk", "auto")
 _STOP_REASONS_FROM = (2, 1, 64)
 _SHELL_PROGRESS = ((2, 1, 9), (2, 1, 71))
 _CALL_STARTED_FROM = (2, 1, 358)
-TIMER = "timer"
-"""Stands for the id of any scheduled prompt."""
 
 
 @dataclass(slots=True)
@@ -55,11 +53,19 @@ class Waits:
         reason = message.get("stop_reason")
         return reason in _FINAL if reason else () < self.version < _STOP_REASONS_FROM
 
-    def end(self, reason: EndReason, record: Record, at: At, reading: Reading, wakes: bool = False) -> None:
+    def end(
+        self,
+        reason: EndReason,
+        record: Record,
+        at: At,
+        reading: Reading,
+        wakes: bool = False,
+        waits_for: Awaited = "",
+    ) -> None:
         """Several records can mark one end, and a local command gets such a mark too."""
         if self.working or reason != "done" or wakes > self.wakes:
             self.working, self.wakes = False, wakes
-            reading.events.append(TurnEnd(key_of(record), *at, reason, wakes=wakes))
+            reading.events.append(TurnEnd(key_of(record), *at, reason, True, wakes, waits_for))
 
     def set_queued(self, queued: bool, at: At, reading: Reading) -> None:
         if queued != self.queued:

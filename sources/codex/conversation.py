@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from debriefd.core.events import ApiError, Brief, EndReason, Notice, Rewind, Skill, Turn, TurnEnd, UserMessage
-from debriefd.core.text import VALUE, clip, count, digest, epoch, iso_time, mapping, string
+from debriefd.core.text import VALUE, clip, count, digest, epoch, iso_time, mapping, one_line, string
 from debriefd.sources.base import Reading
 from debriefd.sources.codex import prompts
 from debriefd.sources.codex.tools import object_in
+from debriefd.sources.hooks import Allowance
 from debriefd.sources.jsonl import Record
 from debriefd.sources.records import At, error_cause, message_text, plan, prose
 
@@ -30,15 +31,18 @@ class Endings:
     resets: str = ""
     """When the allowance comes back, if the latest word on it was that it is spent."""
 
-    def limits(self, limits: Record, time: str) -> None:
-        windows = [window for name in ("primary", "secondary") if (window := mapping(limits.get(name)))]
-        if windows:
-            ends = [
-                count(window.get("resets_at")) or epoch(time) + count(window.get("resets_in_seconds"))
-                for window in windows
-                if isinstance(used := window.get("used_percent"), int | float) and used >= 100
-            ]
-            self.resets = iso_time(max(ends)) if ends and epoch(time) < max(ends) < _YEAR_8000 else ""
+    def limits(self, limits: Record, time: str) -> list[Allowance]:
+        found, now = [], epoch(time)
+        for window in (mapping(limits.get(name)) for name in ("primary", "secondary")):
+            resets = count(window.get("resets_at")) or now + count(window.get("resets_in_seconds"))
+            if isinstance(used := window.get("used_percent"), int | float) and now < resets < _YEAR_8000:
+                hours = round(count(window.get("window_minutes")) / 60)
+                length = "weekly" if hours == 168 else f"{hours // 24}-day" if hours > 24 else f"{hours}-hour"
+                name = f"{one_line(string(limits.get('limit_name')), 40)} {length}"
+                found.append(Allowance(name.strip(), used, resets, now))
+        if limits.get("primary") or limits.get("secondary"):
+            self.resets = max((iso_time(each.resets) for each in found if each.used >= 100), default="")
+        return found
 
     def error(self, event: Record, key_of: KeyOf, at: At, reading: Reading) -> None:
         retrying = event["type"] == "stream_error"

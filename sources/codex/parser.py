@@ -288,7 +288,7 @@ class CodexParser:
             _unknown(f"event_msg/{kind}", reading)
 
     def _tokens(self, event: Record, reading: Reading) -> None:
-        self.talk.endings.limits(mapping(event.get("rate_limits")), self.at[0])
+        allowances = self.talk.endings.limits(mapping(event.get("rate_limits")), self.at[0])
         if used := self.tokens.advance(mapping(event.get("info"))):
             self.talk.responding = False
             if (
@@ -302,6 +302,8 @@ class CodexParser:
                     Usage(key, *self.at, self.talk.turn, model, *used, exact=not self.searched)
                 )
                 self.searched = False
+                # Only now are they new: a copy or a repeat has old figures under a fresh time.
+                reading.allowances |= {each.window: each for each in allowances}
                 for name, amount in used._asdict().items():
                     add(reading.tally.tokens, name, amount)
 

@@ -32,8 +32,8 @@ class Settings:
         self.tier = label(context.get("service_tier", self.tier))
         if policy := context.get("approval_policy"):
             self.asks = policy != "never" and context.get("approvals_reviewer") in (None, "user")
-            # `codex exec` never asks, so a person has resumed the session.
-            self.scripted &= policy == "never"
+            # `codex exec` never asks a person, so one has resumed the session.
+            self.scripted &= not self.asks
 
     def calling(self, tool: str) -> None:
         if tool in SHELLS or tool == SCRIPT:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from debriefd.core.events import Activity, ApiError, EndReason, ErrorCause, Mode, TurnEnd
+from debriefd.core.events import Activity, ApiError, Awaited, EndReason, ErrorCause, Mode, TurnEnd
 from debriefd.core.text import COMMAND, VALUE, clip, count, digest, label, mapping, string
 from debriefd.sources.base import Reading
 from debriefd.sources.jsonl import Record
@@ -38,14 +38,21 @@ class Waits:
             self.headless = headless
             reading.events.append(Mode(digest(str(headless)), *at, headless, not headless))
 
-    def end(self, reason: EndReason, key: str, at: At, reading: Reading, wakes: bool = False) -> None:
+    def end(
+        self,
+        reason: EndReason,
+        key: str,
+        at: At,
+        reading: Reading,
+        pending: tuple[bool, Awaited] = (False, ""),
+    ) -> None:
         self.working = self.said_last = self.refused = False
-        reading.events.append(TurnEnd(key, *at, reason, wakes=wakes))
+        reading.events.append(TurnEnd(key, *at, reason, True, *pending))
 
-    def step_ended(self, key: str, wakes: bool, at: At, reading: Reading) -> None:
+    def step_ended(self, key: str, pending: tuple[bool, Awaited], at: At, reading: Reading) -> None:
         """What the client calls the end of a turn follows each response and its calls."""
         if self.said_last:
-            self.end("done", key, at, reading, wakes)
+            self.end("done", key, at, reading, pending)
         elif self.refused:
             reading.events.append(TurnEnd(key, *at, "interrupted", certain=False))
 

@@ -88,5 +88,14 @@ class Turns:
             self.ended = certain
             time = max(at[0], time_of(last.last_active) if last else "")
             events.append(
-                TurnEnd(digest(f"{key} end"), time, at[1], None, reason, certain, bool(self.awaited))
+                TurnEnd(
+                    digest(f"{key} end"),
+                    time,
+                    at[1],
+                    None,
+                    reason,
+                    certain,
+                    bool(self.awaited),
+                    "agent" if self.awaited else "",
+                )
             )

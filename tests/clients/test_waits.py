@@ -122,7 +122,7 @@ def test_each_wait_gives_one_alert(kind, hooks, home, daemon):
         daemon.sees()
         replies.put(lambda: long_in_coming("The total is right now."))
         daemon.sees("reply")
-        daemon.tells_once("D-DONE-01", "The total is right now.", seconds=121)
+        daemon.tells_once("D-DONE-01", "The total is right now.", seconds=181)
 
         terminal.type("And the tax")
         for _ in range(20):
@@ -162,7 +162,7 @@ def test_each_wait_of_copilot_gives_one_alert_from_its_transcript(home, daemon):
         terminal.enter()
         replies.put(lambda: long_in_coming("The total is right now."))
         daemon.sees("reply")
-        daemon.tells_once("D-DONE-01", "The total is right now.", seconds=121)
+        daemon.tells_once("D-DONE-01", "The total is right now.", seconds=181)
 
         terminal.type("And the tax")
         for _ in range(20):
@@ -191,7 +191,7 @@ def test_pi_is_told_of_once_it_has_given_up_retrying(home, daemon):
         assert daemon.tells(minutes=3) == []
         replies.put(lambda: long_in_coming("The total is right now."))
         daemon.sees("reply")
-        daemon.tells_once("D-DONE-01", "The total is right now.", seconds=121)
+        daemon.tells_once("D-DONE-01", "The total is right now.", seconds=181)
 
         terminal.type("And the tax")
         for _ in range(4):

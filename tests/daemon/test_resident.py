@@ -48,7 +48,7 @@ def test_a_session_appended_line_by_line_is_notified_then_written_up_and_sigterm
         assert process.next_notice()["id"] == "D-STUCK-01"
         status = json.loads(run("status", "--json").stdout)
         assert (status["running"], status["pid"], status["sessions"]) == (True, process.pid, {"claude": 1})
-        assert "D-STUCK-01 `make check` failed" in run("watch").stdout
+        assert "the same way: `make check` failed" in run("watch").stdout
         eventually((home / f".local/share/debriefd/reports/claude/{SESSION}.md").exists)
 
         shutil.rmtree(home / ".claude/projects")

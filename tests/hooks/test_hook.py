@@ -104,7 +104,7 @@ def test_the_status_line_notes_the_latest_allowance_of_a_session_that_is_followe
         os.utime(path, (time, time))
         limits = {"five_hour": {"used_percentage": used, "resets_at": 9000}}
         answer.statusline({"session_id": session, "transcript_path": path, "rate_limits": limits}, data)
-        return signals.allowances(data)
+        return signals.allowances(data, 0)
 
     assert noted(10, 100, "excluded") == noted(None, 100) == []
     assert noted(40, 200) == noted(10, 100) == [("claude", ("5-hour", 40, 9000, 200))]

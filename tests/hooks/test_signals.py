@@ -93,7 +93,7 @@ def test_a_servers_dialog_is_told_until_it_is_answered(daemon, home):
     open_call(begin(daemon), "mcp__deploy__release").write(home)
     data = daemon.work().config.data_dir
     fire(data, "Elicitation", mcp_server_name="deploy", message="Release to staging?")
-    assert daemon.work().after(seconds=9).shown[0].body.startswith("deploy: Release to staging?")
+    assert daemon.work().after(seconds=9).shown[0].body == "Needs your answer\ndeploy: Release to staging?"
     fire(data, "ElicitationResult", mcp_server_name="deploy", action="accept")
     assert len(daemon.work().withdrawn) == 1
 

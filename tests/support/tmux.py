@@ -1,12 +1,14 @@
 """A real client on a terminal, as its user has it. The terminal is a tmux of the test's own."""
 
 import os
+import pty
 import shutil
 import signal
 import subprocess
 import time
 from contextlib import contextmanager, suppress
 from tempfile import TemporaryDirectory
+from threading import Thread
 
 import pytest
 
@@ -24,7 +26,7 @@ def until(condition, explain=str):
 
 class Terminal:
     def __init__(self, socket, model):
-        self._tmux, self._model = ["tmux", "-N", "-u", "-S", socket], model
+        self.socket, self._tmux, self._model = socket, ["tmux", "-N", "-u", "-S", socket], model
 
     def tell(self, *words):
         return subprocess.run([*self._tmux, *words], capture_output=True, text=True, timeout=LIMIT).stdout
@@ -62,6 +64,29 @@ class Terminal:
     def close(self):
         """As when its window is closed."""
         self.tell("kill-pane")
+
+
+@contextmanager
+def attached(socket):
+    """A terminal that shows the server's session."""
+    ours, theirs = pty.openpty()
+
+    def drain():
+        with suppress(OSError), open(ours, "rb", buffering=0) as screen:
+            while screen.read(1 << 16):
+                pass
+
+    Thread(target=drain, daemon=True).start()
+    streams, env = (
+        dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
+        {"TERM": "xterm", "PATH": os.environ["PATH"]},
+    )
+    with subprocess.Popen(["tmux", "-N", "-S", socket, "attach"], env=env, **streams) as process:
+        os.close(theirs)
+        try:
+            yield
+        finally:
+            process.kill()
 
 
 @contextmanager

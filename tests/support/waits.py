@@ -19,7 +19,7 @@ def ask(session, question="Which database?"):
 
 
 def slow_run(session):
-    open_call(session, "Bash", command="make all").now += 360
+    open_call(session, "Bash", command="make all", timeout=600_000).now += 360
     return session.result("built")
 
 

@@ -1,7 +1,4 @@
 import json
-import os
-import shutil
-import subprocess
 import threading
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -27,8 +24,8 @@ def reread(session, name="cart.py"):
 def test_a_notice_names_the_rule_project_branch_title_and_evidence(daemon, home):
     stuck(daemon.session(branch="fix-cart").user("Fix the cart")).write(home)
     (message,) = daemon.work().shown
-    assert message.title == "D-STUCK-01 stuck in shop (fix-cart)"
-    assert message.body.startswith("Fix the cart\n`make check` failed the same way 3 times")
+    assert message.title == "Fix the cart · shop (fix-cart)"
+    assert message.body.startswith("Keeps failing the same way\n`make check` failed the same way 3 times")
     assert message.urgent
     (notice,) = daemon.echoed
     assert {"id", "severity", "certainty", "turns", "evidence", "suggestion"} <= notice.keys()
@@ -129,32 +126,12 @@ def test_macos_gets_the_text_as_arguments_never_as_script():
     assert "shell" not in " ".join(command[:-3])
 
 
-@pytest.fixture
-def dunst():
-    """Runs `dunstctl` against a real notification server, whose bus is at `.address`."""
-    if not all(map(shutil.which, ("dunst", "xvfb-run", "dbus-run-session"))):
-        pytest.skip("needs dunst, xvfb and dbus")
-    script = 'dunst >/dev/null 2>&1 & echo "$DBUS_SESSION_BUS_ADDRESS"; read _; kill $!'
-    command = ["xvfb-run", "-a", "dbus-run-session", "sh", "-c", script]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as desktop:
-
-        def dunstctl(*arguments):
-            environment = os.environ | {"DBUS_SESSION_BUS_ADDRESS": dunstctl.address}
-            return subprocess.run(
-                ["dunstctl", *arguments], env=environment, capture_output=True, timeout=PATIENCE
-            )
-
-        dunstctl.address = next(line for line in desktop.stdout if line.startswith("unix:")).strip()
-        eventually(lambda: dunstctl("count").returncode == 0)
-        yield dunstctl
-
-
 def test_a_real_notification_is_read_back_from_dunst(home, dunst):
     with resident(home, DBUS_SESSION_BUS_ADDRESS=dunst.address):
-        stuck(Transcript(start=Clock().now - 30).user("Fix <b>it</b> & C:\\new")).write(home)
+        stuck(Transcript(start=Clock().now - 30).user("Fix it"), "make '<b>it</b> & C:\\new'").write(home)
         (shown,) = eventually(lambda: dunst("close-all") and json.loads(dunst("history").stdout)["data"][0])
-    assert shown["summary"]["data"] == "D-STUCK-01 stuck in shop (main)"
-    assert "Fix &lt;b&gt;it&lt;/b&gt; &amp; C:\\new" in shown["message"]["data"]
+    assert shown["summary"]["data"] == "Fix it · shop (main)"
+    assert "&lt;b&gt;it&lt;/b&gt; &amp; C:\\new" in shown["message"]["data"]
 
 
 def test_a_real_server_shows_a_wait_until_it_is_withdrawn(home, dunst):
@@ -165,7 +142,7 @@ def test_a_real_server_shows_a_wait_until_it_is_withdrawn(home, dunst):
         session.result("Postgres").write(home)
         eventually(lambda: int(dunst("count", "displayed").stdout) == 0)
         (shown,) = json.loads(dunst("history").stdout)["data"][0]
-    assert shown["summary"]["data"] == "shop (main): needs your answer, for 3m"
+    assert shown["summary"]["data"] == "Fix it · shop (main)"
     assert shown["timeout"]["data"] == 0
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from debriefd.hooks import signals
-from debriefd.processors.attention import closing_words
+from debriefd.processors.subjects import closing_question, limit_in_brief, opening_words
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
 from support.waits import URL, ask, begin, fail, finish, hook_says, open_call, slow_run
@@ -37,7 +37,21 @@ def progress(session):
     return session.add("progress", parentToolUseID=session.last_call, data={"type": "bash_progress"})
 
 
+def in_background(session, command):
+    return session.call("Bash", {"command": command}, extra={"backgroundTaskId": "b1"})
+
+
 TOLD = {
+    "a question in a reply": (lambda s: finish(s, "Postgres or SQLite?"), ("D-WAIT-01", 5)),
+    "a long run that ends on a question": (lambda s: finish(slow_run(s), "Push?"), ("D-WAIT-01", 3)),
+    "a long run that leaves a server": (
+        lambda s: finish(in_background(slow_run(s), "npm run dev")),
+        ("D-DONE-01", 3),
+    ),
+    "a long run that leaves a command": (
+        lambda s: finish(in_background(slow_run(s), "make test")),
+        ("D-DONE-01", 20),
+    ),
     "a question": (ask, ("D-WAIT-01", 2)),
     "a plan": (lambda s: open_call(s, "ExitPlanMode", plan="# Add tax"), ("D-WAIT-01", 2)),
     "an edit": (lambda s: open_call(s, "Write", file_path="/srv/shop/a.py", content=""), ("D-WAIT-01", 2)),
@@ -52,10 +66,10 @@ TOLD = {
     ),
     "a limit": (lambda s: fail(s, "rate_limit", "You've hit your limit"), ("D-STOP-01", 0)),
     "a late error": (lambda s: fail(pause(s, 90), "server_error", "API Error: 500"), ("D-STOP-01", 0)),
-    "a long run": (lambda s: finish(slow_run(s)), ("D-DONE-01", 2)),
+    "a long run": (lambda s: finish(slow_run(s)), ("D-DONE-01", 3)),
     "a long run that a sub-agent made so": (
         lambda s: finish(pause(finish(s.launch("Look")), 400).notify("Seen.")),
-        ("D-DONE-01", 2),
+        ("D-DONE-01", 3),
     ),
 }
 NOT_TOLD = {
@@ -82,12 +96,24 @@ NOT_TOLD = {
     "a long run with a message queued": lambda s: finish(
         slow_run(s).add("queue-operation", operation="enqueue", content="and the docs")
     ),
-    "a long run that a sub-agent will wake": lambda s: finish(slow_run(s).launch("Look")),
+    "a sub-agent whose transcript is not to be seen": lambda s: finish(slow_run(s).launch("Look")),
     "a long run that a workflow will wake": lambda s: finish(
         slow_run(s.call("Workflow", {}, extra={"status": "async_launched", "taskId": "w1"}).user("Go on"))
     ),
     "a long run that only its last mark says will be woken": lambda s: finish(slow_run(s)).add(
         "system", subtype="turn_duration", pendingWorkflowCount=1
+    ),
+    "a long run that a monitor will wake": lambda s: finish(
+        slow_run(s).call("Monitor", {}, extra={"taskId": "m1", "timeoutMs": 3_600_000})
+    ),
+    "a long run that a timer will wake": lambda s: finish(slow_run(s).call("ScheduleWakeup", {})),
+    "a short run that leaves a command running": lambda s: finish(in_background(s, "make test")),
+    "a question that a headless run ends on": lambda s: finish(s.user("Go", entrypoint="sdk-cli"), "Push?"),
+    "a question of the turn before": lambda s: (
+        finish(s, "Push?").user("Yes").bash("git push").add("system", subtype="turn_duration")
+    ),
+    "a run that was long only by waiting for permission": lambda s: finish(
+        pause(open_call(s, "Bash", command="git push"), 900).result("ok")
     ),
     "a long run whose user came back": lambda s: command(finish(slow_run(s)), "cost"),
     "a closed session": lambda s: command(finish(slow_run(s)), "exit"),
@@ -119,26 +145,26 @@ def test_a_list_of_rules_that_the_user_has_set_keeps_its_meaning(daemon, home):
 
 
 @pytest.mark.parametrize(
-    ("story", "title", "needs"),
+    ("story", "words", "needs"),
     [
-        (ask, "shop (main): needs your answer, for 2m", "Which database?"),
+        (ask, "Needs your answer, for 2m", "Which database?"),
         (
             lambda s: open_call(s, "Edit", file_path="/srv/shop/cart.py"),
-            "shop (main): needs your permission, for 2m",
+            "Needs your permission, for 2m",
             "Edit cart.py",
         ),
         (
-            lambda s: finish(
-                slow_run(s), "## Done\nThe total is **right** now.\n\nTests pass. Shall I commit?"
-            ),
-            "shop (main): finished 2m ago, after 6m",
-            "Done: The total is right now. … Shall I commit?",
+            lambda s: finish(slow_run(s), "## Done\nThe total is **right** now.\n\nTests pass."),
+            "Finished 3m ago, after 6m",
+            "Done: The total is right now.",
         ),
     ],
 )
-def test_it_reads_well_in_two_lines(daemon, home, story, title, needs):
+def test_it_reads_well_in_two_lines(daemon, home, story, words, needs):
     first_alert(daemon, home, story(begin(daemon)))
-    assert [(each.title, each.body) for each in daemon.shown] == [(title, f"{needs}\n“Fix the cart”")]
+    assert [(each.title, each.body) for each in daemon.shown] == [
+        ("Fix the cart · shop (main)", f"{words}\n{needs}")
+    ]
     assert "cart" not in daemon.shown[0].summary
 
 
@@ -157,10 +183,72 @@ def test_it_reads_well_in_two_lines(daemon, home, story, title, needs):
         ("Shall I commit?", "Shall I commit?"),
         ("word " * 50, "word " * 30 + "word…"),
         ("", ""),
+        (
+            '::code-comment{title="A race" body="In {x}"}\n::git-push{cwd="/a"}\n<proposed_plan>\nNo more.',
+            "A race: No more.",
+        ),
     ],
 )
 def test_the_last_reply_is_cut_to_what_it_says(reply, words):
-    assert closing_words(reply) == words
+    assert opening_words(reply) == words
+
+
+ASKED = {
+    "Done. Want me to push?": "Want me to push?",
+    "**Which one?**\n\n1. Postgres\n2. SQLite\n\nI lean to the first.": "Which one?",
+    "Shall I run `a ? b : c`? It takes a minute.": "Shall I run `a ? b : c`?",
+    'May I push?\n\n::git-stage{cwd="/a"}\n<oai-mem-citation>\nx\n</oai-mem-citation>': "May I push?",
+    "```\n<my-tag>\n```\nKeep it?": "Keep it?",
+    "完成了。要推送吗？": "要推送吗？",
+    "C'est fait. Je pousse la branche ?": "Je pousse la branche ?",
+    "Listo. ¿Quieres que lo suba ahora? Tarda un minuto.": "¿Quieres que lo suba ahora?",
+    "هل أتابع؟": "هل أتابع؟",
+    "Να συνεχίσω;": "Να συνεχίσω;",
+    "Why did we fail? The cache was stale.": "",
+    "Should you worry? No, it is harmless.": "",
+    "Warum ist der Test gescheitert? Der Cache war alt.": "",
+    "**The catch?** It is slower.": "",
+    "## What changed?\n\nThe total.": "",
+    "It now prints:\n```\nOverwrite?\n```": "",
+    'It now asks "Do you want to go on?"': "",
+    "See https://ci.test/run?id=1 and `x?`": "",
+    "> Can you fix it?\n\nFixed.": "",
+    "Fixed. Anything else?": "",
+}
+
+
+@pytest.mark.parametrize("reply", ASKED)
+def test_only_a_question_that_is_left_to_the_user_counts(reply):
+    assert closing_question(reply) == ASKED[reply]
+
+
+def test_a_sub_agent_is_silent_only_from_its_last_line_and_until_its_next(daemon, home):
+    session = finish(begin(daemon).launch("Look"))
+    child, daemon.clock.now = session.child("Look"), session.now
+    daemon.touch(session.write(home))
+    for _ in range(3):
+        daemon.touch(child.read("a.py").write(home))
+        assert daemon.work().after(minutes=10).alerts == []
+    assert daemon.after(minutes=6).shown[0].body.startswith("Waits for a silent sub-agent, for 16m")
+    daemon.touch(child.read("b.py").write(home))
+    assert len(daemon.work().after(seconds=4).withdrawn) == 1
+
+
+def test_a_teammate_in_a_session_of_its_own_can_be_silent_too(daemon, home):
+    spawned = {"status": "teammate_spawned", "name": "qa"}
+    daemon.touch(finish(begin(daemon).call("Agent", {}, "Spawned successfully.", extra=spawned)).write(home))
+    brief = '<teammate-message teammate_id="lead">Test it</teammate-message>'
+    daemon.touch(Transcript("qa", start=daemon.clock.now).user(brief).say("On it.").write(home))
+    assert daemon.work().after(minutes=14).echoed == []
+    assert [(each["session"], each["need"]) for each in daemon.after(minutes=2).echoed] == [
+        (SESSION, "agent")
+    ]
+
+
+def test_a_limit_loses_its_links_and_keeps_its_time():
+    said = "You've hit your usage limit. Upgrade to Pro (https://a.test/pro), visit https://a.test/usage to"
+    said += " purchase more credits or try again at 3:12 PM."
+    assert limit_in_brief(said) == "You've hit your usage limit. Try again at 3:12 PM."
 
 
 def test_a_limit_says_when_it_resets(daemon, home):
@@ -168,7 +256,7 @@ def test_a_limit_says_when_it_resets(daemon, home):
     first_alert(
         daemon, home, fail(session, "rate_limit", f"Claude AI usage limit reached|{int(session.now) + 60}")
     )
-    assert daemon.shown[0].title.startswith("shop (main): stopped on a limit; resets at ")
+    assert daemon.shown[0].body.startswith("Stopped on a limit; resets at ")
     assert daemon.echoed[0]["resets"] > daemon.echoed[0]["since"]
 
 
@@ -237,9 +325,7 @@ def test_a_url_is_told_only_of_a_wait_that_lasts(daemon, home, restart):
     assert (len(daemon.work().after(minutes=2).alerts), daemon.sent) == (2, [])
     answered.result("Postgres").write(home)
     (daemon.work().restart() if restart else daemon).work().after(minutes=3).after(minutes=30)
-    assert [(each.title, each.body[:12]) for each in daemon.sent] == [
-        ("shop (main): needs your answer, for 5m", "Still there?")
-    ]
+    assert [each.body for each in daemon.sent] == ["Needs your answer, for 5m\nStill there?"]
     assert len(daemon.restart().work().sent) == 1
 
 
@@ -250,9 +336,7 @@ def test_with_hooks_a_request_for_permission_is_told_at_once_and_a_slow_command_
     session.now = daemon.clock.now - 10
     open_call(session.result("done"), "Bash", command="git push").write(home)
     hook_says(daemon.work(), "asked", "git push")
-    assert [(each.title, each.body[:8]) for each in daemon.shown] == [
-        ("shop (main): needs your permission", "git push")
-    ]
+    assert [each.body for each in daemon.shown] == ["Needs your permission\ngit push"]
     session.now = daemon.after(minutes=20).clock.now
     progress(session).write(home)
     assert (len(daemon.work().after(minutes=20).alerts), daemon.withdrawn) == (1, [daemon.shown[0].tag])

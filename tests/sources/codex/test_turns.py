@@ -136,3 +136,9 @@ def test_a_slow_command_is_marked_once_as_running(events):
     got = events(rollout.poll(7, still_running(7)).poll(7, exited(0)))
     assert [(each.kind, each.key) for each in got.of(Activity)] == [("running", got.of(Call)[0].key)]
     assert modes(got) == [(False, True, True)]
+
+
+def test_a_scripted_run_whose_requests_a_model_reviews_is_headless(events):
+    context = {"approval_policy": "on-request", "approvals_reviewer": "auto_review"}
+    got = events(Rollout(source="exec").add("turn_context", context).user("Go").done())
+    assert {mode.headless for mode in got.of(Mode)} == {True}

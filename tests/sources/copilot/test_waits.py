@@ -51,9 +51,9 @@ TOLD = {
         "API error",
         0,
     ),
-    "a long run": (lambda s: slow_run(s).say("Built it."), "D-DONE-01", "Built it.", 2),
-    "a long run on autopilot": (autopilot, "D-DONE-01", "Built it.", 2),
-    "a long run that a sub-agent made so": (sub_agent_done, "D-DONE-01", "Done.", 2),
+    "a long run": (lambda s: slow_run(s).say("Built it."), "D-DONE-01", "Built it.", 3),
+    "a long run on autopilot": (autopilot, "D-DONE-01", "Built it.", 3),
+    "a long run that a sub-agent made so": (sub_agent_done, "D-DONE-01", "Done.", 3),
 }
 NOT_TOLD = {
     "a slow command": lambda s: s.use("bash", {"command": "make"}),

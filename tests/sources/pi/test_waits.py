@@ -34,7 +34,7 @@ TOLD = {
     "a spent allowance": (lambda s: s.fail("You have hit your usage limit."), "D-STOP-01", "a limit", 0),
     "a rate limit after the last retry": (lambda s: failing(s, BUSY, 4), "D-STOP-01", "a limit", 0),
     "a late error": (lambda s: pause(s, 90).fail("400 Bad request"), "D-STOP-01", "Bad request", 0),
-    "a long run": (long_run, "D-DONE-01", "Built it.", 2),
+    "a long run": (long_run, "D-DONE-01", "Built it.", 3),
 }
 NOT_TOLD = {
     "a slow command": lambda s: s.use("bash", {"command": "make"}),
