@@ -28,10 +28,8 @@ def status_command(as_json: bool) -> None:
     from debriefd.outputs.status import render_status
 
     status = status_of(config := load_config(), now := time.time())
-    click.echo(
-        json_text(status) if as_json else render_status(status, allowances_in_words(config, now)),
-        nl=not as_json,
-    )
+    text = json_text(status) if as_json else render_status(status, allowances_in_words(config, now))
+    click.echo(text, nl=not as_json)
 
 
 _COLOURS = {"ok": "green", "note": "yellow", "FAIL": "red"}
@@ -83,7 +81,6 @@ def watch_command() -> None:
 
     config = load_config()
     console = Console() if sys.stdout.isatty() else Console(width=200, height=1 << 20)
-
     has_keys, chosen = sys.stdout.isatty() and sys.stdin.isatty(), ""
 
     def view(move: int = 0) -> RenderableType:
@@ -99,7 +96,7 @@ def watch_command() -> None:
         for count in range(min(len(names), console.height // 4 or 1), 0, -1) or (0,):
             first = max(0, at + 1 - count)
             rows = range(first, first + count)
-            shown = render_watch(sessions, running, now, left, rows, at if has_keys and names else None)
+            shown = render_watch(sessions, running, now, left, rows, at if has_keys and names else -1)
             if len(console.render_lines(shown)) <= console.height:
                 break
         return shown
@@ -107,11 +104,8 @@ def watch_command() -> None:
     if not sys.stdout.isatty():
         console.print(view())
         return
-    with (
-        suppress(KeyboardInterrupt),
-        Live(view(), console=console, screen=True, auto_refresh=False) as live,
-        closing(_keys()) as keys,
-    ):
+    live = Live(view(), console=console, screen=True, auto_refresh=False)
+    with suppress(KeyboardInterrupt), live, closing(_keys()) as keys:
         for key in keys:
             if key == b"q":
                 break

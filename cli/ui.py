@@ -97,4 +97,6 @@ def _tell(kind: str, text: str) -> None:
     elif kind == "refused":
         click.secho(f"REFUSED  {text}", fg="green", bold=True)
     else:
-        click.secho(f"ALERT  {kind}: {text}", fg="yellow", bold=True)
+        from debriefd.outputs.notifications.alerts import rule_in_words
+
+        click.secho(f"ALERT  {rule_in_words(kind)}: {text}", fg="yellow", bold=True)

@@ -17,7 +17,7 @@ Via = Literal["prompt", "queued", "rejection", "answer", "command"]
 NoticeKind = Literal[
     "interrupt", "compaction", "command", "wake", "api-error", "instructions", "file-changed"
 ]
-Awaited = Literal["", "agent", "job"]
+Awaited = Literal["", "agent", "job", "timer"]
 EndReason = Literal["done", "interrupted", "error"]
 ErrorCause = Literal[
     "usage-limit", "rate-limit", "overloaded", "auth", "billing", "context", "network", "other"
@@ -310,7 +310,7 @@ class TurnEnd(Event):
     wakes: bool = False
     """A sub-agent, job or timer is under way, and will set the agent going again without its user."""
     waits_for: Awaited = ""
-    """Which of those it is, unless it is sure to come, as a timer is."""
+    """Which of those it is. `timer` stands for anything that is sure to come."""
 
 
 @dataclass(slots=True)

@@ -197,11 +197,8 @@ class JobRunner:
 
     def _helped(self, row: StreamRow, now: float) -> float:
         """A teammate can be a session of its own, in the same folder, in which nobody has typed."""
-        recent = self.store.active_since(now - 86400)
-        beside = (
-            each for each in recent if each.id != row.id and (each.agent, each.cwd) == (row.agent, row.cwd)
-        )
-        teammates = [each for each in beside if not (each.parent or facts_of(each).request)]
+        beside = (each for each in self.store.active_since(now - 86400) if each.cwd == row.cwd)
+        teammates = [each for each in beside if not (each == row or each.parent or facts_of(each).request)]
         helpers = (*teammates, *self.store.family(row.agent, row.name)[1:])
         return max((each.active for each in helpers), default=0)
 

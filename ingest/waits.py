@@ -121,16 +121,13 @@ class Waits:
         has_budget = settings.session_budget or settings.day_budget
         if not (row.parent or has_budget) or not (session := self._store.session_of(row)):
             return
-        facts = facts_of(session)
-        wait = facts.standing.wait
+        standing = (facts := facts_of(session)).standing
         self._notifier.spent(session.identity, facts, *done.spent)
+        was_silent = standing.state == "waiting" and standing.wait and standing.wait.need == "agent"
         # What a read has added is priced by the next one.
-        if (has_budget and done.tables.usage) or (
-            row.parent and wait and wait.need == "agent" and facts.standing.state == "waiting"
-        ):
-            self._deadlines.set(
-                session.id, min(self._deadlines.get(session.id) or NEVER, self._clock() + _LOOK)
-            )
+        if (has_budget and done.tables.usage) or (row.parent and was_silent):
+            soon = min(self._deadlines.get(session.id) or NEVER, self._clock() + _LOOK)
+            self._deadlines.set(session.id, soon)
 
     def is_over(self, row: StreamRow) -> None:
         self.was_read(row, Standing())

@@ -95,53 +95,36 @@ def _state(standing: Standing, now: float) -> list[str | tuple[str, str]]:
 
 
 def render_watch(
-    sessions: list[ActiveSession],
-    running: bool,
-    now: float,
-    allowances: list[str],
-    shown: range,
-    chosen: int | None,
+    sessions: list[ActiveSession], running: bool, now: float, left: list[str], shown: range, chosen: int
 ) -> "RenderableType":
-    """The sessions that are not `shown` are only counted. Enter would go to the `chosen` one."""
+    """Sessions that are not `shown` are only counted. Enter goes to the `chosen` one; -1 is none."""
     from rich.console import Group
     from rich.padding import Padding
     from rich.text import Text
 
     count = f"{len(sessions) or 'no'} active session{'s' * (len(sessions) != 1)}"
-    keys = " · ↑ ↓ choose, Enter goes to it" * (chosen is not None)
+    keys = " · ↑ ↓ choose, Enter goes to it" * (chosen >= 0)
     parts: list[RenderableType] = [Text.assemble(("debriefd", "bold"), f" · {count}", (keys, "dim"))]
-    parts += map(Text, allowances)
+    parts += map(Text, left)
     if not running:
         parts.append(
             Text("The daemon is not running, so this does not change. Start `debriefd run`.", "yellow")
         )
     for number in shown:
-        session = sessions[number]
+        session, style = sessions[number], "bold reverse" if number == chosen else "bold"
         facts = session.facts
         place = one_line(facts.project + (f" ({facts.branch})" if facts.branch else ""), 60)
         progress = f"turn {facts.turn} · {plural(facts.calls, 'call')} · {duration(now - session.active)} ago"
         parts += [
             Text(),
-            Text.assemble(
-                (place, "bold reverse" if number == chosen else "bold"),
-                "  ",
-                facts.title,
-                no_wrap=True,
-                overflow="ellipsis",
-            ),
+            Text.assemble((place, style), "  ", facts.title, no_wrap=True, overflow="ellipsis"),
             Text.assemble(*_state(facts.standing, now), no_wrap=True, overflow="ellipsis"),
             Text(f"{session.agent} {one_line(session.id[:13], 13)} · {progress}", "dim"),
         ]
         for alert in session.alerts:
             colour = "yellow" if alert["severity"] == "WARN" else "cyan"
-            parts.append(
-                Padding(
-                    Text.assemble(
-                        (rule_in_words(alert["id"]), colour), ": ", one_line(alert["evidence"], 300)
-                    ),
-                    (0, 2),
-                )
-            )
+            words = (rule_in_words(alert["id"]), colour)
+            parts.append(Padding(Text.assemble(words, ": ", one_line(alert["evidence"], 300)), (0, 2)))
     if hidden := len(sessions) - len(shown):
         parts += [Text(), Text(f"and {hidden} more; `debriefd watch | less` shows them all", "dim")]
     return Group(*parts)

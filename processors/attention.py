@@ -3,11 +3,12 @@
 import math
 import re
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from debriefd.core.events import (
     Activity,
     ApiError,
+    Awaited,
     Call,
     Context,
     Event,
@@ -131,7 +132,7 @@ class Attention(Processor):
             wakes, waits_for = event.wakes, event.waits_for
             if waits_for == "job" and self.jobs:
                 wakes = not all(map(_SERVER.search, self.jobs.values()))
-                waits_for = "job" if all(self.jobs.values()) else ""
+                waits_for = "job" if all(self.jobs.values()) else "timer"
             # A client can mark one end twice: the wait runs from the first mark.
             self.end = replace(self.end or event, reason=event.reason, wakes=wakes, waits_for=waits_for)
         elif type(event) is UserMessage:
@@ -256,12 +257,10 @@ class Attention(Processor):
             return Wait("question", self.question.moment, end.time, subject_of(self.question, self.cwd))
         if worded and not self.has_called and (question := closing_question(self.said)):
             return Wait("question", end.moment, end.time, question, ran, in_reply=True)
-        need: Need | Literal[""] = end.waits_for if end.wakes else "reply"
-        return (
-            Wait(need, end.moment, end.time, opening_words(self.said) if worded else "", ran)
-            if need
-            else None
-        )
+        need: Need | Awaited = end.waits_for if end.wakes else "reply"
+        if need == "" or need == "timer":
+            return None
+        return Wait(need, end.moment, end.time, opening_words(self.said) if worded else "", ran)
 
     def _stopped(self, end: TurnEnd) -> Wait | None:
         error = self.error

@@ -149,13 +149,11 @@ class Jobs:
         self.agents.pop(digest(name), None)
         self.others.pop(digest(name), None)
 
-    def pending(self, time: str) -> tuple[bool, Awaited]:
-        """As a `TurnEnd` has it."""
+    def pending(self, time: str) -> Awaited:
         if self.due or digest(TIMER) in self.others:
-            return True, ""
-        if any(epoch(time) - epoch(at) < _AGENT_LIFE for at in self.agents.values()):
-            return True, "agent"
-        return (True, "job") if self.others else (False, "")
+            return "timer"
+        is_alive = any(epoch(time) - epoch(at) < _AGENT_LIFE for at in self.agents.values())
+        return "agent" if is_alive else "job" if self.others else ""
 
 
 # Tells why a request to a model failed, from its HTTP status and the words of the client or provider.

@@ -13,16 +13,10 @@ from debriefd.core.deadlines import NEVER, Deadlines
 from debriefd.core.files import write_whole
 from debriefd.core.text import epoch, iso_time
 from debriefd.hooks.signals import terminal_of
+from debriefd.outputs.notifications import wording
 from debriefd.outputs.notifications.alerts import SessionAlert
 from debriefd.outputs.notifications.terminal import is_attended
-from debriefd.outputs.notifications.wording import (
-    Destination,
-    Message,
-    allowance_message,
-    budget_message,
-    compose,
-    reflection_message,
-)
+from debriefd.outputs.notifications.wording import Destination, Message
 from debriefd.processors.base import Facts
 from debriefd.sources.base import Identity
 from debriefd.sources.hooks import Allowance
@@ -188,16 +182,16 @@ class Notifier:
     def allowed(self, agent: str, allowance: Allowance) -> None:
         now = self.clock()
         if 0 < self.config.notify.allowance <= allowance.used and now - allowance.time <= FRESH:
-            message = allowance_message(agent, allowance, now)
+            message = wording.allowance_message(agent, allowance, now)
             self._tell_once(f"allowance {agent} {allowance.window}", allowance.resets, message, _SAME_WINDOW)
 
     def spent(self, who: Identity, facts: Facts, by_session: float, today: float) -> None:
         settings = self.config.notify
         if 0 < settings.session_budget < by_session:
-            message = budget_message(by_session, settings.session_budget, (who, facts))
+            message = wording.budget_message(by_session, settings.session_budget, (who, facts))
             self._tell_once(f"budget {who.agent}:{who.id}", settings.session_budget, message)
         if 0 < settings.day_budget < today:
-            message = budget_message(today, settings.day_budget)
+            message = wording.budget_message(today, settings.day_budget)
             self._tell_once(f"budget {settings.day_budget}", day_start(self.clock()), message)
 
     def _tell_once(self, key: str, mark: float, message: Message, margin: float = 0) -> None:
@@ -235,7 +229,7 @@ class Notifier:
             if news and not self._is_silenced():
                 self.ledger.put(NIGHTLY, "news", None)
                 for to in self._folds:
-                    self._shown.show(reflection_message(**news), to, [])
+                    self._shown.show(wording.reflection_message(**news), to, [])
 
     def flush(self) -> None:
         for to in self._folds:
@@ -278,7 +272,7 @@ class Notifier:
         if not told or self._is_silenced():
             return
         fold.ends = now + FOLD
-        self._shown.show(compose([each.alert for each in told], now), to, told)
+        self._shown.show(wording.compose([each.alert for each in told], now), to, told)
 
     def _is_silenced(self) -> bool:
         now = self.clock()

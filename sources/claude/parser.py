@@ -152,7 +152,8 @@ class ClaudeParser:
                 else:
                     events.append(Thinking(response.key, *at, response.turn, len(text)))
         if is_main and spoke and not response.calls and self.waits.may_be_last(message):
-            events.append(TurnEnd(key_of(record), *at, "done", False, *self.calls.jobs.pending(at[0])))
+            wakes = self.calls.jobs.pending(at[0])
+            events.append(TurnEnd(key_of(record), *at, "done", False, bool(wakes), wakes))
 
     def _begin(self, thread: str, record: Record, at: At, reading: Reading) -> Response:
         if not thread:
@@ -250,11 +251,8 @@ class ClaudeParser:
     def _done(self, record: Record, at: At, reading: Reading) -> None:
         if not self.is_child:
             counted = record.get("pendingBackgroundAgentCount") or record.get("pendingWorkflowCount")
-            wakes, waits_for = self.calls.jobs.pending(at[0])
-            is_helped = bool(counted) and bool(waits_for or not wakes)
-            self.waits.end(
-                "done", record, at, reading, wakes or is_helped, "agent" if is_helped else waits_for
-            )
+            wakes = self.calls.jobs.pending(at[0])
+            self.waits.end("done", record, at, reading, "agent" if counted and wakes != "timer" else wakes)
 
     def _client_state(self, record: Record, at: At, reading: Reading) -> None:
         if record["type"] == "call-started":

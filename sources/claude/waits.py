@@ -53,19 +53,11 @@ class Waits:
         reason = message.get("stop_reason")
         return reason in _FINAL if reason else () < self.version < _STOP_REASONS_FROM
 
-    def end(
-        self,
-        reason: EndReason,
-        record: Record,
-        at: At,
-        reading: Reading,
-        wakes: bool = False,
-        waits_for: Awaited = "",
-    ) -> None:
+    def end(self, reason: EndReason, record: Record, at: At, reading: Reading, wakes: Awaited = "") -> None:
         """Several records can mark one end, and a local command gets such a mark too."""
-        if self.working or reason != "done" or wakes > self.wakes:
-            self.working, self.wakes = False, wakes
-            reading.events.append(TurnEnd(key_of(record), *at, reason, True, wakes, waits_for))
+        if self.working or reason != "done" or bool(wakes) > self.wakes:
+            self.working, self.wakes = False, bool(wakes)
+            reading.events.append(TurnEnd(key_of(record), *at, reason, True, bool(wakes), wakes))
 
     def set_queued(self, queued: bool, at: At, reading: Reading) -> None:
         if queued != self.queued:

@@ -38,21 +38,14 @@ class Waits:
             self.headless = headless
             reading.events.append(Mode(digest(str(headless)), *at, headless, not headless))
 
-    def end(
-        self,
-        reason: EndReason,
-        key: str,
-        at: At,
-        reading: Reading,
-        pending: tuple[bool, Awaited] = (False, ""),
-    ) -> None:
+    def end(self, reason: EndReason, key: str, at: At, reading: Reading, wakes: Awaited = "") -> None:
         self.working = self.said_last = self.refused = False
-        reading.events.append(TurnEnd(key, *at, reason, True, *pending))
+        reading.events.append(TurnEnd(key, *at, reason, True, bool(wakes), wakes))
 
-    def step_ended(self, key: str, pending: tuple[bool, Awaited], at: At, reading: Reading) -> None:
+    def step_ended(self, key: str, wakes: Awaited, at: At, reading: Reading) -> None:
         """What the client calls the end of a turn follows each response and its calls."""
         if self.said_last:
-            self.end("done", key, at, reading, pending)
+            self.end("done", key, at, reading, wakes)
         elif self.refused:
             reading.events.append(TurnEnd(key, *at, "interrupted", certain=False))
 

@@ -87,15 +87,6 @@ class Turns:
         if not self.ended:
             self.ended = certain
             time = max(at[0], time_of(last.last_active) if last else "")
-            events.append(
-                TurnEnd(
-                    digest(f"{key} end"),
-                    time,
-                    at[1],
-                    None,
-                    reason,
-                    certain,
-                    bool(self.awaited),
-                    "agent" if self.awaited else "",
-                )
-            )
+            end = TurnEnd(digest(f"{key} end"), time, at[1], None, reason, certain, bool(self.awaited))
+            end.waits_for = "agent" if end.wakes else ""
+            events.append(end)

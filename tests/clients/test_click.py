@@ -26,6 +26,7 @@ def test_a_click_selects_the_pane_of_the_session_that_asks(kind, home, dunst, mo
     command = client.interactive()
     write_config(home, '[rules.D-WAIT-01]\nreply_after = "1s"')
     client.run(ScriptedModel(), "debriefd", "hooks", "install", "--yes")
+    client.run(ScriptedModel(), "debriefd", "run", "--once")
     with ScriptedModel(reply) as model, on_terminal(client, model, *command) as terminal:
         if kind is Codex:
             terminal.shows("Trust all and continue")

@@ -180,7 +180,7 @@ def test_sigkill_at_random_moments_loses_and_doubles_nothing(tmp_path):
 def test_the_demo_shows_alerts_and_writes_every_output(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     output = run("demo").stdout
-    for rule in ("D-PAR-01", "D-RED-01", "D-STUCK-01", "D-CLAIM-01"):
+    for rule in ("missed parallelism", "redundant read", "keeps failing", "claimed a success"):
         assert f"ALERT  {rule}" in output
     assert "cause  CLAUDE.md:5 was ignored: 3 corrections" in output
     assert "pip install python-barcode\nREFUSED  [debriefd guard use-uv] Use uv, not pip.\n" in output
