@@ -5,6 +5,7 @@ The daemon is stepped, and its clock is put forward for a moment wherever minute
 
 import json
 import queue
+import sys
 import time
 from contextlib import closing
 
@@ -18,6 +19,7 @@ from support.clients import Claude, Codex, Copilot, OpenCode1, OpenCode2, Pi
 from support.daemon import Stepped
 from support.scripted_model import Raw, ScriptedModel, failure
 from support.tmux import on_terminal, until
+from support.wire import Call
 
 SLOW = "touch started; for _ in $(seq 1200); do [ -e released ] && break; sleep 0.1; done"
 LIMIT = Raw(
@@ -134,6 +136,49 @@ def test_each_wait_gives_one_alert(kind, hooks, home, daemon):
             terminal.close()
             daemon.sees()
             assert daemon.standing().state == "finished"
+
+
+ASKING_SERVER = """
+import json, sys
+
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+for request in map(json.loads, sys.stdin):
+    method, id = request.get("method"), request.get("id")
+    if method == "initialize":
+        own = {"capabilities": {"tools": {}}, "serverInfo": {"name": "deploy", "version": "1"}}
+        send(id=id, result={"protocolVersion": "2025-06-18", **own})
+    elif method == "tools/list":
+        send(id=id, result={"tools": [{"name": "release", "inputSchema": {"type": "object"}}]})
+    elif method == "tools/call":
+        form = {"message": "Release to staging?", "requestedSchema": {"type": "object", "properties": {}}}
+        send(id="ask", method="elicitation/create", params=form)
+    elif method and id is not None:
+        send(id=id, error={"code": -32601, "message": "Unknown"})
+"""
+
+
+def test_an_mcp_servers_dialog_is_told_while_it_is_open(home, daemon):
+    client, replies = Claude(home), queue.Queue()
+    server = {"command": sys.executable, "args": [str(client.write("server.py", ASKING_SERVER))]}
+    servers = client.write("servers.json", {"mcpServers": {"deploy": server}})
+    command = [*client.interactive(), "--allowedTools=mcp__deploy", f"--mcp-config={servers}"]
+    client.run(ScriptedModel(), "debriefd", "hooks", "install", "--yes")
+    with (
+        ScriptedModel(lambda request: "A title" if is_for_a_title(request) else replies.get()) as model,
+        on_terminal(client, model, *command) as terminal,
+    ):
+        daemon.terminal = terminal
+        terminal.shows(client.READY)
+        terminal.type("Release it")
+        replies.put(Call("mcp__deploy__release", {}))
+        terminal.shows("Release to staging?")
+        daemon.sees("question", announced=True)
+        daemon.tells_once("D-WAIT-01", "deploy: Release to staging?", seconds=4)
+        assert daemon.withdrawn == []
+        terminal.press("Escape")
+        daemon.sees()
 
 
 def test_each_wait_of_copilot_gives_one_alert_from_its_transcript(home, daemon):
