@@ -74,13 +74,8 @@ def _environment(model: bool) -> dict[str, str]:
     carried |= {name: os.environ[name] for name in _VALUES if os.environ.get(name)}
     # On a Mac, a client finds its sign-in by the user's name.
     carried |= {**route_in(os.environ), "USER": getpass.getuser()} if model else {}
-    programs = [
-        "git",
-        "tmux",
-        "terminal-notifier",
-        "xdotool",
-        *(("claude", "codex", "node") if model else ()),
-    ]
+    programs = ["git", "claude", "codex", "node"] if model else ["git"]
+    programs += ["tmux", "terminal-notifier", "xdotool"]
     folders = {os.path.dirname(os.path.abspath(found)) for name in programs if (found := shutil.which(name))}
     # In the shell's order, so that the service finds the same programs.
     ordered = [folder for folder in map(os.path.abspath, os.get_exec_path()) if folder in folders]

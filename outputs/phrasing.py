@@ -82,7 +82,7 @@ def _resets(time: str, now: float) -> str:
 
 
 def allowance_in_words(agent: str, allowance: Allowance, now: float) -> str:
-    """As in "Codex: 8% of the weekly limit left, as of 5m ago; resets at 14:00"."""
+    """The agent's name, and as in "8% of the weekly limit left, as of 5m ago; resets at 14:00"."""
     age = f", as of {span(now - allowance.time)} ago" * (now - allowance.time >= 60)
     left = f"{max(0, 100 - allowance.used):.0f}% of the {allowance.window} limit left"
     return f"{source_for(agent).title}: {left}{age}; {_resets(iso_time(allowance.resets), now)}"

@@ -3,7 +3,6 @@
 import html
 import os
 import shlex
-import shutil
 import subprocess
 import sys
 from contextlib import suppress
@@ -40,7 +39,9 @@ class Desktop:
 
     def show(self, message: Message) -> None:
         if sys.platform == "darwin":
-            return _run(notifier_command(message) if shutil.which(_NOTIFIER) else osascript_command(message))
+            with suppress(NoDesktop):  # It need not be installed.
+                return _run(notifier_command(message))
+            return _run(osascript_command(message))
         try:
             (capabilities,) = self._call("GetCapabilities")
         except NoDesktop:  # The bus may have been started anew, as at a login.
@@ -68,7 +69,7 @@ class Desktop:
         with suppress(NoDesktop):  # The user has dismissed it already.
             if id := self._ids.pop(tag, 0):
                 self._call("CloseNotification", "u", (id,))
-            elif sys.platform == "darwin" and shutil.which(_NOTIFIER):
+            elif sys.platform == "darwin":
                 _run([_NOTIFIER, "-remove", _group(tag)])
 
     def close(self) -> None:
