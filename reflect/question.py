@@ -54,22 +54,21 @@ and that will matter again.
 a habit would prevent, also if it comes from the shell, a linter, a hook or the agent's own tools. If \
 no remedy follows, the line can still say what not to do, where that is plain.
 - routine: a step that the user asks for in two sessions or more, in whatever words, or that plainly belongs \
-to every release, merge or feature: updating some documents, cleaning up, a review, a check. Say when to do \
-it unasked. Look for these across sessions, and in first messages too.
+to every release, merge or feature: updating some documents, cleaning up, a review, a check. Say when it is \
+due. Look for these across sessions, and in first messages too.
 - ignored: the agent broke a passage that orders this very thing, or the user keeps having to ask for what a \
 passage orders. Give its number as `stated`, and a firm wording as the line. One on the same topic is not \
 enough.
 One sighting is enough if it plainly holds beyond its task, and each point is a lesson of its own: they are \
-ranked afterwards by their evidence, so cite all of it. Leave out decisions about one feature, bugs that \
-are fixed for good, what the code shows, what a passage says and the agent followed, platitudes, ordinary \
-slips and harmless warnings.
+ranked afterwards by their evidence, so cite all that shows them. Leave out decisions about one feature, \
+bugs that are fixed for good, what the code shows, what a passage says and the agent followed, platitudes, \
+ordinary slips and harmless warnings.
 
 A `line` is an order to the agent that a maintainer could commit unchanged: one point, in one or two short \
 sentences, at most {LONGEST_LINE} characters, in the language of the instructions \
-(else the user's). Say when it applies, \
-and name the real command, file or tool, in backticks and exactly as the evidence has it. Claim no \
-more than the evidence shows, and keep its conditions: \
-a command that you recommend must have worked there. Do not describe the \
+(else the user's). Say when it applies, and name the real command, file or tool, in backticks and exactly \
+as the evidence has it. Claim no more than the evidence shows, and keep its conditions. Add no trigger, ban \
+or detail that is not there. A command that you recommend must have worked there. Do not describe the \
 user, the sessions or the product, or argue with another line: if a passage says otherwise, give its number \
 as `replaces`. No address, host, home folder or person's name. Never teach a way round a hook, a review or \
 another safeguard: say to heed it, or that it is broken and the user must be told.

@@ -33,11 +33,16 @@ def test_a_quote_holding_markup_stays_text_and_nothing_is_fetched(browser):
 
 def test_so_does_every_other_field(browser, home):
     write_instructions(f"# {MARKUP}\n- Never force push to main. `{MARKUP}`\n")
-    write_log(*FORCE_PUSHES, line("never tag", context=MARKUP, trigger=MARKUP, session=MARKUP))
+    write_log(*FORCE_PUSHES, line("never squash migrations", context=MARKUP, trigger=MARKUP, session=MARKUP))
     for number in (1, 2, 3):
         made = session(number).bash(f"deploy '{MARKUP}'", f"error: no target {MARKUP}", 1)
         made.say(MARKUP).user(f"update the release notes {MARKUP}").write(home)
-    run("triage", reflected()["findings"][-1]["id"], "--story", MARKUP)
+    run(
+        "triage",
+        next(each["id"] for each in reflected()["findings"] if "squash" in each["title"]),
+        "--story",
+        MARKUP,
+    )
     with visit(browser, report()) as page:
         unfold(page)
         assert page.locator("img, script, i").count() == 0
