@@ -10,7 +10,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from threading import Thread
 
 from flask import Flask, Response, g, request
@@ -26,6 +26,7 @@ from debriefd.web import fixes, now, overview, session, sessions
 from debriefd.web.access import ADDRESS, restrict
 from debriefd.web.catch_up import CatchUp
 from debriefd.web.render import FOLDER, compile_templates, render
+from debriefd.web.stored import lessons_shown
 
 _STYLES = (
     *(TEMPLATES / f"{name}.css" for name in ("base", "session", "reflection")),
@@ -74,6 +75,8 @@ def warm_up(config: Config) -> None:
     """Load what is slow only once, while the browser starts. A page that needs it reports any failure."""
     compile_templates()
     prices(config)("any", "", 0)
+    with suppress(Problem, OSError, sqlite3.Error):
+        lessons_shown(config)
     # Otherwise each large page would have the collector walk all of that again.
     gc.freeze()
     gc.set_threshold(100_000)

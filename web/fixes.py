@@ -22,6 +22,7 @@ from debriefd.reflect.triage import (
 )
 from debriefd.web.address import link, session_address
 from debriefd.web.render import render
+from debriefd.web.stored import lessons_shown
 
 pages = Blueprint("fixes", __name__)
 _BEST = 5
@@ -38,7 +39,7 @@ def _find(latest: Latest, lessons: list[Lesson], id: str) -> Lesson:
 @pages.get("/fixes")
 @pages.get("/fixes/<id>")
 def page(id: str = "") -> Response:
-    latest, lessons = stored_lessons(g.config)
+    latest, lessons = lessons_shown(g.config)
     done = [each for each in lessons if each.answer and each.verdict == "tracked"]
     mended = [each for each in lessons if each.awaits_answer and each.mended]
     causeless = [each for each in lessons if not (each.awaits_answer or each.answer)]

@@ -7,13 +7,12 @@ from flask import Blueprint, Response, g, request
 
 from debriefd.outputs.charts import Period, periods
 from debriefd.reflect import text
-from debriefd.reflect.triage import stored_lessons
 from debriefd.store.spend import Spend, total
 from debriefd.summary.figures import Summary
 from debriefd.summary.text import avoidable
 from debriefd.web.address import filters, period_in_words, wanted
 from debriefd.web.render import render
-from debriefd.web.stored import overview_of
+from debriefd.web.stored import lessons_shown, overview_of
 
 pages = Blueprint("overview", __name__)
 _WORST, _FIXES = 6, 4
@@ -35,7 +34,7 @@ def page() -> Response:
         summary = overview.summary(_WORST)
         if summary.sessions or any(map(request.args.get, ("since", "from", "to"))):
             break
-    latest, lessons = stored_lessons(g.config)
+    latest, lessons = lessons_shown(g.config)
     fixes = text.to_fix(lessons)
     if "project" in given:
         fixes = [each for each in fixes if overview.filed_as & {*each.projects}]

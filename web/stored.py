@@ -2,14 +2,21 @@
 
 import os
 from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 from threading import Lock
 from typing import Generic, TypeVar
 
 from flask import g
 
+from debriefd.config import Config
+from debriefd.guards import files
+from debriefd.guards.offers import with_guards
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.sync import count_unread
+from debriefd.reflect.lesson import ANSWERS, ENTRY_ANSWERS, Lesson
+from debriefd.reflect.triage import Latest, latest_in, stored_lessons
+from debriefd.store.ledger import Ledger
 from debriefd.store.schema import SLOT, store_path
 from debriefd.summary.queries import Filter, Overview
 
@@ -38,6 +45,8 @@ def stamp_of(*paths: Path | str) -> list[tuple[int, int, int] | None]:
 
 _overview: Memo[Overview] = Memo()
 _unread: Memo[int] = Memo()
+_lessons: Memo[tuple[Latest, list[Lesson]]] = Memo()
+_guarded: Memo[list[Lesson]] = Memo()
 
 
 def overview_of(wanted: Filter, only: frozenset[int] | None = None) -> Overview:
@@ -62,3 +71,18 @@ def _count_unread(since: int) -> int:
         return 0
     reading = (g.catch_up.reach, len(g.overview.ids), g.pulse.is_behind)
     return _unread.get((g.config, since, reading, g.now // SLOT), count)
+
+
+def lessons_shown(config: Config) -> tuple[Latest, list[Lesson]]:
+    """`stored_lessons`, until there is a reflection, an answer, or a change in what may be shown."""
+    with Sessions(config) as sessions, Ledger.if_any(config.data_dir) as ledger:
+        if not ledger:
+            return Latest(), []
+        latest, answers = latest_in(ledger), (ledger.all(ANSWERS), ledger.all(ENTRY_ANSWERS))
+        gate = (sessions.hidden, sessions.exclusions.forgotten, date.today())  # noqa: DTZ011
+    state = (config, latest, answers, gate, stamp_of(latest.report, config.reflection_log))
+    latest, lessons = _lessons.get(state, lambda: stored_lessons(config))
+    guards = stamp_of(
+        files.user_file(), *map(files.project_file, sorted({each.record.root for each in lessons}))
+    )
+    return latest, _guarded.get((state, guards), lambda: with_guards(lessons))

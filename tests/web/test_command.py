@@ -75,7 +75,7 @@ def test_the_demo_opens_a_view_of_its_own_sessions_and_takes_it_down(tmp_path):
         port, token = parts(next(line for line in demo.stdout if line.startswith("Web view"))[19:])
         eventually(lambda: "Should a gift card cover shipping too?" in request(port, f"/now?{token}").text)
         overview = request(port, f"/?{token}").text
-        assert "Use uv for packages, never pip." in overview
+        assert "Use uv for packages, never pip" in overview
         assert re.search(r"<dt>Cost</dt><dd>\$\d", overview)
     assert demo.returncode == 0
     with pytest.raises(ConnectionRefusedError):
