@@ -2,6 +2,7 @@
 
 import os
 import queue
+import resource
 import shutil
 import subprocess
 import threading
@@ -19,6 +20,8 @@ from debriefd.core import locations
 
 class Run(NamedTuple):
     seconds: float
+    cpu: float
+    """The seconds of CPU time of all its processes together."""
     megabytes: float
     """The peak of the resident memory of all its processes together, sampled 20 times a second."""
 
@@ -64,8 +67,13 @@ def peak_memory(pid: int) -> Iterator[list[float]]:
         over.set()
 
 
+def _cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(command: Sequence[str], home: Path, stdin: bytes = b"", **variables: str) -> Run:
-    start = time.perf_counter()
+    start, used = time.perf_counter(), _cpu_of_children()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     with (
         subprocess.Popen(command, env=environment(home) | variables, cwd=home, **pipes) as process,
@@ -74,7 +82,7 @@ def measure(command: Sequence[str], home: Path, stdin: bytes = b"", **variables:
         errors = process.communicate(stdin)[1]
     if process.returncode:
         raise RuntimeError(f"{' '.join(command)} failed: {errors.decode()[-500:]}")
-    return Run(time.perf_counter() - start, peak[0])
+    return Run(time.perf_counter() - start, _cpu_of_children() - used, peak[0])
 
 
 def offline(command: Sequence[str]) -> list[str] | None:

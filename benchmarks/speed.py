@@ -1,8 +1,8 @@
 """Measures debriefd against its targets, beside the orjson floor and any peers that are installed.
 
-    make bench ARGS="[--home FOLDER-OR-TAR] [--only cold,live,…]"
+    make bench ARGS="[--home FOLDER-OR-TAR …] [--only ready,live,…]"
 
-The home folder is copied first, and never written to.
+The home folders are copied into one first, and never written to.
 """
 
 import argparse
@@ -14,11 +14,13 @@ import sys
 import tarfile
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
 from benchmarks import opencode as large_database
+from benchmarks.first_run import time_setup
 from benchmarks.guard_hook import guard_times
 from benchmarks.homes import Transcript, sized_session
 from benchmarks.pages import fill, page_times
@@ -35,6 +37,12 @@ from benchmarks.processes import (
 
 MB = 1_000_000
 CATCH_UP = debriefd("run", "--once", "--since", "all", "--idle-after", "0s")
+STEPS = {
+    "the catch-up": CATCH_UP,
+    "the first search": debriefd("search", "commit"),
+    "`reflect` with no model": debriefd("reflect", "--no-input"),
+}
+ROUNDS = 3
 FLOOR = """
 import glob, orjson
 for path in glob.glob(".c*/**/*.jsonl", recursive=True):
@@ -74,33 +82,51 @@ def median(runs: Iterable[Run]) -> Run:
     return Run(*map(statistics.median, zip(*runs, strict=True)))
 
 
-def show(run: Run) -> str:
-    return f"{run.seconds:.2f} s, {run.megabytes:.0f} MB"
+def show(run: Run, floor: Run | None = None) -> str:
+    ratio = f"{run.seconds / floor.seconds:.1f} × the floor: " if floor else ""
+    return f"{ratio}{run.seconds:.2f} s, {run.cpu:.1f} s of CPU, {run.megabytes:.0f} MB"
 
 
-def cold(work: Path, source: Path) -> Iterator[Row]:
+def floor_of(source: Path) -> Run:
+    return median(measure([sys.executable, "-c", FLOOR], source) for _ in range(3))
+
+
+def ready(work: Path, source: Path) -> Iterator[Row]:
     size = sum(path.stat().st_size for path in transcripts(source))
-    floors, runs = [], []
-    for _ in range(5):  # In turn, so that a shared machine's slow spells fall on both.
-        last = fresh(work, source)
-        floors.append(measure([sys.executable, "-c", FLOOR], source))
-        runs.append(measure(CATCH_UP, last))
-    floor, ours = median(floors), median(runs)
-    yield f"orjson floor on {size / MB:.0f} MB", show(floor), "", None
-    ratio = ours.seconds / floor.seconds
-    yield "Cold catch-up: time", f"{ours.seconds:.2f} s, {ratio:.1f} × the floor", "4 ×", ratio <= 4
-    yield "Cold catch-up: memory", f"{ours.megabytes:.0f} MB", "250 MB", ours.megabytes < 250
-    measure(debriefd("search", "commit"), last)
-    data = last / ".local/share/debriefd"
-    stored = sum(file.stat().st_size for file in data.glob("*.db*")) / size
+    peers = {command: wrapped for command in PEERS if (wrapped := offline(command))}
+    runs: dict[object, list[Run]] = defaultdict(list)
+    for _ in range(ROUNDS):  # In turn, so that a shared machine's slow spells fall on all.
+        runs["floor"].append(floor_of(source))
+        home = fresh(work, source)
+        for name, command in STEPS.items():
+            runs[name].append(measure(command, home))
+        seconds, cpu, megabytes = zip(*(runs[name][-1] for name in STEPS), strict=True)
+        runs["ready"].append(Run(sum(seconds), sum(cpu), max(megabytes)))
+        for peer, wrapped in peers.items():
+            runs[peer].append(measure(wrapped, fresh(work, source), **PEERS[peer]))
+    floor, ours = median(runs["floor"]), median(runs["ready"])
+    yield f"The floor: `orjson.loads` on {size / MB:.0f} MB", show(floor), "", None
+    yield "Cold to ready", show(ours, floor), "9 ×", ours.seconds <= 9 * floor.seconds
+    for name in STEPS:
+        yield f"Of that, {name}", show(median(runs[name]), floor), "", None
+    for peer in PEERS:
+        name = f"`{' '.join(peer)}`"
+        if peer in peers:
+            theirs = median(runs[peer])
+            yield name, show(theirs, floor), "Slower than cold to ready", ours.seconds < theirs.seconds
+        else:
+            yield name, "not installed, or no network namespace", "", None
+    yield "Cold to ready: memory", f"{ours.megabytes:.0f} MB", "250 MB", ours.megabytes < 250
+    stored = sum(file.stat().st_size for file in home.glob(".local/share/debriefd/*.db*")) / size
     yield "Store, ledger and search index", f"{stored:.2%} of the transcripts", "12%", stored < 0.12
-    yield "`reflect` after it", show(measure(debriefd("reflect", "--no-input"), last)), "", None
-    for command, variables in PEERS.items():
-        figure = "not installed, or no network namespace"
-        if wrapped := offline(command):
-            theirs = measure(wrapped, fresh(work, source), **variables)
-            figure = f"{show(theirs)}; debriefd is {theirs.seconds / ours.seconds:.1f} × as fast"
-        yield f"`{' '.join(command)}`", figure, "", None
+
+
+def setup(work: Path, source: Path) -> Iterator[Row]:
+    for name, terminal in (("on a terminal", True), ("into a pipe", False)):
+        floor, took = floor_of(source), time_setup(fresh(work, source), terminal=terminal)
+        figure = f"{took.first_fact / floor.seconds:.1f} × the floor: {took.first_fact:.1f} s, “{took.fact}”"
+        yield f"`setup` {name}: first fact", figure, "3 s", took.first_fact <= 3
+        yield f"`setup` {name}: longest silence", f"{took.silence:.1f} s", "2 s", took.silence <= 2
 
 
 def notice_delays(daemon: Resident, home: Path, name: str, going: Callable[[int], bool]) -> list[float]:
@@ -206,7 +232,7 @@ def long(work: Path, source: Path) -> Iterator[Row]:
     yield "One more call, 500 MB against 1 MB", figure, "2 ×", costs[1] <= 2 * costs[0]
     yield "Reading and following 500 MB: memory", f"{peak[0]:.0f} MB", "150 MB", peak[0] < 150
     write_up = measure(CATCH_UP, home)
-    yield "Writing it up", show(write_up), "150 MB", write_up.megabytes < 150
+    yield "Writing it up", show(write_up, floor_of(home)), "150 MB", write_up.megabytes < 150
 
 
 def opencode(work: Path, source: Path) -> Iterator[Row]:
@@ -235,21 +261,21 @@ def ui(work: Path, source: Path) -> Iterator[Row]:
         yield f"`ui`, 5,000 sessions: {name}", figure, "300 ms", first < 0.3
 
 
-SUITES = {each.__name__: each for each in (cold, report, live, guards, many, long, opencode, ui)}
+SUITES = {each.__name__: each for each in (ready, setup, report, live, guards, many, long, opencode, ui)}
 
 
-def prepare(given: Path | None, home: Path) -> Path:
-    if given is None:
-        for number in range(300):
-            sized_session(home, f"session-{number}", 5 * MB if number < 20 else 700_000)
-        return home
-    if given.is_file():
-        with tarfile.open(given) as archive:
-            archive.extractall(home.with_name("unpacked"), filter="data")
-        given = next(home.with_name("unpacked").glob("**/.claude")).parent
-    for folder in (".claude/projects", ".codex/sessions"):
-        if (given / folder).is_dir():
-            shutil.copytree(given / folder, home / folder)
+def prepare(given: list[Path], home: Path) -> Path:
+    for number in range(0 if given else 300):
+        sized_session(home, f"session-{number}", 5 * MB if number < 20 else 700_000)
+    for each in given:
+        if each.is_file():
+            unpacked = Path(tempfile.mkdtemp(dir=home.parent))
+            with tarfile.open(each) as archive:
+                archive.extractall(unpacked, filter="data")
+            each = next(unpacked.glob("**/.claude")).parent
+        for folder in (".claude/projects", ".codex/sessions"):
+            if (each / folder).is_dir():
+                shutil.copytree(each / folder, home / folder, dirs_exist_ok=True)
     return home
 
 
@@ -258,7 +284,11 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument(
-        "--home", type=Path, help="a home folder, or a tar file of one; by default one is generated"
+        "--home",
+        type=Path,
+        nargs="+",
+        default=[],
+        help="home folders, or tar files of them; by default one is generated",
     )
     parser.add_argument("--only", default=",".join(SUITES), help=f"some of {','.join(SUITES)}")
     options = parser.parse_args()
