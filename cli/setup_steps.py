@@ -1,5 +1,6 @@
 """The steps of `setup`, in order. One that fails does not keep the user from the rest."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,8 +23,8 @@ from debriefd.reflect.text import WITH_A_MODEL, highlights
 from debriefd.sources.registry import AGENTS, source_for
 
 _TOLD = 3
-_FIRST_FACT_AFTER = 15
-"""Seconds of reading after which the user is told something of what has been read so far."""
+_LONG_READ = 30_000_000
+"""Bytes of transcripts from which the user is told the first fact while the older ones are still read."""
 
 
 @dataclass(frozen=True)
@@ -107,16 +108,16 @@ def _say_found(screen: Screen, config: Config, history: History) -> None:
 def _read(screen: Screen, config: Config, history: History, *, further: bool) -> None:
     if not history.sessions:
         return
-    look_at, told = time.monotonic() + _FIRST_FACT_AFTER, False
+    look_at = 1 if sum(each.entry.size for each in history.sessions) >= _LONG_READ else math.inf
 
     def progress(done: int, total: int) -> None:
-        nonlocal look_at, told
+        nonlocal look_at
         screen.step("Reading transcripts", done, total)
-        if not told and time.monotonic() > look_at:
-            look_at = time.monotonic() + _FIRST_FACT_AFTER
+        if look_at <= done < total:
+            look_at = done * 1.5
             for fact in stored_facts(config)[:1]:
                 screen.say(f"So far, {fact[0].lower()}{fact[1:]}")
-                told = True
+                look_at = math.inf
 
     with screen.working("Reading transcripts"):
         is_own_work = sync(config, progress)

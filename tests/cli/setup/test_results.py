@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from debriefd.cli import setup_steps
 from debriefd.config import load_config
 from debriefd.ingest import sync
 from debriefd.ingest.sync import sole_writer
@@ -67,6 +68,19 @@ def test_with_no_cause_or_fault_it_ends_on_facts_from_the_store(home):
     said = run("setup").stdout
     assert "excluded or forgotten: 2 sessions" in said
     assert learned(said) == []
+
+
+def test_a_long_read_tells_once_of_the_newest_sessions_while_it_goes_on(home, monkeypatch):
+    write_config(home, "[daemon]\nworkers = 1")
+    write(home, corrected(session(1, "/srv/new")))
+    write(home, *(session(number).say("Done.") for number in range(2, 8)), days_ago=2)
+    write(home, corrected(session(8, "/srv/old")), days_ago=3)
+    monkeypatch.setattr(setup_steps, "_LONG_READ", 1000)
+    said = run("setup").stdout
+    assert said.count("So far") == 1
+    assert "So far, 1 of your messages reads as a correction, in 1 session of new." in said
+    assert "2 of your messages" in learned(said)[0]
+    assert "So far" not in run("setup").stdout
 
 
 def test_a_fault_comes_before_the_facts(home, past):
