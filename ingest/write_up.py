@@ -90,9 +90,10 @@ class Writer:
         if write_files and any(stream.facts.turn for stream in (session.main, *session.children)):
             session = replace(session, gone=source_for(row.agent).stat(row.path) is None)
             report, timeline = report_paths(self._config, row.agent, row.name)
-            done.has_report, done.problem = True, _write("report", report, self._report, session)
-            if self._config.timeline.enabled:
-                done.problem = _write("timeline", timeline, self._timelines.timeline, session) or done.problem
+            if self._config.timeline.enabled:  # First, so that its peak does not come on top of the prices.
+                done.problem = _write("timeline", timeline, self._timelines.timeline, session)
+            problem = _write("report", report, self._report, session)
+            done.has_report, done.problem = True, done.problem or problem
         return done
 
     def _report(self, session: Session) -> bytes:

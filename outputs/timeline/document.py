@@ -1,10 +1,8 @@
 """The timeline as a JSON document, with a line for each event so that grep and diff work on it too."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.resources import files
-from io import BytesIO
 from typing import Any
 
 import orjson
@@ -94,20 +92,11 @@ def render(
         "task_state": task_state,
         "statistics": _statistics(timeline),
     }
-    # Each of orjson's results holds a page of memory, so they are not kept until the end.
-    data = BytesIO()
-    for number, (key, value) in enumerate(sections.items()):
-        data.write(b'%b\n"%b":' % (b"," if number else b"{", key.encode()))
-        data.writelines(_lines(value) if isinstance(value, list) and value else [orjson.dumps(value)])
-    data.write(b"\n}\n")
-    return escape_controls(data.getvalue())
-
-
-def _lines(entries: list[dict[str, Any]]) -> Iterator[bytes]:
-    for number, entry in enumerate(entries):
-        yield b",\n" if number else b"[\n"
-        yield orjson.dumps(entry)
-    yield b"\n]"
+    parts: list[bytes | bytearray] = []
+    for key, value in sections.items():
+        parts.append(b'%b\n"%b":' % (b"," if parts else b"{", key.encode()))
+        parts += (b"[", value, b"]") if isinstance(value, bytearray) else [orjson.dumps(value)]
+    return escape_controls(b"".join([*parts, b"\n}\n"]))
 
 
 def _file(path: str) -> str:
@@ -143,19 +132,13 @@ def _metadata(session: Session, timeline: Timeline, full: bool) -> dict[str, Any
 
 
 def _statistics(timeline: Timeline) -> dict[str, Any]:
-    entries = timeline.entries.timeline
-    kinds = Counter([entry["type"] for entry in entries])
-    calls = [entry for entry in entries if "tool" in entry]
+    entries = timeline.entries
     return {
-        "total_events": len(entries),
-        "user_messages": kinds["user_message"],
-        "tool_uses": _by_tool(calls),
-        "main_tool_uses": _by_tool([call for call in calls if "agent_id" not in call]),
-        "state_transitions": kinds["state_transition"],
-        "agents_invoked": sorted(timeline.entries.agents),
+        "total_events": entries.count,
+        "user_messages": entries.kinds["user_message"],
+        "tool_uses": dict(entries.tools.most_common()),
+        "main_tool_uses": dict(entries.main_tools.most_common()),
+        "state_transitions": entries.kinds["state_transition"],
+        "agents_invoked": sorted(entries.agents),
         "approval_checkpoints": timeline.states.checkpoints,
     }
-
-
-def _by_tool(calls: list[dict[str, Any]]) -> dict[str, int]:
-    return dict(Counter([call["tool"]["name"] for call in calls]).most_common())

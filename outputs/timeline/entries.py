@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+import orjson
+
 from debriefd.core.events import (
     AgentReport,
     Call,
@@ -109,6 +111,11 @@ def _cut_input(call: Call) -> dict[str, Any]:
     }
 
 
+def _add_line(lines: bytearray, entry: Entry) -> None:
+    """To the inside of a JSON array."""
+    lines[-1:] = b"%b\n%b\n" % (b"," if lines else b"", orjson.dumps(entry))
+
+
 class Entries:
     """Built by one walk through the session."""
 
@@ -123,8 +130,8 @@ class Entries:
         self._plans: set[str] = set()
         self._launched: set[str] = set()
         self._seqs: dict[tuple[str, str], int] = {}
-        self.timeline: list[Entry] = []
-        self.notices: list[Entry] = []
+        self.timeline, self.notices, self.count = bytearray(), bytearray(), 0
+        self.kinds, self.tools, self.main_tools = Counter[str](), Counter[str](), Counter[str]()
         self.edited: Counter[Place] = Counter()
         self.agents: Counter[str] = Counter()
 
@@ -145,7 +152,7 @@ class Entries:
                     self._result(event)
                 elif type(event) is Reply:
                     text = event.text if self._full else cut(event.text, REPLY)
-                    self._add(event, "assistant_message")["content"] = text
+                    self._add(event, "assistant_message", {"content": text})
                 elif type(event) is UserMessage:
                     self._user(event)
                 elif type(event) is Context:
@@ -159,10 +166,13 @@ class Entries:
     def seq_of(self, thread: Thread | None, call: str) -> int | None:
         return self._seqs.get((thread.id, call)) if thread else None
 
-    def _add(self, event: Event, kind: str) -> Entry:
+    def _add(self, event: Event, kind: str, fields: Entry) -> None:
+        """It is encoded at once: a long session's entries would take several times the memory."""
+        self.count += 1
+        self.kinds[kind] += 1
         entry = {
             "timestamp": event.time or None,
-            "seq": len(self.timeline) + 1,
+            "seq": self.count,
             "type": kind,
             "actor": self._thread.actor,
             "context": self._context,
@@ -174,28 +184,30 @@ class Entries:
             entry["agent_id"] = self._thread.id
         if self._rewound and event.moment in self._rewound:
             entry["rewound"] = True
-        self.timeline.append(entry)
-        return entry
+        _add_line(self.timeline, entry | fields)
 
     def _user(self, message: UserMessage) -> None:
         # Kind words about a plan that was turned down do not accept it.
         refused = message.via == "rejection" and message.key in self._plans
         verdict = False if refused else self._approvals.verdict(message.text)
         text = message.text if self._full else cut(message.text, MESSAGE)
-        self._add(message, "user_message").update(actor=USER, content=text, is_approval=verdict is True)
+        self._add(message, "user_message", {"actor": USER, "content": text, "is_approval": verdict is True})
         if verdict is not None:
             self._states.answered(verdict)
 
     def _call(self, call: Call) -> None:
-        entry = self._add(call, "tool_use")
-        self._seqs[self._thread.id, call.key] = entry["seq"]
-        entry["tool"] = {"name": call.tool, "input": call.input if self._full else _cut_input(call)}
+        entry: Entry = {"tool": {"name": call.tool, "input": call.input if self._full else _cut_input(call)}}
         if call.kind == "edit":
             files = [self._file(target, call) for target in call.targets or [""]]
             entry["file_classification"] = files[0]
             if len(files) > 1:
                 entry["more_files"] = files[1:]
-        elif call.kind == "agent":
+        self._add(call, "tool_use", entry)
+        self._seqs[self._thread.id, call.key] = self.count
+        self.tools[call.tool] += 1
+        if not self._thread.id:
+            self.main_tools[call.tool] += 1
+        if call.kind == "agent":
             self.agents[agent_name(call)] += 1
             if call.key in self._delegations:
                 tree = self._places.tree_of(self._context["cwd"] or "")
@@ -224,15 +236,15 @@ class Entries:
         return shown
 
     def _result(self, result: Result) -> None:
-        entry = self._add(result, "tool_result")
-        entry["call_seq"] = self._seqs.get((self._thread.id, result.key))
-        entry["outcome"] = result.outcome
-        entry["size"] = result.size
+        call = self._seqs.get((self._thread.id, result.key))
+        entry: Entry = {"call_seq": call, "outcome": result.outcome, "size": result.size}
         # The store keeps no output but the start of a failure's.
         if self._full and (result.text or not result.size):
             entry["content"] = result.text
         if result.key in self._plans:
             entry["is_approval"] = result.outcome == "ok"
+        self._add(result, "tool_result", entry)
+        if result.key in self._plans:
             if result.outcome in ("ok", "rejected"):
                 self._states.answered(result.outcome == "ok")
         elif result.background:
@@ -243,27 +255,26 @@ class Entries:
     def _report(self, report: AgentReport) -> None:
         # Any other report is its call's result, which is an entry already.
         if report.key in self._launched:
-            notice = self._notice(report, "agent-report", report.text)
-            notice["call_seq"] = self.seq_of(self._thread, report.key)
+            self._notice(report, "agent-report", report.text, call_seq=self.seq_of(self._thread, report.key))
         self._moved(report, self._states.returned(report.key, report.time))
 
-    def _notice(self, event: Event, kind: str, text: str) -> Entry:
-        notice = {"timestamp": event.time or None, "after_seq": len(self.timeline), "kind": kind}
+    def _notice(self, event: Event, kind: str, text: str, **more: object) -> None:
+        notice = {"timestamp": event.time or None, "after_seq": self.count, "kind": kind}
         notice |= {"line": event.line, "offset": event.offset} if self._full else {"line": event.line}
         if self._thread.id:
             notice["agent_id"] = self._thread.id
         if text:
             notice["content"] = text if self._full or kind in _UNCUT_NOTICES else cut(text, REPLY)
-        self.notices.append(notice)
-        return notice
+        _add_line(self.notices, notice | more)
 
     def _moved(self, event: Event, transitions: list[Transition]) -> None:
         for each in transitions:
-            self._add(event, "state_transition").update(
-                task=each.task or None,
-                from_state=each.before,
-                to_state=each.after,
-                trigger=self._thread.actor if self._thread.id else "main_agent",
-                user_approval_found=each.approved,
-                evidence=each.evidence,
-            )
+            entry = {
+                "task": each.task or None,
+                "from_state": each.before,
+                "to_state": each.after,
+                "trigger": self._thread.actor if self._thread.id else "main_agent",
+                "user_approval_found": each.approved,
+                "evidence": each.evidence,
+            }
+            self._add(event, "state_transition", entry)
