@@ -23,6 +23,9 @@ from debriefd.store.journal import Damaged, fingerprint, unpack_events, unpack_s
 from debriefd.store.reader import StoreReader
 from debriefd.store.records import StreamRow, facts_of, tally_of
 
+_LONG = 500_000
+"""Bytes of journal from which the memory of its events matters more than the time to unpack them."""
+
 
 class Part(NamedTuple):
     """One of a session's streams."""
@@ -93,7 +96,8 @@ def _part(store: StoreReader, row: StreamRow) -> Part:
 
 
 def _events(blocks: list[bytes]) -> list[Event]:
-    return [event for block in blocks for event in unpack_events(block)]
+    is_long = sum(map(len, blocks)) > _LONG
+    return [event for block in blocks for event in unpack_events(block, compact=is_long)]
 
 
 def _masked(stream: Stream) -> Stream:

@@ -3,7 +3,7 @@
 import io
 import pickle
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cache
 from hashlib import blake2b
@@ -66,17 +66,15 @@ def pack_events(events: Sequence[Event]) -> bytes:
     return _compress_well(orjson.dumps({"columns": columns, "rows": rows}))
 
 
-def unpack_events(data: bytes) -> list[Event]:
+def unpack_events(data: bytes, *, compact: bool = False) -> list[Event]:
+    """`compact` takes twice the time and two thirds of the memory. Never change an event's list or dict."""
     try:
         block = orjson.loads(zstandard.decompress(data))
     except (zstandard.ZstdError, ValueError) as error:
         raise Damaged from error
     older = {name: columns for name, columns in block["columns"].items() if columns != _COLUMNS[name]}
     events = []
-    # Neighbours repeat a time, a line, a key or a path. One copy of each saves a quarter of the memory.
-    shared = dict[object, Any]().setdefault
-    for row in block["rows"]:
-        name, thread, *values = [shared(each, each) if type(each) in (str, int) else each for each in row]
+    for name, thread, *values in map(_sharing(), block["rows"]) if compact else block["rows"]:
         if name in older:
             event = EVENT_TYPES[name](**dict(zip(older[name], values, strict=True)))
         else:
@@ -86,6 +84,14 @@ def unpack_events(data: bytes) -> list[Event]:
             event.span = (event.span[0], event.span[1])
         events.append(event)
     return events
+
+
+def _sharing() -> Callable[[list[Any]], list[Any]]:
+    """Neighbours repeat a time, a line, a key or a path, and most lists are empty. One of each will do."""
+    one = dict[object, Any]().setdefault
+    return lambda row: [
+        one(each, each) if type(each) in (str, int) else each or one(type(each), each) for each in row
+    ]
 
 
 # Derived state is pickled, which is safe only because it is disposable: it is never read by other

@@ -7,14 +7,18 @@ from contextlib import closing
 
 import pytest
 
+from debriefd.config import Config
 from debriefd.core.options import FOREVER
 from debriefd.ingest import scheduler
+from debriefd.ingest.loading import load_session
+from debriefd.store.journal import pack_events, unpack_events
 from debriefd.store.write_ups import report_paths
 from support import opencode
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
 from support.codex import Rollout
 from support.daemon import corrected, stuck
+from support.stories import story
 
 STEPS = [f"make step-{number}" for number in range(6)]
 
@@ -33,6 +37,14 @@ def counts(daemon, agent="claude", session=SESSION):
     printed = json.loads(run("report", "--session", session, "--json").stdout)["counts"]
     assert (printed["bashCmds"], printed["turnLens"]) == (written["bashCmds"], written["turnLens"])
     return written
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_compact_block_has_the_same_events_and_one_copy_of_what_they_repeat(home, seed):
+    events = load_session(story(seed).write(home), Config()).main.events
+    compact = unpack_events(block := pack_events(events), compact=True)
+    assert repr(compact) == repr(unpack_events(block)) == repr(events)
+    assert len({id(each.time) for each in compact}) == len({each.time for each in events})
 
 
 def rewrite(daemon, path, lines):
