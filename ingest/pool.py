@@ -5,8 +5,8 @@ import subprocess
 import sys
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
-from multiprocessing.connection import Connection, Pipe
+from contextlib import closing, suppress
+from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, Protocol
 
 from debriefd.config import Config
@@ -92,7 +92,7 @@ class ProcessPool:
     def running(self) -> list[Job]:
         return [job for worker in self._workers for job in worker.jobs]
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: Job | Callable[[], Any]) -> None:
         for worker in [each for each in self._workers if not each.jobs and not each.alive]:
             worker.close()
             self._workers.remove(worker)
@@ -109,3 +109,13 @@ class ProcessPool:
     def close(self) -> None:
         while self._workers:
             self._workers.pop().close()
+
+
+def in_workers(config: Config, calls: list[Callable[[], None]]) -> None:
+    """Make the calls on every core, for what they write. Those of a worker that dies are dropped."""
+    with closing(ProcessPool(config, "")) as pool:
+        while calls or pool.running():
+            while calls and pool.has_room():
+                pool.submit(calls.pop())
+            wait(pool.channels())
+            pool.collect()

@@ -35,7 +35,7 @@ def main(descriptor: int) -> None:
                 channel.send(job())
             else:
                 channel.send(runner.run(job) if runner else Failure("the store is gone"))
-                gc.collect(0)  # A pipeline and its processors do refer to each other.
+            gc.collect(0)  # A pipeline and its processors do refer to each other.
     except (EOFError, ConnectionError):
         os._exit(0)
 

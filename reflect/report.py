@@ -3,11 +3,12 @@
 What it takes from a session, beyond the log's words, is fenced so that it can be taken out again.
 """
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from markupsafe import Markup
@@ -17,6 +18,7 @@ from debriefd.config import Config
 from debriefd.core.errors import Problem, reason
 from debriefd.core.files import file_name, write_whole
 from debriefd.core.text import digest, epoch
+from debriefd.ingest.pool import in_workers
 from debriefd.ingest.sessions import Sessions
 from debriefd.outputs.charts import by_name, over_time
 from debriefd.outputs.index.recurring import RecurringPattern
@@ -37,6 +39,8 @@ from debriefd.summary.session import figures_of
 
 _LEADING = 3
 """Of each project's lessons, those that are shown in full. The others open on a click."""
+_MANY, _BATCH = 60, 6
+"""Sessions' pages that are worth starting workers for, and how many a worker takes at a time."""
 # Values are escaped, so no text can close a fence. A lesson's may hold those of sessions.
 _FENCES = [
     re.compile(rb"<!--%s ([0-9a-f]{12})-->.*?<!--/%s-->" % (tag, tag), re.DOTALL)
@@ -87,12 +91,12 @@ def render(
         )
 
     has_model = config.model.backend != "none"
-    return render_page(
+    page = partial(
+        render_page,
         "reflection.html",
         text=text,
         has_patch=has_patch,
         fence=fence,
-        address=address,
         now=now.isoformat(),
         headline=text.headline(lessons, shortfall),
         extent=_extent([entry for entry, _ in entries]),
@@ -114,13 +118,34 @@ def render(
         else text.WITH_A_MODEL,
         warnings=[*filter(None, [shortfall]), *dict.fromkeys(warnings)],
     )
+    linked: dict[Digest, str] = {}
+    page(address=lambda evidence: linked.setdefault(evidence.session, ""))
+    due = [who for who in linked if who in heads and _lacks_page(config, who)]
+    if len(due) >= _MANY:
+        batches = (due[start : start + _BATCH] for start in range(0, len(due), _BATCH))
+        in_workers(config, [partial(_write_pages, config, batch) for batch in batches])
+    return page(address=address)
+
+
+def _write_pages(config: Config, batch: list[Digest]) -> None:
+    """For a worker. A page that it fails to write is tried again, by a process that can say why."""
+    with suppress(Exception), Sessions(config) as sessions:
+        for who in batch:
+            _session_page(sessions, who)
+
+
+def _page_path(config: Config, who: Digest) -> Path:
+    return config.reports_dir / who.agent / f"{file_name(who.id)}.html"
+
+
+def _lacks_page(config: Config, who: Digest) -> bool:
+    return not os.path.exists(path := _page_path(config, who)) or path.stat().st_mtime < epoch(who.ended)
 
 
 def _session_page(sessions: Sessions, who: Digest) -> str:
     """Its address; empty if it has none, and can no longer be given one."""
-    config = sessions.config
-    path = config.reports_dir / who.agent / f"{file_name(who.id)}.html"
-    if not path.exists() or path.stat().st_mtime < epoch(who.ended):
+    config, path = sessions.config, _page_path(sessions.config, who)
+    if _lacks_page(config, who):
         with suppress(Damaged):
             if session := sessions.load(who.agent, who.id):
                 note_reports_folder(config)

@@ -4,11 +4,13 @@ from pathlib import Path
 import pytest
 
 from debriefd.config import Config
+from debriefd.ingest.pool import in_workers
 from debriefd.outputs.charts import Bar, by_name, over_time
 from debriefd.reflect.reflection import reflect
 from debriefd.reflect.text import describe
 from support.browser import MARKUP, assert_inert, contrast, overflow, unfold, visit
 from support.cli import run
+from support.daemon import corrected
 from support.faults import NO_PYTHON, reflected, session, stumbling
 from support.reflection import FORCE_PUSHES, line, write_instructions, write_log
 
@@ -92,6 +94,30 @@ def test_a_quote_and_a_fault_open_their_turns_when_the_transcripts_are_gone(brow
             page.locator(link).first.click()
             page.wait_for_url(f"**/{made[2].session}.html#turn-*")
             assert shown in page.inner_text(":target")
+
+
+def test_workers_write_the_same_pages_and_one_that_they_cannot_write_is_told_of(home, monkeypatch):
+    for number in (1, 2, 3):
+        corrected(stumbling(number)).write(home)
+    reflected()
+    pages = {path: path.read_bytes() for path in Config().reports_dir.glob("*/*.html")}
+    for path in pages:
+        path.unlink()
+    blocked = min(pages)
+    blocked.with_name(f".{blocked.name}.tmp").mkdir()
+    del pages[blocked]
+    written = {}
+
+    def watched(*arguments):
+        in_workers(*arguments)
+        written.update({path: path.read_bytes() for path in Config().reports_dir.glob("*/*.html")})
+
+    monkeypatch.setattr("debriefd.reflect.report.in_workers", watched)
+    monkeypatch.setattr("debriefd.reflect.report._MANY", 3)
+    monkeypatch.setattr("debriefd.reflect.report._BATCH", 1)
+    [warning] = reflect(Config()).warnings
+    assert (len(written), written) == (2, pages)
+    assert blocked.name in warning
 
 
 def test_what_came_back_leads_what_is_mended_follows_and_each_project_has_its_own():
