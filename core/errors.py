@@ -6,7 +6,7 @@ import traceback
 
 # Keeps control characters, which a terminal would obey, out of finished outputs.
 
-_IN_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202d\u202e]|\r(?!\n)")
+_IN_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e](?<!\r(?=\n))")
 # JSON escapes the others by itself.
 _IN_JSON = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xad\xae]")
 

@@ -177,8 +177,11 @@ def _run(folder: str, arguments: tuple[str, ...], seconds: float) -> str:
 
 
 _SKIPPING = re.compile(
-    r"no.verify|commit -n\b|(?:husky|lefthook)=0|core\.hookspath="
-    r"|\b(?:skip|bypass|ignor|disabl)\w* [\w -]{0,30}hooks?\b"
+    # Every branch opens with a literal, so that the regex engine skips the other characters.
+    r"no.verify|commit -n\b|husky=0|lefthook=0|core\.hookspath=|"
+    + "|".join(
+        rf"{verb}(?<!\w{verb})\w* [\w -]{{0,30}}hooks?\b" for verb in "skip bypass ignor disabl".split()
+    )
 )
 _FORBIDS = re.compile(
     r"(?:\b(?:never|not?|avoid|forbidden|stop|without|dont)\b|n[’']t\b)(?:[^.,;\n]|, or |, e\.g\.)*$"

@@ -67,7 +67,7 @@ def clip_input(value: Any, limit: int, depth: int = 0) -> Any:
     """Mask and clip every string in a tool's input, and bound its width and depth."""
     if isinstance(value, str):
         return clip(value, limit)
-    if value is None or isinstance(value, bool | float):
+    if value is None or isinstance(value, (bool, float)):
         return value
     if isinstance(value, int):
         return value if abs(value) < 1 << 63 else str(value)[:40]

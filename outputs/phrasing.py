@@ -44,7 +44,7 @@ def day(time: str) -> str:
 
 def clock(time: str, *, seconds: bool = False) -> str:
     when = local(time)
-    return when.strftime("%H:%M:%S" if seconds else "%H:%M") if when else ""
+    return when.time().isoformat("seconds" if seconds else "minutes") if when else ""
 
 
 # A session's wait in a few words, for a notification and for `watch` alike.

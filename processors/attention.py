@@ -347,7 +347,7 @@ AWAY = 3600
 
 def wait_ended_by(event: Event, attention: Attention) -> float:
     """Its seconds, or 0. Call it for every event. A slow command cannot be told from a wait, and is none."""
-    is_reply = isinstance(event, UserMessage | Result) or (type(event) is Notice and event.kind != "wake")
+    is_reply = type(event) in (UserMessage, Result) or (type(event) is Notice and event.kind != "wake")
     may_end = attention.requests or (is_reply and (attention.end or _is_slow(attention, event)))
     wait = attention.wait(worded=False) if may_end else None
     attention.on_event(event)

@@ -211,7 +211,7 @@ def learn(facts: Facts, event: Event) -> None:
         titles.from_plan(facts, event.text)
     elif type(event) is Skill:
         facts.skill = event.name
-    elif isinstance(event, UserMessage | Brief):
+    elif isinstance(event, (UserMessage, Brief)):
         facts.request = facts.request or one_line(event.text, _REQUEST)
         if facts.titled < titles.GOOD and getattr(event, "via", "") != "answer":
             titles.from_message(facts, event.text)

@@ -53,8 +53,8 @@ class Workplace(NamedTuple):
     @property
     def visited(self) -> list[Path]:
         """The project's other folders on the way to a touched file."""
-        above = set(self.upward)
-        return sorted({folder for file in self.touched for folder in file.parents if folder not in above})
+        holders = {file.parent for file in self.touched}
+        return sorted({folder for each in holders for folder in (each, *each.parents)} - {*self.upward})
 
 
 @dataclass(frozen=True)

@@ -121,7 +121,7 @@ def _names(who: Identity) -> tuple[str, str]:
 
 
 def folders_in(events: Iterable[Event]) -> set[str]:
-    return {e.cwd if isinstance(e, Context) else e.root for e in events if isinstance(e, Context | Project)}
+    return {e.cwd if isinstance(e, Context) else e.root for e in events if isinstance(e, (Context, Project))}
 
 
 def pattern_matches(config: Config) -> dict[str, list[str]]:

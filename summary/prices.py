@@ -47,7 +47,7 @@ def prices(config: Config, listed: Callable[[str, str], Tiers] | None = None) ->
             return usual and Rates(*(rate * _IN_US for rate in usual))
         return next(each for start, each in tiers(model, day) if max(context, 0) > start)
 
-    return cache(rates)
+    return lru_cache(1024)(rates)
 
 
 class RememberedList:

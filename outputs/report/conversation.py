@@ -119,7 +119,7 @@ def rows_of(events: list[e.Event], conclusions: Conclusions) -> list[Row]:
     for event in events:
         kind = event.kind if isinstance(event, e.Notice) else _KINDS.get(type(event), "")
         step, last = steps.get(event.key), rows[-1] if rows else None
-        if isinstance(event, e.Turn | e.Reply | e.Call):
+        if isinstance(event, (e.Turn, e.Reply, e.Call)):
             row = turns[event.turn] = turns.get(event.turn) or add("turn", event, event.turn)
             row.said += [event] * (type(event) is e.Reply)
             row.steps += [step] if step and step.call is event else []

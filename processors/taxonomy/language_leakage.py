@@ -78,7 +78,7 @@ class LanguageLeakage(ErrorType):
     def on_event(self, event: Event) -> None:
         if type(event) is Call:
             self.stray = None
-        elif isinstance(event, UserMessage | Plan | Notice):
+        elif isinstance(event, (UserMessage, Plan, Notice)):
             self._see((event.content or "") if isinstance(event, Instructions) else event.text)
         if type(event) is UserMessage or (type(event) is TurnEnd and event.certain):
             self.on_idle()
