@@ -20,7 +20,9 @@ def subject_of(call: Call, cwd: str) -> str:
         return _cut(_lines(call.text)[0])
     if call.role == "question":
         first, *others = _lines(call.detail or call.text)
-        return _cut(first) + (f" (and {len(others)} more)" if others else "")
+        # A long one tends to give its reasons first.
+        asked = len(first) > _LONGEST and call.questions and closing_question(call.questions[0][0])
+        return (asked or _cut(first)) + (f" (and {len(others)} more)" if others else "")
     if call.shell:
         return command_line(call.text)
     target = relative(call.targets[0], cwd) if call.targets else call.text

@@ -9,7 +9,7 @@ from werkzeug.wrappers import Response as Redirect
 from debriefd.core.files import lock_path
 from debriefd.core.options import parse_duration
 from debriefd.core.text import masked_again
-from debriefd.daemon.status import active_sessions
+from debriefd.daemon.status import active_sessions, allowances_in_words
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.sync import published, running_pid
 from debriefd.outputs.status import ActiveSession
@@ -77,7 +77,8 @@ def page() -> Response:
         shown = {(each.agent, each.id) for each in active}
         stored = [row.id for row in sessions.store.active_since(g.now - 86400) if sessions.shows(row)]
     earlier = _last_earlier.get((g.config, shown, {*stored}, g.now // 60), lambda: _earlier(shown))
-    return render("now.html", active=active, projects=projects, earlier=earlier)
+    left = allowances_in_words(g.config, g.now)
+    return render("now.html", active=active, projects=projects, earlier=earlier, allowances=left)
 
 
 @pages.get("/live")

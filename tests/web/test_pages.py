@@ -9,6 +9,8 @@ import pytest
 from debriefd.config import Config
 from debriefd.core.events import Reply
 from debriefd.core.text import iso_time
+from debriefd.hooks import signals
+from debriefd.sources.hooks import Allowance
 from debriefd.store.journal import pack_events, unpack_events
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
@@ -16,6 +18,7 @@ from support.daemon import corrected, stuck
 from support.faults import reflected, session, stumbling
 from support.reflection import FORCE_PUSHES, line, write_instructions, write_log
 from support.scripted_model import ScriptedModel, failure
+from support.waits import begin, finish
 
 OWN = f"/sessions/claude/{SESSION}"
 
@@ -249,3 +252,13 @@ def test_a_model_that_failed_is_no_all_clear(home, view):
     page = words(view.get("/fixes"))
     assert "1 session to read still: HTTP 500" in page
     assert "Nothing to fix" not in page
+
+
+def test_now_shows_a_question_in_a_reply_and_what_is_left_of_an_allowance(daemon, view):
+    finish(begin(daemon), "Done. Shall I <push>?").write(daemon.home)
+    now = daemon.work().clock.now
+    signals.leave_allowance(daemon.config.data_dir, "codex", Allowance("weekly", 92, now + 60, now - 300))
+    text = view.get("/now").text
+    assert "1 session needs you" in text
+    assert "Shall I &lt;push&gt;?" in text
+    assert "8% of the weekly limit left, as of 5m ago" in text

@@ -148,6 +148,7 @@ def test_a_list_of_rules_that_the_user_has_set_keeps_its_meaning(daemon, home):
     ("story", "words", "needs"),
     [
         (ask, "Needs your answer, for 2m", "Which database?"),
+        (lambda s: ask(s, "There is a catch. " * 12 + "Go on?"), "Needs your answer, for 2m", "Go on?"),
         (
             lambda s: open_call(s, "Edit", file_path="/srv/shop/cart.py"),
             "Needs your permission, for 2m",
