@@ -1,4 +1,4 @@
-"""The hook's CPU time as a multiple of a bare interpreter's, with no guards and with 50, ten of each kind.
+"""The hook's CPU time as a multiple of a bare interpreter's, idle, and with 50 guards and 50 reminders.
 
     python -m benchmarks.guard_hook
 
@@ -16,6 +16,7 @@ from statistics import median
 
 from benchmarks.homes import environment
 from benchmarks.processes import debriefd
+from debriefd.reflect.reminders import Reminder, Sighting, for_the_hook
 
 _KINDS = (
     'forbid = "tool{n} push --force"',
@@ -26,8 +27,25 @@ _KINDS = (
 )
 _COMMAND = {"tool_name": "Bash", "tool_input": {"command": "cd api && ls | head; tool45 push origin --force"}}
 _PLAIN = {"tool_name": "Bash", "tool_input": {"command": "cd api && git status --short 2>&1 | head"}}
+_PLAIN |= {"tool_response": {"stdout": " M api/cart.py\n?? api/not_found.py"}}
 _TESTS = {"tool_name": "Bash", "tool_input": {"command": "pytest suite3"}, "tool_response": "3 passed"}
 _EDIT = {"tool_name": "Write", "tool_input": {"file_path": "a.py", "content": "x = 1\n" * 300 + "banned47()"}}
+_LOG = "".join(f"tests/test_part{n}.py::test_a_command_is_found PASSED\n" for n in range(100))
+_LONG = {"tool_name": "Bash", "tool_input": {"command": "make check"}, "tool_response": {"stdout": _LOG}}
+
+
+def _accept_reminders(home: Path) -> None:
+    reminders = {}
+    for n in range(50):
+        line = f"tool{chr(97 + n // 26)}{chr(97 + n % 26)}: command not found"
+        text = f"If a command fails with “{line}”, what works is `uv run tool{n}`."
+        reminders[f"r{n}"] = Reminder(text, "", [Sighting(line, str(home), "claude", "s", "", line)])
+    (home / ".local/share/debriefd/reminders.json").write_text(json.dumps(for_the_hook(reminders)))
+    failure = {"session_id": "s", "hook_event_name": "PostToolUseFailure", "cwd": str(home), "error": line}
+    took, said = _cpu(debriefd("hook"), home, json.dumps(failure).encode())
+    if b"uv run tool49" not in said:
+        raise RuntimeError(f"the hook gave no reminder: {said!r}")
+    print(f"Giving a reminder took {took:.2f} s of CPU.", file=sys.stderr)
 
 
 def _cpu(command: list[str], home: Path, given: bytes) -> tuple[float, bytes]:
@@ -56,14 +74,24 @@ def guard_times(home: Path) -> Iterator[tuple[str, float, int]]:
     subprocess.run(debriefd("run", "--once"), env=environment(home), capture_output=True, check=True)
     yield "`hook` before a call, no guards", _ratio(home, "PreToolUse", _COMMAND), 2
     yield "`hook` after a call, with a store and no guards", _ratio(home, "PostToolUse", _TESTS), 2
+    _accept_reminders(home)
+    yield "`hook` after a 5 KB output, 50 reminders", _ratio(home, "PostToolUse", _LONG), 2
     tables = (f'[[guard]]\nid = "g{n}"\nmode = "block"\n{_KINDS[n % 5].format(n=n)}\n' for n in range(50))
     (own := home / ".config/debriefd/guards.toml").write_text("".join(tables))
-    yield "`hook` before a command, 50 guards", _ratio(home, "PreToolUse", _PLAIN), 3
-    yield "`hook` after that command, 50 guards", _ratio(home, "PostToolUse", _PLAIN), 3
-    yield "`hook` refusing a command, 50 guards", _ratio(home, "PreToolUse", _COMMAND, refused=True), 3
-    yield "`hook` refusing an edit, 50 guards", _ratio(home, "PreToolUse", _EDIT, refused=True), 3
-    yield "`hook` after a required step, 50 guards", _ratio(home, "PostToolUse", _TESTS), 3
-    yield "`hook` at a stop, 50 guards", _ratio(home, "Stop", {}), 3
+    yield "`hook` before a command, 50 guards and 50 reminders", _ratio(home, "PreToolUse", _PLAIN), 3
+    yield "`hook` after that command, 50 guards and 50 reminders", _ratio(home, "PostToolUse", _PLAIN), 3
+    yield (
+        "`hook` refusing a command, 50 guards and 50 reminders",
+        _ratio(home, "PreToolUse", _COMMAND, refused=True),
+        3,
+    )
+    yield (
+        "`hook` refusing an edit, 50 guards and 50 reminders",
+        _ratio(home, "PreToolUse", _EDIT, refused=True),
+        3,
+    )
+    yield "`hook` after a required step, 50 guards and 50 reminders", _ratio(home, "PostToolUse", _TESTS), 3
+    yield "`hook` at a stop, 50 guards and 50 reminders", _ratio(home, "Stop", {}), 3
     (home / ".debriefd").mkdir()
     own.rename(home / ".debriefd/guards.toml")
     yield "`hook` before a command, 50 guards in the project's file", _ratio(home, "PreToolUse", _PLAIN), 3

@@ -16,6 +16,7 @@ from debriefd.core.files import write_whole
 from debriefd.core.text import digest, epoch, iso_time
 from debriefd.ingest.sessions import Sessions
 from debriefd.outputs.phrasing import plural
+from debriefd.reflect.errors import without_shell
 from debriefd.reflect.lesson import Lesson, load, save
 from debriefd.reflect.words import bypasses
 from debriefd.sources.base import Identity
@@ -33,6 +34,9 @@ class Sighting(Struct, array_like=True, frozen=True):
     agent: str
     session: str
     cwd: str
+    line: str = ""
+    program: str = ""
+    """The one that the error was about, in a shell command."""
 
 
 class Reminder(Struct):
@@ -54,10 +58,10 @@ class Recovery(NamedTuple):
     calls_since: int
 
     def __str__(self) -> str:
-        def mean(sessions: int, calls: int) -> str:
-            return f"{calls / sessions:.1f} ({plural(sessions, 'session')})" if sessions else "not known"
-
-        before, since = mean(*self[:2]), mean(*self[2:])
+        before, since = (
+            f"{cost / (n or 1):.1f} ({plural(n, 'session')})" for n, cost in (self[:2], self[2:])
+        )
+        before = before if self.sessions_before else "not known"
         since = f"and {since} since" if self.sessions_since else "and the error has not come since"
         return f"calls from the error to the recovery: {before} before the reminder, {since}"
 
@@ -65,10 +69,10 @@ class Recovery(NamedTuple):
 def sightings_of(lesson: Lesson) -> list[Sighting]:
     """The hook sees neither what the user pastes nor a call that another hook refuses."""
     found = (
-        Sighting(key, each.project.root, each.session.agent, each.session.id, each.session.cwd)
-        for each in lesson.evidence
-        if each.error and each.error.failed and not each.error.hook and each.project.root
-        for key in each.error.keys
+        Sighting(key, root, who.agent, who.id, who.cwd, without_shell(line), "".join(error.step[:1]))
+        for error, root, who in ((each.error, each.project.root, each.session) for each in lesson.evidence)
+        if error and error.failed and not error.hook and root
+        for key, line in zip(error.keys, error.lines, strict=True)
         if digest(key) in lesson.record.errors
     )
     return list(dict.fromkeys(found))
@@ -85,22 +89,14 @@ def accept(config: Config, lesson: Lesson, text: str, now: datetime) -> Reminder
         raise Problem(f"{lesson.id} cannot be a reminder, which needs an error with a known remedy")
     if not text.strip() or len(text) > _LONGEST:
         raise Problem(f"a reminder needs a text, of at most {_LONGEST} characters")
-    reminder = Reminder(text, iso_time(now.timestamp()), sightings_of(lesson))
-    with Ledger(config.data_dir) as ledger, ledger.writing():
-        if (earlier := load(ledger, REMINDERS, Reminder).get(lesson.id)) and earlier.text == text:
-            reminder.at = earlier.at
-        save(ledger, REMINDERS, {lesson.id: reminder})
-    publish(config)
+    earlier = accepted(config).get(lesson.id)
+    at = earlier.at if earlier and earlier.text == text else iso_time(now.timestamp())
+    publish(config, (lesson.id, reminder := Reminder(text, at, sightings_of(lesson))))
     return reminder
 
 
-def withdraw(config: Config, id: str) -> bool:
-    """Whether there was one."""
-    with Ledger(config.data_dir) as ledger, ledger.writing():
-        was_there = ledger.get(REMINDERS, id) is not None
-        ledger.put(REMINDERS, id, None)
-    publish(config)
-    return was_there
+def withdraw(config: Config, id: str) -> None:
+    publish(config, (id, None))
 
 
 def accepted(config: Config) -> dict[str, Reminder]:
@@ -122,30 +118,37 @@ def _in_force(sessions: Sessions, reminders: dict[str, Reminder]) -> dict[str, R
     }
 
 
-def publish(config: Config) -> None:
-    """Drop what rested on forgotten sessions, and write the hook's copy."""
+def publish(config: Config, *changes: tuple[str, Reminder | None]) -> None:
+    """Make any changes, drop what rested on forgotten sessions, and write the hook's copy."""
     with Sessions(config) as sessions, Ledger(config.data_dir) as ledger, ledger.writing():
+        save(ledger, REMINDERS, dict(changes))
         forgotten, reminders = ledger.forgotten(), load(ledger, REMINDERS, Reminder)
         for id, each in reminders.items():
             rest = [one for one in each.sightings if f"{one.agent}:{one.session}" not in forgotten]
             if rest != each.sightings:
                 each.sightings = rest
                 save(ledger, REMINDERS, {id: each if rest else None})
-        path = config.data_dir / "reminders.json"
-        if in_force := _in_force(sessions, reminders):
-            copy = {"exclude": config.daemon.exclude, "projects": for_the_hook(in_force)}
-            write_whole(path, msgspec.json.encode(copy))
+        if projects := for_the_hook(_in_force(sessions, reminders), config.daemon.exclude):
+            write_whole(config.data_dir / "reminders.json", msgspec.json.encode(projects))
         else:
-            path.unlink(missing_ok=True)
+            (config.data_dir / "reminders.json").unlink(missing_ok=True)
 
 
-def for_the_hook(reminders: dict[str, Reminder]) -> dict[str, list[dict[str, Any]]]:
-    """By project's root. An output that lacks one of an error's `words` need not be looked at further."""
-    projects: dict[str, list[dict[str, Any]]] = {}
+def for_the_hook(reminders: dict[str, Reminder], exclude: tuple[str, ...] = ()) -> dict[str, list[Any]]:
+    """By project's root. The output must have an error's `words`, and the command one of any `programs`.
+
+    A normalised line can say too little, as `_: No such file or directory` does. So a path or a name that
+    never varied must be there again, and where something may vary, the program must be one that failed so.
+    """
+    projects: dict[str, list[Any]] = {}
     for id, each in reminders.items():
         for root, key in dict.fromkeys((one.root, one.key) for one in each.sightings):
-            words = sorted(dict.fromkeys(re.findall(r"[A-Za-z]{3,}", key)), key=len, reverse=True)
-            projects.setdefault(root, []).append({"id": id, "key": key, "words": words, "text": each.text})
+            seen = [one for one in each.sightings if (one.root, one.key) == (root, key)]
+            constant = set.intersection(*({*one.line.split()} for one in seen))
+            words = {*re.findall(r"[^\W\d_]{3,}", " ".join([key, *constant]))} - {"redacted"}
+            programs = sorted({one.program for one in seen}) if re.search(r"\b_\b", key) else []
+            entry = {"id": id, "key": key, "text": each.text, "exclude": exclude}
+            projects.setdefault(root, []).append(entry | {"words": sorted(words), "programs": programs})
     return projects
 
 

@@ -41,6 +41,10 @@ def read_attempt(request: dict[str, Any]) -> Attempt:
     said = response if isinstance(response, dict) else {"stdout": response}
     streams = (said.get("stdout"), said.get("stderr"), request.get("error"))
     output = "\n".join(each for each in streams if isinstance(each, str))
+    # A call that the client itself turns down is told of only with its whole batch.
+    answers = (str(each.get("tool_response")) for each in request.get("tool_calls") or ())
+    if refusals := [each for each in answers if each.startswith("<tool_use_error>")]:
+        failed, output = True, "\n".join(refusals)
     return Attempt(
         request.get("cwd") or os.getcwd(),
         act,

@@ -64,7 +64,7 @@ function reporter(cwd) {
       const job = background || status === "running" ? "" : undefined
       // A command that was killed has no exit code.
       const failed = Boolean(exit || exit === null || timeout || signal)
-      const ending = { output: output.slice(-3000), failed, job }
+      const ending = { output: output.slice(-30000), failed, job }
       if (GUARDED.has(tool)) keep(id, (await tell("call-ended", id, "", { tool, input, ...ending })).tell)
       const text = warnings.get(id) ?? ""
       warnings.delete(id)

@@ -1,5 +1,8 @@
 """Reminders, from a recurring error to the user's acceptance and what the hook then says."""
 
+import json
+import subprocess
+import sys
 import time
 from datetime import UTC, datetime
 
@@ -7,9 +10,13 @@ import pytest
 
 from debriefd.config import load_config
 from debriefd.core.errors import Problem
+from debriefd.hooks import answer
+from debriefd.hooks.reminders import PREFACE
 from debriefd.reflect import reminders
 from debriefd.reflect.triage import stored_lessons
+from support.claude import SESSION
 from support.cli import run, write_config
+from support.daemon import stuck
 from support.faults import NO_PYTHON, session, stumbling
 
 RULE = "If `python` fails with “python: command not found”, what works is `python3`."
@@ -43,7 +50,8 @@ def test_accepting_and_withdrawing_twice_is_as_once(transcripts):
     first = accept()
     assert accept(hours_ago=1) == first
     assert reminders.accepted(config) == {id: first}
-    assert [reminders.withdraw(config, id) for _ in range(2)] == [True, False]
+    reminders.withdraw(config, id)
+    reminders.withdraw(config, id)
     assert reminders.accepted(config) == {}
     assert not (config.data_dir / "reminders.json").exists()
 
@@ -87,3 +95,94 @@ def test_the_calls_to_the_recovery_are_given_before_and_since(transcripts, home,
         "calls from the error to the recovery: 1.5 (4 sessions) before the reminder,"
         " and 1.0 (1 session) since"
     )
+
+
+def request(folder, output=f"Exit code 127\n{NO_PYTHON}", command="python a.py", failed=True, **more):
+    ending = {"error": output} if failed else {"tool_response": {"stdout": output, "stderr": ""}}
+    event = "PostToolUseFailure" if failed else "PostToolUse"
+    call = {"tool_name": "Bash", "tool_input": {"command": command}}
+    return {"session_id": "new", "hook_event_name": event, "cwd": str(folder)} | call | ending | more
+
+
+def told(*arguments, now=None, **more):
+    said = answer.hook(request(*arguments, **more), answer._data_dir(), now or time.time())
+    return said and json.loads(said)["hookSpecificOutput"]["additionalContext"]
+
+
+def test_the_accepted_words_are_told_once_a_session_and_only_in_their_project(transcripts, home, shop):
+    id = lesson().id
+    assert told(shop) == ""
+    accept("Say “python3”,\nalways.")
+    expected = f"{PREFACE}\nSay “python3”,\nalways."
+    for folder in ("other/shop/.git", "shop/api", "shop/.git/worktrees/w", "elsewhere"):
+        (home / folder).mkdir(parents=True)
+    (home / "elsewhere/.git").write_text(f"gitdir: {shop}/.git/worktrees/w")
+    assert told(home / "other/shop") == ""
+    assert [told(shop / "api"), told(shop), told(shop, now=time.time() + 3 * 86400)] == [expected, "", ""]
+    assert [told(shop, agent_id="sub"), told(shop, agent_id="sub")] == [expected, ""]
+    assert told(home / "elsewhere", session_id="in a worktree") == expected
+    piped = ("(eval):1: python: command not found", "python a.py 2>&1 | tail -3")
+    assert told(shop, *piped, failed=False, session_id="piped") == expected
+    reminders.withdraw(load_config(), id)
+    assert told(shop, session_id="later") == ""
+
+
+def test_nothing_is_told_of_another_error_or_of_a_quotation(transcripts, shop):
+    accept()
+    assert told(shop, "bash: line 1: pytest: command not found\npython 3.11", "pytest") == ""
+    assert told(shop, NO_PYTHON.replace("bash: line 1", "old.log"), "grep -r found .", failed=False) == ""
+    assert told(shop, NO_PYTHON, failed=False, tool_name="Read", tool_input={"file_path": "log"}) == ""
+    assert RULE in told(shop)
+
+
+def test_a_common_line_is_not_enough(home, shop):
+    gone = "bash: {}: No such file or directory"
+    for n in (1, 2, 3):
+        failing = session(n, shop).bash("venv/bin/tox -e lint py", gone.format("venv/bin/tox"), 127)
+        failing.bash("tox -e lint py").write(home)
+    accept("Use the tox on the PATH.")
+    assert told(shop, gone.format("out/a.txt"), "venv/bin/tox > out/a.txt") == ""
+    assert told(shop, gone.format("venv/bin/tox"), "sh ci.sh") == ""
+    assert "Use the tox" in told(shop, gone.format("venv/bin/tox"), "venv/bin/tox")
+
+
+def test_an_exclusion_holds_at_once_with_no_daemon(transcripts, home, shop):
+    accept()
+    for config in ('[daemon]\nexclude = ["~/shop"]', "= broken"):
+        write_config(home, config)
+        assert told(shop) == ""
+    write_config(home, '[daemon]\nexclude = ["~/other"]')
+    assert RULE in told(shop)
+
+
+def test_a_call_that_the_client_turns_down_is_reminded_of(home, shop):
+    error = "<tool_use_error>InputValidationError: the parameter `cmd` is unknown</tool_use_error>"
+    for n in (1, 2, 3):
+        session(n, shop).call("Deploy", {"cmd": "x"}, error, error=True).write(home)
+    found = lesson()
+    found.record.text = "It is `command`."
+    reminders.accept(load_config(), found, found.text, datetime.now(UTC))
+    batch = {"hook_event_name": "PostToolBatch", "tool_calls": [{"tool_response": error}]}
+    assert told(shop, "", **batch).endswith("It is `command`.")
+
+
+def test_do_not_retry_is_not_said_to_a_session_that_has_a_remedy(transcripts, daemon, home, shop):
+    daemon.close()
+    accept()
+    assert RULE in told(shop, session_id=SESSION)
+    stuck(daemon.session().user("Fix it")).write(home)
+    run("run", "--once")
+    advice = told(shop, session_id=SESSION, now=daemon.clock.now)
+    assert "D-STUCK-01" in advice
+    assert "Read the error" in advice
+    assert "Do not retry" not in advice
+
+
+def test_an_output_with_no_known_error_costs_the_hook_no_import(transcripts, shop):
+    accept()
+    script = "import sys; known = {*sys.modules}; import debriefd.hooks.answer as a"
+    script += f"; a.hook({request(shop, 'python: no such file')}, a._data_dir(), 0)"
+    script += "; print(*sys.modules.keys() - known)"
+    done = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True, check=True)
+    assert "debriefd.hooks.reminders" in done.stdout.split()
+    assert {"re", "json", "typing", "debriefd.sources"}.isdisjoint(done.stdout.split())

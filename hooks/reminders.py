@@ -1,0 +1,61 @@
+"""Which of the accepted reminders are about the error that a call has just given.
+
+Nearly every output shows none, and `suspected` tells that without importing anything more.
+"""
+
+from debriefd.core.checkout import main_worktree, worktree_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from debriefd.core.acts import Ending
+    from debriefd.hooks.answer import Record
+
+PREFACE = "debriefd: this error has come before in this project, and the user asked that you be told:"
+_NEAR = 400
+"""Characters within which the words of one error's line stand."""
+
+
+def output_in(request: "Record") -> str:
+    """Whatever could hold an error, in any client's fields: not what a tool has read or written."""
+    if "tool_calls" in request:
+        said = (str(each.get("tool_response")) for each in request["tool_calls"])
+        return "\n".join(each for each in said if each.startswith("<tool_use_error>"))
+    given = request.get("tool_input") or request.get("input")
+    ran = isinstance(given, dict) and "command" in given
+    return str(
+        request.get("error") or (ran and (request.get("tool_response") or request.get("output"))) or ""
+    )
+
+
+def suspected(projects: "dict[str, list[Record]]", folders: list[str], output: str) -> "list[Record]":
+    """Those of the folders' projects whose error's words stand together in the output."""
+    roots = {main_worktree(top) if (top := worktree_of(folder)) else folder for folder in folders}
+    own = (each for root in sorted(roots) for each in projects.get(root, ()))
+    return [each for each in own if _has(output, each["words"])]
+
+
+def _has(output: str, words: list[str]) -> bool:
+    parts = (output[at : at + 2 * _NEAR] for at in range(0, len(output), _NEAR))
+    return all(word in output for word in words) and any(all(w in part for w in words) for part in parts)
+
+
+def confirmed(suspects: "list[Record]", command: str, ending: "Ending") -> "list[Record]":
+    """Those that are about this error. The output is read as a transcript's would be."""
+    from debriefd.reflect.errors import ErrorOccurrence, telling
+    from debriefd.sources.tools import errors_of
+
+    lines = telling(errors_of("failed" if ending.failed else "ok", ending.output, command))
+    keys = ErrorOccurrence("", 0, lines).keys
+    ran = (each for each in suspects if any(name in command for name in each["programs"] or [""]))
+    return [each for each in ran if each["key"] in keys]
+
+
+def is_allowed(reminder: "Record") -> bool:
+    """If the user has changed what is excluded since the hook's copy was written, the ledger decides."""
+    from debriefd.config import load_config
+
+    if [*(config := load_config()).daemon.exclude] == reminder["exclude"]:
+        return True
+    from debriefd.reflect.reminders import accepted
+
+    return reminder["id"] in accepted(config)
