@@ -14,7 +14,7 @@ from benchmarks.processes import debriefd
 
 _FACT = re.compile(r".*(of your messages read|agents sat idle|is proven in|interrupted an agent|  1\. ).*\n")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_SETUP = debriefd("setup", "--since=all", "--judge=none", "--no-service", "--no-hooks")
+_SETUP = debriefd("setup", "--since=all", "--judge=none", "--no-service", "--no-hooks", "--no-mcp")
 
 
 class Timing(NamedTuple):

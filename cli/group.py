@@ -33,6 +33,7 @@ COMMANDS = {
     "run": "run",
     "service": "service",
     "hooks": "hooks",
+    "mcp": "hooks",
     "status": "status",
     "doctor": "status",
     "watch": "status",

@@ -1,4 +1,4 @@
-"""`hooks`, and the `hook` and `statusline` that it installs."""
+"""What agents run (`hook`, `statusline` and `mcp`), and the commands that install it."""
 
 import sys
 
@@ -9,10 +9,10 @@ from debriefd.sources.registry import AGENTS
 
 @click.command("hook")
 def hook_command() -> None:
-    """What an agent's hooks run: enforce guards, tell of a wait, and hand over each new proven finding.
+    """What an agent's hooks run: enforce guards, tell of a wait, and hand over reminders and findings.
 
-    `debriefd hooks install` sets it up. Only guards work without a running daemon. Whatever goes wrong,
-    it prints nothing and exits 0.
+    `debriefd hooks install` sets it up. Guards and reminders work without a running daemon. Whatever goes
+    wrong, it prints nothing and exits 0.
 
     \b
     Example:
@@ -97,13 +97,35 @@ def status() -> None:
         click.echo("Run `debriefd hooks install` to put them in place.")
 
 
-def _change(agents: tuple[str, ...], yes: bool, *, remove: bool) -> None:
+@click.command("mcp")
+@click.argument("change", required=False, type=click.Choice(["install", "uninstall"]))
+@_agents
+@_yes
+def mcp_command(change: str | None, agents: tuple[str, ...], yes: bool) -> None:
+    """Let an agent search this project's history, look up an error and list the lessons.
+
+    Alone, it is the read-only MCP server, on stdin and stdout. `install` registers it with each agent on
+    this machine, and `uninstall` takes it out. What it returns goes to that agent's provider.
+
+    \b
+    Example:
+      debriefd mcp install --agent codex
+    """
+    if change:
+        _change(agents, yes, remove=change == "uninstall", mcp=True)
+    else:
+        from debriefd.search.mcp_server import serve
+
+        serve()
+
+
+def _change(agents: tuple[str, ...], yes: bool, *, remove: bool, mcp: bool = False) -> None:
     """One agent's trouble does not hold up the others."""
     from debriefd.core.errors import Problem, reason
     from debriefd.hooks import install as hooks
 
     failed = False
-    for plan in hooks.plan(agents, remove=remove):
+    for plan in (hooks.plan_mcp if mcp else hooks.plan)(agents, remove=remove):
         if plan.state == "unusable":
             click.echo(plan.summary(), err=True)
             failed = True
@@ -116,9 +138,8 @@ def _change(agents: tuple[str, ...], yes: bool, *, remove: bool) -> None:
                 click.echo(f"{plan.title}: {reason(error)}", err=True)
                 failed = True
             else:
-                click.echo(
-                    f"{plan.title}: hooks {'removed' if remove else 'installed'}. {plan.note}".rstrip()
-                )
+                done = "removed" if remove else "installed"
+                click.echo(f"{plan.title}: {plan.what} {done}. {plan.note}".rstrip())
     if failed:
         sys.exit(1)
 

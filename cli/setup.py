@@ -18,6 +18,7 @@ from debriefd.llm.clis import CLIS, CliName
 )
 @click.option("--service/--no-service", default=None, help="Run the daemon now and from each login on.")
 @click.option("--hooks/--no-hooks", default=None, help="Add debriefd's hooks to the agents' settings.")
+@click.option("--mcp/--no-mcp", default=None, help="Add the MCP server, whose answers go to the providers.")
 @click.option(
     "--since", metavar="30d|all", callback=duration, help="How far back to read, this once. Default: 30d."
 )
@@ -32,6 +33,7 @@ def setup_command(
     judge: CliName | Literal["none"] | None,
     service: bool | None,
     hooks: bool | None,
+    mcp: bool | None,
     since: timedelta | None,
     wait: timedelta,
 ) -> None:
@@ -53,7 +55,7 @@ def setup_command(
         with screen.working("Starting"):
             from debriefd.cli.setup_steps import Flags, set_up
 
-        is_whole = set_up(screen, Flags(judge, service, hooks, since, wait))
+        is_whole = set_up(screen, Flags(judge, service, hooks, mcp, since, wait))
     except (KeyboardInterrupt, click.Abort):
         click.echo("\nStopped, and nothing is lost. `debriefd setup` goes on from here.", err=True)
         sys.exit(130)

@@ -186,27 +186,37 @@ def _changed_since_start(config: Config) -> bool:
     return file.exists() and file.stat().st_mtime > lock_path(config.data_dir).stat().st_mtime
 
 
-def offer_hooks(screen: Screen, given: bool | None) -> None:
+_WHY = {
+    "hooks": "With hooks, an agent tells debriefd at once when it asks for permission. They go in:",
+    "mcp": "With the MCP server, an agent can search its project's earlier sessions, other agents' too, and"
+    " ask for the lessons. What it returns goes to that agent's provider. It goes in:",
+}
+
+
+def offer_to_install(screen: Screen, command: Literal["hooks", "mcp"], given: bool | None) -> None:
+    what, planned = ("hooks", install.plan) if command == "hooks" else ("MCP server", install.plan_mcp)
+    is_, was = ("are", "were") if command == "hooks" else ("is", "was")
     with screen.working("Looking at the agents' settings"):
-        plans = [plan for plan in install.plan() if plan.state != "no agent"]
+        plans = [plan for plan in planned() if plan.state != "no agent"]
     failed = [plan.summary() for plan in plans if plan.state == "unusable"]
     due = [plan for plan in plans if plan.changes]
     if in_place := [plan.title for plan in plans if plan.state == "installed"]:
-        screen.say(f"The hooks are in place for {', '.join(in_place)}.")
+        screen.say(f"The {what} {is_} in place for {', '.join(in_place)}.")
     if due and given is None and on_a_terminal():
-        screen.say("With hooks, an agent tells debriefd at once when it asks for permission. They go in:")
+        screen.say(_WHY[command])
         for plan in due:
             screen.say(from_home(str(plan.file)), lead="  ")
-    if due and not _agreed("Add the hooks?", given):
-        screen.say("No hooks were added. `debriefd hooks install` shows each change first.")
+    if due and not _agreed(f"Add the {what}?", given):
+        screen.say(f"No {what} {was} added. `debriefd {command} install` shows each change first.")
         due = []
-    for plan in due:
+    # A running agent may have saved its file while the user read the question.
+    for plan in [plan for plan in planned() if plan.changes] if due else ():
         try:
             install.apply(plan)
         except (Problem, OSError) as error:
             failed.append(f"{plan.title}: {reason(error)}")
         else:
-            screen.say(f"{plan.title}: hooks installed. {plan.note}".rstrip())
+            screen.say(f"{plan.title}: {what} installed. {plan.note}".rstrip())
     if failed and (given or due):
         raise Problem("; ".join(failed))
     for each in failed if given is None else ():

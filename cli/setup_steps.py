@@ -34,6 +34,7 @@ class Flags:
     judge: offers.Judge | None
     service: bool | None
     hooks: bool | None
+    mcp: bool | None
     since: timedelta | None
     wait: timedelta
 
@@ -71,7 +72,9 @@ def set_up(screen: Screen, flags: Flags) -> bool:
     with step():
         offers.offer_service(screen, config, flags.service)
     with step():
-        offers.offer_hooks(screen, flags.hooks)
+        offers.offer_to_install(screen, "hooks", flags.hooks)
+    with step():
+        offers.offer_to_install(screen, "mcp", flags.mcp)
     screen.say()
     with step():
         _learn(screen, config, history, flags.wait, is_read)

@@ -11,6 +11,7 @@ from debriefd.config.parsing import build, check_keys, convert
 from debriefd.config.sections import (
     DaemonSettings,
     IndexSettings,
+    McpSettings,
     ModelSettings,
     NotifySettings,
     PathSettings,
@@ -35,6 +36,7 @@ SECTIONS: dict[str, type[Any]] = {
     "index": IndexSettings,
     "timeline": TimelineSettings,
     "model": ModelSettings,
+    "mcp": McpSettings,
 }
 
 
@@ -49,6 +51,7 @@ class Config:
     index: IndexSettings = field(default_factory=IndexSettings)
     timeline: TimelineSettings = field(default_factory=TimelineSettings)
     model: ModelSettings = field(default_factory=ModelSettings)
+    mcp: McpSettings = field(default_factory=McpSettings)
     rules: dict[str, Any] = field(default_factory=dict)
     roots: dict[str, tuple[Path, ...]] = field(default_factory=dict)
     prices: dict[str, Price] = field(default_factory=dict)

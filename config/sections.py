@@ -91,6 +91,13 @@ class IndexSettings:
 
 
 @dataclass(frozen=True)
+class McpSettings:
+    projects: Literal["current", "all"] = option(
+        "current", "Whose sessions and lessons `debriefd mcp` gives an agent, and so its provider."
+    )
+
+
+@dataclass(frozen=True)
 class ModelSettings:
     backend: Literal["none", "claude", "codex", "url"] = option(
         "none", "What `analyze` and `reflect` ask: a CLI that you are signed in to, or the server at `url`."

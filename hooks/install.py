@@ -1,25 +1,28 @@
-"""Puts `debriefd hook` into the agents' settings, takes it out, and says how things stand."""
+"""Puts our hooks or our MCP server into the agents' settings, takes it out, and says how things stand."""
 
 import difflib
 import os
 import shutil
 import stat
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
+from tomllib import TOMLDecodeError
 from typing import Literal, NamedTuple
 
 from debriefd.core import locations
 from debriefd.core.errors import Problem, without_controls
 from debriefd.core.files import write_whole
 from debriefd.core.secrets import mask
-from debriefd.sources.hook_setup import HookSetup, Unusable
-from debriefd.sources.registry import hook_setups, source_for
+from debriefd.sources.hook_setup import Installed, McpServer, Unusable
+from debriefd.sources.registry import AGENTS, client_for, hook_setups, source_for
 
 State = Literal["installed", "turned off", "not installed", "out of date", "unusable", "no agent"]
+Edit = Callable[[str], Installed]
 
 
 class Plan(NamedTuple):
-    """One agent's hooks: how they stand, and what would change."""
+    """One agent's hooks, or its MCP server: how things stand, and what would change."""
 
     agent: str
     title: str
@@ -29,6 +32,7 @@ class Plan(NamedTuple):
     """What the user should know once it is applied. For `unusable`, the cause."""
     before: str = ""
     after: str = ""
+    what: Literal["hooks", "MCP server"] = "hooks"
 
     @property
     def changes(self) -> bool:
@@ -47,12 +51,27 @@ class Plan(NamedTuple):
         if self.state == "unusable":
             return f"{self.title}: {self.file} is left alone: {self.note}"
         note = f" {self.note}" if self.note and self.state in ("installed", "turned off") else ""
-        return f"{self.title}: hooks {self.state} ({self.file}).{note}"
+        return f"{self.title}: {self.what} {self.state} ({self.file}).{note}"
 
 
 def plan(agents: Collection[str] = (), *, remove: bool = False) -> list[Plan]:
     """For the named agents, or for all. It changes nothing, so it is also the status."""
-    return [_plan(agent, setup, remove) for agent, setup in hook_setups() if agent in agents or not agents]
+    run = _command("hook")
+    return [
+        _plan(agent, it.file(), it.has_run(), partial(it.with_hooks, command=run), it.without_hooks, remove)
+        for agent, it in hook_setups()
+        if agent in agents or not agents
+    ]
+
+
+def plan_mcp(agents: Collection[str] = (), *, remove: bool = False) -> list[Plan]:
+    """The same for the MCP server."""
+    plans = []
+    for agent in agents or AGENTS:
+        server = McpServer(*client_for(agent).mcp_servers(), client_for(agent).mcp_server(_command("mcp")))
+        has_run = any(path.exists() for path in (server.file, *source_for(agent).default_roots()))
+        plans.append(_plan(agent, server.file, has_run, server.put_in, server.take_out, remove))
+    return [each._replace(what="MCP server") for each in plans]
 
 
 def apply(change: Plan) -> None:
@@ -66,23 +85,25 @@ def apply(change: Plan) -> None:
         file.unlink()
         return
     mode = stat.S_IMODE(file.stat().st_mode) if file.exists() else 0o600
-    write_whole(file, (change.after or "{}\n").encode())
+    write_whole(file, (change.after or "{}\n" * (file.suffix != ".toml")).encode())
     file.chmod(mode)
 
 
-def _plan(agent: str, setup: HookSetup, remove: bool) -> Plan:
-    absent = Plan(agent, source_for(agent).title, setup.file(), "no agent")
-    if not (setup.has_run() or shutil.which(agent)):
+def _plan(agent: str, file: Path, has_run: bool, add: Edit, take_out: Edit, remove: bool) -> Plan:
+    absent = Plan(agent, source_for(agent).title, file, "no agent")
+    if not (has_run or shutil.which(agent)):
         return absent
     try:
         before = _read(absent.file)
         blank = "\n" if absent.file.exists() else ""
-        bare, full = setup.without_hooks(before), setup.with_hooks(before or blank, _command())
+        bare, full = take_out(before), add(before or blank)
         after, note, _ = bare if remove else full
         if after != before and before and not os.access(absent.file, os.W_OK):
             raise Unusable("it is read-only")
     except Unusable as error:
         return absent._replace(state="unusable", note=str(error))
+    except TOMLDecodeError as error:
+        return absent._replace(state="unusable", note=f"it is not, or would not stay, valid TOML: {error}")
     except RecursionError:
         return absent._replace(state="unusable", note="its values are nested too deeply")
     except UnicodeDecodeError:
@@ -99,11 +120,11 @@ def _read(file: Path) -> str:
     return file.read_bytes().decode() if file.exists() else ""
 
 
-def _command() -> list[str]:
+def _command(name: str) -> list[str]:
     """A client that is started from a desktop has neither the shell's PATH nor its other variables."""
     carried = [
         f"{name}={os.path.abspath(os.environ[name])}"
         for name in ("DEBRIEFD_CONFIG", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
         if os.environ.get(name)
     ]
-    return [*(["/usr/bin/env", *carried] if carried else []), *locations.command(), "hook"]
+    return [*(["/usr/bin/env", *carried] if carried else []), *locations.command(), name]

@@ -51,6 +51,14 @@ class Client(ABC):
     def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
         """Where the skill or command `plugin:name` may be, the likeliest first. `roots` are projects."""
 
+    @abstractmethod
+    def mcp_servers(self) -> tuple[Path, str]:
+        """The JSON or TOML file that lists its MCP servers for all projects, and their key in it."""
+
+    def mcp_server(self, command: list[str]) -> dict[str, object]:
+        """How a stdio server is declared there."""
+        return {"command": command[0], "args": command[1:]}
+
     def open_sessions(self) -> dict[str, bool]:
         """The sessions that it has open on this machine, if it keeps a sign of them.
 

@@ -1,11 +1,13 @@
 """What an agent's `hook_setup.py` provides: where its hooks are declared, and how ours are put there.
 
-Nothing here writes a file. `hooks/install.py` does, once the user has seen the change.
+Our MCP server is declared in the same way. Nothing here writes a file. `hooks/install.py` does, once the
+user has seen the change.
 """
 
 import json
 import re
 import shlex
+import tomllib
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -95,6 +97,7 @@ _NEW_FILE = "{}\n\n"
 """The blank line shows that the file is of our making, and so ours to delete."""
 _SILENTLY = " 2>/dev/null || true"
 _OURS = re.compile(r"""(?:[^;&|']|'[^']*')* -m debriefd\.cli hook""" + re.escape(_SILENTLY))
+_OUR_TABLE = re.compile(r"(?m)(?:^\r?\n)?^\[\w+\.debriefd(?:\.[\w.]+)?\]\r?\n(?:[^\[#\r\n].*\n?)*")
 _RUNS_US = re.compile(r"""\bdebriefd(\.cli)?["']? hook\b""")
 
 
@@ -138,7 +141,7 @@ def settings_of(text: str) -> dict[str, Any]:
     except json.JSONDecodeError as error:
         line = error.lineno + text[: len(text) - len(text.lstrip())].count("\n")
         if error.doc.startswith(("//", "/*"), error.pos):
-            raise Unusable(f"line {line} has a comment, which the agent does not allow there") from None
+            raise Unusable(f"line {line} has a comment, which JSON does not allow") from None
         raise Unusable(f"line {line} is not valid JSON ({error.msg})") from None
     if not isinstance(settings, dict):
         raise Unusable("it does not hold a JSON object")
@@ -167,6 +170,12 @@ def events_served(text: str) -> set[str]:
     }
 
 
+def _with_object(text: str, key: str) -> str:
+    if not text.removeprefix("\ufeff").strip():
+        text = "{}\n" if text else _NEW_FILE
+    return text if key in settings_of(text) else appended(text, [], {}, key)
+
+
 def with_handlers(text: str, command: Sequence[str], timeouts: dict[str, int]) -> str:
     """Our handler at just the events of `timeouts`, except where the user has written one for us."""
     line = shlex.join(command) + _SILENTLY
@@ -176,10 +185,7 @@ def with_handlers(text: str, command: Sequence[str], timeouts: dict[str, int]) -
     text = without_handlers(text, keep={(event, line) for event in timeouts})
     served = events_served(text)
     for event in (event for event in timeouts if event not in served):
-        if not text.removeprefix("\ufeff").strip():
-            text = "{}\n" if text else _NEW_FILE
-        if "hooks" not in settings_of(text):
-            text = appended(text, [], {}, "hooks")
+        text = _with_object(text, "hooks")
         matcher = {"matcher": _MATCHERS[event]} if event in _MATCHERS else {}
         handler = {"type": "command", "command": line, "timeout": timeouts[event]}
         group: dict[str, object] = {**matcher, "hooks": [handler]}
@@ -214,3 +220,41 @@ def without_handlers(text: str, keep: Collection[tuple[str, str]] = (), *, keep_
             if text == _NEW_FILE:
                 return ""
     return text
+
+
+class McpServer(NamedTuple):
+    """Our entry among a client's MCP servers. One of our name that the user has written is left as it is."""
+
+    file: Path
+    table: str
+    fields: dict[str, object]
+
+    def _servers(self, text: str) -> dict[str, Any]:
+        is_toml = self.file.suffix == ".toml"
+        settings = tomllib.loads(text.removeprefix("\ufeff")) if is_toml else settings_of(text)
+        if not isinstance(servers := settings.get(self.table, {}), dict):
+            raise Unusable(f'its "{self.table}" is not a table')
+        return servers
+
+    def put_in(self, text: str) -> Installed:
+        present = self._servers(text).get("debriefd")
+        is_current = isinstance(present, dict) and present | self.fields == present
+        if is_current or "debriefd" in self._servers(text := self.take_out(text).text):
+            return Installed(text)
+        if self.file.suffix == ".toml":
+            lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in self.fields.items())
+            text += ("\r\n" if "\r\n" in text else "\n").join(["", f"[{self.table}.debriefd]", *lines, ""])
+            self._servers(text)  # An inline table cannot be added to.
+        else:
+            text = appended(_with_object(text, self.table), [self.table], self.fields, "debriefd")
+        return Installed(text, "It starts with the next session.")
+
+    def take_out(self, text: str) -> Installed:
+        others = self._servers(text)
+        if "'debriefd.cli', 'mcp']" not in str(others.pop("debriefd", "")):
+            return Installed(text)
+        place = [self.table, "debriefd"] if others else [self.table]
+        text = _OUR_TABLE.sub("", text) if self.file.suffix == ".toml" else removed(text, place)
+        if self._servers(text) != others:
+            raise Unusable("our server's table has been rewritten. Take it out by hand")
+        return Installed("" if text == _NEW_FILE else text)

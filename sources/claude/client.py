@@ -65,6 +65,9 @@ class ClaudeClient(Client):
 
         return open_sessions(config_folder())
 
+    def mcp_servers(self) -> tuple[Path, str]:
+        return folder_from("CLAUDE_CONFIG_DIR", "") / ".claude.json", "mcpServers"
+
     def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
         return candidates(config_folder(), plugin, name, roots)
 

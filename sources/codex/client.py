@@ -88,6 +88,9 @@ class CodexClient(Client):
 
         return open_sessions(config_folder())
 
+    def mcp_servers(self) -> tuple[Path, str]:
+        return config_folder() / "config.toml", "mcp_servers"
+
     def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
         folders = [root / folder for root in roots for folder in (".agents", ".codex")]
         return skill_files([*folders, Path.home() / ".agents", config_folder()], plugin, name)

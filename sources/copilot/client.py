@@ -80,6 +80,9 @@ class CopilotClient(Client):
 
         return loading(place.home or config_folder(), place, files)
 
+    def mcp_servers(self) -> tuple[Path, str]:
+        return config_folder() / "mcp-config.json", "mcpServers"
+
     def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
         folders = [root / folder for root in roots for folder in (".github", ".agents")]
         return skill_files([*folders, config_folder(), Path.home() / ".agents"], plugin, name)

@@ -71,6 +71,12 @@ class OpenCodeClient(Client):
 
         return loading(config_folder(), place, files)
 
+    def mcp_servers(self) -> tuple[Path, str]:
+        return config_folder() / "opencode.json", "mcp"
+
+    def mcp_server(self, command: list[str]) -> dict[str, object]:
+        return {"type": "local", "command": command}
+
     def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
         return skill_files([*(root / ".opencode" for root in roots), config_folder()], plugin, name)
 

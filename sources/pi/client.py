@@ -33,6 +33,9 @@ class PiClient(Client):
             unrecorded=prompts,
         )
 
+    def mcp_servers(self) -> tuple[Path, str]:
+        return config_folder() / "mcp.json", "mcpServers"
+
     def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
         folders = [root / folder for root in roots for folder in (".pi", ".agents")]
         return skill_files([*folders, config_folder(), Path.home() / ".agents"], plugin, name)

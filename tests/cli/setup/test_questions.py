@@ -15,7 +15,8 @@ from support.terminal import on_terminal
 CONFIG = ".config/debriefd/config.toml"
 UNIT = ".config/systemd/user/debriefd.service"
 HOOKS = ".claude/settings.json"
-NO_OFFERS = ("--no-service", "--no-hooks")
+MCP = ".claude.json"
+NO_OFFERS = ("--no-service", "--no-hooks", "--no-mcp")
 
 
 def test_with_no_terminal_and_no_flag_every_answer_is_no_and_none_is_remembered(home, programs, manager):
@@ -25,7 +26,7 @@ def test_with_no_terminal_and_no_flag_every_answer_is_no_and_none_is_remembered(
     assert "nothing is sent" in said
     assert "debriefd setup --judge claude" in said
     assert claude() == manager() == []
-    assert [name for name in (CONFIG, UNIT, HOOKS) if (home / name).exists()] == []
+    assert [name for name in (CONFIG, UNIT, HOOKS, MCP) if (home / name).exists()] == []
 
 
 def test_flags_answer_every_question_and_it_can_be_run_again(home, programs, manager):
@@ -60,7 +61,9 @@ def test_a_client_that_is_not_signed_in_is_passed_over_and_the_offers_are_taken(
     with on_terminal("setup") as terminal:
         terminal.answer("Which may judge? (claude, codex, none):", "claude").expect("that it is signed in")
         terminal.answer("Let `codex` judge? [y/n]:", "y").answer("start the service? [y/n]:", "y")
-        assert terminal.expect(HOOKS).answer("Add the hooks? [y/n]:", "y").finish() == 0
+        terminal.expect(HOOKS).answer("Add the hooks? [y/n]:", "y").expect("provider.").expect(MCP)
+        assert terminal.answer("Add the MCP server? [y/n]:", "y").finish() == 0
+    assert "debriefd.cli" in (home / MCP).read_text()
     assert codex() == ["login status"]
     assert load_config().model.backend == "codex"
     assert (home / UNIT).exists()

@@ -18,7 +18,7 @@ from support.judge import Judge, messages_in
 from support.scripted_model import HANG, ScriptedModel, failure
 from support.terminal import on_terminal
 
-NO_OFFERS = ("--no-service", "--no-hooks")
+NO_OFFERS = ("--no-service", "--no-hooks", "--no-mcp")
 FAULT = "3 sessions ran into"
 REMARK = "hmm, the totals want to be in cents"
 
