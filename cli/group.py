@@ -27,42 +27,61 @@ def completion_command(context: click.Context, shell: str) -> None:
     click.echo(completer(context.find_root().command, {}, "debriefd", "_DEBRIEFD_COMPLETE").source())
 
 
-# Each command, in the order of `--help`, and the module that has it as NAME_command.
-COMMANDS = {
-    "setup": "setup",
-    "run": "run",
-    "service": "service",
-    "hooks": "hooks",
-    "mcp": "hooks",
-    "status": "status",
-    "doctor": "status",
-    "watch": "status",
-    "mute": "status",
-    "demo": "ui",
-    "summary": "summary",
-    "search": "search",
-    "ui": "ui",
-    "list": "summary",
-    "report": "report",
-    "timeline": "report",
-    "rules": "report",
-    "sessions": "analyze",
-    "analyze": "analyze",
-    "triggers": "report",
-    "reflect": "reflect",
-    "triage": "reflect",
-    "guard": "guard",
-    "export": "summary",
-    "forget": "report",
-    "hook": "hooks",
-    "statusline": "hooks",
-    "completion": "group",
+# The commands by task, as `--help` lists them. Each has its module, in which it is NAME_command.
+_TASKS = {
+    "Start here": {
+        "setup": ("setup", "Read your history, and set everything up."),
+        "ui": ("ui", "See your sessions and lessons in a browser."),
+        "summary": ("summary", "Show what went worst, what to fix and what it cost."),
+        "reflect": ("reflect", "Find what the next session should know."),
+        "triage": ("reflect", "Act on the lessons."),
+        "doctor": ("status", "Check that everything works."),
+    },
+    "Be called back": {
+        "watch": ("status", "Show which sessions work, and which need you."),
+        "mute": ("status", "Silence notifications for a while."),
+        "rules": ("report", "Explain what debriefd warns of."),
+    },
+    "Look back": {
+        "search": ("search", "Find what was said, run or printed."),
+        "list": ("summary", "List sessions, with their cost and trouble."),
+        "report": ("report", "Report on one session."),
+        "timeline": ("report", "Give a session's events as JSON, for an audit."),
+        "export": ("summary", "Write the figures as Parquet, for a team."),
+    },
+    "Learn from sessions": {
+        "guard": ("guard", "Turn a rule into a check that holds."),
+        "triggers": ("report", "Show the corrections in a transcript."),
+        "analyze": ("analyze", "Add past sessions' errors to the error index."),
+        "sessions": ("analyze", "List the sessions that the error index lacks."),
+    },
+    "Run and remove it": {
+        "demo": ("ui", "Try it on made-up sessions."),
+        "status": ("status", "Say what the daemon is doing."),
+        "run": ("run", "Run the daemon here, or catch up once."),
+        "service": ("service", "Run the daemon from login on."),
+        "hooks": ("hooks", "Add the agents' hooks, or take them out."),
+        "mcp": ("hooks", "Let an agent ask what debriefd knows."),
+        "forget": ("report", "Remove all that is held of a session."),
+        "uninstall": ("uninstall", "Remove the service, the hooks and the MCP entry."),
+    },
+    "For agents and shells": {
+        "hook": ("hooks", "Answer an agent's hook."),
+        "statusline": ("hooks", "Show a session's warnings in the status line."),
+        "completion": ("group", "Print a shell's completion script."),
+    },
 }
+COMMANDS = {name: module for commands in _TASKS.values() for name, (module, _) in commands.items()}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for task, commands in _TASKS.items():
+            with formatter.section(task):
+                formatter.write_dl([(f"{name:<10}", does) for name, (_, does) in commands.items()])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:

@@ -8,9 +8,10 @@ import pytest
 
 from debriefd.core.logs import LogFile
 from debriefd.daemon.doctor import examine
-from debriefd.daemon.service import route_in
+from debriefd.daemon.service import route_in, service_for
 from support.claude import Transcript
 from support.cli import run, write_config
+from support.daemon import caught_up_daemon, corrected
 from support.programs import script
 
 AWKWARD = '/srv/50% "off" & $more\\claude'
@@ -165,3 +166,57 @@ def test_doctor_asks_the_model_as_the_service_would(home, manager, routed, monke
     monkeypatch.delenv("ANTHROPIC_BASE_URL")
     run("service", "install")
     assert said() == ("ok", "model: it answers as the service reaches it")
+
+
+@pytest.fixture
+def installed(home, manager):
+    """Gives the agents' settings as they were before."""
+    settings = {
+        home / ".claude/settings.json": '{\n  "model": "opus"\n}\n',
+        home / ".claude.json": '{"numStartups": 3}\n',
+        home / ".codex/config.toml": '# Mine\nmodel = "gpt"\n',
+    }
+    for path, text in settings.items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
+    (home / ".codex/sessions").mkdir()
+    corrected(Transcript().user("Fix it")).write(home)
+    for line in ("run --once --idle-after 0s", "reflect", "hooks install --yes", "mcp install --yes"):
+        run(*line.split())
+    service_for().file.parent.mkdir(parents=True)
+    service_for().file.touch()
+    assert {"debriefd" in (home / name).read_text() for name in (*settings, ".codex/hooks.json")} == {True}
+    return settings
+
+
+def test_uninstall_takes_out_all_that_runs_and_says_where_the_data_is(home, config, installed):
+    said = run("uninstall").stdout
+    assert {path: path.read_text() for path in installed} == installed
+    assert not service_for().file.exists()
+    assert not (home / ".codex/hooks.json").exists()
+    assert f"  {config.data_dir}\n  {config.reflection_log}\n" in said
+    assert "needs --yes" in run("uninstall", "--delete-data", ok=False).stderr
+    with caught_up_daemon(config.data_dir):
+        assert "still running" in run("uninstall", "--delete-data", "--yes", ok=False).stderr
+    assert (config.data_dir / "store.db").exists()
+    said = run("uninstall", "--delete-data", "--yes").stdout
+    assert [path.exists() for path in (config.data_dir, config.reflection_reports)] == [False, False]
+    assert f"  {config.reflection_log}\n" in said
+
+
+def test_uninstall_leaves_other_files_in_a_folder_that_the_config_names(home, installed):
+    write_config(home, '[paths]\ndata = "~/mine"')
+    run("run", "--once", "--idle-after", "0s")
+    (home / "mine/thesis.md").write_text("Mine.")
+    assert f"  {home}/mine\n" in run("uninstall", "--delete-data", "--yes").stdout
+    assert [path.name for path in (home / "mine").rglob("*") if path.suffix in (".md", ".db")] == [
+        "thesis.md"
+    ]
+
+
+def test_uninstall_does_what_it_can_with_a_broken_config_and_broken_settings(home, installed):
+    write_config(home, "[oops")
+    (home / ".claude/settings.json").write_text("{")
+    said = run("uninstall", ok=False).stderr
+    assert ("settings.json is left alone" in said, "config.toml" in said) == (True, True)
+    assert not (home / ".codex/hooks.json").exists()

@@ -70,6 +70,13 @@ def test_every_commands_help_has_an_example(words):
     assert re.search(rf"Examples?:\n.*debriefd {' '.join(words)}", run(*words, "--help").stdout, re.DOTALL)
 
 
+def test_help_lists_each_command_whole_on_one_line_with_six_to_start_with():
+    text = run("--help").stdout
+    listed = re.findall(r"^  ([a-z]+)  +[A-Z].*[^.]\.$", text, re.MULTILINE)
+    assert listed == debriefd.list_commands(None)
+    assert len(text.partition("Start here:\n")[2].partition("\n\n")[0].splitlines()) == 6
+
+
 def test_bash_completes_a_command():
     script = (
         run("completion", "bash").stdout
