@@ -83,8 +83,13 @@ def median(runs: Iterable[Run]) -> Run:
 
 
 def show(run: Run, floor: Run | None = None) -> str:
-    ratio = f"{run.seconds / floor.seconds:.1f} × the floor: " if floor else ""
-    return f"{ratio}{run.seconds:.2f} s, {run.cpu:.1f} s of CPU, {run.megabytes:.0f} MB"
+    wall, cpu = f"{run.seconds:.2f} s", f"{run.cpu:.2f} s of CPU"
+    if floor:
+        wall, cpu = (
+            f"{run.seconds / floor.seconds:.1f} × the floor, {wall}",
+            f"{cpu}, {run.cpu / floor.cpu:.1f} ×",
+        )
+    return f"{wall}; {cpu}; {run.megabytes:.0f} MB"
 
 
 def floor_of(source: Path) -> Run:
