@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -298,6 +298,7 @@ def _top_of(cwd: str, root: str) -> str:
     return worktree_of(cwd) or (root if below else cwd)
 
 
+@lru_cache(4096)
 def _in_root(path: str, top: str, root: str) -> Path:
     """The files of the worktree at `top` stand for the repository's, which outlives it."""
     file = Path(os.path.normpath(path))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -53,8 +54,12 @@ class Workplace(NamedTuple):
     @property
     def visited(self) -> list[Path]:
         """The project's other folders on the way to a touched file."""
-        holders = {file.parent for file in self.touched}
-        return sorted({folder for each in holders for folder in (each, *each.parents)} - {*self.upward})
+        return sorted({folder for file in self.touched for folder in _parents(file)} - {*self.upward})
+
+
+@lru_cache(4096)
+def _parents(file: Path) -> tuple[Path, ...]:
+    return tuple(file.parents)
 
 
 @dataclass(frozen=True)

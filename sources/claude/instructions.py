@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from glob import escape, glob
 from pathlib import Path
 
@@ -89,6 +90,8 @@ _MEMORY_LINES = 200
 _ONLY_AGENTS = "Older versions of Claude Code read AGENTS.md only if a CLAUDE.md has the line `@AGENTS.md`."
 _SCOPED = "Claude Code loads that file only once it has opened a file that its `paths` match."
 _EXCLUDED = "The setting `claudeMdExcludes` keeps that file out."
+# A reflection asks about the same folders for each correction, and a new Path is slow to make and to hash.
+_joined = lru_cache(4096)(Path.joinpath)
 
 
 def loading(config: Path, place: Workplace, files: Files) -> Loading:
@@ -124,7 +127,7 @@ def loading(config: Path, place: Workplace, files: Files) -> Loading:
 class _Finder:
     def __init__(self, config: Path, place: Workplace, files: Files) -> None:
         self.excluded: list[Path] = []
-        self._place, self._files = place, files
+        self._place, self._files, self._home = place, files, Path.home()
         settings = [config / "settings.json"]
         for folder in dict.fromkeys((*place.folders[:1], *place.folders[-1:])):
             settings += [folder / ".claude/settings.json", folder / ".claude/settings.local.json"]
@@ -138,12 +141,11 @@ class _Finder:
     def named(self, names: Iterable[str], folders: Iterable[Path]) -> list[Path]:
         """The home's `.claude` holds the global files, which are no project's."""
         wanted = [name for name in (*_OWN, *_AGENTS) if name in names]
-        paths = (folder / name for folder in folders for name in wanted)
-        global_folder = Path.home() / ".claude"
-        return self.kept(existing(self._files, (path for path in paths if path.parent != global_folder)))
+        paths = existing(self._files, (_joined(folder, name) for folder in folders for name in wanted))
+        return self.kept(path for path in paths if path.parent != self._home / ".claude")
 
     def rules(self, folder: Path) -> list[Path]:
-        return [] if folder == Path.home() else self.kept(self._files.below(folder / ".claude/rules"))
+        return [] if folder == self._home else self.kept(self._files.below(_joined(folder, ".claude/rules")))
 
     def with_imports(self, paths: Iterable[Path]) -> list[Path]:
         return with_imports(self._files, paths, self.kept)
