@@ -27,6 +27,8 @@ _CHUNK = 8 << 20
 _INLINE = 1 << 20
 """A live session with no more than this unread is read at once, in this process."""
 _CROWD = 50
+_ROUND = 100
+"""Jobs after which the workers are let run dry. While any of them reads, the write-ahead log only grows."""
 
 
 class Scheduler:
@@ -52,7 +54,7 @@ class Scheduler:
         self._streams, self._write_ups = self._agenda.streams, self._agenda.write_ups
         self._waits = Waits(self.catalog, notifier)
         self._committer = Committer(self._agenda, self._waits, self.outbox, fingerprint)
-        self._batch = 0
+        self._batch = self._in_round = 0
         self._ledger_stamp = 0
         # To purge a session again would list every report at every start.
         held = {f"{who.agent}:{who.id}" for who, _, stream in store.digests() if stream is None}
@@ -90,7 +92,7 @@ class Scheduler:
         if self.outbox.more or catalog.preparing or any(map(self._streams.can_change, catalog.changed)):
             return 0
         now, write_up = self.clock(), self._write_ups.next
-        due = write_up if write_up > now or self.pool.has_room() else NEVER
+        due = write_up if write_up > now or self._has_room() else NEVER
         return max(0.0, min(due, self.notifier.next_due, self._waits.next_due) - now)
 
     def step(self) -> None:
@@ -141,8 +143,15 @@ class Scheduler:
         is_small = row.resumes(self._runner.fingerprint) and entry.size - row.size <= _INLINE
         return Signal.APPENDED if is_small else Signal.GREW
 
+    def _has_room(self) -> bool:
+        if not self.pool.running():
+            self._in_round = 0
+        return self._in_round < _ROUND and self.pool.has_room()
+
     def _start_reads(self, stage: Stage) -> None:
-        while self.pool.has_room() and (stream := next(self._streams.at(stage), None)):
+        has_room = self.pool.has_room if stage is Stage.LIVE else self._has_room
+        while has_room() and (stream := next(self._streams.at(stage), None)):
+            self._in_round += 1
             state = self._streams[stream]
             self._streams.move(stream, Signal.STARTED)
             if not state.deaths and self._can_do_both(stream, state.entry):
@@ -163,7 +172,7 @@ class Scheduler:
 
     def _start_write_ups(self) -> None:
         now = self.clock()
-        while self.pool.has_room() and (session := self._write_ups.pop(now)):
+        while self._has_room() and (session := self._write_ups.pop(now)):
             if session in self._being_written_up():
                 self._write_ups.set(session, now + 1)
                 continue
@@ -176,6 +185,7 @@ class Scheduler:
             for each in held:
                 self._streams.move(each.id, Signal.WENT_IDLE, _entry_of(each))
             if not held:
+                self._in_round += 1
                 self.pool.submit(WriteUp(session, self._batch))
 
     def obey_ledger(self) -> None:

@@ -1,8 +1,12 @@
+from contextlib import closing
+
 from hypothesis import given
 from hypothesis import strategies as st
 
 from debriefd.core.deadlines import NEVER, Deadlines
 from debriefd.ingest.agenda import TRANSITIONS, Signal, Stage
+from support.claude import Transcript
+from support.daemon import InlinePool, Stepped
 
 KEYS, TIMES = st.integers(1, 5), st.integers(0, 20)
 
@@ -32,3 +36,20 @@ def test_every_stage_is_reached_and_a_read_is_never_started_twice():
         assert moves[Signal.ENDED] is Stage.AT_REST
         if Signal.STARTED in moves:
             assert TRANSITIONS[moves[Signal.STARTED]].keys() == {Signal.UNFINISHED, Signal.ENDED}
+
+
+def test_busy_workers_run_dry_now_and_then_so_that_the_write_ahead_log_can_begin_anew(home, monkeypatch):
+    left = []
+
+    class OneAtATime(InlinePool):
+        def collect(self):
+            done = [(job, self.run(job)) for job in self.jobs[:1]]
+            del self.jobs[:1]
+            left.extend(len(self.jobs) for _ in done)
+            return done
+
+    monkeypatch.setattr("debriefd.ingest.scheduler._ROUND", 6)
+    for number in range(12):
+        Transcript(f"s{number}").user("Hi").write(home)
+    with closing(Stepped(home, OneAtATime).work()):
+        assert left == [3, 3, 3, 2, 1, 0] * 2
