@@ -1,3 +1,4 @@
+import os
 from contextlib import closing
 
 from hypothesis import given
@@ -39,7 +40,7 @@ def test_every_stage_is_reached_and_a_read_is_never_started_twice():
 
 
 def test_busy_workers_run_dry_now_and_then_so_that_the_write_ahead_log_can_begin_anew(home, monkeypatch):
-    left = []
+    left, now = [], home.stat().st_mtime
 
     class OneAtATime(InlinePool):
         def collect(self):
@@ -50,6 +51,6 @@ def test_busy_workers_run_dry_now_and_then_so_that_the_write_ahead_log_can_begin
 
     monkeypatch.setattr("debriefd.ingest.scheduler._ROUND", 6)
     for number in range(12):
-        Transcript(f"s{number}").user("Hi").write(home)
+        os.utime(Transcript(f"s{number}").user("Hi").write(home), (now - 3600,) * 2)
     with closing(Stepped(home, OneAtATime).work()):
         assert left == [3, 3, 3, 2, 1, 0] * 2
