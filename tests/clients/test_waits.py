@@ -112,6 +112,7 @@ def test_each_wait_gives_one_alert(kind, hooks, home, daemon):
         replies.put(client.question)
         if kind is Codex:
             replies.put(lambda: "Tell me when you know.")
+            terminal.shows("Tell me when you know.")  # An answer before that would join the same turn.
         terminal.shows("Postgres")
         announced = hooks and kind is not Codex
         daemon.sees("question", announced=announced)
