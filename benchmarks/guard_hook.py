@@ -39,7 +39,7 @@ def _accept_reminders(home: Path) -> None:
     for n in range(50):
         line = f"tool{chr(97 + n // 26)}{chr(97 + n % 26)}: command not found"
         text = f"If a command fails with “{line}”, what works is `uv run tool{n}`."
-        reminders[f"r{n}"] = Reminder(text, "", [Sighting(line, str(home), "claude", "s", "", line)])
+        reminders[f"r{n}"] = Reminder(text, "", [Sighting(line, "", str(home), "claude", "s", "")])
     (home / ".local/share/debriefd/reminders.json").write_text(json.dumps(for_the_hook(reminders)))
     failure = {"session_id": "s", "hook_event_name": "PostToolUseFailure", "cwd": str(home), "error": line}
     took, said = _cpu(debriefd("hook"), home, json.dumps(failure).encode())

@@ -31,23 +31,22 @@ def suspected(projects: "dict[str, list[Record]]", folders: list[str], output: s
     """Those of the folders' projects whose error's words stand together in the output."""
     roots = {main_worktree(top) if (top := worktree_of(folder)) else folder for folder in folders}
     own = (each for root in sorted(roots) for each in projects.get(root, ()))
-    return [each for each in own if _has(output, each["words"])]
+    return [each for each in own if all(map(output.__contains__, each["words"])) and _near(output, each)]
 
 
-def _has(output: str, words: list[str]) -> bool:
+def _near(output: str, reminder: "Record") -> bool:
     parts = (output[at : at + 2 * _NEAR] for at in range(0, len(output), _NEAR))
-    return all(word in output for word in words) and any(all(w in part for w in words) for part in parts)
+    return any(all(word in part for word in reminder["words"]) for part in parts)
 
 
 def confirmed(suspects: "list[Record]", command: str, ending: "Ending") -> "list[Record]":
     """Those that are about this error. The output is read as a transcript's would be."""
-    from debriefd.reflect.errors import ErrorOccurrence, telling
+    from debriefd.reflect.errors import normalised, telling
     from debriefd.sources.tools import errors_of
 
     lines = telling(errors_of("failed" if ending.failed else "ok", ending.output, command))
-    keys = ErrorOccurrence("", 0, lines).keys
     ran = (each for each in suspects if any(name in command for name in each["programs"] or [""]))
-    return [each for each in ran if each["key"] in keys]
+    return [each for each in ran if each["key"] in map(normalised, lines)]
 
 
 def is_allowed(reminder: "Record") -> bool:

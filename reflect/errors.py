@@ -68,14 +68,14 @@ class ErrorOccurrence(Struct, tag="error", omit_defaults=True):
     def keys(self) -> list[str]:
         """For each line, what is the same in every occurrence of that error."""
         job = f" {' '.join(job_of(self.step))}" if self.hook else ""
-        return [_normalised(line) + job for line in self.lines]
+        return [normalised(line) + job for line in self.lines]
 
 
 def without_shell(line: str) -> str:
     return _SHELL.sub("", line)
 
 
-def _normalised(line: str) -> str:
+def normalised(line: str) -> str:
     """A short name in single quotes stays: it is mostly the module or the command that is missing."""
     line = _QUOTED.sub(
         lambda found: "_" if found[1] == '"' or len(found[2]) > 24 else found[0], without_shell(line)
@@ -89,7 +89,7 @@ def telling(lines: Sequence[str]) -> list[str]:
         one_line(line, _SHOWN)
         for line in lines
         if not _TEST_FAILURE.match(line)
-        and not _GENERIC.issuperset(re.findall(r"\w+", _normalised(line).lower()))
+        and not _GENERIC.issuperset(re.findall(r"\w+", normalised(line).lower()))
     ][:3]
 
 

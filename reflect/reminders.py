@@ -16,7 +16,7 @@ from debriefd.core.files import write_whole
 from debriefd.core.text import digest, epoch, iso_time
 from debriefd.ingest.sessions import Sessions
 from debriefd.outputs.phrasing import plural
-from debriefd.reflect.errors import without_shell
+from debriefd.reflect.errors import normalised, without_shell
 from debriefd.reflect.lesson import Lesson, load, save
 from debriefd.reflect.words import bypasses
 from debriefd.sources.base import Identity
@@ -28,15 +28,13 @@ _LONGEST = 1000
 
 
 class Sighting(Struct, array_like=True, frozen=True):
-    key: str
-    """The error's normalised line."""
+    line: str
+    """As it was, since a later release may normalise it otherwise."""
+    program: str
     root: str
     agent: str
     session: str
     cwd: str
-    line: str = ""
-    program: str = ""
-    """The one that the error was about, in a shell command."""
 
 
 class Reminder(Struct):
@@ -69,7 +67,7 @@ class Recovery(NamedTuple):
 def sightings_of(lesson: Lesson) -> list[Sighting]:
     """The hook sees neither what the user pastes nor a call that another hook refuses."""
     found = (
-        Sighting(key, root, who.agent, who.id, who.cwd, without_shell(line), "".join(error.step[:1]))
+        Sighting(without_shell(line), "".join(error.step[:1]), root, who.agent, who.id, who.cwd)
         for error, root, who in ((each.error, each.project.root, each.session) for each in lesson.evidence)
         if error and error.failed and not error.hook and root
         for key, line in zip(error.keys, error.lines, strict=True)
@@ -142,8 +140,9 @@ def for_the_hook(reminders: dict[str, Reminder], exclude: tuple[str, ...] = ()) 
     """
     projects: dict[str, list[Any]] = {}
     for id, each in reminders.items():
-        for root, key in dict.fromkeys((one.root, one.key) for one in each.sightings):
-            seen = [one for one in each.sightings if (one.root, one.key) == (root, key)]
+        errors = {one: (one.root, normalised(one.line)) for one in each.sightings}
+        for root, key in dict.fromkeys(errors.values()):
+            seen = [one for one in errors if errors[one] == (root, key)]
             constant = set.intersection(*({*one.line.split()} for one in seen))
             words = {*re.findall(r"[^\W\d_]{3,}", " ".join([key, *constant]))} - {"redacted"}
             programs = sorted({one.program for one in seen}) if re.search(r"\b_\b", key) else []
@@ -154,7 +153,8 @@ def for_the_hook(reminders: dict[str, Reminder], exclude: tuple[str, ...] = ()) 
 
 def recovery(lesson: Lesson, reminder: Reminder) -> Recovery:
     """A failure that was not soon got round counts as one call."""
-    before, since, keys = dict[str, int](), dict[str, int](), {each.key for each in reminder.sightings}
+    before, since = dict[str, int](), dict[str, int]()
+    keys = {normalised(each.line) for each in reminder.sightings}
     for each in lesson.evidence:
         if each.error and each.error.failed and not keys.isdisjoint(each.error.keys):
             calls = since if epoch(each.time) > epoch(reminder.at) else before

@@ -21,7 +21,7 @@ from debriefd.core.errors import Problem, reason
 from debriefd.core.secrets import mask
 from debriefd.core.text import digest, one_line
 from debriefd.outputs.phrasing import plural
-from debriefd.reflect.errors import ErrorOccurrence
+from debriefd.reflect.errors import normalised
 from debriefd.reflect.triage import stored_lessons
 from debriefd.reflect.words import bypasses
 from debriefd.search import index
@@ -43,7 +43,7 @@ def search_history(words: str) -> Iterator[str]:
 def look_up_error(error: str) -> Iterator[str]:
     """Given the line of an error, say whether this project has had it before, and what worked then."""
     config, lines = load_config(), error_lines(error, failed=True) or [one_line(error, 200)]
-    keys = ErrorOccurrence("", 0, lines).keys
+    keys = [*map(normalised, lines)]
     # The normalised line has no paths or numbers, and may end within a word.
     words = re.findall(r"[^\W_]+", keys[0])[:10]
     hits = sorted(_hits(config, " ".join(words), "error"), key=lambda hit: not hit.found.worked)
