@@ -190,14 +190,14 @@ class Scheduler:
 
     def obey_ledger(self) -> None:
         """Carry out `debriefd forget`, which leaves its request in the ledger."""
-        stamp = self.ledger.stamp()
-        if stamp == self._ledger_stamp or self._being_written_up():
+        if (stamp := self.ledger.stamp()) == self._ledger_stamp:
             return
-        self._ledger_stamp = stamp
-        forgotten = self.ledger.forgotten()
+        forgotten = self.catalog.exclusions.forgotten = self.ledger.forgotten()
         if names := forgotten - self._purged:
+            if not self._being_written_up().isdisjoint(self.store.streams_named(names)):
+                return  # Its files are still to come.
             self._committer.unfollow(retention.purge(self.config, self.store, names))
-        self.catalog.exclusions.forgotten = self._purged = forgotten
+        self._ledger_stamp, self._purged = stamp, forgotten
 
 
 def _entry_of(row: StreamRow) -> Entry:

@@ -143,6 +143,7 @@ class Syncer:
             scheduler.outbox.patient = True
             second = 0
             while True:
+                scheduler.obey_ledger()
                 scheduler.step()
                 progress(scheduler.backlog)
                 if scheduler.busy and int(self.clock()) != second:
@@ -152,6 +153,7 @@ class Syncer:
                     break
                 if scheduler.wait() and (channels := self.pool.channels()):
                     wait(channels, 1)
+            scheduler.obey_ledger()
             retention.enforce(self.config, scheduler.store, self.clock())
 
         self.attempt(run)

@@ -10,6 +10,7 @@ from debriefd.core import locations
 from debriefd.core.errors import Problem
 from debriefd.ingest import sync as module
 from debriefd.ingest.sync import WriterStatus, publish, running_pid, sole_writer, sync
+from debriefd.store.ledger import Ledger
 from support.claude import Transcript
 from support.cli import run
 from support.daemon import caught_up_daemon, eventually
@@ -56,3 +57,22 @@ def test_a_status_file_that_is_not_ours_is_no_status(config, home, content):
     with sole_writer(config.data_dir):
         (config.data_dir / "status.json").write_text(content)
         assert json.loads(run("status", "--json").stdout)["started"] is None
+
+
+def test_a_session_that_is_forgotten_during_a_long_catch_up_is_never_written_out(daemon, home):
+    for n in range(12):
+        made = Transcript(f"s{n}", start=daemon.clock.now - 3600 * (n + 1)).user("Draft it").say("Done.")
+        path = made.user(f"no, never use word{n}.").say("You're right, sorry.").write(home)
+        os.utime(path, (made.now, made.now))
+    syncer = daemon.restart().parts
+
+    def forget_the_oldest(_):
+        with Ledger(daemon.config.data_dir) as ledger:
+            if syncer.pool.running() and not ledger.forgotten():
+                ledger.forget("claude:s11")
+
+    syncer.catch_up(forget_the_oldest)
+    log, reports = daemon.config.reflection_log.read_text(), daemon.config.reports_dir / "claude"
+    assert [n for n in range(12) if f"word{n}." not in log] == [11]
+    assert [n for n in range(12) if not (reports / f"s{n}.md").exists()] == [11]
+    assert daemon.sql("SELECT * FROM streams WHERE name = 's11'") == []
