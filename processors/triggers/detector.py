@@ -84,7 +84,9 @@ class TriggerDetector(Processor):
             message = replace(message, text=clip_prose(message.text))
         facts, wording = self.scope.facts, wording_of(message.text)
         words = digest(" ".join(filter(str.isalpha, wording.tokens)))
-        retried = words == self.last and (self.cut_short or message.via == "queued")
+        # Who stops the agent to type a short correction again has seen it go on with the same thing.
+        insists = self.interrupted and size < OPENING and message.text in self.corrections
+        retried = words == self.last and ((self.cut_short and not insists) or message.via == "queued")
         self.last, self.cut_short = words, False
         is_new = not self._is_sent_again(message) and not retried and message.text[:OPENING] != self.logged
         if is_new and facts.turn:

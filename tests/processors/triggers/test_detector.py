@@ -110,9 +110,20 @@ def test_a_full_read_decides_alike(talk, corrections):
     assert corrections(talk, full=True) == corrections(talk) != []
 
 
-def test_a_prompt_sent_again_after_an_interruption_counts_once(talk, corrections):
-    talk.user(NO).say("Switching.").bash("uv sync").interrupt().user(NO).say("Switching.")
+def test_a_long_prompt_sent_again_after_an_interruption_counts_once(talk, corrections):
+    text = f"{NO}, because the lock file that the build server reads is in its format"
+    talk.user(text).say("Switching.").bash("uv sync").interrupt().user(text).say("Switching.")
     assert len(corrections(talk)) == 1
+
+
+def test_a_short_correction_typed_again_to_stop_the_agent_counts_twice(talk, corrections):
+    talk.user(NO).say("Installing.").bash("pip install flask").interrupt().user(NO).say("Switching.")
+    assert len(corrections(talk)) == 2
+
+
+def test_a_short_request_sent_again_after_an_interruption_is_no_correction(talk, corrections):
+    talk.user("add flask").say("Adding.").bash("uv add flask").interrupt().user("add flask").say("Adding.")
+    assert corrections(talk) == []
 
 
 def test_a_message_queued_twice_counts_once(talk, live):
