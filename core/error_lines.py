@@ -18,21 +18,8 @@ _CANDIDATES = 300
 # Nearly all output shows no failure, so only the lines that hold one of these are looked at.
 _CUES = (
     *("error", "fail", "exception", "fatal", "panic", "conflict (", "no such ", " found", "denied", "not ok"),
-    *(
-        "unknown ",
-        "cannot ",
-        "can't ",
-        "invalid ",
-        "recognized",
-        "illegal ",
-        ".go:",
-        "\ne  ",
-        "*** ",
-        "✗",
-        "✕",
-        "×",
-    ),
-    "err_pnpm",
+    *("unknown ", "cannot ", "can't ", "invalid ", "recognized", "illegal ", ".go:", "\ne  ", "*** "),
+    *("✗", "✕", "×", "\nx ", "err_pnpm", "graphql: ", "rejected]"),
 )
 _TASK = re.compile(
     r"(?:\[[\w:/ .-]{1,40}\] +(?:\| )?|[@\w/-]{1,40}:[\w:-]{1,20}: (?=\D)|\d{4}-\S{15,30}Z )?\s*"
@@ -53,7 +40,8 @@ _CAUSE = re.compile(
     r"|(?:[✘×x❌] +)?(?:[Ee]rror|ERROR|[Ff]atal(?: error)?|FATAL|panic)(?:\[\w+\]| TS\d+)?:\s+[^\s{\[]"
     r"|\S{1,200}?(?::\d+(?::\d+)?:?|\(\d+,\d+\):)(?: -)? (?:fatal )?error\b(?! [=:!])"
     r"|(?:vet: )?\S{1,200}\.go:\d+:\d+: \S|\d+:\d+ +error +\S|Failed to (?:resolve|load) |Module not found: "
-    r"|ERR_PNPM_\w+\s"
+    r"|ERR_PNPM_\w+\s|X [A-Z][a-z]+ .*: \w|GraphQL: [A-Z]"
+    r"|remote: (?:error|fatal): |! \[(?:remote )?rejected\]"
 )
 _LOGGED_BY_TEST = re.compile(
     r"\w+_test\.go:\d+: (?!Error Trace).*(?i:\b(?:want|got|expected|should|must|fail|error|mismatch))"
@@ -88,6 +76,8 @@ _QUIET = frozenset("cd echo printf pwd true test [ ls wc which date".split())
 _QUOTES = re.compile(
     r"gh (?:api|\w+ (?:view|diff|list))|(?:docker|kubectl)\b.* logs\b|journalctl|tmux capture"
 )
+_BACKGROUND = re.compile(r"/tasks/\w+\.output$")
+"""Where Claude Code keeps the output of a command that runs in the background."""
 _HINT, _SUMMARY, _TEST, _REASON = range(4)
 
 
@@ -136,6 +126,8 @@ def hidden_errors(output: str, command: str) -> list[str]:
 def _shows_text(step: shell.Step) -> bool:
     if step.joined_by in ("|", "|&") or step.program in _QUIET or shell.git_verb(step) == "status":
         return False
+    if any(map(_BACKGROUND.search, step.words)):
+        return False
     return shell.step_only_looks(step) or _QUOTES.match(" ".join(step.words[:8])) is not None
 
 
@@ -168,7 +160,7 @@ def _picked(text: str, failed: bool) -> list[str]:
 
 def _cued_lines(text: str) -> Iterator[str]:
     lowered = text.lower() if "İ" not in text else text.replace("İ", "I").lower()  # It alone would grow.
-    starts = {0} if text.startswith("E ") else set()
+    starts = {0} if text.startswith(("E ", "X ")) else set()
     for cue in _CUES:
         if cue in lowered:
             starts.update(_line_starts(lowered, cue))

@@ -17,6 +17,9 @@ PYTEST = "E       assert 3 == 4\nFAILED tests/test_cart.py::test_total\n=== 1 fa
         "zsh: no matches found: *.log",
         "/bin/bash: line 1: cargo: command not found",
         "fatal: not a git repository",
+        "X Pull request #4 is not mergeable: the head branch is not up to date.",
+        "GraphQL: Resource not accessible by integration (createIssue)",
+        "! [remote rejected] main -> main (protected branch hook declined)",
         "CONFLICT (content): Merge conflict in cart.py",
         "make: *** No rule to make target 'check'. Stop.",
     ],
@@ -63,7 +66,13 @@ def test_error_words_are_no_failure(text):
 
 
 @pytest.mark.parametrize(
-    "command", ["pytest | tail -5", "pytest > out 2>&1; tail out", "cd a; pytest || true"]
+    "command",
+    [
+        "pytest | tail -5",
+        "pytest > out 2>&1; tail out",
+        "cd a; pytest || true",
+        "tail /tmp/c/tasks/b1.output",
+    ],
 )
 def test_a_hidden_exit_code_hides_nothing(command):
     assert hidden_errors(PYTEST, command)[0] == "E assert 3 == 4"
