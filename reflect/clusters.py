@@ -19,6 +19,8 @@ LONGEST_LINE = 240
 _WINDOW = 90 * 86400
 """Occurrences count for this long before the project's latest evidence."""
 _PLAIN_WORD = re.compile(r"&&|[\w@:=+./~-]{1,60}")
+_ONE_HABIT = re.compile(r"(?!git |gh |.*(?:test|build|compile|type-?check|tsc))\S+ (?!run$|exec$).+")
+"""A program with a subcommand, unless its failures can have nothing in common but that."""
 _ALIKE = 0.55
 """The least cosine between a message and the first of a group that it joins."""
 _COMPARED = 30
@@ -45,9 +47,11 @@ def is_go_ahead(evidence: Evidence) -> bool:
 @dataclass(eq=False)
 class ErrorCluster:
     key: str
-    """The error's normalised line."""
+    """The error's normalised line, or the commonest."""
     evidence: list[Evidence]
     """One a session, oldest first."""
+    varies: bool = False
+    """Its occurrences share only the command, so what worked for one need not for another."""
 
     @property
     def id(self) -> str:
@@ -61,7 +65,8 @@ class ErrorCluster:
     @cached_property
     def line(self) -> str:
         """As far as most occurrences agree, which leaves out what is particular to one."""
-        lines = [without_shell(e.lines[e.keys.index(self.key)]).split() for e in self.errors]
+        usual = [each for each in self.errors if self.key in each.keys]
+        lines = [without_shell(each.lines[each.keys.index(self.key)]).split() for each in usual]
         return " ".join(_common(lines, re.compile(r"[^`]{1,80}")))
 
     @cached_property
@@ -78,7 +83,7 @@ class ErrorCluster:
         remedied = [each for each in self.errors if each.remedy and not (each.hook or bypasses(each.worked))]
         usual = Counter(each.remedy[0] for each in reversed(remedied)).most_common(1)
         alike = [each for each in remedied if each.remedy[0] == usual[0][0]]
-        words = _common([each.remedy for each in alike]) if len(alike) > 1 else []
+        words = _common([each.remedy for each in alike]) if len(alike) > 1 and not self.varies else []
         # What the failed commands have too is no remedy, unless it is the lack of the rest that works.
         failed = _common([each.step for each in alike])
         dropped = {word for word in failed if word not in words and word in self.line.split()}
@@ -87,7 +92,8 @@ class ErrorCluster:
     @property
     def title(self) -> str:
         line = self.line or self.errors[-1].text
-        return one_line(f"`{self.job}` fails: {line}" if self.job else line, 120)
+        fails = "fails in several ways, such as" if self.varies else "fails"
+        return one_line(f"`{self.job}` {fails}: {line}" if self.job else line, 120)
 
     @property
     def rule(self) -> str:
@@ -117,12 +123,12 @@ def _common(lists: Sequence[Sequence[str]], plain: re.Pattern[str] = _PLAIN_WORD
 
 def error_clusters(evidence: Sequence[Evidence], least: int = SESSIONS) -> list[ErrorCluster]:
     """Of one project's evidence in order of time, commonest first. An error is in one cluster only."""
-    errors = [(each, each.error) for each in evidence if each.error]
     oldest = (epoch(evidence[-1].time) if evidence else 0) - _WINDOW
+    errors = [(each, each.error) for each in evidence if each.error and epoch(each.time) >= oldest]
     by_key: dict[str, list[Evidence]] = defaultdict(list)
     places: Counter[str] = Counter()
     for each, error in errors:
-        for place, key in enumerate(error.keys if epoch(each.time) >= oldest else ()):
+        for place, key in enumerate(error.keys):
             by_key[key].append(each)
             places[key] += place
     taken: set[Evidence] = set()
@@ -132,7 +138,25 @@ def error_clusters(evidence: Sequence[Evidence], least: int = SESSIONS) -> list[
         if len(own) >= least:
             taken.update(by_key[key])
             clusters.append(ErrorCluster(key, list(own.values())))
+    by_job: dict[str, list[Evidence]] = defaultdict(list)
+    held = {each: one for one in clusters for each in by_key[one.key]}
+    for each, error in errors:
+        job, one = " ".join(job_of(error.step)), held.get(each)
+        if _ONE_HABIT.fullmatch(job) and (not one or (one.job == job and not one.rule)):
+            by_job[job].append(each)
+    for job, same in by_job.items():
+        # A linter, say, fails with another line in each session, and one habit would prevent them all.
+        largest = max((len(one.evidence) for one in clusters if one.job == job and not one.rule), default=0)
+        if sessions_in(same) >= max(SESSIONS, 2 * largest):
+            clusters = [*(one for one in clusters if one.job != job or one.rule), _of_several_forms(same)]
     return sorted(clusters, key=lambda cluster: -len(cluster.evidence))
+
+
+def _of_several_forms(same: Sequence[Evidence]) -> ErrorCluster:
+    keys = {each: each.error.keys[0] for each in same if each.error}
+    [(usual, _)] = Counter(keys.values()).most_common(1)
+    own = {each.occasion: each for each in sorted(same, key=lambda each: keys[each] == usual)}
+    return ErrorCluster(usual, sorted(own.values(), key=lambda each: each.time), varies=True)
 
 
 def alike(evidence: Sequence[Evidence], least: float = _ALIKE) -> list[list[Evidence]]:

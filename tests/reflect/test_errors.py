@@ -174,6 +174,29 @@ def test_a_hook_that_refuses_is_a_fault_and_one_that_warns_once_is_not(home):
     assert same["sessions"] == fault["sessions"]
 
 
+@pytest.mark.parametrize(("command", "count"), [("npm run lint", 1), ("npm run build", 0), ("git push", 0)])
+def test_a_command_that_fails_in_another_way_each_time_is_one_fault_if_a_habit_could_help(
+    home, command, count
+):
+    said = [
+        "error: unsorted imports",
+        "error: unused variable",
+        "error: unsorted imports",
+        "error: long line",
+    ]
+    found = recurring(home, *(session(n).bash(command, text, 1) for n, text in enumerate(said, 1)))
+    title = "`npm run lint` fails in several ways, such as: error: unsorted imports"
+    assert [(each["title"], len(each["sessions"]), each["text"]) for each in found] == [
+        (title, 4, None)
+    ] * count
+
+
+def test_what_worked_for_one_of_a_commands_failures_is_no_rule(home):
+    said = ["error: no such region", "error: no such region", "error: bad address", "error: quota spent"]
+    made = (session(n).bash("az db list", text, 1).bash("az db list --all") for n, text in enumerate(said, 1))
+    assert [each["text"] for each in recurring(home, *made)] == [None]
+
+
 def test_it_takes_three_sessions_of_one_project(home):
     twice = stumbling(2).bash("python again.py", NO_PYTHON, 127)
     assert recurring(home, stumbling(1), twice, stumbling(3, "/srv/blog")) == []
