@@ -50,6 +50,8 @@ _TROUBLE = "model-trouble"
 _MOST = 90_000
 """Characters of new evidence in one request. The answer to more comes too slowly, and misses more."""
 _ERRORS_A_SESSION = 2
+_WORTH = {"high": 2.0, "medium": 1.0, "low": 0.5}
+"""What the model's opinion of a lesson multiplies its saving by."""
 _LOOSELY = 0.4
 """How alike two requests must be. The model can tell a chance likeness, as code cannot."""
 _REST = 7 * 86400
@@ -73,15 +75,16 @@ class Backlog:
     ) -> None:
         """`known` has the errors that a lesson is about already, whose occurrences code adds to it."""
         self.project, self._room = project, room
-        self._errors = [each for each in error_clusters(evidence, 2) if digest(each.key) not in known]
+        evidence = [e for e in evidence if not e.error or known.isdisjoint(map(digest, e.error.keys))]
+        self._errors = error_clusters(evidence, 2)
         self._requests = request_clusters(evidence, 2, _LOOSELY)
         self._clustered = {each for cluster in self._errors for each in cluster.evidence}
         singles: Counter[str] = Counter()
         self.unread: list[Evidence] = []
         for each in sorted(evidence, key=lambda one: (one.session.started, one.session.id)):
             if (error := each.error) and each not in self._clustered:
-                # An error that came once teaches something only if it took a detour to get round it.
-                if not error.worked or any(digest(key) in known for key in error.keys):
+                # An error that came once teaches something only if it took a detour, or a program is missing.
+                if not error.worked and "command not found" not in error.text:
                     continue
                 singles[each.session.id] += 1
                 if singles[each.session.id] > _ERRORS_A_SESSION:
@@ -121,11 +124,8 @@ class Backlog:
 
 def backlogs(config: Config, ledger: Ledger, history: History, now: float) -> list[Backlog]:
     """Of the projects that have one, the latest at work first."""
-    read, aside, records = (
-        marks_read(ledger),
-        set_aside(history, ledger),
-        load(ledger, LESSONS, Record).values(),
-    )
+    read, aside = marks_read(ledger), set_aside(history, ledger)
+    records = [each for each in load(ledger, LESSONS, Record).values() if each.by_model]
     oldest, found = now - config.retention.keep.total_seconds(), []
     for project, evidence in history.by_project.items():
         allowed = [
@@ -135,12 +135,7 @@ def backlogs(config: Config, ledger: Ledger, history: History, now: float) -> li
             if each.session.path or epoch(each.time) >= oldest
         ]
         if any(mark_of(each.moment) not in read for each in allowed):
-            known = {
-                key
-                for each in records
-                if each.by_model and each.project == project.name
-                for key in each.errors
-            }
+            known = {key for each in records if each.project == project.name for key in each.errors}
             found.append(Backlog(project, allowed, read, known, context_chars(config.model)))
     return sorted(
         (each for each in found if each.unread), key=lambda each: each.unread[-1].time, reverse=True
@@ -290,19 +285,10 @@ class _Run:
             verdicts[each.moment] = verdict
             if not each.entry:
                 context = f"skill {message.skill}" if message.skill else who.project
-                place, quote = (
-                    (each.moment, each.time, message.line, message.turn),
-                    message.quote or quote_of(message.text),
-                )
-                items.append(
-                    LogItem(
-                        who.agent,
-                        who.id,
-                        who.root,
-                        Correction(*place, verdict.trigger, 1, quote, context),
-                        who.cwd,
-                    )
-                )
+                quote = message.quote or quote_of(message.text)
+                place = (each.moment, each.time, message.line, message.turn)
+                correction = Correction(*place, verdict.trigger, 1, quote, context)
+                items.append(LogItem(who.agent, who.id, who.root, correction, who.cwd))
         append_corrections(self.config, self.ledger, items)
         save(self.ledger, VERDICTS, verdicts)
 
@@ -311,10 +297,8 @@ class _Run:
     ) -> Record | None:
         """The new or changed lesson, as far as it holds up."""
         cited = [_numbered(request.evidence, number) for number in worded.evidence]
-        stated, replaces = (
-            _numbered(request.passages, worded.stated),
-            _numbered(request.passages, worded.replaces),
-        )
+        stated = _numbered(request.passages, worded.stated)
+        replaces = _numbered(request.passages, worded.replaces)
         known = _numbered(request.lessons, worded.known)
         if not cited or not all(cited) or (worded.known and not known) or (worded.stated and not stated):
             return None
@@ -344,15 +328,14 @@ class _Run:
         record.errors = list(dict.fromkeys([*record.errors, *keys]))
         if stated:
             record.stated, record.kind = stated.passage.name, "error" if record.kind == "error" else "ignored"
+        record.weight, record.inferred = _WORTH[worded.worth], worded.inferred
         # What the user has answered keeps the words that they saw.
         if not fault and not (known and known.answer):
             title = one_line(mask(worded.title), 80)
             record.text, record.title = line, title if "://" not in title else ""
             record.title = record.title or (known.title if known else one_line(line, 80))
-            record.section, record.personal = (
-                worded.section.rpartition("# ")[2][:200] or record.section,
-                worded.personal,
-            )
+            record.section = worded.section.rpartition("# ")[2][:200] or record.section
+            record.personal = worded.personal
             record.replaces = replaces.passage.name if replaces else record.replaces
         return record
 

@@ -34,11 +34,7 @@ _SCRIPTS = [re.compile(f"[{each}]") for each in ("a-zA-Z", "\u3040-\u9fff", "\ua
 def fault_of(line: str, evidence: Sequence[Evidence], given: str, language: str) -> str:
     """Empty if it has none. `given` is more that it may draw on, and `language` a sample of the file."""
     bare = _CODE.sub("x", line)
-    if (
-        not line
-        or len(line) > LONGEST_LINE
-        or len([each for each in sentences(bare) if each[-1] in ".!?"]) > 3
-    ):
+    if not 0 < len(line) <= LONGEST_LINE or sum(each[-1] in ".!?" for each in sentences(bare)) > 3:
         return "it is empty, too long, or makes several points"
     if language and _script(bare) != _script(_CODE.sub("", language)):
         return "it is not in the file's language"

@@ -207,11 +207,8 @@ def files_met(own: Iterable[Event]) -> list[FileMet]:
             content = event.content if isinstance(event, events.Instructions) else None
             if (event.text, True, content) not in met and len(met) < 2 * _FILES:
                 room -= len(content or "")
-                packed = (
-                    zlib.compress(content.encode(errors="replace"))
-                    if content is not None and room >= 0
-                    else None
-                )
+                kept = content if room >= 0 else None
+                packed = None if kept is None else zlib.compress(kept.encode(errors="replace"))
                 met[event.text, True, content] = FileMet(event.time, event.text, True, packed)
         elif type(event) is Call and event.kind in ("read", "edit"):
             for path in event.targets:

@@ -106,11 +106,8 @@ def errors_in(calls: Sequence[Ended], turn: int | None, cwd: str) -> Iterator[Er
     """Of one thread's calls. `turn` is given for a sub-agent's."""
 
     def shown(call: Call) -> str:
-        text = (
-            call.text.replace(*((cwd, "/…") if call.shell else (f"{cwd}/", "")))
-            if len(cwd) > 1
-            else call.text
-        )
+        folder, short = (cwd, "/…") if call.shell else (f"{cwd}/", "")
+        text = call.text.replace(folder, short) if len(cwd) > 1 else call.text
         part = f" (lines {call.span[0]}-{call.span[1] or 'end'})" if call.span else ""
         return one_line(text if call.shell else f"{call.tool} {text}", _SHOWN) + part
 

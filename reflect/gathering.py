@@ -149,11 +149,8 @@ class _Gathering:
             self._earlier.get(found.id[:8]) if found.id[:8] not in self.records else None
         )
         in_order = sorted(found.evidence, key=lambda each: each.time)
-        id = (
-            before.id
-            if before
-            else free_id(in_order, is_error, ChainMap(self.records, self._earlier), found.id)
-        )
+        in_use = ChainMap(self.records, self._earlier)
+        id = before.id if before else free_id(in_order, is_error, in_use, found.id)
         record = Record(id, found.kind, *found.evidence[0].project, evidence, found.title, found.text)
         record.errors, record.stated, record.replaces = [found.error] * is_error, found.stated, found.replaces
         if before:
@@ -182,10 +179,8 @@ class _Gathering:
             record.entries = [key for key in claims.get(id, ()) if owners[key] == id]
 
     def find_causes(self) -> None:
-        causes, evidence = (
-            Causes(),
-            {id: evidence_of(each, self._history) for id, each in self.records.items()},
-        )
+        causes = Causes()
+        evidence = {id: evidence_of(each, self._history) for id, each in self.records.items()}
         traced = [each for each in self.records.values() if evidence[each.id]]
         by_project: dict[Project, list[Record]] = {}
         for record in traced:

@@ -17,7 +17,7 @@ from debriefd.ingest.listing import list_sessions
 from debriefd.ingest.sessions import Sessions
 from debriefd.outputs.log.entries import UNKNOWN, LogEntry
 from debriefd.outputs.log.writer import LOGGED, ORIGIN, read_entries
-from debriefd.reflect.digest import PASTED, Digest, Item, Message, SessionHead, time_of
+from debriefd.reflect.digest import PASTED, Digest, Item, Message, Remark, SessionHead, time_of
 from debriefd.reflect.errors import ErrorOccurrence
 from debriefd.reflect.instruction_files import may_be_folder
 from debriefd.sources.base import Identity
@@ -63,14 +63,9 @@ class Evidence:
     @property
     def kind(self) -> str:
         """`message`, `error`, `agent` (what it found) or `review`."""
-        item = self.item
-        return (
-            "message"
-            if isinstance(item, Message)
-            else "error"
-            if isinstance(item, ErrorOccurrence)
-            else item.source
-        )
+        if isinstance(self.item, Remark):
+            return self.item.source
+        return "message" if self.message else "error"
 
     @property
     def text(self) -> str:

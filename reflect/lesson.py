@@ -38,6 +38,7 @@ ENTRY_ANSWERS = "triage"
 """By log entry's key: an `Answer`, which counts only while the log shows that entry as reported."""
 
 _HALF_LIFE = 90 * 86400
+_MOST_INFERRED = 20
 _ENOUGH = 3
 """Quiet sessions say something once the old rate would have brought this many more cases."""
 
@@ -94,6 +95,10 @@ class Record(Struct, omit_defaults=True):
     section: str = ""
     personal: bool = False
     """It concerns one person's taste or machine, and no teammate."""
+    weight: float = 1
+    """Above 1 if a model thinks more of it than of most, which counts towards its rank."""
+    inferred: bool = False
+    """The user asked for it case by case, and never made it a rule."""
     entries: list[str] = []
     """From here on, as of the latest reflection. The keys of its log entries, which no other lesson has."""
     cause: Cause = Cause()
@@ -319,20 +324,18 @@ class Lesson:
         """What it would spare: sessions, the user's messages and wasted calls. The recent count more."""
         total, seen = 0.0, set()
         for each in reversed(self.evidence):
-            cost = (
-                2
-                if each.entry
-                else 1
-                if each.message
-                else min(each.error.calls, 5) / 5
-                if each.error
-                else 0.5
-            )
+            cost = 2 if each.entry else 1 if each.message else 0.5
+            # An error comes back for certain, also in the sessions where nobody remarks on it.
+            cost = 3 + min(each.error.calls, 5) / 5 if each.error else cost
             # A second sighting in one session is often the same trouble, still going on.
             cost = cost / 2 if each.occasion in seen else cost + 2
+            # To ask for what a rule orders does not show that it was broken.
+            cost /= 3 if self.kind == "ignored" and each.message and not each.entry else 1
             total += cost * 0.5 ** (max(0, now - epoch(each.time)) / _HALF_LIFE)
             seen.add(each.occasion)
-        return total
+        total *= self.record.weight
+        # No number of single requests is as sure as a rule that was stated, or an error that keeps coming.
+        return total / (1 + total / _MOST_INFERRED) if self.record.inferred else total
 
 
 def lessons_of(records: Iterable[Record], history: History, ledger: Ledger) -> list[Lesson]:

@@ -86,12 +86,8 @@ def order_of(evidence: Evidence) -> Order | None:
         return order_in(evidence.text)
     if not evidence.message or not _LASTING.search(evidence.item.text):
         return None
-    return next(
-        filter(
-            None, (order_in(each) for each in sentences(own_words(evidence.text)) if _LASTING.search(each))
-        ),
-        None,
-    )
+    lasting = filter(_LASTING.search, sentences(own_words(evidence.text)))
+    return next(filter(None, map(order_in, lasting)), None)
 
 
 def _standing(evidence: list[Evidence]) -> Iterator[tuple[Order, list[Evidence]]]:

@@ -12,6 +12,8 @@ from msgspec import Struct
 from debriefd.core.text import one_line
 from debriefd.processors.settings import TRIGGERS
 from debriefd.processors.taxonomy import ERROR_TYPES
+from debriefd.processors.triggers.cues import complaints, lexicons, tokens_of, tone_of
+from debriefd.processors.triggers.features import CONCEDING, wording_of
 from debriefd.reflect.clusters import LONGEST_LINE, ErrorCluster, sessions_in
 from debriefd.reflect.digest import Message, shortened
 from debriefd.reflect.errors import ErrorOccurrence
@@ -28,7 +30,7 @@ Each answer is a lesson: one line for the project's instruction file.
 
 `instructions` has numbered passages of today's files and skills, and `lessons` those found so far. The \
 evidence is numbered too. `sessions` has the new sessions, oldest first: each typed message (user), what the \
-agent had done and said before it (agent) and how it went on (reply), what it found out (found), what a \
+agent had done and said before it (agent), some of its answers (reply), what it found out (found), what a \
 review or a hook told it (review), and errors with the calls that came next. `errors` and `requests` recur \
 across the project's sessions; requests are grouped by their words, so some only seem alike.
 
@@ -48,38 +50,37 @@ describes the agent's mistake, or none; with a type, `mistake` says it in a few 
 Then give `lessons`. Go through every session, error and request for these kinds:
 - correction: the user objected, and would again in other tasks.
 - preference: the user said, with no complaint, how work is to be done here.
-- gotcha: a fact about this project, its tools or its services that cost a detour or that a review caught, \
-and that will matter again.
-- error: a call that keeps failing, with what works instead or avoids it. Give one for each of `errors` that \
-a habit would prevent, also if it comes from the shell, a linter, a hook or the agent's own tools. If \
-no remedy follows, the line can still say what not to do, where that is plain.
-- routine: a step that the user asks for in two sessions or more, in whatever words, or that plainly belongs \
-to every release, merge or feature: updating some documents, cleaning up, a review, a check. Say when it is \
-due. Look for these across sessions, and in first messages too.
-- ignored: the agent broke a passage that orders this very thing, or the user keeps having to ask for what a \
-passage orders. Give its number as `stated`, and a firm wording as the line. One on the same topic is not \
-enough.
-One sighting is enough if it plainly holds beyond its task, and each point is a lesson of its own: they are \
-ranked afterwards by their evidence, so cite all that shows them. Leave out decisions about one feature, \
-bugs that are fixed for good, what the code shows, what a passage says and the agent followed, platitudes, \
-ordinary slips and harmless warnings.
+- gotcha: a fact about this project, its tools or its services that cost a detour or that a review caught.
+- error: a call that fails, its cause, and what works instead or avoids it. Give one for each cause in \
+`errors` that a habit would prevent, be it in the shell, a linter, a hook or the agent's own tools. If no \
+remedy follows, say what not to do, where that is plain.
+- routine: a step that the user asks for in two sessions or more, in whatever words, first messages too.
+- ignored: the agent broke a passage that orders this very thing, or the user keeps having to ask for it. \
+Give its number as `stated`, and as the line that rule alone, firmly. One on the same topic is not enough.
+One sighting is enough if it plainly holds beyond its task. Leave out decisions about one feature, bugs that \
+are fixed for good, what the code shows, what a passage says and the agent followed, platitudes, ordinary \
+slips and harmless warnings.
 
-A `line` is an order to the agent that a maintainer could commit unchanged: one point, in one or two short \
-sentences, at most {LONGEST_LINE} characters, in the language of the instructions \
-(else the user's). Say when it applies, and name the real command, file or tool, in backticks and exactly \
-as the evidence has it. Claim no more than the evidence shows, and keep its conditions. Add no trigger, ban \
-or detail that is not there. A command that you recommend must have worked there. Do not describe the \
-user, the sessions or the product, or argue with another line: if a passage says otherwise, give its number \
-as `replaces`. No address, host, home folder or person's name. Never teach a way round a hook, a review or \
-another safeguard: say to heed it, or that it is broken and the user must be told.
-`title` names it in two to six words. `evidence` lists every number that shows it, and no other. `section` \
-is the heading in `instructions` that it belongs under, if one suits. `personal` is true if it concerns \
-only this person's taste or machine.
+A `line` is an order to the agent that a maintainer could commit unchanged: one point, as short as it can \
+be, at most {LONGEST_LINE} characters, in the language of the instructions (else the user's). A second step \
+is a second lesson. It will be checked clause by clause against its `evidence`, which lists every number \
+that makes this very point, and none that is only on its topic. So keep to the user's own terms and \
+conditions, and add no example, reason, ban or step of yours. Its occasion is the one that the evidence \
+shows: a request is no wish to have a thing done always, or unasked. Name the real command, file or tool, in \
+backticks and exactly as the evidence has it. A command that you recommend must have worked there. Do not \
+describe the user, the sessions or the product, or argue with another line: if a passage says otherwise, \
+give its number as `replaces`. No address, host, home folder or person's name. Never teach a way round a \
+hook, a review or another safeguard: say to heed it, or that it is broken and the user must be told.
+`title` names it in two to six words. `section` is the heading in `instructions` that suits it, if any. \
+`personal` is true if it concerns only this person's taste or machine. `inferred` is true if the user only \
+asked case by case, and neither their words nor a failure make it a rule. `worth` is high for the quarter \
+that a maintainer would write down first: the user laid it down for good, or common work here goes wrong \
+without it. It is low for the third that are general advice, or will seldom apply again.
 
 Where new evidence bears on one of `lessons`, give that one's number as `known` and add no second lesson. \
 Leave its line and title empty, unless the evidence overturns or sharpens it: the user's last word counts. \
-`withdrawn` lists those that a later session shows to be wrong, or that repeat another. A number that does \
-not apply is 0."""
+Judge its `worth` and `inferred` anew. `withdrawn` lists those that a later session shows to be wrong, or \
+that repeat another. A number that does not apply is 0."""
 
 if TYPE_CHECKING:
     Label = str
@@ -105,6 +106,8 @@ class Worded(Struct):
     replaces: int
     section: str
     personal: bool
+    inferred: bool
+    worth: Literal["high", "medium", "low"]
 
 
 class Reply(Struct):
@@ -113,8 +116,12 @@ class Reply(Struct):
     withdrawn: list[int]
 
 
-_MESSAGE, _SAID, _REPLY, _PASSAGE = 420, 180, 64, 400
-_INSTRUCTIONS = (6000, 12_000)
+_MESSAGE, _REPLY, _REMARK, _PASSAGE = 380, 64, 260, 300
+_PLAIN = 150
+"""A message of this length that finds no fault is understood by itself."""
+_SAID = (75, 160)
+"""The characters of the agent's last words before any message, and before a likely correction."""
+_INSTRUCTIONS = (3000, 8000)
 """The characters of instructions that go with a little evidence, and with much."""
 _LESSONS = 8000
 _HOW = {
@@ -133,22 +140,21 @@ def rows_of(evidence: Evidence, number: int, room: int) -> Iterator[list[object]
     if isinstance(item, ErrorOccurrence):
         yield [number, "error", _error(item)]
     elif isinstance(item, Message):
-        before = (
-            item.did if not item.said or (item.did.startswith("ran `git") and len(item.said) < 150) else ""
-        )
-        if context := ", then: ".join(filter(None, (one_line(before, 90), shortened(item.said, _SAID)))):
+        # What stands around a message serves to tell a correction, and seldom holds a lesson.
+        concedes = not CONCEDING.isdisjoint(lexicons().reply.find(tokens_of(tone_of(item.reply))))
+        may_object = evidence.entry or concedes or item.interrupted or complaints(wording_of(item.text).cues)
+        said = shortened(item.said, _SAID[bool(may_object)])
+        before = item.did if not said or (item.did.startswith("ran `git") and len(item.said) < 150) else ""
+        context = ", then: ".join(filter(None, (one_line(before, 90), said)))
+        if context and (may_object or (item.via != "answer" and len(item.text) < _PLAIN)):
             yield ["agent", context]
         who = _HOW.get(item.via, "user, stopping the agent" if item.interrupted else "user")
-        width = min(_MESSAGE, room // 10)
-        yield [
-            number,
-            f"{who} (in /{item.skill})" if item.skill and not item.turn else who,
-            shortened(item.text, width),
-        ]
-        if item.reply and item.turn:
+        who += f" (in /{item.skill})" if item.skill and not item.turn else ""
+        yield [number, who, shortened(item.text, min(_MESSAGE, room // 10))]
+        if item.reply and item.turn and concedes:
             yield ["reply", one_line(item.reply, _REPLY)]
     else:
-        yield [number, "found" if item.source == "agent" else "review", item.text]
+        yield [number, "found" if item.source == "agent" else "review", one_line(item.text, _REMARK)]
 
 
 def _error(error: ErrorOccurrence) -> str:
@@ -162,9 +168,11 @@ def _error(error: ErrorOccurrence) -> str:
 
 
 def examples_of(cluster: ErrorCluster) -> list[str]:
-    """The few occurrences that best show what helps."""
+    """The few occurrences that best show what helps, and each of its forms."""
     ranked = sorted(cluster.errors, key=lambda e: (bool(e.worked), any(ok for _, ok in e.then)))[::-1]
-    return [_error(each) for each in ranked[: 3 if len(ranked) > 3 else 2]]
+    forms = {each.keys[0]: each for each in reversed(ranked)}
+    ranked.sort(key=lambda each: each is not forms[each.keys[0]])
+    return [_error(each) for each in ranked[: min(max(len(forms), 3), 5)]]
 
 
 def fitting(items: Iterable[T], room: int, cost: Callable[[T], int]) -> list[T]:
@@ -222,7 +230,7 @@ def request_for(
     ranked = sorted(known, key=lambda each: len(terms(each.text) & about) < 2)
     request.lessons = fitting(ranked, min(_LESSONS, left // 3), lambda each: size_of(each.text) + 24)
     lessons = [[number, each.kind, each.text] for number, each in enumerate(request.lessons, 1)]
-    share = min(max(_INSTRUCTIONS[0], size_of(evidence) // 2), _INSTRUCTIONS[1], left - size_of(lessons))
+    share = min(max(_INSTRUCTIONS[0], size_of(evidence) // 3), _INSTRUCTIONS[1], left - size_of(lessons))
     request.passages = _chosen(instructions, about, share)
     request.data = {"instructions": _listing(request.passages), "lessons": lessons, **evidence}
     return request
@@ -233,7 +241,7 @@ def _chosen(instructions: InstructionSet, about: frozenset[str], room: int) -> l
     citations = [
         places[0]
         for places in instructions.by_name.values()
-        if places[0].passage.kind != "heading" or places[0].passage.speaks
+        if places[0].passage.terms and (places[0].passage.kind != "heading" or places[0].passage.speaks)
     ]
     if size_of(_listing(citations)) <= room:
         return citations

@@ -91,7 +91,7 @@ def is_edit_of(one: str, other: str) -> bool:
 
 BUCKETS = 1 << 18
 
-_CONCEDING = frozenset(("reply concedes", "reply apologises", "reply credits"))
+CONCEDING = frozenset(("reply concedes", "reply apologises", "reply credits"))
 _PERSONS = frozenset("i me my we us our you your".split())
 _CLAIMS = ("fixed", "should now", "now works", "try it", "try again", "the fix", "should work", "resolved")
 _SHOUTED = re.compile(r"\b(?:NOT?|NEVER|DON'?T|STOP|WHY|ONLY|ALL|STILL|SAID|WRONG)\b")
@@ -111,7 +111,7 @@ def features_of(exchange: Exchange) -> Features:
     reply = tokens_of(tone_of(exchange.after))
     reply_cues = lexicons().reply.find(reply)
     before = tokens_of(tone_of(exchange.before[-300:]))[-40:]
-    context = _context(exchange, reply, before) | _style(exchange, not _CONCEDING.isdisjoint(reply_cues))
+    context = _context(exchange, reply, before) | _style(exchange, not CONCEDING.isdisjoint(reply_cues))
     # In a long message, any cue is more likely to turn up by chance.
     dilution = min(1.0, (30 / max(len(tokens), 1)) ** 0.35)
     signs = {
@@ -120,7 +120,7 @@ def features_of(exchange: Exchange) -> Features:
         **{f"opens {group}": 0.3 for group, at in cues.items() if at < 6},
         **{group: 0.5 if at < 12 else 0.25 for group, at in reply_cues.items()},
         "complaints": 0.3 * dilution * sqrt(len(complaints(cues))),
-        "concessions": 0.3 * sqrt(len(_CONCEDING.intersection(reply_cues))),
+        "concessions": 0.3 * sqrt(len(CONCEDING.intersection(reply_cues))),
     }
     setting = [name for name in ("interrupted", "asked", "claimed", "question", "silent") if context[name]]
     pairs = [*combinations(sorted(cues), 2), *product(cues, [*reply_cues, *setting])]

@@ -305,6 +305,35 @@ def test_lessons_rank_by_sessions_and_the_recent_count_more(home, talk, judge):
     assert lines() == ["Mind the tax.", "Mind the logo.", "Mind the font."]
 
 
+@pytest.mark.parametrize(
+    ("sessions", "opinion", "leads"),
+    [
+        (2, {}, True),
+        (1, {"worth": "low"}, False),
+        (1, {"worth": "high"}, True),
+        (1, {"inferred": True}, False),
+    ],
+)
+def test_the_models_opinion_of_a_lesson_counts_in_its_rank(talk, judge, sessions, opinion, leads):
+    judge.corrections["we keep dates in UTC"] = {}
+    judge.lessons["in UTC"] = {"line": "Keep dates in UTC."}
+    judge.lessons["in cents"] |= opinion
+    for _ in range(sessions):
+        talk(CENTS)
+    talk("we keep dates in UTC", days_ago=0.5 if leads else 2)
+    assert (lines()[0] == RULE) == leads
+
+
+def test_what_stands_around_a_message_is_sent_where_it_may_be_a_correction(home, shop, server):
+    wish = "Next, add a page that lists the orders of the week, " + "with a column for each day, " * 5
+    made = Transcript("session-0001", str(shop), time.time() - 3600).user("Fix the cart").say("Cart fixed.")
+    made.user(wish).say("Page added.").user(NO).say("You're right, sorry.").write(home)
+    reflected()
+    [rows] = server.requests[0].data["sessions"]
+    around = [row for row in rows if isinstance(row[0], str)]
+    assert around == [["agent", "Page added."], ["reply", "You're right, sorry."]]
+
+
 def test_a_lesson_of_one_session_lapses_once_the_project_has_moved_on(talk, judge):
     judge.lessons["tax"] = {"line": "Mind the tax."}
     talk(CENTS, "the tax", days_ago=100), talk("that tax", days_ago=100)

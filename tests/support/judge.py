@@ -44,7 +44,7 @@ class Judge:
         for words, given in self.lessons.items():
             if cited := [id for id, text in evidence.items() if words in text]:
                 row = {"kind": "correction", "evidence": cited, "title": "A title", "line": "", "section": ""}
-                row |= {"personal": False} | given
+                row |= {"personal": False, "inferred": False, "worth": "medium"} | given
                 row |= {name: number(passages, given.get(name)) for name in ("stated", "replaces")}
                 lessons.append(row | {"known": number(known, given.get("known") or row["line"])})
         withdrawn = [number(known, words) for words in self.withdrawn]
