@@ -49,7 +49,7 @@ def test_nothing_is_doubled_and_what_was_deleted_forgotten_or_answered_stays_so(
     run(*ONCE, "--since", "all")
     findings = json.loads(run("reflect", "--json").stdout)["findings"]
     assert "tracked" in [each["verdict"] for each in findings]
-    # Only the letters that were waiting have been added.
+    # Only the items that were waiting have been added.
     assert release.log()[: len(log)] == log
     assert ["touch the schema" in line for line in release.log()[len(log) :]] == [True]
     assert config.index_file.read_text().startswith(index)
@@ -57,6 +57,7 @@ def test_nothing_is_doubled_and_what_was_deleted_forgotten_or_answered_stays_so(
         s["id"]
         for batch in yaml.safe_load(config.index_file.read_text())["batches"]
         for s in batch["sessions"]
+        if batch["sample"] != "a fault that recurs"  # A new pattern names its sessions again.
     ]
     assert len(indexed) == len(set(indexed)) == index.count("- id: ") + 1
     assert {file.stem for file in config.reports_dir.rglob("*.md")} == {*release.deleted, *release.left}
