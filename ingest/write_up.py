@@ -56,12 +56,13 @@ class Writer:
                 done.rebuilt[own.id] = Rebuilt(whole.facts, whole.tally, rows, folders)
         has_news = any(part.row.written < part.row.revision for part in loaded.parts)
         worked_in = (folder for part in loaded.parts for folder in folders_in(part.whole.events))
-        if self._config.daemon.exclude and any(map(self._excluded.excludes, worked_in)):
+        if is_excluded := self._config.daemon.exclude and any(map(self._excluded.excludes, worked_in)):
             has_news, done.effects = False, Effects()  # It was read before its project was excluded.
         if has_news:
             self._index(row, loaded.as_in_transcripts(), done)
         session = loaded.whole()
-        search_index.add(self._config.data_dir, session, version_of([part.row for part in loaded.parts]))
+        if not is_excluded:
+            search_index.add(self._config.data_dir, session, version_of([part.row for part in loaded.parts]))
         return self._finish(row, session, done, write_files=has_news)
 
     def just_read(self, row: StreamRow, pipeline: Pipeline, main: Stream) -> WrittenUp:

@@ -10,6 +10,7 @@ import zstandard
 from pyarrow import parquet
 
 from debriefd.cli.group import COMMANDS as COMMAND_NAMES
+from debriefd.search import mcp_server
 from support.claude import Transcript
 from support.cli import run, write_config
 from support.daemon import stuck
@@ -85,6 +86,9 @@ def everything_shown(home, server):
         result = run(*line.replace("~", str(home)).split(), ok=None)
         assert result.exit_code != 2, result.output
         shown[line] = result.output
+    asked = {"search_history": ["letter"], "look_up_error": ["command not found"], "list_lessons": []}
+    for tool, arguments in asked.items():
+        shown[tool] = "\n".join(getattr(mcp_server, tool)(*arguments))
     with served(time.time) as view:
         for path in ("/", "/now", "/live?board", "/sessions", "/sessions?q=letter", "/fixes"):
             shown[path] = view.get(path).text
@@ -109,7 +113,7 @@ def server(home, monkeypatch):
     monkeypatch.chdir(home / "shop")
     with ScriptedModel(lambda request: judge(request) if "lessons" in request.data else {}) as scripted:
         scripted.configure = lambda more="": write_config(
-            home, f"[index]\nmin_bytes = 0\n{more}\n{scripted.config()}"
+            home, f"[index]\nmin_bytes = 0\n[mcp]\nprojects = 'all'\n{more}\n{scripted.config()}"
         )
         scripted.configure()
         yield scripted
@@ -147,6 +151,7 @@ def test_an_excluded_project(home, server, moves_in):
         "/fixes",
         "plain-0",
         "request 0",
+        *("search_history", "look_up_error", "list_lessons"),
     }
     assert {".local/share/debriefd/store.db", ".claude/reflection/log.md"} <= files_with(PLAIN, home)
     assert (with_word(PLANTED, shown), files_with(PLANTED, home)) == (set(), set())
@@ -160,6 +165,16 @@ def test_a_project_that_is_excluded_after_it_was_learned_from(home, server):
     server.requests.clear()
     assert with_word(PLANTED, everything_shown(home, server)) == set()
     assert files_with(PLANTED, home) <= before
+
+
+def test_what_is_written_up_after_its_exclusion_is_not_copied_to_the_search_index(daemon, home):
+    made = session("planted-0", home / "acme", PLANTED, 0.05)
+    made.write(home)
+    daemon.work()
+    write_config(home, EXCLUDE)
+    daemon.restart().idle().close()
+    assert daemon.sql("SELECT name FROM digests") == [("planted-0",)]
+    assert files_with(PLANTED, home / ".local/share/debriefd") == {"store.db"}
 
 
 def test_forgotten_sessions(home, server):
