@@ -86,13 +86,20 @@ class Sessions:
         """What reflection needs of each session, an original's before its forks'."""
         from debriefd.reflect.digest import digest_of
 
+        def stored(who: Identity) -> bytes | None:
+            with suppress(Damaged):
+                return self.store.digest(who)
+            with suppress(Damaged):
+                return digest_of(session) if (session := self.load(who.agent, who.id)) else None
+            return None
+
         with self.store.snapshot():
             fresh = {row.id: (row.identity, digest_of(session)) for row, session in self.unwritten()}
             found = [(who.started, stream, who, data) for stream, (who, data) in fresh.items()]
             for who, _, stream in self.store.digests():
-                if stream not in fresh and stream not in self.hidden and who not in self.exclusions:
-                    with suppress(Damaged):
-                        found.append((who.started, stream or 0, who, self.store.digest(who)))
+                is_shown = stream not in self.hidden and who not in self.exclusions
+                if is_shown and stream not in fresh and (data := stored(who)):
+                    found.append((who.started, stream or 0, who, data))
         return ((who, data) for _, _, who, data in sorted(found, key=lambda each: each[:2]))
 
 

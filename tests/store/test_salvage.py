@@ -77,3 +77,13 @@ def test_damaged_conclusions_are_drawn_again_from_the_journal(daemon, home):
             db.execute("UPDATE conclusions SET data = ?", (value,))
             db.execute("UPDATE streams SET resumable = 0")
         assert "D-STUCK-01" in run("report", "--session", "a").stdout
+
+
+def test_a_damaged_digest_is_made_again_from_the_journal(daemon, home):
+    store = stored_and_deleted(daemon, home)
+    with Sessions(daemon.config) as sessions:
+        sound = list(sessions.digests())
+    with closing(sqlite3.connect(store)) as db, db:
+        db.execute("UPDATE digests SET data = substr(data, 1, 40) WHERE name = 'b'")
+    with Sessions(daemon.config) as sessions:
+        assert list(sessions.digests()) == sound
