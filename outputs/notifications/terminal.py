@@ -76,9 +76,14 @@ def _bring_forward(terminal: Terminal) -> bool:
 
 
 def go_to(config: Config, agent: str, session: str) -> None:
-    """Show the session's pane or terminal, or else its page."""
+    """Show the session's pane or terminal, or else its page, unless it has been forgotten or excluded."""
     if _bring_forward(terminal_of(config.data_dir, agent, session)):
         return
+    from debriefd.ingest.sessions import Sessions
+
+    with Sessions(config) as sessions:
+        if not sessions.row(agent, session):
+            return
     page = report_paths(config, agent, session)[0].with_suffix(".html").absolute()
     if text := _run(*locations.command(), "report", f"--session={session}", "--html", timeout=60):
         write_whole(page, text.encode())

@@ -8,11 +8,13 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from debriefd.config import load_config
 from debriefd.hooks import signals
 from debriefd.outputs.notifications.desktop import notifier_command
 from debriefd.outputs.notifications.terminal import go_to
 from debriefd.outputs.notifications.wording import Message
 from support.claude import SESSION
+from support.cli import run, write_config
 from support.daemon import eventually
 from support.programs import script
 from support.terminal import on_terminal
@@ -84,3 +86,18 @@ def test_macos_gives_a_shell_nothing_of_the_transcripts():
     assert command.count("-execute") == 1
     assert "say" not in command[-1]
     assert bytes.fromhex(shlex.split(command[-1])[-1]) == b"claude:'; say '"
+
+
+@pytest.mark.parametrize("is_forgotten", [True, False])
+def test_a_click_leaves_no_page_of_a_session_forgotten_or_excluded_since(
+    daemon, home, monkeypatch, is_forgotten
+):
+    monkeypatch.setenv("BROWSER", "true")
+    ask(begin(daemon)).write(home)
+    daemon.work().close()
+    if is_forgotten:
+        run("forget", SESSION)
+    else:
+        write_config(home, '[daemon]\nexclude = ["/srv/shop"]')
+    go_to(load_config(), "claude", SESSION)
+    assert list(home.rglob("*.html")) == []
