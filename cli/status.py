@@ -127,7 +127,7 @@ def _keys() -> Generator[bytes, None, None]:
         yield b""
         time.sleep(1)
     before = termios.tcgetattr(sys.stdin)
-    tty.setcbreak(sys.stdin)
+    tty.setcbreak(sys.stdin, termios.TCSANOW)
     try:
         while True:
             is_pressed = select.select([sys.stdin], [], [], 1)[0]
