@@ -193,7 +193,9 @@ def forget_session(config: Config, ledger: Ledger, agent: str, session: str) -> 
         for id, record in load(ledger, LESSONS, Record).items():
             rest = [each for each in record.evidence if each.session != session]
             if len(rest) < len(record.evidence):
-                if not rest or any(each.session == session for each in record.quotes):
+                # An error's wording may be from any two of its sessions. The next reflection finds it anew.
+                is_derived = record.errors and not record.by_model and id not in answers
+                if not rest or is_derived or any(each.session == session for each in record.quotes):
                     record.title = record.text = ""
                     record.cause = Cause()
                     save(ledger, ANSWERS, {id: replace(answers[id], patch="")} if id in answers else {})

@@ -91,7 +91,7 @@ def _lessons(config: Config, errors: set[str] | None = None) -> Iterator[str]:
     """A lesson can outlast what it was worded from, and is not given once any of that is withheld."""
     for each in stored_lessons(config)[1]:
         record, answer, text = each.record, each.answer, each.text or each.cause.quoted
-        sources = record.evidence if record.by_model else record.quotes
+        sources = record.evidence if record.by_model or (record.errors and not answer) else record.quotes
         is_shown = each.evidence and all(each.history.find(one.moment) for one in sources)
         is_wanted = _is_within(config, record.root) and (errors is None or errors.intersection(record.errors))
         if text and is_shown and is_wanted and not (answer and answer.answer in ("declined", "wrong")):

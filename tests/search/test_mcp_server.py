@@ -98,3 +98,18 @@ def test_an_answer_is_a_few_hundred_words_and_all_of_it_is_quoted(home, shop):
 def test_no_other_command_loads_the_sdk():
     script = "import sys, debriefd.cli.hooks, debriefd.cli.setup_steps; print('mcp' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-P", "-c", script], text=True) == "False\n"
+
+
+@pytest.mark.parametrize("is_forgotten", [True, False])
+def test_a_remedy_that_only_withheld_sessions_knew_is_not_given(home, shop, is_forgotten):
+    for n in (1, 2, 3):
+        session(n, shop).bash("python a.py", NO_PYTHON, 127).write(home)
+    knowing = [session(n, shop / "secret").bash("python a.py", NO_PYTHON, 127) for n in (4, 5)]
+    names = [each.bash("/opt/zebra/python3 a.py").write(home).stem for each in knowing]
+    run("reflect")
+    assert "zebra" in ask("list_lessons")
+    for name in names if is_forgotten else ():
+        run("forget", name)
+    write_config(home, "" if is_forgotten else '[daemon]\nexclude = ["~/shop/secret"]\n')
+    assert "zebra" not in ask("list_lessons") + ask("look_up_error", NO_PYTHON)
+    assert (b"zebra" in (Config().data_dir / "ledger.db").read_bytes()) != is_forgotten
