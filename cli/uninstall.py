@@ -75,7 +75,7 @@ def uninstall_command(delete_data: bool, yes: bool) -> None:
 
 
 def _delete_data(config: "Config") -> None:
-    """Other programs write to the log and the index, and may to a folder that the config names."""
+    """Other programs write to the log and the index, and may to a folder that the user has chosen."""
     from debriefd.core.files import Busy
     from debriefd.ingest.sync import sole_writer
     from debriefd.store.write_ups import SessionFiles, remove_files
@@ -84,14 +84,13 @@ def _delete_data(config: "Config") -> None:
         with sole_writer(config.data_dir, is_command=True, waiting=lambda: None):
             remove_files(file for files in SessionFiles(config).rest().values() for file in files)
             remove_files(config.reflection_reports.glob("20??-??-??T??-??-??.html"))
-            if config.paths.data:
-                remove_files(
-                    file
-                    for name in ("store", "ledger", "search")
-                    for file in config.data_dir.glob(f"{name}.db*")
-                )
+            data = config.data_dir
+            holds_more = data in (*config.reflection_log.parents, *config.index_file.parents)
+            if config.paths.data or data.is_symlink() or holds_more:
+                names = ("store.db*", "ledger.db*", "search.db*", "reminders.json")
+                remove_files(file for name in names for file in data.glob(name))
             else:
-                shutil.rmtree(config.data_dir.resolve())
+                shutil.rmtree(data)
     except Busy:
         raise Problem("the data was not deleted, as a debriefd is still running. Stop it first") from None
     with suppress(OSError):

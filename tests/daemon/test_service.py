@@ -204,6 +204,21 @@ def test_uninstall_takes_out_all_that_runs_and_says_where_the_data_is(home, conf
     assert f"  {config.reflection_log}\n" in said
 
 
+@pytest.mark.parametrize("is_link", [True, False])
+def test_uninstall_leaves_what_a_link_leads_to_and_a_log_in_the_data_folder(home, config, is_link):
+    kept = config.data_dir / "mine.md"
+    (home / "disk" if is_link else config.data_dir).mkdir(parents=True)
+    if is_link:
+        config.data_dir.parent.mkdir(parents=True, exist_ok=True)
+        config.data_dir.symlink_to(home / "disk")
+    else:
+        write_config(home, f'[paths]\nreflection_log = "{kept}"')
+    run("run", "--once")
+    kept.write_text("Mine.")
+    assert f"  {config.data_dir}\n" in run("uninstall", "--delete-data", "--yes").stdout
+    assert (kept.read_text(), list(config.data_dir.glob("*.db"))) == ("Mine.", [])
+
+
 def test_uninstall_leaves_other_files_in_a_folder_that_the_config_names(home, installed):
     write_config(home, '[paths]\ndata = "~/mine"')
     run("run", "--once", "--idle-after", "0s")
