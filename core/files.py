@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-# Writes files that only their owner can read, and that are never seen half written.
-
 
 def file_name(text: str) -> str:
     """A transcript's id as a file name that can lead nowhere else."""

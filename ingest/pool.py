@@ -7,31 +7,13 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection, Pipe, wait
-from typing import Any, Protocol
+from typing import Any
 
 from debriefd.config import Config
 from debriefd.ingest.jobs import Done, Failure, Job
 
 _QUEUED = 2
 """Jobs sent to a worker at a time, so that it never waits for the daemon."""
-
-
-class Pool(Protocol):
-    def has_room(self) -> bool: ...
-
-    def submit(self, job: Job) -> None: ...
-
-    def running(self) -> list[Job]:
-        """Submitted, and not yet collected."""
-
-    def collect(self) -> list[tuple[Job, Done | None]]:
-        """The jobs that have ended. None is for one that was never started."""
-
-    def channels(self) -> list[Connection]:
-        """One of these is readable when there is something to collect."""
-
-    def close(self) -> None:
-        """Drop the workers and their jobs. Another job starts new ones."""
 
 
 class Worker:
@@ -79,7 +61,7 @@ class Worker:
         self._process.communicate()
 
 
-class ProcessPool:
+class Pool:
     def __init__(self, config: Config, fingerprint: str) -> None:
         self._setup = (config, fingerprint)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -90,6 +72,7 @@ class ProcessPool:
         return len(self.running()) < self._size * _QUEUED
 
     def running(self) -> list[Job]:
+        """Submitted, and not yet collected."""
         return [job for worker in self._workers for job in worker.jobs]
 
     def submit(self, job: Job | Callable[[], Any]) -> None:
@@ -101,19 +84,22 @@ class ProcessPool:
         min(self._workers, key=lambda worker: len(worker.jobs)).submit(job)
 
     def collect(self) -> list[tuple[Job, Done | None]]:
+        """The jobs that have ended. None is for one that was never started."""
         return [ended for worker in self._workers for ended in worker.collect()]
 
     def channels(self) -> list[Connection]:
+        """One of these is readable when there is something to collect."""
         return [worker.channel for worker in self._workers if worker.jobs]
 
     def close(self) -> None:
+        """Drop the workers and their jobs. Another job starts new ones."""
         while self._workers:
             self._workers.pop().close()
 
 
 def in_workers(config: Config, calls: list[Callable[[], None]]) -> None:
     """Make the calls on every core, for what they write. Those of a worker that dies are dropped."""
-    with closing(ProcessPool(config, "")) as pool:
+    with closing(Pool(config, "")) as pool:
         while calls or pool.running():
             while calls and pool.has_room():
                 pool.submit(calls.pop())

@@ -166,10 +166,6 @@ def _merged(
     )
 
 
-def saved_conclusions(store: StoreReader, row: StreamRow) -> Conclusions | None:
-    return last_conclusions(store, row) if row.written == row.revision else None
-
-
 def kept_session(store: StoreReader, row: StreamRow, settings: Settings) -> Session:
     with store.snapshot():
         session = Loaded(store, row, settings, fingerprint(settings)).whole()

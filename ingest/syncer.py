@@ -14,7 +14,7 @@ from debriefd.core.errors import Problem, reason
 from debriefd.core.files import lock_path
 from debriefd.core.logs import Health, logger
 from debriefd.ingest.committer import REPORTS
-from debriefd.ingest.pool import Pool, ProcessPool
+from debriefd.ingest.pool import Pool
 from debriefd.ingest.scheduler import Scheduler
 from debriefd.ingest.sync import STORE, WriterStatus, publish
 from debriefd.ingest.upgrade import upgrade
@@ -49,7 +49,7 @@ class Syncer:
         check: bool = False,
         health: Health | None = None,
         clock: Callable[[], float] = time.time,
-        pool: Callable[[Config, str], Pool] = ProcessPool,
+        pool: Callable[[Config, str], Pool] = Pool,
     ) -> None:
         """After a crash, or with `check`, the whole store is checked for damage first."""
         self.config, self.clock = config, clock

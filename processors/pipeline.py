@@ -219,11 +219,3 @@ def learn(facts: Facts, event: Event) -> None:
         titles.from_reply(facts, event.text)
     elif type(event) is Notice and event.kind == "command":
         titles.from_command(facts, event.text)
-
-
-def conclude(events: Iterable[Event], settings: Settings | None = None) -> Conclusions:
-    """What one pass over these events concludes."""
-    settings = settings or Settings()
-    pipeline = Pipeline(new_state(settings), settings, Rows())
-    pipeline.feed(events)
-    return pipeline.conclude()

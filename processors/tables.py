@@ -78,17 +78,9 @@ class Tabulator:
                     tables.waits.append(wait)
                 self.since = min(self.since + round(wait), max(self.since, int(epoch(event.time))))
             if type(event) is Usage:
-                tokens = (
-                    event.input,
-                    event.output,
-                    event.cache_read,
-                    event.cache_write,
-                    event.cache_write_1h,
-                )
-                when = self._response(event, event.turn)
-                row = UsageRow(
-                    usage_key(event.key), *when, event.model or None, *tokens, event.cost, event.exact
-                )
+                cached = event.cache_read, event.cache_write, event.cache_write_1h
+                head = _key(event.key), *self._response(event, event.turn), event.model or None
+                row = UsageRow(*head, event.input, event.output, *cached, event.cost, event.exact)
                 tables.usage.append(row)
             elif type(event) is Turn:
                 self.turn = self.turn if event.thread else event.turn
@@ -187,10 +179,6 @@ def with_turns(stream: Stream, errors: list[SessionError]) -> list[tuple[Session
     return [(error, turns[bisect_right(lines, error.line)]) for error in errors]
 
 
-def usage_key(response: str) -> int:
-    return _key(response)
-
-
 def _key(*parts: str) -> int:
     return int.from_bytes(blake2b(" ".join(parts).encode(), digest_size=8).digest(), signed=True)
 
@@ -215,7 +203,7 @@ def marks_of(session: Session) -> dict[int, Mark]:
     costs, missed = _client_costs(session), dict(_missed(session))
     failed = {key for stream in (session.main, *session.children) for key in _failed(stream)}
     return {
-        usage_key(key): Mark(costs.get(key), missed.get(key), key in failed or None)
+        _key(key): Mark(costs.get(key), missed.get(key), key in failed or None)
         for key in {*costs, *missed, *failed}
     }
 

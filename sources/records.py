@@ -19,8 +19,6 @@ from debriefd.core.rows import remember
 from debriefd.core.text import PROSE, TYPED, UNCUT, clip, clip_prose, digest, epoch, label, plain
 from debriefd.sources.base import Reading, add
 
-# What the parsers of JSON lines have in common.
-
 At = tuple[str, int, int]
 """A record's time, line and offset."""
 

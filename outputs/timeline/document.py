@@ -15,11 +15,11 @@ from debriefd.outputs.timeline.states import Claims, States
 from debriefd.outputs.timeline.survey import Survey, Thread, survey, threads_of
 from debriefd.processors.session import Session
 
-# All of a timeline that the transcript alone decides.
-
 
 @dataclass(slots=True)
 class Timeline:
+    """All of it that the transcript alone decides."""
+
     threads: list[Thread]
     survey: Survey
     entries: Entries

@@ -5,8 +5,8 @@ import pytest
 from debriefd.config import Config
 from debriefd.core.events import Notice, Rewind, UserMessage
 from debriefd.ingest.loading import load_session
-from debriefd.processors.pipeline import conclude
 from support.claude import Transcript
+from support.pipeline import conclude
 
 RED = "1 failed, 3 passed"
 SCRIPT = "python3 - <<'E'\n" + "text = text.replace('a', 'b')\n" * 40 + "E\n"

@@ -6,9 +6,9 @@ from debriefd.config import Config
 from debriefd.core.events import Instructions, Notice, Rewind, Usage
 from debriefd.core.text import iso_time
 from debriefd.ingest.loading import load_session
-from debriefd.processors.pipeline import conclude
 from support.claude import Transcript
 from support.daemon import Stepped
+from support.pipeline import conclude
 
 RANDOM = "q7Zr2LmX9vB4" + "nT6kWd1Hs8Yc"
 

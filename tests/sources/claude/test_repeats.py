@@ -3,9 +3,9 @@
 import pytest
 
 from debriefd.core.events import Call, Notice, Result, Rewind, Turn, Usage, UserMessage
-from debriefd.processors.pipeline import conclude
 from support.claude import Transcript
 from support.daemon import Stepped
+from support.pipeline import conclude
 
 
 def relayed(session, id, grows=0, requests=False):
