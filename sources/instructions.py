@@ -10,8 +10,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-import yaml
-
 from debriefd.core.globs import choices
 
 
@@ -154,6 +152,8 @@ def scope_of(text: str, field: str) -> list[str]:
     matter, closed, _ = text.removeprefix("---").partition("\n---")
     if not (text.startswith("---") and closed):
         return []
+    import yaml  # The resident process has no other use for it.
+
     # Clients take a glob without quotes, which YAML would read as an alias or a mapping.
     matter = re.sub(rf"(?m)^({field}: +| *- +)([*{{].*)$", r'\1"\2"', matter[:10_000])
     with suppress(yaml.YAMLError, ValueError, LookupError, TypeError, RecursionError):

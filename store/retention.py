@@ -1,7 +1,7 @@
 """Removes what we hold of a session, when the user asks or when the retention settings say so."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,6 @@ from debriefd.core.logs import logger
 from debriefd.core.options import FOREVER, show_duration
 from debriefd.core.text import iso_time
 from debriefd.hooks import signals
-from debriefd.search import index as search_index
 from debriefd.sources.base import Tally
 from debriefd.sources.registry import source_for
 from debriefd.store.records import StreamRow, tally_of
@@ -35,7 +34,7 @@ class _Held(NamedTuple):
 def purge(config: Config, store: Store, names: Collection[str]) -> list[StreamRow]:
     """Remove sessions altogether, each given as `AGENT:ID`, and give the streams that they had."""
     files, streams, sessions = SessionFiles(config), [], [name.split(":", 1) for name in names]
-    search_index.remove(config.data_dir, names)
+    _unindex(config, names)
     for agent, session in sessions:
         remove_outside_store(config, session, files.take(agent, session))
         signals.clear(config.data_dir, agent, session)
@@ -46,7 +45,7 @@ def purge(config: Config, store: Store, names: Collection[str]) -> list[StreamRo
             store.remove(row.id)
     if streams or any(digests):
         store.shrink()
-        search_index.remove(config.data_dir, names)  # A search may have put one back meanwhile.
+        _unindex(config, names)  # A search may have put one back meanwhile.
     return streams
 
 
@@ -77,8 +76,14 @@ def enforce(config: Config, store: Store, now: float) -> int:
                 store.remove(row.id)
     if expired:
         store.shrink()
-        search_index.remove(config.data_dir, expired)
+        _unindex(config, expired)
     return len(expired)
+
+
+def _unindex(config: Config, names: Iterable[str]) -> None:
+    from debriefd.search import index  # The resident process seldom needs it.
+
+    index.remove(config.data_dir, names)
 
 
 def _expire(config: Config, store: Store, held: _Held, why: str) -> None:
