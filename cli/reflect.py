@@ -10,10 +10,10 @@ import click
 
 if TYPE_CHECKING:
     from debriefd.config import Config
-    from debriefd.reflect.lesson import Lesson
+    from debriefd.reflect.lesson import Lesson, Place
     from debriefd.reflect.triage import Choice
 
-_KEYS: "dict[str, Choice]" = {"s": "story", "f": "fixed", "d": "declined", "w": "wrong"}
+_KEYS: "dict[str, Choice]" = {"s": "story", "f": "fixed", "d": "declined", "w": "wrong", "r": "reminded"}
 _IN_FULL = 5
 """Of each project's lessons, those that a listing shows with their evidence."""
 _QUESTION = "[s]tory id, [f]ixed, [d]ecline, [w]rong, [l]ater, [q]uit"
@@ -22,70 +22,84 @@ _DONE = {
     "fixed": "is marked fixed; a later report will say if it comes back",
     "declined": "is declined",
     "wrong": "is marked as wrong",
+    "reminded": "is a reminder",
 }
-_CHOICES = "--story, --decline, --fixed, --wrong, --drop and --patch"
+_CHOICES = "--story, --decline, --fixed, --wrong, --remind, --undo, --place, --drop, --patch and --message"
+_PLACES = ("project", "paths", "local", "user", "skill", "reminder", "guard")
 
 
 @click.command("triage")
-@click.argument("finding", required=False)
+@click.argument("findings", metavar="[FINDING]...", nargs=-1)
 @click.option("--story", metavar="ID", help="It is tracked under this id in your own tracker.")
-@click.option("--decline", is_flag=True, help="You will not act on it.")
+@click.option("--decline", is_flag=True, help="You will not act on it. It stays quiet from now on.")
 @click.option("--fixed", is_flag=True, help="You have made the change. It is watched for recurrence.")
 @click.option("--wrong", is_flag=True, help="These messages were not corrections, or the lesson is untrue.")
+@click.option("--remind", is_flag=True, help="Have the agent told its line when the error next appears.")
+@click.option("--undo", is_flag=True, help="Take your answer back, and its reminder with it.")
+@click.option("--place", type=click.Choice(_PLACES), help="Where it should go, if not where it is proposed.")
 @click.option("--drop", metavar="ENTRY", help="Take one entry out of it for good, by its id or timestamp.")
-@click.option("--patch", is_flag=True, help="Print its change as a diff for `git apply`. Nothing is edited.")
+@click.option(
+    "--patch", is_flag=True, help="Print their changes as one diff for `git apply`. Nothing is edited."
+)
+@click.option("--message", is_flag=True, help="Print a text for that diff's commit or pull request.")
 def triage_command(
-    finding: str | None,
-    story: str | None,
-    decline: bool,
-    fixed: bool,
-    wrong: bool,
-    drop: str | None,
-    patch: bool,
+    findings: tuple[str, ...], story: str | None, place: "Place | None", drop: str | None, **flags: bool
 ) -> None:
-    """Answer the lessons of the latest reflection report.
+    """Answer the lessons of the latest reflection report. Any answer can be changed later.
 
     With no FINDING, it asks about each open one in turn, or lists them if this is not a terminal.
 
     \b
     Examples:
-      debriefd triage 3f9c01ab --patch | git apply
+      debriefd triage 3f9c01ab 7be2c0d4 --patch | git apply
+      debriefd triage 3f9c01ab --place user
       debriefd triage 3f9c01ab --story SHOP-142
     """
     from debriefd.config import load_config
-    from debriefd.reflect.triage import find_lesson, remove_entry, stored_lessons
+    from debriefd.reflect import text, triage
+    from debriefd.reflect.holding import with_outcomes
 
-    flags = (story is not None, fixed, decline, wrong)
-    answers = [answer for answer, given in zip(_KEYS.values(), flags, strict=True) if given]
-    asked = len(answers) + (drop is not None) + patch
+    given = (story is not None, *(flags[name] for name in ("fixed", "decline", "wrong", "remind")))
+    answers = [answer for answer, is_given in zip(_KEYS.values(), given, strict=True) if is_given]
+    asked = sum(flags.values()) + sum(each is not None for each in (story, place, drop))
     if asked > 1:
         raise click.UsageError(f"give only one of {_CHOICES}")
-    if asked and finding is None:
+    if asked and not findings:
         raise click.UsageError("name the FINDING to answer; `debriefd triage` lists the open ones")
-    if finding is not None and not asked and not on_a_terminal():
+    if findings and not asked and not on_a_terminal():
         raise click.UsageError(f"give one of {_CHOICES}")
-    config = load_config()
-    latest, lessons = stored_lessons(config)
-    lessons = lessons if finding is None else [find_lesson(latest, lessons, finding)]
-    waiting = [each for each in lessons if each.awaits_answer]
-    if drop is not None:
-        remove_entry(config, latest.report, lessons[0], drop, datetime.now(UTC))
-        click.echo(f"The entry is taken out of finding {lessons[0].id}.")
-    elif patch:
-        _print_patch(lessons[0])
-    elif answers:
-        caveat = _answer(config, latest.report, lessons[0], answers[0], story or "")
-        click.echo(f"Finding {lessons[0].id} {_DONE[answers[0]]}.{caveat and ' '}{caveat}")
-    else:
+    if drop is not None and findings[1:]:
+        raise click.UsageError("--drop takes an entry out of one FINDING")
+    config, now = load_config(), datetime.now(UTC)
+    latest, lessons = triage.stored_lessons(config)
+    named = list(dict.fromkeys(triage.find_lesson(latest, lessons, each) for each in findings))
+    if flags["patch"]:
+        _print_patch(config, named)
+    elif flags["message"]:
+        click.echo(text.pull_request(named))
+    elif not asked:
         if latest.shortfall:
             click.echo(f"Warning: {latest.shortfall}", err=True)
-        if not waiting:
+        if not (waiting := with_outcomes(config, named or text.to_fix(lessons))):
             none_yet = "There is no report yet. Run `debriefd reflect`."
             click.echo("Nothing is waiting for an answer." if latest.report else none_yet)
         elif on_a_terminal():
             ask_about(config, latest.report, waiting)
         else:
             _list(waiting)
+    for lesson in named:
+        if drop is not None:
+            triage.remove_entry(config, latest.report, lesson, drop, now)
+            click.echo(f"The entry is taken out of finding {lesson.id}.")
+        elif place:
+            triage.choose_place(config, lesson, place, now)
+            click.echo(text.describe(lesson))
+        elif flags["undo"]:
+            triage.take_back(config, lesson)
+            click.echo(f"Finding {lesson.id} has no answer now.")
+        elif answers:
+            caveat = _answer(config, latest.report, lesson, answers[0], story or "")
+            click.echo(f"Finding {lesson.id} {_DONE[answers[0]]}.{caveat and ' '}{caveat}")
 
 
 def _list(lessons: "list[Lesson]") -> None:
@@ -102,23 +116,30 @@ def _list(lessons: "list[Lesson]") -> None:
         )
 
 
-def _print_patch(lesson: "Lesson") -> None:
+def _print_patch(config: "Config", lessons: "list[Lesson]") -> None:
     from debriefd.core.text import one_line
     from debriefd.reflect.patch import patch_for
+    from debriefd.reflect.triage import note_patched
 
-    patch = patch_for(lesson.cause)
+    patch, ids = patch_for(*(each.cause for each in lessons)), " ".join(each.id for each in lessons)
+    if not sys.stdout.isatty():
+        note_patched(config, lessons, datetime.now(UTC))
     click.echo(patch.diff, nl=False)
     apply = f"git -C {shlex.quote(str(patch.folder))} apply"
-    click.echo(one_line(f"To apply it: debriefd triage {lesson.id} --patch | {apply}", 5000), err=True)
+    click.echo(one_line(f"To apply it: debriefd triage {ids} --patch | {apply}", 5000), err=True)
 
 
 def _answer(config: "Config", report: str, lesson: "Lesson", choice: "Choice", story: str) -> str:
     """Record it, and give what the user should know."""
     from debriefd.core.text import one_line
+    from debriefd.guards.in_force import unenforced
     from debriefd.outputs.phrasing import from_home
     from debriefd.reflect.triage import answer_lesson, is_unchanged
 
     answer_lesson(config, report, lesson, choice, datetime.now(UTC), story)
+    if choice == "reminded":
+        hooks = " That needs the hooks: see `debriefd hooks status`." if unenforced() else ""
+        return f"When the error next appears, the agent is told: “{one_line(lesson.reminder, 1000)}”{hooks}"
     if choice == "fixed" and is_unchanged(lesson):
         file = one_line(from_home(lesson.cause.file_to_edit), 1000)
         return f"Note that {file} has not changed since it was reported."
@@ -134,15 +155,23 @@ def ask_about(config: "Config", report: str, lessons: "list[Lesson]") -> None:
     import shutil
 
     from debriefd.reflect.text import describe
+    from debriefd.reflect.triage import choose_place
 
     width = min(100, shutil.get_terminal_size().columns)
-    choices = click.Choice([*_KEYS, "l", "q"], case_sensitive=False)
     left = len(lessons)
-    for number, lesson in enumerate(lessons, 1):
+
+    def ask(lesson: "Lesson", number: int) -> str:
         title, _, rest = describe(lesson, width).partition("\n")
         click.echo(f"\n{click.style(title, bold=True)}  ({number} of {len(lessons)})\n{rest}\n", err=True)
+        question = "[r]emind, " * bool(lesson.reminder) + "[p]lace, " * (len(lesson.places) > 1) + _QUESTION
+        keys = click.Choice([each[0] for each in question.split("[")[1:]], case_sensitive=False)
+        return str(click.prompt(question, "l", type=keys, show_choices=False, err=True))
+
+    for number, lesson in enumerate(lessons, 1):
         try:
-            key = click.prompt(_QUESTION, "l", type=choices, show_choices=False, err=True)
+            while (key := ask(lesson, number)) == "p":
+                place = click.prompt("Place", lesson.place, type=click.Choice(lesson.places), err=True)
+                choose_place(config, lesson, place, datetime.now(UTC))
             story = click.prompt("Story id", "", show_default=False, err=True) if key == "s" else ""
         except click.Abort:
             click.echo(err=True)
@@ -199,7 +228,7 @@ def reflect_command(as_json: bool, no_input: bool, restore: bool) -> None:
         return
     click.echo(text.headline(done.lessons, done.shortfall), err=True)
     click.echo(done.report)
-    if waiting := [each for each in done.lessons if each.awaits_answer]:
+    if waiting := text.to_fix(done.lessons):
         if on_a_terminal() and not no_input:
             ask_about(config, str(done.report), waiting)
         else:

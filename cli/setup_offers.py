@@ -16,7 +16,9 @@ from debriefd.core import locations
 from debriefd.core.errors import Problem, reason
 from debriefd.core.files import lock_path
 from debriefd.core.options import FOREVER, show_duration
+from debriefd.core.text import one_line
 from debriefd.daemon.service import secrets_left_out, service_for
+from debriefd.guards.in_force import unenforced
 from debriefd.hooks import install
 from debriefd.ingest.history import History
 from debriefd.ingest.sync import running_pid
@@ -24,8 +26,12 @@ from debriefd.llm import clis
 from debriefd.llm.clis import CLIS, CliName
 from debriefd.outputs.phrasing import from_home, plural
 from debriefd.reflect.asking import estimate
+from debriefd.reflect.reflection import Reflection
+from debriefd.reflect.text import spread, to_fix
+from debriefd.reflect.triage import answer_lesson
 
 Judge = CliName | Literal["none"]
+_REMINDERS = 4
 
 
 def _agreed(question: str, given: bool | None = None) -> bool:
@@ -142,6 +148,26 @@ def save_judge(screen: Screen, config: Config, judge: Judge) -> None:
     model = f" with the model {config.model.name}" if config.model.name else ""
     answer = "No model, so nothing is sent" if judge == "none" else f"`{judge}` will judge{model}"
     screen.say(f"{answer}. That is saved in {_config_file()}.")
+
+
+def offer_reminders(screen: Screen, config: Config, reflection: Reflection) -> None:
+    """No flag answers this: an agent is told nothing that the user has not read."""
+    best = [each for each in to_fix(reflection.lessons) if each.place == "reminder"][:_REMINDERS]
+    if not (best and on_a_terminal()):
+        return
+    screen.say()
+    screen.say(
+        "A reminder tells the agent what works, once a session, when a known error appears:", bold=True
+    )
+    for number, each in enumerate(best, 1):
+        screen.say(one_line(f"{each.reminder} ({each.project}, {spread(each)})", 1200), lead=f"  {number}. ")
+    if _agreed("Accept this reminder?" if len(best) == 1 else f"Accept these {len(best)} reminders?"):
+        for each in best:
+            answer_lesson(config, str(reflection.report), each, "reminded", datetime.now(UTC))
+        hooks = " They need the hooks: `debriefd hooks install`." if unenforced() else ""
+        screen.say(f"Accepted. Fixes, in `debriefd ui`, takes one back.{hooks}")
+    else:
+        screen.say("None was accepted. `debriefd triage` asks about each by itself.")
 
 
 def offer_service(screen: Screen, config: Config, given: bool | None) -> None:

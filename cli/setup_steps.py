@@ -19,7 +19,7 @@ from debriefd.ingest.sync import sync
 from debriefd.llm import clis
 from debriefd.outputs.phrasing import day, from_home, plural
 from debriefd.reflect.reflection import Reflection, reflect
-from debriefd.reflect.text import WITH_A_MODEL, highlights
+from debriefd.reflect.text import WITH_A_MODEL, highlights, to_fix
 from debriefd.sources.registry import AGENTS, source_for
 
 _TOLD = 3
@@ -160,7 +160,7 @@ def _learn(screen: Screen, config: Config, history: History, wait: timedelta, is
         screen.say(WITH_A_MODEL.partition(":")[0] + ".")
     if reflection.lessons:
         screen.say(f"The full report: {from_home(str(reflection.report))}")
-    if waiting := sum(each.awaits_answer for each in reflection.lessons):
+    if waiting := len(to_fix(reflection.lessons)):
         screen.say(f"`debriefd triage` takes you through its {plural(waiting, 'lesson')}.")
     if not learned:
         if is_read and not reflection.shortfall:
@@ -170,6 +170,7 @@ def _learn(screen: Screen, config: Config, history: History, wait: timedelta, is
         return
     screen.say()
     _say_list(screen, "What debriefd learned:", learned, gap=False)
+    offers.offer_reminders(screen, config, reflection)
 
 
 def _learned(config: Config, reflection: Reflection) -> list[str]:

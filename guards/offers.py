@@ -9,20 +9,28 @@ from debriefd.guards import files as guard_files
 from debriefd.guards.certain import certain_guards
 from debriefd.guards.engine.guard import Guard
 from debriefd.guards.engine.places import named
+from debriefd.guards.in_force import Filed
 from debriefd.outputs.phrasing import from_home
 from debriefd.reflect.lesson import Lesson
 
 
 def with_guards(lessons: list[Lesson]) -> list[Lesson]:
     """The same lessons, each with its `guard` or its `offer`. Those of their projects' files count too."""
-    roots = sorted(filter(os.path.isabs, {each.record.root for each in lessons}))
-    files = [guard_files.user_file(), *map(guard_files.project_file, roots)]
-    guards = [guard for file in files for guard in guard_files.read(file).guards]
+    guards = [each.guard for each in guards_of(lessons)]
     for lesson in lessons:
         offers = certain_for(lesson) if lesson.cause.verdict != "none" else []
         lesson.guard = next((guard for guard in guards if _serves(guard, lesson, offers)), None)
         lesson.offer = offers[0] if offers and not lesson.guard else None
     return lessons
+
+
+def guards_of(lessons: Sequence[Lesson]) -> list[Filed]:
+    """The user's, and those of the lessons' projects."""
+    roots = sorted(filter(os.path.isabs, {each.record.root for each in lessons}))
+    files = {guard_files.user_file(): "", **{guard_files.project_file(root): root for root in roots}}
+    return [
+        Filed(guard, file, root) for file, root in files.items() for guard in guard_files.read(file).guards
+    ]
 
 
 def _serves(guard: Guard, lesson: Lesson, offers: Sequence[Guard]) -> bool:

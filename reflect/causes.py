@@ -3,24 +3,25 @@
 import os
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
 from debriefd.core import git
 from debriefd.core.text import epoch, iso_time, one_line
-from debriefd.reflect.clusters import sessions_in
 from debriefd.reflect.history import Evidence
 from debriefd.reflect.instructions import Audience, Citation, InstructionSet
-from debriefd.reflect.lesson import Cause, Record
+from debriefd.reflect.lesson import Cause, Place, Plan, Record
 from debriefd.reflect.markdown import Document
 from debriefd.reflect.orders import IMPERATIVE, agrees
+from debriefd.reflect.places import ADDED, Spot, proposed, spots_for
 from debriefd.reflect.words import plain, terms
 
-# A new heading, and the existing headings that suit: for an error, and for any rule.
-_TOOLS = ("Tools", r"tools|tooling|package manage\w+|environment|commands|troubleshooting|gotchas")
-_RULES = ("Rules", r"rules|guidelines|conventions|constraints|instructions|preferences|important|workflows?")
+# The headings that suit: an error, and any rule.
+_TOOLS = r"tools|tooling|package manage\w+|environment|commands|troubleshooting|gotchas"
+_RULES = r"rules|guidelines|conventions|constraints|instructions|preferences|important|workflows?"
 # A heading with any other word is about something narrower.
 _GENERAL = re.compile(
     r"and|general|important|key|core|project|development|rules|guidelines|conventions|standards|style|notes"
@@ -40,46 +41,69 @@ _NO_LINE = {
 
 
 class Causes:
-    def __init__(self) -> None:
-        self._additions = cache(_additions)
+    def __init__(self, plans: Mapping[str, Plan], last: str) -> None:
+        """`last` is the time of the reflection before this one."""
+        self._additions, self._plans, self._last = cache(_additions), plans, last
 
     def of(self, record: Record, evidence: Sequence[Evidence], instructions: InstructionSet) -> Cause:
         """`instructions` are those of the project of `evidence[0]`."""
         own = [each for each in evidence if each in instructions.audiences]
-        if cited := instructions.by_name.get(record.stated) or _pasted(record.text, instructions):
+        pasted = _pasted(record.text, instructions)
+        firmed = [each for each in pasted if record.text in each.passage.text and not each.document.former]
+        if cited := firmed or instructions.by_name.get(record.stated) or pasted:
             ignoring = [each for each in own if any(instructions.saw(each, one) for one in cited)]
             if ignoring or (cited := [each for each in cited if not each.document.former]):
                 cause = _stated(cited, instructions.readers_of(ignoring or own)[0], record.text)
-                return self._dated(cause, record.cause, evidence)
+                return self._dated(cause, record, evidence)
         if not record.text:
             return Cause("absent", fix=_NO_LINE[record.kind]) if record.kind in _NO_LINE else Cause()
         # The rule may be in the file that could not be read.
         if any(instructions.audiences[each].unread for each in own) and record.kind != "error":
             return record.cause
-        # What comes up only during one skill, and more than once, is that skill's.
-        in_skill = len({each.skill for each in evidence}) == 1 and sessions_in(evidence) > 1
-        return _absent(record, own, instructions, len({each.project.name for each in evidence}) > 1, in_skill)
+        readers = instructions.readers_of(own)
+        contrary = (
+            each for each in instructions.by_name.get(record.replaces, ()) if not each.document.former
+        )
+        old = next(contrary, None)
+        spots = spots_for(record, evidence, readers[0], old)
+        causes = {
+            at: _absent(record, at, spot, readers, old, instructions.caveat) for at, spot in spots.items()
+        }
+        best = causes.pop(proposed(record, evidence, spots, old))
+        if best.place == "user" and len({each.project.name for each in evidence}) > 1:
+            why = "This came up in several projects, so it belongs in your global instructions."
+            best = replace(best, fix=f"{why} {best.fix}")
+        return replace(best, others=causes)
 
-    def _dated(self, cause: Cause, before: Cause, evidence: Sequence[Evidence]) -> Cause:
+    def _dated(self, cause: Cause, record: Record, evidence: Sequence[Evidence]) -> Cause:
         """With the time at which its rule was added, if that was after some of the evidence."""
         if not cause.line:
             return cause
-        path, about = os.path.realpath(cause.file), terms(cause.quoted)
+        before, path, about = record.cause, os.path.realpath(cause.file), terms(cause.quoted)
+        meant = [each for each in (before, *before.others.values()) if each.file == cause.file]
+        cause = replace(cause, place=meant[0].place if meant else cause.place)
         additions = self._additions(path) if about else []
         committed = [time for time, line in additions if len(line & about) >= _SAME * len(about)]
         # A rule that is in no commit, or that was lacking last time, was written by the file's last change.
-        is_new = (bool(additions) and not committed) or (before.verdict == "absent" and bool(before.file))
+        was_absent = before.verdict == "absent" and bool(before.file)
+        if before.rule and before.line and before.rule[2:80] in cause.quoted != before.quoted:
+            # The firmer wording has been taken, and older commits have only the soft one.
+            was_absent, committed = True, [time for time in committed if time >= epoch(self._last) - 1]
+        is_new = (bool(additions) and not committed) or was_absent
         changed = [os.path.getmtime(path)] if is_new and os.path.exists(path) else []
-        added = min(filter(None, [*committed, *changed, epoch(before.added)]), default=0)
+        # A later edit or commit moves both of those dates, but not that of a patch which was piped to git.
+        piped = self._plans.get(record.id, Plan()).patched
+        patched = epoch(piped) if was_absent and piped >= self._last else 0
+        added = epoch(before.added) or min(filter(None, [*committed, *changed, patched]), default=0)
         times = [epoch(each.time) for each in evidence]
         # A transcript that has the rule knows better than git, which sees it only once it is committed.
         given = (file.content or "" for file in evidence[0].session.files if file.time <= evidence[0].time)
         if added <= min(times) or any(cause.quoted[:80] in " ".join(text.split()) for text in given):
             return cause
-        if added > max(times) and not cause.target:
-            fix = "The rule was added afterwards, and the trouble has not come since. Leave it as it is."
-            cause = replace(cause, fix=fix, rule="")
-        return replace(cause, added=iso_time(added))
+        if added > max(times) and (not cause.target or (meant and not before.target)):
+            cause = replace(cause, fix=ADDED, rule="", target="")
+        lacking = self._last if was_absent and not patched else before.lacking
+        return replace(cause, added=iso_time(added), lacking=lacking)
 
 
 def _pasted(line: str, instructions: InstructionSet) -> list[Citation]:
@@ -117,8 +141,13 @@ def _stated(citations: Sequence[Citation], reader: Audience, rule: str) -> Cause
     fix = f"{advice[0].upper()}{advice[1:]}." if advice else "The wording is already firm."
     if firm:
         fix += " If a script can tell when it is broken, enforce it with a guard."
-    paste = "" if firm or passage.kind != "text" else _firmly(passage.text, rule)
-    return Cause("ignored", path, passage.section, passage.line, quoted, _noted(fix, path, reader), paste)
+    is_plain = passage.kind == "text" and not passage.text.rstrip("*_").endswith(":")
+    paste = _firmly(passage.text, rule) if is_plain and not firm else ""
+    if stays := bool(rule) and not (firm or paste or rule in passage.statement or rule.startswith("Avoid ")):
+        fix, paste = f'State it as an order too, under "{passage.section or "Rules"}".', f"- {rule}"
+    cause = Cause("ignored", path, passage.section, passage.line, quoted, _noted(fix, path, reader), paste)
+    place: Place = "user" if path == reader.everywhere.path else "project"
+    return replace(cause, stays=stays, place=place, existed=True)
 
 
 def _unloaded(cited: Citation, reader: Audience) -> Cause:
@@ -139,7 +168,9 @@ def _unloaded(cited: Citation, reader: Audience) -> Cause:
         relative = posixpath.relpath(path, posixpath.dirname(home))
         fix += f", or import the whole file there with the line `@{relative}`"
     rule = f"- {one_line(passage.statement, 400)}"
-    return replace(cause, fix=_noted(f"{fix}.", home, reader), rule=rule, target=home)
+    return replace(
+        cause, fix=_noted(f"{fix}.", home, reader), rule=rule, target=home, existed=os.path.exists(home)
+    )
 
 
 def _firmly(stated: str, rule: str) -> str:
@@ -151,50 +182,42 @@ def _firmly(stated: str, rule: str) -> str:
 
 
 def _absent(
-    record: Record, evidence: Sequence[Evidence], instructions: InstructionSet, shared: bool, in_skill: bool
+    record: Record, place: Place, spot: Spot, readers: Sequence[Audience], old: Citation | None, caveat: str
 ) -> Cause:
-    """A new rule goes in the project's file; in the user's own if it is `shared`; or in its skill's."""
-
-    def file_for(reader: Audience) -> Document:
-        if reader.skill and (in_skill or not reader.home.path):
-            return reader.skill
-        return reader.everywhere if shared else reader.home
-
-    reader, *others = instructions.readers_of(evidence)
-    document = file_for(reader)
+    """How the rule would go in at one place. `old` is a line that says otherwise."""
+    document, quoted = spot.document, ""
     section = record.section if record.section in document.headings else _section_for(record, document)
     where = f'under "{section}"' if section in document.headings else f'under a new heading "{section}"'
-    fix, quoted = f"Add this rule to {_named(document.path)}, {where}.", ""
-    for old in [each for each in instructions.by_name.get(record.replaces, ()) if not each.document.former][
-        :1
-    ]:
-        if old.document is document:
-            fix = f"Put this rule in place of line {old.passage.line} of {document.path}, which differs."
-            section, quoted = old.passage.section or section, one_line(old.passage.text, 400)
-        else:
-            fix += f" Line {old.passage.line} of {old.document.path} says the opposite: change it too."
-    if document is reader.everywhere and shared:
-        fix = f"This came up in several projects, so it belongs in your global instructions. {fix}"
-    elif instructions.caveat:
-        fix += f" {instructions.caveat}"
-    elif record.personal:
-        fix += f" If it holds only for you or this machine, {reader.everywhere.path} is the better place."
-    fix = _noted(fix, document.path, reader)
-    for other in others:
-        own = file_for(other)
-        if own.path != document.path and document.path not in other.loads:
+    fix = f"Add this rule to {_named(document.path)}, {where}."
+    if spot.head:
+        fix, section = f"Put this rule in a new file, {document.path}.", ""
+    if old and old.document is document:
+        fix = f"Put this rule in place of line {old.passage.line} of {document.path}, which differs."
+        section, quoted = old.passage.section or section, one_line(old.passage.text, 400)
+    elif old:
+        fix += f" Line {old.passage.line} of {old.document.path} says the opposite: change it too."
+    fix = _noted(" ".join(filter(None, (fix, spot.note, caveat))), document.path, readers[0])
+    for other in readers[1:]:
+        own = other.everywhere if place == "user" else other.home
+        if place in ("project", "user") and own.path != document.path and document.path not in other.loads:
             fix = _noted(f"{fix} For {other.name}, add it to {own.path} too.", own.path, other)
-    return Cause("absent", document.path, section, None, quoted, fix, f"- {record.text}")
+    cause = Cause("absent", document.path, section, None, quoted, fix, f"- {record.text}")
+    return replace(cause, place=place, head=spot.head, existed=spot.existed)
 
 
 def _section_for(record: Record, document: Document) -> str:
-    kinds = (_TOOLS, _RULES) if record.kind == "error" else (_RULES,)
-    for _, pattern in kinds:
-        for heading in document.headings:
-            rest, suits = re.subn(rf"\b(?:{pattern})\b", " ", heading.lower())
-            if suits and all(map(_GENERAL.fullmatch, re.findall(r"[^\W\d]+", rest))):
+    """A heading that names the rule's subject, or else a general one. All the rest share one new heading."""
+    about = terms(record.text)
+    rests = {each: re.findall(r"[^\W\d]+", each.lower()) for each in document.headings}
+    for heading, words in list(rests.items())[1:]:
+        if (subject := terms(" ".join(filterfalse(_GENERAL.fullmatch, words)))) and subject <= about:
+            return heading
+    for pattern in (_TOOLS, _RULES, "notes")[record.kind != "error" :]:
+        for heading, words in rests.items():
+            rest, suits = re.subn(rf"\b(?:{pattern})\b", " ", " ".join(words))
+            if suits and all(map(_GENERAL.fullmatch, rest.split())):
                 return heading
-    return kinds[0][0]
+    return "Rules"
 
 
 def _named(path: str) -> str:

@@ -26,6 +26,7 @@ from debriefd.reflect.lesson import (
     references,
 )
 from debriefd.reflect.offline import Found
+from debriefd.reflect.places import EVERYWHERE, MACHINE, join_across_projects, plans_in
 from debriefd.reflect.verdicts import VERDICTS, Verdict, mark_of, marks_read
 from debriefd.store.ledger import Ledger
 
@@ -33,13 +34,16 @@ _LAPSE_SECONDS, _LAPSE_SESSIONS = 90 * 86400, 20
 """A lesson of one session lapses once its project has gone on for this long, and this many, without it."""
 
 
-def gather(earlier: Mapping[str, Record], history: History, ledger: Ledger, library: Library) -> list[Record]:
-    """All that there is to keep, each with its entries and its cause. `earlier` is left as it is."""
+def gather(
+    earlier: Mapping[str, Record], history: History, ledger: Ledger, library: Library, last: str
+) -> list[Record]:
+    """All that there is to keep, each with its entries and its cause. `earlier` dates from `last`."""
     gathering = _Gathering(earlier, history, ledger, library)
     gathering.keep_the_models()
     gathering.find_the_rest()
     gathering.share_out_entries()
-    gathering.find_causes()
+    gathering.join_projects()
+    gathering.find_causes(Causes(plans_in(ledger), last))
     return list(gathering.records.values())
 
 
@@ -111,6 +115,13 @@ class _Gathering:
                 evidence, [each for each in unjudged[project] if each not in taken]
             ):
                 self._add(found)
+        # A fault of the machine need not recur in any one project.
+        taken = self._taken()
+        faults = [each for own in free.values() for each in own if each.error and each not in taken]
+        faults.sort(key=lambda each: each.time)
+        for found in offline.recurring([each for each in faults if MACHINE.search(each.item.text)], ()):
+            if found.text and len({each.project.name for each in found.evidence}) >= EVERYWHERE:
+                self._add(found)
         # What the user has answered stays, whether or not it would be found again.
         taken = self._taken()
         for id in sorted(self._answered - self.records.keys()):
@@ -178,9 +189,20 @@ class _Gathering:
         for id, record in self.records.items():
             record.entries = [key for key in claims.get(id, ()) if owners[key] == id]
 
-    def find_causes(self) -> None:
-        causes = Causes()
+    def join_projects(self) -> None:
+        for record in self.records.values():
+            # The log has its own sign for a bar.
+            record.title, record.text = (each.replace("¦", "|") for each in (record.title, record.text))
+            record.same = []
+        earlier = self._earlier.values()
+        shown = (each for each in self.records.values() if evidence_of(each, self._history))
+        settled = [*self._answered, *(each.id for each in earlier if each.cause.line)]
+        join_across_projects(shown, [each.id for each in earlier if each.same], settled)
+
+    def find_causes(self, causes: Causes) -> None:
         evidence = {id: evidence_of(each, self._history) for id, each in self.records.items()}
+        for id, record in self.records.items():
+            evidence[id] += [each for other in record.same for each in evidence[other]]
         traced = [each for each in self.records.values() if evidence[each.id]]
         by_project: dict[Project, list[Record]] = {}
         for record in traced:

@@ -25,6 +25,7 @@ from debriefd.store.exclusions import ExcludedFolders
 
 _SKILL_NAME = re.compile(r"\w[\w. -]{0,127}")
 _LINKED = re.compile(r"[\w./-]+\.md\b")
+_SOURCE = re.compile(r"(?i)(?:<!-- *source:|generated (?:\S+ ){0,3}from) +`?([\w./-]+\.md)\b")
 _NO_FOLDER = "The project's folder was not found, so the files in it were not checked."
 _NO_SKILL = "The skill's file was not found, so it was not checked."
 
@@ -63,6 +64,11 @@ class Audience:
     notes: Mapping[str, str] = field(default_factory=dict)
     """By path: what to know before editing that file."""
     drops_front_matter: bool = False
+    local: Document | None = None
+    """Where a rule goes that is for this project, and for no teammate."""
+    scoped_rule: tuple[str, str] | None = None
+    new_skill: str = ""
+    """The file of a new skill from the project's root, with `{}` for its name."""
 
     def saw(self, citation: Citation) -> bool:
         document, passage = citation.document, citation.passage
@@ -254,6 +260,10 @@ class Library:
         home = loading.project_file
         if home and not may_be_folder(str(session.place.root)):
             home = next((path for path in named if path.parent == session.place.root), home)
+        if home and (source := self._source_of(home)):
+            notes[source] = f"{home.name} is generated from that file, so generate it again afterwards."
+            home = source
+        places = (str(each.path) for each in client.skill_files([], "{}", [Path()]))
         audience = Audience(
             source_for(session.agent).title,
             paths(loaded),
@@ -267,8 +277,18 @@ class Library:
             not files.unread.isdisjoint(assumed),
             {files.document(path).path: note for path, note in notes.items() if note},
             loading.drops_front_matter,
+            files.document(loading.local_file) if loading.local_file else None,
+            loading.scoped_rule,
+            next((each for each in places if each.endswith("SKILL.md") and not os.path.isabs(each)), ""),
         )
         return _Had(audience, [document for document in documents if document.passages], recorded)
+
+    def _source_of(self, path: Path) -> Path | None:
+        """What a generated file is made from, if it names a file of its project."""
+        named = _SOURCE.findall(self.files.text(path)) if self.files.document(path).is_generated else []
+        sources = (Path(os.path.normpath(path.parent / name)) for name in named)
+        inside = (each for each in sources if each.is_relative_to(path.parent) and each != path)
+        return next(filter(self.files.exists, inside), None)
 
     def _find_skill(self, agent: str, name: str, root: str, home: Path | None = None) -> SkillFile | None:
         """`name` may be `plugin:skill`. Agents borrow each other's skills, so all their folders are tried."""

@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from debriefd.core.text import digest, epoch, one_line
 from debriefd.guards.engine.guard import Guard
+from debriefd.guards.record import Record as GuardRecord
 from debriefd.outputs.log.entries import UNKNOWN, LogEntry
 from debriefd.outputs.phrasing import plural
 from debriefd.reflect.digest import Digest
@@ -31,11 +32,14 @@ LABELS: dict[Kind, str] = {
     "routine": "Routine",
     "ignored": "Rule ignored",
 }
+Place = Literal["project", "paths", "local", "user", "skill", "reminder", "guard"]
 
 LESSONS, ANSWERS = "lesson", "lesson-answer"
 """The ledger's kinds for a `Record` and its `Answer`, by id. Only the user changes an answer."""
 ENTRY_ANSWERS = "triage"
 """By log entry's key: an `Answer`, which counts only while the log shows that entry as reported."""
+PLANS = "lesson-plan"
+"""By id: a `Plan`."""
 
 _HALF_LIFE = 90 * 86400
 _MOST_INFERRED = 20
@@ -69,6 +73,17 @@ class Cause(Struct, frozen=True, omit_defaults=True):
     """When the stated rule was added (ISO, UTC), if that was after some of the evidence."""
     target: str = ""
     """The file to edit, where that is not `file`."""
+    stays: bool = False
+    """The stated rule says more than `rule`, which therefore goes beside it."""
+    place: Place = "project"
+    others: "dict[Place, Cause]" = {}
+    """The same for each other file that could take the rule."""
+    head: str = ""
+    """What goes above the rule in a file that is made for it alone."""
+    existed: bool = False
+    """The file to edit has been there, so if it is missing, someone deleted it."""
+    lacking: str = ""
+    """When the file last lacked the rule, if `added` is only the latest that it can have come."""
 
     @property
     def file_to_edit(self) -> str:
@@ -104,6 +119,8 @@ class Record(Struct, omit_defaults=True):
     cause: Cause = Cause()
     content: str = ""
     """A digest of the file to edit, as it was when the lesson first named it."""
+    same: list[str] = []
+    """The ids of other projects' lessons that say the same, and are shown as part of this one."""
 
     @property
     def quotes(self) -> list[Reference]:
@@ -112,7 +129,7 @@ class Record(Struct, omit_defaults=True):
 
 
 class Answer(Struct, omit_defaults=True):
-    answer: Literal["story", "declined", "fixed", "wrong", "removed"]
+    answer: Literal["story", "declined", "fixed", "wrong", "reminded", "removed"]
     """`removed` is for an entry that was taken out of its lesson."""
     at: str
     story: str = ""
@@ -120,6 +137,16 @@ class Answer(Struct, omit_defaults=True):
     """The id of the lesson."""
     patch: str = ""
     """The diff that was on offer."""
+
+
+class Plan(Struct, omit_defaults=True):
+    """What the user has done about a lesson, short of answering it."""
+
+    place: Place | None = None
+    at: str = ""
+    """When they chose that place."""
+    patched: str = ""
+    """When its patch was last piped to a program."""
 
 
 def load(ledger: Ledger, kind: str, of: type[T]) -> dict[str, T]:
@@ -184,6 +211,18 @@ class Rate(NamedTuple):
         return f"too early to say whether it worked ({figures})" if self.too_early else figures
 
 
+class Outcome(NamedTuple):
+    """What is known of a change, beyond the lesson's own evidence."""
+
+    guard: GuardRecord | None = None
+    recovery: str = ""
+    """Of a reminder: the calls from the error to the recovery."""
+    unhooked: bool = False
+    """Some agent would not ask its guard, or be told its reminder."""
+    unchecked: Sequence[Evidence] = ()
+    """Later corrections that may repeat it in other words, the likeliest first."""
+
+
 @dataclass(eq=False)
 class Lesson:
     record: Record
@@ -198,6 +237,12 @@ class Lesson:
     """The one that the user has added for it."""
     offer: Guard | None = None
     """If there is none, one that is certain to fit."""
+    place: Place = "project"
+    places: Sequence[Place] = ()
+    """Those that it could have, the proposed one first. None if there is nothing to put anywhere."""
+    reminder: str = ""
+    """What the agent is told of it, or would be."""
+    outcome: Outcome = field(default_factory=Outcome)
 
     @property
     def id(self) -> str:
@@ -209,7 +254,7 @@ class Lesson:
 
     @property
     def cause(self) -> Cause:
-        return self.record.cause
+        return self.record.cause.others.get(self.place, self.record.cause)
 
     @property
     def title(self) -> str:
@@ -247,7 +292,8 @@ class Lesson:
     def source(self) -> Digest | None:
         """The one session that its wording comes from, if there is such a one."""
         quoted = (self.history.find(each.moment) for each in self.record.quotes)
-        sessions = {each.session for each in filter(None, quoted)} or {each.session for each in self.evidence}
+        own = [*filter(None, quoted)] or evidence_of(self.record, self.history)
+        sessions = {each.session for each in own}
         return sessions.pop() if len(sessions) == 1 else None
 
     @property
@@ -274,10 +320,13 @@ class Lesson:
     @cached_property
     def awaits_answer(self) -> bool:
         is_fresh = not self.answer and not self.entries
-        is_back = any(
-            not each.entry or each.entry.key not in self.record.entries for each in self._since(self.fixed)
-        )
-        return self.cause.verdict != "none" and bool(self.open or is_fresh or is_back)
+        is_back = any(not each.entry or each.entry not in self.entries for each in self._since(self.fixed))
+        is_quiet = self.cause.verdict == "none" or self.said == "declined"
+        return not is_quiet and bool(self.open or is_fresh or is_back)
+
+    @property
+    def said(self) -> str:
+        return self.answer.answer if self.answer else ""
 
     @property
     def verdict(self) -> str:
@@ -289,17 +338,25 @@ class Lesson:
         return self.answer.at if self.answer and self.answer.answer == "fixed" else ""
 
     @property
+    def changed(self) -> str:
+        """When it was said to be fixed, or else when its rule was added."""
+        return self.fixed or self.cause.added
+
+    @property
     def stories(self) -> str:
         stories = [*(entry.story for entry in self.entries), self.answer.story if self.answer else ""]
         return ", ".join(dict.fromkeys(filter(None, stories)))
 
     def _since(self, time: str) -> list[Evidence]:
-        return [each for each in self.evidence if epoch(each.time) > epoch(time)] if time else []
+        # To ask for a routine is how its skill is used, and no failure of it.
+        is_asked_for = self.kind == "routine" and self.record.cause.place == "skill"
+        later = (each for each in self.evidence if time and epoch(each.time) > epoch(time))
+        return [each for each in later if each.entry or not is_asked_for]
 
     @cached_property
     def came_back(self) -> int:
-        """How often it has recurred since it was said to be fixed."""
-        return len(self._since(self.fixed))
+        """How often it has recurred since the change."""
+        return len(self._since(self.changed))
 
     @cached_property
     def mended(self) -> bool:
@@ -308,7 +365,7 @@ class Lesson:
 
     @property
     def rate(self) -> Rate:
-        return self.rate_around(self.fixed or self.cause.added)
+        return self.rate_around(self.changed)
 
     def rate_around(self, fix: str) -> Rate:
         def split(items: Iterable[tuple[str, str]]) -> tuple[set[str], set[str]]:
@@ -342,15 +399,19 @@ def lessons_of(records: Iterable[Record], history: History, ledger: Ledger) -> l
     """Those that may be shown, in order of rank."""
     answers, notes = load(ledger, ANSWERS, Answer), load(ledger, ENTRY_ANSWERS, Answer)
     places = {key: place for place, key in enumerate(history.entries)}
-    lessons = []
-    for record in records:
-        evidence = evidence_of(record, history)
-        keys = sorted(filter(history.by_entry.__contains__, record.entries), key=places.__getitem__)
+    lessons, by_id = [], {each.id: each for each in records}
+    for record in by_id.values():
+        parts = [record, *(by_id[id] for id in record.same if id in by_id and evidence_of(record, history))]
+        evidence = sorted((one for each in parts for one in evidence_of(each, history)), key=lambda e: e.time)
+        held = (key for each in parts for key in each.entries)
+        keys = sorted(filter(history.by_entry.__contains__, held), key=places.__getitem__)
         entries = [history.entries[key] for key in keys]
         answer = _answer_to(entries, notes, answers.get(record.id))
         is_kept = answer and record.title and not history.excludes(record.root)
         if is_kept or (evidence and all(history.find(each.moment) for each in record.quotes)):
             lessons.append(Lesson(record, evidence, entries, answer, history))
+    joined = {id for each in lessons if each.evidence for id in each.record.same}
+    lessons = [each for each in lessons if each.id not in joined]
     now = max((epoch(each.evidence[-1].time) for each in lessons if each.evidence), default=0)
 
     def standing(each: Lesson) -> tuple[object, ...]:

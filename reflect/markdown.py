@@ -1,7 +1,7 @@
 """An instruction file's Markdown as headings and passages that can be cited by line."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -86,11 +86,13 @@ class Passage:
 class Document:
     path: str
     headings: tuple[str, ...] = ()
+    """Those under which a rule may be put: none of another tool's block."""
     passages: tuple[Passage, ...] = field(default=(), repr=False)
     former: bool = False
     """It holds what a transcript recorded and no file has now, so its lines cannot be cited by number."""
     front_matter: int = 0
     """The last line of an opening block between two rules of dashes, whether or not it is YAML."""
+    is_generated: bool = False
 
 
 _CHECKBOX = re.compile(r"^\[[ xX]\]\s+")
@@ -139,13 +141,53 @@ def parse(path: str, text: str) -> Document:
         text = "\n" * block.count("\n") + text[len(block) :]
     reader = _Reader()
     reader.read(SyntaxTreeNode(_BLOCKS.parse(text)), None)
-    passages = tuple(reader.passages)
+    passages, owned = tuple(reader.passages), managed_lines(text.split("\n"))
     return Document(
         path,
-        tuple(one.text for one in passages if one.kind == "heading"),
+        tuple(one.text for one in passages if one.kind == "heading" and one.line - 1 not in owned),
         passages,
         front_matter=block.count("\n") + bool(block),
+        is_generated=is_generated(text.split("\n")),
     )
+
+
+_MARK = re.compile(r"\s*(?:<!--|\[//\]: #|# *(?:>>>|<<<|BEGIN |END ))")
+_OPENS, _CLOSES = (
+    re.compile(rf"(?i)(?<![a-z])(?:{each})(?![a-z])") for each in ("begin|start|>>>", "end|<<<")
+)
+_GENERATED = re.compile(
+    r"(?i)^\W*(?:(?:note|warning)\W+)?(?:(?:this file|code) (?:is |was |has been )?)?"
+    r"(?:auto-?|automatically )?generated\W+(?:by|from|with|file|do not)\b"
+    r"|^\W*do not (?:edit|modify)\W*(?:$|this file|directly|by hand|manually)"
+    r"|@generated|^\W*auto-?generated\W*$"
+)
+
+
+def managed_lines(lines: Sequence[str]) -> set[int]:
+    """From 0: those between two marks, with the marks. The tool that wrote them will write them again."""
+    owned: set[int] = set()
+    opened: list[int] = []
+    named: dict[str, int] = {}
+    for at, line in enumerate(lines):
+        is_mark = _MARK.match(line)
+        # Some tools close `<!-- name -->` with `<!-- /name -->`, or write a tag of their own.
+        name = re.match(r"\s*<(?:!-- *(/?)([\w:-]+)|(/?)(\w+-[\w-]+)>)", line)
+        if name and (name[1] or name[3]) and (name[2] or name[4]) in named:
+            owned.update(range(named.pop(name[2] or name[4]), at + 1))
+        elif is_mark and opened and _CLOSES.search(line):
+            owned.update(range(opened.pop(), at + 1))
+        elif is_mark and _OPENS.search(line):
+            opened.append(at)
+        if name:
+            named[name[2] or name[4]] = at
+    return owned
+
+
+def is_generated(lines: Sequence[str]) -> bool:
+    """Whether its first lines say so, and are no item of a list, which would be a rule about other files."""
+    owned = managed_lines(lines)
+    top = [line[:300] for at, line in enumerate(lines[:8]) if at not in owned]
+    return any(_GENERATED.search(line) for line in top if not line.startswith(("- ", "* ")))
 
 
 class _Reader:

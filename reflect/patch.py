@@ -1,7 +1,8 @@
-"""A lesson's change as a diff. The file is only read: applying it is the user's act."""
+"""Lessons' changes as one diff. The files are only read: applying it is the user's act."""
 
 import os
 import re
+from collections.abc import Sequence
 from difflib import unified_diff
 from itertools import pairwise
 from pathlib import Path
@@ -15,6 +16,7 @@ from debriefd.core.secrets import mask
 from debriefd.core.text import one_line
 from debriefd.reflect.instruction_files import LARGEST, masked_lines
 from debriefd.reflect.lesson import Cause
+from debriefd.reflect.markdown import is_generated, managed_lines
 from debriefd.sources.base import SourceError
 from debriefd.sources.jsonl import open_regular
 
@@ -33,33 +35,55 @@ class Patch(NamedTuple):
     diff: bytes
     folder: Path
     """Where `git apply` takes it: the top of the file's repository, or else the file's folder."""
+    files: Sequence[str]
+    """From that folder."""
 
 
 def has_patch(cause: Cause) -> bool:
     """A folder of settings may be made for the file, but not a project's that is gone."""
     missing = [folder for folder in Path(cause.file_to_edit).parents if not os.path.isdir(folder)]
     is_placed = not missing or any(name.startswith(".") for name in missing[-1].parts[-2:])
-    return bool(cause.rule and cause.file_to_edit) and is_placed
+    is_deleted = cause.existed and not os.path.exists(cause.file_to_edit)
+    return bool(cause.rule and cause.file_to_edit) and is_placed and not is_deleted
 
 
-def patch_for(cause: Cause) -> Patch:
-    if not has_patch(cause):
-        advice = one_line(f"{cause.fix} {cause.rule}", 1000) or "It has no open cause"
-        raise Problem(f"there is no edit to make a patch of. {advice}")
-    # git changes nothing through a link.
-    path = Path(os.path.realpath(cause.file_to_edit))
+def patch_for(*causes: Cause) -> Patch:
+    by_file: dict[Path, list[Cause]] = {}
+    for cause in causes:
+        if cause.rule and cause.existed and not os.path.exists(cause.file_to_edit):
+            raise Problem(f"{cause.file_to_edit} has been deleted, and no patch brings it back")
+        if not has_patch(cause):
+            advice = one_line(f"{cause.fix} {cause.rule}", 1000) or "It has no open cause"
+            raise Problem(f"there is no edit to make a patch of. {advice}")
+        # git changes nothing through a link.
+        by_file.setdefault(Path(os.path.realpath(cause.file_to_edit)), []).append(cause)
+    folder, *others = dict.fromkeys(map(folder_of, by_file))
+    if others:
+        raise Problem(f"one patch cannot change both {folder} and {others[0]}. Make one for each")
+    names = {path: str(path.relative_to(folder)) for path in by_file}
+    diff = "".join(_changes(path, names[path], own) for path, own in by_file.items())
+    return Patch(diff.encode(errors="surrogateescape"), folder, [*names.values()])
+
+
+def folder_of(file: Path) -> Path:
+    repositories = (folder for folder in file.parents if (folder / ".git").exists())
+    return next(repositories, None) or next(folder for folder in file.parents if folder.is_dir())
+
+
+def _changes(path: Path, name: str, causes: Sequence[Cause]) -> str:
     old = _text_of(path)
-    repositories = (folder for folder in path.parents if (folder / ".git").exists())
-    folder = next(repositories, None) or next(folder for folder in path.parents if folder.is_dir())
-    # Where a secret stands next to the rule's own place, the end of the file or its start may do.
+    # Where a secret stands next to a rule's own place, the end of the file or its start may do.
     for place in ("own", "end", "start"):
-        try:
-            new = _with_rule(old or "", cause, place)
-        except _Stale as stale:
-            raise Problem(f"{path} {stale}. If you have made the change, answer with --fixed") from None
-        if changes := _diff(str(path.relative_to(folder)), old, new):
-            return Patch(changes.encode(errors="surrogateescape"), folder)
-    raise Problem(f"a patch of {path} would show a secret that is in it. Add the line yourself: {cause.rule}")
+        new = old or ""
+        for cause in {each.rule: each for each in causes}.values():
+            try:
+                new = _with_rule(new, cause, place)
+            except _Stale as stale:
+                raise Problem(f"{path} {stale}: {one_line(cause.rule.removeprefix('- '), 80)}") from None
+        if changes := _diff(name, old, new):
+            return changes
+    rules = " ".join(each.rule for each in causes)
+    raise Problem(f"a patch of {path} would show a secret that is in it. Add the line yourself: {rules}")
 
 
 def _text_of(path: Path) -> str | None:
@@ -77,24 +101,30 @@ def _text_of(path: Path) -> str | None:
 
 def _with_rule(text: str, cause: Cause, place: str) -> str:
     """Every other byte stays, and new lines end as the first does."""
+    if cause.head and not text:
+        return f"{cause.head}{cause.rule}\n"
     bom = _BOM if text.startswith(_BOM) else ""
     lines = _LINE.findall(text.removeprefix(_BOM))
     ending = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
     rule = [one_line(line, 2000) for line in cause.rule.splitlines() if line.strip()]
+    if is_generated(lines):
+        raise _Stale("is generated, so its next run would drop the rule. Add it to the file's source")
+    owned = managed_lines(lines)
     standing = {_words(line) for line in lines if "~~" not in line and "<!--" not in line}
     if standing.issuperset(map(_words, rule)):
         raise _Stale("has the rule already")
     stated = _find(lines, cause.quoted, (cause.line or 1) - 1) if cause.quoted and not cause.target else None
     if cause.verdict == "ignored" and not stated:
         raise _Stale("no longer has the rule that the report quoted")
+    may_replace = place == "own" and not cause.stays
     if place == "start" and not text.removeprefix(_BOM).startswith("---"):
         start, stop, new = 0, 0, [*rule, ""]
-    elif stated and place == "own" and _stands_alone(lines, *stated, cause.quoted):
+    elif stated and may_replace and stated[0] not in owned and _stands_alone(lines, *stated, cause.quoted):
         start, stop = stated
         new = [_marker(lines[start]) + rule[0].removeprefix(_marker(rule[0])), *rule[1:]]
     else:
         start, new = (
-            _addition(lines, cause.section, rule)
+            _addition(lines, cause.section, rule, owned)
             if place == "own"
             else (len(lines), ["", "## Rules", "", *rule])
         )
@@ -131,6 +161,8 @@ def _stands_alone(lines: list[str], start: int, stop: int, quoted: str) -> bool:
     """Whether the lines can be replaced: they say no more than was quoted, and lean on no "Never:" above."""
     held = "".join(lines[start:stop])
     above = [line for line in lines[:start] if line.strip() and _marker(line) != _marker(held)]
+    if _introduces(held):
+        return False
     follows = bool(_marker(held)) and bool(above) and _introduces(above[-1])
     return _words(held) == _words(quoted) and not held.lstrip().startswith(("#", "|", ">")) and not follows
 
@@ -139,14 +171,17 @@ def _introduces(line: str) -> bool:
     return line.rstrip().rstrip("*_").endswith(":")
 
 
-def _addition(lines: list[str], section: str, rule: list[str]) -> tuple[int, list[str]]:
+def _addition(lines: list[str], section: str, rule: list[str], owned: set[int]) -> tuple[int, list[str]]:
     """Before which line the rule goes, and the lines to put there."""
-    blocks = SyntaxTreeNode(MarkdownIt().parse("".join(lines).replace("\r", " "))).children
+    # Another tool's block ends the section before it, as a heading would.
+    read = ("#\n" if at in owned else line.replace("\r", " ") for at, line in enumerate(lines))
+    blocks = SyntaxTreeNode(MarkdownIt().parse("".join(read))).children
     headings = [at for at, block in enumerate(blocks) if block.type == "heading"]
+    section = section or "Rules"
     own = next((at for at in headings if _words(blocks[at].children[0].content) == _words(section)), None)
     if own is None:
         gap = [""] if lines and lines[-1].strip() else []
-        return len(lines), [*gap, f"## {one_line(section, 200) or 'Rules'}", "", *rule]
+        return len(lines), [*gap, f"## {one_line(section, 200)}", "", *rule]
 
     def end_of(block: SyntaxTreeNode) -> int:
         start, stop = block.map or (0, 0)
@@ -157,6 +192,9 @@ def _addition(lines: list[str], section: str, rule: list[str]) -> tuple[int, lis
         if block.type == "bullet_list" and not _introduces(lines[end_of(lead) - 1]):
             return end_of(block), [re.sub(r"^- ", f"{block.markup} ", line) for line in rule]
     # After a list that something introduces, the rule would be read as one of its items.
+    # Nor does it go below the section's closing line, or after words that lead on to the next heading.
+    while inside[1:] and (inside[-1].type == "hr" or _introduces(lines[end_of(inside[-1]) - 1])):
+        inside.pop()
     last = inside[0] if inside[-1].type == "bullet_list" else inside[-1]
     at = end_of(last)
     return at, ["", *rule, *([""] if lines[at:] and lines[at].strip() else [])]

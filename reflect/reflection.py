@@ -31,9 +31,11 @@ from debriefd.reflect.asking import Steps, consult
 from debriefd.reflect.clusters import error_clusters
 from debriefd.reflect.gathering import gather
 from debriefd.reflect.history import FOLDERS, History
+from debriefd.reflect.holding import firmer, with_outcomes
 from debriefd.reflect.instructions import Library
 from debriefd.reflect.lesson import ENTRY_ANSWERS, LESSONS, Answer, Lesson, Record, lessons_of, load, save
 from debriefd.reflect.nightly import Nightly, night_of
+from debriefd.reflect.places import plans_in, with_places
 from debriefd.reflect.triage import LATEST, Latest, latest_in
 from debriefd.reflect.verdicts import VERDICTS, Verdict
 from debriefd.sources.projects import project_of
@@ -157,11 +159,12 @@ def reflect(
                 history = History(sessions, ledger)
         shortfall = f"{unread} {shortfall}".strip()
         earlier, latest = load(ledger, LESSONS, Record), latest_in(ledger)
-        records = gather(earlier, history, ledger, library)
+        records = gather(earlier, history, ledger, library, latest.at)
         with warning("the log was not updated: "):
             if _carry_answers_over(config, ledger, lessons_of(records, history, ledger)):
                 history = History(sessions, ledger)
         lessons = with_guards(lessons_of(records, history, ledger))
+        with_outcomes(config, with_places(lessons, plans_in(ledger)))
         if config.index.enabled:
             with warning():
                 _index_mistakes(config, ledger, history, now.date())
@@ -172,7 +175,7 @@ def reflect(
             {*states.values(), *(digest(each.pattern) for each in patterns), *filter(None, [shortfall[:9]])}
         )
         waiting = {
-            f"{each.id} {each.fixed}": each for each in lessons if each.awaits_answer and not each.mended
+            f"{each.id} {each.changed}": each for each in lessons if each.awaits_answer and not each.mended
         }
         news = [
             each
@@ -215,7 +218,13 @@ def reflect(
 def run_nightly(config: Config, now: datetime) -> Nightly:
     """It writes no report if the latest still says it all. It can take a while: run it in a worker."""
     done = reflect(config, now, only_changes=True)
-    summary = one_line("; ".join(f"{each.title} ({each.project})" for each in done.news), 200)
+    told = (
+        f"Came back: {each.title} ({each.project}). {firmer(each)}".rstrip(". ")
+        if each.came_back
+        else f"{each.title} ({each.project})"
+        for each in done.news
+    )
+    summary = one_line("; ".join(told), 200)
     warnings = tuple(filter(None, (*done.warnings, done.shortfall)))
     return Nightly(night_of(now, config.reflection.at), done.report, len(done.news), summary, warnings)
 
@@ -224,7 +233,7 @@ def _state_of(lesson: Lesson) -> str:
     """What a report says is still to be done, less the line numbers, which any edit shifts."""
     cause, entries = lesson.cause, [entry.key for entry in lesson.open]
     return digest(
-        repr((lesson.id, lesson.fixed, lesson.text, cause.verdict, cause.file, cause.quoted, entries))
+        repr((lesson.id, lesson.changed, lesson.text, cause.verdict, cause.file, cause.quoted, entries))
     )
 
 
@@ -236,13 +245,14 @@ def _save_changes(ledger: Ledger, earlier: dict[str, Record], records: list[Reco
 
 
 def _carry_answers_over(config: Config, ledger: Ledger, lessons: list[Lesson]) -> bool:
-    """The model finds older corrections too. They are no reason to ask about an answered lesson again."""
+    """Older corrections that a model finds are no reason to ask again. Nor are any, of a declined lesson."""
     notes, covers, noted = {}, {}, ledger.all(ENTRY_ANSWERS)
     for lesson in lessons:
-        if lesson.record.by_model and (answer := lesson.answer):
+        if (answer := lesson.answer) and (lesson.record.by_model or lesson.said == "declined"):
             page = max((entry.report for entry in lesson.entries), default="") or latest_in(ledger).report
             for entry in lesson.entries:
-                if entry.open and entry.key not in noted and epoch(entry.timestamp) < epoch(answer.at):
+                is_covered = lesson.said == "declined" or epoch(entry.timestamp) < epoch(answer.at)
+                if entry.open and entry.key not in noted and is_covered:
                     notes[entry.key] = Answer(answer.answer, answer.at, finding=lesson.id)
                     covers[entry.key] = Cover(page, answer.at, lesson.stories, declined=not lesson.stories)
     if covers:

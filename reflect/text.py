@@ -8,9 +8,11 @@ from typing import Any
 
 from debriefd.core.secrets import mask
 from debriefd.core.text import one_line
-from debriefd.outputs.phrasing import day, from_home, plural, times
+from debriefd.outputs.phrasing import day, from_home, plural
+from debriefd.reflect import holding
 from debriefd.reflect.history import Evidence
 from debriefd.reflect.lesson import LABELS, Cause, Lesson
+from debriefd.reflect.words import terms
 
 SECONDHAND = (
     "This rests on tool output, reviews or the agent's word, and not on yours. Read it before you apply it."
@@ -19,6 +21,12 @@ WITH_A_MODEL = (
     "With no model, debriefd offers only your own words and commands that were seen to work. A model would"
     " also find preferences, gotchas and routines, and word a line for each: see `debriefd setup`."
 )
+_REMINDER = (
+    "Accept this as a reminder: the agent is told it when the error next appears, once a session."
+    " It costs no context until then."
+)
+_COUNTED = {"correction": "correction", "message": "request", "error": "failed call"}
+_COUNTED |= {"agent": "detour", "review": "review comment"}
 SOURCES = {"message": "You said", "error": "Error", "agent": "The agent found", "review": "A review said"}
 
 
@@ -33,12 +41,12 @@ def best_few(lessons: Sequence[Lesson], most: int) -> list[Lesson]:
 
 
 def is_followed(lesson: Lesson) -> bool:
-    """It was answered as fixed or with a story, and not set aside."""
-    return bool(lesson.fixed or lesson.stories)
+    """It was answered as fixed, with a reminder or with a story, and not set aside."""
+    return lesson.said in ("fixed", "reminded", "story")
 
 
 def is_wrong(lesson: Lesson) -> bool:
-    return bool(lesson.answer and lesson.answer.answer == "wrong")
+    return lesson.said == "wrong"
 
 
 def headline(lessons: Sequence[Lesson], shortfall: str) -> str:
@@ -56,8 +64,8 @@ def headline(lessons: Sequence[Lesson], shortfall: str) -> str:
 
 
 def label(lesson: Lesson) -> str:
-    if lesson.mended:
-        return "Rule added"
+    if lesson.mended or lesson.came_back:
+        return "Came back" if lesson.came_back else "Rule added"
     return {"ignored": "Rule ignored", "unloaded": "Rule not loaded"}.get(
         lesson.cause.verdict, LABELS[lesson.kind]
     )
@@ -74,48 +82,27 @@ def spread(lesson: Lesson) -> str:
 
 
 def history(lesson: Lesson) -> list[str]:
-    """What has been done about it, and whether that worked."""
-    notes = []
-    if lesson.came_back:
-        back = f"It has come back {times(lesson.came_back)}: {lesson.rate}."
-        notes.append(f"You marked this fixed on {day(lesson.fixed)}. {back}")
-    if (added := lesson.cause.added) and not lesson.fixed:
-        notes.append(f"The rule has since been added, on {day(added)}: {lesson.rate}.")
-    if lesson.guard:
-        notes.append(guard_outcome(lesson))
-    if lesson.stories:
-        notes.append(f"Earlier corrections are tracked in {lesson.stories}.")
-    elif lesson.answer and lesson.answer.answer == "declined":
-        notes.append(f"You declined this on {day(lesson.answer.at)}, and it has been logged again.")
-    return notes
+    """What the user has said of it, what has been done, and whether that worked."""
+    said = {"declined": "Declined", "wrong": "Marked as wrong"}.get(lesson.said)
+    if said and lesson.answer and not lesson.awaits_answer:
+        return [f"{said} on {day(lesson.answer.at)}."]
+    tracked = "Earlier corrections are tracked" if lesson.awaits_answer else "Tracked"
+    return [*holding.notes(lesson), *[f"{tracked} in {lesson.stories}."] * bool(lesson.stories)]
 
 
-def guard_outcome(lesson: Lesson) -> str:
-    """Whether the corrections stopped once its guard was added. Empty if it has none."""
-    if not (guard := lesson.guard):
-        return ""
-    does = {"watch": "only watches", "warn": "warns of it", "block": "blocks it"}.get(
-        guard.mode, "asks first"
-    )
-    if not guard.added:
-        return f"The guard {guard.id} {does}."
-    rate = lesson.rate_around(guard.added)
-    trend = "" if rate.too_early else f"corrections {'go on' if rate.hit_since else 'have stopped'}, "
-    return f"The guard {guard.id}, added on {day(guard.added)}, {does}: {trend}{rate}."
+def standing(lesson: Lesson) -> tuple[str, str]:
+    """For its badge: a few words, and their tone."""
+    if (held := holding.standing(lesson))[0]:
+        return held
+    if lesson.awaits_answer:
+        return label(lesson), "info" if lesson.cause.verdict == "absent" else "warn"
+    return {"story": "Tracked", "declined": "Declined", "wrong": "Wrong"}.get(lesson.said, ""), ""
 
 
 def guard_command(lesson: Lesson) -> str:
     """What to run for a guard that would hold the agent to the rule. Empty if none is called for."""
-    is_called_for = lesson.offer or (lesson.cause.verdict == "ignored" and not lesson.mended)
+    is_called_for = lesson.offer or ("guard" in lesson.places and not lesson.mended)
     return f"debriefd guard suggest {lesson.id}" if is_called_for and not lesson.guard else ""
-
-
-def outcome(lesson: Lesson) -> str:
-    """What the user said of it, a story aside, and how a fix has fared."""
-    if lesson.fixed:
-        return f"marked fixed on {day(lesson.fixed)}: {lesson.rate}"
-    said = lesson.answer and {"declined": "declined", "wrong": "marked as wrong"}.get(lesson.answer.answer)
-    return f"{said} on {day(lesson.answer.at)}" if said and lesson.answer else ""
 
 
 def place(lesson: Lesson) -> str:
@@ -129,9 +116,15 @@ def advice(lesson: Lesson) -> str:
 
 
 def _fix(lesson: Lesson) -> str:
-    return (
-        f"{lesson.cause.fix} {SECONDHAND}" if lesson.is_secondhand and lesson.cause.rule else lesson.cause.fix
-    )
+    fix = _REMINDER if lesson.place == "reminder" else lesson.cause.fix
+    if lesson.place == "guard" and (lesson.guard or lesson.offer) and not lesson.cause.rule:
+        fix = "A script can tell when this is broken, so a guard holds it better than more words would."
+    return f"{fix} {SECONDHAND}" if lesson.is_secondhand and line_of(lesson) and not lesson.mended else fix
+
+
+def line_of(lesson: Lesson) -> str:
+    """What goes in its place."""
+    return lesson.reminder if lesson.place == "reminder" else lesson.cause.rule
 
 
 def firmer(lesson: Lesson) -> str:
@@ -160,9 +153,11 @@ def steps_of(lesson: Lesson) -> list[tuple[str, str]]:
 
 
 def told(lesson: Lesson) -> list[Evidence]:
-    """Its evidence other than errors: the user's words before any other's, and the newest first."""
+    """Its evidence other than errors: the user's words first, the most telling, and then the newest."""
+    about = terms(lesson.text) if lesson.record.by_model else frozenset()
     return sorted(
-        (each for each in reversed(lesson.evidence) if not each.error), key=lambda each: not each.message
+        (each for each in reversed(lesson.evidence) if not each.error),
+        key=lambda each: (not each.message, -len(about & terms(each.text[:300])) if about else 0),
     )
 
 
@@ -177,6 +172,8 @@ def highlight(lesson: Lesson) -> str:
         seen = f"In {lesson.project} you said “{one_line(said[0].text, 120)}”{others}."
     else:
         seen = f"In {lesson.project}: {lesson.title}."
+    if lesson.came_back:
+        return one_line(f"{seen} {holding.notes(lesson)[0]}", 1200)
     if cause.verdict == "absent":
         rule = f" Suggested rule: “{lesson.text}”" if lesson.text else ""
         return one_line(f"{seen}{rule} {advice(lesson)}", 1200)
@@ -206,7 +203,9 @@ def describe(lesson: Lesson, width: int = 100) -> str:
     if cause.quoted:
         section = f", under “{cause.section}”" if cause.section and cause.section not in cause.fix else ""
         lines += [f"  In {one_line(place(lesson) + section, 2000)}:", *block(cause.quoted)]
-    lines += [wrapped(advice(lesson)), *block(cause.rule or firmer(lesson))]
+    lines += [wrapped(advice(lesson)), *block(line_of(lesson) or firmer(lesson))]
+    if others := [each for each in lesson.places if each != lesson.place]:
+        lines.append(wrapped(f"Place: {lesson.place}. It could also be: {', '.join(others)}."))
     if lesson.offer:
         lines.append(wrapped(f"As a guard: {lesson.offer.rule} To try it: {guard_command(lesson)}"))
     lines += [f"  {name + ':':<8}{one_line(text, room - 10)}" for name, text in steps_of(lesson)]
@@ -216,6 +215,31 @@ def describe(lesson: Lesson, width: int = 100) -> str:
         if each.entry and before(each):
             lines.append(f"    after the agent {one_line(before(each), room - 20)}")
     return "\n".join(lines)
+
+
+def pull_request(lessons: Sequence[Lesson]) -> str:
+    """A title and a body, for a commit too. It has the diff's lines and counts, and quotes no session."""
+    names = {os.path.basename(each.cause.file_to_edit) for each in lessons}
+    where = names.pop() if len(names) == 1 else "the agents' instructions"
+    parts = [
+        f"Add {plural(len(lessons), 'lesson')} to {where}",
+        "Each comes from our sessions with coding agents, which are counted here and not quoted.",
+    ]
+    for lesson in lessons:
+        counts = Counter("correction" if each.entry else each.kind for each in lesson.evidence)
+        seen = ", ".join(plural(count, _COUNTED[kind]) for kind, count in counts.most_common())
+        days = " to ".join(
+            dict.fromkeys(day(each.time) for each in lesson.evidence[:1] + lesson.evidence[-1:])
+        )
+        sessions = plural(len({each.occasion for each in lesson.evidence}), "session")
+        replaces = " It takes the place of an earlier line." * bool(
+            lesson.cause.quoted and not (lesson.cause.target or lesson.cause.stays)
+        )
+        line = one_line(lesson.cause.rule.removeprefix("- ") or lesson.text or lesson.cause.quoted, 2000)
+        parts.append(f"- {line}\n  Evidence: {sessions} ({seen}), {days}.{replaces}")
+    wrap = textwrap.TextWrapper(72, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    body = ("\n".join(map(wrap.fill, each.split("\n"))) for each in parts[2:])
+    return "\n\n".join([parts[0], textwrap.fill(parts[1], 72), *body])
 
 
 def as_json(lesson: Lesson) -> dict[str, Any]:
@@ -259,5 +283,8 @@ def as_json(lesson: Lesson) -> dict[str, Any]:
         **own,
         "file": cause.file or None,
         "fix": fix,
+        "place": lesson.place if lesson.places else None,
+        "places": [*lesson.places],
+        "history": history(lesson),
         "evidence": evidence,
     }

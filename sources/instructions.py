@@ -83,6 +83,10 @@ class Loading:
     """Whether a line `@path` makes it read another file."""
     drops_front_matter: bool = False
     """Whether it leaves out an opening block between two rules of dashes, even one that is not YAML."""
+    local_file: Path | None = None
+    """Where a rule goes that is for this project and this user alone, if it would hide no other file."""
+    scoped_rule: tuple[str, str] | None = None
+    """The file of a rule for some paths, from the root and with `{}` for its name, and its globs' field."""
 
 
 class SkillFile(NamedTuple):

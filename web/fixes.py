@@ -1,6 +1,9 @@
-"""Fixes: the latest reflection's lessons, one at a time, and the user's answers to them."""
+"""Fixes: the latest reflection's lessons and the user's answers, one patch for several, and the guards."""
 
+import os
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import cast, get_args
 
@@ -8,30 +11,33 @@ from flask import Blueprint, Response, abort, g, redirect, request
 from werkzeug.wrappers import Response as Redirect
 
 from debriefd.core.errors import Problem
-from debriefd.reflect import text
-from debriefd.reflect.lesson import Lesson
-from debriefd.reflect.patch import has_patch, patch_for
-from debriefd.reflect.triage import (
-    Choice,
-    Latest,
-    answer_lesson,
-    find_lesson,
-    is_unchanged,
-    remove_entry,
-    stored_lessons,
-)
+from debriefd.core.text import iso_time
+from debriefd.guards import editing, files
+from debriefd.guards.engine.guard import MODES
+from debriefd.guards.in_force import change, records_of, unenforced
+from debriefd.guards.offers import guards_of
+from debriefd.guards.suggestions import new_ones
+from debriefd.guards.text import record_in_words
+from debriefd.reflect import text, triage
+from debriefd.reflect.holding import with_outcomes
+from debriefd.reflect.lesson import Lesson, Place
+from debriefd.reflect.patch import Patch, has_patch, patch_for
+from debriefd.reflect.places import SHARED
+from debriefd.reflect.triage import Choice, Latest
+from debriefd.store.schema import store_path
 from debriefd.web.address import link, session_address
 from debriefd.web.render import render
-from debriefd.web.stored import lessons_shown
+from debriefd.web.stored import Memo, lessons_shown, stamp_of
 
 pages = Blueprint("fixes", __name__)
 _BEST = 5
-"""Of each project's lessons, those that are listed first."""
+"""Of each project's lessons, those that are listed first, and that a patch starts with."""
+_outcomes: Memo[list[Lesson]] = Memo()
 
 
 def _find(latest: Latest, lessons: list[Lesson], id: str) -> Lesson:
     try:
-        return find_lesson(latest, lessons, id)
+        return triage.find_lesson(latest, lessons, id)
     except Problem:
         abort(404, "The latest reflection has no such finding.")
 
@@ -40,6 +46,8 @@ def _find(latest: Latest, lessons: list[Lesson], id: str) -> Lesson:
 @pages.get("/fixes/<id>")
 def page(id: str = "") -> Response:
     latest, lessons = lessons_shown(g.config)
+    store = stamp_of(store_path(g.config.data_dir))
+    _outcomes.get((lessons, store, g.now // 60, unenforced()), lambda: with_outcomes(g.config, lessons))
     done = [each for each in lessons if each.answer and each.verdict == "tracked"]
     mended = [each for each in lessons if each.awaits_answer and each.mended]
     causeless = [each for each in lessons if not (each.awaits_answer or each.answer)]
@@ -57,7 +65,7 @@ def page(id: str = "") -> Response:
         if id
         else next((each for group in groups.values() for each in group), None)
     )
-    is_doubtful = chosen and chosen.fixed and not (chosen.came_back or chosen.guard) and is_unchanged(chosen)
+    is_doubtful = chosen and chosen.fixed and not (chosen.came_back or chosen.guard)
     return render(
         "fixes.html",
         text=text,
@@ -68,7 +76,10 @@ def page(id: str = "") -> Response:
         groups=groups,
         singles=sum(len(each.entries) == 1 for each in causeless),
         chosen=chosen,
-        unchanged=chosen.cause.file_to_edit if chosen and is_doubtful else "",
+        guards=guards_of(lessons),
+        modes=MODES,
+        together=[each for each in waiting if chosen and _goes_with(each, chosen)],
+        unchanged=chosen.cause.file_to_edit if chosen and is_doubtful and triage.is_unchanged(chosen) else "",
         address=lambda each: (
             each.session.path and session_address(each.session.agent, each.session.id, each.item.turn)
         ),
@@ -78,34 +89,114 @@ def page(id: str = "") -> Response:
 
 
 def _patch_of(lesson: Lesson | None) -> dict[str, object]:
-    if not (lesson and lesson.awaits_answer and has_patch(lesson.cause)):
-        return {"patch": None, "no_patch": ""}
+    if lesson and lesson.answer and not lesson.awaits_answer:
+        return {"patch": lesson.answer.patch * (lesson.said != "reminded")}
+    if not lesson or lesson.mended or lesson.place == "reminder" or not has_patch(lesson.cause):
+        return {"patch": ""}
     try:
         patch = patch_for(lesson.cause)
     except Problem as problem:
-        return {"patch": None, "no_patch": str(problem)}
-    return {
-        "patch": patch.diff.decode(errors="replace").splitlines(),
-        "apply": f"debriefd triage {lesson.id} --patch | git -C {shlex.quote(str(patch.folder))} apply",
-    }
+        return {"patch": "", "no_patch": str(problem)}
+    apply = f"debriefd triage {lesson.id} --patch | git -C {shlex.quote(str(patch.folder))} apply"
+    return {"patch": patch.diff.decode(errors="replace"), "apply": apply}
+
+
+def _goes_with(lesson: Lesson, other: Lesson) -> bool:
+    """Whether it is for a commit in the other's project."""
+    root = lesson.record.root
+    is_inside = bool(root) and os.path.realpath(lesson.cause.file_to_edit).startswith(
+        f"{os.path.realpath(root)}/"
+    )
+    return root == other.record.root and lesson.place in SHARED and is_inside and has_patch(lesson.cause)
+
+
+@pages.get("/fixes/<id>/patch")
+def patch_page(id: str) -> Response:
+    """For the project of that lesson: the best few that can be committed, or those that are ticked."""
+    latest, lessons = lessons_shown(g.config)
+    first, ticked = _find(latest, lessons, id), request.args.getlist("with")
+    offered = [each for each in text.to_fix(lessons) if _goes_with(each, first)]
+    taken = [each for each in offered if each.id in ticked]
+    for lesson in () if ticked else offered:
+        with suppress(Problem):
+            taken += [lesson] if len(taken) < _BEST and patch_for(lesson.cause) else []
+    patch, problem = None, ""
+    try:
+        patch = patch_for(*(each.cause for each in taken)) if taken else None
+    except Problem as error:
+        problem = str(error)
+    return render(
+        "fixes_patch.html",
+        text=text,
+        first=first,
+        offered=offered,
+        taken=taken,
+        problem=problem,
+        patch=patch and patch.diff.decode(errors="replace"),
+        command=patch and _commit_command(taken, patch),
+    )
+
+
+def _commit_command(lessons: list[Lesson], patch: Patch) -> str:
+    """It commits no other file, and git refuses one of these that has changes which are not staged."""
+    ask = f"debriefd triage {' '.join(each.id for each in lessons)}"
+    git = f"git -C {shlex.quote(str(patch.folder))}"
+    commit = f" --index && {ask} --message | {git} commit -F - -- {shlex.join(patch.files)}"
+    return f"{ask} --patch | {git} apply{commit * (patch.folder / '.git').exists()}"
+
+
+@contextmanager
+def _recording() -> Iterator[None]:
+    try:
+        yield
+    except Problem as problem:
+        abort(400, f"Nothing was recorded: {problem}.")
 
 
 @pages.post("/fixes/<id>")
 def answer(id: str) -> Redirect:
-    latest, lessons = stored_lessons(g.config)
-    lesson, said, now = (
-        _find(latest, lessons, id),
-        request.form.get("answer"),
-        datetime.fromtimestamp(g.now, UTC),
-    )
-    try:
-        if entry := request.form.get("drop"):
-            remove_entry(g.config, latest.report, lesson, entry, now)
+    latest, lessons = triage.stored_lessons(g.config)
+    lesson, form, now = _find(latest, lessons, id), request.form, datetime.fromtimestamp(g.now, UTC)
+    said, place = form.get("answer"), form.get("place")
+    with _recording():
+        if entry := form.get("drop"):
+            triage.remove_entry(g.config, latest.report, lesson, entry, now)
+        elif place in get_args(Place):
+            triage.choose_place(g.config, lesson, cast(Place, place), now)
+        elif said == "undo":
+            triage.take_back(g.config, lesson)
+        elif said == "guard":
+            for guard in new_ones([*filter(None, [lesson.offer])], editing.guards_in(files.user_file())):
+                editing.add(files.user_file(), guard._replace(added=iso_time(int(g.now))))
         elif said in get_args(Choice):
-            story = request.form.get("story", "") if said == "story" else ""
-            answer_lesson(g.config, latest.report, lesson, cast(Choice, said), now, story)
+            words = form.get("story" if said == "story" else "words", "")
+            triage.answer_lesson(g.config, latest.report, lesson, cast(Choice, said), now, words)
         else:
-            abort(400, f"The answer must be one of {', '.join(get_args(Choice))}.")
-    except Problem as problem:
-        abort(400, f"Nothing was recorded: {problem}.")
+            abort(400, f"The answer must be one of {', '.join(get_args(Choice))}, guard or undo.")
     return redirect(link("fixes.page", id=lesson.id), 303)
+
+
+@pages.get("/fixes/guards")
+def guards_page() -> Response:
+    guards = guards_of(lessons_shown(g.config)[1])
+    return render(
+        "fixes_guards.html",
+        text=text,
+        guards=list(zip(guards, records_of(g.config, guards), strict=True)),
+        modes=MODES,
+        record_in_words=record_in_words,
+        unenforced=unenforced() if any(each.guard.mode != "watch" for each in guards) else "",
+        session_address=session_address,
+    )
+
+
+@pages.post("/fixes/guards")
+def set_mode() -> Redirect:
+    named, back = (request.form.get("guard"), request.form.get("root", "")), request.form.get("lesson")
+    found = [each for each in guards_of(lessons_shown(g.config)[1]) if (each.guard.id, each.root) == named]
+    if not found:
+        abort(404, "There is no such guard.")
+    guard, _, root = found[0]
+    with _recording():
+        change(guard.id, root or os.sep, {"mode": request.form.get("mode", "")}, shared=bool(root))
+    return redirect(link("fixes.page", id=back) if back else link("fixes.guards_page"), 303)

@@ -1,7 +1,7 @@
 """The slow reads that several pages make, each kept until what it came from changes."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import date
 from pathlib import Path
 from threading import Lock
@@ -11,10 +11,9 @@ from flask import g
 
 from debriefd.config import Config
 from debriefd.guards import files
-from debriefd.guards.offers import with_guards
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.sync import count_unread
-from debriefd.reflect.lesson import ANSWERS, ENTRY_ANSWERS, Lesson
+from debriefd.reflect.lesson import ANSWERS, ENTRY_ANSWERS, LESSONS, PLANS, Lesson, Record, load
 from debriefd.reflect.triage import Latest, latest_in, stored_lessons
 from debriefd.store.ledger import Ledger
 from debriefd.store.schema import SLOT, store_path
@@ -46,7 +45,7 @@ def stamp_of(*paths: Path | str) -> list[tuple[int, int, int] | None]:
 _overview: Memo[Overview] = Memo()
 _unread: Memo[int] = Memo()
 _lessons: Memo[tuple[Latest, list[Lesson]]] = Memo()
-_guarded: Memo[list[Lesson]] = Memo()
+_named: Memo[list[str]] = Memo()
 
 
 def overview_of(wanted: Filter, only: frozenset[int] | None = None) -> Overview:
@@ -74,15 +73,20 @@ def _count_unread(since: int) -> int:
 
 
 def lessons_shown(config: Config) -> tuple[Latest, list[Lesson]]:
-    """`stored_lessons`, until there is a reflection, an answer, or a change in what may be shown."""
+    """`stored_lessons`, until there is a reflection, an answer, or a change in a file or in what is shown."""
     with Sessions(config) as sessions, Ledger.if_any(config.data_dir) as ledger:
         if not ledger:
             return Latest(), []
-        latest, answers = latest_in(ledger), (ledger.all(ANSWERS), ledger.all(ENTRY_ANSWERS))
+        latest, answers = latest_in(ledger), [*map(ledger.all, (ANSWERS, ENTRY_ANSWERS, PLANS))]
         gate = (sessions.hidden, sessions.exclusions.forgotten, date.today())  # noqa: DTZ011
-    state = (config, latest, answers, gate, stamp_of(latest.report, config.reflection_log))
-    latest, lessons = _lessons.get(state, lambda: stored_lessons(config))
-    guards = stamp_of(
-        files.user_file(), *map(files.project_file, sorted({each.record.root for each in lessons}))
+        named = _named.get((config, latest), lambda: _files_of(load(ledger, LESSONS, Record).values()))
+    stamps = stamp_of(latest.report, config.reflection_log, files.user_file(), *named)
+    return _lessons.get((config, latest, answers, gate, stamps), lambda: stored_lessons(config))
+
+
+def _files_of(records: Collection[Record]) -> list[str]:
+    """Their projects' guards, and those in which their lines may appear."""
+    causes = (cause for each in records for cause in (each.cause, *each.cause.others.values()))
+    return sorted(
+        {*map(files.project_file, {each.root for each in records}), *(each.file for each in causes)}
     )
-    return latest, _guarded.get((state, guards), lambda: with_guards(lessons))

@@ -6,7 +6,7 @@ only the status and the end of its line. Nothing here opens a file.
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from debriefd.core.secrets import mask
 from debriefd.core.text import digest, one_line
@@ -25,6 +25,7 @@ _CLOSING = ("status", "session", "story", "declined")
 _FIELD_NAME = re.compile(rf"(?i)\b({'|'.join(_OPENING + _CLOSING)}) ?:")
 _STATUS = re.compile(r"(?i)\s*+status\s?:\s*+(open\b)?")
 _PLAIN_STATUS = re.compile(r"(?i)open|reported(?:\s*\(.*\))?")
+_ANSWER = re.compile(r"(?i) ?\| *(?:story|declined):(?:[^|]*[^|\s])?")
 _REPORT = re.compile(r"(?i)\(\s*report:\s*+(.*?)(?:,\s*at:\s*+([^,]*))?\)$")
 _TAG = re.compile(r"(?<!\\)(\\*+)<(?=[A-Za-z/!?])")
 
@@ -65,6 +66,8 @@ class Cover:
     at: str
     story: str = ""
     declined: bool = False
+    anew: bool = False
+    """Its earlier answer goes first. With no `report`, it is left open."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,6 +182,15 @@ def _closing_fields(named: list[tuple[str, str]], first: int) -> dict[str, int]:
 
 
 def _covered(line: str, parsed: _Parsed, cover: Cover) -> str:
+    if cover.anew:
+        end = _end_of_text(line)
+        fields = _ANSWER.sub("", line[parsed.quote_end : end])
+        new = line[: parsed.quote_end] + re.sub(r"(?i)(?<=status:)[^|]*[^|\s]", " open", fields)
+        if cover.report and (reopened := _parse(new, "")):
+            new = _covered(new, reopened, replace(cover, anew=False))
+        # The file is edited in place, so blanks make up for what is taken out.
+        room = len(line[:end].encode(errors="replace")) - len(new.encode(errors="replace"))
+        return f"{new}{' ' * room}{line[end:]}"
     status = f"reported (report: {_printable(cover.report)}, at: {cover.at})"
     outcome = ""
     if not (parsed.entry.story or parsed.entry.declined):

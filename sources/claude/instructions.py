@@ -121,6 +121,8 @@ def loading(config: Path, place: Workplace, files: Files) -> Loading:
         notes=notes | {file: _SCOPED for file in scopes if file not in matched},
         imports=True,
         drops_front_matter=True,
+        local_file=place.root / "CLAUDE.local.md" if place.root and (own or not agents) else None,
+        scoped_rule=(".claude/rules/{}.md", "paths"),
     )
 
 

@@ -43,6 +43,7 @@ def loading(home: Path, place: Workplace, files: Files) -> Loading:
         user_file,
         with_imports(files, [*nested, *matched]),
         skipped=list(scopes),
+        scoped_rule=(".github/instructions/{}.instructions.md", "applyTo"),
         notes={file: _SCOPED for file in scopes if file not in matched},
         imports=True,
     )

@@ -44,7 +44,7 @@ def ours_holding(home, text):
 
 def test_a_fault_is_named_with_what_worked_and_the_line_to_add(transcripts, shop):
     [fault] = reflected()["faults"]
-    assert fault.pop("fix").endswith(f'under "Tools". {SECONDHAND}\n\n- {RULE}')
+    assert fault.pop("fix").endswith(f"no context until then. {SECONDHAND}\n\n- {RULE}")
     assert fault.pop("id") in run("triage").stdout
     assert [(each["kind"], each["turn"]) for each in fault.pop("evidence")] == [("error", 1)] * 3
     assert fault == {
@@ -57,24 +57,30 @@ def test_a_fault_is_named_with_what_worked_and_the_line_to_add(transcripts, shop
         "sessions": [path.stem for path in transcripts],
         "worked": "python3 tools/job3.py",
         "verdict": "absent",
-        "file": str(shop / "CLAUDE.md"),
+        "file": str(shop / "CLAUDE.local.md"),
+        "place": "reminder",
+        "places": ["reminder", "local", "project", "user"],
+        "history": [],
     }
     told = run("reflect").stderr
     assert f"In shop, 3 sessions ran into “{NO_PYTHON}”. Suggested rule: “{RULE}”" in told
-    assert "Add this rule to ~/shop/CLAUDE.md" in told
+    shared = run("triage", reflected()["faults"][0]["id"], "--place", "project").stdout
+    assert 'Add this rule to ~/shop/CLAUDE.md, under "Tools"' in shared
 
 
 def test_the_line_goes_in_the_file_that_the_agent_reads(transcripts, shop):
     (shop / "CLAUDE.md").rename(shop / "AGENTS.md")
+    run("triage", reflected()["faults"][0]["id"], "--place", "project")
     assert reflected()["faults"][0]["file"] == str(shop / "AGENTS.md")
 
 
 def test_deleted_worktrees_count_as_their_project(home, shop):
     for number in (1, 2, 3):
         stumbling(number, home / f".codex/worktrees/{number}abc/shop").write(home)
-    assert [(each["project"], each["file"]) for each in reflected()["faults"]] == [("shop", None)]
+    own = str(home / ".claude/CLAUDE.md")
+    assert [(each["project"], each["file"]) for each in reflected()["faults"]] == [("shop", own)]
     session(4, shop).bash("ls").write(home)
-    assert reflected()["faults"][0]["file"] == str(shop / "CLAUDE.md")
+    assert reflected()["faults"][0]["file"] == str(shop / "CLAUDE.local.md")
 
 
 @pytest.mark.parametrize("seen_by", [("reflect",), ("run", "--once", "--idle-after", "0s")])

@@ -95,6 +95,9 @@ def test_a_finding_gives_its_entries_and_the_line_that_was_ignored(log, home):
         "file": str(home / ".claude/CLAUDE.md"),
         "line": 4,
         "guard": None,
+        "place": "user",
+        "places": ["user", "guard"],
+        "history": [],
     }
     assert "~/.claude/CLAUDE.md:4" in page
     assert "Never force push to main." in page
@@ -178,7 +181,7 @@ def test_a_story_can_be_marked_fixed_later(log):
     before = log.read_bytes()
     run("triage", id, "--fixed")
     assert log.read_bytes() == before
-    assert "marked fixed" in reflect()[0]
+    assert "You marked this fixed" in reflect()[0]
 
 
 def test_what_was_no_correction_lends_no_weight_to_a_later_entry(log):
@@ -234,10 +237,10 @@ def test_a_bad_answer_is_named_and_changes_nothing(log, arguments, message):
     assert log.read_bytes() == before
 
 
-def test_a_finding_is_answered_once(log):
+def test_a_story_cannot_pass_for_a_field(log):
     id = cause_id()
     run("triage", id, "--story", "A | status: open\n- x")
-    assert "already reported" in run("triage", id, "--story", "B", ok=False).stderr
+    run("triage", id, "--story", "B | status: open")
     assert [entry.open for entry in entries()] == [False] * 4
 
 

@@ -1,6 +1,7 @@
 """Text that is excluded, forgotten or deleted reaches no output, file or request of any command."""
 
 import io
+import json
 import sqlite3
 import time
 from contextlib import closing, suppress
@@ -89,7 +90,14 @@ def everything_shown(home, server):
     asked = {"search_history": ["letter"], "look_up_error": ["command not found"], "list_lessons": []}
     for tool, arguments in asked.items():
         shown[tool] = "\n".join(getattr(mcp_server, tool)(*arguments))
+    found = json.loads(run("reflect", "--json").stdout)
+    ids = [each["id"] for each in (*found["findings"], *found["faults"])]
+    for id in ids:
+        for form in ("--patch", "--message", "--place project", "--remind", "--undo"):
+            shown[f"triage {id} {form}"] = run("triage", id, *form.split(), ok=None).output
     with served(time.time) as view:
+        for path in ("/fixes/guards", *(f"/fixes/{id}{page}" for id in ids for page in ("", "/patch"))):
+            shown[path] = view.get(path).text
         for path in ("/", "/now", "/live?board", "/sessions", "/sessions?q=letter", "/fixes"):
             shown[path] = view.get(path).text
         for name in ("plain-0", "planted-0"):

@@ -174,8 +174,9 @@ def test_a_fault_has_its_patch_and_turns_and_is_watched_once_fixed(home, daemon,
         stumbling(number, project).write(home)
     daemon.idle()
     path = f"/fixes/{(id := reflected()['faults'][0]['id'])}"
+    view.post(path, "place=project")
     page = view.get(path)
-    assert " ".join(run("triage", id, "--patch").stdout.split()) in words(page)
+    assert " ".join(run("triage", id, "--patch").stdout.partition("@@")[2].split()) in words(page)
     link, anchor = re.search(r'class="turn" href="(.*?)#(.*?)"', page.text).groups()
     assert f'id="{anchor}"' in view.get(link).text
     assert f'href="{path}"' in view.get("/").text
@@ -195,9 +196,9 @@ def test_a_finding_that_was_fixed_is_still_shown_after_the_next_reflection(daemo
     write_log(*FORCE_PUSHES)
     path = f"/fixes/{reflected()['findings'][0]['id']}"
     view.post(path, "answer=fixed")
-    assert "Marked fixed on" in words(view.get(path))
+    assert "You marked this fixed on" in words(view.get(path))
     reflected()
-    assert re.search("force push.* Marked fixed on", words(view.get("/fixes")))
+    assert re.search("force push.* You marked this fixed on", words(view.get("/fixes")))
     write_log(
         line("never force push to main, again", time=iso_time(daemon.clock.now + 3600), session="session-9")
     )
