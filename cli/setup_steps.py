@@ -77,7 +77,7 @@ def set_up(screen: Screen, flags: Flags) -> bool:
         offers.offer_to_install(screen, "mcp", flags.mcp)
     screen.say()
     with step():
-        _learn(screen, config, history, flags.wait, is_read)
+        _learn(screen, config, history, flags, is_read)
     return not failures
 
 
@@ -137,7 +137,8 @@ def _read(screen: Screen, config: Config, history: History, *, further: bool) ->
         screen.say(fact)
 
 
-def _learn(screen: Screen, config: Config, history: History, wait: timedelta, is_read: bool) -> None:
+def _learn(screen: Screen, config: Config, history: History, flags: Flags, is_read: bool) -> None:
+    wait = flags.wait
     if not (history.sessions or config.reflection_log.exists()):
         screen.say("There is no session to learn from yet. `debriefd demo` shows what you will get.")
         return
@@ -170,7 +171,8 @@ def _learn(screen: Screen, config: Config, history: History, wait: timedelta, is
         return
     screen.say()
     _say_list(screen, "What debriefd learned:", learned, gap=False)
-    offers.offer_reminders(screen, config, reflection)
+    if flags.hooks is not False:
+        offers.offer_reminders(screen, config, reflection)
 
 
 def _learned(config: Config, reflection: Reflection) -> list[str]:

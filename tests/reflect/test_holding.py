@@ -117,7 +117,7 @@ def test_setup_offers_the_best_reminders_together(home, shop, reply):
     for number in (1, 2, 3):
         made = stumbling(number, shop).bash("hub log --brief", "unknown flag: --brief", 1)
         made.bash("hub log --short").write(home)
-    with on_terminal("setup", "--judge", "none", "--no-service", "--no-hooks", "--no-mcp") as terminal:
+    with on_terminal("setup", "--judge", "none", "--no-service", "--hooks", "--no-mcp") as terminal:
         terminal.answer("Accept these 2 reminders?", reply)
         terminal.finish()
     assert len(reminders.accepted(Config())) == 2 * (reply == "y")
