@@ -107,6 +107,7 @@ def test_the_report_offers_the_guard_and_then_says_whether_corrections_stopped(
     (offer,) = json.loads(run("guard", "suggest", finding["id"], "--json").stdout)
     assert offer["guard"]["finding"] == finding["id"]
 
+    run("hooks", "install", "--yes")
     added = iso_time(time.time() - 10 * 86400)
     guards(f'[[guard]]\nid = "uv"\nforbid = "pip install"\nmode = "block"\nadded = {added}')
     for days_ago in range(1, 5):
