@@ -119,12 +119,18 @@ def test_the_generated_references_are_current():
     assert done.returncode == 0, done.stderr
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+
 def test_links_in_the_docs_lead_somewhere_and_the_readme_lists_every_page():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), ROOT / "plugin/README.md"]
+    pages = [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md"), ROOT / "plugin/README.md"]
     links = {
-        (page, (page.parent / target).resolve())
+        (page, (page.parent / (file or page.name)).resolve(), anchor)
         for page in pages
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
     }
     assert [link for link in links if not link[1].exists()] == []
-    assert {page.resolve() for page in pages[1:]} <= {target for page, target in links if page == pages[0]}
+    assert [link for link in links if link[2] and link[2] not in anchors_of(link[1])] == []
+    assert {page.resolve() for page in pages[1:]} <= {target for page, target, _ in links if page == pages[0]}
