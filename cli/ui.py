@@ -53,6 +53,7 @@ _SPEAKERS = {
     "fail": "     ",
     "found": "cause",
     "guard": "guard",
+    "lesson": "learn",
     "": "",
 }
 
@@ -60,7 +61,7 @@ _SPEAKERS = {
 @click.command("demo")
 @click.option("--ui", is_flag=True, help="Then open the web view on its sessions, until Ctrl-C.")
 def demo_command(ui: bool) -> None:
-    """Replay a made-up session through a real daemon, and show its alerts, its outputs and a guard.
+    """Replay made-up sessions through a real daemon, and show alerts, a lesson, a guard and a reminder.
 
     It works in a temporary folder, and reads none of your own transcripts.
 
@@ -94,8 +95,8 @@ def _tell(kind: str, text: str) -> None:
     if kind in _SPEAKERS:
         line = f"{_SPEAKERS[kind]}  {text}{'  (failed)' * (kind == 'fail')}" if kind else f"\n{text}"
         click.secho(line, dim=kind in ("call", "fail"))
-    elif kind == "refused":
-        click.secho(f"REFUSED  {text}", fg="green", bold=True)
+    elif kind in ("refused", "reminder"):
+        click.secho(f"{kind.upper()}  {text}", fg="green", bold=True)
     else:
         from debriefd.outputs.notifications.alerts import rule_in_words
 

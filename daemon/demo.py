@@ -48,7 +48,11 @@ class Demo:
         page = self._home / "session.html"
         self._debriefd("report", "--session", id, "--html", "-o", str(page))
         reflection = json.loads(self._debriefd("reflect", "--json"))
+        self._tell("", "That night, reflection looks at what the sessions should have taught…")
         self._guard(reflection["findings"])
+        self._remind(reflection["faults"][0])
+        self._tell("", "The next session…")
+        self._play(self._story["guarded"])
         return {
             "Session report": self._data / f"reports/claude/{id}.md",
             "Session page": page,
@@ -61,7 +65,6 @@ class Demo:
     def _guard(self, findings: list[dict[str, Any]]) -> None:
         """From the rule that was ignored to a guard, which the real hook then enforces."""
         finding = next(each for each in findings if each["verdict"] == "ignored")
-        self._tell("", "That night, reflection traces your corrections…")
         said = f"{len(finding['entries'])} corrections, the last “{finding['entries'][-1]['quote']}”"
         self._tell("found", f"{Path(finding['file']).name}:{finding['line']} was ignored: {said}")
         self._tell("user", f"$ debriefd guard suggest {finding['id']}")
@@ -71,14 +74,21 @@ class Demo:
         self._tell("guard", f"forbid `{guard['forbid'][0]}`: {record}. You add it, and have it block.")
         keys = ("--forbid", guard["forbid"][0], "--say", guard["say"], "--finding", finding["id"])
         self._debriefd("guard", "add", guard["id"], *keys, "--mode", "block")
-        self._tell("", "The next session…")
-        self._play(self._story["guarded"])
 
-    def _refusal(self, session: str, tool: str, arguments: object) -> str:
-        """What the hook says to a call, before it runs. Empty if it allows it."""
-        call = {"hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": arguments}
-        answer = self._debriefd("hook", given=json.dumps({"session_id": session, **call}))
-        return json.loads(answer)["hookSpecificOutput"]["permissionDecisionReason"] if answer else ""
+    def _remind(self, lesson: dict[str, Any]) -> None:
+        """From an error that keeps coming to a reminder, which the real hook then gives."""
+        self._tell("lesson", f"{lesson['text']} ({len(lesson['evidence'])} sessions ran into it.)")
+        self._tell("user", f"$ debriefd triage {lesson['id']} --remind")
+        self._debriefd("triage", lesson["id"], "--remind")
+
+    def _hook(self, session: str, event: str, tool: str, arguments: object, error: str = "") -> str:
+        """What the hook tells the agent of a call. Empty if nothing."""
+        call = {"hook_event_name": event, "tool_name": tool, "tool_input": arguments, "error": error}
+        answer = self._debriefd(
+            "hook", given=json.dumps({"session_id": session, "cwd": str(self._project), **call})
+        )
+        said = json.loads(answer)["hookSpecificOutput"] if answer else {}
+        return str(said.get("permissionDecisionReason") or said.get("additionalContext") or "")
 
     @contextmanager
     def view(self) -> Iterator[str]:
@@ -144,9 +154,15 @@ class Demo:
                     kind,
                     details[0] if len(details) == 1 else f"{details[0]} {next(iter(details[1].values()))}",
                 )
-            if kind == "call" and session.get("hooked") and (refusal := self._refusal(id, *details[:2])):
+            if (
+                kind == "call"
+                and session.get("hooked")
+                and (refusal := self._hook(id, "PreToolUse", *details[:2]))
+            ):
                 self._tell("refused", refusal)
                 kind, details = "fail", [*details[:2], f"PreToolUse:{details[0]} hook error: {refusal}"]
+            elif kind == "fail" and session.get("hooked"):
+                self._tell("reminder", self._hook(id, "PostToolUseFailure", *details))
             when = time.time() - (session["days_ago"] and session["days_ago"] * 86400 - number * 40)
             with path.open("a") as file:
                 for record in _records(number, kind, *details):

@@ -185,6 +185,7 @@ def test_the_demo_shows_alerts_and_writes_every_output(tmp_path, monkeypatch):
     assert "cause  CLAUDE.md:5 was ignored: 3 corrections" in output
     assert "pip install python-barcode\nREFUSED  [debriefd guard use-uv] Use uv, not pip.\n" in output
     assert output.count("REFUSED") == 1
+    assert "what works is `uvx ruff format`" in output.partition("barcode.py  (failed)\nREMINDER  ")[2]
     written = {line[:19].strip(): Path(line[19:]) for line in output.splitlines()[-6:]}
     assert all(path.stat().st_size for path in written.values())
     assert "Use uv for packages, never pip." in written["Reflection report"].read_text()
