@@ -91,6 +91,10 @@ class Backlog:
                     continue
             if mark_of(each.moment) not in read and not is_go_ahead(each):
                 self.unread.append(each)
+        # Errors that were passed over can group anew once others have a lesson. They wait for something new.
+        begun = {each.session for each in evidence if mark_of(each.moment) in read}
+        if all(each.error and each.session in begun for each in self.unread):
+            self.unread = []
 
     def next_batch(self, most: Callable[[Evidence], float]) -> list[Evidence]:
         """The oldest that fit in one request. `most` limits how many may go with each."""

@@ -250,6 +250,16 @@ def test_an_error_keeps_its_id_and_answer_and_gains_occurrences_unasked(home, sh
     assert server.requests[-1].data["errors"] == []
 
 
+def test_errors_that_group_anew_after_an_answer_are_nothing_new(home, shop, judge, server):
+    judge.lessons["unsorted"] = {"kind": "error", "line": "Sort the imports before linting."}
+    for n, name in enumerate(["imports", "keys", "members", "imports"], 1):
+        made = session(n, str(shop)).bash("npm run lint", f"error: rule{'abcd'[n - 1]} is broken", 1)
+        made.bash("npm run lint", f"error: unsorted {name}", 1).say("Done.").user("yes").write(home)
+    reflected()
+    reflected()
+    assert len(server.requests) == 1
+
+
 def test_an_answer_passes_to_the_lesson_that_takes_its_entries_and_covers_older_ones(
     home, talk, judge, server
 ):
