@@ -5,12 +5,14 @@ import json
 import sqlite3
 import time
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 import zstandard
 from pyarrow import parquet
 
 from debriefd.cli.group import COMMANDS as COMMAND_NAMES
+from debriefd.guards.files import user_file
 from debriefd.search import mcp_server
 from support.claude import Transcript
 from support.cli import run, write_config
@@ -95,6 +97,7 @@ def everything_shown(home, server):
     for id in ids:
         for form in ("--patch", "--message", "--place project", "--remind", "--undo"):
             shown[f"triage {id} {form}"] = run("triage", id, *form.split(), ok=None).output
+    Path(user_file()).write_text('[[guard]]\nid = "no-make"\nforbid = "make"')
     with served(time.time) as view:
         for path in ("/fixes/guards", *(f"/fixes/{id}{page}" for id in ids for page in ("", "/patch"))):
             shown[path] = view.get(path).text
@@ -157,10 +160,12 @@ def test_an_excluded_project(home, server, moves_in):
         "reflect --json",
         "search letter",
         "/fixes",
+        "/fixes/guards",
         "plain-0",
         "request 0",
         *("search_history", "look_up_error", "list_lessons"),
     }
+    assert {"--patch", "--message"} <= {name.split()[-1] for name in with_word(PLAIN, shown)}
     assert {".local/share/debriefd/store.db", ".claude/reflection/log.md"} <= files_with(PLAIN, home)
     assert (with_word(PLANTED, shown), files_with(PLANTED, home)) == (set(), set())
 
