@@ -315,6 +315,12 @@ class _Run:
             each.passage.text for each in request.passages if each.document is request.passages[0].document
         )
         fault = fault_of(line, [*(known.evidence if known else ()), *evidence], given, language)
+        # What the user has answered keeps the words that they saw.
+        is_reworded = not fault and not (known and known.answer)
+        text = line if is_reworded else known.text if known else stated.passage.statement if stated else ""
+        own, keys = request.support(worded.evidence, text)
+        # Whichever form of an error a new line is about, one session had it.
+        evidence = own if own or known else evidence[-1:]
         if known:
             record = records[known.id]
         elif fault and not stated:
@@ -328,13 +334,11 @@ class _Run:
             record = Record(id, kind, *project, [], by_model=True, entries=before.entries if before else [])
             record.text = one_line(stated.passage.statement, 400) if stated else ""
         record.evidence = list(dict.fromkeys([*record.evidence, *references(evidence)]))
-        keys = (digest(request.errors[number]) for number in worded.evidence if number in request.errors)
-        record.errors = list(dict.fromkeys([*record.errors, *keys]))
+        record.errors = list(dict.fromkeys([*record.errors, *map(digest, keys)]))
         if stated:
             record.stated, record.kind = stated.passage.name, "error" if record.kind == "error" else "ignored"
         record.weight, record.inferred = _WORTH[worded.worth], worded.inferred
-        # What the user has answered keeps the words that they saw.
-        if not fault and not (known and known.answer):
+        if is_reworded:
             title = one_line(mask(worded.title), 80)
             record.text, record.title = line, title if "://" not in title else ""
             record.title = record.title or (known.title if known else one_line(line, 80))

@@ -21,6 +21,11 @@ _WINDOW = 90 * 86400
 _PLAIN_WORD = re.compile(r"&&|[\w@:=+./~-]{1,60}")
 _ONE_HABIT = re.compile(r"(?!git |gh |.*(?:test|build|compile|type-?check|tsc))\S+ (?!run$|exec$).+")
 """A program with a subcommand, unless its failures can have nothing in common but that."""
+_OF_ANY_FAILURE = terms("error fail failure warning fix file line code command")
+_CODE = re.compile(r"`[^\s`]+`|\b[A-Za-z]+\d{2,}\b")
+"""One such word names a form, as `unparam` or G306 does."""
+_RUNS = re.compile(r"(?i)\b(?:re-?)?run\b|\b(?:use|call) `|\bbefore (?:\w+ ){0,2}(?:commit|push)")
+"""A line that says what to run, or when, and not how to write the code."""
 _ALIKE = 0.55
 """The least cosine between a message and the first of a group that it joins."""
 _COMPARED = 30
@@ -50,8 +55,8 @@ class ErrorCluster:
     """The error's normalised line, or the commonest."""
     evidence: list[Evidence]
     """One a session, oldest first."""
-    varies: bool = False
-    """Its occurrences share only the command, so what worked for one need not for another."""
+    varied: Sequence[Evidence] = ()
+    """All its occurrences, if they share only the command: what worked for one need not for another."""
 
     @property
     def id(self) -> str:
@@ -83,7 +88,7 @@ class ErrorCluster:
         remedied = [each for each in self.errors if each.remedy and not (each.hook or bypasses(each.worked))]
         usual = Counter(each.remedy[0] for each in reversed(remedied)).most_common(1)
         alike = [each for each in remedied if each.remedy[0] == usual[0][0]]
-        words = _common([each.remedy for each in alike]) if len(alike) > 1 and not self.varies else []
+        words = _common([each.remedy for each in alike]) if len(alike) > 1 and not self.varied else []
         # What the failed commands have too is no remedy, unless it is the lack of the rest that works.
         failed = _common([each.step for each in alike])
         dropped = {word for word in failed if word not in words and word in self.line.split()}
@@ -92,7 +97,7 @@ class ErrorCluster:
     @property
     def title(self) -> str:
         line = self.line or self.errors[-1].text
-        fails = "fails in several ways, such as" if self.varies else "fails"
+        fails = "fails in several ways, such as" if self.varied else "fails"
         return one_line(f"`{self.job}` {fails}: {line}" if self.job else line, 120)
 
     @property
@@ -107,6 +112,42 @@ class ErrorCluster:
         """For the error index."""
         works = f"; `{self.remedy}` works" if self.remedy else ""
         return f"In {self.evidence[-1].project.name}, {self.title}{works}"
+
+    def part_for(self, line: str) -> tuple[list[Evidence], list[str]]:
+        """The occurrences that a lesson's `line` is about, and the keys on which it is safe to remind of it.
+
+        Both are empty if it seems to be about one of several forms, and nothing shows which.
+        """
+        if not self.varied:
+            return self.evidence, [self.key]
+        forms: dict[str, set[str]] = defaultdict(set)
+        for error in (each.error for each in self.varied if each.error):
+            for key, said in zip(error.keys, error.lines, strict=True):
+                forms[key] |= _subject(" ".join([said, *error.step, *error.remedy]))
+        job, codes = " ".join(job_of(self.errors[0].step)), _subject(" ".join(_CODE.findall(line)))
+        everywhere = set.intersection(*forms.values())
+        left = _subject(line) - everywhere
+        if not any(left & words for words in forms.values()):
+            is_whole = _RUNS.search(re.sub(r"`[^`]*`", "``", line.replace(job, "")))
+            return (self.evidence, [self.key] * (job in line)) if is_whole else ([], [])
+        sure: list[str] = []
+        while True:
+            # A word counts for the form that fits best, and not again for one that has it by chance.
+            best = max((left & words for words in forms.values()), key=lambda s: len(s) + len(s & codes))
+            fitting = [key for key, words in forms.items() if best <= words]
+            if len(best) < 2 and not best & codes:
+                break
+            sure, left = sure + fitting, left - best
+        # One plain word is too little for a reminder, and tells nothing if unlike forms have it.
+        in_common = set.intersection(*(forms[key] for key in fitting)) - everywhere
+        keys = set(sure or (fitting if len(fitting) == 1 or len(in_common) > 2 else ()))
+        return [each for each in self.varied if each.error and keys & {*each.error.keys}], sure
+
+
+def _subject(text: str) -> set[str]:
+    """Its terms, without paths. "Unsorted" is about sorting."""
+    words = terms(re.sub(r"\S*/\S*\.\w\S*", " ", text)) - _OF_ANY_FAILURE
+    return {re.sub(r"^un(?=\w{4})", "", word) for word in words}
 
 
 def _common(lists: Sequence[Sequence[str]], plain: re.Pattern[str] = _PLAIN_WORD) -> list[str]:
@@ -156,7 +197,7 @@ def _of_several_forms(same: Sequence[Evidence]) -> ErrorCluster:
     keys = {each: each.error.keys[0] for each in same if each.error}
     [(usual, _)] = Counter(keys.values()).most_common(1)
     own = {each.occasion: each for each in sorted(same, key=lambda each: keys[each] == usual)}
-    return ErrorCluster(usual, sorted(own.values(), key=lambda each: each.time), varies=True)
+    return ErrorCluster(usual, sorted(own.values(), key=lambda each: each.time), varied=same)
 
 
 def alike(evidence: Sequence[Evidence], least: float = _ALIKE) -> list[list[Evidence]]:

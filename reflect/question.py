@@ -191,14 +191,21 @@ class Request:
 
     data: dict[str, object] = field(default_factory=dict)
     evidence: list[list[Evidence]] = field(default_factory=list)
-    errors: dict[int, str] = field(default_factory=dict)
-    """The key of the error that a number stands for."""
+    errors: dict[int, ErrorCluster] = field(default_factory=dict)
     passages: list[Citation] = field(default_factory=list)
     lessons: list[Lesson] = field(default_factory=list)
 
     def number(self, *evidence: Evidence) -> int:
         self.evidence.append(list(evidence))
         return len(self.evidence)
+
+    def support(self, numbers: Iterable[int], line: str) -> tuple[list[Evidence], list[str]]:
+        """Of the evidence with these numbers, what `line` is about, and the keys of its errors."""
+        parts = [
+            self.errors[number].part_for(line) if number in self.errors else (self.evidence[number - 1], [])
+            for number in numbers
+        ]
+        return [each for own, _ in parts for each in own], [key for _, keys in parts for key in keys]
 
 
 def request_for(
@@ -215,11 +222,11 @@ def request_for(
         rows: list[list[object]] = []
         for each in own:
             rows += rows_of(each, number := request.number(each), room)
-            request.errors |= {number: each.error.keys[0]} if each.error else {}
+            request.errors |= {number: ErrorCluster(each.error.keys[0], [each])} if each.error else {}
         sessions.append(rows)
     recurring, repeated = [], []
     for cluster in errors:
-        request.errors[number := request.number(*cluster.evidence)] = cluster.key
+        request.errors[number := request.number(*cluster.evidence)] = cluster
         recurring.append([number, f"{len(cluster.evidence)} sessions", *examples_of(cluster)])
     for same in requests:
         wordings = [*dict.fromkeys(shortened(each.item.text, 120) for each in same)][-2:]

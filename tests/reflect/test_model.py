@@ -12,6 +12,8 @@ from debriefd.config import Config, load_config
 from debriefd.outputs.log.entries import parse_log
 from debriefd.reflect.asking import estimate
 from debriefd.reflect.reflection import run_nightly
+from debriefd.reflect.reminders import sightings_of
+from debriefd.reflect.triage import stored_lessons
 from support.causes import write
 from support.claude import Transcript
 from support.cli import run, write_config
@@ -248,6 +250,68 @@ def test_an_error_keeps_its_id_and_answer_and_gains_occurrences_unasked(home, sh
     [worded] = reflected()[0]
     assert (worded["id"], worded["verdict"], len(worded["sessions"])) == (plain["id"], "tracked", 4)
     assert server.requests[-1].data["errors"] == []
+
+
+LINTED = [
+    "error: return value is not checked (errcheck)",
+    "error: unsorted imports",
+    "error: return value is not checked (errcheck)",
+    "error: return of an external error is unwrapped (wrapcheck)",
+    "error: G306: file mode is too open",
+]
+
+
+def linted(home, shop, numbers):
+    for n in numbers:
+        made = session(n, str(shop)).bash("npm run lint", LINTED[(n - 1) % len(LINTED)], 1)
+        made.edit("cart.py").bash("npm run lint").write(home)
+
+
+def counted_and_reminded():
+    reflected()
+    [lesson] = [each for each in stored_lessons(load_config())[1] if each.text]
+    return len(lesson.sessions), {LINTED.index(each.line) for each in sightings_of(lesson)}
+
+
+@pytest.mark.parametrize(
+    ("text", "sessions", "forms"),
+    [
+        ("Wrap external errors that you return, or `npm run lint` fails.", 1, {3}),
+        ("Check each return value.", 2, {0}),
+        ("Heed G306.", 1, {4}),
+        ("Sort the imports, and satisfy `errcheck`.", 3, {0, 1}),
+        ("Put imports first.", 1, set()),
+        ("Return early.", 1, set()),
+        ("Keep functions short, or `npm run lint` fails.", 1, set()),
+        ("Run `npm run lint` after each edit.", 5, {0}),
+        ("Run the formatter before committing.", 5, set()),
+    ],
+)
+def test_a_line_counts_and_reminds_of_only_the_failures_of_a_command_that_it_is_about(
+    home, shop, judge, text, sessions, forms
+):
+    linted(home, shop, range(1, 6))
+    judge.lessons = {"npm run lint": {"kind": "error", "line": text}}
+    assert counted_and_reminded() == (sessions, forms)
+
+
+@pytest.mark.parametrize("text", ["Heed G306.", "Leave nothing open."])
+def test_a_line_counts_its_error_in_other_words_and_beside_the_commonest(home, shop, judge, text):
+    linted(home, shop, range(1, 6))
+    session(6, str(shop)).bash("npm run lint", LINTED[0], 1).bash(
+        "npm run lint", "error: G306: folder mode is too open", 1
+    ).write(home)
+    judge.lessons = {"npm run lint": {"kind": "error", "line": text}}
+    assert [len(each["sessions"]) for each in reflected()[0] if each["text"]] == [2]
+
+
+def test_a_known_line_that_is_cited_for_all_of_a_commands_failures_gains_only_its_own(home, shop, judge):
+    linted(home, shop, range(1, 6))
+    judge.lessons = {"npm run lint": {"kind": "error", "line": "Sort the imports."}}
+    assert counted_and_reminded() == (1, {1})
+    linted(home, shop, range(6, 11))
+    judge.lessons = {"npm run lint": {"kind": "error", "known": "Sort the imports."}}
+    assert counted_and_reminded() == (2, {1})
 
 
 def test_errors_that_group_anew_after_an_answer_are_nothing_new(home, shop, judge, server):
