@@ -90,16 +90,16 @@ def triage_command(
     for lesson in named:
         if drop is not None:
             triage.remove_entry(config, latest.report, lesson, drop, now)
-            click.echo(f"The entry is taken out of finding {lesson.id}.")
+            click.echo(f"The entry is taken out of lesson {lesson.id}.")
         elif place:
             triage.choose_place(config, lesson, place, now)
             click.echo(text.describe(lesson))
         elif flags["undo"]:
             triage.take_back(config, lesson)
-            click.echo(f"Finding {lesson.id} has no answer now.")
+            click.echo(f"Lesson {lesson.id} has no answer now.")
         elif answers:
             caveat = _answer(config, latest.report, lesson, answers[0], story or "")
-            click.echo(f"Finding {lesson.id} {_DONE[answers[0]]}.{caveat and ' '}{caveat}")
+            click.echo(f"Lesson {lesson.id} {_DONE[answers[0]]}.{caveat and ' '}{caveat}")
 
 
 def _list(lessons: "list[Lesson]") -> None:

@@ -60,6 +60,8 @@ def uninstall_command(delete_data: bool, yes: bool) -> None:
                 click.echo(f"{plan.title}: {plan.what} removed from {plan.file}. {plan.note}".rstrip())
             elif plan.note:
                 click.echo(f"{plan.title}: {plan.note}")
+            if "debriefd statusline" in plan.after:
+                click.echo(f"{plan.title}: take `debriefd statusline` out of {plan.file} yourself.")
     with step():
         config = load_config()
         with step():

@@ -77,7 +77,7 @@ _QUOTES = re.compile(
     r"gh (?:api|\w+ (?:view|diff|list))|(?:docker|kubectl)\b.* logs\b|journalctl|tmux capture"
 )
 _BACKGROUND = re.compile(r"/tasks/\w+\.output$")
-"""Where Claude Code keeps the output of a command that runs in the background."""
+"""Where a client keeps the output of a command that runs in the background."""
 _HINT, _SUMMARY, _TEST, _REASON = range(4)
 
 

@@ -1,1 +1,1 @@
-"""Everything with a side effect: config, watching, the store, the outbox and the schedule."""
+"""The resident process and its service, and what `status`, `doctor` and `demo` do."""

@@ -1,1 +1,1 @@
-"""Rendering and delivery, one module per output."""
+"""What a session leads to: its report, timeline, log and index entries, and notifications."""

@@ -57,11 +57,12 @@ class Recovery(NamedTuple):
 
     def __str__(self) -> str:
         before, since = (
-            f"{cost / (n or 1):.1f} ({plural(n, 'session')})" for n, cost in (self[:2], self[2:])
+            f"{cost / (n or 1):.1f} calls a session ({plural(n, 'session')})"
+            for n, cost in (self[:2], self[2:])
         )
-        before = before if self.sessions_before else "not known"
-        since = f"and {since} since" if self.sessions_since else "and the error has not come since"
-        return f"calls from the error to the recovery: {before} before the reminder, {since}"
+        before = before if self.sessions_before else "an unknown number of calls"
+        since = f"and {since} since" if self.sessions_since else "and it has not come since"
+        return f"error cost {before} before the reminder, {since}"
 
 
 def sightings_of(lesson: Lesson) -> list[Sighting]:

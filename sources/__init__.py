@@ -1,1 +1,1 @@
-"""Agents' transcripts, read as agent-neutral events. Imports nothing else of ours."""
+"""Agents' transcripts, read as agent-neutral events. Of our own code it imports only `core`."""

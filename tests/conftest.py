@@ -9,10 +9,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from debriefd.config import Config
+from debriefd.ingest.syncer import Syncer
 from debriefd.store.ledger import Ledger
 from support import ROOT
 from support.browser import chromium
-from support.daemon import PATIENCE, Stepped, eventually
+from support.daemon import PATIENCE, InlinePool, Stepped, eventually
 from support.programs import script
 
 settings.register_profile(
@@ -62,6 +63,13 @@ def home(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def workers(request, monkeypatch):
+    """Starting them takes most of a command's time, so only the tests of reading have real ones."""
+    if request.path.parent.name not in ("ingest", "daemon", "formats"):
+        monkeypatch.setitem(Syncer.__init__.__kwdefaults__, "pool", InlinePool)
 
 
 @pytest.fixture

@@ -177,6 +177,7 @@ def test_sigkill_at_random_moments_loses_and_doubles_nothing(tmp_path):
     assert crashed == clean
 
 
+@pytest.mark.slow
 def test_the_demo_shows_alerts_and_writes_every_output(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     output = run("demo").stdout

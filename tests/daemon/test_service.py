@@ -172,7 +172,7 @@ def test_doctor_asks_the_model_as_the_service_would(home, manager, routed, monke
 def installed(home, manager):
     """Gives the agents' settings as they were before."""
     settings = {
-        home / ".claude/settings.json": '{\n  "model": "opus"\n}\n',
+        home / ".claude/settings.json": '{\n  "statusLine": {"command": "debriefd statusline"}\n}\n',
         home / ".claude.json": '{"numStartups": 3}\n',
         home / ".codex/config.toml": '# Mine\nmodel = "gpt"\n',
     }
@@ -185,7 +185,9 @@ def installed(home, manager):
         run(*line.split())
     service_for().file.parent.mkdir(parents=True)
     service_for().file.touch()
-    assert {"debriefd" in (home / name).read_text() for name in (*settings, ".codex/hooks.json")} == {True}
+    assert {"debriefd.cli" in (home / name).read_text() for name in (*settings, ".codex/hooks.json")} == {
+        True
+    }
     return settings
 
 
@@ -193,6 +195,7 @@ def test_uninstall_takes_out_all_that_runs_and_says_where_the_data_is(home, conf
     said = run("uninstall").stdout
     assert {path: path.read_text() for path in installed} == installed
     assert not service_for().file.exists()
+    assert "take `debriefd statusline` out of" in said
     assert not (home / ".codex/hooks.json").exists()
     assert f"  {config.data_dir}\n  {config.reflection_log}\n" in said
     assert "needs --yes" in run("uninstall", "--delete-data", ok=False).stderr

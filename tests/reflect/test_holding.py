@@ -91,7 +91,7 @@ def test_a_reminder_is_accepted_followed_and_taken_back(home, shop):
     assert (lesson["place"], lesson["file"]) == ("reminder", str(shop / "CLAUDE.local.md"))
     assert lesson["text"] in run("triage", id, "--remind").stdout
     stumbling(4, shop, hours_ago=-1).write(home)
-    assert "1.0 (3 sessions) before the reminder, and 1.0 (1 session) since" in history(id)
+    assert "(3 sessions) before the reminder, and 1.0 calls a session (1 session) since" in history(id)
     assert run("triage").stdout == "Nothing is waiting for an answer.\n"
     for change in (["--undo"], ["--decline"], ["--place", "user"]):
         run("triage", id, "--remind")

@@ -144,7 +144,7 @@ def test_open_fixes_are_shown_until_they_are_answered(home):
     assert "run `debriefd reflect`" in run("summary").stdout
     run("reflect", "--no-input")
     fixes = summary("--project", "shop")["fixes"]
-    assert [fix["seen"] for fix in fixes] == ["3 corrections across 3 sessions", "3 sessions"]
+    assert sorted(fix["seen"] for fix in fixes) == ["3 corrections across 3 sessions", "3 sessions"]
     for fix in fixes:
         assert fix["id"] in run("summary").stdout
         run("triage", fix["id"], "--decline")

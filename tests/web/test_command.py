@@ -70,6 +70,7 @@ def test_a_port_in_use_is_a_clear_error():
         assert f"cannot listen on port {port}: it is in use" in run("ui", "--port", port, ok=False).stderr
 
 
+@pytest.mark.slow
 def test_the_demo_opens_a_view_of_its_own_sessions_and_takes_it_down(tmp_path):
     with running("demo", "--ui", TMPDIR=str(tmp_path), BROWSER="true") as demo:
         port, token = parts(next(line for line in demo.stdout if line.startswith("Web view"))[19:])

@@ -81,6 +81,7 @@ def test_no_control_character_reaches_the_terminal_or_a_file(home, monkeypatch):
     [{"PYTHONIOENCODING": "latin-1"}, {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}],
     ids=["latin-1", "ascii"],
 )
+@pytest.mark.slow
 def test_every_command_works_in_a_narrow_locale_and_json_is_utf8(home, locale):
     words, shown = "é日本→", {}
     path = written(home, words)
