@@ -9,8 +9,9 @@ run: .venv/.run
 demo: .venv/.run
 	$(BIN)/debriefd demo
 
+# The tests wait for disks and other processes about as long as they compute.
 test: .venv/.dev
-	$(BIN)/pytest -n auto -m "not slow" $(ARGS)
+	$(BIN)/pytest -n 4 -m "not slow" $(ARGS)
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -n auto --dist loadfile -m slow $(ARGS)

@@ -44,9 +44,9 @@ def test_outcomes_as_the_client_records_them(source, home, kind):
     follow()
     (live,) = followers.values()
     results = live.of(Result)
-    # With nobody to ask, 1.x records the refusal as the user's.
-    refused = "rejected" if kind is OpenCode1 else "cancelled"
-    assert [each.outcome for each in results] == ["ok", "ok", "ok", "failed", "cancelled", "failed", refused]
+    # 1.x records the last refusal as the user's, though there was nobody to ask.
+    outcomes = [each.outcome for each in results]
+    assert outcomes == ["ok", "ok", "ok", "failed", "cancelled", "failed", "cancelled"]
     assert results[0].digest == results[1].digest
     assert [each.text for each in live.of(UserMessage)] == ["Do the thing"]
     followed, whole = (
