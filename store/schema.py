@@ -4,7 +4,7 @@ from pathlib import Path
 
 SLOT = 900
 """Seconds in a row of `spend`. In every time zone, a day begins where one does."""
-_TIERS = (512_000, 272_000, 256_000, 200_000, 128_000, 100_000)
+TIERS = (512_000, 272_000, 256_000, 200_000, 128_000, 100_000)
 """Tokens of context above which price lists charge more."""
 
 VERSION = 3
@@ -129,7 +129,7 @@ def _marking_copies(table: str, order: str, *changes: str) -> str:
 def spend_columns(row: str) -> dict[str, str]:
     """What one row of `usage` is in `spend`, as SQL. The first four are the key."""
     context = f"{row}.input + {row}.cache_read + {row}.cache_write + {row}.cache_write_1h"
-    tiers = " ".join(f"WHEN {context} > {start} THEN {start + 1}" for start in _TIERS)
+    tiers = " ".join(f"WHEN {context} > {start} THEN {start + 1}" for start in TIERS)
     summed = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "cost")
     return {
         "stream": f"{row}.stream",

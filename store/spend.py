@@ -15,6 +15,8 @@ class Rates(NamedTuple):
     cache_read: float
     cache_write: float
     cache_write_1h: float
+    is_least: bool = False
+    """The price also goes by something that is not stored, and this is the lowest that it can be."""
 
 
 RatesOf = Callable[[str, str, int], Rates | None]
@@ -53,7 +55,7 @@ class Spend(NamedTuple):
     unpriced: int = 0
     """Responses of a model with no price, or whose tokens are not on record."""
     inexact: int = 0
-    """Responses priced on an output count that was written before they ended."""
+    """Responses whose cost is a lower bound, as when their output was counted before they ended."""
     worked: int = 0
     """Seconds, as is `waited`."""
     waited: int = 0
@@ -86,6 +88,7 @@ def priced(used: Used, rates_of: RatesOf) -> Spend:
     elif input is not None and (rates := rates_of(model, day, context)):
         cost = input * rates.input + output * rates.output + read * rates.cache_read
         cost = (cost + write * rates.cache_write + write_1h * rates.cache_write_1h) / 1e6
+        inexact = responses if rates.is_least else inexact
     unpriced = responses if cost is None else 0
     tokens = (input or 0, output, read, write + write_1h)
     return Spend(responses, *tokens, cost or 0.0, unpriced, 0 if unpriced else inexact, worked, waited)

@@ -18,6 +18,7 @@ import orjson
 
 from debriefd.config import Config
 from debriefd.core.files import write_whole
+from debriefd.store.schema import TIERS
 from debriefd.store.spend import Rates, RatesOf
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def prices(config: Config, listed: Callable[[str, str], Tiers] | None = None) ->
             return given
         if model.endswith("-us"):
             usual = rates(model.removesuffix("-us"), day, context)
-            return usual and Rates(*(rate * _IN_US for rate in usual))
+            return usual and Rates._make([*(rate * _IN_US for rate in usual[:-1]), usual.is_least])
         return next(each for start, each in tiers(model, day) if max(context, 0) > start)
 
     return lru_cache(1024)(rates)
@@ -71,7 +72,7 @@ class RememberedList:
                 (start, list(rates) if rates else None) for start, rates in self._look_up(model, day)
             ]
             self._is_saved = False
-        return [(start, Rates(*rates) if rates else None) for start, rates in self._known[key]]
+        return [(start, Rates._make(rates) if rates else None) for start, rates in self._known[key]]
 
     def save(self) -> None:
         """It makes no data folder: `report` needs none."""
@@ -81,14 +82,14 @@ class RememberedList:
                 write_whole(self._file, orjson.dumps([self._stamp, self._known]), sync=False)
 
 
-def _rates(given: Mapping[str, float | None]) -> Rates | None:
+def _rates(given: Mapping[str, float | None], is_least: bool = False) -> Rates | None:
     """Tokens with no rate of their own cost what other input does."""
     known = {name: rate for name, rate in given.items() if rate is not None}
     if "input" not in known or "output" not in known:
         return None
     known.setdefault("cache_read", known["input"])
     known.setdefault("cache_write_1h", known.setdefault("cache_write", known["input"]))
-    return Rates(**known)
+    return Rates(**known, is_least=is_least)
 
 
 @lru_cache(maxsize=4096)
@@ -107,8 +108,11 @@ def _tiers(model: str, day: str) -> Tiers:
     # The list knows a tier's price only from the day that it was checked, and gives the usual one before.
     if variant and found.get_prices(noon, variant.when) == found.get_prices(noon):
         noon = datetime.now(UTC)
-    price = found.get_prices(noon, variant.when if variant else None)
-    listed = {name: getattr(price, f"{name}_mtok") for name in Rates._fields}
+    by_hour = [
+        found.get_prices(noon.replace(hour=hour), variant.when if variant else None) for hour in range(24)
+    ]
+    price = min(by_hour, key=lambda each: each.output_mtok if isinstance(each.output_mtok, Decimal) else 0)
+    listed = {name: getattr(price, f"{name}_mtok") for name in Rates._fields[:-1]}
     if "claude" in found.id and listed["cache_write_1h"] is None and isinstance(listed["input"], Decimal):
         listed["cache_write_1h"] = 2 * listed["input"]
 
@@ -118,8 +122,10 @@ def _tiers(model: str, day: str) -> Tiers:
         return None if rate is None else float(rate)
 
     starts = {tier.start for rate in listed.values() if isinstance(rate, TieredPrices) for tier in rate.tiers}
+    # The store sums responses by the day, and by the common tiers.
+    is_least = any(each != price for each in by_hour) or any({n, n + 1}.isdisjoint(TIERS) for n in starts)
     return [
-        (start, _rates({name: above(start, rate) for name, rate in listed.items()}))
+        (start, _rates({name: above(start, rate) for name, rate in listed.items()}, is_least))
         for start in sorted({-1, *starts}, reverse=True)
     ]
 

@@ -60,7 +60,7 @@ def why_inexact(spend: Spend, unpriced_models: list[str]) -> list[str]:
     """A sentence for each reason why the cost is unknown, or a lower bound."""
     notes = []
     if spend.inexact:
-        notes.append(f"The transcripts under-record the tokens of {plural(spend.inexact, 'response')}.")
+        notes.append(f"Only the least cost of {plural(spend.inexact, 'response')} is known.")
     if spend.unpriced:
         models = ", ".join(model or "an unnamed model" for model in unpriced_models)
         notes.append(f"No price is known for {models}; see [prices] in the config.")

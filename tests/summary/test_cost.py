@@ -5,13 +5,14 @@ import sys
 from contextlib import closing
 from datetime import UTC, datetime
 
+import genai_prices
 import pytest
 from genai_prices import Usage, calc_price
 
 from debriefd.config import Config
 from debriefd.ingest.loading import load_session
 from debriefd.processors.tables import UsageRow
-from debriefd.store.spend import LONGEST_STEP
+from debriefd.store.spend import LONGEST_STEP, Used, priced
 from debriefd.summary.prices import prices
 from debriefd.summary.session import figures_of, spend_of
 from support.cli import run, write_config
@@ -180,3 +181,23 @@ def test_the_daemon_writes_a_cost_without_loading_the_prices_itself(home):
     )
     subprocess.run([sys.executable, "-c", script], check=True)
     assert "**Cost:** $0.30" in (home / ".local/share/debriefd/reports/claude/a.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("model", "is_least"),
+    [("deepseek-v4-pro", True), ("qwen/qwen3-coder-flash", True), ("claude-sonnet-4-5", False)],
+)
+def test_a_price_that_goes_by_the_hour_or_an_unusual_tier_gives_a_lower_bound(config, model, is_least):
+    spend = priced(Used(model, "2026-12-30", 0, 1, 50_000, 1000, 0, 0, 0, None, 0, 0, 0), prices(config))
+    usage = genai_prices.Usage(input_tokens=50_000, output_tokens=1000)
+    provider = "openrouter" if "/" in model else None
+    true = [
+        float(
+            genai_prices.calc_price(
+                usage, model, provider_id=provider, genai_request_timestamp=at
+            ).total_price
+        )
+        for at in (datetime(2026, 12, 30, hour, tzinfo=UTC) for hour in range(24))
+    ]
+    assert spend.is_lower_bound == is_least == (spend.cost != pytest.approx(max(true)))
+    assert spend.cost <= min(true) + 1e-12
