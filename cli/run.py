@@ -113,18 +113,13 @@ class _Waiting:
 
 def _catch_up(syncer: "Syncer") -> None:
     from debriefd.cli.progress import Screen
+    from debriefd.ingest.sync import counting_down
 
-    screen, doing, total = Screen(), "Reading transcripts", 0
-
-    def report(left: int) -> None:
-        nonlocal total
-        total = max(total, left)
-        screen.step(doing, total - left, total)
-
+    screen, doing = Screen(), "Reading transcripts"
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with screen.working(doing) if sys.stderr.isatty() else nullcontext():
-            syncer.catch_up(report)
+            syncer.catch_up(counting_down(lambda done, total: screen.step(doing, done, total)))
     finally:
         signal.signal(signal.SIGTERM, previous)
     written = syncer.scheduler.written if syncer.scheduler else 0

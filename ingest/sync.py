@@ -126,6 +126,18 @@ def is_current(config: Config) -> bool:
     return bool(status and not status.left and STORE not in status.problems)
 
 
+def counting_down(progress: Progress) -> Callable[[int], None]:
+    """Takes how many transcripts are left. The total is the most that there have been."""
+    total = 0
+
+    def report(left: int) -> None:
+        nonlocal total
+        total = max(total, left)
+        progress(total - left, total)
+
+    return report
+
+
 def sync(config: Config, progress: Progress | None = None, since: timedelta = timedelta()) -> bool:
     """Read what is new, log its corrections and write up what is idle. Raises `Problem` if it falls short.
 
@@ -133,14 +145,7 @@ def sync(config: Config, progress: Progress | None = None, since: timedelta = ti
     is followed instead, and this one takes over if it ends. Gives False if a daemon did the work.
     """
     config = replace(config, daemon=replace(config.daemon, since=max(since, config.daemon.since)))
-    total = 0
-
-    def report(left: int) -> None:
-        nonlocal total
-        total = max(total, left)
-        if progress:
-            progress(total - left, total)
-
+    report = counting_down(progress or (lambda *_: None))
     fewest, moved = None, time.monotonic()
     while not is_current(config):
         other, status = holder(config.data_dir), published(config.data_dir)
