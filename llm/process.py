@@ -3,10 +3,9 @@
 import os
 import re
 import shutil
-import signal
 import subprocess
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -57,20 +56,22 @@ class Client:
         with TemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
             given.write(stdin.encode())
             given.seek(0)
-            process = subprocess.Popen(
-                [self.executable, *arguments],
-                stdin=given,
-                stdout=out,
-                stderr=err,
-                cwd=self.folder,
-                env=self.environment,
-                start_new_session=True,
-            )
-            with _group_killed_after(process):
-                try:
-                    status = process.wait(self.deadline - time.monotonic())
-                except subprocess.TimeoutExpired:
-                    raise TimeoutError from None
+            with _group_killed_after() as enrol:
+                process = subprocess.Popen(
+                    [self.executable, *arguments],
+                    stdin=given,
+                    stdout=out,
+                    stderr=err,
+                    cwd=self.folder,
+                    env=self.environment,
+                    start_new_session=True,
+                    preexec_fn=enrol,
+                )
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(self.deadline - time.monotonic())
+            is_late, status = process.returncode is None, process.wait()
+            if is_late:
+                raise TimeoutError
             return Finished(status, _read(out), _read(err))
 
 
@@ -109,22 +110,21 @@ def failure(message: str, status: object = 0) -> ModelError:
 
 
 @contextmanager
-def _group_killed_after(process: "subprocess.Popen[bytes]") -> Iterator[None]:
-    """No handler of ours runs on SIGKILL, so a shell waits too: our end of its pipe closes however we die."""
-    try:
-        with subprocess.Popen(
-            ["/bin/sh", "-c", f"read _; kill -s KILL -- -{process.pid}"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        ):
-            yield
-    finally:
-        if process.poll() is None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+def _group_killed_after() -> Iterator[Callable[[], object]]:
+    """Gives what the group's leader calls before it runs, since a Ctrl-C can come before we know its id.
+
+    No handler of ours runs on SIGKILL, so a shell does the killing: our end of its pipe closes even then.
+    """
+    with subprocess.Popen(
+        ["/bin/sh", "-c", 'read group && { read _; kill -s KILL -- "-$group"; }'],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as shell:
+        assert shell.stdin
+        pipe = shell.stdin.fileno()
+        yield lambda: os.write(pipe, b"%d\n" % os.getpid())
 
 
 def _read(file: IO[bytes]) -> str:

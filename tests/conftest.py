@@ -150,3 +150,11 @@ def corpus_home(corpus, tmp_path_factory):
 def client_samples(corpus, tmp_path_factory):
     """What the real clients wrote for a scripted session. Tests share it, so they only read it."""
     return unpack(corpus / "clients.tar.xz", tmp_path_factory.mktemp("samples")) / "clients"
+
+
+@pytest.fixture
+def lifeline(home):
+    """A FIFO that reads as ended only when every process that opened it has gone."""
+    os.mkfifo(home / "lifeline")
+    with open(os.open(home / "lifeline", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as reader:
+        yield reader

@@ -1,8 +1,9 @@
 """A CLI that is missing or misbehaves. Shell scripts stand in for what no real client can be made to do."""
 
 import json
-import os
 import select
+import signal
+import subprocess
 
 import pytest
 
@@ -12,6 +13,7 @@ from debriefd.llm.models import open_model
 from debriefd.store.ledger import Ledger
 from support.ask import Count
 from support.cli import write_config
+from support.daemon import eventually
 from support.enclosure import LIMIT
 
 ANSWER = """echo '{"type": "result", "is_error": false, "structured_output": {"count": 2}}'"""
@@ -57,14 +59,6 @@ def test_codex_is_not_asked_when_its_tools_cannot_be_turned_off(ask, home):
     assert not (home / "asked").exists()
 
 
-@pytest.fixture
-def lifeline(home):
-    """A FIFO that reads as ended only when every process that opened it has gone."""
-    os.mkfifo(home / "lifeline")
-    with open(os.open(home / "lifeline", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as reader:
-        yield reader
-
-
 LEAVES_A_CHILD = "exec 3>~/lifeline; trap '' TERM; sleep 600 &"
 
 
@@ -72,6 +66,23 @@ def test_a_hang_takes_the_clients_children_with_it(ask, lifeline):
     with pytest.raises(ModelError, match="no answer within 1s"):
         ask(f"{LEAVES_A_CHILD} wait", more='timeout = "1s"')
     assert select.select([lifeline], [], [], LIMIT)[0]
+
+
+def test_ctrl_c_while_the_client_starts_ends_it_too(ask, home, lifeline, monkeypatch):
+    class Interrupted(subprocess.Popen):
+        def __init__(self, command, **options):
+            super().__init__(command, **options)
+            if command[0] == str(home / "client"):
+                started.append(self)
+                eventually((home / "running").exists)
+                raise KeyboardInterrupt
+
+    started = []
+    monkeypatch.setattr(subprocess, "Popen", Interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        ask(f"{LEAVES_A_CHILD} touch ~/running; wait")
+    assert select.select([lifeline], [], [], LIMIT)[0]
+    assert started[0].wait(LIMIT) == -signal.SIGKILL
 
 
 def test_a_child_left_behind_neither_delays_the_answer_nor_survives_it(ask, lifeline):

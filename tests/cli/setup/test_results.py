@@ -1,6 +1,7 @@
 """What `setup` reads, and what it ends on."""
 
 import os
+import select
 import signal
 import time
 from contextlib import ExitStack
@@ -12,7 +13,7 @@ from debriefd.config import load_config
 from debriefd.ingest import sync
 from debriefd.ingest.sync import sole_writer
 from support.cli import run, write_config
-from support.daemon import corrected, eventually, resident, stuck
+from support.daemon import PATIENCE, corrected, eventually, resident, stuck
 from support.faults import session, stumbling
 from support.judge import Judge, messages_in
 from support.scripted_model import HANG, ScriptedModel, failure
@@ -171,13 +172,11 @@ def test_a_model_that_hangs_or_fails_leaves_a_result_and_its_backlog(home, past,
         assert "Keep money in cents." in run("setup").stdout
 
 
-def test_ctrl_c_ends_the_wait_for_a_client_and_the_client_too(home, past, programs):
-    pid = home / "pid"
-    programs("claude", f"echo $$ > {pid}; exec sleep 600")
+def test_ctrl_c_ends_the_wait_for_a_client_and_the_client_too(home, past, programs, lifeline):
+    programs("claude", f"exec 3>{home}/lifeline; : > {home}/running; exec sleep 600")
     with on_terminal("setup", "--judge", "claude", *NO_OFFERS) as terminal:
         terminal.expect(FAULT).expect("Ctrl-C ends the wait")
-        client = int(eventually(lambda: pid.exists() and pid.read_text()))
+        eventually((home / "running").exists)
         terminal.process.send_signal(signal.SIGINT)
         assert terminal.expect("you stopped it").expect("learned:").expect(FAULT).finish() == 0
-    with pytest.raises(ProcessLookupError):
-        os.kill(client, 0)
+    assert select.select([lifeline], [], [], PATIENCE)[0]
