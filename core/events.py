@@ -268,7 +268,7 @@ class Notice(Event):
     """Something that the client did or saw.
 
     `command` is a slash command, with `/name` as its text and any words for the agent in a `UserMessage`
-    after it, or a shell command that the user ran, with no text; `wake` is a prompt that no person
+    after it, or a shell command that the user ran, with `!` before it; `wake` is a prompt that no person
     typed; `file-changed` has the file's path as its text. Sources send `api-error` and `instructions`
     as the two subclasses below, but older journals hold them as plain notices.
     """

@@ -16,7 +16,7 @@ from debriefd.core.events import (
 )
 from debriefd.core.git import waives_hooks
 from debriefd.core.rows import remember
-from debriefd.core.text import PROSE, TYPED, UNCUT, clip, clip_prose, digest, epoch, label, plain
+from debriefd.core.text import COMMAND, PROSE, TYPED, UNCUT, clip, clip_prose, digest, epoch, label, plain
 from debriefd.sources.base import Reading, add
 
 At = tuple[str, int, int]
@@ -37,6 +37,11 @@ def prose(text: str, reading: Reading) -> str:
 
 def message_text(text: str, reading: Reading) -> str:
     return clip_prose(text, UNCUT if reading.full else TYPED)
+
+
+def typed_command(command: object) -> str:
+    """The text of the notice that the user ran a shell command themself."""
+    return f"!{clip(command.strip(), COMMAND)}" if isinstance(command, str) and command.strip() else ""
 
 
 def plan(carrier: Event, text: str, reading: Reading, *, approved: bool = False) -> None:

@@ -133,7 +133,7 @@ def rows_of(events: list[e.Event], conclusions: Conclusions) -> list[Row]:
         elif type(event) is e.Notice and kind == "command" and event.text:
             add("user", event).notices = [event]
         elif type(event) is e.UserMessage:
-            is_argument = event.via == "command" and last and last.kind == "user" and not last.said
+            is_argument = event.via == "command" and last and last.noticed[:1] == "/" and not last.said
             row = rows[-1] if is_argument else add(kind, event)
             row.said, row.correction = [event], corrections.pop(event.moment, None)
         elif kind in _NOTICES:

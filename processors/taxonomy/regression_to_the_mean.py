@@ -60,7 +60,7 @@ class RegressionToTheMean(ErrorType):
             self.offer = reply.text[-300:]
 
     def on_notice(self, notice: Notice) -> None:
-        if notice.kind == "command" and self.bans:
+        if notice.kind == "command" and notice.text.startswith("/") and self.bans:
             self._lift(notice.text.lower())
 
     def on_rewind(self, rewind: Rewind) -> None:

@@ -12,7 +12,7 @@ from debriefd.sources.claude.calls import Calls, task_ended
 from debriefd.sources.claude.records import SEEN, key_of
 from debriefd.sources.claude.waits import Waits
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import TIMER, ActiveSkill, At, message_text, plan, text_of
+from debriefd.sources.records import TIMER, ActiveSkill, At, message_text, plan, text_of, typed_command
 
 # Messages typed mid-turn, which some versions record only as operations on a queue.
 
@@ -173,7 +173,8 @@ class Inputs:
             self.waits.end("interrupted", record, at, reading)
         elif author == "command":
             name = label(prompts.tag(text, "command-name")).removeprefix("/")
-            events.append(Notice(key, *at, "command", f"/{name}" if name else ""))
+            said = f"/{name}" if name else typed_command(prompts.tag(text, "bash-input"))
+            events.append(Notice(key, *at, "command", said))
             self.skills.invoked = name
             if name not in prompts.BUILT_IN and (words := prompts.tag(text, "command-args")):
                 events.append(UserMessage(key, *at, message_text(words, reading), "command"))

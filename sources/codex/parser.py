@@ -15,7 +15,7 @@ from debriefd.sources.codex.header import Header, ends_the_copy, header_of, is_r
 from debriefd.sources.codex.settings import INSTRUCTIONS, Settings
 from debriefd.sources.codex.tools import object_in
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, guidance, hook_said, plan, priced_name, prose
+from debriefd.sources.records import At, guidance, hook_said, plan, priced_name, prose, typed_command
 
 # Counts tokens from a running total that repeats, restarts, and in a fork is inherited.
 
@@ -231,7 +231,8 @@ class CodexParser:
                     Feedback(self._key("review"), *self.at, "review", prose(found, reading))
                 )
             elif text.startswith("<user_shell_command>"):
-                self._notice("command", "", reading)
+                ran = typed_command(prompts.tag(text, "command"))
+                reading.events.append(Notice(self._key("command"), *self.at, "command", ran))
             elif self.header.bare or not self.cwd:
                 self._move(label(prompts.working_directory(text)), reading)
         if not self.header.bare:

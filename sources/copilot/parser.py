@@ -31,6 +31,7 @@ from debriefd.sources.records import (
     instructions_loaded,
     message_text,
     prose,
+    typed_command,
     typed_words,
 )
 from debriefd.sources.tools import absolute
@@ -191,7 +192,8 @@ class CopilotParser:
         elif kind == "session.task_complete":
             self.waits.said_last |= own and data.get("success") is not False
         elif kind == "tool.user_requested":
-            reading.events.append(Notice(key, *at, "command"))
+            ran = typed_command(mapping(data.get("arguments")).get("command"))
+            reading.events.append(Notice(key, *at, "command", ran))
         elif kind in ("skill.invoked", "skill.invoked_ref"):
             if own:
                 self.skill_turn = self.turn

@@ -170,7 +170,7 @@ def from_flat(kind: object, record: Record | str) -> Message:
     if isinstance(record, str) or not string(kind):
         return _unreadable(record)
     message = _begin(string(kind), record)
-    message.text = string(record.get("name" if kind == "skill" else "text"))
+    message.text = string(record.get({"skill": "name", "shell": "command"}.get(message.kind, "text")))
     if kind == "assistant":
         content = record.get("content")
         if not isinstance(content, list):

@@ -34,7 +34,14 @@ from debriefd.sources.opencode import tools
 from debriefd.sources.opencode.messages import MISSHAPEN, Message, time_of
 from debriefd.sources.opencode.parts import Text, Tool
 from debriefd.sources.opencode.turns import At, Turns
-from debriefd.sources.records import hook_said, instructions_loaded, message_text, prose, typed_words
+from debriefd.sources.records import (
+    hook_said,
+    instructions_loaded,
+    message_text,
+    prose,
+    typed_command,
+    typed_words,
+)
 from debriefd.sources.tools import result
 
 # Tells what a person typed from all else that OpenCode stores as a user's message.
@@ -61,7 +68,9 @@ def typed_text(text: str) -> str:
 
 _AGENTS = "source.agents"
 """The call that started each background sub-agent."""
-_SILENT = frozenset({"", "system", "summary", "agent-switched", "model-switched", "location-switched"})
+_SILENT = frozenset(
+    {"", "system", "summary", "user-shell", "agent-switched", "model-switched", "location-switched"}
+)
 _PREAMBLE = "You are a subagent spawned by another session.\n"
 
 
@@ -104,9 +113,11 @@ class Parser:
         if kind and cwd != self.cwd and (text or kind != "user"):
             self.cwd = cwd
             events.append(Context(digest(f"{key} cwd"), *at, cwd, ""))
-        if kind == "assistant":
-            if not self.user_shell:
-                self._response(message, key, at, over, reading, events)
+        if kind == "assistant" and self.user_shell:
+            for tool in message.tools[:1]:
+                events.append(Notice(key, *at, "command", typed_command(tool.input.get("command"))))
+        elif kind == "assistant":
+            self._response(message, key, at, over, reading, events)
         elif kind == "user":
             self._user(text, text != stored, key, at, reading, events)
         elif kind == "idle":
@@ -116,8 +127,8 @@ class Parser:
         elif kind == "compaction":
             if message.finish in ("", "completed"):
                 events.append(Notice(key, *at, "compaction"))
-        elif kind in ("shell", "user-shell", "subtask"):
-            command = f"/{label(text)}" if kind == "subtask" and text else ""
+        elif kind in ("shell", "subtask"):
+            command = f"/{label(text)}" if kind == "subtask" and text else typed_command(message.text)
             events.append(Notice(key, *at, "command", command))
         elif kind == "skill":
             self._set_skill(label(text), "", key, at, events)

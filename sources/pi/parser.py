@@ -40,6 +40,7 @@ from debriefd.sources.records import (
     priced_name,
     prose,
     text_of,
+    typed_command,
     typed_words,
 )
 
@@ -187,7 +188,7 @@ class PiParser:
             self._prompt(text_of(message["content"]), key, at, reading)
         elif role == "bashExecution":
             self.waits.set_headless(False, at, reading)
-            reading.events.append(Notice(key, *at, "command"))
+            reading.events.append(Notice(key, *at, "command", typed_command(message.get("command"))))
         elif role == "system":
             _instructions(string(mapping(message.get("sections")).get("project_context")), key, at, reading)
         elif role not in _IGNORED_ROLES:

@@ -63,6 +63,23 @@ def test_it_shows_what_was_asked(browser, daemon, view):
             expect(page.locator("mark")).to_be_in_viewport()
 
 
+@pytest.mark.parametrize("agent", ["claude", "codex", "copilot", "pi"])
+def test_a_command_that_the_user_ran_is_shown_masked_and_is_no_title(browser, daemon, view, agent):
+    session, command = BUILDERS[agent](daemon.clock.now - 3600), f"deploy --zeppelin {SECRET}"
+    {
+        "claude": lambda: session.user(f"<bash-input>{command}</bash-input>"),
+        "codex": lambda: session.injected(f"<user_shell_command>\n<command>\n{command}\n</command>"),
+        "copilot": lambda: session.add("tool.user_requested", toolCallId="a", arguments={"command": command}),
+        "pi": lambda: session.message("bashExecution", command=command, output=""),
+    }[agent]()
+    stored(daemon, session.user("Fix it up").say("Fixed."))
+    with view.visit(browser, "/sessions?q=zeppelin") as page:
+        page.click(".hit a")
+        expect(page.locator("h1")).to_have_text("Fix it up")
+        expect(page.locator(".user[data-focus]")).to_contain_text("!deploy --zeppelin {REDACTED")
+        assert "a1B2c3" not in page.content()
+
+
 def test_it_shows_what_was_changed_and_why_a_call_failed(browser, daemon, view):
     transcript = (
         past(daemon).user("Fix the cart").edit("cart.py", old=f"{FILLER}floor(x)", new=f"{FILLER}round(x)")

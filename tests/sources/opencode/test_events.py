@@ -162,6 +162,7 @@ def test_what_1x_adds_in_the_users_role_is_not_the_users(source, make):
     read = read_all(source, session.path)
     assert [each.text for each in read.of(UserMessage)] == ["See @a.py"]
     assert [each.kind for each in read.of(Notice)] == ["command", "compaction", "wake", "command"]
+    assert read.of(Notice)[0].text == "!false"
     assert read.of(Turn) == read.of(Call) == read.of(Reply) == []
 
 
@@ -176,7 +177,7 @@ def test_the_other_rows_of_2x(source, make):
     session.add(type="hologram")
     read = read_all(source, session.path)
     assert [each.name for each in read.of(Skill)] == ["deploy"]
-    assert [each.kind for each in read.of(Notice)] == ["command", "compaction"]
+    assert [(each.kind, each.text) for each in read.of(Notice)] == [("command", "!ls"), ("compaction", "")]
     assert [each.cwd for each in read.of(Context)] == [CWD, "/elsewhere"]
     assert (read.tally.records, read.tally.unknown, read.tally.skipped) == (7, {"hologram": 1}, {})
 
