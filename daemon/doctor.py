@@ -170,10 +170,9 @@ def _store(config: Config) -> Check:
     )
     try:
         upgrade_if_free(config)
-        store = StoreReader.open(config.data_dir)
-        if store is None:
+        if not path.exists():
             return Check("note", f"store: none yet at {path}")
-        with store:
+        with StoreReader.open(config.data_dir) as store:
             if not store.is_sound():
                 return Check("FAIL", f"store: {path} is corrupt", rebuild)
     except database.Outdated as error:

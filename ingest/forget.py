@@ -23,10 +23,11 @@ from debriefd.store import retention
 from debriefd.store.journal import Damaged
 from debriefd.store.ledger import Ledger
 from debriefd.store.records import StreamRow
-from debriefd.store.write_ups import SessionFiles
+from debriefd.store.write_ups import SessionFiles, remove_files
 from debriefd.store.writer import Store
 
 _PATIENCE = 10
+_SHARING_RESPONSES = "SELECT DISTINCT stream FROM usage WHERE key IN (SELECT key FROM usage WHERE stream = ?)"
 
 
 def resolve(config: Config, reference: str) -> tuple[str, str]:
@@ -74,7 +75,7 @@ def copies_of(config: Config, agent: str, id: str) -> list[str]:
             return []
         # A copy keeps the times of what it copied, or else the keys of its responses.
         first, last = epoch(own[0].time), own[-1].time
-        sharing = store.sharing_responses(rows[id].id) if id in rows else set()
+        sharing = store.column(_SHARING_RESPONSES, rows[id].id) if id in rows else []
         spans = {name: (row.identity, row.active) for name, row in rows.items()}
         spans |= {name: (each.identity, each.entry.mtime) for name, each in listed.items()}
         said = {(each.key, each.text) for each in own}
@@ -100,8 +101,7 @@ def forget(config: Config, agent: str, session: str) -> bool:
             retention.purge(config, store, [name])
             return True
         if not any((row.agent, row.name) == (agent, session) for row in _stored(config)):
-            files = SessionFiles(config).take(agent, session)
-            retention.remove_outside_store(config, session, files)
+            remove_files(SessionFiles(config).take(agent, session))
             search_index.remove(config.data_dir, [name])
             return True
         signals.wake(config.data_dir)

@@ -25,10 +25,9 @@ class History:
 
 def survey(config: Config, now: float) -> History:
     history, stored = History(), set()
-    with suppress(sqlite3.Error, Problem):  # Reading repairs the store, or says what is wrong with it.
-        if store := StoreReader.open(config.data_dir):
-            with store:
-                stored = {(row.agent, row.name) for row in store.sessions()}
+    # Reading repairs the store, or says what is wrong with it.
+    with suppress(sqlite3.Error, Problem), StoreReader.open(config.data_dir) as store:
+        stored = {(row.agent, row.name) for row in store.sessions()}
     exclusions = Exclusions(config)
     earliest = now - config.daemon.since.total_seconds()
     for each in list_sessions(config, warn=history.unreadable.__setitem__):

@@ -29,10 +29,11 @@ from debriefd.sources.registry import source_for
 from debriefd.store import database
 from debriefd.store.exclusions import ExcludedFolders, folders_in
 from debriefd.store.journal import Damaged, pack_events, pack_state, pack_value, unpack_state
-from debriefd.store.reader import StoreReader
+from debriefd.store.reader import SavedRows, StoreReader
 from debriefd.store.records import Advance, StreamRow, WrittenUp, facts_of, tally_of
 from debriefd.store.retention import is_cold
 from debriefd.store.spend import priced
+from debriefd.store.tables import Window, used_by
 
 if TYPE_CHECKING:
     from debriefd.ingest.write_up import Writer
@@ -151,7 +152,7 @@ class JobRunner:
         look_up = _leave_to_worker if self._resident else read_project
         return StreamReader(
             unpack_state(saved) if saved else None,
-            Rows(self.store.saved_rows(row.id) if saved else None),
+            Rows(SavedRows(self.store, row.id) if saved else None),
             self.config.settings,
             judged=not row.parent,
             child=child_facts(self.store, row),
@@ -212,7 +213,8 @@ class JobRunner:
         rates = prices(self.config, listed)
 
         def dollars(streams: list[StreamRow], since: int) -> float:
-            return sum(priced(used, rates).dollars for used in self.store.used_by(streams, since))
+            used = used_by(self.store.db, (each.id for each in streams), Window(since, 1 << 40))
+            return sum(priced(each, rates).dollars for each in used)
 
         session, today = self.store.session_of(row) or row, day_start(now)
         spent = (

@@ -55,7 +55,7 @@ class Scheduler:
         self._waits = Waits(self.catalog, notifier)
         self._committer = Committer(self._agenda, self._waits, self.outbox, fingerprint)
         self._batch = self._in_round = 0
-        self._ledger_stamp = 0
+        self._ledger_stamp: object = None
         # To purge a session again would list every report at every start.
         held = {f"{who.agent}:{who.id}" for who, _, stream in store.digests() if stream is None}
         self._purged = {

@@ -6,7 +6,7 @@ most queries load no session.
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -24,7 +24,7 @@ from debriefd.store.exclusions import Exclusions
 from debriefd.store.journal import Damaged
 from debriefd.store.reader import StoreReader
 from debriefd.store.records import StreamRow
-from debriefd.store.tables import StoredSession
+from debriefd.store.tables import Extracts, StoredSession
 
 
 class Sessions:
@@ -33,7 +33,7 @@ class Sessions:
     def __init__(self, config: Config) -> None:
         upgrade_if_free(config)
         self.config, self.exclusions = config, Exclusions(config)
-        self.store = StoreReader.open(config.data_dir) or StoreReader.empty()
+        self.store = StoreReader.open(config.data_dir)
         """A query that is put to this itself must leave out the `hidden` streams."""
 
     def __enter__(self) -> Self:
@@ -59,7 +59,7 @@ class Sessions:
 
     def listed(self) -> list[tuple[StoredSession, str]]:
         """As the plain tables have them, each with a version that changes when it or a sub-agent does."""
-        return [each for each in self.store.extracts.sessions() if each[0].stream not in self.hidden]
+        return [each for each in Extracts(self.store.db).sessions() if each[0].stream not in self.hidden]
 
     def row(self, agent: str, id: str) -> StreamRow | None:
         row = self.store.stream_of(Identity(agent, id))
@@ -123,7 +123,7 @@ def find_session(reference: str | None, config: Config, *, full: bool = False) -
         or reference.endswith((".jsonl", ".json"))
     ):
         path = os.path.abspath(os.path.expanduser(reference))
-        kept = [] if os.path.exists(path) else _kept(config, StoreReader.sessions_at, path)
+        kept = [] if os.path.exists(path) else _kept(config, "path = ?", path)
         if kept and not source_for(kept[0].agent).stat(path):
             return _load_kept(kept[0], config)
         return load_session(path, config, full=full)
@@ -133,7 +133,7 @@ def find_session(reference: str | None, config: Config, *, full: bool = False) -
     listed = list_under(places, faults.__setitem__, wanted=lambda path: reference in path)
     matches: dict[str, str | StreamRow] = {each.identity.id: each.entry.path for each in listed}
     if reference not in matches:
-        kept = _kept(config, StoreReader.sessions_by_prefix, reference, is_needed=not matches)
+        kept = _kept(config, "substr(name, 1, length(?1)) = ?1", reference, is_needed=not matches)
         matches = {row.name: row for row in kept} | matches
     unread = [path for path in faults if reference in os.path.basename(path)]
     if unread and not matches:
@@ -158,12 +158,10 @@ def the_one(prefix: str, ids: Iterable[str]) -> str:
     return found[0]
 
 
-def _kept(
-    config: Config, query: Callable[[StoreReader, str], list[StreamRow]], value: str, is_needed: bool = True
-) -> list[StreamRow]:
+def _kept(config: Config, where: str, value: str, is_needed: bool = True) -> list[StreamRow]:
     """Stored sessions. A store that is out of order must not keep a transcript from being read."""
     with suppress(*() if is_needed else (sqlite3.Error, Problem, OSError)), Sessions(config) as sessions:
-        return [row for row in query(sessions.store, value) if sessions.shows(row)]
+        return list(filter(sessions.shows, sessions.store.streams(f"parent = '' AND {where}", value)))
     return []
 
 

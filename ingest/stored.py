@@ -20,7 +20,7 @@ from debriefd.processors.settings import Settings
 from debriefd.sources.base import Tally
 from debriefd.sources.registry import source_for
 from debriefd.store.journal import Damaged, fingerprint, unpack_events, unpack_state
-from debriefd.store.reader import StoreReader
+from debriefd.store.reader import SavedRows, StoreReader
 from debriefd.store.records import StreamRow, facts_of, tally_of
 
 _LONG = 500_000
@@ -54,7 +54,7 @@ class Loaded:
         """The checkpoint and a write-up both saw the tools' output. The journal lacks it, and proves less."""
         store, row = self._store, self._row
         if saved := row.resumes(self._fingerprint) and store.checkpoint(row.id):
-            state, rows = unpack_state(saved).pipeline, Rows(store.saved_rows(row.id))
+            state, rows = unpack_state(saved).pipeline, Rows(SavedRows(store, row.id))
             pipeline = Pipeline(state, self._settings, rows, child_facts(store, row))
         elif row.written == row.revision and (last := last_conclusions(store, row)):
             return last

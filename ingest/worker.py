@@ -7,7 +7,7 @@ import sys
 import threading
 from multiprocessing.connection import Connection
 
-from debriefd.ingest.jobs import Failure, JobRunner
+from debriefd.ingest.jobs import JobRunner
 from debriefd.store.reader import StoreReader
 
 
@@ -24,17 +24,13 @@ def main(descriptor: int) -> None:
     channel = Connection(descriptor)
     try:
         config, fingerprint = channel.recv()
-        store = StoreReader.open(config.data_dir)
-        runner = store and JobRunner(config, store, fingerprint)
+        runner = JobRunner(config, StoreReader.open(config.data_dir), fingerprint)
         # Events hold no cycles, and the collector would walk a whole chunk's worth again and again.
         gc.freeze()
         gc.set_threshold(200_000)
         while True:
             job = channel.recv()
-            if callable(job):
-                channel.send(job())
-            else:
-                channel.send(runner.run(job) if runner else Failure("the store is gone"))
+            channel.send(job() if callable(job) else runner.run(job))
             gc.collect(0)  # A pipeline and its processors do refer to each other.
     except (EOFError, ConnectionError):
         os._exit(0)

@@ -4,8 +4,9 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any, Self
 
 from debriefd.core.errors import Problem
 from debriefd.core.files import make_folder
@@ -89,10 +90,35 @@ def set_aside_in(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.db.corrupt-*[0-9]"))
 
 
-def is_sound(db: sqlite3.Connection) -> bool:
-    try:
-        return bool(db.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok")
-    except sqlite3.DatabaseError as error:
-        if is_corruption(error):
-            return False
-        raise
+class Database:
+    """An open file, which `with` closes."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.db.close()
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return transaction(self.db)
+
+    def value(self, query: str, *values: object) -> Any | None:
+        """The first column of the first row, if there is one."""
+        return next(self.db.execute(query, values), [None])[0]
+
+    def column(self, query: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.db.execute(query, values)]
+
+    def is_sound(self) -> bool:
+        try:
+            return self.value("PRAGMA quick_check(1)") == "ok"
+        except sqlite3.DatabaseError as error:
+            if is_corruption(error):
+                return False
+            raise

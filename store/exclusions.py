@@ -20,6 +20,8 @@ from debriefd.store.reader import StoreReader
 
 _EXCLUDED = "excluded"
 """The ledger's kind for sessions that only a read showed to be excluded: a digest of the patterns then."""
+_FOLDERS = """SELECT * FROM folders UNION SELECT id, cwd FROM streams
+    UNION SELECT stream, root FROM sessions WHERE root NOTNULL"""
 
 
 class ExcludedFolders:
@@ -93,12 +95,11 @@ class Exclusions(ExcludedFolders):
 
     def hidden_streams(self, store: StoreReader) -> set[int]:
         """What `covers` would say of every stored session, as the streams of those that it covers."""
-        found = {
-            stream for stream, folder in (store.folders() if self._globs else ()) if self.excludes(folder)
-        }
+        worked_in = store.db.execute(_FOLDERS).fetchall() if self._globs else ()
+        found = {stream for stream, folder in worked_in if self.excludes(folder)}
         if names := self.forgotten | self._excluded:
             found.update(store.streams_named(names))
-        members = store.members() if found else {}
+        members = dict(store.db.execute("SELECT stream, session FROM members")) if found else {}
         sessions = {members.get(stream) for stream in found}
         return found | {stream for stream, session in members.items() if session in sessions}
 

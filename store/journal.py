@@ -52,8 +52,6 @@ _HARMLESS = {
     ("collections", "Counter"),
 }
 _OURS = tuple(f"debriefd.{package}." for package in PICKLED)
-# The journal is most of the store, and is kept for years.
-_compress_well = zstandard.ZstdCompressor(level=9, write_checksum=True).compress
 
 
 class Damaged(Exception):
@@ -63,15 +61,12 @@ class Damaged(Exception):
 def pack_events(events: Sequence[Event]) -> bytes:
     rows = [_ROW[type(event)](event) for event in events]
     columns = {name: _COLUMNS[name] for name in sorted({row[0] for row in rows})}
-    return _compress_well(orjson.dumps({"columns": columns, "rows": rows}))
+    return pack_bytes(orjson.dumps({"columns": columns, "rows": rows}))
 
 
 def unpack_events(data: bytes, *, compact: bool = False) -> list[Event]:
     """`compact` takes twice the time and two thirds of the memory. Never change an event's list or dict."""
-    try:
-        block = orjson.loads(zstandard.decompress(data))
-    except (zstandard.ZstdError, ValueError) as error:
-        raise Damaged from error
+    block = orjson.loads(unpack_bytes(data))
     older = {name: columns for name, columns in block["columns"].items() if columns != _COLUMNS[name]}
     events = []
     for name, thread, *values in map(_sharing(), block["rows"]) if compact else block["rows"]:

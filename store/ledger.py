@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 from urllib.parse import quote, unquote
 
 import orjson
@@ -26,14 +26,14 @@ FORGOTTEN = "forgotten"
 """The kind for sessions that are never to be stored again, by `AGENT:ID`."""
 
 
-class Ledger:
+class Ledger(database.Database):
     """JSON values by kind and key. Every write is on disk when it returns."""
 
     def __init__(self, data_dir: Path) -> None:
         self.path, self._spare = data_dir / "ledger.db", data_dir / "forgotten.txt"
         self._held = False
         try:
-            self._db = self._open()
+            self.db = self._open()
         except sqlite3.DatabaseError as error:
             if not database.is_corruption(error):
                 raise
@@ -57,23 +57,11 @@ class Ledger:
     def start_afresh(self) -> None:
         kept = database.set_aside(self.path)
         logger().error(f"the ledger was corrupt, and is set aside as {kept}")
-        self._db = self._open()
+        self.db = self._open()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._db.close()
-
-    def stamp(self) -> int:
+    def stamp(self) -> object:
         """Changes when another process has written."""
-        return int(self._db.execute("PRAGMA data_version").fetchone()[0])
-
-    def is_sound(self) -> bool:
-        return database.is_sound(self._db)
+        return self.value("PRAGMA data_version")
 
     @contextmanager
     def writing(self, *, wait: bool = True) -> Iterator[None]:
@@ -93,11 +81,11 @@ class Ledger:
                 self._held = False
 
     def get(self, kind: str, key: str) -> Any | None:
-        row = self._db.execute("SELECT value FROM entries WHERE kind = ? AND key = ?", (kind, key)).fetchone()
-        return orjson.loads(row[0]) if row else None
+        data = self.value("SELECT value FROM entries WHERE kind = ? AND key = ?", kind, key)
+        return data and orjson.loads(data)
 
     def all(self, kind: str) -> dict[str, Any]:
-        rows = self._db.execute("SELECT key, value FROM entries WHERE kind = ?", (kind,))
+        rows = self.db.execute("SELECT key, value FROM entries WHERE kind = ?", (kind,))
         return {key: orjson.loads(value) for key, value in rows}
 
     def forgotten(self) -> set[str]:
@@ -116,11 +104,9 @@ class Ledger:
 
     def update(self, entries: Mapping[tuple[str, str], Any]) -> None:
         """Write several entries, all or none. A value of None removes its entry."""
-        with database.transaction(self._db):
+        with self.transaction():
             for (kind, key), value in entries.items():
                 if value is None:
-                    self._db.execute("DELETE FROM entries WHERE kind = ? AND key = ?", (kind, key))
+                    self.db.execute("DELETE FROM entries WHERE kind = ? AND key = ?", (kind, key))
                 else:
-                    self._db.execute(
-                        "REPLACE INTO entries VALUES (?, ?, ?)", (kind, key, orjson.dumps(value))
-                    )
+                    self.db.execute("REPLACE INTO entries VALUES (?, ?, ?)", (kind, key, orjson.dumps(value)))

@@ -19,6 +19,18 @@ from debriefd.store.writer import Store
 
 _DAY = 86400
 _SMALL = 16 << 20
+_STORED_BYTES = """
+    SELECT stream, sum(size) FROM (
+        SELECT stream, length(data) AS size FROM journal
+        UNION ALL SELECT stream, length(data) FROM checkpoints
+        UNION ALL SELECT stream, length(data) FROM snapshots
+        UNION ALL SELECT stream, 80 * count(*) FROM usage GROUP BY stream
+        UNION ALL SELECT stream, 50 * count(*) FROM findings GROUP BY stream
+        UNION ALL SELECT stream, length(data) FROM conclusions
+        UNION ALL SELECT id, length(data) FROM digests JOIN streams USING (agent, name) WHERE parent = ''
+        UNION ALL SELECT stream, length(name) + length(key) + length(value) + 12 FROM rows
+    ) GROUP BY stream
+"""
 
 
 class _Held(NamedTuple):
@@ -36,7 +48,7 @@ def purge(config: Config, store: Store, names: Collection[str]) -> list[StreamRo
     files, streams, sessions = SessionFiles(config), [], [name.split(":", 1) for name in names]
     _unindex(config, names)
     for agent, session in sessions:
-        remove_outside_store(config, session, files.take(agent, session))
+        remove_files(files.take(agent, session))
         signals.clear(config.data_dir, agent, session)
         streams += store.family(agent, session)
     with store.transaction():
@@ -49,17 +61,13 @@ def purge(config: Config, store: Store, names: Collection[str]) -> list[StreamRo
     return streams
 
 
-def remove_outside_store(config: Config, session: str, files: list[Path]) -> None:
-    remove_files(files)
-
-
 def enforce(config: Config, store: Store, now: float) -> int:
     """Expire the sessions that are too old or too many, oldest first, and give their number."""
     _drop_cold_checkpoints(store, now)
     settings = config.retention
     if settings.keep >= FOREVER and not settings.max_mb:
         return 0
-    stored = store.stored_bytes() if settings.max_mb else {}
+    stored = dict(store.db.execute(_STORED_BYTES)) if settings.max_mb else {}
     room, expired = (settings.max_mb << 20) or float("inf"), []
     for held in sorted(_holdings(config, store), key=lambda held: -held.active):
         room -= sum(stored.get(row.id, 0) for row in held.streams)
@@ -71,7 +79,7 @@ def enforce(config: Config, store: Store, now: float) -> int:
             _expire(config, store, held, why)
             expired.append(f"{held.agent}:{held.name}")
     with store.transaction():
-        for row in store.expired_and_delivered():
+        for row in list(store.streams("expired AND id NOT IN (SELECT stream FROM outbox)")):
             if source_for(row.agent).stat(row.path) is None:
                 store.remove(row.id)
     if expired:
@@ -87,7 +95,7 @@ def _unindex(config: Config, names: Iterable[str]) -> None:
 
 
 def _expire(config: Config, store: Store, held: _Held, why: str) -> None:
-    remove_outside_store(config, held.name, held.files)
+    remove_files(held.files)
     with store.transaction():
         store.remove_digest(held.agent, held.name)
         for row in held.streams:
@@ -105,7 +113,8 @@ def _awaits_write_up(streams: list[StreamRow]) -> bool:
 
 
 def _drop_cold_checkpoints(store: Store, now: float) -> None:
-    if cold := [row.id for row in store.written_and_resumable(_SMALL) if is_cold(tally_of(row), now)]:
+    written = store.streams("resumable AND written = revision AND stamp != '' AND size < ?", _SMALL)
+    if cold := [row.id for row in written if is_cold(tally_of(row), now)]:
         with store.transaction():
             for stream in cold:
                 store.drop_checkpoint(stream)

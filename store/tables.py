@@ -175,7 +175,11 @@ def read_rows(
     model: str | None,
     only: Collection[int] | None = None,
 ) -> Rows:
-    """`model` bounds the findings, which with `only` are read of those sessions alone."""
+    """`model` bounds the findings, which with `only` are read of those sessions alone.
+
+    `live` has, by stream, what a write-up would conclude now, in place of what the last one did. `judged`
+    has a model's verdicts, each with its session's id. One with no name is no correction.
+    """
     sessions = list(map(StoredSession._make, db.execute(_SESSIONS)))
     owners: dict[int, int] = dict(db.execute("SELECT stream, session FROM members"))
 

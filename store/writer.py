@@ -1,7 +1,6 @@
 """Writes to the store. Only the holder of the daemon's lock may."""
 
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
 from pathlib import Path
 
 import orjson
@@ -25,22 +24,19 @@ class Store(StoreReader):
     def __init__(self, data_dir: Path) -> None:
         super().__init__(database.open_for_writing(store_path(data_dir), SCHEMA, VERSION, PRAGMAS))
 
-    def transaction(self) -> AbstractContextManager[None]:
-        return database.transaction(self._db)
-
     def add(self, identity: Identity, root: str, path: str) -> int:
         columns = "agent, name, parent, cwd, started, call, root, path"
         query = f"INSERT INTO streams ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
         named = (identity.agent, identity.id, identity.parent, identity.cwd, identity.started, identity.call)
-        return self._db.execute(query, (*named, root, path)).lastrowid or 0
+        return self.db.execute(query, (*named, root, path)).lastrowid or 0
 
     def move(self, stream: int, root: str, path: str) -> None:
-        self._db.execute(
+        self.db.execute(
             "UPDATE streams SET root = ?, path = ?, stamp = '' WHERE id = ?", (root, path, stream)
         )
 
     def advance(self, stream: int, entry: Entry, active: float, fingerprint: str, change: Advance) -> None:
-        db = self._db
+        db = self.db
         if change.restarted:
             self._restart(stream, change)
         if not change.more:
@@ -69,22 +65,22 @@ class Store(StoreReader):
     def _restart(self, stream: int, change: Advance) -> None:
         """The journal is an archive, so it is set aside until it is known that nothing in it is missed."""
         if not change.replayed:
-            self._db.execute("UPDATE snapshots SET replayed = 0 WHERE stream = ?", (stream,))
+            self.db.execute("UPDATE snapshots SET replayed = 0 WHERE stream = ?", (stream,))
         if change.more or not change.replayed:
-            self._db.execute(_SET_ASIDE, (change.replayed, stream))
+            self.db.execute(_SET_ASIDE, (change.replayed, stream))
         self._delete(stream, _DERIVED)
-        self._db.execute("UPDATE streams SET stale = 0 WHERE id = ?", (stream,))
+        self.db.execute("UPDATE streams SET stale = 0 WHERE id = ?", (stream,))
 
     def post(self, stream: int, effects: Effects) -> None:
-        self._db.executemany(f"INSERT OR IGNORE INTO alerts VALUES ({stream:d}, ?, ?, ?)", effects.alerts)
+        self.db.executemany(f"INSERT OR IGNORE INTO alerts VALUES ({stream:d}, ?, ?, ?)", effects.alerts)
         query = f"INSERT INTO outbox (stream, kind, time, data) VALUES ({stream:d}, ?, ?, ?)"
-        self._db.executemany(query, effects.items)
+        self.db.executemany(query, effects.items)
 
     def remove_items(self, ids: Iterable[int]) -> None:
-        self._db.executemany("DELETE FROM outbox WHERE id = ?", zip(ids))
+        self.db.executemany("DELETE FROM outbox WHERE id = ?", zip(ids))
 
     def wrote_up(self, session: int, done: WrittenUp) -> None:
-        db = self._db
+        db = self.db
         for stream, revision in done.revisions.items():
             db.execute("UPDATE streams SET written = ? WHERE id = ?", (revision, stream))
             row = self.stream(stream)
@@ -107,39 +103,39 @@ class Store(StoreReader):
 
     def put_digest(self, who: Identity, active: float, packed: bytes) -> None:
         values = (who.agent, who.id, who.cwd, who.started, active, packed)
-        self._db.execute("REPLACE INTO digests VALUES (?, ?, ?, ?, ?, ?)", values)
+        self.db.execute("REPLACE INTO digests VALUES (?, ?, ?, ?, ?, ?)", values)
 
     def remove_digest(self, agent: str, name: str) -> bool:
         query = "DELETE FROM digests WHERE agent = ? AND name = ?"
-        return bool(self._db.execute(query, (agent, name)).rowcount)
+        return bool(self.db.execute(query, (agent, name)).rowcount)
 
     def release(self, stream: int) -> None:
         """Stop waiting for what the source held back."""
-        self._db.execute("UPDATE streams SET held = 0 WHERE id = ?", (stream,))
+        self.db.execute("UPDATE streams SET held = 0 WHERE id = ?", (stream,))
 
     def invalidate(self, stream: int) -> None:
         """Have the stream read again from its start."""
-        self._db.execute("UPDATE streams SET resumable = 0, stamp = '' WHERE id = ?", (stream,))
+        self.db.execute("UPDATE streams SET resumable = 0, stamp = '' WHERE id = ?", (stream,))
 
     def drop_checkpoint(self, stream: int) -> None:
         """Drop what can be derived again. The journal and the conclusions stay."""
         self._delete(stream, ("checkpoints", "rows", "alerts"))
-        self._db.execute("UPDATE streams SET resumable = 0, held = parent = '' WHERE id = ?", (stream,))
+        self.db.execute("UPDATE streams SET resumable = 0, held = parent = '' WHERE id = ?", (stream,))
 
     def expire(self, stream: int) -> None:
         """Keep only enough to know that the transcript need not be read again."""
         self._delete(stream, _ALL)
         cleared = "resumable = 0, held = 0, stale = 0, written = revision, facts = '{}', tally = '{}'"
-        self._db.execute(f"UPDATE streams SET expired = 1, {cleared} WHERE id = ?", (stream,))
+        self.db.execute(f"UPDATE streams SET expired = 1, {cleared} WHERE id = ?", (stream,))
 
     def remove(self, stream: int) -> None:
         self._delete(stream, (*_ALL, "delivered", "outbox"))
-        self._db.execute("DELETE FROM streams WHERE id = ?", (stream,))
+        self.db.execute("DELETE FROM streams WHERE id = ?", (stream,))
 
     def shrink(self) -> None:
         """Give freed pages back, and leave no deleted text in the write-ahead log."""
-        self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+        self.db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _delete(self, stream: int, names: Iterable[str]) -> None:
         for table in names:
-            self._db.execute(f"DELETE FROM {table} WHERE stream = ?", (stream,))
+            self.db.execute(f"DELETE FROM {table} WHERE stream = ?", (stream,))

@@ -24,7 +24,7 @@ from debriefd.core.text import iso_time, masked_again
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.stored import last_conclusions
 from debriefd.processors.tables import correction_row
-from debriefd.store.tables import StoredSession
+from debriefd.store.tables import Extracts, StoredSession
 from debriefd.summary.prices import prices
 from debriefd.summary.projects import project_names
 from debriefd.summary.session import spend_of
@@ -96,7 +96,7 @@ class _Rows:
 
     def usage(self) -> Iterator[Row]:
         rates = prices(self._config)
-        for stream, row in self._store.extracts.usage():
+        for stream, row in Extracts(self._store.db).usage():
             if session := self._kept.get(stream):
                 spend = spend_of(row, rates)
                 yield self._shared(session, row.key, row.time) | {
@@ -108,14 +108,14 @@ class _Rows:
                 }
 
     def findings(self) -> Iterator[Row]:
-        for stream, row in self._store.extracts.findings():
+        for stream, row in Extracts(self._store.db).findings():
             if row.kind != "correction" and (session := self._kept.get(stream)):
                 own = {name: getattr(row, name) for name in COLUMNS["findings"]}
                 yield self._shared(session, row.key, row.time) | own
 
     def corrections(self) -> Iterator[Row]:
         quotes: dict[int, dict[int, str]] = {}
-        for stream, row in self._store.extracts.findings():
+        for stream, row in Extracts(self._store.db).findings():
             if row.kind == "correction" and (session := self._kept.get(stream)):
                 if stream not in quotes:
                     quotes[stream] = self._quotes(stream) if self._text else {}

@@ -15,7 +15,7 @@ from debriefd.processors.tables import concluded_rows
 from debriefd.reflect.verdicts import judged_rows
 from debriefd.store.schema import SLOT
 from debriefd.store.spend import Spend, Used, priced, rewritten, total
-from debriefd.store.tables import Wasted, Window
+from debriefd.store.tables import Wasted, Window, read_rows, read_wasted
 from debriefd.summary.figures import SessionRow, Share, Summary, Trouble, together
 from debriefd.summary.prices import RememberedList, prices
 from debriefd.summary.projects import find_project, project_names
@@ -73,7 +73,7 @@ _beside = ThreadPoolExecutor(1)
 
 def _read_wasted(config: Config, window: Window) -> Wasted:
     with Sessions(config) as sessions:
-        return sessions.store.wasted(window)
+        return read_wasted(sessions.store.db, window)
 
 
 class Overview:
@@ -89,8 +89,8 @@ class Overview:
                 row.id: list(concluded_rows(each.main, each.conclusions))
                 for row, each in sessions.unwritten(_MOST_LIVE)
             }
-            self._rows = sessions.store.plain_rows(
-                wanted.window, live, judged_rows(sessions.verdicts), wanted.model, only
+            self._rows = read_rows(
+                sessions.store.db, wanted.window, live, judged_rows(sessions.verdicts), wanted.model, only
             )
             stored = [each for each in self._rows.sessions if each.stream not in sessions.hidden]
         names = project_names(config, {(each.project, each.root) for each in stored})

@@ -85,7 +85,7 @@ def test_commands_leave_the_store_alone_while_an_earlier_daemon_has_it(version_1
         run(*ONCE, ok=False)
     assert version_1.sql("PRAGMA user_version") == [(1,)]
     with Ledger(version_1.config.data_dir) as ledger:
-        assert ledger._db.execute("PRAGMA user_version").fetchone() == (1,)
+        assert ledger.db.execute("PRAGMA user_version").fetchone() == (1,)
 
 
 def test_forget_works_on_a_store_that_no_daemon_has_upgraded(version_1):
@@ -168,4 +168,4 @@ def test_an_upgraded_store_has_the_tables_of_a_new_one(release, tmp_path):
         FROM sqlite_master AS m LEFT JOIN pragma_table_info(m.name) AS c ORDER BY 1, 2, c.cid
     """
     with Store(tmp_path / "new") as new:
-        assert release.sql(columns) == new._db.execute(columns).fetchall()
+        assert release.sql(columns) == new.db.execute(columns).fetchall()

@@ -174,7 +174,7 @@ def test_a_damaged_blob_has_its_session_read_again(daemon, home, table):
     write_config(home, INDEX_ALL)
     session = troubled(daemon)
     session.write(home)
-    daemon.work().parts.scheduler.store._db.execute(f"UPDATE {table} SET data = x'00'")
+    daemon.work().parts.scheduler.store.db.execute(f"UPDATE {table} SET data = x'00'")
     session.say("More.").write(home)
     assert_whole(daemon.idle().idle())
 

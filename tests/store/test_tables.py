@@ -109,7 +109,7 @@ def test_of_a_response_that_was_copied_unfinished_the_finished_one_counts(daemon
 
 def test_a_write_up_rewrites_only_the_marks_that_have_changed(daemon, home):
     Transcript().user("Fix it").bash("make", code=2).bash("make all", code=2).say("No luck.").write(home)
-    db = daemon.idle().parts.scheduler.store._db
+    db = daemon.idle().parts.scheduler.store.db
     first, _ = (key for (key,) in daemon.sql("SELECT key FROM usage WHERE failed"))
     marks = {first: Mark(0.5, None, True)}
     tables.replace_marks(db, [1], marks)

@@ -50,7 +50,7 @@ def test_secrets_planted_in_every_field_reach_no_output_store_or_log(home, capsy
     session.records = [session.records[0], *plant(session.records, keep)]
     path = session.write(home)
     daemon.idle()
-    db = daemon.parts.scheduler.store._db
+    db = daemon.parts.scheduler.store.db
     blobs = [
         data for table in ("journal", "checkpoints") for (data,) in db.execute(f"SELECT data FROM {table}")
     ]
