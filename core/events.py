@@ -79,6 +79,8 @@ class Project(Event):
 class Title(Event):
     tag: ClassVar[str] = "Title"
     text: str
+    by_model: bool = False
+    """True only if it is certain that no person chose it."""
 
 
 @dataclass(slots=True)

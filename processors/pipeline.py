@@ -205,7 +205,7 @@ def learn(facts: Facts, event: Event) -> None:
         facts.project, facts.root, facts.instructions = event.name, event.root, event.instructions
         facts.waives_hooks = event.waives_hooks
     elif type(event) is Title:
-        facts.title, facts.titled = one_line(titles.without_links(event.text), 80), titles.GOOD
+        titles.from_client(facts, event)
     elif type(event) is Plan:
         facts.request = facts.request or one_line(event.text, _REQUEST)
         titles.from_plan(facts, event.text)

@@ -1,14 +1,16 @@
-"""A title for a session that its client gave none. Each source replaces only a weaker one."""
+"""Chooses a session's title. Each source of one replaces only a weaker one."""
 
 import re
 
-from debriefd.core.events import Call
+from debriefd.core.error_lines import error_lines
+from debriefd.core.events import Call, Title
 from debriefd.core.text import one_line
 from debriefd.processors.base import Facts
 from debriefd.processors.triggers.cues import own_words
 from debriefd.sources.registry import AGENTS
 
-NONE, WEAK, COMMAND, EDIT, GOOD = range(5)
+NONE, WEAK, COMMAND, VAGUE, EDIT, GOOD, ARGUMENTS = range(7)
+"""`VAGUE` is the client's, and `ARGUMENTS` a good one from the words that followed a slash command."""
 _STANDS_ALONE = 6
 """Words that need no command before them to be understood."""
 _LENGTH = 60
@@ -17,13 +19,23 @@ _HOUSEKEEPING = re.compile(
     r"|permissions|help|exit|ide|rename|add-dir)\b(?![-:])|[^/]"
 )
 _BOILERPLATE = re.compile(
-    r"You are (?:an?|the) .{0,200}|\w{1,20}:|[-=#]{3} ?[\w #]{1,30}(?:[-=]{3}|:)|[\u2500-\u259f⎿].*|\W*"
+    r"You are (?:an?|the) [^#]{0,200}|\w{1,20}:|[-=#]{3} ?[\w #]{1,30}(?:[-=]{3}|:)|[\u2500-\u259f⎿].*|\W*"
 )
+"""A role that names an issue or a pull request says what the session is about."""
 _FILLERS = frozenset(
     (*AGENTS, *"hi hello hey there ok yes please go on this it that these your the then".split())
 )
+_VAGUE = _FILLERS | frozenset(
+    "a an and about for from in of to with i me my we you can could is what where next left off continue new"
+    " start started starting initial general quick simple one first some session conversation chat task work"
+    " code coding codebase project repo repository file files github issue issues pr request question message"
+    " response respond acknowledge confirm confirmation greeting help assistance assistant setup analysis"
+    " analyze investigate investigation review discussion instruction instructions fix update changes".split()
+)
+"""A title of these words alone would fit any session."""
+_TERMINAL = re.compile(r"[➜❯•⨯$%] |\S+@\S+.{0,80}[$%] ")
 _OBJECTION = re.compile(r"\b(?:no|not|never|stop|wait|wrong|again|instead|still)\b|n['’]t\b", re.IGNORECASE)
-_PASTED = re.compile(r"\[(?:Image|Pasted text) #\d+[^\]]{0,20}\]|^#+ ")
+_PASTED = re.compile(r"\[(?:Image|Pasted text) #\d+[^\]]{0,20}\]|^(?:#+|[-*]|\d\.) ")
 _COURTESY = re.compile(
     rf"(?i)(?:(?:(?:hi|hey|hello)(?: (?:{'|'.join(AGENTS)}))?|ok(?:ay)?|so|now|please|help me"
     r"|(?:can|could|would) (?:you|we)|i(?:'d like| would like| want| need) (?:you )?to)[,!]? )+"
@@ -39,16 +51,33 @@ _COMMIT = re.compile(
 )
 
 
-def without_links(text: str) -> str:
+def _without_links(text: str) -> str:
     return _LINK.sub(r"\1", _MARKDOWN_LINK.sub(r"\1", text))
 
 
 def _gist(text: str) -> str:
     lines = (_PASTED.sub("", line.strip()) for line in text[:1500].splitlines())
     said = " ".join(line for line in lines if not _BOILERPLATE.fullmatch(line))
-    said = _PATH.sub(r"\1", without_links(said)).strip()
+    said = _PATH.sub(r"\1", _without_links(said)).strip()
     courtesy = _COURTESY.match(said) if len(said) > _LENGTH else None
     return one_line(said[courtesy.end() :] if courtesy else said, _LENGTH)
+
+
+def _is_vague(title: str) -> bool:
+    return _VAGUE.issuperset(re.findall(r"\w+", title.lower()))
+
+
+def from_client(facts: Facts, title: Title) -> None:
+    """A vague one is followed by ours, as the user may have chosen it. A model's gives way to ours if it is
+    vague, or if the request was a slash command, which the model skips for a later message."""
+    said = one_line(_without_links(title.text), 80)
+    is_vague = _is_vague(said)
+    if title.by_model and (facts.titled == ARGUMENTS or (is_vague and facts.titled >= COMMAND)):
+        return
+    if is_vague and facts.titled >= EDIT:
+        facts.title = one_line(f"{said}: {facts.title}", 80)
+    else:
+        facts.title, facts.titled = said, VAGUE if is_vague else GOOD
 
 
 def from_plan(facts: Facts, text: str) -> None:
@@ -62,15 +91,21 @@ def from_message(facts: Facts, text: str) -> None:
     """The first message that says something, without what all sessions of its kind begin with."""
     if facts.calls or (facts.turn and _OBJECTION.search(text[:200])):
         return  # It is about the agent's work, not the task.
-    said = _gist(own_words(text)) if "\n" in text else ""
+    said = _gist(own_words(text)) if "\n" in text and not text.startswith("# ") else ""
     said = said if len(said.split()) >= _STANDS_ALONE else _gist(text)
+    if _TERMINAL.match(text) and (errors := error_lines(text, failed=True)):
+        said = _gist(errors[0])
     words = sum(word.strip(".,!") not in _FILLERS for word in said.lower().split())
     words += sum(char > "\u2e7f" for char in said) // 3  # Chinese and Japanese have no spaces.
-    if facts.titled == COMMAND and said and words < _STANDS_ALONE:
-        facts.title, facts.titled = one_line(f"{facts.title} {said}", _LENGTH), GOOD
-    elif words > 1:
+    if facts.titled == VAGUE and words > 1:
+        facts.title, facts.titled = one_line(f"{facts.title}: {said}", 80), GOOD
+    elif facts.titled == COMMAND and said:
+        stands_alone = words >= _STANDS_ALONE and not _is_vague(said)
+        facts.title = said if stands_alone else one_line(f"{facts.title} {said}", _LENGTH)
+        facts.titled = GOOD if facts.turn else ARGUMENTS
+    elif words > 1 and not _is_vague(said):
         facts.title, facts.titled = said, GOOD
-    elif facts.titled == NONE:
+    elif facts.titled == NONE and any(map(str.isalnum, text)):
         facts.title, facts.titled = said or one_line(text, _LENGTH), WEAK
 
 
@@ -92,5 +127,6 @@ def from_call(facts: Facts, call: Call) -> None:
         change, rank = found[1], GOOD
     else:
         return
-    title = f"{facts.title}: {change}" if NONE < facts.titled < EDIT else change[0].upper() + change[1:]
+    is_added = facts.titled in (COMMAND, VAGUE) or (facts.titled == WEAK and len(facts.title) < _LENGTH // 2)
+    title = f"{facts.title}: {change}" if is_added else change[0].upper() + change[1:]
     facts.title, facts.titled = one_line(title, _LENGTH), rank

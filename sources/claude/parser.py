@@ -80,7 +80,7 @@ class ClaudeParser:
             title = label(record.get("customTitle") or record.get("aiTitle"))
             if title and title != self.title:
                 self.title = title
-                reading.events.append(Title(digest(title), *at, title))
+                reading.events.append(Title(digest(title), *at, title, not self.titled_by_user))
         elif kind not in IGNORED and kind != "ai-title":
             add(reading.tally.unknown, label(kind)[:60] or "(no type)")
 

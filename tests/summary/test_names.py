@@ -92,6 +92,15 @@ def command(name, arguments=""):
             "make the cart round each line's tax down",
         ),
         (["commit"], "commit: Round the tax down"),
+        (["Can we continue from where we left off?"], "Round the tax down"),
+        (["You are the reviewer of PR #7.\n\nBe brief."], r"You are the reviewer of PR \#7. Be brief."),
+        (["➜  shop git push\nerror: hook declined\nhint: try again"], "error: hook declined"),
+        (["Fix the cart", {"aiTitle": "Cart rounding"}], "Cart rounding"),
+        (["Fix the cart", {"aiTitle": "Coding session request"}], "Fix the cart"),
+        ([command("/plan", "coupons"), "yes", {"aiTitle": "Accept it"}], "/plan coupons"),
+        ([command("/plan", "coupons"), {"customTitle": "Sales"}], "Sales"),
+        ([{"customTitle": "Issue analysis"}, "Fix the cart"], "Issue analysis: Fix the cart"),
+        (["Fix the cart", {"customTitle": "setup"}], "setup: Fix the cart"),
         ([], "Round the tax down"),
     ],
 )
@@ -99,6 +108,11 @@ def test_titles(home, said, title):
     session = recent("a")
     session.records.clear()
     for text in said:
-        session.user(text).say("Yes.")
+        if isinstance(text, dict):
+            session.records.append({"type": "ai-title" if "aiTitle" in text else "custom-title", **text})
+        elif text.startswith("<command-name>/clear"):
+            session.user(text)
+        else:
+            session.user(text).say("Yes.")
     session.say("Let me look.").bash('git commit -m "Round the tax down"').write(home)
     assert f"**Title:** {title}\n" in run("report", "--session", "a").stdout
