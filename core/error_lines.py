@@ -9,7 +9,8 @@ from debriefd.core.text import one_line, plain
 
 MOST = 5
 WIDTH = 240
-_SEARCHED = 40
+_SEARCHED, _SEARCHED_WIDTH = 60, 500
+"""The lines of a failure that are kept for search, which are as wide as a query may be."""
 _SHORT = 1500
 """Characters that take less time to search than a command takes to parse."""
 _CANDIDATES = 300
@@ -19,12 +20,13 @@ _CANDIDATES = 300
 _CUES = (
     *("error", "fail", "exception", "fatal", "panic", "conflict (", "no such ", " found", "denied", "not ok"),
     *("unknown ", "cannot ", "can't ", "invalid ", "recognized", "illegal ", ".go:", "\ne  ", "*** "),
-    *("✗", "✕", "×", "\nx ", "err_pnpm", "graphql: ", "rejected]"),
+    *("✗", "✕", "×", "✖", "\nx ", "err_pnpm", "graphql: ", "rejected]"),
 )
 _TASK = re.compile(
-    r"(?:\[[\w:/ .-]{1,40}\] +(?:\| )?|[@\w/-]{1,40}:[\w:-]{1,20}: (?=\D)|\d{4}-\S{15,30}Z )?\s*"
+    r"(?:\[[\w:/ .-]{1,40}\] +(?:\| )?|[@\w/-]{1,40}:[\w:-]{1,20}: (?=\D)|\d{4}-\S{15,30}Z )?[\s⠀-⣿]*"
 )
-"""What a task runner puts before each line."""
+"""What a task runner puts before each line, with its spinner."""
+_STEP_FAILED = re.compile(r"^exit status \d", re.MULTILINE)
 _SYSTEM = (
     r"(?i:command not found|no such file|no matches found|permission denied|not found$|is not recognized"
     r"|(?:unknown|invalid|illegal|unrecognized) (?:option|flag|command)|syntax error|can't read"
@@ -58,8 +60,14 @@ _VERDICT = re.compile(
 )
 _WORDS = re.compile(
     rf"(?i)(?<![\w/.\"-])(?<!\b0 )(?<!no )(?:errors?|fail(?:ed|ure|s)?|fatal|cannot|can't|invalid|unknown"
-    rf"|denied|not found)(?![\w/(=-]|\.\w)|{_SYSTEM}"
+    rf"|denied|not found)(?![\w/(=-]|\.\w)|{_SYSTEM}|^✖ "
 )
+_ANY_TROUBLE = re.compile(
+    r"error|exception|fail|fatal|panic|denied|cannot|can't|could not|unable to|invalid|unknown|unrecognized"
+    r"|illegal|not found|no such|no matches|not exist|not been|not recognized|timed out|refused|rejected"
+    r"|conflict|expected|assert|not ok|[✗✕×✖✘❌]"
+)
+_PASSING = re.compile(r"\s*(?:\(pass\)|--- PASS|=== [A-Z]|[✓✔√]|.*(?:PASSED|\.\.\. ok$))")
 _NO_FAULT = re.compile(
     r"(?i:\(pass\)|ok\b|--- (?:pass|skip)|pass\b|(?:npm )?warn|hint:|debug\d?:|note:|at )|=== [A-Z]|[✓✔√]"
     r"|FAIL$|\w+: +0$|.*(?:PASSED|\.\.\. ok$|Warning: )|(?:Error|error): (?:\w+[,;]|.*[{(]|[\w.]+ \| \w+;?)$"
@@ -98,9 +106,16 @@ def error_lines(text: str, *, failed: bool = False) -> list[str]:
 
 
 def every_error_line(output: str) -> list[str]:
-    """Of a failure's output, masked and in order, up to `_SEARCHED`."""
-    lines = (line for line in _cued_lines(mask(plain(output))) if _rank(line, True) is not None)
-    return list(dict.fromkeys(one_line(line, WIDTH) for line in lines))[:_SEARCHED]
+    """Of a failure's output, masked: those that report an error, and then any that only speak of one."""
+    text = mask(plain(output))
+    plain_ones = {line for line in _cued_lines(text) if _rank(line, True) is not None}
+    lines = {
+        one_line(line, _SEARCHED_WIDTH): is_plain
+        for line in dict.fromkeys(text.split("\n"))
+        if (is_plain := _TASK.sub("", line, 1).rstrip() in plain_ones)
+        or (_ANY_TROUBLE.search(line[:_SEARCHED_WIDTH].lower()) and not _PASSING.match(line))
+    }
+    return sorted(lines, key=lambda line: not lines[line])[:_SEARCHED]
 
 
 def hidden_errors(output: str, command: str) -> list[str]:
@@ -132,6 +147,8 @@ def _shows_text(step: shell.Step) -> bool:
 
 
 def _picked(text: str, failed: bool) -> list[str]:
+    if "summary: (done in " in text and (causes := _of_failed_steps(text)):
+        return causes
     ranked: list[list[str]] = [[], [], [], []]
     for line in _cued_lines(text):
         if (rank := _rank(line, failed)) is not None and line not in ranked[rank][:MOST]:
@@ -156,6 +173,20 @@ def _picked(text: str, failed: bool) -> list[str]:
         if len(said) == 1
         else [line for line in said[:2] if not (_NO_FAULT.match(line) or _CODE.match(line))]
     )
+
+
+def _of_failed_steps(text: str) -> list[str]:
+    """lefthook's summary only names the steps. Each one's own output has the cause, or else ends with it."""
+    causes = []
+    for step in text.partition("summary: (done in ")[0].split("┃"):
+        if end := _STEP_FAILED.search(step):
+            output = step[: end.start()].partition("\n")[2]
+            if any(_rank(line, True) is not None for line in _cued_lines(output)):
+                causes += _picked(output, True)
+            else:
+                said = (_TASK.sub("", line, 1) for line in output.split("\n")[-12:])
+                causes += [line for line in said if not _BARE.match(line)][-2:]
+    return list(dict.fromkeys(causes))[:MOST]
 
 
 def _cued_lines(text: str) -> Iterator[str]:

@@ -27,6 +27,8 @@ _HUMP = re.compile(
 """Where a part begins inside a name such as `UserProfileCard.tsx`, and the rest of the name."""
 _OPEN_ENDED = 3
 """A query's word of this many letters finds the words that begin with it."""
+_PASTED = 100
+"""A longer query was copied, and its last letter or two may be the start of a word."""
 _BEFORE, _SNIPPET = 50, 160
 
 
@@ -51,7 +53,10 @@ def as_indexed(text: str) -> str:
 
 def phrases_of(query: str) -> list[list[str]]:
     """For each piece of the query between spaces, its words. They must stand together, in order."""
-    return [words for piece in query.split() if (words := _WORD.findall(_folded(piece)))]
+    phrases = [words for piece in query.split() if (words := _WORD.findall(_folded(piece)))]
+    if len(query) > _PASTED and phrases and len(phrases[-1][-1]) < _OPEN_ENDED:
+        phrases[-1].pop()
+    return [words for words in phrases if words]
 
 
 def expression(phrases: list[list[str]]) -> str:

@@ -42,6 +42,17 @@ def test_the_reason_comes_before_the_test_and_the_count():
     ]
 
 
+@pytest.mark.parametrize("failed", [True, False])
+@pytest.mark.parametrize("mark", "✗🥊")
+def test_lefthook_gives_each_failed_steps_cause(mark, failed):
+    output = (
+        "┃  fine ❯ \nerror: provoked\n\n┃  size ❯ \n\n⠙big.ts is over 500 lines\nhint: split it\n\n"
+        f"exit status 2┃  lint ❯ \n  ✖ Do not assign here.\n{NOISE}\nexit status 1\n"
+        f"summary: (done in 0.01 seconds)\n{mark} size (0.00 seconds)\n{mark} lint (0.00 seconds)\n"
+    )
+    assert error_lines(output, failed=failed) == ["big.ts is over 500 lines", "✖ Do not assign here."]
+
+
 def test_a_failure_in_unknown_words_still_has_a_line():
     refusal = "<tool_use_error>String to replace not found in file.\nString: Error: boom</tool_use_error>"
     assert error_lines(refusal, failed=True) == ["String to replace not found in file."]

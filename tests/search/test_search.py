@@ -249,6 +249,21 @@ def test_each_of_many_failures_is_found_and_what_else_was_printed_is_not_kept(ho
     assert places("customer") == places("errors are shown") == []
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "     | Cannot find path 'C:\\shop' because it does not exist.",
+        "[14:09:00] web:build: Task 2 failed: no rate",
+        '    raise RateError("no rate", country)',
+        f"error: {'the rate of this country ' * 15}is missing",
+    ],
+)
+def test_a_pasted_line_of_a_long_failure_is_found_whole_or_cut(home, line):
+    output = "\n".join([*["collecting"] * 50, line, *(f"error: case {number}" for number in range(9))])
+    Transcript("s").user("Test it").bash("make", output, code=1).write(home)
+    assert places(line) == places(line[:209]) == [("s", 1, "error")]
+
+
 GLOB, NO_MATCH = "grep -r tax --include=*.py .", "zsh: no matches found: --include=*.py"
 QUOTED = "grep -r tax --include='*.py' ."
 
