@@ -236,7 +236,7 @@ def _add(guard: "Guard", shared: bool) -> None:
 
 
 def _mind_hooks(mode: str) -> None:
-    from debriefd.guards.in_force import unenforced
+    from debriefd.hooks.install import unenforced
 
     if mode != "watch" and (why := unenforced()):
         _say(why)

@@ -132,13 +132,13 @@ def _print_patch(config: "Config", lessons: "list[Lesson]") -> None:
 def _answer(config: "Config", report: str, lesson: "Lesson", choice: "Choice", story: str) -> str:
     """Record it, and give what the user should know."""
     from debriefd.core.text import one_line
-    from debriefd.guards.in_force import unenforced
+    from debriefd.hooks.install import lacking
     from debriefd.outputs.phrasing import from_home
     from debriefd.reflect.triage import answer_lesson, is_unchanged
 
     answer_lesson(config, report, lesson, choice, datetime.now(UTC), story)
     if choice == "reminded":
-        hooks = " That needs the hooks: see `debriefd hooks status`." if unenforced() else ""
+        hooks = " That needs the hooks: see `debriefd hooks status`." if lacking() else ""
         return f"When the error next appears, the agent is told: “{one_line(lesson.reminder, 1000)}”{hooks}"
     if choice == "fixed" and is_unchanged(lesson):
         file = one_line(from_home(lesson.cause.file_to_edit), 1000)

@@ -18,7 +18,6 @@ from debriefd.core.files import lock_path
 from debriefd.core.options import FOREVER, show_duration
 from debriefd.core.text import one_line
 from debriefd.daemon.service import secrets_left_out, service_for
-from debriefd.guards.in_force import unenforced
 from debriefd.hooks import install
 from debriefd.ingest.history import History
 from debriefd.ingest.sync import running_pid
@@ -164,7 +163,7 @@ def offer_reminders(screen: Screen, config: Config, reflection: Reflection) -> N
     if _agreed("Accept this reminder?" if len(best) == 1 else f"Accept these {len(best)} reminders?"):
         for each in best:
             answer_lesson(config, str(reflection.report), each, "reminded", datetime.now(UTC))
-        hooks = " They need the hooks: `debriefd hooks install`." if unenforced() else ""
+        hooks = " They need the hooks: `debriefd hooks install`." if install.lacking() else ""
         screen.say(f"Accepted. Fixes, in `debriefd ui`, takes one back.{hooks}")
     else:
         screen.say("None was accepted. `debriefd triage` asks about each by itself.")

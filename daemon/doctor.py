@@ -17,7 +17,7 @@ from debriefd.core.errors import Problem, reason
 from debriefd.core.rows import Rows
 from debriefd.daemon.service import route_in, service_for
 from debriefd.daemon.status import set_aside_files, status_of
-from debriefd.guards.in_force import guard_files_of, unenforced
+from debriefd.guards.in_force import guard_files_of
 from debriefd.hooks import install
 from debriefd.ingest.listing import list_sessions, unreadable
 from debriefd.ingest.upgrade import upgrade_if_free
@@ -272,7 +272,8 @@ def _guards(config: Config) -> Iterator[Check]:
             )
         else:
             yield Check("ok", f"guards: {plural(len(file.guards), 'guard')} in {file.path}")
-    if any(guard.mode != "watch" for file in files for guard in file.guards) and (why := unenforced()):
+    is_enforcing = any(guard.mode != "watch" for file in files for guard in file.guards)
+    if is_enforcing and (why := install.unenforced()):
         yield Check("note", "guards: some only watch, whatever their mode", why)
 
 

@@ -10,7 +10,6 @@ from debriefd.guards import files
 from debriefd.guards.editing import guards_in, update
 from debriefd.guards.engine.guard import BadGuard, Guard, guard_from
 from debriefd.guards.files import GuardFile
-from debriefd.hooks import install
 
 if TYPE_CHECKING:
     from debriefd.config import Config
@@ -83,14 +82,3 @@ def _here() -> str:
         return os.getcwd()
     except OSError:  # It has been deleted.
         return ""
-
-
-def unenforced() -> str:
-    """A sentence if some agent here would not ask the guards."""
-    plans = install.plan()
-    said = [f"Guards only watch in {plan.title}. {plan.note}" for plan in plans if plan.state == "turned off"]
-    states = ("not installed", "out of date", "unusable")
-    if lacking := " or ".join(plan.title for plan in plans if plan.state in states):
-        may = "may not" if any(plan.state == "out of date" for plan in plans) else "cannot"
-        said.append(f"Guards {may} warn or block in {lacking} until you run `debriefd hooks install`.")
-    return " ".join(said)

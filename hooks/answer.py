@@ -29,6 +29,7 @@ _ALERTS = """
     SELECT key, (julianday(time) - 2440587.5) * 86400, data FROM alerts JOIN streams ON streams.id = stream
     WHERE parent = '' AND name = ? ORDER BY time
 """
+_SESSION = ("session_id", "session", "parentAgentId", "sessionId")
 _BEGINS = ("PreToolUse", "call-begins")
 _ENDS = ("PostToolUse", "PostToolUseFailure", "call-ended")
 _ADVISES = (*_ENDS, "PostToolBatch")
@@ -54,8 +55,8 @@ def answer(command: str) -> None:
 
 def hook(request: "Record", data: "str | Path", now: float) -> str:
     """It looks for each kind of work by the fields that the clients share, and stops if there is none."""
-    event = request.get("hook_event_name") or request.get("step")
-    session = request.get("session_id") or request["session"]
+    event = request.get("hook_event_name") or request.get("step") or "call-ended"
+    session = next(filter(None, map(request.get, _SESSION)))
     folders = [request.get("cwd") or ".", *(os.environ[name] for name in os.environ if "PROJECT_DIR" in name)]
     folders = [*map(os.path.abspath, folders)]
     files = files_at(*folders) if event != "PostToolBatch" else []

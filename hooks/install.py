@@ -15,7 +15,7 @@ from debriefd.core.errors import Problem, without_controls
 from debriefd.core.files import write_whole
 from debriefd.core.secrets import mask
 from debriefd.sources.hook_setup import Installed, McpServer, Unusable
-from debriefd.sources.registry import AGENTS, client_for, hook_setups, source_for
+from debriefd.sources.registry import AGENTS, client_for, hook_setup_for, source_for
 
 State = Literal["installed", "turned off", "not installed", "out of date", "unusable", "no agent"]
 Edit = Callable[[str], Installed]
@@ -59,8 +59,7 @@ def plan(agents: Collection[str] = (), *, remove: bool = False) -> list[Plan]:
     run = _command("hook")
     return [
         _plan(agent, it.file(), it.has_run(), partial(it.with_hooks, command=run), it.without_hooks, remove)
-        for agent, it in hook_setups()
-        if agent in agents or not agents
+        for agent, it in ((agent, hook_setup_for(agent)) for agent in agents or AGENTS)
     ]
 
 
@@ -72,6 +71,29 @@ def plan_mcp(agents: Collection[str] = (), *, remove: bool = False) -> list[Plan
         has_run = any(path.exists() for path in (server.file, *source_for(agent).default_roots()))
         plans.append(_plan(agent, server.file, has_run, server.put_in, server.take_out, remove))
     return [each._replace(what="MCP server") for each in plans]
+
+
+def lacking(*, for_guards: bool = False) -> dict[str, Plan]:
+    """By agent, those on this machine that would not be told a reminder, or would not ask the guards."""
+    here = (each for each in plan() if each.state != "no agent")
+    cannot = {agent for agent in AGENTS if for_guards and not client_for(agent).enforces_guards}
+    return {each.agent: each for each in here if each.state != "installed" or each.agent in cannot}
+
+
+def unenforced() -> str:
+    """A sentence for each reason why some agent here would not ask the guards."""
+    said, mendable = [], []
+    for each in lacking(for_guards=True).values():
+        if not client_for(each.agent).enforces_guards:
+            said.append(f"Guards only watch in {each.title}.")
+        elif each.state == "turned off":
+            said.append(f"Guards only watch in {each.title}. {each.note}")
+        else:
+            mendable.append(each)
+    if titles := " or ".join(each.title for each in mendable):
+        may = "may not" if any(each.state == "out of date" for each in mendable) else "cannot"
+        said.append(f"Guards {may} warn or block in {titles} until you run `debriefd hooks install`.")
+    return " ".join(said)
 
 
 def apply(change: Plan) -> None:

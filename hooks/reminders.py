@@ -20,11 +20,9 @@ def output_in(request: "Record") -> str:
     if "tool_calls" in request:
         said = (str(each.get("tool_response")) for each in request["tool_calls"])
         return "\n".join(each for each in said if each.startswith("<tool_use_error>"))
-    given = request.get("tool_input") or request.get("input")
-    ran = isinstance(given, dict) and "command" in given
-    return str(
-        request.get("error") or (ran and (request.get("tool_response") or request.get("output"))) or ""
-    )
+    given = request.get("tool_input") or request.get("input") or request.get("toolArgs")
+    printed = request.get("tool_response") or request.get("output") or request.get("toolResult")
+    return str(request.get("error") or (isinstance(given, dict) and "command" in given and printed) or "")
 
 
 def suspected(projects: "dict[str, list[Record]]", folders: list[str], output: str) -> "list[Record]":

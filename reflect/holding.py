@@ -1,18 +1,21 @@
 """Whether a change held: what is known of it, what could not be checked, and what would be firmer."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from debriefd.config import Config
 from debriefd.core.text import epoch, one_line
-from debriefd.guards.in_force import records_of, unenforced
+from debriefd.guards.in_force import records_of
 from debriefd.guards.offers import guards_of
 from debriefd.guards.text import record_in_words
+from debriefd.hooks.install import lacking
 from debriefd.outputs.phrasing import day, plural, times
 from debriefd.reflect import reminders
 from debriefd.reflect.history import Evidence
 from debriefd.reflect.lesson import Lesson, Outcome
 from debriefd.reflect.verdicts import verdicts_of
 from debriefd.reflect.words import terms
+from debriefd.sources.registry import AGENTS
 
 _DOES = {"watch": "only watches", "warn": "warns of it", "ask": "asks first", "block": "blocks it"}
 
@@ -22,14 +25,16 @@ def with_outcomes(config: Config, lessons: list[Lesson]) -> list[Lesson]:
     guards = [each for each in guards_of(lessons) if any(each.guard == one.guard for one in lessons)]
     records = dict(zip((each.guard for each in guards), records_of(config, guards), strict=True))
     accepted, judged = reminders.accepted(config), verdicts_of(config)
-    unhooked = any(each.guard or each.place == "reminder" for each in lessons) and bool(unenforced())
+    without_hooks = cache(lacking)
     for lesson in lessons:
         reminder = accepted.get(lesson.id)
         lesson.reminder = reminder.text if reminder else lesson.reminder
+        agents = {each.session.agent for each in lesson.evidence} & {*AGENTS} or {*AGENTS}
+        needs_hooks = bool(lesson.guard) or lesson.place == "reminder"
         lesson.outcome = Outcome(
             records.get(lesson.guard) if lesson.guard else None,
             str(reminders.recovery(lesson, reminder)) if reminder else "",
-            unhooked,
+            needs_hooks and not agents.isdisjoint(without_hooks(for_guards=bool(lesson.guard))),
             [each for each in _later_corrections(lesson) if each.moment not in judged],
         )
     return lessons

@@ -40,6 +40,8 @@ class Client(ABC):
     """Where it makes worktrees outside the repository: a regular expression that ends at a worktree's
     top, with the project's name as its one group."""
     wordings: ClassVar[Wordings] = Wordings()
+    enforces_guards: ClassVar[bool] = True
+    """Our hooks run before its calls, and not only after them."""
     joins_instructions: ClassVar[bool] = False
     """Its transcript has all the instructions as one text, under a path that may be none of theirs."""
 
@@ -58,6 +60,10 @@ class Client(ABC):
     def mcp_server(self, command: list[str]) -> dict[str, object]:
         """How a stdio server is declared there."""
         return {"command": command[0], "args": command[1:]}
+
+    def hook_file(self) -> tuple[Path, Path, str] | None:
+        """The fields of a `hook_setup.OwnFile`, if our hooks go in a file of their own."""
+        return None
 
     def open_sessions(self) -> dict[str, bool]:
         """The sessions that it has open on this machine, if it keeps a sign of them.

@@ -222,6 +222,33 @@ def without_handlers(text: str, keep: Collection[tuple[str, str]] = (), *, keep_
     return text
 
 
+class OwnFile(NamedTuple):
+    """The `HookSetup` of a client that loads every file in a folder. One of them is ours."""
+
+    path: Path
+    template: Path
+    """It has `$COMMAND` for the command's words, or `"$LINE"` for a shell's line."""
+    note: str
+
+    def has_run(self) -> bool:
+        return self.path.parent.parent.is_dir()
+
+    def file(self) -> Path:
+        return self.path
+
+    def with_hooks(self, text: str, command: Sequence[str]) -> Installed:
+        self.without_hooks(text)
+        wanted = self.template.read_text("utf-8").replace("$COMMAND", json.dumps(command))
+        wanted = wanted.replace('"$LINE"', json.dumps(shlex.join(command) + _SILENTLY))
+        is_same = text.removeprefix("\ufeff").splitlines() == wanted.splitlines()
+        return Installed(text if is_same else wanted, self.note)
+
+    def without_hooks(self, text: str) -> Installed:
+        if text.strip() not in ("", "{}") and "Written by `debriefd hooks install`" not in text:
+            raise Unusable("debriefd did not write it")
+        return Installed("")
+
+
 class McpServer(NamedTuple):
     """Our entry among a client's MCP servers. One of our name that the user has written is left as it is."""
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
     from debriefd.sources.base import Source
@@ -46,18 +46,17 @@ def clients() -> list["Client"]:
 
 
 def hook_readers() -> Iterator[tuple[str, "Hooks"]]:
-    """The agents that have hooks, each with its `hook.py`."""
-    return _modules("hook")
-
-
-def hook_setups() -> Iterator[tuple[str, "HookSetup"]]:
-    return _modules("hook_setup")
-
-
-def _modules(module: str) -> Iterator[tuple[str, Any]]:
+    """The agents whose hooks have a form of their own, each with its `hook.py`."""
     for agent in AGENTS:
-        if find_spec(name := f"debriefd.sources.{agent}.{module}"):
-            yield agent, import_module(name)
+        if find_spec(name := f"debriefd.sources.{agent}.hook"):
+            yield agent, cast("Hooks", import_module(name))
+
+
+def hook_setup_for(agent: str) -> "HookSetup":
+    from debriefd.sources.hook_setup import OwnFile
+
+    own = client_for(agent).hook_file()
+    return OwnFile(*own) if own else cast("HookSetup", import_module(f"debriefd.sources.{agent}.hook_setup"))
 
 
 def recognise(path: str) -> "Source | None":

@@ -14,10 +14,11 @@ from debriefd.core.errors import Problem
 from debriefd.core.text import iso_time
 from debriefd.guards import editing, files
 from debriefd.guards.engine.guard import MODES
-from debriefd.guards.in_force import change, records_of, unenforced
+from debriefd.guards.in_force import change, records_of
 from debriefd.guards.offers import guards_of
 from debriefd.guards.suggestions import new_ones
 from debriefd.guards.text import record_in_words
+from debriefd.hooks.install import unenforced
 from debriefd.reflect import text, triage
 from debriefd.reflect.holding import with_outcomes
 from debriefd.reflect.lesson import Lesson, Place

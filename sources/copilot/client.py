@@ -75,11 +75,16 @@ class CopilotClient(Client):
     value_variables = ("COPILOT_CUSTOM_INSTRUCTIONS_DIRS",)
     session_variable = "COPILOT_AGENT_SESSION_ID"
     instruction_names = ("AGENTS.md", ".github/copilot-instructions.md")
+    enforces_guards = False
     wordings = Wordings(no_text=("^No match found$",), unusable=("^File too large to read at once",))
 
     def loading(self, place: Workplace, files: Files) -> Loading:
 
         return loading(place.home or config_folder(), place, files)
+
+    def hook_file(self) -> tuple[Path, Path, str]:
+        note = "They give reminders and warnings, from its next start."
+        return config_folder() / "hooks/debriefd.json", Path(__file__).with_name("hooks.json"), note
 
     def mcp_servers(self) -> tuple[Path, str]:
         return config_folder() / "mcp-config.json", "mcpServers"

@@ -39,6 +39,7 @@ _ROLES: dict[str, Role] = {
 }
 _CHECKBOX = re.compile(r"^ *[-*] \[([ xX])\] +(.+)", re.MULTILINE)
 _EXITED = re.compile(r"<(?:shellId: (\S+) completed|exited) with exit code (-?\d{1,10})>")
+_GUIDANCE = '\n\nTool "bash" succeeded. Additional guidance from postToolUse hooks:'
 _RUNNING = re.compile(r"<command (?:with (?:shellId|id): (\S+) )?is still running")
 _LAUNCHED = re.compile(r"<command started in (?:detached )?background(?: with shellId: ([^\s>]+))?")
 _ANSWERS = ("User selected: ", "User responded: ")
@@ -85,6 +86,7 @@ class ShellOutput(NamedTuple):
 
 def shell_output(content: str, execution: object) -> ShellOutput:
     """`execution` is the result's `shellExecution`, which only new versions write."""
+    content = content.partition(_GUIDANCE)[0]
     text, _, last = content.rstrip().rpartition("\n")
     if found := _EXITED.fullmatch(last):
         return ShellOutput(text, "exited", found[1] or "", int(found[2]))

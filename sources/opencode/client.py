@@ -71,6 +71,10 @@ class OpenCodeClient(Client):
 
         return loading(config_folder(), place, files)
 
+    def hook_file(self) -> tuple[Path, Path, str]:
+        note = "OpenCode loads the plugin when it starts."
+        return config_folder() / "plugins/debriefd.js", Path(__file__).with_name("plugin.js"), note
+
     def mcp_servers(self) -> tuple[Path, str]:
         return config_folder() / "opencode.json", "mcp"
 

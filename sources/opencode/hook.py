@@ -14,13 +14,14 @@ def read_input(request: dict[str, Any]) -> HookInput | None:
 
 
 def read_attempt(request: dict[str, Any]) -> Attempt:
-    """The plugin tells only of calls that run a command or write files."""
+    """The plugin tells of calls that run a command or write files, and of any that ends in an error."""
     given = request.get("input") or {}
     if request.get("tool") in ("bash", "shell"):
         act = Act(given.get("command", ""), (), given.get("workdir") or "")
     else:
         act = Act(edits=edits_in(given))
-    ending = Ending(bool(request.get("failed")), request.get("output") or "", job=request.get("job"))
+    output = request.get("error") or request.get("output") or ""
+    ending = Ending(bool(request.get("failed")), output, job=request.get("job"))
     return Attempt(request.get("cwd", ""), act, "", lambda: ending, again=bool(request.get("again")))
 
 

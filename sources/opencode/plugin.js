@@ -1,6 +1,6 @@
 // Written by `debriefd hooks install`, and removed by `debriefd hooks uninstall`.
-// Tells debriefd when a session is prompted, asks its user and is closed, and enforces its guards.
-// For OpenCode 1.x and 2.x.
+// Tells debriefd when a session is prompted, asks its user and is closed, enforces its guards,
+// and adds its reminders to a call's result. For OpenCode 1.x and 2.x.
 import { spawn } from "node:child_process"
 
 const [program, ...words] = $COMMAND
@@ -70,6 +70,12 @@ function reporter(cwd) {
       warnings.delete(id)
       return text
     },
+    // The same for a call that ended in an error. It may never have run, so its input is left out.
+    async afterError(id, error) {
+      if (error.includes("[debriefd guard ")) return ""
+      const answer = await tell("call-ended", id, "", { error: error.slice(-30000), failed: true })
+      return answer.tell ? `\n\n${answer.tell}` : ""
+    },
     // Gives the reason why the agent must go on, if there is one.
     async atStop(id) {
       if (parents.has(id)) return
@@ -111,6 +117,7 @@ export default {
   async server({ client, directory }) {
     const report = reporter(directory)
     const finished = new Map()
+    const added = new Map()
     // It has no hook at a stop, so the agent is set going again, with the model and the agent that it had.
     const follow = async ({ type, properties: { info, sessionID } }) => {
       if (type === "session.created") {
@@ -130,6 +137,16 @@ export default {
       "tool.execute.after": async ({ sessionID, tool, args }, result) => {
         if (typeof result?.output !== "string") return
         result.output += await report.afterCall(sessionID, tool, args, result.output, result.metadata ?? {})
+      },
+      // A tool's error skips that hook. What is added here is not stored, so it is added at every request.
+      "experimental.chat.messages.transform": async (_, { messages }) => {
+        for (const message of messages) {
+          for (const part of message.parts.filter((each) => each.state?.status === "error")) {
+            if (message === messages.at(-1) && !added.has(part.id))
+              added.set(part.id, await report.afterError(part.sessionID, String(part.state.error)))
+            if (added.get(part.id)) part.state = { ...part.state, error: part.state.error + added.get(part.id) }
+          }
+        }
       },
       "chat.message": async ({ sessionID }) => report.prompt(sessionID),
       event: async ({ event }) => {
@@ -160,12 +177,20 @@ export default {
     await context.tool.hook("execute.after", async (call) => {
       questions.delete(call.id)
       try {
+        if (call.status === "error") {
+          const { message, error: cause } = call.error
+          if (/permission|reject|declin/i.test(cause?._tag ?? "")) return
+          // The model is given the cause's own message, so the new error has no cause.
+          const text = await report.afterError(call.sessionID, message)
+          if (text) call.error = new call.error.constructor({ message: message + text })
+          return
+        }
         const { content, metadata } = call.result
         const parts = typeof content === "string" ? [{ type: "text", text: content }] : (content ?? [])
         const output = parts.map((part) => part.text ?? "").join("\n")
         const text = await report.afterCall(call.sessionID, call.tool, call.input, output, metadata ?? {})
         if (text) call.result = { ...call.result, content: [...parts, { type: "text", text }] }
-      } catch {} // A call that ended in an error has no result.
+      } catch {} // A result of a form that we do not know is left as it is.
     })
     await context.session.hook("experimental.idle", async ({ sessionID, background }) => {
       const text = !background?.some((job) => job.kind === "subagent") && (await report.atStop(sessionID))

@@ -15,6 +15,7 @@ class PiClient(Client):
     folder_variables = ("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR")
     session_variable = "PI_SESSION_ID"
     instruction_names = ("AGENTS.md",)
+    enforces_guards = False
     wordings = Wordings(no_text=(r"^Could not find (?:the exact text|edits\[)",))
 
     def loading(self, place: Workplace, files: Files) -> Loading:
@@ -32,6 +33,10 @@ class PiClient(Client):
             skipped=[path for paths in found.values() for path in paths[1:]],
             unrecorded=prompts,
         )
+
+    def hook_file(self) -> tuple[Path, Path, str]:
+        note = "They give reminders and warnings, from its next start."
+        return config_folder() / "extensions/debriefd.js", Path(__file__).with_name("extension.js"), note
 
     def mcp_servers(self) -> tuple[Path, str]:
         return config_folder() / "mcp.json", "mcpServers"

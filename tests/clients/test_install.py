@@ -199,11 +199,20 @@ def test_opencodes_plugin_goes_where_its_variable_says(home, monkeypatch):
     assert (home / "mine/plugins/debriefd.js").exists()
 
 
-def test_opencodes_plugin_comes_and_goes_but_a_strangers_file_stays(home):
-    plugin = home / ".config/opencode/plugins/debriefd.js"
-    plugin.parent.parent.mkdir(parents=True)
-    run("hooks", "install", "--agent", "opencode", "--yes")
-    assert "OpenCode: hooks installed" in run("hooks", "status").stdout
+@pytest.mark.parametrize(
+    ("agent", "name"),
+    [
+        ("opencode", ".config/opencode/plugins/debriefd.js"),
+        ("copilot", ".copilot/hooks/debriefd.json"),
+        ("pi", ".pi/agent/extensions/debriefd.js"),
+    ],
+)
+def test_a_file_of_our_own_comes_and_goes_but_a_strangers_stays(home, agent, name):
+    (plugin := home / name).parent.parent.mkdir(parents=True)
+    run("hooks", "install", "--agent", agent, "--yes")
+    assert f"hooks installed ({plugin})" in run("hooks", "status").stdout
+    said = run("guard", "add", "g", "--forbid", "x", "--mode", "block").stdout
+    assert ("Guards only watch in" in said) == (agent != "opencode")
     run("hooks", "uninstall", "--yes")
     assert not plugin.exists()
     plugin.write_text("export default {}")

@@ -17,6 +17,7 @@ from support.faults import NO_PYTHON, session, stumbling
 from support.scripted_model import ScriptedModel
 from support.wire import Call
 
+CLIENTS = [Claude, Codex, OpenCode1, OpenCode2, Copilot, Pi]
 FLAGS = {"claude": ["Bash", "mcp__debriefd"], "codex": ["--dangerously-bypass-hook-trust"]}
 
 
@@ -32,12 +33,16 @@ def requests_of(client, *steps):
     return converse(client, lambda _: next(script, "Done."))
 
 
-@pytest.mark.parametrize("kind", [Claude, Codex, OpenCode1, OpenCode2], ids=lambda kind: kind.name)
-def test_an_error_of_three_sessions_is_reminded_of_once_in_the_fourth(kind, home):
-    client = kind(home)
+def hooked(client):
     client.run(ScriptedModel(), "debriefd", "hooks", "install", "--yes")
     if client.agent == "opencode":
         client.allow_plugins()
+    return client
+
+
+@pytest.mark.parametrize("kind", CLIENTS, ids=lambda kind: kind.name)
+def test_an_error_of_three_sessions_is_reminded_of_once_in_the_fourth(kind, home):
+    client = hooked(kind(home))
     for _ in range(3):
         seen = requests_of(client, client.shell("md5 check.sh"), client.shell("md5sum check.sh"))
         assert PREFACE not in seen[-1]
@@ -48,6 +53,28 @@ def test_an_error_of_three_sessions_is_reminded_of_once_in_the_fourth(kind, home
     steps = ("git status", "md5 cart 2>&1 | tail -1", "md5 again")
     assert [each.count(text) for each in requests_of(client, *map(client.shell, steps))] == [0, 0, 1, 1]
     assert [each.count(text) for each in requests_of(client, client.shell("md5 cart"))] == [0, 1]
+    # The transcripts hold the reminder now, and it passes neither for the user's words nor for an error.
+    run("reflect")
+    [after] = [each for each in stored_lessons(load_config())[1] if each.kind != "routine"]
+    assert (after.id, len(after.sessions)) == (lesson.id, 5)
+    assert '"message"' not in run("search", "what works", "--json", ok=None).stdout
+
+
+@pytest.mark.parametrize("kind", [OpenCode1, OpenCode2, Copilot, Pi], ids=lambda kind: kind.name)
+def test_a_tools_own_error_is_reminded_of_too(kind, home):
+    client = hooked(kind(home))
+    file = str(client.project / "check.sh")
+    read = {
+        "opencode1": Call("read", {"filePath": file, "offset": 99}),
+        "copilot": Call("view", {"path": file, "view_range": [99, 100]}),
+    }.get(client.name, Call("read", {"path": file, "offset": 99}))
+    for _ in range(3):
+        requests_of(client, read)
+    run("reflect")
+    [lesson] = [each for each in stored_lessons(load_config())[1] if each.kind == "error"]
+    lesson.record.text = text = "Count the lines first."
+    reminders.accept(load_config(), lesson, text, datetime.now(UTC))
+    assert [each.count(text) for each in requests_of(client, read, read)] == [0, 1, 1]
 
 
 def tool_call(client, tool, arguments):
@@ -63,9 +90,7 @@ def tool_call(client, tool, arguments):
     }[client.name]
 
 
-@pytest.mark.parametrize(
-    "kind", [Claude, Codex, OpenCode1, OpenCode2, Copilot, Pi], ids=lambda kind: kind.name
-)
+@pytest.mark.parametrize("kind", CLIENTS, ids=lambda kind: kind.name)
 def test_each_client_calls_the_tools_and_gets_its_own_project_alone(kind, home):
     client = kind(home)
     subprocess.run(["git", "init", "-q", other := home / "other/shop"], check=True)
