@@ -48,6 +48,8 @@ def run_command(
     Example:
       debriefd run --once --since all
     """
+    if not once:
+        _load_lightly()
     from debriefd.config import load_config
     from debriefd.core.errors import Problem
     from debriefd.core.files import Busy
@@ -86,6 +88,18 @@ def run_command(
         asyncio.run(resident.serve())
     if resident.restarts:
         os.execv(sys.executable, [*own_command(), *sys.argv[1:]])
+
+
+def _load_lightly() -> None:
+    """These two load others that they can do without, and which the daemon would hold for years unused."""
+    absent: dict[str, Any] = dict.fromkeys({"rich", "greenlet", "ssl"} - sys.modules.keys())
+    sys.modules.update(absent)
+    import asyncio  # noqa: F401
+
+    import structlog  # noqa: F401
+
+    for name in absent:
+        del sys.modules[name]
 
 
 def _print_line(notice: dict[str, Any]) -> None:

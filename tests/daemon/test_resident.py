@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -190,3 +191,12 @@ def test_the_demo_shows_alerts_and_writes_every_output(tmp_path, monkeypatch):
     written = {line[:19].strip(): Path(line[19:]) for line in output.splitlines()[-6:]}
     assert all(path.stat().st_size for path in written.values())
     assert "Use uv for packages, never pip." in written["Reflection report"].read_text()
+
+
+def test_the_daemon_holds_no_library_that_it_does_without():
+    script = "import sys; from debriefd.cli.run import _load_lightly; _load_lightly()"
+    script += "; import debriefd.daemon.loop, debriefd.core.logs as logs; logs.logger().info('up')"
+    script += "; print(*sys.modules); import rich"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"structlog", "asyncio"} <= set(loaded)
+    assert {"rich", "ssl", "jinja2", "yaml"}.isdisjoint(loaded)
