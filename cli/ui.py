@@ -98,6 +98,6 @@ def _tell(kind: str, text: str) -> None:
     elif kind in ("refused", "reminder"):
         click.secho(f"{kind.upper()}  {text}", fg="green", bold=True)
     else:
-        from debriefd.outputs.notifications.alerts import rule_in_words
+        from debriefd.outputs.notifications.wording import rule_in_words
 
         click.secho(f"ALERT  {rule_in_words(kind)}: {text}", fg="yellow", bold=True)

@@ -42,6 +42,7 @@ class Terminal(NamedTuple):
     """Its X11 id."""
     app: str = ""
     """Its macOS bundle id."""
+    device: str = ""
 
 
 class Listed(NamedTuple):
@@ -90,7 +91,7 @@ def own_terminal() -> str:
     An editor or a shared server has the variables of the terminal that started it, but is not found there.
     """
     named = [os.environ.get(name, "") for name in _TERMINAL]
-    if not any(named) or not "".join(named).isprintable():
+    if not "".join(named).isprintable():
         return ""
     import subprocess
 
@@ -100,7 +101,7 @@ def own_terminal() -> str:
             command = ["ps", "-o", "ppid=", "-o", "tty=", "-o", "comm=", "-p", pid]
             parent, tty, name = subprocess.check_output(command, timeout=1, text=True).split(maxsplit=2)
             if os.path.basename(name.strip()) not in _SHELLS:
-                return "" if tty.startswith("?") else "\t".join([pid, *named])
+                return "" if tty.startswith("?") else "\t".join([pid, *named, f"/dev/{tty}"])
             pid = parent
     return ""
 

@@ -18,7 +18,7 @@ from debriefd.ingest.pool import Pool
 from debriefd.ingest.scheduler import Scheduler
 from debriefd.ingest.sync import STORE, WriterStatus, publish
 from debriefd.ingest.upgrade import upgrade
-from debriefd.outputs.notifications.notifier import Carrier, Notifier, Shown
+from debriefd.outputs.notifications.notifier import Carrier, Notifier
 from debriefd.outputs.outbox import RETRY, TITLES
 from debriefd.store import database, retention
 from debriefd.store.journal import fingerprint
@@ -57,7 +57,7 @@ class Syncer:
         self.fingerprint = fingerprint(config.settings)
         self.pool = pool(config, self.fingerprint)
         self.scheduler: Scheduler | None = None
-        self._shown, self._echo = Shown(carrier), echo
+        self._carrier, self._echo = carrier, echo
         self._suspect, self._check = crashed, check
         self._retry_at = 0.0
         self._open = ExitStack()
@@ -100,7 +100,7 @@ class Syncer:
             self._inodes[path] = _inode(path)
             self._open.callback(self._inodes.pop, path)
         note_reports_folder(self.config)
-        notifier = Notifier(self.config, ledger, self.clock, self._shown, self._echo)
+        notifier = Notifier(self.config, ledger, self.clock, self._carrier, self._echo)
         self._open.callback(notifier.flush)
         scheduler = Scheduler(
             self.config, store, ledger, self.pool, notifier, self.health, self.fingerprint, self.clock

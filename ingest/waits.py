@@ -77,6 +77,12 @@ class Waits:
         """After a start or a sleep, what was to be told later is worked out anew."""
         for row in self._store.active_since(self._clock() - _RECENT):
             self._look_at(row)
+        # What is on the desktop may have ended while no daemon ran.
+        for subject in {subject for waits in self._notifier.shown.values() for subject in waits}:
+            if session := self._store.stream_of(Identity(*subject.split(":", 1))):
+                self._deadlines.set(session.id, self._clock())
+            else:
+                self._notifier.moved(subject, "")
 
     def _look_at(self, row: StreamRow | None) -> None:
         if row and not row.parent and facts_of(row).standing.is_watched:

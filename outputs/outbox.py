@@ -18,8 +18,8 @@ from debriefd.core.files import Busy
 from debriefd.core.logs import Health
 from debriefd.core.text import iso_time
 from debriefd.outputs.index.parser import IndexParser
-from debriefd.outputs.notifications.alerts import SessionAlert
 from debriefd.outputs.notifications.notifier import FRESH, Notifier
+from debriefd.outputs.notifications.wording import SessionAlert, rule_in_words
 from debriefd.processors.base import Facts
 from debriefd.processors.outcomes import Alert, Correction
 from debriefd.store.ledger import Ledger
@@ -45,9 +45,11 @@ def effects_of(
             origin = {"agent": row.agent, "session": row.name, "root": facts.root, "cwd": row.cwd}
             kind, content = "log", origin | {"correction": each}
         else:
-            kind, content = "notify", (alert := SessionAlert.of(each, row.identity, facts))
+            place = (row.agent, row.name, facts.project, facts.branch, facts.title)
+            alert = SessionAlert(each.finding, each.moment, each.time, *place, each.wait)
+            kind, content = "notify", alert
             if not each.wait:
-                shown = alert.as_json() | {"advice": alert.rule.advice, "words": alert.words}
+                shown = alert.as_json() | {"advice": alert.rule.advice, "words": rule_in_words(alert.rule.id)}
                 effects.alerts.append((alert.key, alert.time, orjson.dumps(shown)))
         if kind not in delivered or each.time > delivered[kind]:
             effects.items.append(OutboxItem(kind, each.time, orjson.dumps(content)))
@@ -124,8 +126,7 @@ class Outbox:
         )
 
     def _notify(self, items: list[bytes]) -> None:
-        for data in items:
-            self.notifier.take(SessionAlert.from_stored(orjson.loads(data)))
+        self.notifier.take(msgspec.json.decode(data, type=SessionAlert) for data in items)
 
     # The two writers are large, and a resident daemon may never need them.
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from debriefd.core.text import epoch, one_line
-from debriefd.outputs.notifications.alerts import rule_in_words
+from debriefd.outputs.notifications.wording import rule_in_words
 from debriefd.outputs.phrasing import clock, duration, plural, wait_in_words
 from debriefd.processors.base import Facts
 from debriefd.processors.standing import Standing

@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -18,7 +19,7 @@ MAC_ADVICE = ' Run `display notification "x"` once in Script Editor, and allow i
 _TIMEOUT = 3
 # The text goes in as arguments, never as part of the script.
 _SCRIPT = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
-_SERVER = "org.freedesktop.Notifications"
+_SERVER, _BUS = "org.freedesktop.Notifications", "org.freedesktop.DBus"
 _NOTIFIER = "terminal-notifier"
 _USUAL_TIME, _UNTIL_CLOSED = -1, 0
 
@@ -32,8 +33,6 @@ class Desktop:
 
     def __init__(self) -> None:
         self._bus: Any = None
-        self._ids: dict[int, int] = {}
-        """The server's id of each message that can be withdrawn, by its tag."""
         self._subjects: dict[str, str] = {}
         """The session that a click goes to, by the server's id."""
 
@@ -54,52 +53,55 @@ class Desktop:
         (id,) = self._call(
             "Notify", "susssasa{sv}i", ("debriefd", 0, "", message.title, body, actions, hints, lasts)
         )
-        if message.tag:
-            self._ids[message.tag] = id
         if actions:
             remember(self._subjects, str(id), message.subject, 100)
+        if message.tag:
+            with suppress(OSError), message.tag.open("a", encoding="utf-8") as file:
+                file.write(f"\n{self._server()}\n{id}")
         return None
+
+    def _server(self) -> str:
+        """Names this run of the server. After a new login, the same id is another program's notification."""
+        return " ".join(
+            (*self._call("GetId", to=_BUS), *self._call("GetNameOwner", "s", (_SERVER,), to=_BUS))
+        )
 
     def _clicked(self, signal: Any) -> None:
         if subject := self._subjects.get(str(signal.body[0])):
             start_going(subject)
 
-    def withdraw(self, tag: int) -> None:
-        """osascript cannot."""
-        with suppress(NoDesktop):  # The user has dismissed it already.
-            if id := self._ids.pop(tag, 0):
-                self._call("CloseNotification", "u", (id,))
-            elif sys.platform == "darwin":
-                _run([_NOTIFIER, "-remove", _group(tag)])
+    def withdraw(self, tag: Path) -> None:
+        """osascript cannot. A process that cannot reach the desktop leaves the tag to one that can."""
+        with suppress(NoDesktop, OSError):
+            _, *known = tag.read_text("utf-8", "replace").split("\n")
+            is_ours = len(known) == 2 and known[0] == self._server()
+            tag.unlink()  # If what follows fails, the user has dismissed it already.
+            if sys.platform == "darwin":
+                _run([_NOTIFIER, "-remove", f"debriefd-{tag.name}"])
+            elif is_ours and known[1].isdecimal():
+                self._call("CloseNotification", "u", (int(known[1]),))
 
     def close(self) -> None:
         if self._bus:
             self._bus.close()
             self._bus.conn.close()
-        self._bus, self._ids, self._subjects = None, {}, {}
+        self._bus, self._subjects = None, {}
 
-    def _connect(self, address: str) -> None:
-        """The router's thread sleeps until the bus has something for it."""
-        from jeepney import MatchRule, message_bus
-        from jeepney.io.threading import DBusRouter, open_dbus_connection
-
-        self._bus = DBusRouter(open_dbus_connection(address))
-        clicks = MatchRule(type="signal", interface=_SERVER, member="ActionInvoked")
-        self._bus.filter(clicks, queue=SimpleNamespace(put_nowait=self._clicked))
-        self._bus.send_and_get_reply(message_bus.AddMatch(clicks), timeout=_TIMEOUT)
-
-    def _call(self, method: str, *arguments: object) -> tuple[Any, ...]:
+    def _call(self, method: str, *arguments: object, to: str = _SERVER) -> tuple[Any, ...]:
         address = _bus_address()
 
-        from jeepney import DBusAddress, DBusErrorResponse, new_method_call
+        from jeepney import DBusAddress, DBusErrorResponse, MatchRule, new_method_call
         from jeepney.io.common import RouterClosed
+        from jeepney.io.threading import DBusRouter, open_dbus_connection
         from jeepney.wrappers import unwrap_msg
 
-        server = DBusAddress("/org/freedesktop/Notifications", bus_name=_SERVER, interface=_SERVER)
         try:
-            if not self._bus:
-                self._connect(address)
-            call = new_method_call(server, method, *arguments)
+            if not self._bus:  # The router's thread sleeps until the bus has something for it.
+                self._bus = DBusRouter(open_dbus_connection(address))
+                clicks = MatchRule(type="signal", interface=_SERVER, member="ActionInvoked")
+                self._bus.filter(clicks, queue=SimpleNamespace(put_nowait=self._clicked))
+                self._call("AddMatch", "s", (clicks.serialise(),), to=_BUS)
+            call = new_method_call(DBusAddress(f"/{to.replace('.', '/')}", to, to), method, *arguments)
             return tuple(unwrap_msg(self._bus.send_and_get_reply(call, timeout=_TIMEOUT)))
         except DBusErrorResponse as error:
             raise NoDesktop(f"no notification server answers ({error.name})") from None
@@ -125,12 +127,8 @@ def osascript_command(message: Message) -> list[str]:
 def notifier_command(message: Message) -> list[str]:
     # It reads a value that begins with a bracket, a quote or a dash as something other than text.
     command = [_NOTIFIER, "-title", f"\u200b{message.title}", "-message", f"\u200b{message.body}"]
-    command += ["-group", _group(message.tag)] if message.tag else []
+    command += ["-group", f"debriefd-{message.tag.name}"] if message.tag else []
     return command + (["-execute", shlex.join(go_command(message.subject))] if message.subject else [])
-
-
-def _group(tag: int) -> str:
-    return f"debriefd-{os.getpid()}-{tag}"
 
 
 def _run(command: list[str]) -> None:

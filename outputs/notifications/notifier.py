@@ -1,88 +1,26 @@
 """Decides what notifies, whom, and when. Nothing else does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from itertools import count
 from pathlib import Path
+from time import time_ns
 from typing import Any, Protocol
 
+import orjson
+
 from debriefd.config import Config
-from debriefd.core.deadlines import NEVER, Deadlines
-from debriefd.core.files import write_whole
+from debriefd.core.deadlines import NEVER
+from debriefd.core.files import make_folder, write_whole
 from debriefd.core.text import epoch, iso_time
-from debriefd.hooks.signals import terminal_of
 from debriefd.outputs.notifications import wording
-from debriefd.outputs.notifications.alerts import SessionAlert
 from debriefd.outputs.notifications.terminal import is_attended
-from debriefd.outputs.notifications.wording import Destination, Message
+from debriefd.outputs.notifications.wording import Destination, Message, SessionAlert
 from debriefd.processors.base import Facts
 from debriefd.sources.base import Identity
 from debriefd.sources.hooks import Allowance
 from debriefd.store.ledger import Ledger
-
-# A notification, and those that the desktop still shows.
-
-_MOST_SHOWN = 20
-"""Sessions that were abandoned never move on, so the oldest message makes room."""
-
-
-class Carrier(Protocol):
-    def show(self, message: Message, to: Destination) -> None: ...
-
-    def withdraw(self, tag: int) -> None:
-        """Take the message with this tag off the desktop."""
-
-
-@dataclass(frozen=True, slots=True)
-class Notification:
-    alert: SessionAlert
-    to: tuple[Destination, ...]
-    echoed: bool
-    """`run --json` prints it."""
-    keys: tuple[str, ...]
-    """It is told only if none of these has been."""
-    due: float
-    expires: float
-
-    @property
-    def kind(self) -> str:
-        """Of its keys in the ledger."""
-        return WAITS if self.alert.wait else NOTIFIED
-
-    def is_cancelled_by(self, session: str, wait: str) -> bool:
-        """Whether it tells of a wait that is over, now that the session is in the given one, or in none."""
-        return bool(self.alert.wait) and self.alert.subject == session and self.alert.moment != wait
-
-
-class Shown:
-    """Shows messages, and withdraws those whose waits are over. It outlasts a fault of the store."""
-
-    def __init__(self, carrier: Carrier) -> None:
-        self._carrier = carrier
-        self._waits: dict[int, list[Notification]] = {}
-        """By tag: the waits that a message on the desktop tells of, and that are not over."""
-        self._tags = count(1)
-
-    def show(self, message: Message, to: Destination, told: list[Notification]) -> None:
-        if to == "desktop" and told and all(each.alert.wait for each in told):
-            message = replace(message, tag=next(self._tags))
-            self._waits[message.tag] = told
-            if len(self._waits) > _MOST_SHOWN:
-                self._withdraw(next(iter(self._waits)))
-        self._carrier.show(message, to)
-
-    def moved(self, session: str, wait: str) -> None:
-        for tag, told in list(self._waits.items()):
-            self._waits[tag] = [each for each in told if not each.is_cancelled_by(session, wait)]
-            if not self._waits[tag]:
-                self._withdraw(tag)
-
-    def _withdraw(self, tag: int) -> None:
-        del self._waits[tag]
-        self._carrier.withdraw(tag)
-
 
 FRESH = 120
 """Seconds after which an event is history, and never notifies."""
@@ -91,11 +29,33 @@ NOTIFIED = "notified"
 WAITS = "notified-waits"
 """Unlike findings, waits are many and soon history, so the ledger keeps them only for a while."""
 NIGHTLY = "nightly"
-_WAITS_KEPT = 3 * 86400
+_KEPT = 3 * 86400
 _HELD = 5
-"""Seconds between looks at whether the user is still at the session's pane."""
+"""Seconds between looks at whether the user is still at the session's terminal."""
 _SAME_WINDOW = 600
 """Seconds by which a client's figures for one window's end can differ."""
+_MOST_SHOWN = 20
+"""Sessions that were abandoned never move on, so the oldest message makes room."""
+
+
+class Carrier(Protocol):
+    def show(self, message: Message, to: Destination) -> None: ...
+
+    def withdraw(self, tag: Path) -> None:
+        """Take the message with this tag off the desktop, and delete the tag."""
+
+
+@dataclass(frozen=True, slots=True)
+class Notification:
+    alert: SessionAlert
+    to: tuple[Destination, ...]
+    keys: tuple[str, ...]
+    """It is told only if none of these has been."""
+    due: float
+
+    def is_cancelled_by(self, session: str, wait: str) -> bool:
+        """Whether it tells of a wait that is over, now that the session is in the given one, or in none."""
+        return bool(self.alert.wait) and self.alert.subject == session and self.alert.moment != wait
 
 
 @dataclass(slots=True)
@@ -129,34 +89,41 @@ class Notifier:
         config: Config,
         ledger: Ledger,
         clock: Callable[[], float],
-        shown: Shown,
+        carrier: Carrier,
         echo: Callable[[dict[str, Any]], None] | None = None,
     ) -> None:
         """`echo` gets every notification at once, also those that are folded or muted."""
         self.config, self.ledger, self.clock = config, ledger, clock
         self.woke = 0.0
         """When the machine last woke from sleep."""
-        self._shown, self._echo = shown, echo
+        self.shown: dict[Path, dict[str, str]] = {}
+        """By tag: the sessions that a message on the desktop tells of, each with the moment of its wait."""
+        self._carrier, self._echo, self._tags = carrier, echo, config.data_dir / "shown"
         self._started = iso_time(clock())
         self._later: dict[tuple[str, ...], Notification] = {}
-        self._deadlines = Deadlines[tuple[str, ...]]()
         self._folds: dict[Destination, _Fold] = {"desktop": _Fold(), "urls": _Fold()}
         self._user_is_back = False
+        for tag in sorted(self._tags.glob("*")):
+            try:
+                self.shown[tag] = dict(orjson.loads(tag.read_bytes().partition(b"\n")[0]))
+            except (OSError, ValueError, TypeError):  # A tag is not synced, so a power cut can empty it.
+                carrier.withdraw(tag)
 
     @property
     def next_due(self) -> float:
-        return min(
-            self._deadlines.next, *(fold.ends if fold.held else NEVER for fold in self._folds.values())
-        )
+        folds = (fold.ends for fold in self._folds.values() if fold.held)
+        return min([NEVER, *folds, *(each.due for each in self._later.values())])
 
-    def take(self, alert: SessionAlert) -> None:
-        if alert.wait and alert.time < self._started:
-            return  # It may be over by now. If not, the look that follows a start alerts again.
-        if abs(self.clock() - epoch(alert.time)) <= FRESH:
-            for notification in self._plan(alert):
-                self._later[notification.keys] = notification
-                self._deadlines.set(notification.keys, notification.due)
-            self._release()
+    def take(self, alerts: Iterable[SessionAlert]) -> None:
+        planned: dict[tuple[str, ...], Notification] = {}
+        for alert in alerts:
+            # A wait from before the start may be over. If not, the look that follows a start alerts again.
+            is_stale = alert.wait and alert.time < self._started
+            if not is_stale and abs(self.clock() - epoch(alert.time)) <= FRESH:
+                for notification in self._plan(alert):
+                    planned.setdefault(notification.keys, notification)
+        self._later |= planned
+        self._release()
 
     def _plan(self, alert: SessionAlert) -> list[Notification]:
         settings, rule, now = self.config.notify, alert.rule, self.clock()
@@ -167,16 +134,12 @@ class Notifier:
         key = f"{rule.id} {alert.moment}"
         if not alert.wait:
             keys: tuple[str, ...] = (key, f"{alert.key} {alert.subject}")
-            return [
-                Notification(alert, ("desktop", "urls") if interrupts else (), True, keys, now, now + FRESH)
-            ]
+            return [Notification(alert, ("desktop", "urls") if interrupts else (), keys, now)]
         # A hook can be ahead of the transcript, so a replay may give its request another moment.
         keys = (key, f"{rule.id} {alert.subject} {alert.wait.since}") if alert.wait.announced else (key,)
-        first = Notification(alert, ("desktop",), True, keys, now, now + FRESH)
+        first = Notification(alert, ("desktop",), keys, now)
         due = max(now, max(epoch(alert.wait.since), self.woke) + settings.urls_after.total_seconds())
-        later = Notification(
-            alert, ("urls",), False, tuple(f"{each} urls" for each in keys), due, due + FRESH
-        )
+        later = Notification(alert, ("urls",), tuple(f"{each} urls" for each in keys), due)
         return [first, later] if settings.urls else [first]
 
     def allowed(self, agent: str, allowance: Allowance) -> None:
@@ -198,22 +161,30 @@ class Notifier:
         """It is told again only with a higher mark. While notifications are silenced, it is not used up."""
         if mark > (self.ledger.get(NOTIFIED, key) or 0) + margin and not self._is_silenced():
             self.ledger.put(NOTIFIED, key, mark)
-            for to in self._folds:
-                self._shown.show(message, to, [])
+            self._tell(message)
+
+    def _tell(self, message: Message) -> None:
+        for to in self._folds:
+            self._carrier.show(message, to)
 
     def moved(self, session: str, wait: str) -> None:
         """Cancel what tells of the session's earlier waits. `wait` is the moment of its present one."""
-        for keys in [keys for keys, each in self._later.items() if each.is_cancelled_by(session, wait)]:
-            del self._later[keys]
-            self._deadlines.cancel(keys)
+        self._later = {keys: n for keys, n in self._later.items() if not n.is_cancelled_by(session, wait)}
         for fold in self._folds.values():
             fold.held = [each for each in fold.held if not each.is_cancelled_by(session, wait)]
-        self._shown.moved(session, wait)
+        for tag, waits in list(self.shown.items()):
+            if waits.get(session, wait) != wait:
+                del waits[session]
+            if not waits:
+                self._withdraw(tag)
+
+    def _withdraw(self, tag: Path) -> None:
+        del self.shown[tag]
+        self._carrier.withdraw(tag)
 
     def wake(self) -> None:
         """The machine has slept. The waits that still stand will alert again, and be planned from now."""
-        self.woke = self.clock()
-        self._later, self._deadlines = {}, Deadlines()
+        self.woke, self._later = self.clock(), {}
 
     def user_is_back(self) -> None:
         self._user_is_back = True
@@ -228,8 +199,7 @@ class Notifier:
             news = self.ledger.get(NIGHTLY, "news")
             if news and not self._is_silenced():
                 self.ledger.put(NIGHTLY, "news", None)
-                for to in self._folds:
-                    self._shown.show(wording.reflection_message(**news), to, [])
+                self._tell(wording.reflection_message(**news))
 
     def flush(self) -> None:
         for to in self._folds:
@@ -237,17 +207,8 @@ class Notifier:
 
     def _release(self) -> None:
         now = self.clock()
-        while keys := self._deadlines.pop(now):
-            notification = self._later.pop(keys)
-            if now > notification.expires or self._was_told(notification):
-                continue
-            alert = notification.alert
-            if alert.wait and is_attended(terminal_of(self.config.data_dir, alert.agent, alert.session), now):
-                self._later[keys] = replace(notification, expires=now + FRESH)
-                self._deadlines.set(keys, now + _HELD)
-                continue
-            self._claim(notification)
-            if self._echo and notification.echoed:
+        for notification in self._claim([each for each in self._later.values() if each.due <= now], now):
+            if self._echo and notification.to != ("urls",):  # That one follows the desktop's.
                 self._echo(notification.alert.as_json())
             for to in notification.to if not self._is_silenced() else ():
                 fold = self._folds[to]
@@ -255,24 +216,44 @@ class Notifier:
                 if len(fold.held) == 1 and not fold.is_open(now):
                     self._send(to)
 
-    def _was_told(self, notification: Notification) -> bool:
-        return any(self.ledger.get(notification.kind, key) for key in notification.keys)
+    def _claim(self, due: list[Notification], now: float) -> list[Notification]:
+        """Those to tell now. They are noted first, so a crash can lose one and never repeats it.
 
-    def _claim(self, notification: Notification) -> None:
-        """Noted before it is told: a crash can lose a notification, and never repeats one."""
-        kind, now = notification.kind, int(self.clock())
-        old = [key for key, told in self.ledger.all(WAITS).items() if now - told > _WAITS_KEPT]
-        self.ledger.update(
-            {(WAITS, key): None for key in old} | {(kind, key): now for key in notification.keys}
-        )
+        The ledger waits for the disk, which is most of an alert's delay, so one write notes them all.
+        """
+        claimed, noted = [], dict[tuple[str, str], int | None]()
+        for each in due:
+            del self._later[each.keys]
+            alert, entries = each.alert, [(WAITS if each.alert.wait else NOTIFIED, key) for key in each.keys]
+            if now > each.due + FRESH or any(entry in noted or self.ledger.get(*entry) for entry in entries):
+                continue
+            if alert.wait and is_attended(self.config.data_dir, alert.subject, epoch(alert.wait.since), now):
+                self._later[each.keys] = replace(each, due=now + _HELD)
+                continue
+            claimed.append(each)
+            noted |= dict.fromkeys(entries, int(now))
+        if any(each.alert.wait for each in claimed):
+            noted |= {(WAITS, key): None for key, at in self.ledger.all(WAITS).items() if at < now - _KEPT}
+        if noted:
+            self.ledger.update(noted)
+        return claimed
 
     def _send(self, to: Destination) -> None:
         fold, now = self._folds[to], self.clock()
-        told, fold.held = [each for each in fold.held if now <= each.expires], []
+        told, fold.held = [each.alert for each in fold.held if now <= each.due + FRESH], []
         if not told or self._is_silenced():
             return
-        fold.ends = now + FOLD
-        self._shown.show(wording.compose([each.alert for each in told], now), to, told)
+        fold.ends, message = now + FOLD, wording.compose(told, now)
+        if to == "desktop" and all(alert.wait for alert in told):
+            tag = self._tags / str(time_ns())
+            message, self.shown[tag] = replace(message, tag=tag), {each.subject: each.moment for each in told}
+            with suppress(OSError):
+                make_folder(self._tags)
+                tag.touch(0o600)
+                tag.write_bytes(orjson.dumps(self.shown[tag]))
+            if len(self.shown) > _MOST_SHOWN:
+                self._withdraw(next(iter(self.shown)))
+        self._carrier.show(message, to)
 
     def _is_silenced(self) -> bool:
         now = self.clock()

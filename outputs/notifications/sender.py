@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from debriefd.config.sections import NotifySettings
 from debriefd.core.logs import Health, logger
@@ -61,7 +62,7 @@ class NotificationSender:
             for url, route in self._url_routes.items():
                 route.put(partial(self._to_url, url, message), message.summary)
 
-    def withdraw(self, tag: int) -> None:
+    def withdraw(self, tag: Path) -> None:
         self._desktop_route.put(partial(self._desktop.withdraw, tag), "a withdrawal")
 
     def close(self, seconds: float = 3) -> None:

@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 from threading import Thread
 
 from debriefd.config import Config, load_config
@@ -18,6 +19,9 @@ from debriefd.store.write_ups import report_paths
 
 _ACTIVE = 30
 """Seconds after a key for which its user is taken to be looking."""
+_REDRAWN, _LONGEST_HOLD = 10, 600
+"""Seconds into a wait between which a terminal's input is taken for keys. A terminal also answers its
+client's queries, which come as a turn ends, and which must never hold an alert for good."""
 _CARRIED = ("PATH", "DEBRIEFD_CONFIG", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 # What the service starts is killed with it, and a browser must not be.
 _APART = ("systemd-run", "--user", "--quiet", "--collect", "--property=KillMode=process")
@@ -52,12 +56,20 @@ def _viewers(terminal: Terminal) -> list[list[str]]:
     return [line.split(" ", 2) for line in (listed or "").splitlines()]
 
 
-def is_attended(terminal: Terminal, now: float) -> bool:
-    """Only tmux can say."""
-    return _is_open(terminal) and any(
-        pane == terminal.pane and "focused" in flags and abs(now - int(typed)) < _ACTIVE
-        for pane, typed, flags in _viewers(terminal)
-    )
+def is_attended(data: Path, subject: str, since: float, now: float) -> bool:
+    """Of a session that has waited since then. Outside tmux, the device's time shows its last input."""
+    terminal = terminal_of(data, *subject.split(":", 1))
+    if not _is_open(terminal):
+        return False
+    if terminal.tmux:
+        return any(
+            pane == terminal.pane and "focused" in flags and abs(now - int(typed)) < _ACTIVE
+            for pane, typed, flags in _viewers(terminal)
+        )
+    with suppress(OSError, ValueError):
+        read = os.stat(terminal.device).st_atime
+        return _REDRAWN < read - since < _LONGEST_HOLD and abs(now - read) < _ACTIVE
+    return False
 
 
 def _bring_forward(terminal: Terminal) -> bool:

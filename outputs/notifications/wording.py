@@ -1,17 +1,63 @@
-"""The wording of notifications."""
+"""An alert together with its session, and the messages that tell of it."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
 
 from debriefd.core.text import one_line
-from debriefd.outputs.notifications.alerts import SessionAlert
 from debriefd.outputs.phrasing import allowance_in_words, wait_in_words
 from debriefd.processors.base import Facts
+from debriefd.processors.outcomes import Finding
+from debriefd.processors.rules import RULES
+from debriefd.processors.rules.base import Rule
+from debriefd.processors.standing import Wait
 from debriefd.sources.base import Identity
 from debriefd.sources.hooks import Allowance
 
 Destination = Literal["desktop", "urls"]
 _LISTED = 4
+_WORDS = {
+    "D-STUCK-01": "keeps failing the same way",
+    "D-CLAIM-01": "claimed a success that nothing backs",
+    "D-SECRET-01": "printed a secret",
+}
+
+
+def rule_in_words(id: str) -> str:
+    return _WORDS.get(id) or (RULES[id].name if id in RULES else id)
+
+
+@dataclass(frozen=True, slots=True)
+class SessionAlert:
+    finding: Finding
+    moment: str
+    time: str
+    agent: str
+    session: str
+    project: str
+    branch: str
+    title: str
+    wait: Wait | None = None
+    """Set if it tells of the session's state, and not of a fault."""
+
+    @property
+    def rule(self) -> type[Rule]:
+        return RULES[self.finding.id]
+
+    @property
+    def subject(self) -> str:
+        return f"{self.agent}:{self.session}"
+
+    @property
+    def key(self) -> str:
+        """A session has one alert with each key."""
+        return f"{self.rule.id} {self.moment}" if self.rule.repeats else self.rule.id
+
+    def as_json(self) -> dict[str, Any]:
+        """A line of `run --json`."""
+        names = ("agent", "session", "project", "branch", "title", "time")
+        line = asdict(self.finding) | {name: getattr(self, name) for name in names}
+        return line | self.wait.as_json() if self.wait else line
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +69,9 @@ class Message:
     urgent: bool = True
     summary: str = ""
     """What may go in the daemon's log, which holds nothing from a transcript."""
-    tag: int = 0
-    """Set if it will be withdrawn when it no longer holds."""
+    tag: Path | None = None
+    """If it will be withdrawn, a file that stands for it until then, so that a later daemon can do that too.
+    Its first line has the message's waits, and the desktop adds what it knows the message by."""
     subject: str = ""
     """The session that a click goes to, as `AGENT:ID`."""
 
@@ -52,7 +99,7 @@ def compose(alerts: list[SessionAlert], now: float) -> Message:
 
 
 def _words(alert: SessionAlert, now: float) -> str:
-    return wait_in_words(alert.wait, now) if alert.wait else alert.words
+    return wait_in_words(alert.wait, now) if alert.wait else rule_in_words(alert.finding.id)
 
 
 def _detail(alert: SessionAlert, limit: int) -> str:

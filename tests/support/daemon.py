@@ -87,6 +87,7 @@ class Stepped:
 
     def withdraw(self, tag):
         self.withdrawn.append(tag)
+        tag.unlink()
 
     def close(self):
         if self.parts:

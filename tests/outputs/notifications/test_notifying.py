@@ -1,5 +1,6 @@
 import json
 import threading
+from contextlib import closing
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -7,7 +8,7 @@ import pytest
 
 from debriefd.config.sections import NotifySettings
 from debriefd.core.logs import Health
-from debriefd.outputs.notifications.desktop import osascript_command
+from debriefd.outputs.notifications.desktop import Desktop, osascript_command
 from debriefd.outputs.notifications.notifier import NIGHTLY
 from debriefd.outputs.notifications.sender import NotificationSender
 from debriefd.outputs.notifications.wording import Message
@@ -144,6 +145,38 @@ def test_a_real_server_shows_a_wait_until_it_is_withdrawn(home, dunst):
         (shown,) = json.loads(dunst("history").stdout)["data"][0]
     assert shown["summary"]["data"] == "Fix it · shop (main)"
     assert shown["timeout"]["data"] == 0
+
+
+def test_a_real_server_has_it_withdrawn_by_the_next_daemon(home, dunst):
+    session = ask(Transcript(start=Clock().now - 200).user("Fix it"))
+    with resident(home, DBUS_SESSION_BUS_ADDRESS=dunst.address) as first:
+        session.write(home)
+        eventually(lambda: "notification: D-WAIT-01" in first.log())
+    assert int(dunst("count", "displayed").stdout) == 1
+    session.result("Postgres").write(home)
+    with resident(home, DBUS_SESSION_BUS_ADDRESS=dunst.address):
+        eventually(lambda: int(dunst("count", "displayed").stdout) == 0)
+
+
+def test_an_id_that_an_earlier_server_gave_closes_nothing(home, dunst, monkeypatch):
+    monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", dunst.address)
+    with closing(Desktop()) as desktop:
+        desktop.show(Message("Another program's", "", tag=(tag := home / "tag")))
+        eventually(lambda: int(dunst("count", "displayed").stdout) == 1)
+        tag.write_text(tag.read_text().replace("\n", "\n0", 1))
+        desktop.withdraw(tag)
+    assert (dunst("count", "displayed").stdout.strip(), tag.exists()) == (b"1", False)
+
+
+def test_alerts_that_come_together_wait_for_the_disk_once(daemon, home, monkeypatch):
+    sessions = [daemon.session(name).user("Fix it") for name in "abc"]
+    for session in sessions:
+        session.write(home)
+    ledger, writes = daemon.work().parts.scheduler.ledger, []
+    monkeypatch.setattr(ledger, "update", writes.append)
+    for session in sessions:
+        stuck(session).write(home)
+    assert (len(daemon.work().alerts), len(writes)) == (3, 1)
 
 
 def test_a_url_is_retried_without_blocking(capsys):

@@ -4,11 +4,13 @@ import os
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
 
 from debriefd.config import load_config
+from debriefd.core.text import epoch
 from debriefd.hooks import signals
 from debriefd.outputs.notifications.desktop import notifier_command
 from debriefd.outputs.notifications.terminal import go_to
@@ -58,6 +60,26 @@ def test_an_alert_is_held_while_its_user_is_at_the_pane(daemon, home, tmux, pane
     assert len(daemon.after(seconds=10).shown) == 1
 
 
+@pytest.mark.parametrize(
+    ("keys", "held"), [((), 0), ((5,), 0), ((110,), 20), ((110, 135, 160), 70), (range(110, 900, 20), 490)]
+)
+def test_outside_tmux_it_is_held_while_keys_come_but_not_for_good(daemon, home, keys, held):
+    write_config(home, '[rules.D-WAIT-01]\nafter = "2m"')
+    session, device = ask(begin(daemon)), home / "tty"
+    session.write(home)
+    device.touch()
+    signals.leave(
+        daemon.work().config.data_dir, "claude", SESSION, "prompted", f"{os.getpid()}\t\t\t\t\t{device}"
+    )
+    since = epoch(session.records[-1]["timestamp"])
+    for second in range(120, 900, 10):
+        os.utime(device, (since + max((key for key in keys if key <= second), default=0), 0))
+        daemon.clock.now = since + second + 0.5
+        if daemon.work().shown:
+            break
+    assert second - 120 == held
+
+
 def test_enter_in_watch_goes_to_the_chosen_sessions_pane(daemon, home, tmux):
     ask(begin(daemon, "first")).write(home)
     begin(daemon).read("a.py").write(home)
@@ -82,7 +104,7 @@ def test_once_its_client_has_ended_it_goes_to_the_page(daemon, home, tmux, monke
 
 
 def test_macos_gives_a_shell_nothing_of_the_transcripts():
-    command = notifier_command(Message("-execute", "$(say)", tag=1, subject="claude:'; say '"))
+    command = notifier_command(Message("-execute", "$(say)", tag=Path("1"), subject="claude:'; say '"))
     assert command.count("-execute") == 1
     assert "say" not in command[-1]
     assert bytes.fromhex(shlex.split(command[-1])[-1]) == b"claude:'; say '"

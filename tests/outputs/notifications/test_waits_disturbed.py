@@ -11,7 +11,7 @@ from debriefd.ingest.sessions import Sessions
 from debriefd.outputs.notifications.notifier import Notifier
 from debriefd.processors.attention import Attention
 from support.claude import SESSION
-from support.cli import write_config
+from support.cli import run, write_config
 from support.waits import URL, ask, begin, finish, hook_says, open_call, slow_run
 
 
@@ -63,6 +63,48 @@ def test_it_is_over_when_its_transcript_is_deleted(daemon, home):
     told(daemon, home).path(home).unlink()
     assert (daemon.work().after(minutes=3).sent, daemon.withdrawn) == ([], [daemon.shown[0].tag])
     assert active_sessions(Sessions(daemon.config), daemon.idle().clock.now) == []
+
+
+ENDS = {
+    "answered": lambda session, home: session.result("Postgres").write(home),
+    "deleted": lambda session, home: session.path(home).unlink(),
+    "forgotten": lambda session, home: run("forget", SESSION),
+}
+
+
+@pytest.mark.parametrize("end", ENDS)
+def test_the_next_daemon_withdraws_one_that_ended_while_none_ran(daemon, home, end):
+    session = told(daemon, home)
+    daemon.close()
+    ENDS[end](session, home)
+    assert daemon.restart().work().withdrawn == [daemon.shown[0].tag]
+
+
+def test_a_command_that_cannot_reach_the_desktop_leaves_that_to_the_next_daemon(daemon, home):
+    told(daemon, home).result("Postgres").write(home)
+    daemon.close()
+    tag = daemon.shown[0].tag
+    tag.write_text(f"{tag.read_text()}\na-bus :1.2\n7")
+    assert "Fix the cart" in run("list").stdout
+    assert daemon.restart().work().withdrawn == [tag]
+
+
+def test_a_message_for_two_sessions_stands_through_a_restart_until_both_have_moved_on(daemon, home):
+    sessions = {name: ask(begin(daemon, name), f"Question {name}?") for name in "abc"}
+    for session in sessions.values():
+        daemon.touch(session.write(home))
+    first, joined = daemon.work().after(minutes=3).after(seconds=6).shown
+    one, other = (session for name, session in sessions.items() if f"Question {name}?" in joined.body)
+    one.result("Yes").write(home)
+    assert daemon.work().restart().work().withdrawn == []
+    other.result("Yes").write(home)
+    assert (daemon.work().withdrawn, first.tag.exists()) == ([joined.tag], True)
+
+
+def test_a_tag_that_a_power_cut_emptied_is_dropped(daemon, home):
+    told(daemon, home)
+    daemon.shown[0].tag.write_bytes(b"")
+    assert daemon.restart().work().withdrawn == [daemon.shown[0].tag]
 
 
 def test_it_stands_when_its_transcript_is_moved(daemon, home):
