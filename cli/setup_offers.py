@@ -19,7 +19,7 @@ from debriefd.core.options import FOREVER, show_duration
 from debriefd.core.text import one_line
 from debriefd.daemon.service import secrets_left_out, service_for
 from debriefd.hooks import install
-from debriefd.ingest.history import History
+from debriefd.ingest.listing import History
 from debriefd.ingest.sync import running_pid
 from debriefd.llm import clis
 from debriefd.llm.clis import CLIS, CliName

@@ -14,7 +14,7 @@ from debriefd.config import Config, load_config
 from debriefd.core.errors import Problem, reason
 from debriefd.core.options import FOREVER, show_duration
 from debriefd.core.text import epoch, one_line
-from debriefd.ingest.history import History, survey
+from debriefd.ingest.listing import History, survey
 from debriefd.ingest.sync import sync
 from debriefd.llm import clis
 from debriefd.outputs.phrasing import day, from_home, plural

@@ -19,7 +19,7 @@ from debriefd.daemon.service import route_in, service_for
 from debriefd.daemon.status import set_aside_files, status_of
 from debriefd.guards.in_force import guard_files_of
 from debriefd.hooks import install
-from debriefd.ingest.listing import list_sessions, unreadable
+from debriefd.ingest.listing import list_sessions, pattern_matches, unreadable
 from debriefd.ingest.upgrade import upgrade_if_free
 from debriefd.llm.clis import ON_A_MAC
 from debriefd.outputs.notifications import desktop, urls
@@ -29,7 +29,7 @@ from debriefd.search.index import NO_FTS5, has_fts5
 from debriefd.sources.base import Entry, Reading, Source, SourceError, Tally
 from debriefd.sources.registry import AGENTS, source_for
 from debriefd.store import database
-from debriefd.store.exclusions import Exclusions, pattern_matches
+from debriefd.store.exclusions import Exclusions
 from debriefd.store.reader import StoreReader
 from debriefd.store.schema import store_path
 

@@ -6,7 +6,7 @@ What a job returns is committed by the daemon. One that is lost in a crash is si
 import sqlite3
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Literal, NoReturn
 
 from debriefd.config import Config
 from debriefd.core.errors import Problem, internal_error, reason
@@ -14,7 +14,7 @@ from debriefd.core.events import UserMessage
 from debriefd.core.rows import Rows
 from debriefd.guards.engine.guarding import Guarding
 from debriefd.hooks import signals
-from debriefd.ingest.reader import StreamReader
+from debriefd.ingest.loading import StreamReader
 from debriefd.ingest.stored import child_facts
 from debriefd.outputs.notifications.notifier import FRESH, day_start
 from debriefd.outputs.outbox import effects_of
@@ -40,54 +40,35 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, slots=True)
-class Read:
-    stream: int
-    limit: int
-    tick: Tick
-    """The time at which the job was made, which follows the last event."""
-    final: bool = False
-    skip: bool = False
-
-
-@dataclass(frozen=True, slots=True)
 class WriteUp:
     stream: int
     batch: int
     """Write-ups of one batch share what they learn from git."""
 
 
-@dataclass(frozen=True, slots=True)
-class ReadAndWriteUp:
-    """The first read of an idle session with no sub-agents, and its write-up, with no store in between."""
-
-    stream: int
-    limit: int
-    size: int
-    batch: int
-    tick: Tick
-
-
 @dataclass(slots=True)
-class ReadAndWrittenUp:
-    read: Advance
-    written: WrittenUp
+class Read:
+    stream: int
+    size: int
+    limit: int
+    tick: Tick
+    """The time at which the job was made, which follows the last event."""
+    final: bool
+    skip: bool
+    write_up: WriteUp | None = None
+    """An idle session with no sub-agents is written up by its first read, with no store in between."""
 
 
 @dataclass(frozen=True, slots=True)
 class Failure:
     message: str
-    died: bool = False
-    """The process that ran the job ended."""
-    damaged: bool = False
-    """The stream's stored state is unusable."""
-    corrupt: bool = False
-    """The store is."""
-    excluded: bool = False
-    """It works in an excluded folder, so what was read is not to be stored."""
+    cause: Literal["", "died", "damaged", "corrupt", "excluded"] = ""
+    """The process that ran the job died; the stream's stored state is damaged; the whole store is corrupt;
+    or the session works in an excluded folder, so what was read is not to be stored."""
 
 
-Job = Read | WriteUp | ReadAndWriteUp
-Done = Advance | WrittenUp | ReadAndWrittenUp | Failure
+Job = Read | WriteUp
+Done = Advance | WrittenUp | Failure
 
 
 class _NeedsWorker(Exception):
@@ -98,11 +79,7 @@ class _Excluded(Exception):
     pass
 
 
-def _leave_to_worker(folder: str) -> ProjectFacts:
-    raise _NeedsWorker
-
-
-def _leave_price_to_worker(model: str, day: str) -> NoReturn:
+def _leave_to_worker(*_: str) -> NoReturn:
     raise _NeedsWorker
 
 
@@ -122,19 +99,19 @@ class JobRunner:
                 row = self.store.stream(job.stream)
                 if row is None:
                     return Failure("no longer in the store")
-                if isinstance(job, ReadAndWriteUp):
-                    return self._read_and_write_up(row, job)
                 if isinstance(job, WriteUp):
                     return self._writer(job.batch).stored(row, self.fingerprint)
-                return self._read(row, job)
+                with suppress(Rewritten):
+                    return self._read(row, job, resume=row.resumes(self.fingerprint))
+                return self._read(row, job, resume=False)
         except _NeedsWorker:
             return None
         except _Excluded:
-            return Failure("it is excluded", excluded=True)
+            return Failure("it is excluded", "excluded")
         except Damaged:
-            return Failure("what was stored of it is damaged", damaged=True)
+            return Failure("what was stored of it is damaged", "damaged")
         except (OSError, SourceError, Problem, sqlite3.Error) as error:
-            return Failure(reason(error), corrupt=database.is_corruption(error))
+            return Failure(reason(error), "corrupt" if database.is_corruption(error) else "")
         except Exception as error:  # One bad file must not stop the others.
             return Failure(internal_error(error))
 
@@ -148,102 +125,40 @@ class JobRunner:
     def _reader(self, row: StreamRow, *, resume: bool) -> StreamReader:
         saved = self.store.checkpoint(row.id) if resume else None
         first = facts_of(row)
-        captured = ProjectFacts(first.project, first.root, first.instructions, first.waives_hooks)
-        look_up = _leave_to_worker if self._resident else read_project
+
+        def project(folder: str) -> ProjectFacts:
+            if first.project:
+                return ProjectFacts(first.project, first.root, first.instructions, first.waives_hooks)
+            return _leave_to_worker() if self._resident else read_project(folder)
+
         return StreamReader(
             unpack_state(saved) if saved else None,
             Rows(SavedRows(self.store, row.id) if saved else None),
             self.config.settings,
             judged=not row.parent,
             child=child_facts(self.store, row),
-            project=lambda folder: captured if first.project else look_up(folder),
+            project=project,
             guarding=Guarding(may_look=not self._resident),
         )
 
-    def _read(self, row: StreamRow, job: Read) -> Advance:
-        def read(resume: bool) -> Advance:
-            reader = self._reader(row, resume=resume)
-            options = {"limit": job.limit, "final": job.final, "skip": job.skip}
-            reading = reader.read(source_for(row.agent), row.path, **options)
-            self._tick(row, reader, reading, job.tick)
-            return self._advance(row, reader, reading, job.tick.now, restarted=not resume)
-
-        try:
-            return read(row.resumes(self.fingerprint))
-        except Rewritten:
-            return read(False)
-
-    def _read_and_write_up(self, row: StreamRow, job: ReadAndWriteUp) -> Advance | ReadAndWrittenUp:
-        reader = self._reader(row, resume=False)
-        reading = reader.read(source_for(row.agent), row.path, limit=job.limit, final=True)
-        self._tick(row, reader, reading, job.tick)
-        resumable = reading.more or not is_cold(reading.tally, job.tick.now)
-        read = self._advance(row, reader, reading, job.tick.now, restarted=True, resumable=resumable)
-        if not reading.more:
-            reader.pipeline.effects.clear()
-            main = Stream(row.identity, row.path, job.size, reading.events, reading.tally, reader.facts)
-            with suppress(Exception):  # What was read stands. A write-up of its own will name the fault.
-                return ReadAndWrittenUp(read, self._writer(job.batch).just_read(row, reader.pipeline, main))
-        return read
-
-    def _tick(self, row: StreamRow, reader: StreamReader, reading: Reading, tick: Tick) -> None:
-        if reading.more or row.parent:
-            return
-        prompted, asked, closed = (
-            signals.read(self.config.data_dir, row.agent, row.name, kind) for kind in signals.KINDS
+    def _read(self, row: StreamRow, job: Read, *, resume: bool) -> Advance:
+        reader, now = self._reader(row, resume=resume), job.tick.now
+        reading = reader.read(
+            source_for(row.agent), row.path, limit=job.limit, final=job.final, skip=job.skip
         )
-        told = (prompted.time, asked.time, asked.text, closed.time, bool(asked.sub_agent))
-        is_dialog = asked.call == signals.DIALOG
-        reader.pipeline.tick(Tick(tick.now, tick.woke, *told, is_dialog, lambda: self._helped(row, tick.now)))
-
-    def _helped(self, row: StreamRow, now: float) -> float:
-        """A teammate can be a session of its own, in the same folder, in which nobody has typed."""
-        beside = (each for each in self.store.active_since(now - 86400) if each.cwd == row.cwd)
-        teammates = [each for each in beside if not (each == row or each.parent or facts_of(each).request)]
-        helpers = (*teammates, *self.store.family(row.agent, row.name)[1:])
-        return max((each.active for each in helpers), default=0)
-
-    def _spent(self, row: StreamRow, now: float) -> tuple[float, float]:
-        settings = self.config.notify
-        if not (settings.session_budget or settings.day_budget) or now - row.active > FRESH:
-            return 0, 0
-        from debriefd.summary.prices import RememberedList, prices
-
-        listed = RememberedList(self.config.data_dir, _leave_price_to_worker if self._resident else None)
-        rates = prices(self.config, listed)
-
-        def dollars(streams: list[StreamRow], since: int) -> float:
-            used = used_by(self.store.db, (each.id for each in streams), Window(since, 1 << 40))
-            return sum(priced(each, rates).dollars for each in used)
-
-        session, today = self.store.session_of(row) or row, day_start(now)
-        spent = (
-            settings.session_budget and dollars(self.store.family(session.agent, session.name), 0),
-            settings.day_budget and dollars(self.store.active_since(today), today),
-        )
-        listed.save()
-        return spent
-
-    def _advance(
-        self,
-        row: StreamRow,
-        reader: StreamReader,
-        reading: Reading,
-        now: float,
-        *,
-        restarted: bool,
-        resumable: bool = True,
-    ) -> Advance:
+        if not (reading.more or row.parent):
+            reader.pipeline.tick(self._told(row, job.tick))
         self._check_folders(row, reader, folders := folders_in(reading.events))
+        resumable = reading.more or not (job.write_up and is_cold(reading.tally, now))
         emitted = reader.pipeline.effects
         tables = reader.checkpoint.tabulator.feed(reading.events)
         tables.findings += [correction_row(each) for each in emitted if isinstance(each, Correction)]
         typed = (event.time for event in reversed(reading.events) if type(event) is UserMessage)
-        return Advance(
-            restarted=restarted,
-            replayed=restarted and self._is_replay(row, reading),
+        advance = Advance(
+            restarted=not resume,
+            replayed=not resume and self._is_replay(row, reading),
             more=reading.more,
-            held=reading.held,
+            held=reading.held and not job.final,
             checkpoint=pack_state(reader.checkpoint) if resumable else None,
             rows=[
                 (name, key, None if value is None else pack_value(value))
@@ -260,7 +175,51 @@ class JobRunner:
             problem=_silence(reader.facts, reading.tally),
             allowances=[each for each in reading.allowances.values() if each.resets > now],
             spent=self._spent(row, now),
+            is_news=job.final or not resume or bool(reading.events),
         )
+        if job.write_up and not reading.more:
+            emitted.clear()
+            main = Stream(row.identity, row.path, job.size, reading.events, reading.tally, reader.facts)
+            with suppress(Exception):  # What was read stands. A write-up of its own will name the fault.
+                advance.written = self._writer(job.write_up.batch).just_read(row, reader.pipeline, main)
+        return advance
+
+    def _told(self, row: StreamRow, tick: Tick) -> Tick:
+        """With what the hooks have said."""
+        prompted, asked, closed = (
+            signals.read(self.config.data_dir, row.agent, row.name, kind) for kind in signals.KINDS
+        )
+        told = (prompted.time, asked.time, asked.text, closed.time, bool(asked.sub_agent))
+        is_dialog = asked.call == signals.DIALOG
+        return Tick(tick.now, tick.woke, *told, is_dialog, lambda: self._helped(row, tick.now))
+
+    def _helped(self, row: StreamRow, now: float) -> float:
+        """A teammate can be a session of its own, in the same folder, in which nobody has typed."""
+        beside = (each for each in self.store.active_since(now - 86400) if each.cwd == row.cwd)
+        teammates = [each for each in beside if not (each == row or each.parent or facts_of(each).request)]
+        helpers = (*teammates, *self.store.family(row.agent, row.name)[1:])
+        return max((each.active for each in helpers), default=0)
+
+    def _spent(self, row: StreamRow, now: float) -> tuple[float, float]:
+        settings = self.config.notify
+        if not (settings.session_budget or settings.day_budget) or now - row.active > FRESH:
+            return 0, 0
+        from debriefd.summary.prices import RememberedList, prices
+
+        listed = RememberedList(self.config.data_dir, _leave_to_worker if self._resident else None)
+        rates = prices(self.config, listed)
+
+        def dollars(streams: list[StreamRow], since: int) -> float:
+            used = used_by(self.store.db, (each.id for each in streams), Window(since, 1 << 40))
+            return sum(priced(each, rates).dollars for each in used)
+
+        session, today = self.store.session_of(row) or row, day_start(now)
+        spent = (
+            settings.session_budget and dollars(self.store.family(session.agent, session.name), 0),
+            settings.day_budget and dollars(self.store.active_since(today), today),
+        )
+        listed.save()
+        return spent
 
     def _check_folders(self, row: StreamRow, reader: StreamReader, folders: set[str]) -> None:
         patterns = self.config.daemon.exclude

@@ -1,9 +1,11 @@
 """Lists the sessions whose transcripts are under the roots."""
 
 import os
+import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -15,6 +17,8 @@ from debriefd.core.rows import Rows
 from debriefd.core.text import one_line
 from debriefd.sources.base import Entry, Identity, Reading, SourceError, Tally, Warn
 from debriefd.sources.registry import AGENTS, client_for, source_for
+from debriefd.store.exclusions import ExcludedFolders, Exclusions
+from debriefd.store.reader import StoreReader
 
 
 class Listed(NamedTuple):
@@ -118,6 +122,47 @@ def first_request(listed: Listed, limit: int) -> str:
                 elif type(event) is Turn and command:
                     return one_line(command, limit)
     return "(nothing typed)"
+
+
+@dataclass
+class History:
+    """As a new user meets it: how much there is to read."""
+
+    sessions: list[Listed] = field(default_factory=list)
+    """All that may be read."""
+    older: list[Listed] = field(default_factory=list)
+    """Those of them that `daemon.since` leaves unread."""
+    excluded: int = 0
+    """Or forgotten."""
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """By path, what is wrong."""
+
+
+def survey(config: Config, now: float) -> History:
+    history, stored = History(), set()
+    # Reading repairs the store, or says what is wrong with it.
+    with suppress(sqlite3.Error, Problem), StoreReader.open(config.data_dir) as store:
+        stored = {(row.agent, row.name) for row in store.sessions()}
+    exclusions = Exclusions(config)
+    earliest = now - config.daemon.since.total_seconds()
+    for each in list_sessions(config, warn=history.unreadable.__setitem__):
+        if each.identity in exclusions:
+            history.excluded += 1
+            continue
+        history.sessions.append(each)
+        if each.entry.mtime < earliest and (each.identity.agent, each.identity.id) not in stored:
+            history.older.append(each)
+    return history
+
+
+def pattern_matches(config: Config) -> dict[str, list[str]]:
+    """For each pattern of `daemon.exclude`, the folder of each session that began where it matches."""
+    exclusions = ExcludedFolders(config)
+    found: dict[str, list[str]] = {pattern: [] for pattern in config.daemon.exclude}
+    for each in list_sessions(config) if found else ():
+        for pattern in exclusions.patterns_for(each.identity.cwd):
+            found[pattern].append(each.identity.cwd)
+    return found
 
 
 # Whose is copied history? Forks and resumes repeat it, and it belongs to the session begun first.

@@ -1,8 +1,11 @@
-"""Runs jobs in worker processes, which exist only while there is a backlog."""
+"""Runs jobs in worker processes, which exist only while there is a backlog, and die with the daemon."""
 
+import gc
 import os
+import signal
 import subprocess
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -10,7 +13,8 @@ from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
 from debriefd.config import Config
-from debriefd.ingest.jobs import Done, Failure, Job
+from debriefd.ingest.jobs import Done, Failure, Job, JobRunner
+from debriefd.store.reader import StoreReader
 
 _QUEUED = 2
 """Jobs sent to a worker at a time, so that it never waits for the daemon."""
@@ -22,7 +26,7 @@ class Worker:
         self.jobs: deque[Any] = deque()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "debriefd.ingest.worker", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
@@ -45,7 +49,7 @@ class Worker:
                 done = self.channel.recv()
             except (EOFError, OSError):
                 self.close()
-                ended.append((self.jobs.popleft(), Failure("the process that worked on it died", died=True)))
+                ended.append((self.jobs.popleft(), Failure("the process that worked on it died", "died")))
                 ended += [(self.jobs.popleft(), None) for _ in range(len(self.jobs))]
             else:
                 ended.append((self.jobs.popleft(), done))
@@ -105,3 +109,32 @@ def in_workers(config: Config, calls: list[Callable[[], None]]) -> None:
                 pool.submit(calls.pop())
             wait(pool.channels())
             pool.collect()
+
+
+def _outlive_nobody() -> None:
+    """The daemon holds the other end of standard input, and the kernel closes that however it dies."""
+    os.read(0, 1)
+    os._exit(0)
+
+
+def _work(descriptor: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_outlive_nobody, daemon=True).start()
+    os.nice(5)
+    channel = Connection(descriptor)
+    try:
+        config, fingerprint = channel.recv()
+        runner = JobRunner(config, StoreReader.open(config.data_dir), fingerprint)
+        # Events hold no cycles, and the collector would walk a whole chunk's worth again and again.
+        gc.freeze()
+        gc.set_threshold(200_000)
+        while True:
+            job = channel.recv()
+            channel.send(job() if callable(job) else runner.run(job))
+            gc.collect(0)  # A pipeline and its processors do refer to each other.
+    except (EOFError, ConnectionError):
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    _work(int(sys.argv[1]))

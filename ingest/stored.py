@@ -59,10 +59,7 @@ class Loaded:
         elif row.written == row.revision and (last := last_conclusions(store, row)):
             return last
         else:
-            pipeline = _replay(store, row, self.parts[0].current, self._settings)
-            self.emitted = pipeline.effects
-            found = pipeline.conclude()
-            return _merged(store, row, self.parts[0].current, found, found)
+            return _replayed(store, row, self.parts[0].current, self._settings, emitted=self.emitted)
         self.emitted = pipeline.effects
         return pipeline.conclude()
 
@@ -74,8 +71,7 @@ class Loaded:
         """With the history that its transcripts have lost, and under today's mask."""
         own, conclusions = self.parts[0], self._conclusions
         if own.whole is not own.current:
-            found = _replay(self._store, own.row, own.whole, self._settings).conclude()
-            conclusions = _merged(self._store, own.row, own.whole, found, conclusions)
+            conclusions = _replayed(self._store, own.row, own.whole, self._settings, conclusions)
         main, *children = (
             replace(part.whole) if part.row.fingerprint == self._fingerprint else _masked(part.whole)
             for part in self.parts
@@ -130,13 +126,6 @@ def child_facts(store: StoreReader, parent: StreamRow) -> Callable[[str], Facts 
     return find
 
 
-def _replay(store: StoreReader, row: StreamRow, stream: Stream, settings: Settings) -> Pipeline:
-    pipeline = Pipeline(new_state(settings), settings, Rows(), child_facts(store, row))
-    pipeline.feed(stream.events)
-    pipeline.effects.clear()
-    return pipeline
-
-
 def last_conclusions(store: StoreReader, row: StreamRow) -> Conclusions | None:
     """Those of the last write-up. None also if they are damaged, as the journal gives most of them again."""
     with suppress(msgspec.MsgspecError, TypeError, RecursionError):
@@ -144,16 +133,25 @@ def last_conclusions(store: StoreReader, row: StreamRow) -> Conclusions | None:
     return None
 
 
-def _merged(
-    store: StoreReader, row: StreamRow, whole: Stream, found: Conclusions, current: Conclusions
+def _replayed(
+    store: StoreReader,
+    row: StreamRow,
+    whole: Stream,
+    settings: Settings,
+    current: Conclusions | None = None,
+    emitted: list[Alert | Correction] | None = None,
 ) -> Conclusions:
-    """What a replay has `found`, with what only the tools' output could prove at the last write-up."""
+    """What its events prove, with what only the tools' output could at the last write-up."""
+    pipeline = Pipeline(new_state(settings), settings, Rows(), child_facts(store, row))
+    pipeline.feed(whole.events)
+    pipeline.effects = [] if emitted is None else emitted
+    found = pipeline.conclude()
     last = last_conclusions(store, row) or Conclusions()
     moments = {event.moment for event in whole.events}
     corrections = {
         each.moment: each for each in (*last.corrections, *found.corrections) if each.moment in moments
     }
-    errors = {each.key: each for each in (*last.errors, *current.errors) if each.moment in moments}
+    errors = {each.key: each for each in (*last.errors, *(current or found).errors) if each.moment in moments}
     findings = {each.id: each for each in last.findings if each.certainty == "proven"}
     for each in found.findings:
         if each.certainty == "proven" or each.id not in findings:
@@ -183,8 +181,7 @@ def completed(store: StoreReader, session: Session, settings: Settings) -> Sessi
         whole = _restored(main, [event for event in kept.events if not event.thread], kept.tally)
         if whole is main:
             return session
-        found = _replay(store, row, whole, settings).conclude()
-        conclusions = _merged(store, row, whole, found, session.conclusions)
+        conclusions = _replayed(store, row, whole, settings, session.conclusions)
         there = {child.identity.id for child in session.children}
         gone = [each for each in store.family(row.agent, row.name)[1:] if each.name not in there]
         children = [_masked(_part(store, each).whole) for each in gone]

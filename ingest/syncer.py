@@ -13,9 +13,8 @@ from debriefd.config import Config
 from debriefd.core.errors import Problem, reason
 from debriefd.core.files import lock_path
 from debriefd.core.logs import Health, logger
-from debriefd.ingest.committer import REPORTS
 from debriefd.ingest.pool import Pool
-from debriefd.ingest.scheduler import Scheduler
+from debriefd.ingest.scheduler import REPORTS, Scheduler
 from debriefd.ingest.sync import STORE, WriterStatus, publish
 from debriefd.ingest.upgrade import upgrade
 from debriefd.outputs.notifications.notifier import Carrier, Notifier

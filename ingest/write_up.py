@@ -68,7 +68,9 @@ class Writer:
     def just_read(self, row: StreamRow, pipeline: Pipeline, main: Stream) -> WrittenUp:
         """A session with no sub-agents, none of which is in the store yet."""
         session = join(main, [], pipeline.conclude())
-        done = WrittenUp(effects_of(row, main.facts, pipeline.effects, {}))
+        done = WrittenUp(
+            effects_of(row, main.facts, pipeline.effects, {}), revisions={row.id: row.revision + 1}
+        )
         self._index(row, session, done)
         as_committed = row._replace(revision=row.revision + 1, size=main.size)
         search_index.add(self._config.data_dir, session, version_of([as_committed]))

@@ -11,7 +11,6 @@ from functools import cached_property
 from debriefd.config import Config, exclude
 from debriefd.core.events import Context, Event, Project, UserMessage
 from debriefd.core.text import digest
-from debriefd.ingest.listing import list_sessions
 from debriefd.processors.session import Session
 from debriefd.sources.base import Identity
 from debriefd.sources.projects import project_of
@@ -123,13 +122,3 @@ def _names(who: Identity) -> tuple[str, str]:
 
 def folders_in(events: Iterable[Event]) -> set[str]:
     return {e.cwd if isinstance(e, Context) else e.root for e in events if isinstance(e, (Context, Project))}
-
-
-def pattern_matches(config: Config) -> dict[str, list[str]]:
-    """For each pattern of `daemon.exclude`, the folder of each session that began where it matches."""
-    exclusions = ExcludedFolders(config)
-    found: dict[str, list[str]] = {pattern: [] for pattern in config.daemon.exclude}
-    for each in list_sessions(config) if found else ():
-        for pattern in exclusions.patterns_for(each.identity.cwd):
-            found[pattern].append(each.identity.cwd)
-    return found

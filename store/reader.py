@@ -19,7 +19,6 @@ from debriefd.store.journal import unpack_bytes, unpack_value
 from debriefd.store.records import JournalSnapshot, StreamRow, Total
 from debriefd.store.schema import SCHEMA, VERSION, store_path
 
-_UNWRITTEN = "written < revision OR stale"
 _TOTALS = """
     SELECT stream, agent, name, project, root, kind, what, amount, seconds FROM sessions JOIN (
         SELECT stream, kind, iif(kind = 'rule', name, '') AS what, count(*) AS amount, 0 AS seconds
@@ -88,10 +87,7 @@ class StoreReader(database.Database):
 
     def unwritten(self) -> list[StreamRow]:
         """The streams with something that no write-up covers, or that the plain tables lack."""
-        return list(self.streams(_UNWRITTEN))
-
-    def is_unwritten(self, row: StreamRow) -> bool:
-        return bool(self._first(f"id = ? AND ({_UNWRITTEN})", row.id))
+        return list(self.streams("written < revision OR stale"))
 
     def delivered(self, stream: int) -> dict[str, str]:
         """By an output's kind, the time up to which it wants nothing of this stream."""

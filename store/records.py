@@ -82,8 +82,10 @@ class Advance:
     allowances: list[Allowance]
     spent: tuple[float, float]
     """Dollars, by the session and today, before this read. Each is 0 unless it has a budget."""
-    is_news: bool = True
+    is_news: bool
     """False if only time has passed, which calls for no new write-up."""
+    written: "WrittenUp | None" = None
+    """The write-up, if the same job did it."""
 
 
 class Rebuilt(NamedTuple):

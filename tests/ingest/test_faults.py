@@ -229,7 +229,7 @@ def test_a_record_that_kills_three_times_is_set_aside(home):
             done = super().run(job)
             if isinstance(job, Read) and done.facts.title == "poison":
                 Dying.deaths += job.limit == 1
-                return Failure("died", died=True)
+                return Failure("died", "died")
             return done
 
     daemon = Stepped(home, Dying)

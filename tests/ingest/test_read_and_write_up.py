@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from debriefd.ingest import jobs, write_up
+from debriefd.ingest import write_up
 from debriefd.store.ledger import Ledger
 from support.claude import SESSION, Transcript
 from support.cli import write_config
@@ -25,7 +25,7 @@ def written_up_but_not_committed(daemon):
     daemon.work()
     (job,) = pool.jobs
     done, run = pool.run(job), pool.run
-    assert isinstance(done, jobs.ReadAndWrittenUp)
+    assert done.written
     pool.run, pool.stalled = lambda each: done if each is job else run(each), False
 
 

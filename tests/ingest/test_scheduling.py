@@ -5,9 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from debriefd.core.deadlines import NEVER, Deadlines
-from debriefd.ingest.agenda import TRANSITIONS, Signal, Stage
 from support.claude import Transcript
-from support.daemon import InlinePool, Stepped
+from support.daemon import InlinePool, Stepped, stuck
 
 KEYS, TIMES = st.integers(1, 5), st.integers(0, 20)
 
@@ -31,12 +30,20 @@ def test_deadlines_behave_like_a_plain_mapping(steps):
         assert deadlines.next == min(model.values(), default=NEVER)
 
 
-def test_every_stage_is_reached_and_a_read_is_never_started_twice():
-    assert {stage for moves in TRANSITIONS.values() for stage in moves.values()} == set(Stage)
-    for moves in TRANSITIONS.values():
-        assert moves[Signal.ENDED] is Stage.AT_REST
-        if Signal.STARTED in moves:
-            assert TRANSITIONS[moves[Signal.STARTED]].keys() == {Signal.UNFINISHED, Signal.ENDED}
+def test_a_change_during_a_read_waits_for_it_and_is_then_read_once(daemon, home):
+    session = daemon.session().user("Fix it")
+    session.write(home)
+    pool = daemon.restart().parts.pool
+    pool.stalled = True
+    (first,) = daemon.work().parts.pool.jobs
+    done = pool.run(first)
+    stuck(session).write(home)
+    assert daemon.work().work().parts.pool.jobs == [first]
+    pool.stalled, run = False, pool.run
+    pool.run = lambda job: done if job is first else run(job)
+    assert daemon.work().alerts == ["D-STUCK-01"]
+    assert daemon.sql("SELECT calls FROM sessions") == [(3,)]
+    assert not daemon.parts.scheduler.busy
 
 
 def test_busy_workers_run_dry_now_and_then_so_that_the_write_ahead_log_can_begin_anew(home, monkeypatch):

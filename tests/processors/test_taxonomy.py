@@ -7,8 +7,7 @@ import pytest
 from debriefd.config import Config
 from debriefd.core.events import Reply, UserMessage
 from debriefd.core.rows import Rows
-from debriefd.ingest.loading import load_session
-from debriefd.ingest.reader import StreamReader
+from debriefd.ingest.loading import StreamReader, load_session
 from debriefd.processors.outcomes import Correction
 from debriefd.processors.pipeline import Pipeline, PipelineState
 from debriefd.processors.taxonomy import PrematureConfidence

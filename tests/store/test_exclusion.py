@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from debriefd.config import load_config
-from debriefd.store.exclusions import Exclusions, pattern_matches
+from debriefd.ingest.listing import pattern_matches
+from debriefd.store.exclusions import Exclusions
 from support.claude import Transcript
 from support.cli import run, write_config
 from support.daemon import InlinePool, Stepped, corrected

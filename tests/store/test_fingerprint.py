@@ -29,7 +29,7 @@ def test_it_changes_with_every_module_whose_objects_are_stored(daemon, home, mon
         value for (value,) in daemon.sql("SELECT value FROM rows WHERE typeof(value) = 'blob'")
     ]:
         Noting(io.BytesIO(data)).load()
-    assert "debriefd.ingest.reader" in modules
+    assert "debriefd.ingest.loading" in modules
     monkeypatch.setattr(journal, "_code", journal._code.__wrapped__)
     before = journal.fingerprint(Settings())
     for file in {sys.modules[module].__file__ for module in modules if module.startswith("debriefd.")}:
