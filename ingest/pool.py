@@ -8,8 +8,8 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import closing, suppress
-from multiprocessing.connection import Connection, Pipe, wait
+from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
 from debriefd.config import Config
@@ -101,16 +101,6 @@ class Pool:
             self._workers.pop().close()
 
 
-def in_workers(config: Config, calls: list[Callable[[], None]]) -> None:
-    """Make the calls on every core, for what they write. Those of a worker that dies are dropped."""
-    with closing(Pool(config, "")) as pool:
-        while calls or pool.running():
-            while calls and pool.has_room():
-                pool.submit(calls.pop())
-            wait(pool.channels())
-            pool.collect()
-
-
 def _outlive_nobody() -> None:
     """The daemon holds the other end of standard input, and the kernel closes that however it dies."""
     os.read(0, 1)
@@ -129,8 +119,7 @@ def _work(descriptor: int) -> None:
         gc.freeze()
         gc.set_threshold(200_000)
         while True:
-            job = channel.recv()
-            channel.send(job() if callable(job) else runner.run(job))
+            channel.send(runner.run(channel.recv()))
             gc.collect(0)  # A pipeline and its processors do refer to each other.
     except (EOFError, ConnectionError):
         os._exit(0)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from markupsafe import Markup
@@ -18,14 +18,13 @@ from debriefd.config import Config
 from debriefd.core.errors import Problem, reason
 from debriefd.core.files import file_name, write_whole
 from debriefd.core.text import digest, epoch
-from debriefd.ingest.pool import in_workers
 from debriefd.ingest.sessions import Sessions
 from debriefd.outputs.charts import by_name, over_time
 from debriefd.outputs.index.recurring import RecurringPattern
 from debriefd.outputs.log.entries import UNKNOWN, LogEntry
 from debriefd.outputs.pages import render_page
 from debriefd.outputs.phrasing import day, local, plural
-from debriefd.outputs.report.page import render_session_page
+from debriefd.outputs.report.page import render_excerpt, render_session_page
 from debriefd.reflect import text
 from debriefd.reflect.digest import Digest
 from debriefd.reflect.history import Evidence, History
@@ -39,8 +38,6 @@ from debriefd.summary.session import figures_of
 
 _LEADING = 3
 """Of each project's lessons, those that are shown in full. The others open on a click."""
-_MANY, _BATCH = 60, 6
-"""Sessions' pages that are worth starting workers for, and how many a worker takes at a time."""
 # Values are escaped, so no text can close a fence. A lesson's may hold those of sessions.
 _FENCES = [
     re.compile(rb"<!--%s ([0-9a-f]{12})-->.*?<!--/%s-->" % (tag, tag), re.DOTALL)
@@ -57,7 +54,7 @@ def render(
     shortfall: str,
     warnings: list[str],
 ) -> str:
-    """It writes the page of each session that it links to, and adds to `warnings` if it cannot."""
+    """It writes a page for each session that it links to, and adds to `warnings` if it cannot."""
     config, heads = sessions.config, set(history.heads)
     entries = [
         (e, each.cause.verdict != "none") for each in lessons if not text.is_wrong(each) for e in each.entries
@@ -71,17 +68,15 @@ def render(
         singles.setdefault(each.project, []).append(each)
     tracked = [each for each in lessons if each.verdict == "tracked"]
 
-    @cache
-    def page_of(session: Digest) -> str:
-        try:
-            return _session_page(sessions, session) if session in heads else ""
-        except (OSError, Problem) as error:
-            warnings.append(reason(error))
-            return ""
+    cited: dict[Digest, set[int]] = {}
+    pageless: set[Digest] = set()
 
     def address(evidence: Evidence) -> str:
-        page = page_of(evidence.session)
-        return f"{page}#turn-{evidence.item.turn}" if page and evidence.item.turn else page
+        who, turn = evidence.session, evidence.item.turn
+        if who not in heads or who in pageless:
+            return ""
+        cited.setdefault(who, set()).add(turn or 0)
+        return _page_path(config, who).absolute().as_uri() + f"#turn-{turn}" * bool(turn)
 
     def fence(tag: str, session: Digest | None, html: str) -> str:
         return (
@@ -116,42 +111,36 @@ def render(
         method="A model read the sessions. What it cites was checked against them."
         if has_model
         else text.WITH_A_MODEL,
-        warnings=[*filter(None, [shortfall]), *dict.fromkeys(warnings)],
+        address=address,
     )
-    linked: dict[Digest, str] = {}
-    page(address=lambda evidence: linked.setdefault(evidence.session, ""))
-    due = [who for who in linked if who in heads and _lacks_page(config, who)]
-    if len(due) >= _MANY:
-        batches = (due[start : start + _BATCH] for start in range(0, len(due), _BATCH))
-        in_workers(config, [partial(_write_pages, config, batch) for batch in batches])
-    return page(address=address)
-
-
-def _write_pages(config: Config, batch: list[Digest]) -> None:
-    """For a worker. A page that it fails to write is tried again, by a process that can say why."""
-    with suppress(Exception), Sessions(config) as sessions:
-        for who in batch:
-            _session_page(sessions, who)
+    whole = page(warnings=[*filter(None, [shortfall]), *dict.fromkeys(warnings)])
+    for who, turns in cited.items():
+        try:
+            if not _write_page(sessions, who, turns):
+                pageless.add(who)
+        except (OSError, Problem) as error:
+            warnings.append(reason(error))
+            pageless.add(who)
+    return page(warnings=[*filter(None, [shortfall]), *dict.fromkeys(warnings)]) if pageless else whole
 
 
 def _page_path(config: Config, who: Digest) -> Path:
     return config.reports_dir / who.agent / f"{file_name(who.id)}.html"
 
 
-def _lacks_page(config: Config, who: Digest) -> bool:
-    return not os.path.exists(path := _page_path(config, who)) or path.stat().st_mtime < epoch(who.ended)
-
-
-def _session_page(sessions: Sessions, who: Digest) -> str:
-    """Its address; empty if it has none, and can no longer be given one."""
+def _write_page(sessions: Sessions, who: Digest, turns: set[int]) -> bool:
+    """Whether it has one. The first has only these turns, which is quick. Earlier reports link to that, so
+    it is never replaced but by the whole session."""
     config, path = sessions.config, _page_path(sessions.config, who)
-    if _lacks_page(config, who):
+    old = path.read_bytes() if os.path.exists(path) else b""
+    if not old or any(b' id="turn-%d"' % turn not in old for turn in turns - {0}):
         with suppress(Damaged):
             if session := sessions.load(who.agent, who.id):
                 note_reports_folder(config)
-                page = render_session_page(session, figures_of(config, session))
+                figures = old and figures_of(config, session)
+                page = render_session_page(session, figures) if figures else render_excerpt(session, turns)
                 write_whole(path, page.encode(errors="replace"), sync=False)
-    return path.absolute().as_uri() if path.exists() else ""
+    return path.exists()
 
 
 def _extent(entries: Sequence[LogEntry]) -> str:

@@ -20,7 +20,7 @@ FOLDER = Path(__file__).parent
 
 @cache
 def _environment() -> Environment:
-    own = environment().overlay(loader=FileSystemLoader([FOLDER / "templates", TEMPLATES]), auto_reload=False)
+    own = environment().overlay(loader=FileSystemLoader([FOLDER / "templates", TEMPLATES]))
     own.globals = own.globals | {
         "agents": {agent: source_for(agent).title for agent in AGENTS},
         "here": address.here,

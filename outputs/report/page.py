@@ -23,7 +23,7 @@ from debriefd.outputs.report.text import (
     unanswered,
     verdict_of,
 )
-from debriefd.processors.outcomes import Finding
+from debriefd.processors.outcomes import Conclusions, Finding
 from debriefd.processors.session import Session
 from debriefd.processors.shared.wording import relative, turn_list
 from debriefd.sources.registry import AGENTS, source_for
@@ -31,12 +31,30 @@ from debriefd.summary.figures import Figures
 from debriefd.summary.wording import money, name_of
 
 _LANES = {"read": "Read", "search": "Search", "edit": "Edit", "shell": "Shell"}
-_LEVELS = 5
+_LEVELS, _AROUND = 5, 3
 _PARTIAL_NAME = re.compile(r"^[^/\\]*+(?=[/\\])")
 
 
 def render_session_page(session: Session, figures: Figures) -> str:
     return render_page("session.html", **parts_of(session, figures), href="#{}".format)
+
+
+def render_excerpt(session: Session, turns: set[int]) -> str:
+    """Only these turns, what stands around each, and the request before it. Turn 0 is the start."""
+    main = session.main
+    rows = rows_of(main.events, Conclusions(corrections=session.conclusions.corrections))
+    kept, request = set(), 0
+    for place, row in enumerate(rows):
+        request = place if row.kind in ("user", "plan") else request
+        if (row.number in turns and row.number) or (place == 0 and 0 in turns):
+            kept |= {request, *range(max(place - _AROUND, 0), place + _AROUND + 1)}
+    folder = main.identity.cwd or main.facts.cwd
+    return render_page(
+        "excerpt.html",
+        session=session,
+        rows=[row if place in kept else None for place, row in enumerate(rows)],
+        asked=lambda call: _asked(call, folder),
+    )
 
 
 def parts_of(session: Session, figures: Figures) -> dict[str, Any]:

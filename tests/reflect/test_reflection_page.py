@@ -1,10 +1,10 @@
+import re
 from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
 
 from debriefd.config import Config
-from debriefd.ingest.pool import in_workers
 from debriefd.outputs.charts import Bar, by_name, over_time
 from debriefd.reflect.reflection import reflect
 from debriefd.reflect.text import describe
@@ -96,28 +96,41 @@ def test_a_quote_and_a_fault_open_their_turns_when_the_transcripts_are_gone(brow
             assert shown in page.inner_text(":target")
 
 
-def test_workers_write_the_same_pages_and_one_that_they_cannot_write_is_told_of(home, monkeypatch):
+def session_pages():
+    return {path: path.read_text() for path in Config().reports_dir.glob("*/*.html")}
+
+
+def test_a_page_has_the_cited_turns_until_more_are_cited_and_every_reports_links_hold(home):
+    made = [stumbling(number) for number in (1, 2, 3)]
+    for each in made:
+        for number in range(20):
+            each.edit(f"part_{number}.py")
+        each.say("Done.").write(home)
+    reflected()
+    assert {("part_10" in page, NO_PYTHON in page) for page in session_pages().values()} == {(False, True)}
+    corrected(made[0]).write(home)
+    reflected()
+    pages = {path.as_uri(): page for path, page in session_pages().items()}
+    assert sum("part_10" in page for page in pages.values()) == 1
+    for each in Config().reflection_reports.glob("*.html"):
+        links = re.findall(r'href="(file:[^"#]+)#([^"]+)"', each.read_text())
+        assert links
+        assert all(f'id="{anchor}"' in pages[address] for address, anchor in links)
+
+
+def test_a_page_that_cannot_be_written_is_told_of_and_not_linked_to(home):
     for number in (1, 2, 3):
         corrected(stumbling(number)).write(home)
     reflected()
-    pages = {path: path.read_bytes() for path in Config().reports_dir.glob("*/*.html")}
+    blocked, *others = pages = sorted(session_pages())
     for path in pages:
         path.unlink()
-    blocked = min(pages)
     blocked.with_name(f".{blocked.name}.tmp").mkdir()
-    del pages[blocked]
-    written = {}
-
-    def watched(*arguments):
-        in_workers(*arguments)
-        written.update({path: path.read_bytes() for path in Config().reports_dir.glob("*/*.html")})
-
-    monkeypatch.setattr("debriefd.reflect.report.in_workers", watched)
-    monkeypatch.setattr("debriefd.reflect.report._MANY", 3)
-    monkeypatch.setattr("debriefd.reflect.report._BATCH", 1)
     [warning] = reflect(Config()).warnings
-    assert (len(written), written) == (2, pages)
     assert blocked.name in warning
+    assert sorted(session_pages()) == others
+    text = max(Config().reflection_reports.glob("*.html")).read_text()
+    assert [path.as_uri() in text for path in pages] == [False, True, True]
 
 
 def test_what_came_back_leads_what_is_mended_follows_and_each_project_has_its_own():
