@@ -18,9 +18,9 @@ import yaml
 
 from debriefd.config import Config
 from debriefd.config.sections import PathSettings
-from debriefd.outputs.index.analyze import Analyser, Selection
-from debriefd.outputs.index.listing import Filter, listing
-from debriefd.outputs.index.writer import IndexEntry, append_sessions
+from debriefd.outputs.index.analyze import Analyser, candidates
+from debriefd.outputs.index.document import IndexEntry
+from debriefd.outputs.index.writer import append_sessions
 from debriefd.processors.taxonomy import ERROR_TYPES
 from debriefd.store.ledger import Ledger
 
@@ -28,8 +28,8 @@ TODAY = date(2026, 1, 1)
 
 
 def unindexed(config: Config) -> list[str]:
-    filters = (Filter(agent, config.index.min_bytes, config.index_file) for agent in config.roots)
-    return [each.entry.path for wanted in filters for each in listing(config, wanted, print)]
+    wanted = (config.index.min_bytes, config.index_file, None, print)
+    return [each.entry.path for agent in config.roots for each in candidates(config, agent, *wanted)]
 
 
 def misplaced(sessions: list[dict[str, Any]]) -> Iterator[str]:
@@ -59,8 +59,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder, Ledger(Path(folder)) as ledger:
         config = Config(roots=roots, paths=PathSettings(data=Path(folder), index=Path(folder, "index.yaml")))
         paths = unindexed(config) + [str(path) for path in sorted(home.glob("opencode-exports/*.json"))]
-        analyser = Analyser(config, Selection(paths, "all", named=True), lambda _: None)
-        analyser.analyse(None)
+        analyser = Analyser(config, "all", paths)
+        analyser.analyse(None, lambda _: None, named=True)
         analyser.index(config.index_file, ledger, TODAY)
         batches = yaml.safe_load(config.index_file.read_bytes())["batches"]
         sessions = [session for batch in batches for session in batch["sessions"]]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -50,14 +50,7 @@ def listing_options(function: Callable[..., None]) -> Callable[..., None]:
 @click.command("sessions")
 @listing_options
 @click.option("--json", "as_json", is_flag=True, help="Print an array of {ide, path, size_bytes}.")
-def sessions_command(
-    ide: str | None,
-    min_bytes: int | None,
-    index: Path | None,
-    everything: bool,
-    cwd: Path | None,
-    as_json: bool,
-) -> None:
+def sessions_command(as_json: bool, **choice: Any) -> None:
     """List the sessions that the error index lacks, largest first.
 
     For a list of all sessions, see `debriefd list`.
@@ -69,8 +62,7 @@ def sessions_command(
     from debriefd.config import load_config
     from debriefd.outputs.index.document import writable
 
-    config = load_config()
-    listed = chosen(config, ide, min_bytes, None if everything else index or config.index_file, cwd)
+    listed = _chosen(load_config(), **choice)
     if as_json:
         rows = [
             {"ide": each.identity.agent, "path": writable(each.entry.path), "size_bytes": each.entry.size}
@@ -81,29 +73,35 @@ def sessions_command(
     for each in listed:
         click.echo(os.fsencode(each.entry.path))
     if not listed:
-        lacking = "" if everything else " that the error index lacks"
+        lacking = "" if choice["everything"] else " that the error index lacks"
         hint = "See --all and --min-bytes, or `debriefd list` for every session."
         click.echo(f"No session to list: there is none{lacking} of the size asked for. {hint}", err=True)
 
 
-def chosen(
-    config: "Config", agent: str | None, min_bytes: int | None, index: Path | None, cwd: Path | None
+def _chosen(
+    config: "Config",
+    ide: str | None,
+    min_bytes: int | None,
+    index: Path | None,
+    everything: bool,
+    cwd: Path | None,
 ) -> "list[Listed]":
     from debriefd.core.text import one_line
-    from debriefd.outputs.index.listing import Filter, listing
+    from debriefd.outputs.index.analyze import candidates
 
     def warn(path: str, problem: str) -> None:
         click.echo(one_line(f"Warning: {path}: {problem}", 1000), err=True)
 
     floor = config.index.min_bytes if min_bytes is None else min_bytes
-    return listing(config, Filter(agent or _ask_for_agent(config), floor, index, cwd), warn)
+    index = None if everything else index or config.index_file
+    return candidates(config, ide or _ask_for_agent(config), floor, index, cwd, warn)
 
 
 def _ask_for_agent(config: "Config") -> str:
-    from debriefd.outputs.index.listing import history
+    from debriefd.ingest.listing import list_sessions
     from debriefd.outputs.phrasing import plural
 
-    counts = history(config)
+    counts = {agent: count for agent in AGENTS if (count := len(list_sessions(config, [agent])))}
     if not counts:
         roots = ", ".join(str(root) for agent in AGENTS for root in config.roots_of(agent))
         raise Problem(f"no agent has history here (looked in {roots}), and --ide was not given")
@@ -132,16 +130,7 @@ class _WithTaxonomy(click.Command):
 @click.option("--no-index", is_flag=True, help="Append nothing to the index.")
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 def analyze_command(
-    paths: tuple[str, ...],
-    ide: str | None,
-    min_bytes: int | None,
-    index: Path | None,
-    everything: bool,
-    cwd: Path | None,
-    sample: int | None,
-    seed: int | None,
-    no_index: bool,
-    as_json: bool,
+    paths: tuple[str, ...], sample: int | None, seed: int | None, no_index: bool, as_json: bool, **choice: Any
 ) -> None:
     """Find the agent's errors in past sessions, and append them to the error index.
 
@@ -152,34 +141,28 @@ def analyze_command(
     from debriefd.config import load_config
     from debriefd.llm.models import open_model
     from debriefd.outputs.index.analysis import analysis_json, render_analysis
-    from debriefd.outputs.index.analyze import Analyser, Selection, sampled, settled
+    from debriefd.outputs.index.analyze import Analyser
     from debriefd.store.ledger import Ledger
 
     if seed is not None and sample is None:
         raise click.UsageError("--seed needs --sample")
-    if paths and (cwd or min_bytes is not None):
+    if paths and (choice["cwd"] or choice["min_bytes"] is not None):
         raise click.UsageError("--cwd and --min-bytes choose from the listing, so they do not go with a PATH")
     config = load_config()
-    index = (index or config.index_file).absolute()
+    index = choice["index"] = (choice["index"] or config.index_file).absolute()
     if paths:
-        selection = Selection(list(dict.fromkeys(paths)), "given by path", named=True, agent=ide)
+        analyser = Analyser(config, "given by path", list(dict.fromkeys(paths)))
     else:
-        listed = chosen(config, ide, min_bytes, None if everything else index, cwd)
-        ready, notes = settled(config, listed, time.time())
-        if not listed:
-            notes.append("No session is listed; see `--all` and `--min-bytes`.")
-        which = "all sessions" if everything else "sessions not yet indexed"
-        selection = Selection(ready, which + " of one project" * bool(cwd), notes=notes)
+        which = "all sessions" if choice["everything"] else "sessions not yet indexed"
+        analyser = Analyser(config, which + " of one project" * bool(choice["cwd"]), [])
+        analyser.take_idle(_chosen(config, **choice), time.time())
     if sample:
-        selection = sampled(selection, sample, random.randrange(1_000_000) if seed is None else seed)
-
-    analyser = Analyser(config, selection, _progress)
+        analyser.sample(sample, random.randrange(1_000_000) if seed is None else seed)
     with ExitStack() as stack:
         stack.callback(_progress, "")
         uses_model = config.model.backend != "none"
-        analyser.analyse(
-            open_model(config, stack.enter_context(Ledger(config.data_dir))) if uses_model else None
-        )
+        model = open_model(config, stack.enter_context(Ledger(config.data_dir))) if uses_model else None
+        analyser.analyse(model, _progress, named=bool(paths), agent=choice["ide"])
     failure = ""
     if not no_index and analyser.result.sessions:
         try:

@@ -89,7 +89,7 @@ def _delete_data(config: "Config") -> None:
             data = config.data_dir
             holds_more = data in (*config.reflection_log.parents, *config.index_file.parents)
             if config.paths.data or data.is_symlink() or holds_more:
-                names = ("store.db*", "ledger.db*", "search.db*", "reminders.json")
+                names = ("store.db*", "ledger.db*", "search.db*", "reminders.json", "*.redo")
                 remove_files(file for name in names for file in data.glob(name))
             else:
                 shutil.rmtree(data)

@@ -4,6 +4,7 @@ Version 1 is the first store. Version 2 added the plain tables, and kept `notes/
 Each step is safe to repeat, so a kill at any point loses nothing.
 """
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing, suppress
@@ -60,6 +61,7 @@ def upgrade(config: Config) -> None:
     if version := _version(config):
         with Ledger(config.data_dir) as ledger:
             ledger.forget()
+            _convert_index_notes(config, ledger)
         steps = (
             _FROM_1 if version == 1 else _FROM_2,
             "ALTER TABLE streams ADD stale INTEGER NOT NULL DEFAULT 0",
@@ -90,6 +92,16 @@ def _version(config: Config) -> int:
         return version if (version := database.version_of(db)) < VERSION else 0
 
 
+def _convert_index_notes(config: Config, ledger: Ledger) -> None:
+    """An append that was cut short was noted in the ledger, and now is in a redo file."""
+    from debriefd.outputs.index.writer import index_file, mark_of
+
+    with ledger.writing():
+        if note := ledger.get("index.pending", name := mark_of(os.path.realpath(config.index_file))):
+            index_file(config.index_file, ledger).note(note["offset"], b"", note["text"].encode())
+            ledger.put("index.pending", name, None)
+
+
 def _has_old_reflection(config: Config) -> bool:
     return any((config.data_dir / name).exists() for name in ("notes", _CONVERTED, *_VERDICTS))
 
@@ -101,8 +113,8 @@ def _convert_reflection(config: Config) -> None:
         ledger.forget()
         digests, forgotten = list(convert(config, ledger)), ledger.forgotten()
         with store.transaction():
-            for who, active, digest in digests:
+            for who, active, data in digests:
                 row = store.stream_of(who)
                 if not (row and row.revision) and f"{who.agent}:{who.id}" not in forgotten:
-                    store.put_digest(who, active, pack_bytes(digest))
+                    store.put_digest(who, active, pack_bytes(data))
         store.shrink()  # This also puts them on the disk, before their source goes.

@@ -8,6 +8,8 @@ import math
 import sqlite3
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import partial
+from typing import TYPE_CHECKING
 
 import msgspec
 import orjson
@@ -17,7 +19,6 @@ from debriefd.core.errors import Problem, internal_error, reason
 from debriefd.core.files import Busy
 from debriefd.core.logs import Health
 from debriefd.core.text import iso_time
-from debriefd.outputs.index.parser import IndexParser
 from debriefd.outputs.notifications.notifier import FRESH, Notifier
 from debriefd.outputs.notifications.wording import SessionAlert, rule_in_words
 from debriefd.processors.base import Facts
@@ -25,6 +26,9 @@ from debriefd.processors.outcomes import Alert, Correction
 from debriefd.store.ledger import Ledger
 from debriefd.store.records import Effects, OutboxItem, StreamRow
 from debriefd.store.writer import Store
+
+if TYPE_CHECKING:
+    from debriefd.ingest.pool import Worker
 
 TITLES = {"notify": "notifications", "log": "reflection log", "index": "error index"}
 """Each kind of item, and what its output is called when it fails. The kinds are stored."""
@@ -75,7 +79,7 @@ class Outbox:
         self._waiting = set(TITLES)
         self._not_before: dict[str, float] = {}
         self._failing_since: dict[str, float] = {}
-        self._parser = IndexParser(config.index_file, config.data_dir)
+        self._parser: Worker | None = None
 
     def posted(self) -> None:
         self._waiting = set(TITLES)
@@ -139,9 +143,17 @@ class Outbox:
             )
 
     def _index(self, items: list[bytes]) -> None:
-        from debriefd.outputs.index.writer import IndexEntry, MustParse, append_sessions
+        from debriefd.ingest.pool import Worker
+        from debriefd.outputs.index.document import IndexEntry
+        from debriefd.outputs.index.writer import MustParse, append_sessions, note_contents
 
-        self._parser.check()
+        if parser := self._parser:
+            if not (ended := parser.collect()):
+                raise Busy
+            parser.close()
+            self._parser = None
+            if problem := ended[0][1]:
+                raise Problem(problem if isinstance(problem, str) else problem.message)
         entries = (msgspec.json.decode(data, type=IndexEntry) for data in items)
         # A session that went idle twice while the index was out of order has two items.
         latest = list({(each.agent, each.session): each for each in entries}.values())
@@ -151,5 +163,6 @@ class Outbox:
             with self.ledger.writing(wait=self.patient):
                 append_sessions(self.config.index_file, self.ledger, latest, today=today, parse_limit=limit)
         except MustParse:
-            self._parser.start()
+            self._parser = Worker(self.config, "")
+            self._parser.submit(partial(note_contents, self.config.index_file, self.config.data_dir))
             raise Busy from None

@@ -1,45 +1,45 @@
 """The result of `analyze`, as Markdown and as JSON."""
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
-from debriefd.outputs.index.document import position
-from debriefd.outputs.index.patterns import Pattern
+from debriefd.core.events import Call, Notice, Reply, Result
+from debriefd.core.text import one_line
+from debriefd.outputs.index.document import IndexEntry, Pattern, position, writable
 from debriefd.outputs.phrasing import code, plain, plural, table, with_code
 from debriefd.processors.outcomes import SessionError
+from debriefd.processors.session import Session
 
 NO_MODEL = "detectors only, no model"
 _LONGEST_PATH = 4096
 
 
-@dataclass(slots=True)
 class Summary:
-    """One session, as far as its transcript states it."""
+    """One session, as far as its transcript states it. It keeps none of the events."""
 
-    agent: str
-    path: str
-    size: int
-    reach: int
-    title: str
-    request: str
-    calls: int
-    failures: int
-    final_reply: str
-    interruptions: list[int]
-    rejections: list[int]
-    """Lines, or messages' numbers, as `unit` says."""
-    unit: str
-    errors: list[SessionError]
-    quotes: dict[str, str] = field(default_factory=dict)
-    """What the model cited for each error of its own, by the error's key."""
+    def __init__(self, session: Session, entry: IndexEntry) -> None:
+        main, events = session.main, session.main.events
+        results = [event for event in events if type(event) is Result]
+        self.identity, self.entry, self.errors = main.identity, entry, entry.errors
+        self.title, self.request = main.facts.title, main.facts.request
+        self.calls = sum(type(event) is Call for event in events)
+        self.failures = sum(result.outcome == "failed" for result in results)
+        self.final_reply = one_line(next((e.text for e in reversed(events) if type(e) is Reply), ""), 300)
+        self.unit = "message" if events and events[-1].offset is None else "line"
+        """What the interruptions and rejections are numbered by."""
+        self.interruptions = [e.line for e in events if type(e) is Notice and e.kind == "interrupt"]
+        self.rejections = [result.line for result in results if result.outcome == "rejected"]
+        self.quotes: dict[str, str] = {}
+        """What the model cited for each error of its own, by the error's key."""
 
 
 @dataclass(slots=True)
 class Analysis:
-    sessions: list[Summary]
     sample: str
-    seed: int | None
+    """How the sessions were chosen."""
+    seed: int | None = None
+    sessions: list[Summary] = field(default_factory=list)
     method: str = NO_MODEL
     patterns: list[Pattern] = field(default_factory=list)
     model_patterns: list[Pattern] = field(default_factory=list)
@@ -76,8 +76,8 @@ def analysis_json(analysis: Analysis) -> dict[str, Any]:
         "seed": analysis.seed,
         "sessions": [_session_json(session) for session in analysis.sessions],
         "patterns": [
-            *(asdict(each) | {"evidence": "proven"} for each in analysis.patterns),
-            *(asdict(each) | {"evidence": "hypothesis"} for each in analysis.model_patterns),
+            *(each._asdict() | {"evidence": "proven"} for each in analysis.patterns),
+            *(each._asdict() | {"evidence": "hypothesis"} for each in analysis.model_patterns),
         ],
         "notes": analysis.notes,
         "appended": analysis.appended,
@@ -87,9 +87,9 @@ def analysis_json(analysis: Analysis) -> dict[str, Any]:
 
 def _session_json(session: Summary) -> dict[str, Any]:
     return {
-        "ide": session.agent,
-        "path": session.path,
-        "size_bytes": session.size,
+        "ide": session.entry.agent,
+        "path": writable(session.entry.path),
+        "size_bytes": session.entry.size,
         "title": session.title,
         "first_request": session.request,
         "tool_calls": session.calls,
@@ -101,7 +101,7 @@ def _session_json(session: Summary) -> dict[str, Any]:
             {
                 "type": error.type,
                 "signal": error.signal,
-                "position": position(error, session.size, session.reach),
+                "position": position(error, session.entry),
                 "evidence": error.certainty,
                 "model_quote": session.quotes.get(error.key),
             }
@@ -137,13 +137,13 @@ def _sessions(sessions: list[Summary]) -> str:
     for number, each in enumerate(sessions, 1):
         proven = sum(error.certainty == "proven" for error in each.errors)
         counts = (each.calls, each.failures, proven, len(each.errors) - proven)
-        rows.append((number, each.agent, plain(each.title, 50), f"{each.size:,}", *counts))
+        rows.append((number, each.entry.agent, plain(each.title, 50), f"{each.entry.size:,}", *counts))
     return table(("#", "Agent", "Title", "Bytes", "Calls", "Failed", "Proven", "Hypotheses"), rows)
 
 
 def _errors(sessions: list[Summary], certainty: str) -> str:
     rows = [
-        (number, error.type, _signal(error, session), position(error, session.size, session.reach))
+        (number, error.type, _signal(error, session), position(error, session.entry))
         for number, session in enumerate(sessions, 1)
         for error in session.errors
         if error.certainty == certainty
@@ -172,7 +172,7 @@ def _hypotheses(analysis: Analysis) -> list[str]:
 def _details(number: int, session: Summary) -> str:
     lines = [
         f"### {number}. {plain(session.title, 80) or 'Untitled'}\n",
-        f"- Path: {code(session.path, _LONGEST_PATH)}",
+        f"- Path: {code(writable(session.entry.path), _LONGEST_PATH)}",
         f"- First request: {code(session.request, 300) or 'none'}",
         f"- Final reply: {code(session.final_reply, 300) or 'none'}",
     ]

@@ -1,113 +1,143 @@
 """Analyses sessions from their transcripts. It never writes the daemon's store, so it needs no daemon."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+import os
+from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import NamedTuple
 
 from debriefd.config import Config
 from debriefd.core.errors import Problem
-from debriefd.core.events import Call, Notice, Reply, Result
 from debriefd.core.options import show_duration
-from debriefd.core.text import digest, one_line
-from debriefd.ingest.listing import Listed, originals_first
+from debriefd.core.text import digest
+from debriefd.ingest.listing import Listed, list_sessions, originals_first
 from debriefd.ingest.loading import load_session
 from debriefd.llm.base import Model
 from debriefd.outputs.index.analysis import Analysis, Summary
-from debriefd.outputs.index.document import writable
-from debriefd.outputs.index.patterns import Pattern, find_patterns
-from debriefd.outputs.index.review import Excerpt, excerpt_budget, excerpt_of, review
-from debriefd.outputs.index.writer import IndexEntry, append_sessions, entry_for, root_of
+from debriefd.outputs.index.document import Pattern, find_patterns, writable
+from debriefd.outputs.index.review import excerpt_budget, excerpt_of, review
+from debriefd.outputs.index.writer import append_sessions, entry_for, indexed_in, root_of
 from debriefd.outputs.phrasing import plural
 from debriefd.outputs.report.text import skipped
-from debriefd.processors.session import Session
 from debriefd.reflect.clusters import error_clusters
 from debriefd.reflect.digest import Digest, summarise
 from debriefd.reflect.history import by_project, evidence_in
-from debriefd.sources.base import Identity
+from debriefd.sources.base import Warn
+from debriefd.sources.projects import project_of
 from debriefd.store.exclusions import Exclusions
 from debriefd.store.ledger import Ledger
 
 
-@dataclass(frozen=True)
-class Selection:
-    paths: list[str]
-    sample: str
-    """How they were chosen."""
-    seed: int | None = None
-    named: bool = False
-    """The user named them, so one that cannot be read, or is not `agent`'s, is an error."""
-    agent: str | None = None
-    notes: list[str] = field(default_factory=list)
-
-
-class _Read(NamedTuple):
-    identity: Identity
-    excluded: bool
-    summary: Summary
-    entry: IndexEntry
-    excerpt: Excerpt
-    digest: Digest
-
-
-def settled(config: Config, listed: Sequence[Listed], now: float) -> tuple[list[str], list[str]]:
-    """The paths of the sessions that are not still being written, and a note of any that are."""
-    idle_after = config.daemon.idle_after
-    # A time far ahead is another machine's clock, not a sign of life.
-    paths = [each.entry.path for each in listed if abs(now - each.entry.mtime) >= idle_after.total_seconds()]
-    active = plural(len(listed) - len(paths), "session")
-    note = (
-        f"Left out {active} changed in the last {show_duration(idle_after)}; give a path to analyse one now."
-    )
-    return paths, [note] * (len(paths) < len(listed))
-
-
-def sampled(selection: Selection, size: int, seed: int) -> Selection:
-    """A random sample. Each path's rank depends on the seed alone, so any Python draws the same."""
-    drawn = set(sorted(selection.paths, key=lambda path: digest(writable(f"{seed} {path}")))[:size])
-    sample = f"{len(drawn)} at random of {len(selection.paths)} ({selection.sample})"
-    paths = [path for path in selection.paths if path in drawn]
-    return replace(selection, paths=paths, sample=sample, seed=seed)
+def candidates(
+    config: Config, agent: str, min_bytes: int, index: Path | None, project: Path | None, warn: Warn
+) -> list[Listed]:
+    """Largest first, less what `index` holds. Raises `Problem` if that cannot be read."""
+    with Ledger.if_any(config.data_dir) as ledger:
+        exclusions, is_indexed = Exclusions(config, ledger), indexed_in(index, ledger) if index else None
+    found = [
+        each
+        for each in list_sessions(config, [agent], warn)
+        if each.entry.size >= min_bytes
+        and each.identity not in exclusions
+        and not (is_indexed and is_indexed(agent, each.identity.id, each.entry.path))
+    ]
+    if project:  # Any worktree of its repository counts.
+        roots = {os.path.abspath(project), os.path.realpath(project)}
+        roots |= {project_of(name).root for name in roots}
+        inside = {
+            folder
+            for folder in {each.identity.cwd for each in found} - {""}
+            if project_of(folder).root in roots or any(map(Path(folder).is_relative_to, roots))
+        }
+        found = [each for each in found if each.identity.cwd in inside]
+    return sorted(found, key=lambda each: (-each.entry.size, each.entry.path))
 
 
 class Analyser:
-    def __init__(self, config: Config, selection: Selection, progress: Callable[[str], None]) -> None:
-        self._config = config
-        self._selection = selection
-        self._progress = progress
-        self._read: list[_Read] = []
-        self.result = Analysis([], selection.sample, selection.seed, notes=list(selection.notes))
+    """Choose its `paths`, `analyse` them, and then `index` them. All that it finds is in `result`."""
 
-    def analyse(self, model: Model | None) -> None:
-        self._load(model.context_chars if model else 0)
-        self.result.sessions = [each.summary for each in self._read]
+    def __init__(self, config: Config, sample: str, paths: list[str]) -> None:
+        self._config, self.paths, self.result = config, paths, Analysis(sample)
+        self._hidden: set[Summary] = set()
+
+    def take_idle(self, listed: list[Listed], now: float) -> None:
+        idle = self._config.daemon.idle_after
+        # A time far ahead is another machine's clock, not a sign of life.
+        self.paths = [e.entry.path for e in listed if abs(now - e.entry.mtime) >= idle.total_seconds()]
+        if active := len(listed) - len(self.paths):
+            what = f"{plural(active, 'session')} changed in the last {show_duration(idle)}"
+            self.result.notes.append(f"Left out {what}; give a path to analyse one now.")
+        if not listed:
+            self.result.notes.append("No session is listed; see `--all` and `--min-bytes`.")
+
+    def sample(self, size: int, seed: int) -> None:
+        """Each path's rank depends on the seed alone, so any Python draws the same."""
+        drawn = set(sorted(self.paths, key=lambda path: digest(writable(f"{seed} {path}")))[:size])
+        self.result.sample = f"{len(drawn)} at random of {len(self.paths)} ({self.result.sample})"
+        self.paths, self.result.seed = [path for path in self.paths if path in drawn], seed
+
+    def analyse(
+        self, model: Model | None, progress: Callable[[str], None], *, named: bool, agent: str | None = None
+    ) -> None:
+        """If the user `named` the paths, one that cannot be read, or is not `agent`'s, is an error."""
+        config, result, exclusions = self._config, self.result, Exclusions(self._config)
+        budget = excerpt_budget(len(self.paths), model.context_chars) if model else 0
+        seen, damaged, excerpts, digests = set(), 0, [], []
+        for number, path in enumerate(self.paths, 1):
+            progress(f"Reading session {number} of {len(self.paths)}")
+            try:
+                session = load_session(path, config)
+            except Problem as problem:
+                if named:
+                    raise
+                result.notes.append(writable(f"Left out: {problem}."))
+                continue
+            who = session.main.identity
+            if named and agent not in (None, who.agent):
+                raise Problem(f"{path} is a {who.agent} session, but --ide is {agent}")
+            if (who.agent, who.id) not in seen:
+                seen.add((who.agent, who.id))
+                damaged += skipped(session)
+                result.sessions.append(Summary(session, entry_for(session, root_of(session, config))))
+                excerpts.append(excerpt_of(exclusions.for_a_model(session) if budget else [], budget))
+                digests.append(summarise(session))
+                if exclusions.covers(session):
+                    self._hidden.add(result.sessions[-1])
+        if damaged:
+            result.notes.append(f"Skipped {plural(damaged, 'unreadable record')}.")
         self._drop_copies()
-        if model and self._read:
-            review(model, self.result, [each.excerpt for each in self._read], self._progress)
+        if model and excerpts:
+            review(model, result, excerpts, progress)
             self._drop_copies()
-        self.result.patterns = find_patterns(each.errors for each in self.result.sessions)
-        self._add_faults()
+        result.patterns = find_patterns(each.errors for each in result.sessions)
+        self._add_faults(digests)
 
-    def _add_faults(self) -> None:
-        places = {each.digest: at for at, each in enumerate(self._read)}
+    def _drop_copies(self) -> None:
+        """An error in history that forks share belongs to the session begun first."""
+        seen: set[str] = set()
+        for each in originals_first(self.result.sessions, lambda each: (each.identity, each.entry.path)):
+            each.errors = [error for error in each.errors if error.key not in seen]
+            seen.update(error.key for error in each.errors)
+
+    def _add_faults(self, digests: list[Digest]) -> None:
+        places = {each: at for at, each in enumerate(digests)}
         evidence = list(evidence_in(sorted(places, key=lambda each: each.started)))
         for own in by_project(evidence, places)[1].values():
             for cluster in error_clusters(own):
                 members = sorted(places[each.session] for each in cluster.evidence)
                 self.result.patterns.append(Pattern(cluster.pattern, [at + 1 for at in members]))
                 for at in members:
-                    self._read[at].entry.faults[cluster.id] = cluster.pattern
+                    self.result.sessions[at].entry.faults[cluster.id] = cluster.pattern
 
     def index(self, path: Path, ledger: Ledger, today: date) -> None:
         """Raises `Problem`, and then the result stands all the same."""
         exclusions, result = Exclusions(self._config, ledger), self.result
         entries = [
-            replace(each.entry, errors=each.summary.errors)
-            for each in self._read
-            if not (each.excluded or exclusions.is_forgotten(each.identity))
+            replace(each.entry, errors=each.errors)
+            for each in result.sessions
+            if not (each in self._hidden or exclusions.is_forgotten(each.identity))
         ]
-        if left_out := len(self._read) - len(entries):
+        if left_out := len(result.sessions) - len(entries):
             result.notes.append(f"Not indexed: {plural(left_out, 'session')} excluded or forgotten.")
         result.appended = append_sessions(
             path, ledger, entries, today=today, sample=result.sample, seed=result.seed
@@ -116,65 +146,3 @@ class Analyser:
             result.written.append(writable(str(path)))
         elif entries:
             result.notes.append("The index has all of this already.")
-
-    def _load(self, context_chars: int) -> None:
-        selection, notes = self._selection, self.result.notes
-        budget = excerpt_budget(len(selection.paths), context_chars) if context_chars else 0
-        seen, damaged, exclusions = set(), 0, Exclusions(self._config)
-        for number, path in enumerate(selection.paths, 1):
-            self._progress(f"Reading session {number} of {len(selection.paths)}")
-            try:
-                session = load_session(path, self._config)
-            except Problem as problem:
-                if selection.named:
-                    raise
-                notes.append(writable(f"Left out: {problem}."))
-                continue
-            who = session.main.identity
-            if selection.agent not in (None, who.agent):
-                raise Problem(f"{path} is a {who.agent} session, but --ide is {selection.agent}")
-            if (who.agent, who.id) not in seen:
-                seen.add((who.agent, who.id))
-                damaged += skipped(session)
-                is_hidden = exclusions.covers(session)
-                shown = excerpt_of(exclusions.for_a_model(session) if budget else [], budget)
-                entry = entry_for(session, root_of(session, self._config))
-                self._read.append(
-                    _Read(
-                        who,
-                        is_hidden,
-                        _summary(session, entry),
-                        entry,
-                        shown,
-                        summarise(session),
-                    )
-                )
-        if damaged:
-            notes.append(f"Skipped {plural(damaged, 'unreadable record')}.")
-
-    def _drop_copies(self) -> None:
-        """An error in history that forks share belongs to the session begun first."""
-        seen: set[str] = set()
-        for each in originals_first(self._read, lambda each: (each.identity, each.entry.path)):
-            each.summary.errors = [error for error in each.summary.errors if error.key not in seen]
-            seen.update(error.key for error in each.summary.errors)
-
-
-def _summary(session: Session, entry: IndexEntry) -> Summary:
-    main, events = session.main, session.main.events
-    results = [event for event in events if type(event) is Result]
-    return Summary(
-        agent=main.identity.agent,
-        path=writable(main.path),
-        size=main.size,
-        reach=entry.reach,
-        title=main.facts.title,
-        request=main.facts.request,
-        calls=sum(type(event) is Call for event in events),
-        failures=sum(result.outcome == "failed" for result in results),
-        final_reply=one_line(next((e.text for e in reversed(events) if type(e) is Reply), ""), 300),
-        interruptions=[e.line for e in events if type(e) is Notice and e.kind == "interrupt"],
-        rejections=[result.line for result in results if result.outcome == "rejected"],
-        unit="message" if events and events[-1].offset is None else "line",
-        errors=entry.errors,
-    )

@@ -1,14 +1,13 @@
-"""The error index as text: how a batch is written, and what an existing file holds."""
+"""The error index as text: what a batch says, how it is written, and what an existing file holds."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import yaml
 
-from debriefd.outputs.index.patterns import find_patterns, shared
 from debriefd.processors.outcomes import SessionError
 
 TITLE = "Append-Only Index of LLM Session Errors"
@@ -18,6 +17,16 @@ _MARKS = re.compile(r"(?<![^\r\n]) *# debriefd((?: [0-9a-f]{12})+)")
 _DOCUMENT_END = re.compile(r"(?<![^\r\n])\.\.\.(?:\s|\Z)")
 _ID_KEY = re.compile(r"\bid:")
 _NUMBER = re.compile(r"(?:line|message) (\d{1,12})")
+_SUBJECT = re.compile(r"`([^`]+)`")
+# The other types' signals quote a symptom, which is not enough.
+_CAUSES = {
+    "context-decay": "the agent tries `{}` again after it has failed",
+    "regression-to-the-mean": "the agent runs `{}` although the user forbade it",
+    "format-loss": "the agent does not answer as asked: `{}`",
+    "language-leakage": "the agent writes `{}` against the user's wishes",
+    "excessive-reading": "the agent reads `{}` over and over, or page by page",
+    "weak-grounding": "the agent guesses where `{}` is or what it holds, and is wrong",
+}
 
 
 class Unusable(Exception):
@@ -33,28 +42,26 @@ class IndexLayout(NamedTuple):
     """From a dash to its item's keys."""
     nested: int = 2
     """From a key to the dashes of its list."""
-    newline: str = "\n"
     lead: str = f"title: {TITLE}\nbatches:\n"
 
 
-class NewSession(NamedTuple):
+@dataclass(frozen=True)
+class IndexEntry:
+    """What the index needs to know of a session."""
+
+    agent: str
+    session: str
+    root: str
     path: str
+    """As the listing gives it."""
     size: int
     context: str
     errors: list[SessionError]
-    marks: list[str]
-    """Digests that stand for the session and its errors in any copy of it, written as a comment."""
+    """All of the session's errors, indexed or not."""
     reach: int = 0
-    faults: Sequence[str] = ()
-
-
-class Batch(NamedTuple):
-    date: date
-    agent: str
-    root: str
-    sample: str
-    seed: int | None
-    sessions: list[NewSession]
+    """The offset of the last event, which is beyond `size` if the file is compressed."""
+    faults: dict[str, str] = field(default_factory=dict)
+    """By key, the words for each recurring fault that it had."""
 
 
 class IndexedError(NamedTuple):
@@ -80,12 +87,11 @@ class Contents:
     """Why nothing can be appended to this text, although it can be read."""
 
 
-def position(error: SessionError, size: int, reach: int) -> str:
-    """`reach` is the last event's offset: in a compressed file, offsets go beyond its size."""
+def position(error: SessionError, entry: IndexEntry) -> str:
     if error.offset is None:
-        return f"message {error.line}, session size {size}"
-    share = min(100, error.offset * 100 // max(size, reach, 1))
-    return f"line {error.line}, offset {error.offset}, {share}%, session size {size}"
+        return f"message {error.line}, session size {entry.size}"
+    share = min(100, error.offset * 100 // max(entry.size, entry.reach, 1))
+    return f"line {error.line}, offset {error.offset}, {share}%, session size {entry.size}"
 
 
 def writable(text: str) -> str:
@@ -93,59 +99,84 @@ def writable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def render(batches: Sequence[Batch], layout: IndexLayout) -> bytes:
-    """The bytes to append."""
-    lines = [line for batch in batches for line in _item(_batch(batch, layout), layout.margin, layout)]
-    return (layout.lead + "\n".join(lines) + "\n").replace("\n", layout.newline).encode()
+class Pattern(NamedTuple):
+    pattern: str
+    sessions: list[int]
+    """Places in the list of sessions, from 1."""
 
 
-def _batch(batch: Batch, layout: IndexLayout) -> list[str]:
-    patterns = [
-        [f"pattern: {_quoted(each.pattern)}", f"sessions: {each.sessions}"]
-        for each in (
-            *find_patterns(session.errors for session in batch.sessions),
-            *shared(session.faults for session in batch.sessions),
-        )
-    ]
-    return [
-        f"date: {batch.date:%Y-%m-%d}",
-        f"ide: {batch.agent}",
-        f"source: {_quoted(batch.root)}",
-        f"sample: {_quoted(batch.sample)}",
-        f"seed: {'null' if batch.seed is None else batch.seed}",
-        f"taxonomy: {_quoted(_TAXONOMY)}",
-        *_list("sessions", [_session(each, batch.agent, layout) for each in batch.sessions], layout),
-        *_list("patterns", patterns, layout),
-    ]
+def find_patterns(sessions: Iterable[Iterable[SessionError | IndexedError]]) -> list[Pattern]:
+    """The causes proven in two or more of these sessions, each given as its errors. Commonest first.
 
-
-def _session(session: NewSession, agent: str, layout: IndexLayout) -> list[str]:
-    errors = [
+    The index keeps only an error's type and signal, so a detector that knows the cause names it as the
+    signal's first quoted text. Two errors of one type that name the same thing have the same cause.
+    """
+    return _shared(
         [
-            f"type: {error.type}",
-            f"signal: {_quoted(error.signal)}",
-            f"position: {_quoted(position(error, session.size, session.reach))}",
-            f"evidence: {error.certainty}",
+            f"{error.type}: {_CAUSES[error.type].format(subject[1])}"
+            for error in errors
+            if error.type in _CAUSES and error.certainty == "proven"
+            if (subject := _SUBJECT.search(error.signal))
         ]
-        for error in session.errors
-    ]
-    return [
-        f"id: {_quoted(session.path)}",
-        f"ide: {agent}",
-        f"size: {session.size}",
-        f"context: {_quoted(session.context)}",
-        *_list("errors", errors, layout),
-        # Last, so that it vouches only for an entry that is whole.
-        f"# debriefd {' '.join(session.marks)}",
-    ]
+        for errors in sessions
+    )
 
 
-def _list(key: str, items: list[list[str]], layout: IndexLayout) -> list[str]:
-    lines = [line for item in items for line in _item(item, layout.nested, layout)]
-    return [f"{key}:", *lines] if lines else [f"{key}: []"]
+def _shared(sessions: Iterable[Iterable[str]]) -> list[Pattern]:
+    """What two or more of these sessions have in common. Commonest first."""
+    places: dict[str, set[int]] = {}
+    for number, causes in enumerate(sessions, 1):
+        for cause in causes:
+            places.setdefault(cause, set()).add(number)
+    found = [Pattern(cause, sorted(numbers)) for cause, numbers in places.items() if len(numbers) > 1]
+    return sorted(found, key=lambda each: (-len(each.sessions), each.pattern))
 
 
-def _item(lines: list[str], indent: int, layout: IndexLayout) -> list[str]:
+def render(
+    sessions: dict[str, IndexEntry], today: date, sample: str, seed: int | None, layout: IndexLayout
+) -> list[str]:
+    """The lines of a batch. Each session is given by its marks, and all have one agent and root."""
+    entries = list(sessions.values())
+    patterns = find_patterns(each.errors for each in entries) + _shared(e.faults.values() for e in entries)
+    batch = {
+        "date": f"{today:%Y-%m-%d}",
+        "ide": entries[0].agent,
+        "source": _quoted(entries[0].root),
+        "sample": _quoted(sample),
+        "seed": "null" if seed is None else seed,
+        "taxonomy": _quoted(_TAXONOMY),
+        "sessions": [_session(entry, marks) for marks, entry in sessions.items()],
+        "patterns": [{"pattern": _quoted(each.pattern), "sessions": str(each.sessions)} for each in patterns],
+    }
+    return _item(batch, layout.margin, layout)
+
+
+def _session(entry: IndexEntry, marks: str) -> dict[str, Any]:
+    return {
+        "id": _quoted(entry.path),
+        "ide": entry.agent,
+        "size": entry.size,
+        "context": _quoted(entry.context),
+        "errors": [
+            {
+                "type": error.type,
+                "signal": _quoted(error.signal),
+                "position": _quoted(position(error, entry)),
+                "evidence": error.certainty,
+            }
+            for error in entry.errors
+        ],
+        "#": f"debriefd {marks}",  # Last, so that it vouches only for an entry that is whole.
+    }
+
+
+def _item(fields: dict[str, Any], indent: int, layout: IndexLayout) -> list[str]:
+    lines = []
+    for key, value in fields.items():
+        if value and isinstance(value, list):
+            lines += [f"{key}:", *(line for each in value for line in _item(each, layout.nested, layout))]
+        else:
+            lines.append(f"# {value}" if key == "#" else f"{key}: {value}")
     dash = " " * indent + "-".ljust(layout.gap)
     return [dash + lines[0], *(" " * len(dash) + line for line in lines[1:])]
 
@@ -162,13 +193,13 @@ def parse(data: bytes) -> Contents:
     """What an index holds, whoever wrote it. Raises `Unusable`."""
     text, root = _compose(data)
     contents = Contents(marks=[mark for marks in _MARKS.findall(text) for mark in marks.split()])
-    lead, layout = "\n" if text and text[-1] not in "\r\n" else "", IndexLayout()
+    lead, layout = "", IndexLayout()
     if root is None or _is_empty(root):
-        lead += layout.lead
+        lead = layout.lead
     elif not isinstance(root, yaml.MappingNode) or not _fields(root).keys() & {"title", "batches"}:
         raise Unusable(f"line {_line(root)}: not an error index, which has the keys `title` and `batches`")
     elif (batches := _fields(root).get("batches")) is None:
-        lead += " " * root.start_mark.column + "batches:\n"
+        lead = " " * root.start_mark.column + "batches:\n"
         layout = IndexLayout(margin=root.start_mark.column + 2)
         contents.closed = _why_closed(root, None)
     elif not isinstance(batches, yaml.SequenceNode) and batches.tag != "tag:yaml.org,2002:null":
@@ -180,7 +211,7 @@ def parse(data: bytes) -> Contents:
     if ended := _DOCUMENT_END.search(text):
         line = text.count("\n", 0, ended.start()) + 1
         contents.closed = f"line {line}: nothing can follow `...`; delete that line"
-    contents.layout = layout._replace(lead=lead, newline="\r\n" if "\r\n" in text else "\n")
+    contents.layout = layout._replace(lead=lead)
     return contents
 
 

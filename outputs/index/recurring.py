@@ -7,8 +7,7 @@ from debriefd.config import Config
 from debriefd.core.errors import Problem
 from debriefd.core.secrets import mask
 from debriefd.core.text import one_line
-from debriefd.outputs.index.document import IndexedError
-from debriefd.outputs.index.patterns import find_patterns
+from debriefd.outputs.index.document import IndexedError, find_patterns
 from debriefd.outputs.index.writer import read_index
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")

@@ -1,8 +1,7 @@
 """Asks the optional model for errors, a batch at a time, and then for what they have in common."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import orjson
 from msgspec import Struct
@@ -12,11 +11,12 @@ from debriefd.core.secrets import mask
 from debriefd.core.text import one_line
 from debriefd.llm.base import Model, ModelError, ModelUnavailable
 from debriefd.outputs.index.analysis import NO_MODEL, Analysis, Summary
-from debriefd.outputs.index.patterns import Pattern
+from debriefd.outputs.index.document import Pattern
 from debriefd.outputs.phrasing import plural
 from debriefd.processors.outcomes import SessionError
 from debriefd.processors.taxonomy import ERROR_TYPES
 from debriefd.processors.taxonomy.base import SIGNAL
+from debriefd.reflect.digest import shortened
 
 # What a model is shown of a session: as many of its events as fit, the most telling first.
 
@@ -25,47 +25,43 @@ _EVENT_FRAME = 60
 _DIALOGUE, _TROUBLE, _ROUTINE = range(3)
 
 
-@dataclass(frozen=True, slots=True)
-class Shown:
-    moment: str
-    line: int
-    offset: int | None
+class Shown(NamedTuple):
+    event: Event
     kind: str
     text: str
 
+    @property
+    def row(self) -> tuple[int, str, str]:
+        return self.event.line, self.kind, self.text
 
-@dataclass(frozen=True, slots=True)
-class Excerpt:
+
+class Excerpt(NamedTuple):
     events: list[Shown]
     omitted: int
 
     def data(self, number: int) -> dict[str, Any]:
-        return {"session": number, "omitted": self.omitted, "events": [_row(each) for each in self.events]}
+        return {"session": number, "omitted": self.omitted, "events": [each.row for each in self.events]}
 
-    def cited(self, line: int, quote: str) -> Shown | None:
+    def cited(self, line: int, quote: str) -> Event | None:
         """The event at `line` that holds `quote`. A few letters prove nothing, unless they are all of it."""
         quote = " ".join(quote.split())
-        for each in self.events:
-            if each.line == line and quote and quote in each.text and len(quote) >= min(8, len(each.text)):
-                return each
+        for event, _, text in self.events:
+            if event.line == line and quote and quote in text and len(quote) >= min(8, len(text)):
+                return event
         return None
 
 
-def _row(shown: Shown) -> tuple[int, str, str]:
-    return shown.line, shown.kind, shown.text
-
-
 def excerpt_of(events: list[Event], budget: int) -> Excerpt:
-    """A excerpt of at most `budget` characters as compact JSON."""
+    """An excerpt of at most `budget` characters as compact JSON."""
     troubled = {event.key for event in events if type(event) is Result and event.outcome != "ok"}
     width = max(120, min(600, budget // 20))
     ranked: list[tuple[int, Shown]] = []
     for event, following in zip(events, [*events[1:], None], strict=False):
         if described := _describe(event, troubled, last_word=not isinstance(following, Call)):
             rank, kind, text = described
-            text = _shorten(text, width if rank == _DIALOGUE else width // 2)
-            ranked.append((rank, Shown(event.moment, event.line, event.offset, kind, text)))
-    costs = [len(orjson.dumps(_row(shown)).decode()) + 1 for _, shown in ranked]
+            text = shortened(text, width if rank == _DIALOGUE else width // 2)
+            ranked.append((rank, Shown(event, kind, text)))
+    costs = [len(orjson.dumps(shown.row).decode()) + 1 for _, shown in ranked]
     # Within a rank the session's two ends come first: what was asked, and how it came out.
     order = sorted(range(len(ranked)), key=lambda n: (ranked[n][0], min(n, len(ranked) - 1 - n)))
     kept, spent = set[int](), _EVENT_FRAME
@@ -94,12 +90,6 @@ def _describe(event: Event, troubled: set[str], *, last_word: bool) -> tuple[int
         case Notice() if event.kind in ("interrupt", "compaction"):
             return _DIALOGUE, event.kind, ""
     return None
-
-
-def _shorten(text: str, width: int) -> str:
-    """The start and the end, where a message makes its claim."""
-    flat = one_line(text, len(text) + 1)
-    return flat if len(flat) <= width else f"{flat[: width * 2 // 3]} … {flat[-(width // 3) :]}"
 
 
 _FEWEST, _MOST = 5, 20

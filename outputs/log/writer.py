@@ -22,7 +22,7 @@ from debriefd.outputs.log.entries import (
     parse_line,
     parse_log,
 )
-from debriefd.outputs.log.shared_file import SharedFile
+from debriefd.outputs.shared_file import SharedFile
 from debriefd.processors.outcomes import Correction
 from debriefd.store.ledger import Ledger
 

@@ -1,11 +1,14 @@
 """What each release stored and promised (see `capture.py`) still holds."""
 
 import json
+from pathlib import Path
 
 import pytest
 import yaml
 
 from debriefd.config import load_config
+from debriefd.core.text import digest
+from debriefd.store.ledger import Ledger
 from support import surface
 from support.cli import run, write_config
 
@@ -42,6 +45,13 @@ def test_every_session_still_reports(release, daemon_has_run):
         assert (report["counts"]["sessionId"], report["transcriptDeleted"]) == (name, False)
 
 
+def batches_in(text):
+    return [
+        (batch["sample"], [(Path(s["id"]).stem, s["errors"]) for s in batch["sessions"]], batch["patterns"])
+        for batch in yaml.safe_load(text)
+    ]
+
+
 def test_nothing_is_doubled_and_what_was_deleted_forgotten_or_answered_stays_so(release):
     config, log = release.delete_half().config, release.log()
     index = config.index_file.read_text()
@@ -53,15 +63,41 @@ def test_nothing_is_doubled_and_what_was_deleted_forgotten_or_answered_stays_so(
     assert release.log()[: len(log)] == log
     assert ["touch the schema" in line for line in release.log()[len(log) :]] == [True]
     assert config.index_file.read_text().startswith(index)
-    indexed = [
-        s["id"]
-        for batch in yaml.safe_load(config.index_file.read_text())["batches"]
-        for s in batch["sessions"]
-        if batch["sample"] != "a fault that recurs"  # A new pattern names its sessions again.
+    # The fault was in no release's index. A batch's patterns refer to its own sessions, so it names them.
+    assert batches_in(config.index_file.read_text().removeprefix(index)) == [
+        ("went idle", [("waiting", [])], []),
+        (
+            "a fault that recurs",
+            [("waiting", []), ("alive", []), ("kept", [])],
+            [{"pattern": "In shop, `make check` fails: no rule to make target", "sessions": [1, 2, 3]}],
+        ),
     ]
-    assert len(indexed) == len(set(indexed)) == index.count("- id: ") + 1
+    index = config.index_file.read_text()
+    run(*ONCE, "--since", "all")
+    run("reflect", "--json")
+    assert config.index_file.read_text() == index
     assert {file.stem for file in config.reports_dir.rglob("*.md")} == {*release.deleted, *release.left}
     assert json.loads(run("status", "--json").stdout)["waiting"] == {"reports": 0, "log": 0, "index": 0}
+
+
+def test_a_fault_that_a_release_indexed_is_not_indexed_again(judged):
+    index = judged.config.index_file.read_text()
+    assert "a fault that recurs" in index
+    run(*ONCE, "--since", "all")
+    run("reflect", "--json")
+    assert judged.config.index_file.read_text() == index
+
+
+def test_an_append_to_the_index_that_a_release_left_half_done_is_finished(release):
+    file = release.config.index_file
+    whole = file.read_text()
+    start = whole.rindex("  - date")
+    file.write_text(whole[: whole.rindex("context: ") + 12])
+    with Ledger(release.config.data_dir) as ledger:
+        ledger.put("index.pending", digest(str(file.resolve())), {"offset": start, "text": whole[start:]})
+    run(*ONCE)
+    assert file.read_text().startswith(whole)
+    assert batches_in(file.read_text().removeprefix(whole)) == [("went idle", [("waiting", [])], [])]
 
 
 def test_every_command_and_flag_is_still_there(release):

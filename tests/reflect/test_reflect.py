@@ -13,7 +13,7 @@ import pytest
 
 from debriefd.config import Config
 from debriefd.outputs.log.entries import parse_log
-from debriefd.outputs.log.shared_file import SharedFile
+from debriefd.outputs.shared_file import SharedFile
 from support.causes import write
 from support.claude import Transcript
 from support.cli import run

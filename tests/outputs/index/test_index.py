@@ -15,9 +15,9 @@ from debriefd.config import Config
 from debriefd.config.sections import PathSettings
 from debriefd.core.errors import Problem
 from debriefd.outputs.index import writer as module
-from debriefd.outputs.index.document import Batch, IndexLayout, NewSession, parse, render
+from debriefd.outputs.index.document import IndexEntry, IndexLayout, parse, render
 from debriefd.outputs.index.recurring import recurring_patterns
-from debriefd.outputs.index.writer import IndexEntry, append_sessions
+from debriefd.outputs.index.writer import append_sessions
 from debriefd.processors.outcomes import SessionError
 from debriefd.store.ledger import Ledger
 
@@ -276,8 +276,8 @@ def test_an_unusable_index_is_left_alone_until_mended(index, text, message):
 
 @given(st.text(st.characters(exclude_categories=["Cs"])) | st.sampled_from(["a id: b", "\n# debriefd", "09"]))
 def test_any_text_stays_text(text):
-    session = NewSession(text + "x", 1, text, [error(signal=text)], ["0" * 12])
-    data = render([Batch(TODAY, "claude", text, text, 7, [session])], IndexLayout())
+    session = IndexEntry("claude", "a", text, text + "x", 1, text, [error(signal=text)])
+    data = "\n".join(["batches:", *render({"0" * 12: session}, TODAY, text, 7, IndexLayout())]).encode()
     [loaded] = yaml.safe_load(data)["batches"][0]["sessions"]
     assert (loaded["id"], loaded["context"], loaded["errors"][0]["signal"]) == (text + "x", text, text)
     assert data.count(b" id:") == 1
@@ -336,7 +336,7 @@ def test_a_kill_at_any_byte_ends_as_a_clean_run_does(tmp_path, monkeypatch, star
                 index.append(*entries)
         index.append(*entries)
         assert index.path.read_bytes() == clean.path.read_bytes()
-        assert b"cart total" not in (index.data / "ledger.db").read_bytes()
+        assert [file for file in index.data.iterdir() if b"cart total" in file.read_bytes()] == []
 
 
 def test_another_program_appends_between_a_kill_and_the_retry(index, monkeypatch):
@@ -350,7 +350,7 @@ def test_another_program_appends_between_a_kill_and_the_retry(index, monkeypatch
     assert index.listed() == [("old", 1), ("theirs", 0), ("a", 1)]
 
 
-@pytest.mark.parametrize("failing", [1, 2, 3])
+@pytest.mark.parametrize("failing", [1, 2])
 def test_a_ledger_that_fails_at_any_write(index, monkeypatch, failing):
     update, calls = Ledger.update, []
 

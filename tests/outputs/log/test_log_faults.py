@@ -15,8 +15,8 @@ import pytest
 from debriefd.config import Config
 from debriefd.config.sections import PathSettings
 from debriefd.outputs.log.entries import Cover, parse_log
-from debriefd.outputs.log.shared_file import SharedFile
 from debriefd.outputs.log.writer import append_corrections, mark_reported, read_entries
+from debriefd.outputs.shared_file import SharedFile
 from debriefd.store.ledger import Ledger
 from support.reflection import TIME, item, line, write_log
 

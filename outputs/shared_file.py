@@ -26,27 +26,23 @@ class SharedFile:
         self._redo = redo
 
     def read(self) -> bytes:
-        """The file's bytes; none if it is missing."""
-        self._recover()
-        try:
-            with self._open(os.O_RDONLY) as file:
-                return self._text(file)
-        except FileNotFoundError:
-            return b""
+        self.recover()
+        return read_shared(self.path)
 
-    def append(self, lines: list[str]) -> None:
-        """Add whole lines, ended as the file's are. If that fails, the file is left as it was."""
-        self._recover()
+    def append(self, lines: list[str]) -> int:
+        """Add whole lines, ended as the file's are, and give their bytes. A failure leaves it as it was."""
+        self.recover()
         make_folder(Path(os.path.realpath(self.path)).parent)
-        with self._open(os.O_RDWR | os.O_APPEND | os.O_CREAT) as file:
+        with _open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT) as file:
             tail = os.pread(file, 4096, max(0, os.fstat(file).st_size - 4096))
             ending = b"\r\n" if tail[: tail.rfind(b"\n") + 1].endswith(b"\r\n") else b"\n"
             unended = tail not in (b"", b"\xef\xbb\xbf") and not tail.endswith((b"\n", b"\r"))
             data = (ending if unended else b"") + b"".join(line.encode() + ending for line in lines)
-            self._note(os.fstat(file).st_size, b"", data)
+            self.note(os.fstat(file).st_size, b"", data)
             _append(file, data)
             os.fsync(file)
         self._redo.unlink()
+        return len(data)
 
     def edit(self, change: Callable[[bytes], bytes]) -> bool:
         """Apply a change that only lengthens the file, and say whether it changed anything."""
@@ -62,8 +58,8 @@ class SharedFile:
     def _swap(self, old: bytes, new: bytes) -> bool:
         """False if another program rewrote or replaced the file meanwhile."""
         room = b"\n" * (len(new) - len(old))
-        with self._open(os.O_RDWR) as file, self._open(os.O_WRONLY | os.O_APPEND) as end:
-            self._note(0, old, new)
+        with _open(self.path, os.O_RDWR) as file, _open(self.path, os.O_WRONLY | os.O_APPEND) as end:
+            self.note(0, old, new)
             swapped = os.path.sameopenfile(file, end) and _read(file).startswith(old)
             if swapped:
                 held = _append(end, room)
@@ -71,7 +67,7 @@ class SharedFile:
                     appended = _read(file)[len(old) : held - len(room)]
                     old, new = old + appended, new + appended
                     try:
-                        self._note(0, old, new)
+                        self.note(0, old, new)
                     except OSError:
                         _take_back(end, held, len(room))
                         raise
@@ -80,10 +76,10 @@ class SharedFile:
         self._redo.unlink()
         return swapped
 
-    def _note(self, start: int, old: bytes, new: bytes) -> None:
+    def note(self, start: int, old: bytes, new: bytes) -> None:
         write_whole(self._redo, b"%d %d\n" % (start, len(old)) + old + new)
 
-    def _recover(self) -> None:
+    def recover(self) -> None:
         """Finish a write that a crash cut short, if the file is still as that write left it."""
         try:
             header, _, body = self._redo.read_bytes().partition(b"\n")
@@ -92,7 +88,7 @@ class SharedFile:
         with suppress(FileNotFoundError, ValueError):
             start, length = map(int, header.split())
             old, new = body[:length], body[length:]
-            with self._open(os.O_RDONLY) as file:
+            with _open(self.path, os.O_RDONLY) as file:
                 found = _read(file)[start:]
             if old and not found.startswith(new):
                 self._finish_edit(found[: len(new)], old, new)
@@ -103,41 +99,45 @@ class SharedFile:
     def _finish_edit(self, found: bytes, old: bytes, new: bytes) -> None:
         padded = old.ljust(len(new), b"\n")
         if len(old) < len(found) < len(new) and padded.startswith(found):
-            with self._open(os.O_WRONLY) as file:
+            with _open(self.path, os.O_WRONLY) as file:
                 _take_back(file, len(found), len(found) - len(old))
         elif _is_blend(found, padded, new):
-            with self._open(os.O_WRONLY) as file:
+            with _open(self.path, os.O_WRONLY) as file:
                 _overwrite(file, new, 0)
 
     def _finish_append(self, start: int, found: bytes, new: bytes) -> None:
         ours = next((at for at, (a, b) in enumerate(zip(found, new, strict=False)) if a != b), len(found))
         if ours == len(found):
-            with self._open(os.O_WRONLY | os.O_APPEND) as file:
+            with _open(self.path, os.O_WRONLY | os.O_APPEND) as file:
                 _append(file, new[ours:])
                 os.fsync(file)
         elif found.startswith((b"\n", b"\r", b"- "), ours):
             # Another's line follows our unfinished one, which can then only be blanked.
             whole = found.rfind(b"\n", 0, ours) + 1
-            with self._open(os.O_WRONLY) as file:
+            with _open(self.path, os.O_WRONLY) as file:
                 _overwrite(file, b" " * (ours - whole), start + whole)
 
-    @contextmanager
-    def _open(self, flags: int) -> Iterator[int]:
-        file = os.open(self.path, flags | os.O_NONBLOCK, 0o600)
-        try:
-            if not stat.S_ISREG(os.fstat(file).st_mode):
-                raise OSError(errno.EINVAL, "not a regular file")
-            yield file
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, error.filename or str(self.path)) from None
-        finally:
-            os.close(file)
 
-    def _text(self, file: int) -> bytes:
-        data = _read(file)
-        if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+def read_shared(path: Path) -> bytes:
+    """The file's bytes as they are now, which takes no lock; none if it is missing."""
+    with suppress(FileNotFoundError), _open(path, os.O_RDONLY) as file:
+        if (data := _read(file)).startswith((b"\xff\xfe", b"\xfe\xff")):
             raise OSError(errno.EILSEQ, "saved as UTF-16; save it as UTF-8")
         return data
+    return b""
+
+
+@contextmanager
+def _open(path: Path, flags: int) -> Iterator[int]:
+    file = os.open(path, flags | os.O_NONBLOCK, 0o600)
+    try:
+        if not stat.S_ISREG(os.fstat(file).st_mode):
+            raise OSError(errno.EINVAL, "not a regular file")
+        yield file
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, error.filename or str(path)) from None
+    finally:
+        os.close(file)
 
 
 def _read(file: int) -> bytes:
@@ -151,7 +151,11 @@ def _append(file: int, data: bytes) -> int:
     written = os.write(file, data)
     end = os.lseek(file, 0, os.SEEK_CUR)
     if written < len(data):
-        _take_back(file, end, written)
+        more = 0
+        try:
+            more = os.write(file, data[written:])  # A short write gives no cause. The next one does.
+        finally:
+            _take_back(file, end + more, written + more)
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     return end
 
