@@ -37,6 +37,10 @@ _SAMPLED = 5
 _PROJECTS = 30
 _GUARDED = ("Documents", "Desktop", "Downloads", "Library/Mobile Documents", "Library/CloudStorage")
 _LOW_DISK = 50 << 20
+_GAINS = {
+    "hooks": "They give reminders, enforce guards and tell of a wait at once. See `debriefd hooks install`.",
+    "MCP server": "With it, an agent can ask what debriefd knows. See `debriefd mcp install`.",
+}
 _TEST = Message("debriefd works", "This is the test notification of `debriefd doctor`.")
 
 
@@ -252,13 +256,12 @@ def _model(config: Config) -> Iterator[Check]:
 
 
 def _hooks() -> Iterator[Check]:
-    """Nothing depends on them, so their lack is no failure."""
-    for plan in install.plan():
+    """And the MCP entries. Nothing depends on them, so their lack is no failure."""
+    for plan in (*install.plan(), *install.plan_mcp()):
         if plan.state == "installed":
             yield Check("ok", plan.summary())
         elif plan.state != "no agent":
-            remedy = "With them, a request for permission is told at once. See `debriefd hooks install`."
-            yield Check("note", plan.summary(), remedy)
+            yield Check("note", plan.summary(), _GAINS[plan.what])
 
 
 def _guards(config: Config) -> Iterator[Check]:

@@ -68,6 +68,15 @@ def test_what_codex_and_the_user_add_later_is_told_apart(home, monkeypatch):
     assert path.read_text() == CODEX + later
 
 
+def test_doctor_says_how_the_entry_stands(home, monkeypatch):
+    saved(home, ".codex/config.toml", CODEX)
+    assert "Codex: MCP server not installed" in run("doctor", ok=False).stdout
+    change("install", "codex")
+    assert "Codex: MCP server installed" in run("doctor", ok=False).stdout
+    monkeypatch.setattr("sys.executable", "/moved/python")
+    assert "Codex: MCP server out of date" in run("doctor", ok=False).stdout
+
+
 def test_the_users_own_server_of_that_name_stays(home):
     path = saved(home, ".claude.json", own := '{"mcpServers": {"debriefd": {"command": "debriefd"}}}')
     for how in ("install", "uninstall"):

@@ -78,6 +78,27 @@ def test_a_message_that_was_deleted_from_the_log_is_not_given_nor_its_echo(home,
     assert "is a server" in ask("search_history", "zebra")
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fatal: The current branch {} has no upstream branch.",
+        "error: src refspec {} does not match any",
+        "fatal: a branch named '{}' already exists",
+        "fatal: couldn't find remote ref {}",
+        "error: pathspec '{}' did not match any file(s) known to git",
+        "fatal: '{}' is already used by worktree at '/srv/other'",
+        "! [rejected]        {0} -> {0} (non-fast-forward)",
+        "pull request create failed: GraphQL: No commits between main and {} (createPullRequest)",
+    ],
+)
+def test_an_error_is_found_whatever_its_branch_is_called(home, shop, line):
+    session(1, shop).bash("git push", line.format("fix-cart"), 1).write(home)
+    session(2, shop).bash("python a.py", NO_PYTHON, 127).write(home)
+    run("run", "--once")
+    assert ["fix-cart" in each for each in ask("look_up_error", line.format("tax")).split("\n")[1:]] == [True]
+    assert ask("look_up_error", NO_PYTHON.replace("python", "pytest")) == "Nothing was found."
+
+
 def test_a_declined_lesson_is_not_given(home, shop):
     for n in (1, 2, 3):
         stumbling(n, shop).write(home)
