@@ -11,6 +11,9 @@ import orjson
 from debriefd.core.errors import escape_controls, without_controls
 from debriefd.core.files import open_descriptor, write_whole
 
+if TYPE_CHECKING:
+    from debriefd.config import Config
+
 
 def duration(ctx: click.Context, parameter: click.Parameter, value: str | None) -> timedelta | None:
     from debriefd.core.options import parse_duration
@@ -41,8 +44,10 @@ def destination(ctx: click.Context, parameter: click.Parameter, path: Path | Non
     return path
 
 
-if TYPE_CHECKING:
-    from debriefd.config import Config
+def on_a_terminal(*, stdout: bool = True) -> bool:
+    """Whether a person can be asked. What they are asked about must not go to a pager or a file."""
+    streams = (sys.stdin, sys.stderr, *[sys.stdout] * stdout)
+    return all(each is not None and each.isatty() for each in streams)
 
 
 def print_markdown(text: str) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from debriefd.cli.common import duration
+from debriefd.cli.common import duration, on_a_terminal
 from debriefd.core.errors import Problem
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ def list_(as_json: bool) -> None:
 @click.option("--say", metavar="TEXT", help="What the agent is told.")
 @click.option("--mode", type=_MODES, help="Record a break (the default), warn, ask you, or refuse.")
 @click.option("--source", metavar="FILE:LINE", help="The instruction that it comes from.")
-@click.option("--finding", metavar="ID", help="The finding of `reflect` that it answers.")
+@click.option("--finding", metavar="ID", help="The lesson that it answers.")
 @_shared
 def add(id: str, shared: bool, **keys: Any) -> None:
     """Add a guard. With only --mode, --say, --source or --finding, change the one that has this ID.
@@ -137,11 +137,11 @@ def remove(id: str, shared: bool) -> None:
 
 
 @guard_command.command("suggest")
-@click.argument("finding", required=False)
+@click.argument("finding", metavar="[LESSON]", required=False)
 @_shared
 @_json
 def suggest(finding: str | None, shared: bool, as_json: bool) -> None:
-    """Draft guards from the findings of `reflect` and this project's instruction files, or from one FINDING.
+    """Draft guards from the lessons and this project's instruction files, or from the LESSON with that id.
 
     Each is shown with its record on your history, and added only if you say yes. With no model, only
     what is certain is offered.
@@ -150,7 +150,6 @@ def suggest(finding: str | None, shared: bool, as_json: bool) -> None:
     Example:
       debriefd guard suggest
     """
-    from debriefd.cli.reflect import on_a_terminal
     from debriefd.guards.in_force import Filed, shared_file
     from debriefd.guards.text import add_command, as_toml, break_lines, record_in_words
     from debriefd.sources.projects import project_of

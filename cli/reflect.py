@@ -2,11 +2,15 @@
 
 import os
 import shlex
+import stat
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 import click
+
+from debriefd.cli.common import on_a_terminal
 
 if TYPE_CHECKING:
     from debriefd.config import Config
@@ -29,7 +33,7 @@ _PLACES = ("project", "paths", "local", "user", "skill", "reminder", "guard")
 
 
 @click.command("triage")
-@click.argument("findings", metavar="[FINDING]...", nargs=-1)
+@click.argument("findings", metavar="[LESSON]...", nargs=-1)
 @click.option("--story", metavar="ID", help="It is tracked under this id in your own tracker.")
 @click.option("--decline", is_flag=True, help="You will not act on it. It stays quiet from now on.")
 @click.option("--fixed", is_flag=True, help="You have made the change. It is watched for recurrence.")
@@ -47,7 +51,7 @@ def triage_command(
 ) -> None:
     """Answer the lessons of the latest reflection report. Any answer can be changed later.
 
-    With no FINDING, it asks about each open one in turn, or lists them if this is not a terminal.
+    A LESSON is an id. With none, it asks about each open one, or lists them if this is not a terminal.
 
     \b
     Examples:
@@ -65,11 +69,11 @@ def triage_command(
     if asked > 1:
         raise click.UsageError(f"give only one of {_CHOICES}")
     if asked and not findings:
-        raise click.UsageError("name the FINDING to answer; `debriefd triage` lists the open ones")
+        raise click.UsageError("name the LESSON to answer; `debriefd triage` lists the open ones")
     if findings and not asked and not on_a_terminal():
         raise click.UsageError(f"give one of {_CHOICES}")
     if drop is not None and findings[1:]:
-        raise click.UsageError("--drop takes an entry out of one FINDING")
+        raise click.UsageError("--drop takes an entry out of one LESSON")
     config, now = load_config(), datetime.now(UTC)
     latest, lessons = triage.stored_lessons(config)
     named = list(dict.fromkeys(triage.find_lesson(latest, lessons, each) for each in findings))
@@ -125,6 +129,9 @@ def _print_patch(config: "Config", lessons: "list[Lesson]") -> None:
     if not sys.stdout.isatty():
         note_patched(config, lessons, datetime.now(UTC))
     click.echo(patch.diff, nl=False)
+    with suppress(OSError):
+        if stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode):
+            return  # It is being applied, or read by a program.
     apply = f"git -C {shlex.quote(str(patch.folder))} apply"
     click.echo(one_line(f"To apply it: debriefd triage {ids} --patch | {apply}", 5000), err=True)
 
@@ -144,10 +151,6 @@ def _answer(config: "Config", report: str, lesson: "Lesson", choice: "Choice", s
         file = one_line(from_home(lesson.cause.file_to_edit), 1000)
         return f"Note that {file} has not changed since it was reported."
     return ""
-
-
-def on_a_terminal() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def ask_about(config: "Config", report: str, lessons: "list[Lesson]") -> None:
@@ -229,7 +232,7 @@ def reflect_command(as_json: bool, no_input: bool, restore: bool) -> None:
     click.echo(text.headline(done.lessons, done.shortfall), err=True)
     click.echo(done.report)
     if waiting := text.to_fix(done.lessons):
-        if on_a_terminal() and not no_input:
+        if on_a_terminal(stdout=False) and not no_input:
             ask_about(config, str(done.report), waiting)
         else:
             for told in text.highlights(done.lessons):

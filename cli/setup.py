@@ -14,7 +14,7 @@ from debriefd.llm.clis import CLIS, CliName
 @click.option(
     "--judge",
     type=click.Choice([*CLIS, "none"]),
-    help="The signed-in CLI that may be sent your messages to judge, or none. It is saved in the config.",
+    help="The model: a signed-in CLI that may be sent your messages, or none. It is saved in the config.",
 )
 @click.option("--service/--no-service", default=None, help="Run the daemon now and from each login on.")
 @click.option("--hooks/--no-hooks", default=None, help="Add debriefd's hooks to the agents' settings.")
@@ -37,7 +37,7 @@ def setup_command(
     since: timedelta | None,
     wait: timedelta,
 ) -> None:
-    """Start here: read your history, choose a judge, the service and hooks, and see what was learned.
+    """Start here: read your history, choose a model, the service and hooks, and see what was learned.
 
     A flag answers its question. With no terminal and no flag, the answer is no. It is safe to stop
     it, and to run it again.

@@ -8,8 +8,8 @@ from typing import Literal
 
 import click
 
+from debriefd.cli.common import on_a_terminal
 from debriefd.cli.progress import Screen
-from debriefd.cli.reflect import on_a_terminal
 from debriefd.config import Config
 from debriefd.config.editing import is_written, write_setting
 from debriefd.core import locations
@@ -88,7 +88,7 @@ def _say_what_is_sent(screen: Screen, config: Config, choices: list[CliName]) ->
         backlog = estimate(config, datetime.now(UTC))
     programs = " or ".join(f"`{name}`" for name in choices)
     makers = " or ".join(CLIS[name].maker for name in choices)
-    screen.say(f"A model finds far more lessons than counting does. Your {programs} can be that judge.")
+    screen.say(f"A model finds far more lessons than counting does. Your {programs} can be that model.")
     screen.say(
         "each message that you type, with a little of what the agent said and did around it; the error lines"
         " of failed commands, and what reviews and hooks told the agent; and your instruction files and"
@@ -116,9 +116,9 @@ def _say_what_is_sent(screen: Screen, config: Config, choices: list[CliName]) ->
 
 def _ask_for_judge(screen: Screen, config: Config, choices: list[CliName]) -> Judge | None:
     if len(choices) == 1:
-        name = choices[0] if _agreed(f"Let `{choices[0]}` judge?") else None
+        name = choices[0] if _agreed(f"Use `{choices[0]}` as the model?") else None
     else:
-        answer = click.prompt("Which may judge?", type=click.Choice([*choices, "none"], False), err=True)
+        answer = click.prompt("Use which model?", type=click.Choice([*choices, "none"], False), err=True)
         name = next((each for each in choices if each == answer), None)
     if name is None:
         return "none"
@@ -145,7 +145,7 @@ def save_judge(screen: Screen, config: Config, judge: Judge) -> None:
             f'your answer holds for this run only: {reason(error)}. Set backend = "{judge}" under [model]'
         ) from None
     model = f" with the model {config.model.name}" if config.model.name else ""
-    answer = "No model, so nothing is sent" if judge == "none" else f"`{judge}` will judge{model}"
+    answer = "No model, so nothing is sent" if judge == "none" else f"`{judge}` will look for lessons{model}"
     screen.say(f"{answer}. That is saved in {_config_file()}.")
 
 

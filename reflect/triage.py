@@ -93,9 +93,7 @@ def find_lesson(latest: Latest, lessons: Sequence[Lesson], reference: str) -> Le
     if len(found) > 1:
         found = [each for each in found if each.awaits_answer] or found
     if not found:
-        raise Problem(
-            f"finding {shown} not found in the latest report. `debriefd triage` lists the open ones"
-        )
+        raise Problem(f"lesson {shown} not found in the latest report. `debriefd triage` lists the open ones")
     if len(found) > 1:
         raise Problem(f"{shown} is ambiguous: it matches {', '.join(each.id for each in found[:5])}")
     return found[0]
@@ -122,12 +120,10 @@ def remove_entry(config: Config, report: str, lesson: Lesson, entry: str, now: d
     keys = {each.key for each in lesson.entries if entry.strip() in (each.id, each.timestamp)}
     if len(keys) != 1:
         ids = ", ".join(each.id for each in lesson.entries[::-1][:10])
-        raise Problem(
-            f"{one_line(entry, 40)} does not name one entry of finding {lesson.id}, which has {ids}"
-        )
+        raise Problem(f"{one_line(entry, 40)} does not name one entry of lesson {lesson.id}, which has {ids}")
     key, at, record = keys.pop(), iso_time(now.timestamp()), lesson.record
     if not (rest := [each for each in lesson.evidence if not each.entry or each.entry.key != key]):
-        raise Problem(f"that is the only entry of finding {lesson.id}. Answer it with --wrong or --decline")
+        raise Problem(f"that is the only entry of lesson {lesson.id}. Answer it with --wrong or --decline")
     record.evidence = [each for each in record.evidence if lesson.history.find(each.moment) in rest]
     record.entries = [each for each in record.entries if each != key]
     with Ledger(config.data_dir) as ledger, ledger.writing():

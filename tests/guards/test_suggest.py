@@ -68,7 +68,7 @@ def test_nothing_is_added_off_a_terminal_but_the_printed_command_adds_it(history
 
 
 def test_drafts_are_checked_and_only_a_yes_adds_one(history, home, monkeypatch):
-    monkeypatch.setattr("debriefd.cli.reflect.on_a_terminal", lambda: True)
+    monkeypatch.setattr("debriefd.cli.guard.on_a_terminal", lambda: True)
     drafts = [
         row(4, "force", "git push -f", forbid=["git push -f", "git push --force"]),
         row(40, "invented", "ls", forbid=["ls"]),

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from debriefd.config import Config
+from debriefd.core import locations
 from debriefd.outputs.log.entries import parse_log
 from debriefd.reflect import reminders
 from debriefd.reflect.reflection import run_nightly
@@ -60,6 +61,13 @@ def test_a_later_edit_does_not_hide_that_it_came_back(shop, id, reflects_between
     assert "It has come back once: in 2 of 2 sessions before, and in 1 of 1 since." in history(id)
 
 
+def test_how_to_apply_a_patch_is_not_said_into_a_pipe(id, tmp_path):
+    command = [*locations.command(), "triage", id, "--patch"]
+    assert subprocess.run(command, capture_output=True, check=True).stderr == b""
+    with open(tmp_path / "lessons.patch", "w") as file:
+        assert b"To apply it" in subprocess.run(command, stdout=file, stderr=subprocess.PIPE).stderr
+
+
 def test_it_says_so_if_a_line_that_was_typed_in_cannot_be_dated(shop, id):
     correct(shop, 3, hours_ago=-1)
     edit_later(shop, "- Never push unasked.\n")
@@ -105,6 +113,7 @@ def test_on_a_terminal_its_place_is_changed_and_a_reminder_accepted(home, shop):
         stumbling(number, shop).write(home)
     reflected()
     with on_terminal("triage") as terminal:
+        terminal.answer("[r]emind, [p]lace", "?")
         terminal.answer("[r]emind, [p]lace", "p")
         terminal.answer("Place (", "user")
         terminal.answer("~/.claude/CLAUDE.md", "r")

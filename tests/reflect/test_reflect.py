@@ -222,11 +222,11 @@ def test_triage_lists_what_is_open_when_not_on_a_terminal(log):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["zzzz", "--decline"], "finding zzzz not found"),
+        (["zzzz", "--decline"], "lesson zzzz not found"),
         (["", "--decline"], "not found"),
         (["ID"], "give one of"),
         (["ID", "--fixed", "--wrong"], "only one of"),
-        (["--decline"], "name the FINDING"),
+        (["--decline"], "name the LESSON"),
         (["ID", "--story", " "], "story id is empty"),
     ],
 )
@@ -279,14 +279,14 @@ def on_a_terminal(*arguments, typed):
         (["reflect"], "s\nSHOP-7\n", (False, "SHOP-7")),
         (["reflect"], "\x04", (True, "")),
         (["reflect", "--no-input"], "d\n", (True, "")),
-        (["triage"], "?\nd\n", (False, "")),
+        (["triage"], "d\n", (True, "")),
     ],
 )
 def test_on_a_terminal_it_asks(log, arguments, typed, outcome):
     reflect()
     printed = on_a_terminal(*arguments, typed=typed).stdout
     assert (entries()[0].open, entries()[0].story) == outcome
-    assert len(printed.split()) == (arguments[0] == "reflect")
+    assert (len(printed.split()) == 1) == (arguments[0] == "reflect")  # Into a pipe, `triage` only lists.
 
 
 @pytest.mark.parametrize("logged_by", [("run", "--once"), ()])

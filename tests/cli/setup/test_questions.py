@@ -45,11 +45,11 @@ def test_a_no_is_remembered_and_no_client_is_run_before_a_yes(home, programs):
     claude = programs("claude")
     corrected(session(1)).write(home)
     with on_terminal("setup", *NO_OFFERS) as terminal:
-        terminal.expect("2 messages from 1 session").answer("Let `claude` judge? [y/n]:", "")
-        assert terminal.answer("Let `claude` judge? [y/n]:", "n").finish() == 0
+        terminal.expect("2 messages from 1 session").answer("Use `claude` as the model? [y/n]:", "")
+        assert terminal.answer("Use `claude` as the model? [y/n]:", "n").finish() == 0
     with on_terminal("setup", *NO_OFFERS) as terminal:
         assert terminal.finish() == 0
-        assert "judge?" not in terminal.text
+        assert "the model?" not in terminal.text
     assert claude() == []
     run("setup", "--judge", "claude", "--wait", "0s")
     assert load_config().model.backend == "claude"
@@ -59,8 +59,8 @@ def test_a_client_that_is_not_signed_in_is_passed_over_and_the_offers_are_taken(
     programs("claude", "exit 1")
     codex = programs("codex")
     with on_terminal("setup") as terminal:
-        terminal.answer("Which may judge? (claude, codex, none):", "claude").expect("that it is signed in")
-        terminal.answer("Let `codex` judge? [y/n]:", "y").answer("start the service? [y/n]:", "y")
+        terminal.answer("Use which model? (claude, codex, none):", "claude").expect("that it is signed in")
+        terminal.answer("Use `codex` as the model? [y/n]:", "y").answer("start the service? [y/n]:", "y")
         terminal.expect(HOOKS).answer("Add the hooks? [y/n]:", "y").expect("provider.").expect(MCP)
         assert terminal.answer("Add the MCP server? [y/n]:", "y").finish() == 0
     assert "debriefd.cli" in (home / MCP).read_text()
