@@ -4,6 +4,7 @@ They last in the ledger. The hook reads a copy, `reminders.json`, which has only
 """
 
 import re
+from collections import Counter
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -26,15 +27,43 @@ REMINDERS = "reminder"
 """The ledger's kind for a `Reminder`, by its lesson's id."""
 _LONGEST = 1000
 
+# Lines that tell how a call failed and not why, so that the next time can have another cause.
+_OF_ANY_CAUSE = re.compile(
+    r"(?i)syntax ?error|indentationerror|pars(?:e|ing) error|unexpected (?:token|eof|end)|not assignable"
+    r"|assert|expect\(|not equal|traceback|segmentation fault|cannot read propert|complete log of"
+    r"|(?:merge|build|compilation|command|job) failed|could not (?:apply|compile)|failed to (?:push|compile)"
+    r"|exit(?:ed with)? (?:code|status)|^permission denied:?$"
+)
+_OF_ANY_NAME = re.compile(
+    r"(?i)(?=.*\b_\b).*(?:conflict|no such|(?<!command )not found|cannot find|does not exist|did not match"
+    r"|already exists|permission denied|unknown|undefined|no attribute|keyerror)"
+)
+_OF_ANY_COMMAND = re.compile(
+    r"(?i)(?:timed out|timeout(?:error| of| after| exceeded)|deadline exceeded|^killed|^terminated).{0,40}$"
+)
+
 
 class Sighting(Struct, array_like=True, frozen=True):
     line: str
     """As it was, since a later release may normalise it otherwise."""
     program: str
+    """With its first arguments, if the line could be any command's."""
     root: str
     agent: str
     session: str
     cwd: str
+
+    @property
+    def tie(self) -> tuple[str, ...] | None:
+        """What else must be the same again, where the line says too little. None if nothing is enough."""
+        key = normalised(self.line)
+        if _OF_ANY_CAUSE.search(key):
+            return None
+        if _OF_ANY_COMMAND.search(key):
+            return (self.program,) if self.program else None
+        if _OF_ANY_NAME.match(key):
+            return tuple(sorted(_words(self.line) - _words(key))) or None
+        return ()
 
 
 class Reminder(Struct):
@@ -65,16 +94,26 @@ class Recovery(NamedTuple):
         return f"error cost {before} before the reminder, {since}"
 
 
+def _words(text: str) -> set[str]:
+    return {*re.findall(r"[^\W\d_]{3,}", text)} - {"redacted"}
+
+
 def sightings_of(lesson: Lesson) -> list[Sighting]:
-    """The hook sees neither what the user pastes nor a call that another hook refuses."""
-    found = (
-        Sighting(without_shell(line), "".join(error.step[:1]), root, who.agent, who.id, who.cwd)
-        for error, root, who in ((each.error, each.project.root, each.session) for each in lesson.evidence)
-        if error and error.failed and not error.hook and root
-        for key, line in zip(error.keys, error.lines, strict=True)
-        if digest(key) in lesson.record.errors
-    )
-    return list(dict.fromkeys(found))
+    """The hook sees neither what the user pastes nor a call that another hook refuses.
+
+    A general line counts only with a name or a command that two sessions had with it, or all.
+    """
+    found: dict[Sighting, tuple[object, ...]] = {}
+    for error, root, who in ((each.error, each.project.root, each.session) for each in lesson.evidence):
+        if error and error.failed and not error.hook and root:
+            for key, line in zip(error.keys, error.lines, strict=True):
+                program = " ".join(error.step[: 3 if _OF_ANY_COMMAND.search(key) else 1])
+                seen = Sighting(without_shell(line), program, root, who.agent, who.id, who.cwd)
+                if digest(key) in lesson.record.errors:
+                    found[seen] = (key, seen.tie)
+    sessions = Counter(tied for _, tied in {(each.session, tied) for each, tied in found.items()})
+    least = min(2, len({each.session for each in found}))
+    return [each for each, tied in found.items() if tied[1] == () or (tied[1] and sessions[tied] >= least)]
 
 
 def wording(lesson: Lesson) -> str:
@@ -85,7 +124,8 @@ def wording(lesson: Lesson) -> str:
 def accept(config: Config, lesson: Lesson, text: str, now: datetime) -> Reminder:
     """`text` is what the user was shown: a reflection may have reworded the lesson since."""
     if not wording(lesson):
-        raise Problem(f"{lesson.id} cannot be a reminder, which needs an error with a known remedy")
+        why = "which needs an error with a known remedy, whose line shows its cause"
+        raise Problem(f"{lesson.id} cannot be a reminder, {why}")
     if not text.strip() or len(text) > _LONGEST:
         raise Problem(f"a reminder needs a text, of at most {_LONGEST} characters")
     earlier = accepted(config).get(lesson.id)
@@ -141,12 +181,12 @@ def for_the_hook(reminders: dict[str, Reminder], exclude: tuple[str, ...] = ()) 
     """
     projects: dict[str, list[Any]] = {}
     for id, each in reminders.items():
-        errors = {one: (one.root, normalised(one.line)) for one in each.sightings}
-        for root, key in dict.fromkeys(errors.values()):
-            seen = [one for one in errors if errors[one] == (root, key)]
+        errors = {one: (one.root, normalised(one.line), one.tie) for one in each.sightings}
+        for root, key, tie in dict.fromkeys(errors.values()):
+            seen = [one for one in errors if errors[one] == (root, key, tie)]
             constant = set.intersection(*({*one.line.split()} for one in seen))
-            words = {*re.findall(r"[^\W\d_]{3,}", " ".join([key, *constant]))} - {"redacted"}
-            programs = sorted({one.program for one in seen}) if re.search(r"\b_\b", key) else []
+            words = _words(" ".join([key, *constant])) | (_words(seen[0].line) & {*(tie or ())})
+            programs = sorted({one.program for one in seen}) if tie or re.search(r"\b_\b", key) else []
             entry = {"id": id, "key": key, "text": each.text, "exclude": exclude}
             projects.setdefault(root, []).append(entry | {"words": sorted(words), "programs": programs})
     return projects

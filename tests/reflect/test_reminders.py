@@ -146,6 +146,45 @@ def test_a_common_line_is_not_enough(home, shop):
     assert "Use the tox" in told(shop, gone.format("venv/bin/tox"), "venv/bin/tox")
 
 
+def worded(home, shop, *calls):
+    """The lesson of three sessions' errors, with a line as a model would give it."""
+    for n, (command, line) in enumerate(calls, 1):
+        session(n, shop).bash(command, line, 1).write(home)
+    found = lesson()
+    found.record.text = "Mind this."
+    return found
+
+
+CONFLICT, SLOW = "CONFLICT (content): Merge conflict in {}", "Command timed out after 2m 0s"
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [("python a.py", "SyntaxError: invalid syntax")] * 3,
+        [("git push", "error: failed to push some refs to 'example.com:shop.git'")] * 3,
+        [("git rebase main", CONFLICT.format(name)) for name in ("cart.py", "tax.py", "shop.py")],
+        [(command, SLOW) for command in ("go test ./...", "find / -name x", "go build ./...")],
+    ],
+)
+def test_a_line_that_can_have_any_cause_is_no_reminder(home, shop, calls):
+    assert reminders.wording(worded(home, shop, *calls)) == ""
+
+
+@pytest.mark.parametrize(
+    ("usual", "other"),
+    [
+        (("git rebase main", CONFLICT.format("yarn.lock")), ("git rebase main", CONFLICT.format("cart.py"))),
+        (("go test ./...", SLOW), ("go build ./...", SLOW)),
+    ],
+)
+def test_a_general_line_is_tied_to_the_name_or_the_command_that_recurred(home, shop, usual, other):
+    found = worded(home, shop, usual, other, usual)
+    reminders.accept(load_config(), found, found.text, datetime.now(UTC))
+    assert told(shop, *reversed(other)) == ""
+    assert "Mind this." in told(shop, *reversed(usual))
+
+
 def test_an_exclusion_holds_at_once_with_no_daemon(transcripts, home, shop):
     accept()
     for config in ('[daemon]\nexclude = ["~/shop"]', "= broken"):
