@@ -119,7 +119,8 @@ def _work(descriptor: int) -> None:
         gc.freeze()
         gc.set_threshold(200_000)
         while True:
-            channel.send(runner.run(channel.recv()))
+            job = channel.recv()
+            channel.send(job() if callable(job) else runner.run(job))
             gc.collect(0)  # A pipeline and its processors do refer to each other.
     except (EOFError, ConnectionError):
         os._exit(0)
