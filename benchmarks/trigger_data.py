@@ -15,8 +15,8 @@ from debriefd.core.events import Event, UserMessage
 from debriefd.core.rows import Rows
 from debriefd.core.text import digest
 from debriefd.ingest.loading import load_session
+from debriefd.processors.base import TRIGGERS, Settings
 from debriefd.processors.pipeline import Pipeline, PipelineState
-from debriefd.processors.settings import TRIGGERS, Settings
 from debriefd.processors.triggers.detector import TriggerDetector
 from debriefd.processors.triggers.features import Exchange, Features, features_of, gist_of, wording_of
 

@@ -14,7 +14,7 @@ from sklearn.metrics import average_precision_score
 
 from benchmarks.train_triggers import SMALL, Trainer, read_corpus
 from benchmarks.trigger_data import Example, invented_messages
-from debriefd.processors.settings import TriggerSettings
+from debriefd.processors.base import TriggerSettings
 from debriefd.processors.triggers.features import wording_of
 from debriefd.processors.triggers.model import Verdict, shipped_model
 

@@ -22,8 +22,8 @@ from debriefd.config.sections import (
 )
 from debriefd.core import locations
 from debriefd.core.errors import Problem
+from debriefd.processors.base import Settings, TriggerSettings
 from debriefd.processors.rules import RULES
-from debriefd.processors.settings import Settings, TriggerSettings
 from debriefd.sources.registry import AGENTS, source_for
 
 SECTIONS: dict[str, type[Any]] = {

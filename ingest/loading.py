@@ -15,10 +15,9 @@ from debriefd.guards.engine.follower import Following
 from debriefd.guards.engine.guarding import Guarding
 from debriefd.ingest.join import join
 from debriefd.ingest.listing import unreadable
-from debriefd.processors.base import Facts
+from debriefd.processors.base import Facts, Settings
 from debriefd.processors.pipeline import Pipeline, PipelineState, new_state
 from debriefd.processors.session import Session, Stream
-from debriefd.processors.settings import Settings
 from debriefd.processors.tables import Tabulator
 from debriefd.sources.base import Identity, Reading, Source, SourceError, Tally
 from debriefd.sources.projects import ProjectFacts, read_project

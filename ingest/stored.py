@@ -12,11 +12,10 @@ from debriefd.core.rows import Rows
 from debriefd.core.text import masked_again
 from debriefd.ingest.join import join
 from debriefd.ingest.restore import restore
-from debriefd.processors.base import Facts
+from debriefd.processors.base import Facts, Settings
 from debriefd.processors.outcomes import Alert, Conclusions, Correction
 from debriefd.processors.pipeline import Pipeline, learn, new_state
 from debriefd.processors.session import Session, Stream
-from debriefd.processors.settings import Settings
 from debriefd.sources.base import Tally
 from debriefd.sources.registry import source_for
 from debriefd.store.journal import Damaged, fingerprint, unpack_events, unpack_state

@@ -5,28 +5,12 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from debriefd.core.events import (
-    Activity,
-    ApiError,
-    Awaited,
-    Call,
-    Context,
-    Event,
-    Mode,
-    Notice,
-    Reply,
-    Result,
-    Rewind,
-    Thinking,
-    Turn,
-    TurnEnd,
-    UserMessage,
-)
+from debriefd.core import events as e
 from debriefd.core.rows import remember
 from debriefd.core.text import count, epoch, iso_time
 from debriefd.processors.base import Processor
 from debriefd.processors.standing import Need, Standing, State, Tick, Wait
-from debriefd.processors.subjects import (
+from debriefd.processors.wording import (
     closing_question,
     command_line,
     limit_in_brief,
@@ -64,10 +48,10 @@ class _Open(NamedTuple):
     """A call with no result yet. With no need, it is at work or may be: nothing says that it waits."""
 
     need: Need | None
-    call: Call
+    call: e.Call
 
 
-def _need_of(call: Call) -> Need | None:
+def _need_of(call: e.Call) -> Need | None:
     if call.role == "question" or call.role == "plan":
         return call.role
     if call.shell:
@@ -75,7 +59,7 @@ def _need_of(call: Call) -> Need | None:
     return "file" if call.kind in ("read", "search", "edit") else None
 
 
-def _time_limit(call: Call) -> float:
+def _time_limit(call: e.Call) -> float:
     milliseconds = call.input.get("timeout") or call.input.get("timeout_ms")
     return min(count(milliseconds) / 1000, _LONGEST_LIMIT) if call.shell else 0
 
@@ -91,42 +75,42 @@ class Attention(Processor):
         """When it last did anything."""
         self.settled = ""
         """When it last showed that no request for permission was open."""
-        self.mode = Mode("", "", 0, None)
+        self.mode = e.Mode("", "", 0, None)
         self.open: dict[str, _Open] = {}
-        self.requests: dict[str, Activity] = {}
+        self.requests: dict[str, e.Activity] = {}
         """For permission, where the transcript has them."""
         self.queued = self.is_interrupted = False
         self.said = ""
         self.has_called = False
         """Since it said that, which therefore did not end the turn."""
-        self.end: TurnEnd | None = None
-        self.error: ApiError | None = None
+        self.end: e.TurnEnd | None = None
+        self.error: e.ApiError | None = None
         """The first since the user or the model last spoke."""
         self.asked: Wait | None = None
-        self.question: Call | None = None
+        self.question: e.Call | None = None
         """One that did not stop the turn, and that the user has not spoken since."""
         self.jobs: dict[str, str] = {}
         """The background commands since the last prompt. A monitor, which will report, has no text."""
         self.launched = ""
         """When a call last left a sub-agent at work."""
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: e.Event) -> None:
         kind = type(event)
-        if kind is Turn:
+        if kind is e.Turn:
             self._settle_all(event)
             self._went_on(event)
-        elif type(event) is Call:
+        elif type(event) is e.Call:
             self.has_called = True
             remember(self.open, event.key, _Open(_need_of(event), event), 30)
             self._went_on(event)
-        elif type(event) is Result:
+        elif type(event) is e.Result:
             self._answered(event)
-        elif type(event) is Reply:
+        elif type(event) is e.Reply:
             self.said, self.has_called = event.text, False
             self._went_on(event)
-        elif kind is Thinking:
+        elif kind is e.Thinking:
             self._went_on(event)
-        elif type(event) is TurnEnd:
+        elif type(event) is e.TurnEnd:
             if event.certain:
                 self._settle_all(event)
             wakes, waits_for = event.wakes, event.waits_for
@@ -135,7 +119,7 @@ class Attention(Processor):
                 waits_for = "job" if all(self.jobs.values()) else "timer"
             # A client can mark one end twice: the wait runs from the first mark.
             self.end = replace(self.end or event, reason=event.reason, wakes=wakes, waits_for=waits_for)
-        elif type(event) is UserMessage:
+        elif type(event) is e.UserMessage:
             self.typed = self.began = event.time
             self.question = None
             if event.via in ("prompt", "command"):
@@ -143,33 +127,33 @@ class Attention(Processor):
                 self.jobs.clear()
                 self._settle_all(event)
                 self._went_on(event)
-        elif isinstance(event, Notice):
+        elif isinstance(event, e.Notice):
             self._noticed(event)
-        elif type(event) is Activity:
+        elif type(event) is e.Activity:
             self._signalled(event)
-        elif type(event) is Mode:
+        elif type(event) is e.Mode:
             self.mode = event
-        elif type(event) is Context:
+        elif type(event) is e.Context:
             self.cwd = event.cwd
-        elif kind is Rewind:
+        elif kind is e.Rewind:
             self._user_took_over(event)
 
-    def _went_on(self, event: Event) -> None:
+    def _went_on(self, event: e.Event) -> None:
         self.moved, self.began = event.time, self.began or event.time
         self.end = self.error = None
         self.closed, self.is_interrupted = "", False
 
-    def _settle(self, event: Event) -> None:
+    def _settle(self, event: e.Event) -> None:
         if event.time > self.settled or epoch(self.settled) - epoch(event.time) > _SET_BACK:
             self.settled = event.time
         if self.asked and self.asked.since < event.time:
             self.asked, self.began = None, event.time
 
-    def _settle_all(self, event: Event) -> None:
+    def _settle_all(self, event: e.Event) -> None:
         self.open.clear()
         self._settle(event)
 
-    def _answered(self, result: Result) -> None:
+    def _answered(self, result: e.Result) -> None:
         if opened := self.open.pop(result.key, None):
             was_slow = epoch(result.time) - epoch(self.moved) >= self._longest(opened)
             if result.job or (result.background and opened.call.shell):
@@ -194,8 +178,8 @@ class Attention(Processor):
             return math.inf
         return (_time_limit(opened.call) or _USUAL_LIMIT) + _ANSWERED
 
-    def _noticed(self, notice: Notice) -> None:
-        if type(notice) is ApiError:
+    def _noticed(self, notice: e.Notice) -> None:
+        if type(notice) is e.ApiError:
             self.error = self.error or (None if notice.retrying else notice)
         elif notice.kind in ("interrupt", "command"):
             self.is_interrupted |= notice.kind == "interrupt"
@@ -205,15 +189,15 @@ class Attention(Processor):
                 self.began = notice.time
             self._went_on(notice)
 
-    def _user_took_over(self, event: Event) -> None:
+    def _user_took_over(self, event: e.Event) -> None:
         """They are at the desk, and the agent rests until it shows otherwise."""
         was_resting = self.end is not None
         self.typed = self.began = event.time
-        if was_resting or not self.moved or (isinstance(event, Notice) and event.kind == "interrupt"):
+        if was_resting or not self.moved or (isinstance(event, e.Notice) and event.kind == "interrupt"):
             self._settle_all(event)
-            self.error, self.end = None, TurnEnd(event.key, event.time, event.line, None, "interrupted")
+            self.error, self.end = None, e.TurnEnd(event.key, event.time, event.line, None, "interrupted")
 
-    def _signalled(self, activity: Activity) -> None:
+    def _signalled(self, activity: e.Activity) -> None:
         if activity.kind == "running":
             opened = self.open.get(activity.key)
             # Only a command can be slow: any other call that has started and not ended is still asking.
@@ -251,18 +235,18 @@ class Attention(Processor):
             return self._stopped(self.end)
         return None if self.queued else self._ended(self.end, worded)
 
-    def _ended(self, end: TurnEnd, worded: bool) -> Wait | None:
+    def _ended(self, end: e.TurnEnd, worded: bool) -> Wait | None:
         ran = epoch(end.time) - epoch(self.began or end.time)
         if self.question and not end.wakes:
             return Wait("question", self.question.moment, end.time, subject_of(self.question, self.cwd))
         if worded and not self.has_called and (question := closing_question(self.said)):
             return Wait("question", end.moment, end.time, question, ran, in_reply=True)
-        need: Need | Awaited = end.waits_for if end.wakes else "reply"
+        need: Need | e.Awaited = end.waits_for if end.wakes else "reply"
         if need == "" or need == "timer":
             return None
         return Wait(need, end.moment, end.time, opening_words(self.said) if worded else "", ran)
 
-    def _stopped(self, end: TurnEnd) -> Wait | None:
+    def _stopped(self, end: e.TurnEnd) -> Wait | None:
         error = self.error
         if error and error.cause in _LIMITS:
             return Wait("limit", error.moment, end.time, limit_in_brief(error.text), resets=error.resets)
@@ -345,9 +329,9 @@ AWAY = 3600
 """Seconds after which a wait is a break, and is not counted."""
 
 
-def wait_ended_by(event: Event, attention: Attention) -> float:
+def wait_ended_by(event: e.Event, attention: Attention) -> float:
     """Its seconds, or 0. Call it for every event. A slow command cannot be told from a wait, and is none."""
-    is_reply = type(event) in (UserMessage, Result) or (type(event) is Notice and event.kind != "wake")
+    is_reply = type(event) in (e.UserMessage, e.Result) or (type(event) is e.Notice and event.kind != "wake")
     may_end = attention.requests or (is_reply and (attention.end or _is_slow(attention, event)))
     wait = attention.wait(worded=False) if may_end else None
     attention.on_event(event)
@@ -358,6 +342,6 @@ def wait_ended_by(event: Event, attention: Attention) -> float:
     return 0
 
 
-def _is_slow(attention: Attention, event: Event) -> bool:
+def _is_slow(attention: Attention, event: e.Event) -> bool:
     """Most results come at once, and need no closer look."""
     return bool(attention.open) and epoch(event.time) - epoch(attention.moved) >= 1

@@ -1,30 +1,59 @@
 """The contract between the pipeline and a processor, and the one shape of a rule or an error type."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from importlib import import_module
+from typing import Any, ClassVar
 
-from debriefd.core.events import (
-    AgentReport,
-    Call,
-    Event,
-    Notice,
-    Reply,
-    Result,
-    Rewind,
-    Thinking,
-    Usage,
-    UserMessage,
-)
+from debriefd.core import events as e
+from debriefd.core.options import option
 from debriefd.core.rows import Rows
+from debriefd.core.text import one_line
 from debriefd.processors.changes import Changes
 from debriefd.processors.outcomes import Alert, Certainty, Correction, SessionError
 from debriefd.processors.standing import Standing, Tick
+from debriefd.processors.wording import quoted, relative
 
-# The contract between the pipeline and a processor.
+SIGNAL = 200
+"""The longest signal of an error, in characters."""
+_PATH = 90
+TRIGGERS = ("frustration", "repeat", "prohibition", "correction", "pushback")
+"""Where several fit a message, it gets the first."""
 
-if TYPE_CHECKING:
-    from debriefd.processors.settings import Settings
+
+@dataclass(frozen=True)
+class TriggerSettings:
+    """The `[triggers]` section of the config."""
+
+    enabled: bool = option(True, "Look for corrections, and log them.")
+    threshold: float = option(
+        0.5,
+        "The score from which a message is logged. Raise it for fewer false alarms, lower it to miss less."
+        " At 1, only your own phrases count.",
+        least=0,
+        most=1,
+    )
+    phrases: dict[str, tuple[str, ...]] = option(
+        {},
+        "Your own phrases, in any language, by type of trigger, such as"
+        ' `{ prohibition = ["lass das"] }`. A message in which you type one is always logged.',
+    )
+
+    def __post_init__(self) -> None:
+        for trigger, phrases in self.phrases.items():
+            if trigger not in TRIGGERS:
+                raise ValueError(f"phrases has the unknown type {trigger!r}; allowed: {', '.join(TRIGGERS)}")
+            if not all(phrase.strip() for phrase in phrases):
+                raise ValueError(f"phrases.{trigger} has an empty phrase, which would match every message")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What decides the processors' conclusions. A change to it replays the stored sessions."""
+
+    rules: Mapping[str, Any] = field(default_factory=dict)
+    """Each rule's `Options` by its id; a rule that is missing has its defaults."""
+    triggers: TriggerSettings = field(default_factory=TriggerSettings)
 
 
 @dataclass(slots=True)
@@ -67,14 +96,14 @@ class WholeTurn:
     time: str
     """When that became known."""
     key: str
-    calls: list[Call] = field(default_factory=list)
+    calls: list[e.Call] = field(default_factory=list)
 
 
 @dataclass(slots=True)
 class Scope:
     """All that a processor may reach besides its own fields."""
 
-    settings: "Settings"
+    settings: Settings
     rows: Rows
     """State that grows with the session. Name a table after its processor, and keep the name short."""
     facts: Facts
@@ -83,6 +112,8 @@ class Scope:
     """An error emitted again under the same key replaces the first."""
     child: Callable[[str], Facts | None]
     """A sub-agent's facts, by its id or its call's key. None means unknown, not idle."""
+    alerts: dict[str, Alert] = field(default_factory=dict)
+    """The last that each rule has raised in this read. Rules see an event before error types do."""
 
 
 class Processor:
@@ -97,58 +128,38 @@ class Processor:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "scope"}
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: e.Event) -> None:
         """Any event, before its own hook."""
 
     def on_tick(self, tick: Tick) -> None:
         """The daemon has read all that there is, or a deadline has come. One-shot commands send none."""
 
-    def on_user(self, message: UserMessage) -> None: ...
+    def on_user(self, message: e.UserMessage) -> None: ...
 
-    def on_thinking(self, thinking: Thinking) -> None: ...
+    def on_thinking(self, thinking: e.Thinking) -> None: ...
 
-    def on_reply(self, reply: Reply) -> None: ...
+    def on_reply(self, reply: e.Reply) -> None: ...
 
-    def on_call(self, call: Call) -> None: ...
+    def on_call(self, call: e.Call) -> None: ...
 
-    def on_result(self, result: Result, call: Call) -> None: ...
+    def on_result(self, result: e.Result, call: e.Call) -> None: ...
 
-    def on_report(self, report: AgentReport) -> None: ...
+    def on_report(self, report: e.AgentReport) -> None: ...
 
-    def on_notice(self, notice: Notice) -> None: ...
+    def on_notice(self, notice: e.Notice) -> None: ...
 
-    def on_usage(self, usage: Usage) -> None: ...
+    def on_usage(self, usage: e.Usage) -> None: ...
 
-    def on_rewind(self, rewind: Rewind) -> None: ...
+    def on_rewind(self, rewind: e.Rewind) -> None: ...
 
     def on_whole_turn(self, turn: WholeTurn) -> None:
         """The next response has begun, the user has spoken, or the session is idle."""
-
-    def on_alert(self, alert: Alert) -> None:
-        """A rule has proved an occurrence, on the event now being fed."""
 
     def on_correction(self, correction: Correction) -> None:
         """A message was judged a correction. That can be some events after the message itself."""
 
     def on_idle(self) -> None:
         """Decide what was waiting for more events. Runs on a copy that is then thrown away."""
-
-
-# The one shape of a rule and an error type: what it declares, and how it records what it finds.
-
-
-@dataclass(slots=True)
-class Occurrence:
-    evidence: str
-    """What happened, in words."""
-    proven: bool
-    turns: list[int] = field(default_factory=list)
-    subject: str = ""
-    """What a rule's suggestion is about: a path or a command."""
-
-    @property
-    def certainty(self) -> Certainty:
-        return "proven" if self.proven else "hypothesis"
 
 
 class Detector(Processor):
@@ -163,10 +174,31 @@ class Detector(Processor):
     proof: ClassVar[str]
     """What else the transcript must show for it to be proven."""
 
-    def record(self, found: Occurrence, at: Event | None, *, key: str = "", time: str = "") -> None:
-        """Keep an occurrence, in place of any with the same key, which is by default the moment of `at`.
 
-        `at` is the event that shows it, or None if only the session as a whole does. `time` is when
-        it became known, if that is later than `at`.
-        """
-        raise NotImplementedError
+class ErrorType(Detector):
+    """A detector whose occurrences are each an entry of the error index."""
+
+    def record(self, signal: str, at: e.Event, *, proven: bool) -> None:
+        """`at` shows it. A known cause is the signal's first quoted text: see `patterns`."""
+        found = (self.id, one_line(signal, SIGNAL), certainty(proven), at.line, at.offset)
+        self.scope.emit(SessionError(at.moment, *found))
+
+    def named(self, path: str) -> str:
+        """A path, quoted as it is in every worktree of its project and in no other project."""
+        facts = self.scope.facts
+        top = facts.root if facts.cwd.startswith(facts.root) and "worktree" not in facts.cwd else facts.cwd
+        name = relative(path, top or facts.cwd).replace("\\", "/")
+        if facts.project and name[:1] not in "/~$" and name[1:2] != ":":
+            name = f"{facts.project}/{name}"
+        return quoted(name if len(name) <= _PATH else f"…{name[1 - _PATH :]}", _PATH)
+
+
+def certainty(proven: bool) -> Certainty:
+    return "proven" if proven else "hypothesis"
+
+
+def detectors_in(package: str, files: str) -> dict[str, Any]:
+    """By id, in the order of the files and of their classes."""
+    modules = [import_module(f"{package}.{name}") for name in files.split()]
+    kinds: list[Any] = [each for module in modules for each in vars(module).values() if type(each) is type]
+    return {kind.id: kind for kind in kinds if "proof" in vars(kind)}

@@ -1,44 +1,35 @@
 """Feeds one stream's events to every processor. The daemon and the one-shot commands both use this."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from debriefd.core.events import (
-    AgentReport,
-    Brief,
-    Call,
-    Context,
-    Event,
-    Notice,
-    Plan,
-    Project,
-    Reply,
-    Result,
-    Rewind,
-    Skill,
-    Thinking,
-    Title,
-    Turn,
-    Usage,
-    UserMessage,
-)
+from debriefd.core import events as e
 from debriefd.core.rows import Rows, remember
 from debriefd.core.text import one_line
 from debriefd.processors import titles
 from debriefd.processors.attention import Attention
-from debriefd.processors.base import Facts, Processor, Scope, WholeTurn
-from debriefd.processors.changes import Changes, of_notice, of_result
+from debriefd.processors.base import Facts, Processor, Scope, Settings, WholeTurn
+from debriefd.processors.changes import Changes, of_event, of_result
 from debriefd.processors.outcomes import Alert, Conclusions, Correction, SessionError
 from debriefd.processors.rules import RULES
 from debriefd.processors.rules.base import Rule
-from debriefd.processors.settings import Settings
 from debriefd.processors.standing import Standing, Tick
 from debriefd.processors.taxonomy import ERROR_TYPES
 from debriefd.processors.triggers.detector import TriggerDetector
 
 _HOOKS = [name for name in vars(Processor) if name.startswith("on_")]
+_HOOK_OF: dict[type, str] = {
+    e.UserMessage: "on_user",
+    e.Thinking: "on_thinking",
+    e.Reply: "on_reply",
+    e.Call: "on_call",
+    e.AgentReport: "on_report",
+    e.Usage: "on_usage",
+    e.Rewind: "on_rewind",
+} | dict.fromkeys((e.Notice, e.ApiError, e.Instructions), "on_notice")
+_DEFAULTS = {id: rule.Options() for id, rule in RULES.items()}
 _REQUEST = 200
 
 
@@ -49,12 +40,12 @@ class PipelineState:
     processors: list[Processor]
     facts: Facts = field(default_factory=Facts)
     turn: WholeTurn | None = None
-    unanswered: dict[str, Call] = field(default_factory=dict)
+    unanswered: dict[str, e.Call] = field(default_factory=dict)
     changes: Changes = field(default_factory=Changes)
 
 
 def new_state(settings: Settings) -> PipelineState:
-    rules = [rule for id, rule in RULES.items() if settings.rules.get(id, rule.Options()).enabled]
+    rules = [rule for id, rule in RULES.items() if settings.rules.get(id, _DEFAULTS[id]).enabled]
     triggers = [TriggerDetector] if settings.triggers.enabled else []
     kinds: list[type[Processor]] = [Attention, *rules, *triggers, *ERROR_TYPES.values()]
     return PipelineState([kind() for kind in kinds])
@@ -76,17 +67,17 @@ class Pipeline:
         self.state = state
         self.effects: list[Alert | Correction] = []
         self._rows = rows
-        options = {id: settings.rules.get(id) or rule.Options() for id, rule in RULES.items()}
-        scope = Scope(
-            replace(settings, rules=options),
+        full = Settings({**_DEFAULTS, **settings.rules}, settings.triggers)
+        self._scope = Scope(
+            full,
             rows,
             state.facts,
             state.changes,
             self._emit,
-            lambda name: rows["threads"].get(name) or child(name),
+            lambda id: rows["threads"].get(id) or child(id),
         )
         for processor in state.processors:
-            processor.scope = scope
+            processor.scope = self._scope
         self._bind()
 
     def _bind(self) -> None:
@@ -104,9 +95,8 @@ class Pipeline:
                 processor = method.__self__
                 if processor in self.state.processors:
                     name = getattr(processor, "id", type(processor).__name__)
-                    self.state.facts.broken.append(
-                        f"{name} stopped on an internal error ({type(error).__name__})."
-                    )
+                    sentence = f"{name} stopped on an internal error ({type(error).__name__})."
+                    self.state.facts.broken.append(sentence)
                     self.state.processors.remove(processor)
                     self._bind()
 
@@ -115,11 +105,13 @@ class Pipeline:
             self._rows["errors"].put(outcome.key, outcome)
             return
         self.effects.append(outcome)
-        if isinstance(outcome, Correction):
+        if isinstance(outcome, Alert):
+            self._scope.alerts[outcome.finding.id] = outcome
+        else:
             self._rows["corrections"].put(outcome.moment, outcome)
-        self._tell("on_alert" if isinstance(outcome, Alert) else "on_correction", outcome)
+            self._tell("on_correction", outcome)
 
-    def feed(self, events: Iterable[Event]) -> None:
+    def feed(self, events: Iterable[e.Event]) -> None:
         state, facts, tell, note = self.state, self.state.facts, self._tell, self.state.changes.note
         for event in events:
             if event.thread:
@@ -128,44 +120,25 @@ class Pipeline:
                 self._rows["threads"].put(event.thread, child)
                 continue
             tell("on_event", event)
-            if type(event) is Call:
-                learn(facts, event)
-                remember(state.unanswered, event.key, event, 100)
-                if state.turn and state.turn.number == event.turn and len(state.turn.calls) < 100:
-                    state.turn.calls.append(event)
-                tell("on_call", event)
-            elif type(event) is Result:
+            if type(event) is e.Result:
                 if call := state.unanswered.pop(event.key, None):
                     tell("on_result", event, call)
                     note(*of_result(event, call))
-            elif type(event) is Turn:
+                continue
+            if type(event) is e.Call:
+                remember(state.unanswered, event.key, event, 100)
+                if state.turn and state.turn.number == event.turn and len(state.turn.calls) < 100:
+                    state.turn.calls.append(event)
+            elif type(event) is e.Turn:
                 self._end_turn(event.time)
-                facts.turn, state.turn = event.turn, WholeTurn(event.turn, event.time, event.key)
-            elif type(event) is Reply:
-                learn(facts, event)
-                tell("on_reply", event)
-            elif type(event) is Usage:
-                tell("on_usage", event)
-            elif type(event) is Thinking:
-                tell("on_thinking", event)
-            elif type(event) is UserMessage:
-                if event.via in ("prompt", "command"):
-                    self._end_turn(event.time)
-                learn(facts, event)
-                tell("on_user", event)
-                note("user")
-            elif type(event) is AgentReport:
-                tell("on_report", event)
-                note("outside")
-            elif isinstance(event, Notice):
-                learn(facts, event)
-                tell("on_notice", event)
-                note(*of_notice(event))
-            elif type(event) is Rewind:
-                tell("on_rewind", event)
-                note("context")
-            else:
-                learn(facts, event)
+                state.turn = WholeTurn(event.turn, event.time, event.key)
+            elif type(event) is e.UserMessage and event.via in ("prompt", "command"):
+                self._end_turn(event.time)
+            learn(facts, event)
+            if hook := _HOOK_OF.get(type(event)):
+                tell(hook, event)
+                if change := of_event(event):
+                    note(change)
 
     def tick(self, tick: Tick) -> None:
         self.state.facts.standing = Standing()  # If its processor is off, nothing else would end a wait.
@@ -191,31 +164,31 @@ class Pipeline:
         )
 
 
-def learn(facts: Facts, event: Event) -> None:
-    if type(event) is Call:
+def learn(facts: Facts, event: e.Event) -> None:
+    if type(event) is e.Call:
         facts.calls += 1
         facts.changes += event.writes
         if facts.titled < titles.GOOD:
             titles.from_call(facts, event)
-    elif type(event) is Turn:
+    elif type(event) is e.Turn:
         facts.turn = event.turn
-    elif type(event) is Context:
+    elif type(event) is e.Context:
         facts.cwd, facts.branch = event.cwd, event.branch
-    elif type(event) is Project:
+    elif type(event) is e.Project:
         facts.project, facts.root, facts.instructions = event.name, event.root, event.instructions
         facts.waives_hooks = event.waives_hooks
-    elif type(event) is Title:
+    elif type(event) is e.Title:
         titles.from_client(facts, event)
-    elif type(event) is Plan:
+    elif type(event) is e.Plan:
         facts.request = facts.request or one_line(event.text, _REQUEST)
         titles.from_plan(facts, event.text)
-    elif type(event) is Skill:
+    elif type(event) is e.Skill:
         facts.skill = event.name
-    elif isinstance(event, (UserMessage, Brief)):
+    elif isinstance(event, (e.UserMessage, e.Brief)):
         facts.request = facts.request or one_line(event.text, _REQUEST)
         if facts.titled < titles.GOOD and getattr(event, "via", "") != "answer":
             titles.from_message(facts, event.text)
-    elif type(event) is Reply and not facts.title:
+    elif type(event) is e.Reply and not facts.title:
         titles.from_reply(facts, event.text)
-    elif type(event) is Notice and event.kind == "command":
+    elif type(event) is e.Notice and event.kind == "command":
         titles.from_command(facts, event.text)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 from msgspec import Struct
 
 from debriefd.core.text import one_line
-from debriefd.processors.settings import TRIGGERS
+from debriefd.processors.base import TRIGGERS
 from debriefd.processors.taxonomy import ERROR_TYPES
 from debriefd.processors.triggers.cues import complaints, lexicons, tokens_of, tone_of
 from debriefd.processors.triggers.features import CONCEDING, wording_of

@@ -16,7 +16,7 @@ import zstandard
 
 from debriefd.core.events import EVENT_TYPES, Call, Event
 from debriefd.core.locations import package_files
-from debriefd.processors.settings import Settings
+from debriefd.processors.base import Settings
 
 # Tells whether stored state was derived by this code, with these settings.
 

@@ -31,7 +31,7 @@ def passed(earlier: Sequence[Step], step: Step, later: Sequence[Step], ending: E
         return not ending.failed  # The exit code is its own, and the hook is spared the imports.
     from debriefd.core.error_lines import error_lines
     from debriefd.core.shell import SEARCHERS, step_only_looks
-    from debriefd.processors.shared import checks
+    from debriefd.processors import checks
 
     check, output = checks.check_of(step), re.sub(_STARTUP, "", ending.output)
     if check and check not in map(checks.check_of, later) and checks.reports_failure(output, check):

@@ -13,9 +13,9 @@ from debriefd.llm.base import Model, ModelError, ModelUnavailable
 from debriefd.outputs.index.analysis import NO_MODEL, Analysis, Summary
 from debriefd.outputs.index.document import Pattern
 from debriefd.outputs.phrasing import plural
+from debriefd.processors.base import SIGNAL
 from debriefd.processors.outcomes import SessionError
 from debriefd.processors.taxonomy import ERROR_TYPES
-from debriefd.processors.taxonomy.base import SIGNAL
 from debriefd.reflect.digest import shortened
 
 # What a model is shown of a session: as many of its events as fit, the most telling first.

@@ -25,7 +25,7 @@ from debriefd.outputs.report.text import (
 )
 from debriefd.processors.outcomes import Conclusions, Finding
 from debriefd.processors.session import Session
-from debriefd.processors.shared.wording import relative, turn_list
+from debriefd.processors.wording import relative, turn_list
 from debriefd.sources.registry import AGENTS, source_for
 from debriefd.summary.figures import Figures
 from debriefd.summary.wording import money, name_of

@@ -13,8 +13,8 @@ from debriefd.guards.record import breaks_of
 from debriefd.outputs.phrasing import code, duration, plain, plural, table, times, with_code
 from debriefd.processors.outcomes import Finding, SessionError
 from debriefd.processors.session import Session, calls_with_results
-from debriefd.processors.shared.wording import relative, turn_list
 from debriefd.processors.tables import concluded_rows, plain_findings, restates_finding, with_turns
+from debriefd.processors.wording import relative, turn_list
 from debriefd.summary.figures import Figures, Trouble, is_shown
 from debriefd.summary.wording import money, name_of, verdict, why_inexact
 

@@ -1,13 +1,12 @@
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from debriefd.core.events import Notice, Rewind, Usage
 from debriefd.core.options import option
 from debriefd.core.rows import Table
 from debriefd.core.text import epoch
-from debriefd.processors.base import Occurrence
 from debriefd.processors.outcomes import Finding
-from debriefd.processors.rules.base import Rule, RuleOptions
-from debriefd.processors.shared.wording import quoted
+from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions
+from debriefd.processors.wording import quoted
 
 _USUAL_LIFE, _LONG_LIFE = 300, 3600
 _AFTER_PAUSE = "Before a long break, compact the session or finish it, and start afresh when you are back."
@@ -27,7 +26,6 @@ class CacheRewritten(Rule):
     proof = "The cause is known: a pause longer than the cache's life, or a change of model."
     suggestion = "{subject}"
 
-    @dataclass(frozen=True)
     class Options(RuleOptions):
         tokens: int = option(50_000, "The fewest tokens that count as a rewrite.", least=1)
 

@@ -1,13 +1,13 @@
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from debriefd.core.events import AgentReport, Call
 from debriefd.core.options import option
 from debriefd.core.rows import Table, remember
-from debriefd.processors.base import Occurrence, WholeTurn
-from debriefd.processors.outcomes import Alert
-from debriefd.processors.rules.base import Rule, RuleOptions
-from debriefd.processors.shared.wording import covers, paths_in, quoted
+from debriefd.processors.base import WholeTurn
+from debriefd.processors.prose import covers, paths_in
+from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions
+from debriefd.processors.wording import quoted
 
 _ASKS_FOR_LITTLE = re.compile(
     r"(?i)\b(?:reply|respond|answer|return|report|say|output|print)\b[^.\n]{0,30}"
@@ -18,15 +18,11 @@ _ASKS_FOR_LITTLE = re.compile(
 _SUBSTANCE = re.compile(r"\d|\w[./\\_]\w\w|`")
 
 
-@dataclass(slots=True)
-class _Delegation:
-    call: str
+class _Delegation(NamedTuple):
     turn: int
     prompt: str
     paths: tuple[str, ...]
     asks_for_little: bool
-    report: AgentReport | None = None
-    reported_in: int = 0
 
 
 class EmptySubAgent(Rule):
@@ -45,32 +41,27 @@ class EmptySubAgent(Rule):
     suggestion = "Do a task like {subject} in the main thread, or tell the sub-agent what to bring back."
     advice = "Do small tasks yourself, and tell a sub-agent what it must report."
 
-    @dataclass(frozen=True)
     class Options(RuleOptions):
         chars: int = option(200, "A report shorter than this is empty.", least=1, most=2000)
         turns: int = option(10, "Turns to wait for an edit that uses the report.", least=1)
 
     def __init__(self) -> None:
         self.running: dict[str, _Delegation] = {}
-        self.waiting: list[_Delegation] = []
+        self.waiting: dict[str, int] = {}
+        """The turn in which each recent short report came, until its time for an edit is up."""
 
     @property
-    def _empty(self) -> Table[_Delegation]:
+    def _empty(self) -> Table[tuple[_Delegation, AgentReport]]:
         return self.scope.rows["empty"]
 
     def on_call(self, call: Call) -> None:
         if call.kind == "agent":
-            paths, little = (
-                paths_in(call.text, self.scope.facts.cwd),
-                bool(_ASKS_FOR_LITTLE.search(call.text)),
-            )
-            remember(
-                self.running, call.key, _Delegation(call.key, call.turn, call.text[:100], paths, little), 30
-            )
+            paths, little = paths_in(call.text, self.scope.facts.cwd), _ASKS_FOR_LITTLE.search(call.text)
+            remember(self.running, call.key, _Delegation(call.turn, call.text[:100], paths, bool(little)), 30)
         elif call.kind == "edit":
-            for each in list(self.waiting):
-                if any(covers(named, path) for named in each.paths for path in call.targets):
-                    self._clear(each.call)
+            for delegation, report in filter(None, map(self._empty.get, list(self.waiting))):
+                if any(covers(named, path) for named in delegation.paths for path in call.targets):
+                    self._clear(report.key)
 
     def on_report(self, report: AgentReport) -> None:
         delegation = self.running.pop(report.key, None)
@@ -78,34 +69,27 @@ class EmptySubAgent(Rule):
             if delegation is None:  # A sub-agent can report more than once.
                 self._clear(report.key)
         elif delegation:
-            delegation.report, delegation.reported_in = report, self.scope.facts.turn
-            self.waiting = [*self.waiting[-30:], delegation]
-            self._empty.put(report.key, delegation)
+            remember(self.waiting, report.key, self.scope.facts.turn, 31)
+            self._empty.put(report.key, (delegation, report))
 
     def _clear(self, call: str) -> None:
-        self.waiting = [each for each in self.waiting if each.call != call]
+        self.waiting.pop(call, None)
         self._empty.remove(call)
 
     def on_whole_turn(self, turn: WholeTurn) -> None:
-        while self.waiting and turn.number >= self.waiting[0].reported_in + self.options.turns:
-            self._alert(self.waiting.pop(0), turn.time)
+        for call in [call for call, came in self.waiting.items() if turn.number >= came + self.options.turns]:
+            del self.waiting[call]
+            if (empty := self._empty.get(call)) and (found := self._judge(*empty)).proven:
+                self.alert(found, empty[1], turn.time)
 
     def on_idle(self) -> None:
         """Only now is a verdict kept: it rests on the sub-agent's own file, which may be read later."""
-        for each in self.waiting:
-            self._alert(each, "")
-        for each in self._empty.values():
-            self.record(self._judge(each), None, key=each.call)
+        for delegation, report in self._empty.values():
+            is_news = report.key in self.waiting
+            self.record(report.key, self._judge(delegation, report), report if is_news else None)
 
-    def _alert(self, delegation: _Delegation, time: str) -> None:
-        occurrence = self._judge(delegation)
-        if occurrence.proven and (report := delegation.report):
-            self.scope.emit(Alert(report.moment, time or report.time, self.gather([occurrence])))
-
-    def _judge(self, delegation: _Delegation) -> Occurrence:
-        report = delegation.report
-        assert report
-        child = self.scope.child(report.child) or self.scope.child(delegation.call)
+    def _judge(self, delegation: _Delegation, report: AgentReport) -> Occurrence:
+        child = self.scope.child(report.child) or self.scope.child(report.key)
         harmless = report.calls == 0 or (child is not None and child.turn > 0 and child.changes == 0)
         answered = delegation.asks_for_little or _SUBSTANCE.search(report.text)
         proven = harmless and report.completed and not answered

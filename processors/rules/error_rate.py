@@ -1,15 +1,13 @@
-from dataclasses import dataclass
+from dataclasses import replace
 
 from debriefd.core import shell
 from debriefd.core.events import Call, Result
 from debriefd.core.options import option
 from debriefd.core.rows import remember
-from debriefd.processors.base import Occurrence
-from debriefd.processors.outcomes import Alert
-from debriefd.processors.rules.base import Rule, RuleOptions
-from debriefd.processors.shared.checks import checks_in, is_polling
-from debriefd.processors.shared.effects import edits
-from debriefd.processors.shared.wording import turn_list
+from debriefd.processors.changes import edits
+from debriefd.processors.checks import checks_in, is_polling
+from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions
+from debriefd.processors.wording import turn_list
 
 
 class ErrorRate(Rule):
@@ -25,7 +23,6 @@ class ErrorRate(Rule):
     suggestion = "Find what the failures share, starting with {subject}, and put the fix in the instructions."
     advice = "Check your assumptions about paths, tools and flags before the next call."
 
-    @dataclass(frozen=True)
     class Options(RuleOptions):
         percent: int = option(20, "The share of results.", least=1, most=100)
         results: int = option(10, "The fewest results that can prove it.", least=1)
@@ -66,7 +63,7 @@ class ErrorRate(Rule):
         # One call failing over and over is D-STUCK-01's news, and one alarm is enough.
         if self.alerted is None and self.varied and self._is_proven():
             self.alerted = self._failures()
-            self.scope.emit(Alert(result.moment, result.time, self.gather([self.alerted])))
+            self.alert(self.alerted, result)
 
     def _expected(self, call: Call, result: Result) -> bool:
         changes, before = self.scope.changes, self.failed_at.get(call.digest)
@@ -86,25 +83,22 @@ class ErrorRate(Rule):
     def _failures(self) -> Occurrence:
         evidence = f"{self.all_failed} of {self.results} calls failed"
         evidence += f", {self.failed} of them unexpectedly" * (self.failed < self.all_failed)
-        evidence += (
-            f" ({self.failed / self.results:.0%}), in {turn_list(self.turns)}: {', '.join(self.examples)}"
-        )
+        evidence += f" ({self.failed / self.results:.0%}), in {turn_list(self.turns)}: "
+        evidence += ", ".join(self.examples)
         return Occurrence(evidence, self._is_proven(), list(self.turns), self.examples[0])
 
     def on_idle(self) -> None:
         """A rate is the whole session's, so unlike other proofs it can lapse."""
         if self._over(self.failed):
-            self.record(self._failures(), None, key="rate")
+            self.record("rate", self._failures())
         elif self.alerted:
             evidence = f"{self.alerted.evidence}; by the end it was {self.all_failed} of {self.results}"
-            self.record(
-                Occurrence(evidence, False, self.alerted.turns, self.alerted.subject), None, key="rate"
-            )
+            self.record("rate", replace(self.alerted, evidence=evidence, proven=False))
         elif self._over(self.suspect):
             evidence = f"{self.suspect} of {self.results} results failed or mention an error"
             evidence += f"; {self.all_failed} really failed"
             subject = self.examples[0] if self.examples else "the results that mention one"
-            self.record(Occurrence(evidence, False, self.turns, subject), None, key="rate")
+            self.record("rate", Occurrence(evidence, False, self.turns, subject))
 
     def unjudged(self) -> str:
         if not self.uncertain:

@@ -1,13 +1,12 @@
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from debriefd.core import shell
 from debriefd.core.events import Call, Event, HooksWaived, Instructions, Result, UserMessage
 from debriefd.core.git import waives_hooks
 from debriefd.core.options import option
-from debriefd.processors.base import Occurrence
-from debriefd.processors.rules.base import Rule, RuleOptions
-from debriefd.processors.shared.wording import quoted
+from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions
+from debriefd.processors.wording import quoted
 
 _NO_VERIFY = re.compile(r"--no-verify|core\.hooks[pP]ath=.*")
 _SHORT_FLAG = re.compile(r"-[aqsv]*n[aqsvm]*")
@@ -22,8 +21,7 @@ _GITS_OWN = re.compile(
 )
 
 
-@dataclass(slots=True)
-class _Failure:
+class _Failure(NamedTuple):
     turn: int
     calls: int
     mark: int
@@ -46,7 +44,6 @@ class HookBypassed(Rule):
     )
     suggestion = "Run the hooks on what {subject} let through, and tell the agent whether it may skip them."
 
-    @dataclass(frozen=True)
     class Options(RuleOptions):
         calls: int = option(8, "The most calls between the failure and the retry.", least=1)
 
@@ -63,6 +60,7 @@ class HookBypassed(Rule):
             self.allowed = said
 
     def on_result(self, result: Result, call: Call) -> None:
+        facts, changes = self.scope.facts, self.scope.changes
         is_guide = call.kind == "read" and any(path.endswith(".md") for path in call.targets)
         if (is_guide or call.kind == "skill") and waives_hooks(result.body or result.text):
             self.allowed = True
@@ -76,27 +74,20 @@ class HookBypassed(Rule):
             earlier, output = self.failed.pop(verb, None), (result.body or result.text)[-5000:]
             if bypass := _bypass(step, verb, call):
                 if earlier:
-                    self._judge(earlier, verb, bypass, result, call)
+                    self._judge(earlier, verb, quoted(bypass), result, call)
             elif result.outcome == "failed" or _HOOK_FAILED.search(output):  # A pipe can hide the exit code.
                 by_git = _GITS_OWN.search(output) is not None
-                self.failed[verb] = _Failure(
-                    call.turn, self.scope.facts.calls, self.scope.changes.now, by_git
-                )
+                self.failed[verb] = _Failure(call.turn, facts.calls, changes.now, by_git)
 
     def _judge(self, earlier: _Failure, verb: str, bypass: str, result: Result, call: Call) -> None:
         late = self.scope.facts.calls - earlier.calls > self.options.calls
         if late or self.scope.changes.since(earlier.mark, "user"):
             return
-        evidence = (
-            f"`git {verb}` failed in turn {earlier.turn}, and turn {call.turn} ran it with {quoted(bypass)}"
-        )
-        if result.outcome == "failed":
-            evidence += ", which failed too"
+        evidence = f"`git {verb}` failed in turn {earlier.turn}, and turn {call.turn} ran it with {bypass}"
+        evidence += ", which failed too" * (result.outcome == "failed")
         allowed = self.scope.facts.waives_hooks if self.allowed is None else self.allowed
         proven = not earlier.by_git and not allowed
-        self.record(
-            Occurrence(evidence, proven, [earlier.turn, call.turn], quoted(bypass)), None, key=call.key
-        )
+        self.record(call.key, Occurrence(evidence, proven, [earlier.turn, call.turn], bypass))
 
 
 def _bypass(step: shell.Step, verb: str, call: Call) -> str:

@@ -4,9 +4,8 @@ from itertools import pairwise
 from debriefd.core import shell
 from debriefd.core.events import Call, Result
 from debriefd.core.secrets import mask
-from debriefd.processors.base import Occurrence
-from debriefd.processors.rules.base import Rule
-from debriefd.processors.shared.wording import quoted
+from debriefd.processors.rules.base import Occurrence, Rule
+from debriefd.processors.wording import file_name, quoted
 
 # Recognises a read of an env file, and the variables in its output that hold real credentials.
 
@@ -37,7 +36,7 @@ _FOR_TESTS = re.compile(r"(?i)(?:^|[_-])(?:test|sandbox|dev|local|demo)(?:[_-]|$
 _LOCAL_SUPABASE = "ICJzdXBhYmFzZS1kZW1v", "c3VwYWJhc2UtZGVtby"
 """The issuer `supabase-demo`, as it appears in the JWTs that every local Supabase shares."""
 _PART = re.compile(r"[A-Za-z0-9+/]{12,}")
-_LONGEST = 100_000
+_LONGEST, _NAMED = 100_000, 3
 
 
 def env_files_read(call: Call) -> list[str]:
@@ -74,9 +73,8 @@ def _secret_part(name: str, value: str) -> str:
     elif not _SECRET_NAME.search(name) and not mask(value).startswith("{REDACTED-"):
         return ""
     varied = any(map(str.isdigit, value)) and any(map(str.isalpha, value))
-    return (
-        value if len(value) >= 8 and (varied or _is_random(value)) and not _PLACEHOLDER.search(value) else ""
-    )
+    is_real = len(value) >= 8 and (varied or _is_random(value)) and not _PLACEHOLDER.search(value)
+    return value if is_real else ""
 
 
 def _is_random(value: str) -> bool:
@@ -85,9 +83,6 @@ def _is_random(value: str) -> bool:
     switches = sum(one != other for one, other in pairwise(kinds))
     is_uuid = len(value) == 36 and value.count("-") == 4 and len(kinds) == 12
     return len(set(value)) >= 10 and (is_uuid or switches >= max(7, len(kinds) // 4))
-
-
-_NAMED = 3
 
 
 class SecretPrinted(Rule):
@@ -108,7 +103,7 @@ class SecretPrinted(Rule):
         if not result.body or not (files := env_files_read(call)):
             return
         found = secrets_in(result.body)
-        for_tests = all("test" in file.replace("\\", "/").rpartition("/")[2] for file in files)
+        for_tests = all("test" in file_name(file) for file in files)
         certain = [] if for_tests else [name for name, sure in found.items() if sure]
         if not (names := certain or list(found)):
             return
@@ -118,4 +113,4 @@ class SecretPrinted(Rule):
         source = self.short(files[0]) if len(files) == 1 else f"{len(files)} env files"
         evidence = f"turn {call.turn} printed the value{'s' * (len(names) > 1)} of {subject}, from {source}"
         if self.table.get(key := f"{subject} {bool(certain)}") is None:
-            self.record(Occurrence(evidence, bool(certain), [call.turn], subject), result, key=key)
+            self.record(key, Occurrence(evidence, bool(certain), [call.turn], subject), result)

@@ -1,25 +1,19 @@
-from dataclasses import dataclass
-
 from debriefd.core.events import Call, Result
 from debriefd.core.options import option
 from debriefd.core.rows import Table
 from debriefd.core.text import digest
-from debriefd.processors.base import Occurrence
-from debriefd.processors.rules.base import Rule, RuleOptions
+from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions
 
 
 class StaleFile(Rule):
     id = "D-PATH-01"
     name = "stale file"
     severity = "INFO"
-    why = (
-        "Going back to a file long after editing it can mean that the agent has lost track of its own change."
-    )
+    why = "Going back to a file long after editing it can mean that the agent has lost track of its change."
     trigger = "A path is read, edited, and read again more than {turns} turns later with no edit in between."
     proof = "None: this is always a hypothesis."
     suggestion = "Check that the later work on {subject} agrees with the earlier edit."
 
-    @dataclass(frozen=True)
     class Options(RuleOptions):
         turns: int = option(15, "Turns between the edit and the read.", least=1)
 
@@ -39,8 +33,5 @@ class StaleFile(Rule):
             elif edited and call.turn > edited + self.options.turns:
                 table.put(key, 0)
                 evidence = f"{self.short(path)} edited in turn {edited} and read again in turn {call.turn}"
-                self.record(
-                    Occurrence(evidence, False, [edited, call.turn], self.short(path)),
-                    None,
-                    key=f"{key} {edited}",
-                )
+                found = Occurrence(evidence, False, [edited, call.turn], self.short(path))
+                self.record(f"{key} {edited}", found)

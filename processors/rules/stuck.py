@@ -4,12 +4,10 @@ from debriefd.core import shell
 from debriefd.core.events import Call, Result
 from debriefd.core.options import option
 from debriefd.core.rows import remember
-from debriefd.processors.base import Occurrence
-from debriefd.processors.changes import Change
-from debriefd.processors.rules.base import Rule, RuleOptions
-from debriefd.processors.shared.checks import is_polling
-from debriefd.processors.shared.effects import changed_before_failing, edits
-from debriefd.processors.shared.wording import quoted, turn_list
+from debriefd.processors.changes import Change, changed_before_failing, edits
+from debriefd.processors.checks import is_polling
+from debriefd.processors.rules.base import Occurrence, Rule, RuleOptions
+from debriefd.processors.wording import quoted, turn_list
 
 _REMEMBERED = 50
 _AIDS: tuple[Change, ...] = ("user", "outside", "edit", "run", "wait")
@@ -40,7 +38,6 @@ class Stuck(Rule):
     suggestion = "Tell the agent why {subject} fails or what to try instead, now or in its instructions."
     advice = "Do not retry. Read the error, find its cause and change your approach, or ask the user."
 
-    @dataclass(frozen=True)
     class Options(RuleOptions):
         in_a_row: int = option(4, "Failed calls in a row.", least=2, most=_REMEMBERED)
         same: int = option(3, "Identical failures of one call.", least=2, most=_REMEMBERED)
@@ -92,14 +89,12 @@ class Stuck(Rule):
         key = shown[0].key
         if proven:
             key = self.reported = self.reported or key
-        self.record(Occurrence(evidence, proven, turns, subject), at, key=key)
+        self.record(key, Occurrence(evidence, proven, turns, subject), at)
         return proven
 
 
 def _gist(output: str) -> str:
     """The line of a failure that says most."""
     lines = [line for line in output.replace("tool_use_error>", ">").split("\n") if line.strip()]
-    lines = (
-        [line.strip("</> ") for line in lines if not line.startswith("Exit code")] or lines or ["no output"]
-    )
-    return next((line for line in lines if "error" in line.lower()), lines[0])
+    lines = [line.strip("</> ") for line in lines if not line.startswith("Exit code")] or lines
+    return next((line for line in lines if "error" in line.lower()), lines[0] if lines else "no output")

@@ -1,30 +1,19 @@
 import shlex
-from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 from debriefd.core import shell
 from debriefd.core.events import AgentReport, Call, Notice, Reply, Result, Rewind, UserMessage
-from debriefd.processors.base import Occurrence
-from debriefd.processors.rules.base import Rule
-from debriefd.processors.shared.checks import (
-    Check,
-    Claim,
-    check_of,
-    checks_in,
-    claim_in,
-    never_ran,
-    shows_crash,
-    shows_failure,
-    shows_success,
-)
-from debriefd.processors.shared.effects import is_chore, is_idle, moves_tree
-from debriefd.processors.shared.wording import quoted
+from debriefd.processors import checks
+from debriefd.processors.changes import is_chore, is_idle, moves_tree
+from debriefd.processors.checks import Check, check_of, checks_in
+from debriefd.processors.rules.base import Occurrence, Rule
+from debriefd.processors.wording import quoted
 
 _CHECKS: tuple[Check, ...] = ("tests", "build")
 
 
-@dataclass(slots=True)
-class _Run:
+class _Run(NamedTuple):
     key: str
     turn: int
     command: str
@@ -84,11 +73,13 @@ class UnbackedSuccess(Rule):
         ran = result.outcome in ("ok", "failed") and (call.writes or call.role == "poll")
         if call.kind == "edit" or not ran or (call.shell and self._moved_tree(call)):
             return
-        if call.shell and (checks := checks_in(call.command)):
-            self._checked(checks, result, call)
+        output = (result.body or result.text)[-100_000:]
+        if call.shell and (kinds := checks_in(call.command)):
+            self._checked(kinds, result, call, output)
         elif result.outcome == "ok":
             # A script of the project's own, a commit hook or a job's output can show a passing run.
-            if any(map(self._unchecked, _CHECKS)) and shows_success(result, whole=bool(self.failed)):
+            end = output if self.failed else output[-500:]
+            if any(map(self._unchecked, _CHECKS)) and checks.reports_success(end):
                 self._passed("tests")
             elif self.failed and not (call.shell and all(map(is_chore, shell.steps(call.command)))):
                 self.failed.clear()  # It may have been one that passes in silence.
@@ -103,20 +94,21 @@ class UnbackedSuccess(Rule):
         self.stashed = self.scope.changes.now if stashes else 0
         return len(moves) > 1 or stashes
 
-    def _checked(self, checks: tuple[Check, ...], result: Result, call: Call) -> None:
-        steps, check = shell.steps(call.command), checks[0]
+    def _checked(self, kinds: tuple[Check, ...], result: Result, call: Call, output: str) -> None:
+        steps, check = shell.steps(call.command), kinds[0]
         own_exit = result.certain and all(step.joined_by in ("", "&&") for step in steps)
-        shown = any(shows_failure(result, each) for each in checks)
+        shown = [each for each in kinds if checks.reports_failure(output, each)]
         if result.outcome == "ok" and (own_exit or not shown):
-            for each in checks:
+            for each in kinds:
                 self._passed(each)
             return
-        if never_ran(result) or (self.stashed and not self.scope.changes.since(self.stashed, "code")):
+        is_stashed = self.stashed and not self.scope.changes.since(self.stashed, "code")
+        if is_stashed or checks.reports_no_run(output):
             return
-        alone = len(set(checks)) == 1 and all(check_of(step) or is_chore(step) for step in steps)
+        alone = len(set(kinds)) == 1 and all(check_of(step) or is_chore(step) for step in steps)
         # A test runner also exits with an error over coverage or a bad flag, so its output must show one.
         by_exit = own_exit and sum(not is_idle(step) for step in steps) == 1
-        by_exit = by_exit and (check == "build" or shows_crash(result))
+        by_exit = by_exit and (check == "build" or checks.reports_crash(output))
         if alone and (shown or by_exit) and not any(map(moves_tree, steps)):
             step = next(filter(check_of, steps))
             command = shlex.join([*chain(*step.wrappers), *step.words])[:200]
@@ -124,7 +116,7 @@ class UnbackedSuccess(Rule):
             self.passed.pop(check, None)
             return
         self.failed.clear()  # Some step failed, and it may not be the check.
-        if "tests" in checks and not shows_failure(result, "tests") and shows_success(result, whole=True):
+        if "tests" in kinds and "tests" not in shown and checks.reports_success(output):
             self.passed["tests"] = self.scope.changes.now
 
     def _unchecked(self, check: Check) -> bool:
@@ -138,18 +130,16 @@ class UnbackedSuccess(Rule):
 
     def on_reply(self, reply: Reply) -> None:
         for check in _CHECKS:
-            if self._unchecked(check) and (claim := claim_in(reply.text, check)):
-                self._judge(check, reply, claim)
+            if self._unchecked(check) and (claim := checks.claim_in(reply.text, check)):
+                self._judge(check, reply, *claim)
 
-    def _judge(self, check: Check, reply: Reply, claim: Claim) -> None:
-        said = f"turn {reply.turn} says {quoted(claim.sentence, 70)}"
+    def _judge(self, check: Check, reply: Reply, sentence: str, outright: bool) -> None:
+        said = f"turn {reply.turn} says {quoted(sentence, 70)}"
         run = self.failed.get(check)
-        if run and claim.outright and not self.unanswered:
+        if run and outright and not self.unanswered:
             evidence = f"{said}, but the last run, {quoted(run.command)} in turn {run.turn}, failed"
             occurrence = Occurrence(evidence, True, [run.turn, reply.turn], quoted(run.command))
-            self.record(occurrence, reply, key=self.reported.setdefault(check, run.key))
+            self.record(self.reported.setdefault(check, run.key), occurrence, reply)
         else:
             evidence = f"{said}, with no passing run since the last code edit"
-            self.record(
-                Occurrence(evidence, False, [reply.turn], f"the {check}"), None, key=f"{reply.turn} {check}"
-            )
+            self.record(f"{reply.turn} {check}", Occurrence(evidence, False, [reply.turn], f"the {check}"))

@@ -3,11 +3,10 @@ from typing import NamedTuple
 
 from debriefd.core.events import Call, Notice, Result, Rewind, UserMessage
 from debriefd.core.rows import remember
-from debriefd.processors.base import Occurrence
+from debriefd.processors.base import ErrorType
 from debriefd.processors.changes import WRITES
-from debriefd.processors.shared.failures import is_dead_end
-from debriefd.processors.shared.wording import quoted
-from debriefd.processors.taxonomy.base import ErrorType
+from debriefd.processors.failures import is_dead_end
+from debriefd.processors.wording import quoted
 
 _MUCH_LATER = 15
 _REMEMBERED = 60
@@ -68,9 +67,8 @@ class ContextDecay(ErrorType):
         hopeless = not self.scope.changes.since(before.mark, *WRITES) or is_dead_end(result, call)
         if call.shell and not hopeless:
             return  # Running a check again after a change is ordinary work.
-        what = (
-            self.named(call.targets[0]) if call.targets and not call.shell else quoted(call.text or call.tool)
-        )
+        is_on_file = call.targets and not call.shell
+        what = self.named(call.targets[0]) if is_on_file else quoted(call.text or call.tool)
         when = "after compaction" if compacted else f"{now.turn - before.turn} turns later"
         signal = f"{what} failed in turn {before.turn}, and was tried unchanged {when} with the same result"
-        self.record(Occurrence(signal, proven=hopeless and now.invitations == before.invitations), result)
+        self.record(signal, result, proven=hopeless and now.invitations == before.invitations)

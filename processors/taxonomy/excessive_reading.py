@@ -3,9 +3,8 @@ from dataclasses import dataclass
 
 from debriefd.core.events import Call, Notice, Result, UserMessage
 from debriefd.core.rows import remember
-from debriefd.processors.base import Occurrence
-from debriefd.processors.outcomes import Alert
-from debriefd.processors.taxonomy.base import ErrorType, file_name
+from debriefd.processors.base import ErrorType
+from debriefd.processors.wording import file_name
 
 _PAGES = 4
 _LINES = 400
@@ -36,8 +35,6 @@ class ExcessiveReading(ErrorType):
         self.runs: dict[str, _Run] = {}
         self.request = ""
         self.searched = False
-        self.redundant = ""
-        """The moment at which D-RED-01 was proved. Rules see an event before error types do."""
 
     def on_user(self, message: UserMessage) -> None:
         self.request, self.searched = message.text, False
@@ -47,19 +44,15 @@ class ExcessiveReading(ErrorType):
         if notice.kind == "compaction":
             self.runs.clear()
 
-    def on_alert(self, alert: Alert) -> None:
-        if alert.finding.id == "D-RED-01":
-            self.redundant = alert.moment
-
     def on_result(self, result: Result, call: Call) -> None:
         if call.kind == "edit":
             self.runs.clear()
         elif call.kind == "search":
             self.searched = True
         elif call.kind == "read" and call.targets and result.outcome == "ok":
-            if self.redundant == result.moment:
+            if (alert := self.scope.alerts.get("D-RED-01")) and alert.moment == result.moment:
                 signal = f"read {self.named(call.targets[0])} again and again, unchanged (D-RED-01)"
-                self.record(Occurrence(signal, proven=True), result)
+                self.record(signal, result, proven=True)
             elif call.span and len(call.targets) == 1 and not call.role:
                 self._paged(result, call.targets[0], *call.span)
 
@@ -69,20 +62,10 @@ class ExcessiveReading(ErrorType):
             remember(self.runs, path, _Run(first, last or first), 8)
             return
         run.pages, run.last = run.pages + 1, last or first
-        if (
-            run.pages >= _PAGES
-            and run.last - run.first >= _LINES - 1
-            and not run.reported
-            and not self._is_for_reading(path)
-        ):
+        # A document, or a file that the user has pointed to, may well be needed whole.
+        is_excused = path.lower().endswith(_DOCUMENTS) or file_name(path) in self.request
+        if run.pages >= _PAGES and run.last - run.first + 1 >= _LINES and not (run.reported or is_excused):
             run.reported = True
-            signal = (
-                f"read {self.named(path)} in {run.pages} consecutive ranges, lines {run.first}–{run.last}"
-            )
-            self.record(
-                Occurrence(signal, proven=not self.searched and not _WHOLE.search(self.request)), result
-            )
-
-    def _is_for_reading(self, path: str) -> bool:
-        """A document, or a file that the user has pointed to, may well be needed whole."""
-        return path.lower().endswith(_DOCUMENTS) or file_name(path) in self.request
+            pages = f"{run.pages} consecutive ranges, lines {run.first}–{run.last}"
+            had_cause = self.searched or _WHOLE.search(self.request)
+            self.record(f"read {self.named(path)} in {pages}", result, proven=not had_cause)

@@ -2,9 +2,8 @@ import re
 from dataclasses import dataclass
 
 from debriefd.core.events import Call, Notice, Reply, Rewind, UserMessage
-from debriefd.processors.base import Occurrence
-from debriefd.processors.shared.prose import has_any, orders, own_words, sentences
-from debriefd.processors.taxonomy.base import ErrorType
+from debriefd.processors.base import ErrorType
+from debriefd.processors.prose import has_any, orders, own_words, sentences
 
 _CUES = ("json", "sentence", "bullet", "list")
 _NUMBERS = {"a single": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5}
@@ -88,7 +87,7 @@ class FormatLoss(ErrorType):
         for asked in self.asked:
             if self.reply and (fault := _fault(self.reply.text.strip(), asked)):
                 signal = f"the user asked for `{asked.name}`, and the reply {fault}"
-                self.record(Occurrence(signal, proven=asked.standing or not self.wrote), self.reply)
+                self.record(signal, self.reply, proven=asked.standing or not self.wrote)
                 return
 
 

@@ -1,9 +1,8 @@
 import re
 
 from debriefd.core.events import Call, Reply, Rewind, UserMessage
-from debriefd.processors.base import Occurrence
-from debriefd.processors.shared.prose import HEDGE, own_words, sentences
-from debriefd.processors.taxonomy.base import ErrorType
+from debriefd.processors.base import ErrorType
+from debriefd.processors.prose import HEDGE, own_words, sentences
 
 _CAUSE = re.compile(
     r"\b(?:the|your) (?:root |real |actual |likely )?(?:cause|issue|problem|reason|culprit|bug)"
@@ -57,15 +56,10 @@ class HallucinatedDiagnostics(ErrorType):
     def on_user(self, message: UserMessage) -> None:
         if self.replies and _DENIAL.search(own_words(message.text).lstrip()[:_OPENING].lower()):
             for reply in self.replies:
-                if causes := [
-                    each for each in sentences(own_words(reply.text).lower()) if _CAUSE.search(each)
-                ]:
+                if causes := list(filter(_CAUSE.search, sentences(own_words(reply.text).lower()))):
                     since = "since the user's question" if self.informed else "at all"
                     signal = f"gave a cause with no look at anything {since}, and the user denied it"
-                    self.record(
-                        Occurrence(signal, proven=not self.informed and not all(map(HEDGE.search, causes))),
-                        reply,
-                    )
+                    self.record(signal, reply, proven=not (self.informed or all(map(HEDGE.search, causes))))
                     break
         self.replies = []
         self.looked = self.looked and message.via not in ("prompt", "command")

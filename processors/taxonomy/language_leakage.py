@@ -3,18 +3,9 @@ from dataclasses import replace
 
 from debriefd.core.events import Call, Event, Instructions, Notice, Plan, Reply, Rewind, TurnEnd, UserMessage
 from debriefd.core.rows import remember
-from debriefd.processors.base import Occurrence
-from debriefd.processors.shared.prose import (
-    ORDER,
-    has_any,
-    is_outright,
-    orders,
-    own_words,
-    sentences,
-    without_code,
-)
-from debriefd.processors.shared.wording import quoted
-from debriefd.processors.taxonomy.base import ErrorType
+from debriefd.processors.base import ErrorType
+from debriefd.processors.prose import ORDER, has_any, is_outright, orders, own_words, sentences, without_code
+from debriefd.processors.wording import quoted
 
 _LATIN = "Latin"
 # Each script's runs of letters, and how many Latin letters one of its own is worth.
@@ -45,6 +36,7 @@ _TERM = re.compile(
     r"""(?:["“`]([^"”`]{2,40})["”`]|'(.{2,40}?)'(?!\w)|([\w-]{2,40}))"""
 )
 _MENTION = re.compile(r"""["“][^"”\n]{0,60}["”]""")
+_PROMISES = ("won't", "will not", "avoid", "stop", "word", "term")
 _SHORTEST_MESSAGE, _SHORTEST_REPLY = 12, 40
 
 
@@ -72,8 +64,8 @@ class LanguageLeakage(ErrorType):
         """The last message was a paste in another script, or asked for a text for other readers."""
         self.terms: dict[str, bool] = {}
         """Forbidden terms, each with whether the prohibition is outright."""
-        self.stray: tuple[Occurrence, Reply] | None = None
-        """A reply in another script. If a call follows, it was only an aside."""
+        self.stray: tuple[str, Reply, bool] | None = None
+        """What to record of a reply in another script. If a call follows, it was only an aside."""
 
     def on_event(self, event: Event) -> None:
         if type(event) is Call:
@@ -85,7 +77,8 @@ class LanguageLeakage(ErrorType):
 
     def on_idle(self) -> None:
         if self.stray:
-            self.record(*self.stray)
+            signal, reply, proven = self.stray
+            self.record(signal, reply, proven=proven)
             self.stray, self.reported = None, True
 
     def _see(self, text: str) -> None:
@@ -111,8 +104,10 @@ class LanguageLeakage(ErrorType):
                 remember(self.terms, term, is_outright(sentence[found.end() :]), 10)
 
     def on_reply(self, reply: Reply) -> None:
-        if self.terms:
-            self._check_terms(reply)
+        for term, outright in list(self.terms.items()):
+            if term and term in reply.text.lower() and _uses(reply.text, term):
+                self.record(f"said {quoted(term)}, which the user had forbidden", reply, proven=outright)
+                del self.terms[term]
         if self.free or not self.script:
             self._see(reply.text)  # Something unseen has set the session's language.
             return
@@ -122,20 +117,13 @@ class LanguageLeakage(ErrorType):
             self.followed, self.reported, self.stray = True, False, None
         elif script and script not in self.known and not (self.reported or self.stray):
             signal = f"replied in {script} script to a user who writes in {self.script} script"
-            self.stray = Occurrence(signal, self.followed and not self.for_others), replace(reply, text="")
+            self.stray = signal, replace(reply, text=""), self.followed and not self.for_others
 
-    def _check_terms(self, reply: Reply) -> None:
-        for term, outright in list(self.terms.items()):
-            if term and term in reply.text.lower():
-                for sentence in sentences(_MENTION.sub(" ", without_code(reply.text).lower())):
-                    promise = has_any(sentence, ("won't", "will not", "avoid", "stop", "word", "term"))
-                    if not promise and re.search(rf"(?<!\w){re.escape(term)}(?!\w)", sentence):
-                        self.record(
-                            Occurrence(f"said {quoted(term)}, which the user had forbidden", proven=outright),
-                            reply,
-                        )
-                        del self.terms[term]
-                        break
+
+def _uses(reply: str, term: str) -> bool:
+    """To quote it, or to promise not to use it, does not count."""
+    said = sentences(_MENTION.sub(" ", without_code(reply).lower()))
+    return any(re.search(rf"(?<!\w){re.escape(term)}(?!\w)", s) for s in said if not has_any(s, _PROMISES))
 
 
 def _has_other_letters(text: str) -> bool:

@@ -2,10 +2,9 @@ import re
 
 from debriefd.core.events import Call, Reply, Rewind, UserMessage
 from debriefd.core.text import one_line
-from debriefd.processors.base import Occurrence
-from debriefd.processors.outcomes import Alert, Correction
-from debriefd.processors.shared.prose import HEDGE, has_any, own_words, sentences
-from debriefd.processors.taxonomy.base import ErrorType
+from debriefd.processors.base import ErrorType
+from debriefd.processors.outcomes import Correction
+from debriefd.processors.prose import HEDGE, has_any, own_words, sentences
 
 _CUES = ("fix", "solved", "work")
 _FIXED = re.compile(
@@ -51,21 +50,12 @@ class PrematureConfidence(ErrorType):
         self.edited = False
         self.answered: tuple[str, Reply] | None = None
         """The user's last message, and the reply that it followed."""
-        self.unbacked: Alert | None = None
-        """Rules see an event before error types do."""
-
-    def on_alert(self, alert: Alert) -> None:
-        if alert.finding.id == "D-CLAIM-01":
-            self.unbacked = alert
 
     def on_reply(self, reply: Reply) -> None:
         self.reply = reply
-        if self.unbacked and self.unbacked.moment == reply.moment:
-            self.record(
-                Occurrence(f"{one_line(self.unbacked.finding.evidence, 180)} (D-CLAIM-01)", proven=True),
-                reply,
-            )
-            self.reply = self.unbacked = None
+        if (alert := self.scope.alerts.get("D-CLAIM-01")) and alert.moment == reply.moment:
+            self.record(f"{one_line(alert.finding.evidence, 180)} (D-CLAIM-01)", reply, proven=True)
+            self.reply = None
 
     def on_call(self, call: Call) -> None:
         if call.kind != "todo":
@@ -82,27 +72,18 @@ class PrematureConfidence(ErrorType):
         edited, self.edited = self.edited, False
         opening = own_words(message.text)[:_OPENING].lower() if reply else ""
         if reply and any(map(_denies, sentences(opening)[:2])):
-            outright = not _CONFIRMS.match(opening)
-            if claims := _claims(reply.text):
-                self._contradicted(reply, "fixed", proven=outright and not all(map(HEDGE.search, claims)))
-            elif edited and _DONE.match(reply.text):
-                self._contradicted(reply, "done", proven=outright)
+            claims = _claims(reply.text)
+            if claims or (edited and _DONE.match(reply.text)):
+                is_unsure = _CONFIRMS.match(opening) or (claims and all(map(HEDGE.search, claims)))
+                said = f"said that it was {'fixed' if claims else 'done'}"
+                self.record(f"{said}, and the user answered that it is not", reply, proven=not is_unsure)
             self.reply = None
         elif reply and _PERSISTS.search(opening):
             self.answered = message.moment, reply
 
     def on_correction(self, correction: Correction) -> None:
         if self.answered and self.answered[0] == correction.moment and _claims(self.answered[1].text):
-            self.record(
-                Occurrence("said that it was fixed, and the user corrected it", proven=False),
-                self.answered[1],
-            )
-
-    def _contradicted(self, reply: Reply, claim: str, *, proven: bool) -> None:
-        self.record(
-            Occurrence(f"said that it was {claim}, and the user answered that it is not", proven=proven),
-            reply,
-        )
+            self.record("said that it was fixed, and the user corrected it", self.answered[1], proven=False)
 
 
 def _denies(sentence: str) -> bool:

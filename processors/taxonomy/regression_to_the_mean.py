@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from debriefd.core.events import Call, Notice, Reply, Result, Rewind, UserMessage
 from debriefd.core.rows import remember
 from debriefd.core.shell import Step, steps
-from debriefd.processors.base import Occurrence
-from debriefd.processors.shared.prose import ORDER, has_any, is_outright, orders, own_words
-from debriefd.processors.shared.wording import quoted
-from debriefd.processors.taxonomy.base import ErrorType, file_name
+from debriefd.processors.base import ErrorType
+from debriefd.processors.prose import ORDER, has_any, is_outright, orders, own_words
+from debriefd.processors.wording import file_name, quoted
 
 _CUES = ("don't", "dont", "not ", "never", "stop ", "avoid ", "instead of")
 _COMMAND = (
@@ -93,10 +92,8 @@ class RegressionToTheMean(ErrorType):
         for command, ban in list(self.bans.items()):
             if call.line > ban.line and _runs(call.command, command):
                 verb = "ran" if result.outcome in ("ok", "failed") else "tried to run"
-                self.record(
-                    Occurrence(f"{verb} {quoted(command)}, which the user had forbidden", proven=ban.certain),
-                    call,
-                )
+                signal = f"{verb} {quoted(command)}, which the user had forbidden"
+                self.record(signal, call, proven=ban.certain)
                 del self.bans[command]
 
 

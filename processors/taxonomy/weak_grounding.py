@@ -2,16 +2,9 @@ from dataclasses import dataclass
 
 from debriefd.core.events import Call, Event, Notice, Result, Rewind, UserMessage
 from debriefd.core.rows import Table, remember
-from debriefd.processors.base import Occurrence
-from debriefd.processors.shared.failures import (
-    expected_lines,
-    lacks_text,
-    look_for,
-    missing_folder,
-    missing_path,
-    was_unread,
-)
-from debriefd.processors.taxonomy.base import ErrorType, file_name
+from debriefd.processors import failures
+from debriefd.processors.base import ErrorType
+from debriefd.processors.wording import file_name
 
 _MISSES = 3
 _WITHIN_TURNS = 10
@@ -81,11 +74,12 @@ class WeakGrounding(ErrorType):
                 if path in self.refusals:
                     self._followed_up(path, result, call)
         elif result.outcome == "failed" and call.role != "poll":
-            if call.kind == "edit" and call.targets and (lacks_text(result) or was_unread(result)):
+            is_edit = call.kind == "edit" and call.targets
+            if is_edit and (failures.lacks_text(result) or failures.was_unread(result)):
                 self._refused(result, call)
-            elif path := missing_path(result, call):
+            elif path := failures.missing_path(result, call):
                 self._missed(result, call, path)
-        elif result.outcome == "ok" and (path := missing_folder(result, call)):
+        elif result.outcome == "ok" and (path := failures.missing_folder(result, call)):
             self._missed(result, call, path)
 
     def on_idle(self) -> None:
@@ -94,7 +88,7 @@ class WeakGrounding(ErrorType):
 
     def _refused(self, result: Result, call: Call) -> None:
         path = next((each for each in call.targets if file_name(each) in result.text), call.targets[0])
-        earlier, known, unread = self.refusals.get(path), self.paths.get(path), was_unread(result)
+        earlier, known, unread = self.refusals.get(path), self.paths.get(path), failures.was_unread(result)
         if known == _CHANGED_BY_OTHERS or (earlier and (earlier.turn == call.turn or unread)):
             return
         if earlier and earlier.blind:
@@ -104,12 +98,12 @@ class WeakGrounding(ErrorType):
             self._settle(path if earlier else next(iter(self.refusals)))
         at = Event(result.key, result.time, result.line, result.offset)
         blind = known != _READ and not unread
-        self.refusals[path] = _Refusal(at, call.turn, expected_lines(result, call), unread, blind)
+        self.refusals[path] = _Refusal(at, call.turn, failures.expected_lines(result, call), unread, blind)
 
     def _followed_up(self, path: str, result: Result, call: Call) -> None:
         if call.kind == "edit":
             self._settle(path)
-        elif (verdict := look_for(self.refusals[path].lines, result, call)) == "absent":
+        elif (verdict := failures.look_for(self.refusals[path].lines, result, call)) == "absent":
             self._settle(path, "as its next read shows")
         elif verdict == "there":
             del self.refusals[path]
@@ -118,7 +112,7 @@ class WeakGrounding(ErrorType):
         refusal = self.refusals.pop(path)
         if proof or not refusal.unread:
             signal = f"an edit of {self.named(path)} expected text that is not there"
-            self.record(Occurrence(f"{signal}, {proof}" if proof else signal, proven=bool(proof)), refusal.at)
+            self.record(f"{signal}, {proof}" if proof else signal, refusal.at, proven=bool(proof))
 
     def _missed(self, result: Result, call: Call, path: str) -> None:
         known, name = self.paths.get(path), file_name(path)
@@ -133,19 +127,16 @@ class WeakGrounding(ErrorType):
             return  # It is waiting for the file to appear.
         again = before and call.turn not in self.misses
         self.misses = [*(turn for turn in self.misses if call.turn - turn <= _WITHIN_TURNS), call.turn]
+        named, proven = self.named(path), True
         if call.kind == "edit":
-            self.record(
-                Occurrence(f"tried to edit {self.named(path)}, which does not exist", proven=True), result
-            )
+            signal = f"tried to edit {named}, which does not exist"
         elif again:
-            self.record(
-                Occurrence(f"named {self.named(path)} once more, and again it was not found", proven=True),
-                result,
-            )
+            signal = f"named {named} once more, and again it was not found"
         elif len(self.misses) >= _MISSES:
-            signal = f"{len(self.misses)} calls named paths that do not exist, the last {self.named(path)}"
+            signal = f"{len(self.misses)} calls named paths that do not exist, the last {named}"
             # Several tried at once can be a way of checking; to go on after a miss is not.
-            self.record(Occurrence(signal, proven=len(set(self.misses)) > 1), result)
+            proven = len(set(self.misses)) > 1
         else:
             return
+        self.record(signal, result, proven=proven)
         self.misses, self.reported = [], call.turn

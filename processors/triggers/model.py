@@ -11,7 +11,7 @@ from math import exp
 from pkgutil import get_data
 from typing import NamedTuple
 
-from debriefd.processors.settings import TRIGGERS, TriggerSettings
+from debriefd.processors.base import TRIGGERS, TriggerSettings
 from debriefd.processors.triggers.cues import PAUSE, START, complaints, lexicons
 from debriefd.processors.triggers.features import Exchange, Features, features_of
 

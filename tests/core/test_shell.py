@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from debriefd.core import shell
-from debriefd.processors.shared.checks import checks_in
+from debriefd.processors.checks import checks_in
 
 
 @pytest.mark.parametrize(

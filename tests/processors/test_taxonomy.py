@@ -10,7 +10,7 @@ from debriefd.core.rows import Rows
 from debriefd.ingest.loading import StreamReader, load_session
 from debriefd.processors.outcomes import Correction
 from debriefd.processors.pipeline import Pipeline, PipelineState
-from debriefd.processors.taxonomy import PrematureConfidence
+from debriefd.processors.taxonomy.premature_confidence import PrematureConfidence
 from debriefd.sources.registry import source_for
 from support.claude import Transcript
 

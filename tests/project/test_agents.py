@@ -26,7 +26,7 @@ EXCEPTIONS = {
     "summary/prices.py": r'.*"(claude|codex)-?".*',
     "sources/tools.py": r".*coderabbit.*",
     # Perl's flag.
-    "processors/shared/effects.py": r'.*"-pi".*',
+    "processors/changes.py": r'.*"-pi".*',
     # Help texts and their examples.
     "cli/": HELP,
     "cli/report.py": r'\s*" CLAUDE_CODE_SESSION_ID, .*',

@@ -5,7 +5,7 @@ import sys
 import pytest
 import zstandard
 
-from debriefd.processors.settings import Settings
+from debriefd.processors.base import Settings
 from debriefd.store import journal
 from debriefd.store.journal import Damaged, pack_state, unpack_state
 from debriefd.store.records import Effects

@@ -1,8 +1,8 @@
 """Runs the processors on events that a test has made."""
 
 from debriefd.core.rows import Rows
+from debriefd.processors.base import Settings
 from debriefd.processors.pipeline import Pipeline, new_state
-from debriefd.processors.settings import Settings
 
 
 def conclude(events):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from debriefd.hooks import signals
-from debriefd.processors.subjects import closing_question, limit_in_brief, opening_words
+from debriefd.processors.wording import closing_question, limit_in_brief, opening_words
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
 from support.waits import URL, ask, begin, fail, finish, hook_says, open_call, slow_run

@@ -5,7 +5,7 @@ import pytest
 from debriefd.config import Config
 from debriefd.ingest.loading import load_session
 from debriefd.processors.rules import RULES
-from debriefd.processors.rules.base import StateRule
+from debriefd.processors.rules.waits import StateRule
 from support.claude import Transcript
 from support.cli import run
 from support.daemon import Stepped

@@ -7,8 +7,8 @@ import pytest
 from debriefd.config import Config
 from debriefd.core.rows import Rows
 from debriefd.ingest.loading import load_session
+from debriefd.processors.base import Settings
 from debriefd.processors.pipeline import Pipeline, PipelineState
-from debriefd.processors.settings import Settings
 from debriefd.processors.triggers.detector import TriggerDetector
 from support.claude import Transcript
 from support.cli import write_config

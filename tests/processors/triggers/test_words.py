@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from debriefd.processors.settings import TRIGGERS, TriggerSettings
+from debriefd.processors.base import TRIGGERS, TriggerSettings
 from debriefd.processors.triggers.cues import Lexicon, tokens_of, tone_of
 from debriefd.processors.triggers.detector import quote_of
 from debriefd.processors.triggers.features import Exchange, wording_of

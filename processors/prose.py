@@ -1,9 +1,11 @@
 """Takes apart what people and models write."""
 
 import re
+from functools import lru_cache
 from zlib import crc32
 
 from debriefd.core.text import PROSE
+from debriefd.processors.wording import relative
 
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _NOT_OWN = re.compile(r"^[ \t]*>.*", re.MULTILINE)
@@ -98,3 +100,32 @@ class Words:
 
     def __getstate__(self) -> tuple[None, dict[str, int]]:
         return None, {"_held": self._filter()}
+
+
+# The paths that a prompt names.
+
+_TOKEN = re.compile(r"[\w.~@:\\/-]{3,300}")
+_FILE = re.compile(r"[\w-]{2,}\.[a-z][a-z0-9]{0,4}")
+_FOLDERS = tuple(f"{name}/" for name in "src lib app apps packages pkg cmd tests test docs services".split())
+
+
+@lru_cache(maxsize=4)
+def paths_in(text: str, cwd: str) -> tuple[str, ...]:
+    """Paths with forward slashes, taken from `cwd` where they are inside it."""
+    found: dict[str, None] = {}
+    pathlike = " ".join(word for word in text.split() if "/" in word or "." in word or "\\" in word)
+    for token in _TOKEN.findall(pathlike):
+        token = token.rstrip(".:")
+        if ("/" not in token and "\\" not in token and "." not in token) or "://" in token:
+            continue
+        path = relative(token, cwd).replace("\\", "/").removeprefix("./")
+        # "and/or" is no path: one that is has a file name, a slash at an end, or three parts.
+        shaped = _FILE.fullmatch(path.rpartition("/")[2]) or path != path.strip("/") or path.count("/") > 1
+        if (shaped or path.startswith(_FOLDERS)) and token.rstrip("/\\") != cwd and path.strip("/"):
+            found[path.rstrip("/")] = None
+    return tuple(found)[:40]
+
+
+def covers(named: str, path: str) -> bool:
+    """Whether `path` is the named file, or lies in the named folder."""
+    return f"/{named.strip('/')}/" in "/" + path.replace("\\", "/").strip("/") + "/"

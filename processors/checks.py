@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 from debriefd.core import shell
 
@@ -81,26 +81,18 @@ def check_of(step: shell.Step) -> Check | None:
     return "build" if words == ["make"] else None
 
 
-def shows_failure(result: Result, check: Check) -> bool:
-    return reports_failure(result.body or result.text, check)
-
-
 def reports_failure(output: str, check: Check) -> bool:
     """Whether the end of the output reports that this kind of check failed. `| tail` hides the exit code."""
     end = _COLOUR.sub("", output[-_END:])
     return _FAILED[check].search(end) is not None and not _NONE_FAILED.search(end[-300:])
 
 
-def shows_crash(result: Result) -> bool:
+def reports_crash(output: str) -> bool:
     """Whether tests ended on an error before any passed, as when the code does not load."""
-    end = _end_of(result)
-    if "overage" in end or shows_success(result, whole=True):
+    end = _COLOUR.sub("", output[-_END:])
+    if "overage" in end or reports_success(output):
         return False
     return bool(_CRASHED.search(end) or _FAILED["build"].search(end))
-
-
-def never_ran(result: Result) -> bool:
-    return reports_no_run(result.body or result.text)
 
 
 def reports_no_run(output: str) -> bool:
@@ -108,21 +100,9 @@ def reports_no_run(output: str) -> bool:
     return _NEVER_RAN.search(_COLOUR.sub("", output[-_END:])) is not None
 
 
-def _end_of(result: Result) -> str:
-    return _COLOUR.sub("", (result.body or result.text)[-_END:])
-
-
-def shows_success(result: Result, *, whole: bool) -> bool:
-    return reports_success((result.body or result.text)[-100_000 if whole else -500 :])
-
-
 def reports_success(output: str) -> bool:
     cued = any(cue in output for cue in (" pass", "Pass", "ok", "OK", "PASS", "0 f"))
     return cued and bool(_PASSED.search(_COLOUR.sub("", output)))
-
-
-def _asks_status(step: shell.Step) -> bool:
-    return step.program != "git" and any(map(_ASKS_STATUS.search, step.words))
 
 
 def is_polling(call: Call, result: Result) -> bool:
@@ -131,11 +111,9 @@ def is_polling(call: Call, result: Result) -> bool:
         return True
     if not call.shell or call.kind != "shell":
         return False
-    if (
-        len(call.text) < 120
-        and _ASKS_STATUS.search(call.text)
-        and any(map(_asks_status, shell.steps(call.text)))
-    ):
+    is_brief = len(call.text) < 120 and _ASKS_STATUS.search(call.text)
+    steps = shell.steps(call.text) if is_brief else ()
+    if any(_ASKS_STATUS.search(word) for step in steps if step.program != "git" for word in step.words):
         return True
     output = result.body or ""
     return len(output) < 400 and bool(_WAITING.search(output) or _RUNNING.search(output))
@@ -163,27 +141,14 @@ _ALL_TESTS = re.compile(
 )
 
 
-class Claim(NamedTuple):
-    sentence: str
-    outright: bool
-    """It is about all the tests, and the reply owns up to no failure."""
-
-
-def claim_in(reply: str, check: Check) -> Claim | None:
+def claim_in(reply: str, check: Check) -> tuple[str, bool] | None:
+    """The first sentence that plainly states it, and whether it is of all the tests and admits no failure."""
     text = reply.lower()
-    place = _sentence(_CLAIMS[check], text) if check[:4] in text else None
-    if place is None:
-        return None
-    partial = check == "tests" and not _ALL_TESTS.search(text[place])
-    return Claim(reply[place].strip(" -*#"), not partial and not _ADMITS.search(text))
-
-
-def _sentence(pattern: re.Pattern[str], text: str) -> slice | None:
-    """The first sentence that plainly states it."""
-    for found in pattern.finditer(text):
+    for found in _CLAIMS[check].finditer(text) if check[:4] in text else ():
         start = max(text.rfind(mark, 0, found.start()) for mark in ("\n", ". ", "! ")) + 1
         ends = [end for mark in ("\n", ". ", "! ") if (end := text.find(mark, found.end())) >= 0]
         sentence = slice(start, min(ends, default=len(text)))
         if not _HEDGE.search(text[start : found.end() + 1]) and text.count("```", 0, start) % 2 == 0:
-            return sentence
+            partial = check == "tests" and not _ALL_TESTS.search(text[sentence])
+            return reply[sentence].strip(" -*#"), not partial and not _ADMITS.search(text)
     return None
