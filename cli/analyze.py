@@ -60,7 +60,7 @@ def sessions_command(as_json: bool, **choice: Any) -> None:
       debriefd sessions --ide claude --cwd .
     """
     from debriefd.config import load_config
-    from debriefd.outputs.index.document import writable
+    from debriefd.core.text import writable
 
     listed = _chosen(load_config(), **choice)
     if as_json:

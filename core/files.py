@@ -31,11 +31,12 @@ def open_descriptor(path: Path) -> int | None:
     return None
 
 
-def write_whole(path: Path, data: bytes, *, sync: bool = True) -> None:
+def write_whole(path: Path, data: bytes | Iterator[bytes], *, sync: bool = True) -> None:
     """Replace the file in one step, through any link. One that already holds `data` is left alone."""
     path = Path(os.path.realpath(path))
     try:
-        if path.stat().st_size == len(data) and path.read_bytes() == data:
+        size = path.stat().st_size
+        if isinstance(data, bytes) and size == len(data) and path.read_bytes() == data:
             return
     except FileNotFoundError:
         make_folder(path.parent)
@@ -44,7 +45,7 @@ def write_whole(path: Path, data: bytes, *, sync: bool = True) -> None:
     try:
         draft.unlink(missing_ok=True)  # It could be a link to something else.
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
             if sync:
                 file.flush()
                 os.fsync(file.fileno())

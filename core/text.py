@@ -102,10 +102,14 @@ def masked_again(stored: T) -> T:
     return cast(T, value)
 
 
+def writable(text: str) -> str:
+    """A file's name can hold bytes that are no text in this locale, which SQLite, JSON and YAML refuse."""
+    return text.encode(errors="replace").decode()
+
+
 @lru_cache(maxsize=2048)
 def _short_label(text: str) -> str:
-    # A file's name can hold bytes that are no text in this locale, which neither SQLite nor JSON would take.
-    return mask(text.encode(errors="replace").decode())
+    return mask(writable(text))
 
 
 def label(value: object) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from debriefd.config import Config
 from debriefd.core.errors import internal_error, reason
 from debriefd.core.logs import Health
-from debriefd.core.text import epoch
+from debriefd.core.text import epoch, writable
 from debriefd.ingest.listing import originals_first
 from debriefd.sources.base import Entry, Identity, SourceError
 from debriefd.sources.registry import AGENTS, source_for
@@ -194,7 +194,7 @@ class Catalog:
             if identity is None and entry.size > 4096 and not source.recognises(entry.path):
                 raise SourceError(f"not recognised as a {source.title} transcript")
         except UnicodeEncodeError:
-            self._warn(entry.path.encode(errors="replace").decode(), "its name is not UTF-8")
+            self._warn(writable(entry.path), "its name is not UTF-8")
         except (OSError, SourceError) as error:
             self._warn(entry.path, reason(error))
         except Exception as error:  # One bad file must not stop the others.

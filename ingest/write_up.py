@@ -1,6 +1,6 @@
 """Writes an idle session up: its files, and all that later readers need of it. Only workers do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -68,12 +68,10 @@ class Writer:
     def just_read(self, row: StreamRow, pipeline: Pipeline, main: Stream) -> WrittenUp:
         """A session with no sub-agents, none of which is in the store yet."""
         session = join(main, [], pipeline.conclude())
-        done = WrittenUp(
-            effects_of(row, main.facts, pipeline.effects, {}), revisions={row.id: row.revision + 1}
-        )
+        row = row._replace(revision=row.revision + 1, size=main.size)  # As it will be committed.
+        done = WrittenUp(effects_of(row, main.facts, pipeline.effects, {}), revisions={row.id: row.revision})
         self._index(row, session, done)
-        as_committed = row._replace(revision=row.revision + 1, size=main.size)
-        search_index.add(self._config.data_dir, session, version_of([as_committed]))
+        search_index.add(self._config.data_dir, session, version_of([row]))
         return self._finish(row, session, done, write_files=True)
 
     def _index(self, row: StreamRow, session: Session, done: WrittenUp) -> None:
@@ -94,7 +92,9 @@ class Writer:
             session = replace(session, gone=source_for(row.agent).stat(row.path) is None)
             report, timeline = report_paths(self._config, row.agent, row.name)
             if self._config.timeline.enabled:  # First, so that its peak does not come on top of the prices.
-                done.problem = _write("timeline", timeline, self._timelines.timeline, session)
+                is_long = sum(len(stream.events) for stream in (session.main, *session.children)) > _BLOCK
+                render = self._timelines.pieces if is_long else self._timelines.timeline
+                done.problem = _write("timeline", timeline, render, session)
             problem = _write("report", report, self._report, session)
             done.has_report, done.problem = True, done.problem or problem
         return done
@@ -103,14 +103,14 @@ class Writer:
         return render_report(session, figures_of(self._config, session), raw_counts=True).encode()
 
 
-def _write(title: str, path: Path, render: Callable[[Session], bytes], session: Session) -> str:
+def _write(
+    title: str, path: Path, render: Callable[[Session], bytes | Iterator[bytes]], session: Session
+) -> str:
     """Gives why the file is missing, if it is."""
     try:
-        data = render(session)
-    except Exception as error:  # One bad output must not stop the others.
-        return f"the {title} of {session.main.identity.id}: {internal_error(error)}"
-    try:
-        write_whole(path, data)
+        write_whole(path, render(session))
     except OSError as error:
         return f"cannot write to {path.parent}: {error.strerror}"
+    except Exception as error:  # One bad output must not stop the others.
+        return f"the {title} of {session.main.identity.id}: {internal_error(error)}"
     return ""

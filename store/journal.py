@@ -69,7 +69,9 @@ def unpack_events(data: bytes, *, compact: bool = False) -> list[Event]:
     block = orjson.loads(unpack_bytes(data))
     older = {name: columns for name, columns in block["columns"].items() if columns != _COLUMNS[name]}
     events = []
-    for name, thread, *values in map(_sharing(), block["rows"]) if compact else block["rows"]:
+    for name, thread, *values in (
+        _shared(block["rows"], dict[object, Any]().setdefault) if compact else block["rows"]
+    ):
         if name in older:
             event = EVENT_TYPES[name](**dict(zip(older[name], values, strict=True)))
         else:
@@ -81,12 +83,14 @@ def unpack_events(data: bytes, *, compact: bool = False) -> list[Event]:
     return events
 
 
-def _sharing() -> Callable[[list[Any]], list[Any]]:
+def _shared(value: Any, one: Callable[[object, Any], Any]) -> Any:
     """Neighbours repeat a time, a line, a key or a path, and most lists are empty. One of each will do."""
-    one = dict[object, Any]().setdefault
-    return lambda row: [
-        one(each, each) if type(each) in (str, int) else each or one(type(each), each) for each in row
-    ]
+    if type(value) is dict and value:
+        return dict(zip(_shared([*value], one), _shared([*value.values()], one), strict=True))
+    if type(value) is list and value:
+        # The copy has no spare room, as a list that was built up has.
+        return [one(each, each) if type(each) in (str, int) else _shared(each, one) for each in value].copy()
+    return value or one(type(value), value)
 
 
 # Derived state is pickled, which is safe only because it is disposable: it is never read by other
@@ -126,7 +130,7 @@ def unpack_state(data: bytes) -> Any:
     return unpack_value(unpack_bytes(data))
 
 
-def pack_bytes(data: bytes) -> bytes:
+def pack_bytes(data: bytes | bytearray) -> bytes:
     return zstandard.ZstdCompressor(write_checksum=True).compress(data)
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from debriefd.core.events import Call, Notice, Reply, Result
-from debriefd.core.text import one_line
-from debriefd.outputs.index.document import IndexEntry, Pattern, position, writable
+from debriefd.core.text import one_line, writable
+from debriefd.outputs.index.document import IndexEntry, Pattern, position
 from debriefd.outputs.phrasing import code, plain, plural, table, with_code
 from debriefd.processors.outcomes import SessionError
 from debriefd.processors.session import Session

@@ -9,12 +9,12 @@ from pathlib import Path
 from debriefd.config import Config
 from debriefd.core.errors import Problem
 from debriefd.core.options import show_duration
-from debriefd.core.text import digest
+from debriefd.core.text import digest, writable
 from debriefd.ingest.listing import Listed, list_sessions, originals_first
 from debriefd.ingest.loading import load_session
 from debriefd.llm.base import Model
 from debriefd.outputs.index.analysis import Analysis, Summary
-from debriefd.outputs.index.document import Pattern, find_patterns, writable
+from debriefd.outputs.index.document import Pattern, find_patterns
 from debriefd.outputs.index.review import excerpt_budget, excerpt_of, review
 from debriefd.outputs.index.writer import append_sessions, entry_for, indexed_in, root_of
 from debriefd.outputs.phrasing import plural

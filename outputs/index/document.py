@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from debriefd.core.text import writable
 from debriefd.processors.outcomes import SessionError
 
 TITLE = "Append-Only Index of LLM Session Errors"
@@ -92,11 +93,6 @@ def position(error: SessionError, entry: IndexEntry) -> str:
         return f"message {error.line}, session size {entry.size}"
     share = min(100, error.offset * 100 // max(entry.size, entry.reach, 1))
     return f"line {error.line}, offset {error.offset}, {share}%, session size {entry.size}"
-
-
-def writable(text: str) -> str:
-    """`text` as the index can hold it: YAML has no form for a file name's undecodable bytes."""
-    return text.encode(errors="replace").decode()
 
 
 class Pattern(NamedTuple):

@@ -17,7 +17,7 @@ from typing import Any
 from debriefd.config import Config
 from debriefd.core.errors import Problem, reason
 from debriefd.core.events import narrative
-from debriefd.core.text import digest, one_line
+from debriefd.core.text import digest, one_line, writable
 from debriefd.outputs.index.document import (
     Contents,
     IndexEntry,
@@ -25,7 +25,6 @@ from debriefd.outputs.index.document import (
     Unusable,
     parse,
     render,
-    writable,
 )
 from debriefd.outputs.shared_file import SharedFile, read_shared
 from debriefd.processors.session import Session

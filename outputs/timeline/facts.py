@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,10 +12,10 @@ from debriefd.config import Config
 from debriefd.core import git
 from debriefd.core.checkout import worktree_of
 from debriefd.core.globs import below, slashed, translate
-from debriefd.core.text import label
-from debriefd.outputs.timeline.document import Builder, Timeline, render
-from debriefd.outputs.timeline.places import Task, Tree
-from debriefd.outputs.timeline.states import state_in
+from debriefd.core.text import label, writable
+from debriefd.outputs.timeline.document import Timeline
+from debriefd.outputs.timeline.places import PlacePatterns, Places, Task, Tree
+from debriefd.outputs.timeline.states import Claims, state_in
 from debriefd.outputs.timeline.survey import Survey
 from debriefd.processors.session import Session
 from debriefd.sources.base import SourceError
@@ -66,8 +67,7 @@ def agent_outputs(task: Task, agents: set[str], pattern: str) -> dict[str, dict[
         matches = (re.fullmatch(f"{start}(?P<agent>{agent}){tail}", name) for start, agent in tries)
         return next((match["agent"] for match in matches if match), None)
 
-    printable = (name.encode(errors="replace").decode() for name in names)
-    found = {agent: name for name in printable if (agent := owner(name))}
+    found = {agent: name for name in map(writable, names) if (agent := owner(name))}
     expected = pattern.replace("*", task.name).replace("{task}", task.name)
     return {
         label(agent): {
@@ -93,19 +93,22 @@ class TimelineFacts:
 
     def __init__(self, config: Config) -> None:
         self._settings = config.timeline
-        self._builder = Builder(config.timeline)
-        self._layout = self._builder.layout
+        self._layout, self._claims = PlacePatterns(config.timeline), Claims(config.timeline)
         self._answers: dict[str, git.Repository | str] = {}
         self._task_files: dict[str | None, dict[str, Any]] = {}
 
     def timeline(self, session: Session, *, full: bool = False) -> bytes:
         """The JSON document. The same session, repository and task folder always give the same bytes."""
-        threads, found = self._builder.survey(session)
-        checkout = self._checkout(found, session.main.identity.cwd)
-        timeline = self._builder.build(threads, found, checkout.trees, full=full)
-        task_state = self._task_state(timeline, checkout)
+        return b"".join(self.pieces(session, full=full))
+
+    def pieces(self, session: Session, *, full: bool = False) -> Iterator[bytes]:
+        found, begun_in = Survey(session, self._layout, self._claims), session.main.identity.cwd
+        checkout = self._checkout(found, begun_in)
+        places = Places(self._layout, checkout.trees, found.contexts[0].cwd if found.contexts else begun_in)
+        timeline = Timeline(found, places, self._settings, full)
+        task_state = self._task_state(found, timeline, checkout)
         state = task_state["task_json"]["state"] or timeline.state
-        return render(session, timeline, self._git_status(found, checkout, state), task_state, full=full)
+        return timeline.render(session, self._git_status(found, checkout, state), task_state)
 
     def _checkout(self, found: Survey, begun_in: str) -> _Checkout:
         folders = list(dict.fromkeys(context.cwd for context in found.contexts)) or [begun_in]
@@ -212,14 +215,14 @@ class TimelineFacts:
             self._task_files[folder] = read_task_file(folder and f"{folder}/{self._settings.task_file}")
         return self._task_files[folder]
 
-    def _task_state(self, timeline: Timeline, checkout: _Checkout) -> dict[str, Any]:
-        task, edited = timeline.survey.task, timeline.entries.edited
+    def _task_state(self, found: Survey, timeline: Timeline, checkout: _Checkout) -> dict[str, Any]:
+        task, edited = found.task, timeline.edited
         mains = [self._layout.main_worktree(task.base)] if task else []
         mains += [tree.path for tree in checkout.trees if tree.type == "main_worktree"]
         main, module = next(filter(is_here, mains), next(filter(None, mains), None)), timeline.module()
         expected = f"{main}/{module}" if main and module else None
-        agents = {*timeline.entries.agents, *(place.tree.agent for place in edited if place.tree.task)} - {""}
-        folder = task.folder if task else timeline.survey.task_file.rpartition("/")[0]
+        agents = {*timeline.agents, *(place.tree.agent for place in edited if place.tree.task)} - {""}
+        folder = task.folder if task else found.task_file.rpartition("/")[0]
         return {
             "task_json": self._task_file(folder or None),
             "module_in_main": {"exists": is_here(expected), "expected_path": expected},

@@ -99,6 +99,17 @@ def test_any_clocks_and_callers_keep_each_threads_order_and_lose_nothing(threads
             assert merged.index(streams[0].events[0]) < merged.index(stream.events[0])
 
 
+def test_a_timeline_that_is_kept_compressed_and_written_in_pieces_is_the_same(daemon, home, monkeypatch):
+    session = daemon.session().user("Fix \x9b it")
+    for number in range(20):
+        session.edit(f"é{number}.py").say("Done.")
+    whole = TimelineFacts(Config()).timeline(load_session(session.write(home), Config()))
+    monkeypatch.setattr("debriefd.outputs.timeline.document._UNPACKED", 500)
+    monkeypatch.setattr("debriefd.ingest.write_up._BLOCK", 10)
+    assert daemon.idle().report_path().with_suffix(".timeline.json").read_bytes() == whole
+    assert len(json.loads(whole)["timeline"]) == 61
+
+
 def test_long_text_is_cut_and_marked_unless_full_and_is_always_masked(home):
     secret = "ghp_" + "a1B2c3D4e" * 4
     text = f"{'word ' * 10}{secret} {'word ' * 9000}"[:45_000].strip() + "!"

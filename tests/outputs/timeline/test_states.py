@@ -3,7 +3,7 @@ import json
 import pytest
 
 from debriefd.config.sections import TimelineSettings
-from debriefd.outputs.timeline.entries import Approvals
+from debriefd.outputs.timeline.states import Approvals
 from support.audit import moves, of_type, timeline_of, write
 from support.claude import Transcript
 from support.cli import run, write_config
