@@ -16,11 +16,10 @@ from typing import Any
 from debriefd.config import Config
 from debriefd.config.sections import ModelSettings
 from debriefd.core.acts import Act, Edit, Ending
-from debriefd.guards.drafting import Draft, draft
 from debriefd.guards.engine import judge
 from debriefd.guards.engine.guard import Guard
 from debriefd.guards.engine.places import Place
-from debriefd.llm.base import ModelError
+from debriefd.guards.suggestions import draft
 from debriefd.llm.models import open_model
 from debriefd.store.ledger import Ledger
 
@@ -49,14 +48,14 @@ def broken(guards: list[Guard], case: dict[str, Any]) -> set[Guard]:
     return {each.guard for each in (*found, *judge.at_stop(guards, place, owed)) if each.broke}
 
 
-def drafts_for(file: Path, url: str) -> list[Draft]:
+def drafts_for(file: Path, url: str) -> list[tuple[int, Guard]]:
     config = Config(model=ModelSettings("url", "relay", url, context_chars=200_000))
     with tempfile.TemporaryDirectory() as data:
         model = open_model(config, Ledger(Path(data)))
         assert model
-        drafts = draft(model, "AGENTS.md", file.read_text().split("\n"))
-    print(f"{file.name}: {len(drafts.sound)} guards; dropped: {drafts.faults}")
-    return drafts.sound
+        drafts = draft(model, "AGENTS.md", file.read_text().split("\n"), print)
+    print(f"{file.name}: {len(drafts)} guards")
+    return drafts
 
 
 def main() -> None:
@@ -65,14 +64,10 @@ def main() -> None:
     cases = [case for case in cases if case["file"].startswith(TUNED_ON) != ("--left-out" in sys.argv)]
     counts: Counter[tuple[str, str]] = Counter()
     for name in sorted({case["file"] for case in cases}):
-        try:
-            drafts = drafts_for(folder / "instructions" / name, url)
-        except ModelError as error:
-            print(f"{name}: NO ANSWER ({error})")
-            drafts = []
+        drafts = drafts_for(folder / "instructions" / name, url)
         for case in (case for case in cases if case["file"] == name):
-            flagged = broken([each.guard for each in drafts], case)
-            cited = any(each.line in case["lines"] for each in drafts if each.guard in flagged)
+            flagged = broken([guard for _, guard in drafts], case)
+            cited = any(line in case["lines"] for line, guard in drafts if guard in flagged)
             for group in (case["kind"], "ALL", *["A GUARD'S KINDS"] * (case["kind"] in KINDS)):
                 counts[group, "breaking" if case["breaks"] else "near"] += 1
                 counts[group, "caught" if case["breaks"] else "flagged"] += bool(flagged)

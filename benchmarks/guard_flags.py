@@ -12,7 +12,8 @@ from pathlib import Path
 
 from debriefd.config import load_config
 from debriefd.guards.engine.guard import Guard
-from debriefd.guards.history import replay
+from debriefd.guards.files import Filed
+from debriefd.guards.history import records_of
 
 _CODE = ("*.{ts,tsx,js,jsx,css,json}",)
 _BUN = Guard("", after=_CODE, projects=("/**/agents-md-evaluator*", "/**/context-evaluator*"))
@@ -38,7 +39,7 @@ GUARDS = {
 def main() -> None:
     with open(sys.argv[1], newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
-    records = replay(load_config(), list(GUARDS), lambda *_: None, print)
+    records = records_of(load_config(), map(Filed, GUARDS), warn=print)
     counts: Counter[str] = Counter(real=sum(row["verdict"] == "real" for row in rows))
     for (guard, (repository, lines)), record in zip(GUARDS.items(), records, strict=True):
         own = [r for r in rows if r["repository"].endswith(f"/{repository}") and int(r["rule_line"]) in lines]

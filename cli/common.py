@@ -1,18 +1,30 @@
-"""Parameter types and printing that the commands share."""
+"""Parameter types and output that the commands share."""
 
+import shutil
 import sys
+import textwrap
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 import orjson
 
-from debriefd.core.errors import escape_controls, without_controls
+from debriefd.core.errors import Problem, escape_controls, reason, without_controls
 from debriefd.core.files import open_descriptor, write_whole
 
 if TYPE_CHECKING:
+    from rich.progress import Progress
+
     from debriefd.config import Config
+
+_QUIET = 1.0
+"""Seconds of silence after which a line is written, where there can be no bar."""
+_WIDEST = 100
 
 
 def duration(ctx: click.Context, parameter: click.Parameter, value: str | None) -> timedelta | None:
@@ -31,7 +43,6 @@ def destination(ctx: click.Context, parameter: click.Parameter, path: Path | Non
 
     from debriefd.config import Config, load_config
     from debriefd.config.destinations import check_destination
-    from debriefd.core.errors import Problem
     from debriefd.core.logs import older_copy
 
     try:
@@ -81,3 +92,84 @@ def write_output(config: "Config", path: Path, data: bytes, option: str = "-o") 
         write_whole(path, data)
         return True
     return False
+
+
+class Screen:
+    """For a long command, which must never look hung. What it says goes to stdout, and progress to stderr."""
+
+    def __init__(self) -> None:
+        self.has_failed = False
+        self._bar: Progress | None = None
+        self._doing = self._count = ""
+        self._spoke = time.monotonic()
+
+    def say(self, text: str = "", *, lead: str = "", bold: bool = False, err: bool = False) -> None:
+        """One paragraph. On a terminal it is wrapped, with its lines set in by the width of `lead`."""
+        text = lead + without_controls(text)
+        if (sys.stderr if err else sys.stdout).isatty():
+            width = min(shutil.get_terminal_size().columns - 1, _WIDEST)
+            wrapper = textwrap.TextWrapper(max(width, 20), subsequent_indent=" " * len(lead))
+            wrapper.break_long_words = wrapper.break_on_hyphens = False  # Paths get copied.
+            text = wrapper.fill(text)
+        if self._bar:
+            self._bar.stop()
+        click.secho(text, bold=bold or None, err=err)
+        self._spoke = time.monotonic()
+        if self._bar:
+            self._bar.start()
+
+    def warn(self, text: str) -> None:
+        self.say(f"Warning: {text}", err=True)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """A part of the work whose failure is told, and holds up no other."""
+        try:
+            yield
+        except (Problem, OSError) as error:
+            self.has_failed = True
+            self.say(f"Error: {reason(error)}", err=True)
+
+    def step(self, doing: str, done: int = 0, total: int = 0) -> None:
+        """Call it within `working`."""
+        self._doing, self._count = doing, f"{done:,} of {total:,}" if total else ""
+        if self._bar:
+            task = self._bar.tasks[0]
+            task.total, task.finished_time = total or None, None  # `update` can undo neither.
+            # A full bar would stop the spinner and the clock, though the work goes on.
+            self._bar.update(task.id, description=doing, completed=min(done, total - 0.01), count=self._count)
+
+    @contextmanager
+    def working(self, doing: str) -> Iterator[None]:
+        """Shows signs of life from a thread, so also while this one is held up."""
+        from rich import progress
+        from rich.console import Console
+
+        ended, console = threading.Event(), Console(stderr=True)
+        with ExitStack() as stack:
+            if console.is_interactive:
+                doing_now, count = map(progress.TextColumn, ("{task.description}", "{task.fields[count]}"))
+                bar = (progress.SpinnerColumn(), doing_now, progress.BarColumn(24), count)
+                manner: dict[str, Any] = {
+                    "transient": True,
+                    "redirect_stdout": False,
+                    "refresh_per_second": 5,
+                }
+                self._bar = progress.Progress(*bar, progress.TimeElapsedColumn(), console=console, **manner)
+                self._bar.add_task("", total=None, count="")
+                stack.callback(setattr, self, "_bar", None)
+                stack.enter_context(self._bar)
+            else:
+                thread = threading.Thread(target=self._log, args=(ended, time.monotonic()), daemon=True)
+                thread.start()
+                stack.callback(thread.join)
+                stack.callback(ended.set)
+            self.step(doing)
+            yield
+
+    def _log(self, ended: threading.Event, began: float) -> None:
+        while not ended.wait(max(0.01, self._spoke + _QUIET - time.monotonic())):
+            if (now := time.monotonic()) - self._spoke >= _QUIET:
+                self._spoke = now
+                state = ": ".join(filter(None, (self._doing, self._count)))
+                click.echo(f"{state} ({now - began:.0f} s)", err=True)

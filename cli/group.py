@@ -4,7 +4,7 @@ import os
 import sqlite3
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import click
 from click.shell_completion import get_completion_class
@@ -60,14 +60,14 @@ _TASKS = {
         "status": ("status", "Say what the daemon is doing."),
         "run": ("run", "Run the daemon here, or catch up once."),
         "service": ("service", "Run the daemon from login on."),
-        "hooks": ("hooks", "Add the agents' hooks, or take them out."),
-        "mcp": ("hooks", "Let an agent ask what debriefd knows."),
+        "hooks": ("setup", "Add the agents' hooks, or take them out."),
+        "mcp": ("setup", "Let an agent ask what debriefd knows."),
         "forget": ("report", "Remove all that is held of a session."),
-        "uninstall": ("uninstall", "Remove the service, the hooks and the MCP entry."),
+        "uninstall": ("setup", "Remove the service, the hooks and the MCP entry."),
     },
     "For agents and shells": {
-        "hook": ("hooks", "Answer an agent's hook."),
-        "statusline": ("hooks", "Show a session's warnings in the status line."),
+        "hook": ("setup", "Answer an agent's hook."),
+        "statusline": ("setup", "Show a session's warnings in the status line."),
         "completion": ("group", "Print a shell's completion script."),
     },
 }
@@ -86,10 +86,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(
-            import_module(f"debriefd.cli.{COMMANDS[cmd_name]}"), f"{cmd_name}_command"
-        )
-        return command
+        module = import_module(f"debriefd.cli.{COMMANDS[cmd_name]}")
+        return cast(click.Command, getattr(module, f"{cmd_name}_command"))
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -2,17 +2,26 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import click
 
-from debriefd.cli.common import duration, on_a_terminal
-from debriefd.core.errors import Problem
-
-if TYPE_CHECKING:
-    from debriefd.guards.engine.guard import Guard
-    from debriefd.guards.in_force import Filed
-    from debriefd.guards.record import Record
+from debriefd.cli.common import Screen, duration, json_text, on_a_terminal
+from debriefd.config import load_config
+from debriefd.core.errors import without_controls
+from debriefd.core.text import iso_time
+from debriefd.guards import editing, suggestions
+from debriefd.guards.engine.guard import MODES, Guard
+from debriefd.guards.files import Filed, guard_from, guards_for, shared_file, user_file
+from debriefd.guards.history import records_of
+from debriefd.guards.record import Record
+from debriefd.hooks.install import unenforced
+from debriefd.llm.models import open_model
+from debriefd.outputs.phrasing import day, from_home
+from debriefd.reflect.triage import find_lesson, stored_lessons
+from debriefd.sources.projects import project_of
+from debriefd.store.ledger import Ledger
 
 _KEYS = {
     "forbid": ("COMMAND", "A command that must not run."),
@@ -27,7 +36,7 @@ _KEYS = {
     "branches": ("GLOB", "Hold only on this branch."),
 }
 _SHOWN = 20
-_MODES = click.Choice(["watch", "warn", "ask", "block"])
+_MODES = click.Choice(MODES)
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, with every break.")
 _shared = click.option("--shared", is_flag=True, help="Use this project's .debriefd/guards.toml.")
 
@@ -62,15 +71,12 @@ def try_(id: str | None, since: timedelta | None, as_json: bool, **keys: tuple[s
     Example:
       debriefd guard try --require pytest --before "git commit" --after "*.py"
     """
-    from debriefd.core.text import iso_time
-    from debriefd.guards.in_force import Filed, guards_for, the_guard
-
     if any(keys.values()):
-        tried = [Filed(_guard({"id": id or "trial", **keys}), "")]
+        tried = [Filed(_guard({"id": id or "trial", **keys}))]
     else:
-        tried = [the_guard(id, os.getcwd())] if id else guards_for(os.getcwd())
+        tried = [editing.the_guard(id, os.getcwd())] if id else guards_for(os.getcwd())
     start = iso_time(max(1, time.time() - since.total_seconds())) if since is not None else ""
-    records = _replay([each.confined._replace(added=start) for each in tried])
+    records = _replay([each._replace(guard=each.guard._replace(added=start)) for each in tried])
     _show(tried, records, as_json, "In your history", _SHOWN if len(tried) > 1 else None)
 
 
@@ -83,10 +89,8 @@ def list_(as_json: bool) -> None:
     Example:
       debriefd guard list
     """
-    from debriefd.guards.in_force import guards_for
-
     guards = guards_for(os.getcwd())
-    _show(guards, _replay([each.confined for each in guards]), as_json, "", 3)
+    _show(guards, _replay(guards), as_json, "", 3)
 
 
 @guard_command.command("add")
@@ -105,12 +109,9 @@ def add(id: str, shared: bool, **keys: Any) -> None:
       debriefd guard add uv --forbid "pip install" --say "Use uv add."
       debriefd guard add uv --mode block
     """
-    from debriefd.guards.in_force import change
-    from debriefd.outputs.phrasing import from_home
-
     given = {key: value for key, value in keys.items() if value}
     if given and all(isinstance(value, str) for value in given.values()):
-        file = change(id, os.getcwd(), given, shared=shared).file
+        file = editing.change(id, os.getcwd(), given, shared=shared).file
         _say(f"Changed {id} in {from_home(file)}.")
         _mind_hooks(given.get("mode", "watch"))
     else:
@@ -127,12 +128,7 @@ def remove(id: str, shared: bool) -> None:
     Example:
       debriefd guard remove uv
     """
-    from debriefd.guards import editing
-    from debriefd.guards.in_force import the_guard
-    from debriefd.outputs.phrasing import from_home
-
-    file = the_guard(id, os.getcwd(), shared=shared).file
-    editing.remove(file, id)
+    file = editing.change(id, os.getcwd(), None, shared=shared).file
     _say(f"Removed {id} from {from_home(file)}.")
 
 
@@ -150,24 +146,22 @@ def suggest(finding: str | None, shared: bool, as_json: bool) -> None:
     Example:
       debriefd guard suggest
     """
-    from debriefd.guards.in_force import Filed, shared_file
-    from debriefd.guards.text import add_command, as_toml, break_lines, record_in_words
-    from debriefd.sources.projects import project_of
-
     drafts, has_model = _drafts(finding)
     if shared:
         here = project_of(shared_file(os.getcwd())[1]).name
         drafts = [each for each in drafts if here in each.projects]
-    ranked = sorted(zip(drafts, _replay(drafts), strict=True), key=lambda each: not each[1].breaks)
+    ranked = sorted(
+        zip(drafts, _replay([*map(Filed, drafts)]), strict=True), key=lambda each: not each[1].breaks
+    )
     if as_json:
-        _show([Filed(guard, "") for guard, _ in ranked], [record for _, record in ranked], True, "", None)
+        _show([Filed(guard) for guard, _ in ranked], [record for _, record in ranked], True, "", None)
         return
     for guard, record in ranked:
         guard = guard._replace(projects=()) if shared else guard
-        _say(f"{as_toml(guard)}\nIn your history: {record_in_words(record)}")
-        _say("".join(f"  {line}\n" for line in break_lines(record, 5)))
+        _say(f"{editing.as_toml(guard)}\nIn your history: {record}")
+        _say("".join(f"{line}\n" for line in record.listing(5)))
         if not on_a_terminal():
-            _say(f"To add it: {add_command(guard)}{' --shared' * shared}\n")
+            _say(f"To add it: {editing.add_command(guard)}{' --shared' * shared}\n")
             continue
         choices = click.Choice(["y", "n", "q"], case_sensitive=False)
         answer = click.prompt("Add it, to watch? Yes, no or quit", type=choices, err=True)
@@ -182,50 +176,27 @@ def suggest(finding: str | None, shared: bool, as_json: bool) -> None:
         _say("With no model, only one tool in place of another is offered. `debriefd setup` chooses a model.")
 
 
-def _drafts(finding: str | None) -> "tuple[list[Guard], bool]":
+def _drafts(finding: str | None) -> tuple[list[Guard], bool]:
     """The new ones, and whether there is a model."""
-    from debriefd.cli.progress import Screen
-    from debriefd.config import load_config
-    from debriefd.guards.in_force import guards_for
-    from debriefd.guards.suggestions import Suggester, new_ones
-    from debriefd.llm.models import open_model
-    from debriefd.reflect.triage import find_lesson, stored_lessons
-    from debriefd.store.ledger import Ledger
-
     config, screen = load_config(), Screen()
     known = [each.guard for each in guards_for(os.getcwd())]
     latest, lessons = stored_lessons(config)
     with Ledger(config.data_dir) as ledger, screen.working("Drafting guards"):
         model = open_model(config, ledger)
-        suggester = Suggester(config, model, screen.warn)
         if finding:
-            drafts = [*suggester.for_lessons([find_lesson(latest, lessons, finding)])]
+            lessons = [find_lesson(latest, lessons, finding)]
         else:
-            unguarded = [
-                each
-                for each in lessons
-                if each.awaits_answer and each.text + each.cause.quoted and not each.guard
-            ]
-            drafts = [*suggester.for_lessons(unguarded), *suggester.for_instructions(os.getcwd())]
-    return new_ones(drafts, known), model is not None
+            lessons = [e for e in lessons if e.awaits_answer and e.text + e.cause.quoted and not e.guard]
+        drafts = [*suggestions.for_lessons(model, lessons, screen.warn)]
+        drafts += () if finding else suggestions.for_instructions(model, config, os.getcwd(), screen.warn)
+    return suggestions.new_ones(drafts, known), model is not None
 
 
-def _guard(given: dict[str, Any]) -> "Guard":
-    from debriefd.guards.engine.guard import BadGuard, guard_from
-
-    try:
-        return guard_from({k: [*v] if isinstance(v, tuple) else v for k, v in given.items() if v})
-    except BadGuard as error:
-        raise Problem(str(error)) from None
+def _guard(given: dict[str, Any]) -> Guard:
+    return guard_from({k: [*v] if isinstance(v, tuple) else v for k, v in given.items() if v})
 
 
-def _add(guard: "Guard", shared: bool) -> None:
-    from debriefd.core.text import iso_time
-    from debriefd.guards import editing
-    from debriefd.guards.files import user_file
-    from debriefd.guards.in_force import shared_file
-    from debriefd.outputs.phrasing import from_home
-
+def _add(guard: Guard, shared: bool) -> None:
     file = shared_file(os.getcwd())[0] if shared else user_file()
     editing.add(file, guard._replace(added=iso_time(int(time.time()))))
     _say(f"Added {guard.id} to {from_home(file)}: {guard.rule}")
@@ -235,39 +206,33 @@ def _add(guard: "Guard", shared: bool) -> None:
 
 
 def _mind_hooks(mode: str) -> None:
-    from debriefd.hooks.install import unenforced
-
     if mode != "watch" and (why := unenforced()):
         _say(why)
 
 
-def _replay(guards: "Sequence[Guard]") -> "list[Record]":
-    from functools import partial
-
-    from debriefd.cli.progress import Screen
-    from debriefd.config import load_config
-    from debriefd.guards.history import replay
-
+def _replay(guards: Sequence[Filed]) -> list[Record]:
     screen = Screen()
     with screen.working("Replaying sessions"):
-        return replay(load_config(), guards, partial(screen.step, "Replaying sessions"), screen.warn)
+        return records_of(load_config(), guards, partial(screen.step, "Replaying sessions"), screen.warn)
 
 
-def _show(
-    guards: "Sequence[Filed]", records: "Sequence[Record]", as_json: bool, span: str, most: int | None
-) -> None:
-    from debriefd.cli.common import json_text
-    from debriefd.guards.text import describe, guard_json
-
-    pairs = list(zip(guards, records, strict=True))
+def _show(filed: Sequence[Filed], records: list[Record], as_json: bool, span: str, most: int | None) -> None:
+    """`span` says what the records cover, if that is not the time since each guard was added."""
+    blocks, objects = [], []
+    for (guard, file, _), record in zip(filed, records, strict=True):
+        since = span or (f"Since {day(guard.added)}" if guard.added else "In your history")
+        about = (guard.mode, from_home(file), *guard.projects, guard.source and f"from {guard.source}")
+        title = f"{guard.id}  ({', '.join(filter(None, about))})" if file else guard.id
+        blocks.append("\n  ".join([title, guard.rule, f"{since}: {record}", *record.listing(most)]))
+        keys = {key: value for key, value in guard._asdict().items() if value}
+        counts = {"chances": record.chances, "sessions": record.sessions}
+        breaks = [each.as_json() for each in record.breaks]
+        objects.append({"guard": keys, "file": file or None, **counts, "breaks": breaks})
     if as_json:
-        click.echo(json_text([guard_json(each.guard, each.file, record) for each, record in pairs]), nl=False)
+        click.echo(json_text(objects), nl=False)
     else:
-        blocks = (describe(each.guard, each.file, record, span, most) for each, record in pairs)
         _say("\n\n".join(blocks) or "There are no guards yet. `debriefd guard suggest` drafts some.")
 
 
 def _say(text: str) -> None:
-    from debriefd.core.errors import without_controls
-
     click.echo(without_controls(text))

@@ -126,7 +126,7 @@ class _Waiting:
 
 
 def _catch_up(syncer: "Syncer") -> None:
-    from debriefd.cli.progress import Screen
+    from debriefd.cli.common import Screen
     from debriefd.ingest.sync import counting_down
 
     screen, doing = Screen(), "Reading transcripts"

@@ -15,7 +15,7 @@ from debriefd.outputs.phrasing import day, plural
 from debriefd.sources.registry import AGENTS
 
 if TYPE_CHECKING:
-    from debriefd.cli.progress import Screen
+    from debriefd.cli.common import Screen
     from debriefd.search.query import Found, Hit
 
 _WHO = {"message": "you", "reply": "agent", "command": "ran", "path": "file", "feedback": "told"}
@@ -71,7 +71,7 @@ def search_command(
 
         def progress(done: int, total: int) -> None:
             if not screens:  # Only now, since most searches have nothing to index.
-                from debriefd.cli.progress import Screen
+                from debriefd.cli.common import Screen
 
                 screens.append(Screen())
                 stack.enter_context(screens[0].working("Indexing"))

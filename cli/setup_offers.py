@@ -2,14 +2,12 @@
 
 import os
 from collections import Counter
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 import click
 
-from debriefd.cli.common import on_a_terminal
-from debriefd.cli.progress import Screen
+from debriefd.cli.common import Screen, on_a_terminal
 from debriefd.config import Config
 from debriefd.config.editing import is_written, write_setting
 from debriefd.core import locations
@@ -133,10 +131,6 @@ def _ask_for_judge(screen: Screen, config: Config, choices: list[CliName]) -> Ju
     return _ask_for_judge(screen, config, others) if others else None
 
 
-def with_judge(config: Config, judge: Judge) -> Config:
-    return replace(config, model=replace(config.model, backend=judge))
-
-
 def save_judge(screen: Screen, config: Config, judge: Judge) -> None:
     try:
         write_setting("model", "backend", judge)
@@ -218,12 +212,11 @@ _WHY = {
 }
 
 
-def offer_to_install(screen: Screen, command: Literal["hooks", "mcp"], given: bool | None) -> None:
+def offer_to_install(screen: Screen, command: str, given: bool | None) -> None:
     what, planned = ("hooks", install.plan) if command == "hooks" else ("MCP server", install.plan_mcp)
     is_, was = ("are", "were") if command == "hooks" else ("is", "was")
     with screen.working("Looking at the agents' settings"):
         plans = [plan for plan in planned() if plan.state != "no agent"]
-    failed = [plan.summary() for plan in plans if plan.state == "unusable"]
     due = [plan for plan in plans if plan.changes]
     if in_place := [plan.title for plan in plans if plan.state == "installed"]:
         screen.say(f"The {what} {is_} in place for {', '.join(in_place)}.")
@@ -235,14 +228,10 @@ def offer_to_install(screen: Screen, command: Literal["hooks", "mcp"], given: bo
         screen.say(f"No {what} {was} added. `debriefd {command} install` shows each change first.")
         due = []
     # A running agent may have saved its file while the user read the question.
-    for plan in [plan for plan in planned() if plan.changes] if due else ():
-        try:
-            install.apply(plan)
-        except (Problem, OSError) as error:
-            failed.append(f"{plan.title}: {reason(error)}")
-        else:
-            screen.say(f"{plan.title}: {what} installed. {plan.note}".rstrip())
-    if failed and (given or due):
-        raise Problem("; ".join(failed))
-    for each in failed if given is None else ():
-        screen.say(each)
+    for plan in planned() if due or given else ():
+        if plan.changes or plan.state == "unusable":
+            with screen.attempt():
+                screen.say(install.apply(plan))
+    for plan in plans if given is None and not due else ():
+        if plan.state == "unusable":
+            screen.say(plan.summary())

@@ -42,7 +42,7 @@ def catch_up(config: "Config", since: timedelta) -> None:
     from debriefd.ingest.sync import count_unread, is_current, sync
 
     if not is_current(config):
-        from debriefd.cli.progress import Screen
+        from debriefd.cli.common import Screen
 
         screen, doing = Screen(), "Reading transcripts"
         try:

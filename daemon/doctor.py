@@ -17,7 +17,7 @@ from debriefd.core.errors import Problem, reason
 from debriefd.core.rows import Rows
 from debriefd.daemon.service import route_in, service_for
 from debriefd.daemon.status import set_aside_files, status_of
-from debriefd.guards.in_force import guard_files_of
+from debriefd.guards.files import guard_files_of
 from debriefd.hooks import install
 from debriefd.ingest.listing import list_sessions, pattern_matches, unreadable
 from debriefd.ingest.upgrade import upgrade_if_free

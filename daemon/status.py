@@ -14,7 +14,7 @@ from debriefd.config import Config
 from debriefd.core.errors import Problem
 from debriefd.core.text import iso_time
 from debriefd.daemon.nightly import last_night
-from debriefd.guards.in_force import guard_files_of
+from debriefd.guards.files import guard_files_of
 from debriefd.hooks.signals import allowances
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.sync import STORE, count_unread, published, running_pid

@@ -1,6 +1,8 @@
 """Adds, changes and removes guards, and leaves all else in their file as it was written."""
 
+import shlex
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +10,34 @@ import tomlkit
 
 from debriefd.config.editing import rewrite
 from debriefd.core.errors import Problem
-from debriefd.guards import files
 from debriefd.guards.engine.guard import Guard
-from debriefd.guards.text import as_toml
+from debriefd.guards.files import Filed, guard_from, guards_for, guards_in, header_lines, parse
+from debriefd.guards.locations import IN_PROJECT
 
 
-def guards_in(path: str) -> tuple[Guard, ...]:
-    """Raises `Problem`."""
-    file = files.read(path)
-    if file.problem:
-        raise Problem(file.problem)
-    return file.guards
+def as_toml(guard: Guard) -> str:
+    table = guard.table()
+    for key, value in table.items():
+        # A regular expression reads best without its backslashes doubled.
+        if isinstance(value, str) and "\\" in value and "'" not in value and value.isprintable():
+            table[key] = tomlkit.string(value, literal=True)
+    return f"[[guard]]\n{tomlkit.dumps(table)}"
+
+
+def add_command(guard: Guard) -> str:
+    words = ["debriefd", "guard", "add", guard.id]
+    for key, value in guard.table().items():
+        if key not in ("id", "added") and value != "watch":
+            for each in value if isinstance(value, list) else [value]:
+                words += (f"--{key.replace('_', '-')}", each)
+    return shlex.join(words)
+
+
+def the_guard(id: str, folder: str, *, shared: bool = False) -> Filed:
+    found = [each for each in guards_for(folder) if each.guard.id == id and (each.root or not shared)]
+    if not found:
+        raise Problem(f"there is no guard {id!r}{' in this project' * shared}. See `debriefd guard list`")
+    return found[0]
 
 
 def add(path: str, guard: Guard) -> None:
@@ -30,55 +49,39 @@ def add(path: str, guard: Guard) -> None:
         ends = len(text) - len(text.rstrip("\n"))
         return text + "\n" * (2 - ends if text else 0) + as_toml(guard)
 
-    _change(path, append, [*known, guard])
+    _rewrite(path, append, [*known, guard])
 
 
-def update(path: str, id: str, values: dict[str, Any]) -> None:
-    """Set keys that take one text."""
-    known = guards_in(path)
-    number = [each.id for each in known].index(id)
+def change(id: str, folder: str, values: dict[str, Any] | None, *, shared: bool = False) -> Filed:
+    """Set a guard's mode or other keys that take one text, or with None remove it. Raises `Problem`.
 
-    def assign(text: str) -> str:
+    Comments before and after it stay: nothing shows whose they are.
+    """
+    guard, file, root = the_guard(id, folder, shared=shared)
+    known, changed = guards_in(file), guard_from(guard.table() | (values or {}))
+    number = known.index(guard)
+
+    def edit(text: str) -> str:
+        # From its header to just past its last key. tomlkit would take the next guard's comment along.
         lines = text.split("\n")
-        start, end = _extent(lines, number)
+        start, limit, *_ = *header_lines(lines)[number:], len(lines)
+        end = 1 + max(at for at in range(start, limit) if lines[at].strip()[:1] not in ("", "#"))
+        if values is None:
+            has_gaps = lines[end:] and not lines[end].strip() and not (start and lines[start - 1].strip())
+            return "\n".join(lines[:start] + lines[end + bool(has_gaps) :])
         keys = tomlkit.parse("\n".join(lines[start + 1 : end]) + "\n")
-        keys.update(values)
+        keys.update({key: getattr(changed, key) for key in values})
         return "\n".join([*lines[: start + 1], tomlkit.dumps(keys).removesuffix("\n"), *lines[end:]])
 
-    _change(path, assign, [each._replace(**values) if each.id == id else each for each in known])
+    _rewrite(file, edit, [*known[:number], *[changed] * (values is not None), *known[number + 1 :]])
+    return Filed(changed, file, root)
 
 
-def remove(path: str, id: str) -> None:
-    """Comments before and after it stay: nothing shows whose they are."""
-    known = guards_in(path)
-    number = [each.id for each in known].index(id)
-
-    def cut(text: str) -> str:
-        lines = text.split("\n")
-        start, end = _extent(lines, number)
-        is_gap_doubled = (
-            end < len(lines) and not lines[end].strip() and not (start and lines[start - 1].strip())
-        )
-        return "\n".join(lines[:start] + lines[end + is_gap_doubled :])
-
-    _change(path, cut, [each for each in known if each.id != id])
-
-
-def _extent(lines: list[str], number: int) -> tuple[int, int]:
-    """From a guard's header to just past its last key. tomlkit would take the next guard's comment along."""
-    start, limit, *_ = *files.header_lines(lines)[number:], len(lines)
-    return start, 1 + max(at for at in range(start, limit) if lines[at].strip()[:1] not in ("", "#"))
-
-
-def _change(path: str, change: Callable[[str], str], expected: Sequence[Guard]) -> None:
+def _rewrite(path: str, edit: Callable[[str], str], expected: Sequence[Guard]) -> None:
     def checked(text: str) -> str:
-        try:
-            after = change(text)
-        except ValueError:
-            after = text
-        if files.parse(path, after) != (path, tuple(expected), ""):
-            raise Problem(f"{path} is not laid out as one [[guard]] table after another; change it by hand")
-        return after
+        with suppress(ValueError):
+            if parse(path, after := edit(text)) == (path, tuple(expected), ""):
+                return after
+        raise Problem(f"{path} is not laid out as one [[guard]] table after another; change it by hand")
 
-    is_shared = path.endswith(files.IN_PROJECT)
-    rewrite(Path(path), checked, 0o644 if is_shared else 0o600)
+    rewrite(Path(path), checked, 0o644 if path.endswith(IN_PROJECT) else 0o600)

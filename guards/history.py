@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -14,6 +14,7 @@ from debriefd.guards.engine.guard import Guard
 from debriefd.guards.engine.guarding import Guarding
 from debriefd.guards.engine.judge import in_project
 from debriefd.guards.engine.places import Place
+from debriefd.guards.files import Filed
 from debriefd.guards.record import Record, breaks_of
 from debriefd.ingest.listing import list_sessions, originals_first
 from debriefd.ingest.loading import load_session
@@ -26,19 +27,23 @@ from debriefd.store.journal import Damaged
 from debriefd.store.records import tally_of
 
 Steps = Callable[[int, int], None]
+Warn = Callable[[str], None]
+Judged = tuple[Session, list[tuple[str, str]]]
 
 
-def replay(
-    config: Config, guards: Sequence[Guard], steps: Steps, warn: Callable[[str], None]
+def records_of(
+    config: Config, filed: Iterable[Filed], steps: Steps = lambda *_: None, warn: Warn = lambda _: None
 ) -> list[Record]:
-    """Each guard's record since its `added`. History that forks have copied counts once."""
-    # The user's file and a project's may use one id.
-    ids = [each.id for each in guards]
-    guards = [
-        each._replace(id=f"{each.id}.{n}") if each.id in ids[:n] else each for n, each in enumerate(guards)
-    ]
-    records = {guard.id: Record() for guard in guards}
-    names = dict(zip(records, ids, strict=True))
+    """Each guard's record since its `added`. It reads those sessions, so ask for all at once.
+
+    A project's guard holds in that project alone. History that forks have copied counts once.
+    """
+    guards, names = [], dict[str, str]()
+    for number, (guard, _, root) in enumerate(filed):
+        # The user's file and a project's may use one id.
+        names[id := f"{guard.id}.{number}" if guard.id in names else guard.id] = guard.id
+        guards.append(guard._replace(id=id, projects=(root,) if root else guard.projects))
+    records = {id: Record() for id in names}
     counted: set[tuple[str, str]] = set()
     for session, chances in _judged(config, guards, steps, warn) if guards else ():
         for sentence in session.main.facts.broken:
@@ -57,16 +62,12 @@ def replay(
     return list(records.values())
 
 
-def _judged(
-    config: Config, guards: Sequence[Guard], steps: Steps, warn: Callable[[str], None]
-) -> Iterator[tuple[Session, list[tuple[str, str]]]]:
+def _judged(config: Config, guards: Sequence[Guard], steps: Steps, warn: Warn) -> Iterator[Judged]:
     @cache
     def applies(folder: str) -> bool:
         name, root, *_ = project_of(folder)
-        return any(
-            in_project(each, Place(folder, folder, "", name, root, os.path.expanduser("~")))
-            for each in guards
-        )
+        place = Place(folder, folder, "", name, root, os.path.expanduser("~"))
+        return any(in_project(each, place) for each in guards)
 
     since = min(epoch(each.added) for each in guards)
     exclusions = Exclusions(config)
@@ -95,7 +96,7 @@ def _judged(
             warn(str(problem))
 
 
-def _judged_again(session: Session, guards: Sequence[Guard]) -> tuple[Session, list[tuple[str, str]]]:
+def _judged_again(session: Session, guards: Sequence[Guard]) -> Judged:
     guarding = Guarding(only=guards)
     children: dict[str, Facts] = {}
     for stream in (*session.children, session.main):

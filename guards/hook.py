@@ -6,6 +6,7 @@ They name guards by their checksums, and hold no path or text: the project may b
 
 import marshal
 import os
+from _blake2 import blake2b
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from zlib import crc32
@@ -14,29 +15,24 @@ from debriefd.core.acts import GUARD_MARK, Ending
 from debriefd.core.checkout import branch_of, worktree_of
 from debriefd.guards.engine import guard as guard_module
 from debriefd.guards.engine import judge
-from debriefd.guards.engine.endings import job_failed
 from debriefd.guards.engine.guard import Guard
 from debriefd.guards.engine.judge import Chance, Owed
 from debriefd.guards.engine.places import Place
-from debriefd.guards.locations import files_at, user_file
+from debriefd.guards.locations import LARGEST, files_at, user_file
 from debriefd.sources.hooks import Attempt, HookInput, Hooks
 
 _CPU = 0.5
 """Seconds that the guards of one file may take."""
-_KEPT = 30 * 86400
 _REASONS = (judge.FAILED, judge.NOT_YET, judge.RUNNING, judge.IGNORED)
 _CANNOT_ASK = "This needs the user's consent, which cannot be asked for here. Leave it to the user."
 
 
-def guard(hooks: Hooks, asked: HookInput, attempt: Attempt, data: str, now: float) -> str:
+def guard(hooks: Hooks, asked: HookInput, attempt: Attempt, folder: str) -> str:
     """What to print. Empty to allow."""
-    folder = f"{data}/guards"
     notes = f"{folder}/{crc32(asked.session.encode(errors='replace')):08x}"
     known = _read(notes)
     owed, broken, warned = dict(known), list[Chance](), _read(f"{notes}.warn")
-    if asked.step == "started":
-        _prune(folder, now)
-    elif asked.step == "prompted":
+    if asked.step == "prompted":
         _follow_jobs(attempt, owed, list(owed))
     for guards, place in _placed(attempt, folder):
         made = judge.moves(attempt.act, place)
@@ -61,28 +57,35 @@ def _placed(attempt: Attempt, folder: str) -> Iterator[tuple[list[Guard], Place]
         name, foreign = os.path.basename(root).removesuffix(".git"), here not in (None, top)
         is_own, home = file == user_file(), os.path.expanduser("~")
         place = Place(cwd, top, branch_of(here or top), name, root, home, True, foreign, not is_own)
-        guards = [each for each in _guards_in(file, folder, is_own) if judge.in_project(each, place)]
+        guards = [each for each in _guards_in(file, folder) if judge.in_project(each, place)]
         yield sorted(guards, key=lambda each: bool(each.forbid_text)), place
 
 
-def _guards_in(file: str, folder: str, is_own: bool) -> Sequence[Guard]:
-    """The user's are kept parsed, which takes a third off the hook's time. A project's text is not kept."""
-    cache = f"{folder}/parsed"
-    with suppress(OSError):
-        stamp = [(s.st_ino, s.st_ctime_ns, s.st_size) for s in map(os.stat, (file, guard_module.__file__))]
-        with suppress(OSError, EOFError, ValueError, TypeError), open(cache, "rb") as opened:
-            kept, rows = marshal.loads(opened.read())
-            if kept == stamp:
-                return [Guard._make(row) for row in rows]
-        from debriefd.guards.files import read
+def _guards_in(file: str, folder: str) -> Sequence[Guard]:
+    """They are kept parsed, which takes a fifth off the hook's time.
 
-        guards = read(file).guards
+    The copy is enciphered with a digest of the file, so it tells nothing to one who lacks the file.
+    """
+    with suppress(OSError, UnicodeDecodeError), open(file, "rb") as opened:
+        text = opened.read(LARGEST + 1)
+        key = blake2b(b"%d %b" % (os.stat(guard_module.__file__).st_ctime_ns, text)).digest()
+        cache = f"{folder}/{blake2b(key).hexdigest()[:16]}.parsed"
+        with suppress(OSError, EOFError, ValueError, TypeError), open(cache, "rb") as kept:
+            return [Guard._make(row) for row in marshal.loads(_ciphered(kept.read(), key))]
+        from debriefd.guards.files import parse
+
+        guards = parse(file, text.decode("utf-8-sig")).guards if len(text) <= LARGEST else ()
         with suppress(OSError):
-            if is_own:
-                _append(draft := f"{cache}.{os.getpid()}", marshal.dumps((stamp, [*map(tuple, guards)])))
-                os.replace(draft, cache)
+            _append(draft := f"{cache}.{os.getpid()}", _ciphered(marshal.dumps([*map(tuple, guards)]), key))
+            os.replace(draft, cache)
         return guards
     return ()
+
+
+def _ciphered(data: bytes, key: bytes) -> bytes:
+    """Its own inverse."""
+    pad = b"".join(blake2b(b"%d" % at, key=key).digest() for at in range(0, len(data), 64))
+    return (int.from_bytes(data) ^ int.from_bytes(pad[: len(data)])).to_bytes(len(data))
 
 
 def _judge(
@@ -108,7 +111,7 @@ def _judge(
 def _follow_jobs(attempt: Attempt, owed: Owed, checks: list[str]) -> None:
     for job in {job for check, job in judge.jobs(owed).items() if check in checks}:
         if ending := attempt.job_ending(job):
-            judge.job_ended(owed, job, job_failed(ending))
+            judge.job_ended(owed, job, judge.job_failed(ending))
 
 
 def _plain(why: str) -> str:
@@ -153,10 +156,3 @@ def _append(file: str, text: str | bytes) -> None:
             os.makedirs(each, 0o700, exist_ok=True)
         with open(os.open(file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "wb") as opened:
             opened.write(text.encode(errors="replace") if isinstance(text, str) else text)
-
-
-def _prune(folder: str, now: float) -> None:
-    with suppress(OSError), os.scandir(folder) as files:
-        for file in files:
-            if now - file.stat().st_mtime > _KEPT:
-                os.unlink(file)

@@ -1,17 +1,39 @@
 """Ties lessons to guards: the one that was added for each, or else the one to offer."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from debriefd.core.checkout import worktree_of
-from debriefd.guards import files as guard_files
-from debriefd.guards.certain import certain_guards
 from debriefd.guards.engine.guard import Guard
 from debriefd.guards.engine.places import named
-from debriefd.guards.in_force import Filed
+from debriefd.guards.files import Filed, guards_for
 from debriefd.outputs.phrasing import from_home
 from debriefd.reflect.lesson import Lesson
+from debriefd.reflect.words import plain
+
+# Rivals that are libraries, or that are run for other ends too, are not here.
+_RIVALS = (
+    "uv pip pip3 poetry pipenv conda pdm",
+    "pnpm npm yarn bun npx bunx",
+    "vitest jest mocha",
+    "ruff black flake8 pylint isort",
+    "biome eslint prettier oxlint",
+    "mypy pyright",
+    "podman docker",
+    "gradle maven mvn",
+    "python3 python",
+)
+_COMMANDS = {"pip": "pip install", "pip3": "pip install", "maven": "mvn"}
+_HEDGE = re.compile(
+    r"\b(?:prefer\w*|avoid|if|when|where|unless|except|but|only|sometimes|usually|ci|legacy|test|publish)\b"
+)
+_AGAINST = re.compile(
+    r"\b(?:dont|do not|never|not|no|instead of|rather than|over)(?: ever)?"
+    r"(?: (?:use|using|run|running|call|with))?"
+    r"(?: (?:the|plain|bare|raw))? $"
+)
 
 
 def with_guards(lessons: list[Lesson]) -> list[Lesson]:
@@ -26,11 +48,7 @@ def with_guards(lessons: list[Lesson]) -> list[Lesson]:
 
 def guards_of(lessons: Sequence[Lesson]) -> list[Filed]:
     """The user's, and those of the lessons' projects."""
-    roots = sorted(filter(os.path.isabs, {each.record.root for each in lessons}))
-    files = {guard_files.user_file(): "", **{guard_files.project_file(root): root for root in roots}}
-    return [
-        Filed(guard, file, root) for file, root in files.items() for guard in guard_files.read(file).guards
-    ]
+    return guards_for(*sorted({each.record.root for each in lessons}), strict=False)
 
 
 def _serves(guard: Guard, lesson: Lesson, offers: Sequence[Guard]) -> bool:
@@ -68,3 +86,27 @@ def source_of(file: str, line: int) -> str:
 
 def _projects_of(lesson: Lesson) -> tuple[str, ...]:
     return tuple(name for name in lesson.projects if not name.startswith("skill "))
+
+
+def certain_guards(rule: str) -> list[Guard]:
+    """With no model: for a rule that names one program in place of another, and makes no exception."""
+    text = plain(rule)
+    found = []
+    for family in () if _HEDGE.search(text) else _RIVALS:
+        named = list(re.finditer(rf"(?<![^\s/])(?<!uv )({family.replace(' ', '|')})(?![^\s/])", text))
+        unwanted: list[str] = []
+        end = -1
+        for each in named:
+            # A refusal reaches the whole of a list, as in "never npm, yarn or bun".
+            is_listed = end >= 0 and text[end : each.start()].strip() in ("/", "or", "nor")
+            is_listed |= (
+                end >= 0 and end + 1 == each.start() and text[each.end() :].startswith((" or ", " nor "))
+            )
+            end = each.end() if is_listed or _AGAINST.search(text, 0, each.start()) else -1
+            unwanted += [each[0]] if end >= 0 and each[0] not in unwanted else []
+        wanted = next((each[0] for each in named if each[0] not in unwanted), "")
+        if wanted and unwanted:
+            commands = dict.fromkeys(_COMMANDS.get(tool, tool) for tool in unwanted)
+            say = f"Use {wanted}, not {' or '.join(unwanted)}."
+            found.append(Guard(f"use-{wanted}", forbid=tuple(commands), say=say))
+    return found

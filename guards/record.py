@@ -1,4 +1,4 @@
-"""The breaks of a session, and a guard's record over many."""
+"""The breaks of a session, and a guard's record over many, with its words."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from debriefd.core.acts import guards_named
 from debriefd.core.events import Break, Call, Event, Notice, Result, Turn, TurnEnd
+from debriefd.core.text import one_line
+from debriefd.outputs.phrasing import plural
 from debriefd.processors.session import Session
 
 
@@ -33,6 +35,25 @@ class Record:
     """Those with a chance."""
     breaks: list[Broken] = field(default_factory=list)
 
+    def __str__(self) -> str:
+        if not self.chances:
+            return "no chance to break it"
+        chances = f"{plural(self.chances, 'chance')} in {plural(self.sessions, 'session')}"
+        refused = sum(each.refused for each in self.breaks)
+        breaks = plural(len(self.breaks), "break") if self.breaks else "no break"
+        return f"{chances}, {breaks}" + f" ({refused} refused)" * bool(refused)
+
+    def listing(self, most: int | None) -> list[str]:
+        """The newest breaks, with the oldest of them first."""
+        shown = self.breaks[-most:] if most else self.breaks
+        lines = [
+            f"  {each.time[:10] or 'no date':10}  {each.session[:13]}  turn {each.turn or '?'}  "
+            f"{'refused: ' * each.refused}{one_line(each.what, 160)}"
+            for each in shown
+        ]
+        hidden = len(self.breaks) - len(shown)
+        return [f"  ({plural(hidden, 'earlier break')} not shown)"] * bool(hidden) + lines
+
 
 def breaks_of(session: Session) -> list[Broken]:
     """With its sub-agents', in the order of time."""
@@ -46,22 +67,15 @@ def breaks_of(session: Session) -> list[Broken]:
         starts = (e.turn for e in session.main.events if type(e) is Call and e.key == stream.identity.call)
         started = next(starts, 0)
         for each in breaks:
-            turn = each.turn if stream is session.main else started
-            was_refused = (each.guard, each.key) in refused
-            found.setdefault(
-                (each.guard, each.moment),
-                Broken(
-                    each.guard,
-                    own.agent,
-                    own.id,
-                    each.time,
-                    turn,
-                    each.line,
-                    each.what,
-                    was_refused,
-                    each.moment,
-                ),
+            where = (
+                own.agent,
+                own.id,
+                each.time,
+                each.turn if stream is session.main else started,
+                each.line,
             )
+            broken = Broken(each.guard, *where, each.what, (each.guard, each.key) in refused, each.moment)
+            found.setdefault((each.guard, each.moment), broken)
     return sorted(found.values(), key=lambda each: each.time)
 
 

@@ -19,6 +19,11 @@ from debriefd.sources.registry import AGENTS, client_for, hook_setup_for, source
 
 State = Literal["installed", "turned off", "not installed", "out of date", "unusable", "no agent"]
 Edit = Callable[[str], Installed]
+_FAULTS = {
+    TOMLDecodeError: "it is not, or would not stay, valid TOML: {}",
+    RecursionError: "its values are nested too deeply",
+    UnicodeDecodeError: "it is not UTF-8 text",
+}
 
 
 class Plan(NamedTuple):
@@ -33,6 +38,7 @@ class Plan(NamedTuple):
     before: str = ""
     after: str = ""
     what: Literal["hooks", "MCP server"] = "hooks"
+    removes: bool = False
 
     @property
     def changes(self) -> bool:
@@ -96,23 +102,27 @@ def unenforced() -> str:
     return " ".join(said)
 
 
-def apply(change: Plan) -> None:
-    """Through any link, and with the file's permissions kept."""
+def apply(change: Plan) -> str:
+    """Through any link, and with the file's permissions kept. Gives what to tell. Raises `Problem`."""
     file = change.file
+    if change.state == "unusable":
+        raise Problem(change.summary())
     if not change.changes:
-        return
+        return f"{change.title}: {change.note}" if change.removes and change.note else change.summary()
     if _read(file) != change.before:
         raise Problem(f"{file} has changed meanwhile, and is left alone. Run the command again")
     if not change.after and not file.is_symlink():
         file.unlink()
-        return
-    mode = stat.S_IMODE(file.stat().st_mode) if file.exists() else 0o600
-    write_whole(file, (change.after or "{}\n" * (file.suffix != ".toml")).encode())
-    file.chmod(mode)
+    else:
+        mode = stat.S_IMODE(file.stat().st_mode) if file.exists() else 0o600
+        write_whole(file, (change.after or "{}\n" * (file.suffix != ".toml")).encode())
+        file.chmod(mode)
+    done = f"removed from {file}" if change.removes else "installed"
+    return f"{change.title}: {change.what} {done}. {change.note}".rstrip()
 
 
 def _plan(agent: str, file: Path, has_run: bool, add: Edit, take_out: Edit, remove: bool) -> Plan:
-    absent = Plan(agent, source_for(agent).title, file, "no agent")
+    absent = Plan(agent, source_for(agent).title, file, "no agent", removes=remove)
     if not (has_run or shutil.which(agent)):
         return absent
     try:
@@ -122,16 +132,9 @@ def _plan(agent: str, file: Path, has_run: bool, add: Edit, take_out: Edit, remo
         after, note, _ = bare if remove else full
         if after != before and before and not os.access(absent.file, os.W_OK):
             raise Unusable("it is read-only")
-    except Unusable as error:
-        return absent._replace(state="unusable", note=str(error))
-    except TOMLDecodeError as error:
-        return absent._replace(state="unusable", note=f"it is not, or would not stay, valid TOML: {error}")
-    except RecursionError:
-        return absent._replace(state="unusable", note="its values are nested too deeply")
-    except UnicodeDecodeError:
-        return absent._replace(state="unusable", note="it is not UTF-8 text")
-    except OSError as error:
-        return absent._replace(state="unusable", note=str(error.strerror))
+    except (Unusable, TOMLDecodeError, RecursionError, UnicodeDecodeError, OSError) as error:
+        why = error.strerror if isinstance(error, OSError) else _FAULTS.get(type(error), "{}").format(error)
+        return absent._replace(state="unusable", note=str(why))
     state: State = "not installed" if bare.text == before else "out of date"
     if full.text == before:
         state = "turned off" if full.is_off else "installed"

@@ -11,8 +11,7 @@ from debriefd.config import Config
 from debriefd.core.errors import Problem
 from debriefd.core.events import Call, Context, Event, Project, Result
 from debriefd.core.rows import Rows
-from debriefd.guards.engine.follower import Following
-from debriefd.guards.engine.guarding import Guarding
+from debriefd.guards.engine.guarding import Following, Guarding
 from debriefd.ingest.join import join
 from debriefd.ingest.listing import unreadable
 from debriefd.processors.base import Facts, Settings

@@ -5,9 +5,8 @@ from functools import cache
 
 from debriefd.config import Config
 from debriefd.core.text import epoch, one_line
-from debriefd.guards.in_force import records_of
+from debriefd.guards.history import records_of
 from debriefd.guards.offers import guards_of
-from debriefd.guards.text import record_in_words
 from debriefd.hooks.install import lacking
 from debriefd.outputs.phrasing import day, plural, times
 from debriefd.reflect import reminders
@@ -114,7 +113,7 @@ def _of_guard(lesson: Lesson) -> str:
     assert guard
     is_idle = outcome.unhooked and guard.mode != "watch"
     does = f"is set to {guard.mode}, but is not enforced" if is_idle else _DOES[guard.mode]
-    record = f" Its record: {record_in_words(outcome.guard)}." if outcome.guard else ""
+    record = f" Its record: {outcome.guard}." if outcome.guard else ""
     if not guard.added:
         return f"The guard {guard.id} {does}.{record}"
     rate = lesson.rate_around(guard.added)

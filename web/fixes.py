@@ -14,10 +14,9 @@ from debriefd.core.errors import Problem
 from debriefd.core.text import iso_time
 from debriefd.guards import editing, files
 from debriefd.guards.engine.guard import MODES
-from debriefd.guards.in_force import change, records_of
+from debriefd.guards.history import records_of
 from debriefd.guards.offers import guards_of
 from debriefd.guards.suggestions import new_ones
-from debriefd.guards.text import record_in_words
 from debriefd.hooks.install import unenforced
 from debriefd.reflect import text, triage
 from debriefd.reflect.holding import with_outcomes
@@ -167,7 +166,7 @@ def answer(id: str) -> Redirect:
         elif said == "undo":
             triage.take_back(g.config, lesson)
         elif said == "guard":
-            for guard in new_ones([*filter(None, [lesson.offer])], editing.guards_in(files.user_file())):
+            for guard in new_ones([*filter(None, [lesson.offer])], files.guards_in(files.user_file())):
                 editing.add(files.user_file(), guard._replace(added=iso_time(int(g.now))))
         elif said in get_args(Choice):
             words = form.get("story" if said == "story" else "words", "")
@@ -185,7 +184,6 @@ def guards_page() -> Response:
         text=text,
         guards=list(zip(guards, records_of(g.config, guards), strict=True)),
         modes=MODES,
-        record_in_words=record_in_words,
         unenforced=unenforced() if any(each.guard.mode != "watch" for each in guards) else "",
         session_address=session_address,
     )
@@ -199,5 +197,5 @@ def set_mode() -> Redirect:
         abort(404, "There is no such guard.")
     guard, _, root = found[0]
     with _recording():
-        change(guard.id, root or os.sep, {"mode": request.form.get("mode", "")}, shared=bool(root))
+        editing.change(guard.id, root or os.sep, {"mode": request.form.get("mode", "")}, shared=bool(root))
     return redirect(link("fixes.page", id=back) if back else link("fixes.guards_page"), 303)

@@ -1,7 +1,7 @@
 """Judges one call or one stop. The hook and the reader of transcripts both drive this."""
 
+import _signal  # type: ignore[import-not-found]  # `signal` would first build its enums.
 import re
-import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -9,7 +9,6 @@ from typing import NamedTuple
 from debriefd.core.acts import Act, Edit, Ending, patch_edits
 from debriefd.core.shell_parser import Step, fitted, git_verb, steps
 from debriefd.guards.engine.commands import carries, runs
-from debriefd.guards.engine.endings import decides, passed
 from debriefd.guards.engine.guard import Guard, brought_in
 from debriefd.guards.engine.places import Place, named, removed_by, written_by
 
@@ -23,6 +22,13 @@ FAILED = "it failed when it last ran"
 EDITED = "a file was edited since it last ran"
 RUNNING = "it was not seen to finish"
 IGNORED = "this command would go on if it failed; run it by itself first"
+_CUT_SHORT = (
+    r"(?mi)^exit code (?:124|137|143)$|command timed out|command after exceeding timeout|during collection"
+    r"|^(?:\S+: line \d+: +\d+ )?(?:terminated|killed|segmentation fault)(?:$|:| {2}| \(core)"
+)
+_STARTUP = r"(?m)^\S*/\.\w*(?:rc|profile|env):.*"
+"""A complaint of the user's own shell files, which comes with every command."""
+_QUIET = frozenset(": . source export set cd pwd echo ls tail".split())
 
 
 class Chance(NamedTuple):
@@ -50,16 +56,16 @@ def cpu_limit(seconds: float) -> Iterator[None]:
         raise TimeoutError
 
     try:
-        before = signal.signal(signal.SIGVTALRM, overdue)
+        before = _signal.signal(_signal.SIGVTALRM, overdue)
     except ValueError:  # Only a main thread has timers.
         yield
         return
-    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    _signal.setitimer(_signal.ITIMER_VIRTUAL, seconds)
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        signal.signal(signal.SIGVTALRM, before)
+        _signal.setitimer(_signal.ITIMER_VIRTUAL, 0)
+        _signal.signal(_signal.SIGVTALRM, before)
 
 
 def moves(act: Act, place: Place) -> list[Move]:
@@ -122,7 +128,7 @@ def after_call(guards: Sequence[Guard], made: Sequence[Move], owed: Owed, ending
             if not guard.before:
                 owed[guard.check] = ""
             elif ending.job is None and not is_left:
-                owed[guard.check] = "" if passed(earlier, move.step, later, ending) else FAILED
+                owed[guard.check] = "" if _passed(earlier, move.step, later, ending) else FAILED
             else:
                 has_passed = owed.get(guard.check, RUNNING).partition("\t")[0] == ""  # Since the last edit.
                 owed[guard.check] = f"{'' if has_passed else RUNNING}\t{'' if is_left else ending.job}"
@@ -176,7 +182,7 @@ def _step_verdicts(guard: Guard, made: Sequence[Move], owed: Owed) -> Iterator[s
             ran = at
         elif move.step and _is_one_of(move.step, guard.before, guard.unless):
             if why and ran is not None:
-                why = "" if decides(_steps(made[:ran]), _steps(made[ran : at + 1])) else IGNORED
+                why = "" if _decides(_steps(made[:ran]), _steps(made[ran : at + 1])) else IGNORED
             elsewhere = move.place.cwd and move.place.inside(move.place.resolve(".")) is None
             if _on_branch(guard, move.place) and not elsewhere:
                 yield f"{_shown(move.step)} ({why})" if why else ""
@@ -217,3 +223,45 @@ def _quoted(word: str) -> str:
     """A message or a script is cut short, so that the rest of the command shows."""
     text = " ".join(re.sub(r"^\$\(cat <<.*\n", "", word).split())
     return word if text == word and " " not in word else f'"{text[:50]}{"…" * (len(text) > 50)}"'
+
+
+def _decides(earlier: Sequence[Step], steps: Sequence[Step]) -> bool:
+    """Whether a failure of the first of `steps` would end the command before anything else succeeds."""
+    options = " ".join(word for each in earlier if each.program == "set" for word in each.words)
+    joins = [each.joined_by for each in steps[1:] if not each.nested]
+    if steps[0].detached or (joins[:1] == ["|"] and "pipefail" not in options):
+        return False
+    is_handled = steps[0].nested or any(each.program in ("exit", "return") for each in steps)
+    return is_handled or {*joins} <= {"&&", "|", *(";\n" if re.search(r" -[a-z]*e", options) else "")}
+
+
+def _passed(earlier: Sequence[Step], step: Step, later: Sequence[Step], ending: Ending) -> bool:
+    """In doubt it passed: another step of the command may be the one that failed."""
+    if ending.certain and all(each.joined_by == "&&" for each in later) and not (ending.failed and later):
+        return not ending.failed  # The exit code is its own, and the hook is spared the imports.
+    from debriefd.core.error_lines import error_lines
+    from debriefd.core.shell import SEARCHERS, step_only_looks
+    from debriefd.processors import checks
+
+    check, output = checks.check_of(step), re.sub(_STARTUP, "", ending.output)
+    if check and check not in map(checks.check_of, later) and checks.reports_failure(output, check):
+        return False
+    is_last = all(step_only_looks(each) or each.program == "tee" for each in later)
+    if re.search(_CUT_SHORT, f"{output[:200]}\n{output[-500:]}"):
+        return not is_last and checks.reports_success(output)
+    if not is_last:
+        return True
+    if ending.failed and all(e.joined_by in ("&&", "|") and e.program not in SEARCHERS for e in later):
+        return False
+    # An error may be that of an earlier step that this one does not need, or a line that was searched for.
+    is_alone = step.joined_by == "&&" or all(e.program in _QUIET for e in earlier)
+    is_alone &= all(e.program in _QUIET or (e.joined_by == "|" and e.program not in SEARCHERS) for e in later)
+    is_empty = check and checks.reports_no_run(output) and not checks.reports_success(output)
+    return not (is_alone and (is_empty or error_lines(output)))
+
+
+def job_failed(ending: Ending) -> bool:
+    """Of a job that ended in the background, whose steps are no longer at hand."""
+    from debriefd.core.error_lines import error_lines
+
+    return ending.failed or bool(error_lines(ending.output))

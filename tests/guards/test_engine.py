@@ -2,8 +2,8 @@ import pytest
 
 from debriefd.core.acts import Act, Edit, edits_in
 from debriefd.guards.engine import judge
-from debriefd.guards.engine.guard import BadGuard, guard_from
 from debriefd.guards.engine.places import Place
+from debriefd.guards.files import BadGuard, guard_from
 
 HERE = Place("/srv/shop", "/srv/shop", "main", "shop", "/srv/shop", "/home/dev")
 

@@ -7,7 +7,7 @@ import pytest
 
 from debriefd.config import load_config
 from debriefd.core.errors import Problem
-from debriefd.guards import in_force
+from debriefd.guards import editing, files, history
 from debriefd.hooks import answer
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
@@ -128,12 +128,12 @@ def test_a_step_that_outlasts_its_turn_in_codex_counts_once_it_has_passed(home, 
 def test_a_mode_is_changed_and_a_record_given_for_the_pages(home, guards):
     guards(PIP)
     Transcript().user("Go").bash("pip install a").bash("ls").write(home)
-    changed = in_force.change("uv", str(home), {"mode": "ask"})
-    assert (in_force.guards_for(str(home)), changed.guard.mode) == ([changed], "ask")
-    [record] = in_force.records_of(load_config(), [changed])
+    changed = editing.change("uv", str(home), {"mode": "ask"})
+    assert (files.guards_for(str(home)), changed.guard.mode) == ([changed], "ask")
+    [record] = history.records_of(load_config(), [changed])
     assert (record.chances, len(record.breaks)) == (2, 1)
     with pytest.raises(Problem, match="must be"):
-        in_force.change("uv", str(home), {"mode": "off"})
+        editing.change("uv", str(home), {"mode": "off"})
 
 
 @pytest.mark.parametrize(("work", "broken"), [("tests", 0), ("reads", 1), ("missing", 0)])

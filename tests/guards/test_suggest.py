@@ -9,8 +9,8 @@ import pytest
 
 from debriefd.core.text import iso_time
 from debriefd.guards import files
-from debriefd.guards.certain import certain_guards
 from debriefd.guards.engine.guard import LISTS
+from debriefd.guards.offers import certain_guards
 from support.claude import Transcript
 from support.cli import run, write_config
 from support.daemon import corrected

@@ -117,7 +117,7 @@ def test_an_answer_is_a_few_hundred_words_and_all_of_it_is_quoted(home, shop):
 
 
 def test_no_other_command_loads_the_sdk():
-    script = "import sys, debriefd.cli.hooks, debriefd.cli.setup_steps; print('mcp' in sys.modules)"
+    script = "import sys, debriefd.cli.setup, debriefd.cli.setup_steps; print('mcp' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-P", "-c", script], text=True) == "False\n"
 
 
