@@ -26,7 +26,8 @@ ActivityKind = Literal[
     "running", "queued", "dequeued", "closed", "asking", "answered", "job-passed", "job-failed"
 ]
 
-
+EVENT_TYPES: dict[str, type["Event"]] = {}
+"""By tag."""
 UNCHANGED = "unchanged"
 """The digest of a read that the client answered with "same as last time" in place of the content."""
 
@@ -34,7 +35,7 @@ UNCHANGED = "unchanged"
 @dataclass(slots=True)
 class Event:
     tag: ClassVar[str]
-    """What the journal calls this type. A class can be renamed; its tag cannot."""
+    """What the journal calls this type: its name, unless it gives another. A tag can never change."""
     key: str
     """A digest of the record's or call's own id, so a fork's copy has the same one."""
     time: str
@@ -46,6 +47,10 @@ class Event:
     thread: str = field(default="", kw_only=True)
     """Empty, unless a sub-agent wrote this into its parent's file: then the sub-agent's id."""
 
+    def __init_subclass__(cls) -> None:
+        cls.tag = vars(cls).get("tag", cls.__name__)
+        EVENT_TYPES[cls.tag] = cls
+
     @property
     def moment(self) -> str:
         """Names this event in every copy of it. Some providers reuse ids, hence the time."""
@@ -56,7 +61,6 @@ class Event:
 class Context(Event):
     """Where the agent works from now on. Sent first, and when either value changes."""
 
-    tag: ClassVar[str] = "Context"
     cwd: str
     branch: str
 
@@ -65,7 +69,6 @@ class Context(Event):
 class Project(Event):
     """What the working directory belonged to when first seen. The reader adds it, not the source."""
 
-    tag: ClassVar[str] = "Project"
     name: str
     root: str
     """The repository's main worktree, or else the working directory."""
@@ -77,7 +80,6 @@ class Project(Event):
 
 @dataclass(slots=True)
 class Title(Event):
-    tag: ClassVar[str] = "Title"
     text: str
     by_model: bool = False
     """True only if it is certain that no person chose it."""
@@ -87,7 +89,6 @@ class Title(Event):
 class UserMessage(Event):
     """Words that a person typed, and nothing else."""
 
-    tag: ClassVar[str] = "UserMessage"
     text: str
     via: Via = "prompt"
     """`queued` was typed mid-turn, `answer` answers a question tool, `command` is a command's arguments."""
@@ -97,7 +98,6 @@ class UserMessage(Event):
 class Brief(Event):
     """What a sub-agent was told by its parent."""
 
-    tag: ClassVar[str] = "Brief"
     text: str
 
 
@@ -105,13 +105,11 @@ class Brief(Event):
 class Turn(Event):
     """A model response begins. It precedes the response's other events."""
 
-    tag: ClassVar[str] = "Turn"
     turn: int
 
 
 @dataclass(slots=True)
 class Thinking(Event):
-    tag: ClassVar[str] = "Thinking"
     turn: int
     chars: int
 
@@ -120,7 +118,6 @@ class Thinking(Event):
 class Reply(Event):
     """Prose from the model."""
 
-    tag: ClassVar[str] = "Reply"
     turn: int
     text: str
 
@@ -129,7 +126,6 @@ class Reply(Event):
 class Call(Event):
     """A tool call, sent once however often the transcript repeats it."""
 
-    tag: ClassVar[str] = "Call"
     turn: int
     tool: str
     """A label only: processors go by `kind` and `role`."""
@@ -177,7 +173,6 @@ class Call(Event):
 class Result(Event):
     """How a call ended, sent at most once a call. `key` is the call's."""
 
-    tag: ClassVar[str] = "Result"
     outcome: Outcome
     """A search that found nothing is `ok`. `rejected` is a person's no, `cancelled` anything else unrun."""
     size: int
@@ -231,7 +226,6 @@ class Plan(Event):
     """A plan, in Markdown. It has the key of the event before it: the call or reply that proposes it, or the
     `wake` notice that hands it over."""
 
-    tag: ClassVar[str] = "Plan"
     text: str
     approved: bool = False
     """The user has accepted it, and it stands in for their request, as in "Implement the following plan:"."""
@@ -244,7 +238,6 @@ class Feedback(Event):
     A refused call has the hook's words in `Result.reason`, and fetched comments are in `Result.review`.
     """
 
-    tag: ClassVar[str] = "Feedback"
     source: Literal["hook", "review"]
     text: str
 
@@ -253,7 +246,6 @@ class Feedback(Event):
 class Skill(Event):
     """A skill becomes active, or with an empty name, none is any longer."""
 
-    tag: ClassVar[str] = "Skill"
     name: str
     folder: str = ""
 
@@ -261,8 +253,6 @@ class Skill(Event):
 @dataclass(slots=True)
 class HooksWaived(Event):
     """A skill's or a command's own text, which is not kept, lets the agent skip git's hooks."""
-
-    tag: ClassVar[str] = "HooksWaived"
 
 
 @dataclass(slots=True)
@@ -275,7 +265,6 @@ class Notice(Event):
     as the two subclasses below, but older journals hold them as plain notices.
     """
 
-    tag: ClassVar[str] = "Notice"
     kind: NoticeKind
     text: str = ""
 
@@ -284,7 +273,6 @@ class Notice(Event):
 class ApiError(Notice):
     """A request to the model failed. `kind` is `api-error`, and `text` the client's message."""
 
-    tag: ClassVar[str] = "ApiError"
     cause: ErrorCause = "other"
     retrying: bool = False
     """The client tries again by itself. If not, the error ends the turn, and a `TurnEnd` follows."""
@@ -296,7 +284,6 @@ class ApiError(Notice):
 class Instructions(Notice):
     """The client loaded an instruction file. `kind` is `instructions`, and `text` the file's path."""
 
-    tag: ClassVar[str] = "Instructions"
     content: str | None = None
     """What the model was given, with its lines intact. None if the transcript does not have it."""
 
@@ -305,7 +292,6 @@ class Instructions(Notice):
 class TurnEnd(Event):
     """The agent has handed back to its user, after any number of responses."""
 
-    tag: ClassVar[str] = "TurnEnd"
     reason: EndReason
     certain: bool = True
     """False when the model only seems to have stopped: it may yet go on, and another end may follow."""
@@ -323,7 +309,6 @@ class Usage(Event):
     differs between any two responses of any sessions.
     """
 
-    tag: ClassVar[str] = "Usage"
     turn: int
     model: str
     """Followed by what changes its price: `-fast`, `-ultrafast` or `-flex` for a tier, and then `-us` for
@@ -349,7 +334,6 @@ class Usage(Event):
 class Cost(Event):
     """The client's own total in US dollars so far. It covers sub-agents, and a fork inherits it."""
 
-    tag: ClassVar[str] = "Cost"
     total: float
 
 
@@ -357,7 +341,6 @@ class Cost(Event):
 class Rewind(Event):
     """The user went back: the model no longer sees the events from `to_line` up to this one."""
 
-    tag: ClassVar[str] = "Rewind"
     to_line: int = 0
     """0 if the transcript does not say how far."""
 
@@ -366,7 +349,6 @@ class Rewind(Event):
 class Mode(Event):
     """How the client runs from now on. Sent when a value changes from its default or its last."""
 
-    tag: ClassVar[str] = "Mode"
     headless: bool = False
     """A script started it, and it exits when its turn ends."""
     asks: bool = True
@@ -387,7 +369,6 @@ class Activity(Event):
     `job-passed`, `job-failed`: the background command that `text` names has ended.
     """
 
-    tag: ClassVar[str] = "Activity"
     kind: ActivityKind
     text: str = ""
 
@@ -396,7 +377,6 @@ class Activity(Event):
 class Break(Event):
     """A call or a stop broke one of the user's guards. `key` is the call's. The reader adds it."""
 
-    tag: ClassVar[str] = "Break"
     turn: int
     guard: str
     mode: str
@@ -428,13 +408,3 @@ def narrative(events: list[Event]) -> list[Event]:
         for event in events
         if type(event) not in _BOOKKEEPING and not (type(event) is ApiError and event.retrying)
     ]
-
-
-EVENT_TYPES: dict[str, type[Event]] = {
-    cls.tag: cls
-    for cls in (
-        *(Context, Project, Title, UserMessage, Brief, Turn, Thinking),
-        *(Reply, Call, Result, AgentReport, Plan, Feedback, Skill, HooksWaived, Notice),
-        *(ApiError, Instructions, TurnEnd, Usage, Cost, Rewind, Mode, Activity, Break),
-    )
-}

@@ -131,6 +131,13 @@ def items(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
+def dig(value: object, *names: str) -> Any:
+    """What these fields lead to in nested objects. None if one is missing, or is not in an object."""
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
 def count(value: object) -> int:
     """A believable whole number of things, or 0."""
     if type(value) is float and value.is_integer():

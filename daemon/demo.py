@@ -17,7 +17,7 @@ from debriefd.core import locations
 from debriefd.core.errors import Problem
 from debriefd.core.files import write_whole
 from debriefd.core.text import iso_time
-from debriefd.sources.claude.instructions import slug
+from debriefd.sources.claude.client import ClaudeClient
 
 _CONFIG = b"[notify]\ndesktop = false\n[index]\nmin_bytes = 0\n[reflection]\nnightly = false\n"
 _PATIENCE = 25
@@ -145,7 +145,7 @@ class Demo:
 
     def _play(self, session: dict[str, Any]) -> str:
         id, project = str(uuid.uuid4()), str(self._home / session.get("project", self._project.name))
-        path = self._home / ".claude/projects" / slug(project) / f"{id}.jsonl"
+        path = self._home / ".claude/projects" / ClaudeClient().project_folder_name(project) / f"{id}.jsonl"
         write_whole(path, b"")
         envelope = {"sessionId": id, "cwd": project, "gitBranch": session["branch"]}
         for number, (kind, *details) in enumerate(session["steps"]):

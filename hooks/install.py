@@ -15,7 +15,7 @@ from debriefd.core.errors import Problem, without_controls
 from debriefd.core.files import write_whole
 from debriefd.core.secrets import mask
 from debriefd.sources.hook_setup import Installed, McpServer, Unusable
-from debriefd.sources.registry import AGENTS, client_for, hook_setup_for, source_for
+from debriefd.sources.registry import AGENTS, client_for, source_for
 
 State = Literal["installed", "turned off", "not installed", "out of date", "unusable", "no agent"]
 Edit = Callable[[str], Installed]
@@ -65,7 +65,7 @@ def plan(agents: Collection[str] = (), *, remove: bool = False) -> list[Plan]:
     run = _command("hook")
     return [
         _plan(agent, it.file(), it.has_run(), partial(it.with_hooks, command=run), it.without_hooks, remove)
-        for agent, it in ((agent, hook_setup_for(agent)) for agent in agents or AGENTS)
+        for agent, it in ((agent, client_for(agent)) for agent in agents or AGENTS)
     ]
 
 

@@ -1,15 +1,22 @@
-"""What an agent's module must provide: where its transcripts are, and how to read on in one."""
+"""What an agent's package must provide: a `Source` for its transcripts, and a `Client` for the program."""
 
+import json
+import os
+import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from debriefd.core.events import Event
 from debriefd.core.rows import Rows
+from debriefd.sources.hook_setup import SILENTLY, Installed, Unusable
 from debriefd.sources.hooks import Allowance
+from debriefd.sources.instructions import Files, Loading, SkillFile, Workplace, skill_files
 
+TOKENS = ("input", "output", "cache_read", "cache_write")
+"""The input is what was not cached, and the output includes reasoning."""
 Warn = Callable[[str, str], None]
 """Takes a path and what is wrong with it, as a sentence for the user."""
 
@@ -59,7 +66,11 @@ class Tally:
     """Records of types that we do not know, by type."""
     hooks: dict[str, int] = field(default_factory=dict)
     tokens: dict[str, int] = field(default_factory=dict)
-    """`input` (uncached), `output` (with reasoning), `cache_read` and `cache_write`."""
+    """By the names in `TOKENS`."""
+
+    def count_tokens(self, amounts: Iterable[int]) -> None:
+        for name, amount in zip(TOKENS, amounts, strict=False):
+            add(self.tokens, name, amount)
 
     def saw(self, time: str) -> None:
         if time > self.last:
@@ -143,9 +154,9 @@ class Source(ABC):
     def identify(self, path: str) -> Identity | None:
         """Whose transcript this is, or None if it is too young to say."""
 
-    @abstractmethod
     def children(self, path: str, identity: Identity) -> Iterable[str]:
         """The paths of this session's sub-agents' transcripts, theirs included."""
+        return ()
 
     @abstractmethod
     def read(self, path: str, cursor: Any | None, reading: Reading) -> Any:
@@ -154,3 +165,117 @@ class Source(ABC):
         A cursor is small, can be pickled, and holds no unmasked text. The one passed in may be
         changed. Raises `Rewritten`, `SourceError` or `OSError`.
         """
+
+
+class Wordings(NamedTuple):
+    """How the client's own tools word a failure, as regular expressions that ignore case.
+
+    They are matched against a result's stored text, so a wording stays when the client drops it.
+    """
+
+    no_text: tuple[str, ...] = ()
+    """An edit's text to replace is not in the file."""
+    unread: tuple[str, ...] = ()
+    """An edit was refused because the file had not been read."""
+    unusable: tuple[str, ...] = ()
+    """The call cannot work as it was made."""
+
+
+class Client(ABC):
+    """One agent's variables, folders, wordings and instructions. Every process loads it: keep it light."""
+
+    usual_folder: ClassVar[str]
+    """Its own, from the home folder."""
+    folder_variables: ClassVar[tuple[str, ...]]
+    """The variables that move its folders, first the one for its own. A service is given absolute paths."""
+    value_variables: ClassVar[tuple[str, ...]] = ()
+    """Others that its source reads. A service is given them as they are."""
+    session_variable: ClassVar[str] = ""
+    """Holds the session's id in the commands that the agent runs."""
+    resume_command: ClassVar[str] = ""
+    """Takes a session up again, from the folder in which it began. It may have `{id}` and `{path}`."""
+    instruction_names: ClassVar[tuple[str, ...]] = ()
+    """Its usual instruction files, from a project's folder."""
+    worktree_pattern: ClassVar[str] = ""
+    """Where it makes worktrees outside the repository: a regular expression that ends at a worktree's
+    top, with the project's name as its one group."""
+    wordings: ClassVar[Wordings] = Wordings()
+    joins_instructions: ClassVar[bool] = False
+    """Its transcript has all the instructions as one text, under a path that may be none of theirs."""
+    skill_folders: ClassVar[tuple[str, ...]] = ()
+    """A project's folders that hold its skills and commands."""
+    personal_skill_folders: ClassVar[tuple[str, ...]] = (".", "~/.agents")
+    """Those for all projects, from its own folder."""
+    mcp_file: ClassVar[str]
+    """The JSON or TOML file, in its own folder, that lists its MCP servers for all projects."""
+    mcp_key: ClassVar[str] = "mcpServers"
+    hooks_file: ClassVar[str]
+    """The file, in its own folder, that declares our hooks."""
+    hooks_template: ClassVar[str]
+    """In `sources/`, if that file is ours alone. It has `$COMMAND` for the words, or `"$LINE"` for a line."""
+    hooks_note: ClassVar[str] = "They give reminders and warnings, from its next start."
+    enforces_guards: ClassVar[bool] = True
+    """Our hooks run before its calls, and not only after them."""
+
+    @classmethod
+    def folder(cls) -> Path:
+        return folder_from(cls.folder_variables[0], cls.usual_folder)
+
+    @abstractmethod
+    def loading(self, place: Workplace, files: Files) -> Loading:
+        """The instruction files that it loads, for when the transcript does not say."""
+
+    def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
+        """Where the skill or command `plugin:name` may be, the likeliest first. `roots` are projects."""
+        folders = [root / folder for root in roots for folder in self.skill_folders]
+        folders += (self.folder() / os.path.expanduser(folder) for folder in self.personal_skill_folders)
+        return skill_files(folders, plugin, name)
+
+    def mcp_servers(self) -> tuple[Path, str]:
+        return self.folder() / self.mcp_file, self.mcp_key
+
+    def mcp_server(self, command: list[str]) -> dict[str, object]:
+        """How a stdio server is declared there."""
+        return {"command": command[0], "args": command[1:]}
+
+    def file(self) -> Path:
+        return self.folder() / self.hooks_file
+
+    def has_run(self) -> bool:
+        """Whether it has been used here. It need not be on the PATH."""
+        return self.folder().is_dir()
+
+    def with_hooks(self, text: str, command: Sequence[str]) -> Installed:
+        """`text` is that of `hooks_file`, and empty if there is none. Raises `Unusable`."""
+        self.without_hooks(text)  # It refuses a file that is not ours.
+        wanted = (Path(__file__).parent / self.hooks_template).read_text("utf-8")
+        wanted = wanted.replace("$COMMAND", json.dumps(command))
+        wanted = wanted.replace('"$LINE"', json.dumps(shlex.join(command) + SILENTLY))
+        is_same = text.removeprefix("\ufeff").splitlines() == wanted.splitlines()
+        return Installed(text if is_same else wanted, self.hooks_note)
+
+    def without_hooks(self, text: str) -> Installed:
+        """An empty text means that the file is not needed. Raises `Unusable`."""
+        if text.strip() not in ("", "{}") and "Written by `debriefd hooks install`" not in text:
+            raise Unusable("debriefd did not write it")
+        return Installed("")
+
+    def open_sessions(self) -> dict[str, bool]:
+        """The sessions that it has open on this machine, if it keeps a sign of them.
+
+        Each has whether it is known to ask its user nothing. Raises `OSError` or `ValueError`.
+        """
+        return {}
+
+    def project_folder_name(self, folder: str) -> str | None:
+        """What it calls the folder of the sessions begun in `folder`. None if it files them otherwise."""
+        return None
+
+    def project_folders(self, root: Path, folder: str) -> list[Path]:
+        """The folders of that name under `root`."""
+        return []
+
+
+def folder_from(variable: str, default: str) -> Path:
+    """The folder that `variable` names, or else `default` in the home folder."""
+    return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or Path.home() / default)))

@@ -1,4 +1,4 @@
-"""What an agent's `hook_setup.py` provides: where its hooks are declared, and how ours are put there.
+"""Where a client's hooks are declared, and how ours are put there.
 
 Our MCP server is declared in the same way. Nothing here writes a file. `hooks/install.py` does, once the
 user has seen the change.
@@ -11,7 +11,7 @@ import tomllib
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 # Adds to and removes from a JSON text, and leaves every other character of it as it was.
 
@@ -95,8 +95,8 @@ def removed(text: str, place: Place) -> str:
 _MATCHERS = {"PreToolUse": "Bash|Edit|MultiEdit|Write|NotebookEdit|apply_patch"}
 _NEW_FILE = "{}\n\n"
 """The blank line shows that the file is of our making, and so ours to delete."""
-_SILENTLY = " 2>/dev/null || true"
-_OURS = re.compile(r"""(?:[^;&|']|'[^']*')* -m debriefd\.cli hook""" + re.escape(_SILENTLY))
+SILENTLY = " 2>/dev/null || true"
+_OURS = re.compile(r"""(?:[^;&|']|'[^']*')* -m debriefd\.cli hook""" + re.escape(SILENTLY))
 _OUR_TABLE = re.compile(r"(?m)(?:^\r?\n)?^\[\w+\.debriefd(?:\.[\w.]+)?\]\r?\n(?:[^\[#\r\n].*\n?)*")
 _RUNS_US = re.compile(r"""\bdebriefd(\.cli)?["']? hook\b""")
 
@@ -112,19 +112,6 @@ class Installed(NamedTuple):
     """What the user should know, or has still to do."""
     is_off: bool = False
     """The client's settings turn all hooks off."""
-
-
-class HookSetup(Protocol):
-    def has_run(self) -> bool:
-        """Whether the client has been used here. It need not be on the PATH."""
-
-    def file(self) -> Path: ...
-
-    def with_hooks(self, text: str, command: Sequence[str]) -> Installed:
-        """`text` is empty if there is no file. Raises `Unusable`."""
-
-    def without_hooks(self, text: str) -> Installed:
-        """An empty text means that the file is not needed. Raises `Unusable`."""
 
 
 class _Handler(NamedTuple):
@@ -178,7 +165,7 @@ def _with_object(text: str, key: str) -> str:
 
 def with_handlers(text: str, command: Sequence[str], timeouts: dict[str, int]) -> str:
     """Our handler at just the events of `timeouts`, except where the user has written one for us."""
-    line = shlex.join(command) + _SILENTLY
+    line = shlex.join(command) + SILENTLY
     for each in _handlers(text):  # In place, so that no hook of the user's moves.
         if _OURS.fullmatch(each.command) and each.command != line and each.event in timeouts:
             text = replaced(text, ["hooks", each.event, each.group, "hooks", each.number, "command"], line)
@@ -220,33 +207,6 @@ def without_handlers(text: str, keep: Collection[tuple[str, str]] = (), *, keep_
             if text == _NEW_FILE:
                 return ""
     return text
-
-
-class OwnFile(NamedTuple):
-    """The `HookSetup` of a client that loads every file in a folder. One of them is ours."""
-
-    path: Path
-    template: Path
-    """It has `$COMMAND` for the command's words, or `"$LINE"` for a shell's line."""
-    note: str
-
-    def has_run(self) -> bool:
-        return self.path.parent.parent.is_dir()
-
-    def file(self) -> Path:
-        return self.path
-
-    def with_hooks(self, text: str, command: Sequence[str]) -> Installed:
-        self.without_hooks(text)
-        wanted = self.template.read_text("utf-8").replace("$COMMAND", json.dumps(command))
-        wanted = wanted.replace('"$LINE"', json.dumps(shlex.join(command) + _SILENTLY))
-        is_same = text.removeprefix("\ufeff").splitlines() == wanted.splitlines()
-        return Installed(text if is_same else wanted, self.note)
-
-    def without_hooks(self, text: str) -> Installed:
-        if text.strip() not in ("", "{}") and "Written by `debriefd hooks install`" not in text:
-            raise Unusable("debriefd did not write it")
-        return Installed("")
 
 
 class McpServer(NamedTuple):

@@ -1,5 +1,6 @@
 """What an agent's package is asked about instruction files, and what it answers."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -54,10 +55,15 @@ class Workplace(NamedTuple):
         """The project's other folders on the way to a touched file."""
         return sorted({folder for file in self.touched for folder in _parents(file)} - {*self.upward})
 
+    def matched(self, scopes: Mapping[Path, list[str]]) -> list[Path]:
+        """Of rule files, each with its globs, those that a touched file has brought in."""
+        touched = [str(file.relative_to(self.root)) for file in self.touched if self.root]
+        return [file for file, scope in scopes.items() if any(matches(scope, each) for each in touched)]
 
-@lru_cache(4096)
-def _parents(file: Path) -> tuple[Path, ...]:
-    return tuple(file.parents)
+
+# A reflection asks about the same folders for each correction, and a new Path is slow to make and to hash.
+_parents = lru_cache(4096)(lambda file: tuple(file.parents))
+joined = lru_cache(4096)(Path.joinpath)
 
 
 @dataclass(frozen=True)
@@ -97,6 +103,24 @@ class SkillFile(NamedTuple):
 
 def existing(files: Files, paths: Iterable[Path]) -> list[Path]:
     return [path for path in paths if files.exists(path)]
+
+
+def present(files: Files, folders: Iterable[Path], *names: str) -> list[Path]:
+    """The files of these names, folder by folder."""
+    return existing(files, (joined(folder, name) for folder in folders for name in names))
+
+
+def only_imports(files: Files, path: Path) -> bool:
+    """A file that only imports another is not where rules are kept."""
+    return all(text.startswith("@") for text in files.prose(path))
+
+
+def listed_in(settings: str, key: str) -> list[str]:
+    """The paths or globs under `key` in a JSON text."""
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        if isinstance(listed := json.loads(settings)[key], list):
+            return [os.path.expanduser(each) for each in listed if "://" not in each and "\0" not in each]
+    return []
 
 
 def skill_files(folders: Iterable[Path], plugin: Sequence[str], name: str) -> list[SkillFile]:

@@ -5,15 +5,18 @@ import os
 import re
 import stat
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, BinaryIO, Protocol
+from pathlib import Path
+from typing import Any, BinaryIO
 from zlib import crc32
 
 import orjson
 
 from debriefd.sources.base import Entry, Reading, Rewritten, Source, SourceError, Warn, add
+from debriefd.sources.sender import Sender
 
 MAX_LINE = 64 << 20
 _BLOCK = 1 << 20
@@ -78,13 +81,23 @@ def open_regular(path: str) -> BinaryIO:
     return file
 
 
+def object_in(text: object) -> Record:
+    """The JSON object that `text` holds, or is; an empty one if none."""
+    if not isinstance(text, str):
+        return text if isinstance(text, dict) else {}
+    found = decode(text.encode()) if text.startswith("{") else None
+    return found[0] if found and len(found) == 1 else {}
+
+
+def object_at(path: str | Path) -> Record:
+    """The same for a small file beside the transcripts, which may be missing or unreadable."""
+    with suppress(OSError, SourceError), open_regular(str(path)) as file:
+        return next(iter(decode(file.read(_BLOCK)) or ()), {})
+    return {}
+
+
 def file_entry(path: str, status: os.stat_result) -> Entry:
     return Entry(path, status.st_size, status.st_mtime, f"{status.st_size}:{status.st_mtime_ns}")
-
-
-def is_old_version(root: str, path: str) -> bool:
-    """Whether a file under `root` is one that a sync tool has put aside."""
-    return not _VERSIONS.isdisjoint(path[len(root) :].split(os.sep))
 
 
 def walk(folder: str, wanted: Callable[[str], bool], warn: Warn, depth: int = 8) -> Iterator[Entry]:
@@ -127,13 +140,16 @@ def _loops(link: str, entered: set[str]) -> bool:
     return False
 
 
-class Parser(Protocol):
+class Parser(Sender):
     """Turns one agent's records into events. It is the cursor's memory, so it must stay small."""
 
-    def parse(self, record: Record, line: int, offset: int, reading: Reading) -> None: ...
+    path = ""
 
-    def finish(self, reading: Reading) -> None:
-        """At the end of the file: yield what is held back if `reading.final`, else set `reading.held`."""
+    @abstractmethod
+    def parse(self, record: Record) -> None: ...
+
+    def finish(self) -> None:
+        """At the end of the file: send what is held back if `reading.final`, else set `reading.held`."""
 
 
 @dataclass(slots=True)
@@ -156,8 +172,33 @@ class LineCursor:
 class LineSource(Source):
     """A source whose transcripts are files of JSON lines that normally only grow."""
 
+    depth = 8
+    """How many folders down they can be."""
+
     @abstractmethod
     def parser(self, path: str) -> Parser: ...
+
+    def folders(self, root: Path) -> list[Path]:
+        """Those of a root's folders that hold the transcripts."""
+        return [root]
+
+    def is_transcript(self, name: str) -> bool:
+        return name.endswith(".jsonl") and not name.startswith(".")
+
+    @abstractmethod
+    def is_placed(self, top: str, path: str) -> bool:
+        """Whether a file of such a name is where a transcript would be. `top` is one of `folders`."""
+
+    def scan(self, root: Path, warn: Warn) -> Iterable[Entry]:
+        return (entry for top in self.folders(root) for entry in self.below(str(top), warn, self.depth))
+
+    def below(self, top: str, warn: Warn, depth: int) -> Iterator[Entry]:
+        return (each for each in walk(top, self.is_transcript, warn, depth) if self.is_placed(top, each.path))
+
+    def touched(self, root: Path, file: str, warn: Warn) -> Iterable[Entry]:
+        top, names = str(root), file[len(str(root)) :].split(os.sep)
+        wanted = self.is_transcript(names[-1]) and _VERSIONS.isdisjoint(names) and self.is_placed(top, file)
+        return [entry] if wanted and (entry := self.stat(file)) else []
 
     def open(self, path: str) -> BinaryIO:
         """The transcript's bytes, seekable."""
@@ -199,10 +240,11 @@ class LineSource(Source):
                     raise Rewritten
                 cursor.inode = status.st_ino
             cursor.offset = file.seek(max(cursor.offset, reading.start))
+            cursor.parser.reading, cursor.parser.path = reading, path
             _read_lines(file, cursor, reading)
             cursor.witness = _witness(file, cursor.offset)
         if not reading.more:
-            cursor.parser.finish(reading)
+            cursor.parser.finish()
         return cursor
 
 
@@ -223,7 +265,7 @@ def _checksum(file: BinaryIO, end: int) -> int:
 
 
 def _read_lines(file: BinaryIO, cursor: LineCursor, reading: Reading) -> None:
-    tally, parse = reading.tally, cursor.parser.parse
+    tally, parser = reading.tally, cursor.parser
     stop, skip = cursor.offset + reading.limit, reading.skip
     while cursor.offset < stop:
         data = file.readline(_BLOCK)
@@ -250,8 +292,9 @@ def _read_lines(file: BinaryIO, cursor: LineCursor, reading: Reading) -> None:
                 add(tally.skipped, "not JSON")
                 records = _glued_on(data)
             for record in records or ():
+                parser.line, parser.offset, parser.thread = cursor.newlines + 1, cursor.offset, ""
                 try:
-                    parse(record, cursor.newlines + 1, cursor.offset, reading)
+                    parser.parse(record)
                 except BAD_SHAPE:
                     add(tally.skipped, "unexpected shape")
                 else:

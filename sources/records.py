@@ -1,63 +1,17 @@
-"""What the agents' parsers have in common."""
+"""What the agents' records have in common: wrappers, models' names, errors, and work left running."""
 
 import re
-from dataclasses import dataclass, field
 
-from debriefd.core.events import (
-    Awaited,
-    ErrorCause,
-    Event,
-    Feedback,
-    HooksWaived,
-    Instructions,
-    Plan,
-    Skill,
-    Usage,
-)
-from debriefd.core.git import waives_hooks
+from msgspec import Struct
+
+from debriefd.core.events import Awaited, ErrorCause
 from debriefd.core.rows import remember
-from debriefd.core.text import COMMAND, PROSE, TYPED, UNCUT, clip, clip_prose, digest, epoch, label, plain
-from debriefd.sources.base import Reading, add
+from debriefd.core.text import digest, epoch
 
-At = tuple[str, int, int]
-"""A record's time, line and offset."""
-
-_INSTRUCTIONS = 40_000
-"""Characters kept of an instruction file."""
 _LOCAL = frozenset("ollama oss lmstudio lm-studio llama.cpp llamacpp llama-cpp vllm mlx local".split())
 _TIERS = {"priority": "-fast", "fast": "-fast", "ultrafast": "-ultrafast", "flex": "-flex"}
-_PLAN, _FEEDBACK = 8000, 1500
 _WRAPPERS = re.compile(r"<(system[-_](?:reminder|instructions?)|ide_(?:opened_file|selection|diagnostics))>")
 _TASK_RECORD = re.compile(r'\{\s*"task_id": ?"[^\n]*\}')
-
-
-def prose(text: str, reading: Reading) -> str:
-    return clip_prose(text, UNCUT if reading.full else PROSE)
-
-
-def message_text(text: str, reading: Reading) -> str:
-    return clip_prose(text, UNCUT if reading.full else TYPED)
-
-
-def typed_command(command: object) -> str:
-    """The text of the notice that the user ran a shell command themself."""
-    return f"!{clip(command.strip(), COMMAND)}" if isinstance(command, str) and command.strip() else ""
-
-
-def plan(carrier: Event, text: str, reading: Reading, *, approved: bool = False) -> None:
-    """Send the plan that the event just sent holds, if it holds one."""
-    if text := clip_prose(text.strip(), UNCUT if reading.full else _PLAN):
-        reading.events.append(Plan(carrier.key, carrier.time, carrier.line, carrier.offset, text, approved))
-
-
-def guidance(text: str, at: At, reading: Reading) -> None:
-    """Take the text of a skill or a command."""
-    if waives_hooks(text):
-        reading.events.append(HooksWaived(digest(text), *at))
-
-
-def hook_said(key: str, at: tuple[str, int, int | None], text: str) -> Feedback:
-    return Feedback(key, *at, "hook", clip_prose(plain(text).strip(), _FEEDBACK))
 
 
 def without_wrappers(text: str) -> str:
@@ -88,42 +42,15 @@ def text_of(content: object) -> str:
     return "\n".join(block["text"] for block in content if block.get("type") == "text")
 
 
-def instructions_loaded(
-    key: str, path: object, content: object, at: tuple[str, int, int | None]
-) -> Instructions:
-    text = clip(content, _INSTRUCTIONS) if isinstance(content, str) else None
-    return Instructions(key, *at, "instructions", label(path), text)
-
-
 def priced_name(model: str, provider: str = "", tier: str = "") -> str:
     """`Usage.model`, from the names that the client gives."""
     suffix = _TIERS.get(tier, "") if model else ""
     return f"{'local/' * (provider.lower() in _LOCAL)}{model.removesuffix(suffix)}{suffix}"
 
 
-def bill(usage: Usage, reading: Reading) -> None:
-    """Send a usage that no later one replaces, and add it to the tally. One of nothing is dropped."""
-    written = usage.cache_write + usage.cache_write_1h
-    used = {
-        "input": usage.input,
-        "output": usage.output,
-        "cache_read": usage.cache_read,
-        "cache_write": written,
-    }
-    if any(used.values()):
-        reading.events.append(usage)
-        for name, amount in used.items():
-            add(reading.tally.tokens, name, amount)
-
-
-@dataclass(slots=True)
-class ActiveSkill:
-    active: str = ""
-
-    def activate(self, name: str, folder: str, at: At, reading: Reading) -> None:
-        if name != self.active:
-            self.active = name
-            reading.events.append(Skill(digest(name), *at, name, folder))
+def own_cost(cost: object) -> float | None:
+    """`Usage.cost`. Clients write 0 for a subscription, and for a model whose price they do not know."""
+    return float(cost) if (type(cost) is float or type(cost) is int) and 0 < cost < 1e6 else None
 
 
 # Follows the work that an agent has left running, to tell whether the end of its turn is a wait.
@@ -134,13 +61,12 @@ _AGENT_LIFE = 3600
 """Seconds. A sub-agent that dies with its client is never heard of again."""
 
 
-@dataclass(slots=True)
-class Jobs:
+class Jobs(Struct):
     """Work in the background, whose end will wake the agent. Each is known by a digest of its id."""
 
-    agents: dict[str, str] = field(default_factory=dict)
+    agents: dict[str, str] = {}
     """When each sub-agent or teammate was last set to work."""
-    others: dict[str, str] = field(default_factory=dict)
+    others: dict[str, str] = {}
     """Commands, monitors and timers since the last prompt. An older one is likely a server."""
     due: bool = False
     """One has ended, and the agent is about to be told."""

@@ -1,8 +1,7 @@
 """The agents that we read. A new one is a package beside this and a row here.
 
-The package has `source.py` (see `base.py`), `client.py` (see `client.py`) and perhaps `hook.py`
-(see `hooks.py`) with `hook_setup.py` (see `hook_setup.py`). Each is imported on first use: the hook comes
-through here, and must start fast.
+The package has a `source.py` and a `client.py` (see `base.py`), and perhaps a `hook.py` (see `hooks.py`).
+Each is imported on first use: the hook comes through here, and must start fast.
 """
 
 import os
@@ -13,9 +12,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, cast
 
 if TYPE_CHECKING:
-    from debriefd.sources.base import Source
-    from debriefd.sources.client import Client
-    from debriefd.sources.hook_setup import HookSetup
+    from debriefd.sources.base import Client, Source
     from debriefd.sources.hooks import Hooks
 
 # Each package, and how its classes' names begin. The first stands in for an agent that is not known.
@@ -49,14 +46,7 @@ def hook_readers() -> Iterator[tuple[str, "Hooks"]]:
     """The agents whose hooks have a form of their own, each with its `hook.py`."""
     for agent in AGENTS:
         if find_spec(name := f"debriefd.sources.{agent}.hook"):
-            yield agent, cast("Hooks", import_module(name))
-
-
-def hook_setup_for(agent: str) -> "HookSetup":
-    from debriefd.sources.hook_setup import OwnFile
-
-    own = client_for(agent).hook_file()
-    return OwnFile(*own) if own else cast("HookSetup", import_module(f"debriefd.sources.{agent}.hook_setup"))
+            yield agent, import_module(name)
 
 
 def recognise(path: str) -> "Source | None":

@@ -5,20 +5,20 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple, Self
 from zlib import crc32
 
 import orjson
+from msgspec import Struct
 
 from debriefd.core import shell
 from debriefd.core.acts import Act, edits_in, is_refusal, patch_edits
 from debriefd.core.error_lines import error_lines, every_error_line, hidden_errors
-from debriefd.core.events import Call, Outcome, Result
+from debriefd.core.events import Call, Kind, Outcome, Result, Role
 from debriefd.core.secrets import mask
 from debriefd.core.text import (
     COMMAND,
     PROSE,
-    UNCUT,
     VALUE,
     clip,
     clip_input,
@@ -30,14 +30,16 @@ from debriefd.core.text import (
     plain,
     string,
 )
-from debriefd.sources.jsonl import decode
+from debriefd.sources.jsonl import Record, object_in
+from debriefd.sources.sender import Sender
 
 _COSMETIC = frozenset({"description", "timeout", "timeout_ms", "justification", "yield_time_ms"})
 _COMMANDS = ("command", "cmd")
 _AGENT_TYPES = ("subagent_type", "agent_type", "agent")
 GROWING = (".log", ".out", ".output")
 """Files that change by themselves, so that reading one again is a wait."""
-_FAILURE_EXCERPT = 300
+EXCERPT = 300
+"""Characters kept of a failure's output."""
 _UNSUCCESSFUL = re.compile(r'\s*\{\s*"success": ?false,\s*"(?:message|error)": ?"((?:[^"\\]|\\.){1,400})')
 _FETCHES_REVIEW = re.compile(
     r"gh api .{0,200}?(?:pulls/\S*(?:comments|reviews)|reviewThreads)"
@@ -48,7 +50,60 @@ _COMMENT = re.compile(r'"\w*body": ?"((?:[^"\\]|\\.){20,}+)')
 _WORDY = re.compile(r"(?: [A-Za-z]{1,20}){6}")
 
 
-def input_digest(tool: str, arguments: dict[str, Any]) -> str:
+class Tool(NamedTuple):
+    """What one of an agent's tools does."""
+
+    kind: Kind = "other"
+    main: str = ""
+    """The field with its main input, or several to try in turn. If empty, its first string."""
+    role: Role = ""
+    writes: bool = False
+    """It may change something, though it is no edit, command or sub-agent."""
+
+
+class Tools(dict[str, Tool]):
+    """An agent's tools, from a table whose keys can hold several names. One that it lacks may do anything."""
+
+    def __init__(self, table: dict[str, Tool]) -> None:
+        super().__init__((name, tool) for names, tool in table.items() for name in names.split())
+
+    def __missing__(self, name: str) -> Tool:
+        return Tool(writes=True)
+
+
+class Open(Struct):
+    """A call that has no result yet. A parser that must know more of it adds fields."""
+
+    key: str
+    tool: str = ""
+    kind: Kind = "other"
+    command: str = ""
+    """Masked and clipped; empty unless it runs one."""
+
+    @classmethod
+    def of(cls, call: Call, **more: Any) -> Self:
+        return cls(call.key, call.tool, call.kind, call.command if call.shell else "", **more)
+
+    def end(self, outcome: Outcome, output: str, out: Sender, *, certain: bool = True) -> Result:
+        """Send its result, whose bare output is `output`. The caller sets any flags."""
+        outcome = "cancelled" if is_refusal(output) else outcome
+        data = output.encode()
+        made = out.send(
+            Result, self.key, outcome, len(output), f"{crc32(data):08x}", certain=certain, body=output
+        )
+        made.mentions_error, made.error_lines = mentions_error(data), errors_of(outcome, output, self.command)
+        if outcome == "failed" or out.reading.full:
+            made.text = clip(output, out.limit(EXCERPT))
+        if outcome == "cancelled":
+            made.reason = clip(output, EXCERPT)
+        elif outcome == "failed" and len(output) > EXCERPT:
+            made.reason, made.other_errors = last_line(output), every_error_line(output)
+        elif outcome == "ok" and _FETCHES_REVIEW.search(self.command) and not _POSTS.search(self.command):
+            made.review = _comments(output)
+        return made
+
+
+def input_digest(tool: str, arguments: Record) -> str:
     """`Call.digest`, from the unclipped input."""
     asked = {name: value for name, value in arguments.items() if name not in _COSMETIC}
     for name in _COMMANDS:
@@ -71,42 +126,19 @@ def absolute(path: object, cwd: str) -> str:
     return str(flavour.normpath(flavour.join(cwd, path)))
 
 
-def result(
-    key: str,
-    time: str,
-    line: int,
-    offset: int | None,
-    outcome: Outcome,
-    output: str,
-    command: str = "",
-    *,
-    full: bool,
-) -> Result:
-    """The result whose bare output is `output`, of `command` if it ran one. The caller sets any flags."""
-    outcome = "cancelled" if is_refusal(output) else outcome
-    data = output.encode()
-    lowered = data.lower()
-    text = clip(output, UNCUT if full else _FAILURE_EXCERPT) if full or outcome == "failed" else ""
-    mentions_error = b"error" in lowered or b"failed" in lowered
-    made = Result(
-        key, time, line, offset, outcome, len(output), f"{crc32(data):08x}", text, mentions_error, body=output
-    )
-    if outcome == "cancelled":
-        made.reason = clip(output, _FAILURE_EXCERPT)
-    elif outcome == "failed" and len(output) > _FAILURE_EXCERPT:
-        # Masked whole: a secret can span lines.
-        made.reason = mask(output).rstrip().rpartition("\n")[2][:VALUE]
-        made.other_errors = every_error_line(output)
-    made.error_lines = errors_of(outcome, output, command)
-    if outcome == "ok" and _FETCHES_REVIEW.search(command) and not _POSTS.search(command):
-        made.review = _comments(output)
-    return made
+def mentions_error(output: bytes) -> bool:
+    return b"error" in (lowered := output.lower()) or b"failed" in lowered
+
+
+def last_line(output: str) -> str:
+    """It is masked whole: a secret can span lines."""
+    return mask(output).rstrip().rpartition("\n")[2][:VALUE]
 
 
 def _comments(output: str) -> list[str]:
     """Those in GitHub's JSON, which may be cut short, or else the whole output if it is prose."""
-    bodies = [decode(f'{{"text": "{each}"}}'.encode()) for each in _COMMENT.findall(output)]
-    texts = list(dict.fromkeys(each[0]["text"] for each in bodies if each))
+    bodies = (object_in(f'{{"text": "{each}"}}') for each in _COMMENT.findall(output))
+    texts = list(dict.fromkeys(each["text"] for each in bodies if each))
     if not texts and _WORDY.search(output) and output[0] not in "[{":
         return [clip(plain(output), PROSE)]
     return [clip(text, COMMAND) for text in texts[:12]]
@@ -141,7 +173,7 @@ def _describe_edits(call: Call, act: Act, cwd: str, written: Iterable[str]) -> N
         call.detail = clip("\n".join(written), 2000)
 
 
-def describe_questions(call: Call, arguments: dict[str, Any]) -> None:
+def describe_questions(call: Call, arguments: Record) -> None:
     """From a tool's list of `questions`, or else from the one that its arguments are."""
     for asked in map(mapping, items(arguments.get("questions"))[:10] or [arguments]):
         if text := string(
@@ -155,36 +187,43 @@ def describe_questions(call: Call, arguments: dict[str, Any]) -> None:
 
 def todo_detail(todos: object, text_field: str) -> str:
     """`Call.detail` for a todo list whose items have a `status` and their text in `text_field`."""
-    if not isinstance(todos, list):
-        return ""
     lines = (
         f"[{item.get('status', 'pending')}] {' '.join(str(item.get(text_field, '')).split())}"
-        for item in todos
+        for item in items(todos)
         if isinstance(item, dict)
     )
     return clip("\n".join(lines), 2000)
 
 
-def describe_input(call: Call, tool: str, arguments: dict[str, Any], main: str, cwd: str, full: bool) -> str:
-    """Fill in what follows from the call's kind and its input, and give the main input, unmasked.
+def describe_command(call: Call, command: str, folder: str, limit: int) -> None:
+    call.kind, call.shell, call.act = "shell", True, Act(command, folder=folder)
+    call.writes, call.outline = not shell.only_looks(command), shell.outline_if_cut(command, limit)
+    call.role = "poll" if shell.waits(command) else ""
 
-    That is the argument named `main`, or if that is empty, the first string.
-    """
-    call.input = clip_input(arguments, UNCUT if full else VALUE)
-    call.digest = input_digest(tool, arguments)
-    if not main:
-        main = next((name for name, value in arguments.items() if isinstance(value, str)), "")
-    text = string(arguments.get(main))
-    limit = UNCUT if full else PROSE if call.kind == "agent" else COMMAND
+
+def new_call(key: str, turn: int, name: str, tool: Tool, arguments: Record, out: Sender) -> Call:
+    """Not sent, and with no more than its tool says."""
+    kept, asked = clip_input(arguments, out.limit(VALUE)), input_digest(name, arguments)
+    call = Call(key, *out.at, turn, label(name) or "unknown", tool.kind, "", kept, asked, thread=out.thread)
+    call.role, call.writes = tool.role, tool.writes or tool.kind in ("edit", "shell", "agent")
+    return call
+
+
+def send_call(key: str, turn: int, name: str, tool: Tool, arguments: Record, out: Sender) -> Call:
+    """With all that follows from its tool's kind and its input. The caller can fill in more."""
+    call, cwd = new_call(key, turn, name, tool, arguments, out), out.cwd
+    fields = tool.main.split() or arguments
+    main = next((field for field in fields if isinstance(arguments.get(field), str)), None)
+    text, limit = (
+        arguments[main] if main is not None else "",
+        out.limit(PROSE if call.kind == "agent" else COMMAND),
+    )
     # Going through `clip_input` hides a value that only its field's name shows to be a secret.
-    (call.text,) = clip_input({main: text}, limit).values()
+    (call.text,) = clip_input({main or "": text}, limit).values()
 
     if call.kind == "shell":
-        call.act = Act(text, folder=string(arguments.get("workdir")))
-        call.shell, call.writes = True, not shell.only_looks(text)
-        call.outline = shell.outline_if_cut(text, limit)
-        call.role = "poll" if shell.waits(text) else ""
-    elif call.kind == "edit" and tool.endswith("patch"):
+        describe_command(call, text, string(arguments.get("workdir")), limit)
+    elif call.kind == "edit" and name.endswith("patch"):
         describe_patch(call, text, cwd, limit)
     elif call.kind == "edit":
         call.targets, edits = [absolute(text, cwd)] if text else [], edits_in(arguments)
@@ -203,4 +242,5 @@ def describe_input(call: Call, tool: str, arguments: dict[str, Any], main: str, 
         call.detail = todo_detail(arguments.get("todos"), "content")
     elif call.role == "question":
         describe_questions(call, arguments)
-    return text
+    out.pass_on(call)
+    return call

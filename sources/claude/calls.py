@@ -1,35 +1,71 @@
-"""Pairs Claude Code's calls with their results and its sub-agents with their reports, each once."""
+"""What Claude Code's tools do, each call paired with its result, and each sub-agent with its report."""
 
-from dataclasses import dataclass, field
+import re
 
+from msgspec import Struct, field
+
+from debriefd.core import shell
 from debriefd.core.error_lines import error_lines
-from debriefd.core.events import UNCHANGED, Activity, AgentReport, Call, Kind, Reply, Result, UserMessage, Via
+from debriefd.core.events import UNCHANGED, Activity, Call, Outcome, Result
 from debriefd.core.rows import remember
-from debriefd.core.text import count, digest, items, label, mapping, string
-from debriefd.sources.base import Reading
-from debriefd.sources.claude import prompts, tools
-from debriefd.sources.claude.records import SEEN
+from debriefd.core.text import count, dig, digest, items, label, mapping, string
+from debriefd.sources.claude.records import SEEN, rejection_reason, tag, task_id
 from debriefd.sources.claude.responses import Response
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import TIMER, At, Jobs, message_text, plan, prose, text_of
-from debriefd.sources.tools import result, todo_detail
+from debriefd.sources.records import TIMER, Jobs, text_of
+from debriefd.sources.sender import Sender
+from debriefd.sources.tools import Open, Tool, Tools, send_call, todo_detail
 
+_TOOLS = Tools(
+    {
+        "Read": Tool("read", "file_path"),
+        "NotebookRead": Tool("read", "notebook_path"),
+        "Grep Glob": Tool("search", "pattern"),
+        "LS": Tool("search", "path"),
+        "Edit MultiEdit Write": Tool("edit", "file_path"),
+        "NotebookEdit": Tool("edit", "notebook_path"),
+        "Bash PowerShell": Tool("shell", "command"),
+        "Agent Task": Tool("agent", "prompt"),
+        "Skill": Tool("skill", "skill"),
+        "TodoWrite TodoRead TaskGet TaskList": Tool("todo"),
+        "TaskCreate": Tool("todo", "subject"),
+        "TaskUpdate": Tool("todo", "status"),
+        "WebFetch": Tool(main="url"),
+        "WebSearch ToolSearch": Tool(main="query"),
+        "SubagentHandback": Tool(main="message"),
+        "BashOutput TaskOutput AgentOutputTool Monitor ScheduleWakeup": Tool(role="poll"),
+        "ExitPlanMode exit_plan_mode": Tool(role="plan"),
+        "AskUserQuestion": Tool(role="question"),
+    }
+)
+_REJECTED = ("The user doesn't want to", "User rejected")
+_UNRUN = re.compile(
+    r"(?:<tool_use_error>)?(?:Sibling tool call errored|Cancelled|Blocked:|\[Request interrupted"
+    r"|Interrupted by|Claude requested permissions|Permission (?:to use|for this)"
+    r"|This (?:Bash )?command (?:requires|contains)"
+    r"|Tool permission request|Hook \S+ denied|PreToolUse:|\S+ is temporarily unavailable)"
+)
+_EXIT = re.compile(r"Exit code (\d{1,3})\n?")
 _CALLED, _ANSWERED = 1, 2
 """Flags: a result is sometimes written before its call."""
 _STOPPERS = ("TaskStop", "KillShell", "KillBash")
 _TIMERS = ("ScheduleWakeup", "CronCreate")
+_IN_BACKGROUND = "Command running in background"
 _UNCHANGED = ("Wasted call", "File unchanged since last read")
 
 
-@dataclass(slots=True)
-class Calls:
-    unanswered: dict[str, tuple[Kind, str]] = field(default_factory=dict)
-    """Each call's kind, and its command or todo item."""
-    early: list[Result] = field(default_factory=list)
+class _Open(Open):
+    subject: str = ""
+    """Of a todo item that it creates."""
+
+
+class Calls(Struct):
+    unanswered: dict[str, _Open] = {}
+    early: list[Result] = []
     """Results whose call has not been written yet."""
-    running: dict[str, bool] = field(default_factory=dict)
+    running: dict[str, bool] = {}
     """Calls that are known to have been let through."""
-    reused: dict[str, str] = field(default_factory=dict)
+    reused: dict[str, str] = {}
     """The key of the latest call with an id that a gateway has given before, by that id's digest."""
     jobs: Jobs = field(default_factory=Jobs)
     plan: str = ""
@@ -38,122 +74,113 @@ class Calls:
     """The last result closed a plan's dialog without a word. Escape does that, but so does approving the
     plan with a cleared context, which goes on in a new session."""
 
-    def made(self, block: Record, response: Response, cwd: str, at: At, reading: Reading) -> Call | None:
-        key, seen, turn = digest(block["id"]), reading.rows[SEEN], response.turn
+    def made(self, block: Record, response: Response, out: Sender) -> Call | None:
+        key, seen = digest(block["id"]), out.rows[SEEN]
         state, named = seen.get(key) or 0, key
-        is_news = not response.replayed and at[0] == reading.tally.last != "" and named not in response.calls
-        if state & _CALLED and is_news:
-            key = digest(f"{named} {at[0]}")
+        is_news = not response.replayed and out.time == out.reading.tally.last != ""
+        if state & _CALLED and is_news and named not in response.calls:
+            key = digest(f"{named} {out.time}")
             state = seen.get(key) or 0
             remember(self.reused, named, key, 100)
         if state & _CALLED:
             return None
         tool, arguments = string(block["name"]), mapping(block.get("input"))
-        call = Call(key, *at, turn, label(tool) or "unknown", "other", "", {}, "")
-        tools.describe(call, tool, arguments, cwd, reading.full)
+        call = send_call(key, response.turn, tool, _TOOLS[tool], arguments, out)
         seen.put(key, state | _CALLED)
         remember(response.calls, named, call.digest, 30)
-        remember(
-            self.unanswered, key, (call.kind, call.command if call.shell or tool == "TaskCreate" else ""), 100
-        )
+        remember(self.unanswered, key, _Open.of(call, subject=call.text * (tool == "TaskCreate")), 100)
         if tool == "TaskUpdate" and "status" in arguments:
-            subject = reading.rows["source.todos"].get(digest(str(arguments.get("taskId"))))
+            subject = out.rows["source.todos"].get(digest(str(arguments.get("taskId"))))
             call.detail = todo_detail([{"subject": subject or ""} | arguments], "subject")
-        reading.events.append(call)
-        if call.role == "plan":
+        elif call.kind == "todo" and "subject" in arguments:
+            call.detail = todo_detail([arguments], "subject")
+        elif call.role == "plan":
             self.plan = key
-            plan(call, string(arguments.get("plan")), reading)
-        if tool == "SubagentHandback":
-            reading.events.append(Reply(key, *at, turn, prose(string(arguments.get("message")), reading)))
-        if key in self.running:
-            reading.events.append(Activity(key, *at, "running"))
-        if tool in _STOPPERS:
+            out.plan(key, string(arguments.get("plan")))
+        elif tool == "SubagentHandback":
+            out.reply(key, call.turn, string(arguments.get("message")))
+        elif tool in _STOPPERS:
             self.jobs.ended(string(arguments.get("task_id") or arguments.get("shell_id")))
         elif tool in _TIMERS:
-            self.jobs.launched(TIMER, at[0], agent=False)
+            self.jobs.launched(TIMER, out.time, agent=False)
+        if key in self.running:
+            out.send(Activity, key, "running")
         if state & _ANSWERED:
-            reading.events += [each for each in self.early if each.key == key]
+            out.pass_on(*(each for each in self.early if each.key == key))
             self.early = [each for each in self.early if each.key != key]
         return call
 
-    def started(self, call: object, at: At, reading: Reading) -> None:
+    def started(self, call: object, out: Sender) -> None:
         """Note a sign that a call is at work. One can come before the call's own line."""
         key = self._key(string(call))
         if key not in self.running:
             remember(self.running, key, True, 20)
             if key in self.unanswered:
-                reading.events.append(Activity(key, *at, "running"))
+                out.send(Activity, key, "running")
 
-    def release(self, reading: Reading, before: int | None = None) -> None:
+    def release(self, out: Sender, before: int | None = None) -> None:
         """Give up waiting for the calls of the results on earlier lines than `before`, or of all."""
         while self.early and (before is None or self.early[0].line < before):
-            reading.events.append(self.early.pop(0))
+            out.pass_on(self.early.pop(0))
 
-    def ended(self, block: Record, record: Record, thread: str, at: At, reading: Reading) -> None:
-        key, seen = self._key(block["tool_use_id"]), reading.rows[SEEN]
+    def ended(self, block: Record, record: Record, out: Sender) -> None:
+        key, seen = self._key(block["tool_use_id"]), out.rows[SEEN]
         state = seen.get(key) or 0
         if state & _ANSWERED:
             return
         content, extra = block.get("content"), mapping(record.get("toolUseResult"))
         output = text_of(content)
         seen.put(key, state | _ANSWERED)
-        kind, asked = self.unanswered.pop(key, ("other", ""))
-        outcome = (
-            tools.outcome_of(output, asked if kind == "shell" else "") if block.get("is_error") else "ok"
-        )
+        call = self.unanswered.pop(key, None) or _Open(key)
+        outcome = _outcome_of(output, call.command) if block.get("is_error") else "ok"
         if extra.get("interrupted") is True or (outcome == "failed" and record.get("toolDenialKind")):
             outcome = "cancelled"
         self.left_plan = key == self.plan and record.get("toolUseResult") == "User rejected tool use"
         if self.left_plan:
             outcome, output = "cancelled", "The plan was put aside, or approved for a new session."
-        ended = result(key, *at, outcome, output, asked if kind == "shell" else "", full=reading.full)
-        if state & _CALLED:
-            reading.events.append(ended)
-        else:
+        ended = call.end(outcome, output, out)
+        if not state & _CALLED:
             ended.body = None  # It would not outlive a restart.
-            ended.thread = thread
             self.early.append(ended)
+            out.reading.events.pop()
         said = ""
         if outcome == "rejected":
-            said = prompts.rejection_reason(output)
+            said = rejection_reason(output)
         elif outcome != "ok":
             return
-        elif kind == "shell":
-            ended.background = "backgroundTaskId" in extra or output.startswith(
-                "Command running in background"
-            )
+        elif call.kind == "shell":
+            ended.background = "backgroundTaskId" in extra or output.startswith(_IN_BACKGROUND)
             ended.certain = not ended.background
-        elif kind == "read" and not output:
+        elif call.kind == "read" and not output:
             ended.digest = digest(str(content))  # A picture or a PDF.
-        elif kind == "read" and (extra.get("type") == "file_unchanged" or output.startswith(_UNCHANGED)):
+        elif call.kind == "read" and (extra.get("type") == "file_unchanged" or output.startswith(_UNCHANGED)):
             ended.digest = UNCHANGED
-        elif kind == "edit" and (hunks := items(extra.get("structuredPatch"))):
-            signs = [string(line)[:1] for hunk in hunks for line in items(mapping(hunk).get("lines"))]
+        elif call.kind == "edit" and (hunks := items(extra.get("structuredPatch"))):
+            signs = [string(line)[:1] for hunk in hunks for line in items(dig(hunk, "lines"))]
             ended.lines = {label(extra.get("filePath")): [signs.count("+"), signs.count("-")]}
-        elif kind == "agent":
-            _delegated(ended, output, extra, at, reading)
-        elif kind == "todo" and asked and (task := mapping(extra.get("task")).get("id")):
-            reading.rows["source.todos"].put(digest(str(task)), asked)
+        elif call.kind == "agent":
+            _delegated(ended, output, extra, out)
+        elif call.subject and (task := dig(extra, "task", "id")):
+            out.rows["source.todos"].put(digest(str(task)), call.subject)
         elif "answers" in extra:
             said = "\n".join(filter(None, map(string, mapping(extra["answers"]).values())))
-        if outcome == "ok" and not thread:
-            self._follow_job(ended, extra, at, reading)
+        if outcome == "ok" and not out.thread:
+            self._follow_job(ended, extra, out)
         if said and not record.get("isSidechain"):
-            via: Via = "rejection" if outcome == "rejected" else "answer"
-            reading.events.append(UserMessage(key, *at, message_text(said, reading), via))
+            out.typed(key, said, "rejection" if outcome == "rejected" else "answer")
 
     def _key(self, call: str) -> str:
         key = digest(call)
         return self.reused.get(key, key)
 
-    def _follow_job(self, ended: Result, extra: Record, at: At, reading: Reading) -> None:
+    def _follow_job(self, ended: Result, extra: Record, out: Sender) -> None:
         task = mapping(extra.get("task"))
         if extra.get("status") == "async_launched" and "taskId" in extra:  # A workflow.
             agent = string(extra["taskId"])
         elif ended.background:
             agent = ended.child or string(extra.get("name"))
         else:  # A message sets an idle one going again.
-            agent = string(extra.get("resumedAgentId") or mapping(extra.get("routing")).get("target"))
+            agent = string(extra.get("resumedAgentId") or dig(extra, "routing", "target"))
         if agent:
             self.jobs.launched(agent.removeprefix("@"), ended.time, agent=True)
         elif job := string(extra.get("backgroundTaskId") or ("timeoutMs" in extra and extra.get("taskId"))):
@@ -162,34 +189,54 @@ class Calls:
         elif task.get("status") in ("completed", "failed", "killed"):  # Its output was fetched.
             self.jobs.ended(job := string(task.get("task_id")))
             failed = task["status"] != "completed" or error_lines(string(task.get("output")))
-            reading.events.append(_job_ended(label(job), bool(failed), at))
+            _job_ended(label(job), bool(failed), out)
 
 
-def _delegated(ended: Result, output: str, extra: Record, at: At, reading: Reading) -> None:
+def _outcome_of(output: str, command: str) -> Outcome:
+    """What a result that is flagged as an error amounts to. `command` is empty unless it ran one."""
+    if output.startswith(_REJECTED):
+        return "rejected"
+    if _UNRUN.match(output) or "[Request interrupted by user" in output[:120]:
+        return "cancelled"
+    exited = _EXIT.match(output)
+    code, rest = (int(exited[1]), output[exited.end() :]) if exited else (1, output.removeprefix("Error"))
+    if command and (exited or not rest) and shell.answered_no(command, code, rest):
+        return "ok"
+    return "failed"
+
+
+def _delegated(ended: Result, output: str, extra: Record, out: Sender) -> None:
     ended.child = label(extra.get("agentId") or output.partition("agentId: ")[2].partition(" ")[0].strip())
     launched = output.startswith(("Async agent launched", "Spawned successfully"))
     if launched or extra.get("status", "completed") != "completed":
         ended.background, ended.certain = True, False
-        reading.rows["source.agents"].put(ended.child, ended.key)
+        out.rows["source.agents"].put(ended.child, ended.key)
         return
-    report = text_of(extra["content"]) if "content" in extra else tools.bare_report(output)
+    report = text_of(extra["content"]) if "content" in extra else _bare_report(output)
     calls = count(extra["totalToolUseCount"]) if "totalToolUseCount" in extra else None
-    reading.events.append(AgentReport(ended.key, *at, prose(report, reading), ended.child, True, calls))
+    out.report(ended.key, report, ended.child, True, calls)
 
 
-def task_ended(text: str, at: At, reading: Reading) -> None:
+def _bare_report(output: str) -> str:
+    """A foreground sub-agent's report, from a result that lacks the structured copy."""
+    report = output.partition("\nagentId: ")[0].partition("<usage>")[0]
+    if report.startswith("[Subagent hand-back]"):
+        report = "\n".join(line.strip() for line in report.split("\n")[1:])
+    return "" if report.startswith("agentId: ") else report.strip()
+
+
+def task_ended(text: str, out: Sender) -> None:
     """Shell jobs end this way too, but only sub-agents are in the table."""
     header = text.partition("<result>")[0]
-    child = label(prompts.task_id(text))
-    if call := reading.rows["source.agents"].get(child):
-        used = prompts.tag(text.rpartition("</result>")[2], "tool_uses")
-        report = prose(prompts.tag(text, "result"), reading)
-        completed = prompts.tag(header, "status") == "completed" and "<result>" in text
+    child = label(task_id(text))
+    if call := out.rows["source.agents"].get(child):
+        used = tag(text.rpartition("</result>")[2], "tool_uses")
+        completed = tag(header, "status") == "completed" and "<result>" in text
         calls = count(int(used)) if used.isdecimal() else None
-        reading.events.append(AgentReport(call, *at, report, child, completed, calls))
-    elif status := prompts.tag(header, "status"):
-        reading.events.append(_job_ended(child, status != "completed", at))
+        out.report(call, tag(text, "result"), child, completed, calls)
+    elif status := tag(header, "status"):
+        _job_ended(child, status != "completed", out)
 
 
-def _job_ended(job: str, failed: bool, at: At) -> Activity:
-    return Activity(digest(job), *at, "job-failed" if failed else "job-passed", job)
+def _job_ended(job: str, failed: bool, out: Sender) -> None:
+    out.send(Activity, digest(job), "job-failed" if failed else "job-passed", job)

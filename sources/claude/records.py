@@ -1,18 +1,42 @@
-"""What all of Claude Code's records have in common."""
+"""How Claude Code's records read: their keys, and who wrote what stands in the user's role."""
 
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Literal
 
-from debriefd.core.rows import remember
 from debriefd.core.text import digest, mapping, string
 from debriefd.sources.base import SourceError
 from debriefd.sources.jsonl import MAX_LINE, Record, decode, open_regular
+from debriefd.sources.records import typed_words, without_wrappers
 
 SEEN = "source.seen"
 """The keys of all responses, calls and prompts so far: a file can repeat its own history."""
+HANDOVER = "Implement the following plan:"
+Author = Literal["person", "command", "interrupt", "task", "machine", "nobody"]
+
+_OPENINGS: tuple[tuple[tuple[str, ...], Author], ...] = (
+    (("<task-notification>",), "task"),
+    (("[Request interrupted by user",), "interrupt"),
+    (("<command-name>", "<command-message>", "<bash-input>", "<user-memory-input>"), "command"),
+    (("<local-command-", "<bash-stdout>", "<bash-stderr>", "Caveat: The messages below"), "nobody"),
+    (("This session is being continued from a previous conversation", "Unknown slash command:"), "nobody"),
+    ((HANDOVER, "Operation stopped by hook", "<user-prompt-submit-hook>"), "machine"),
+    (("<teammate-message", "<scheduled-task", "<ci-monitor-event", "<agent-notification"), "machine"),
+    (("<bash-notification", "<post-tool-use-hook", "<session-start-hook", "<channel ", "<tick>"), "machine"),
+    (("<cross-session-message", "<agent-message"), "machine"),
+)
+_HOOK_FEEDBACK = re.compile(r"[A-Z]\w+(?::\w+)? (?:hook feedback|hook blocking error|operation feedback)")
+_IS_HOOKS = re.compile(f"Operation stopped by hook|<post-tool-use-hook|{_HOOK_FEEDBACK.pattern}")
+_BANNER = re.compile(
+    r"(?:Another Claude session|A peer session|The coordinator) sent a message(?: while you were working)?:"
+    r"|A message arrived from \S+ while you were working:|A background agent completed a task:"
+    r"|\[SYSTEM NOTIFICATION - NOT USER INPUT\]"
+)
+"""What the client puts above words that it passes on."""
+_REJECTION_REASON = re.compile(r"(?:the user said|reason for the rejection):\s*")
+_STOCK_NOTE = "Note: The user's next message may contain"
 
 
 def key_of(record: Record) -> str:
@@ -41,33 +65,37 @@ def _origins(folder: str, session: str) -> dict[str, Record]:
     return {}
 
 
-@lru_cache(maxsize=16)
-def release(version: str) -> tuple[int, ...]:
-    """A client's version in a form that can be compared; empty if it is none."""
-    found = re.match(r"(\d{1,6})\.(\d{1,6})\.(\d{1,6})", version)
-    return tuple(map(int, found.groups())) if found else ()
+def classify(text: str) -> tuple[Author, str]:
+    """Who wrote a user record's text, and the text without the client's wrappers."""
+    text = without_wrappers(text)
+    for openings, author in _OPENINGS:
+        if text.startswith(openings):
+            return author, text
+    if text == "Tool loaded.":
+        return "nobody", text
+    if _BANNER.match(text):
+        _, opening, rest = text.partition("\n<task-notification>")
+        return ("task", (opening + rest).strip()) if opening else ("machine", text)
+    if _HOOK_FEEDBACK.match(text) or (text and not typed_words(text)):
+        return "machine", text
+    return "person" if text else "nobody", text
 
 
-# Keeps a file's conversations apart.
+def is_hook_feedback(text: str) -> bool:
+    return _IS_HOOKS.match(text.removeprefix("<system-reminder>\n")) is not None
 
 
-@dataclass(slots=True)
-class Sidechains:
-    """Version 1.0 writes sub-agents into the parent's file, told apart only by `parentUuid`."""
+def tag(text: str, name: str) -> str:
+    """What stands between the first `<name>` and the last `</name>`."""
+    return text.partition(f"<{name}>")[2].rpartition(f"</{name}>")[0].strip()
 
-    prompts: dict[str, str] = field(default_factory=dict)
-    """The key of each recent sub-agent call, by its prompt's digest."""
-    threads: dict[str, str] = field(default_factory=dict)
-    """The thread of each recent record, by its uuid's digest."""
 
-    def expect(self, prompt: str, call: str) -> None:
-        remember(self.prompts, digest(prompt), call, 20)
+def task_id(notification: str) -> str:
+    return tag(notification.partition("<result>")[0], "task-id")
 
-    def thread_of(self, record: Record, text: str) -> str:
-        """A thread is named after its call, where the prompt shows which that is."""
-        own = digest(string(record.get("uuid")))
-        thread = self.threads.get(digest(string(record.get("parentUuid"))))
-        if thread is None:
-            thread = self.prompts.pop(digest(text), None) or digest(string(record.get("agentId")) or own)
-        remember(self.threads, own, thread, 100)
-        return thread
+
+def rejection_reason(output: str) -> str:
+    """What the user said on turning a call down, if anything."""
+    found = _REJECTION_REASON.search(output)
+    said = without_wrappers(output[found.end() :].partition(_STOCK_NOTE)[0]) if found else ""
+    return "" if said.startswith("The user wants to clarify these questions") else said

@@ -1,19 +1,20 @@
 """Keeps a response's lines together, and counts its tokens once."""
 
 import re
-from dataclasses import dataclass, field, replace
+from operator import sub
 from zlib import crc32
+
+from msgspec import Struct
 
 from debriefd.core.events import Turn, Usage
 from debriefd.core.rows import remember
-from debriefd.core.text import count, digest, event_time, items, label, mapping, string
-from debriefd.sources.base import Reading, Tally, add
+from debriefd.core.text import count, dig, digest, event_time, items, label, mapping, string
 from debriefd.sources.claude.records import SEEN
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, priced_name
+from debriefd.sources.records import priced_name
+from debriefd.sources.sender import Sender
 from debriefd.sources.tools import input_digest
 
-_TOTALS = ("input", "output", "cache_read", "cache_write")
 _ASIDES = ("advisor_message", "compaction")
 """Iterations whose tokens the response's own usage leaves out."""
 _SEARCHES = ("WebSearch", "web_search")
@@ -21,7 +22,7 @@ _is_unique = re.compile(r"msg_[\w-]{16,}").fullmatch
 """The provider's own ids. A gateway's may be the same for every response."""
 
 Tokens = tuple[int, ...]
-"""Those of `_TOTALS`, and then the part of the last that is cached for an hour."""
+"""Those of a tally, and then the part of the last that is cached for an hour."""
 _NONE: Tokens = (0, 0, 0, 0, 0)
 
 
@@ -31,7 +32,7 @@ def _tokens(usage: Record) -> Tokens:
         count(usage.get("output_tokens")),
         count(usage.get("cache_read_input_tokens")),
         count(usage.get("cache_creation_input_tokens")),
-        count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens")),
+        count(dig(usage, "cache_creation", "ephemeral_1h_input_tokens")),
     )
 
 
@@ -39,24 +40,25 @@ def _context(tokens: Tokens) -> int:
     return tokens[0] + tokens[2] + tokens[3]
 
 
-@dataclass(slots=True)
-class Response:
+class Response(Struct):
     key: str
     turn: int
     usage_key: str = ""
     request: str = ""
     time: str = ""
     """Of its first line."""
-    latest: At = ("", 0, 0)
-    """Its last line so far."""
-    used: dict[int, Tokens] = field(default_factory=dict)
+    latest: tuple[str, int] = ("", 0)
+    """The time and number of its last line so far."""
+    used: dict[int, Tokens] = {}
     """The largest counts so far: its own under 0, and each aside's under its place from 1."""
     exact: bool = False
-    blocks: list[int] = field(default_factory=list)
+    blocks: list[int] = []
     """Checksums of its text and thinking blocks, so that a repeated line adds nothing."""
-    calls: dict[str, str] = field(default_factory=dict)
+    calls: dict[str, str] = {}
     """The `digest` of each of its latest calls, by that of its id."""
     replayed: bool = False
+    delegated: bool = False
+    """It is a sub-agent's, and no part of this file's tally."""
     tier: str = ""
     in_us: bool = False
     searched: bool = False
@@ -69,85 +71,77 @@ class Response:
         self.blocks = [*self.blocks[-20:], checksum]
         return True
 
-    def count_tokens(self, message: Record, at: At, reading: Reading) -> None:
+    def count_tokens(self, message: Record, out: Sender) -> None:
         """Each line repeats the usage so far, so only one that adds to it gives an event."""
         usage, model = mapping(message.get("usage")), message.get("model")
         ended = not self.exact and bool(message.get("stop_reason"))
         self.exact |= ended
         if not self.searched and any(
-            block.get("name") in _SEARCHES for block in map(mapping, items(message.get("content")))
+            dig(each, "name") in _SEARCHES for each in items(message.get("content"))
         ):
             self.searched = ended = True
-        self._count(0, usage, model, ended, at, reading)
-        if isinstance(iterations := usage.get("iterations"), list):
-            for place, each in enumerate(map(mapping, iterations[:50]), 1):
-                if each.get("type") in _ASIDES:
-                    self._count(place, each, each.get("model") or model, ended, at, reading)
+        self._count(0, usage, model, ended, out)
+        for place, each in enumerate(items(usage.get("iterations"))[:50], 1):
+            if dig(each, "type") in _ASIDES:
+                self._count(place, each, each.get("model") or model, ended, out)
 
-    def _count(self, place: int, usage: Record, model: object, ended: bool, at: At, reading: Reading) -> None:
+    def _count(self, place: int, usage: Record, model: object, ended: bool, out: Sender) -> None:
         before = self.used.get(place, _NONE)
         now = tuple(map(max, before, _tokens(usage)))
         if now == _NONE or (now == before and not ended):
             return
         self.used[place] = now
-        for name, old, new in zip(_TOTALS, before, now, strict=False):
-            add(reading.tally.tokens, name, new - old)
+        if not self.delegated:
+            out.reading.tally.count_tokens(map(sub, now, before))
         fresh, output, read, written, hour = now
         hour = min(hour, written)
         key = digest(f"{self.usage_key} {place}") if place else self.usage_key
         self.tier = "fast" if usage.get("speed") == "fast" else self.tier
         self.in_us |= usage.get("inference_geo") == "us"
         name = priced_name(label(model), tier="" if place else self.tier) + "-us" * self.in_us
-        event = Usage(key, *at, self.turn, name, fresh, output, read, written - hour, hour)
-        event.exact, event.aside = self.exact and not self.searched, place > 0
-        reading.events.append(event)
+        event = out.send(Usage, key, self.turn, name, fresh, output, read, written - hour, hour)
+        event.exact, event.aside = self.exact and not self.searched, place > 0 or self.delegated
 
 
-@dataclass(slots=True)
-class Responses:
-    turns: dict[str, int] = field(default_factory=dict)
+class Responses(Struct):
+    turns: dict[str, int] = {}
     """The number of each thread's last response."""
-    recent: dict[str, Response] = field(default_factory=dict)
+    recent: dict[str, Response] = {}
     """By the digest of their id."""
     answered: int = 0
     """The line of the last result."""
     prompted: int = 0
     """The line of the last prompt."""
     ids_repeat: bool = False
-    delegated: dict[str, Response] = field(default_factory=dict)
+    delegated: dict[str, Response] = {}
     """Sub-agents' latest responses, as `progress` records show them."""
 
-    def count_delegated(self, record: Record, at: At, reading: Reading) -> None:
+    def count_delegated(self, record: Record, out: Sender) -> None:
         """Bill a sub-agent's response under the key that it has in its own file, which may be missing."""
-        name, request = _name(record, at), string(record.get("requestId"))
+        name, request = _name(record, out), string(record.get("requestId"))
         key = _usage_key(name, request, "" if _is_unique(name) else event_time(record.get("timestamp")))
         named = digest(f"{name} {request}")
-        response = self.delegated.get(named) or Response(key, self.turns.get("", 0), key)
+        response = self.delegated.get(named) or Response(key, self.turns.get("", 0), key, delegated=True)
         remember(self.delegated, named, response, 12)
-        apart = replace(reading, tally=Tally(), events=[])
-        response.count_tokens(record["message"], at, apart)
-        reading.events += [replace(each, aside=True) for each in apart.events if type(each) is Usage]
+        response.count_tokens(record["message"], out)
 
-    def heard(self, at: At, is_result: bool) -> None:
-        if is_result:
-            self.answered = at[1]
-        else:
-            self.prompted = at[1]
+    def heard(self, line: int, is_result: bool) -> None:
+        self.answered, self.prompted = (line, self.prompted) if is_result else (self.answered, line)
 
-    def find(self, record: Record, at: At, reading: Reading) -> Response | None:
+    def find(self, record: Record, out: Sender) -> Response | None:
         """The response that this line goes on with or repeats. None if it begins one."""
-        name = _name(record, at)
+        name = _name(record, out)
         key = digest(name)
         response = self.recent.get(key)
         if response is None:
-            turn = reading.rows[SEEN].get(key)
-            is_old = turn and (_is_unique(name) or not at[0] or at[0] < reading.tally.last)
+            turn = out.rows[SEEN].get(key)
+            is_old = turn and (_is_unique(name) or not out.time or out.time < out.reading.tally.last)
             return Response(key, turn or 0, replayed=True) if is_old else None
-        if at[0] > response.latest[0]:
+        if out.time > response.latest[0]:
             if self._is_another(response, record, name):
                 return None
-            response.latest = at
-        elif self.ids_repeat and at[0] < response.time:
+            response.latest = out.time, out.line
+        elif self.ids_repeat and out.time < response.time:
             return Response(key, response.turn, replayed=True)
         return response
 
@@ -172,20 +166,20 @@ class Responses:
         repeats = asked in response.calls.values() or digest(string(block.get("id"))) in response.calls
         return block.get("type") != "tool_use" or repeats
 
-    def begin(self, record: Record, thread: str, at: At, reading: Reading) -> Response:
-        name, request = _name(record, at), string(record.get("requestId"))
+    def begin(self, record: Record, out: Sender) -> Response:
+        name, request = _name(record, out), string(record.get("requestId"))
         named = digest(name)
-        repeats = reading.rows[SEEN].get(named) is not None
+        repeats = out.rows[SEEN].get(named) is not None
         self.ids_repeat |= repeats
-        key = digest(f"{name} {at[0]}") if repeats else named
-        used = _usage_key(name, request, "" if _is_unique(name) and not repeats else at[0])
-        response = Response(key, self.turns.pop(thread, 0) + 1, used, request and digest(request), at[0], at)
-        self.turns[thread] = response.turn
+        key = digest(f"{name} {out.time}") if repeats else named
+        used = _usage_key(name, request, "" if _is_unique(name) and not repeats else out.time)
+        turn = self.turns[out.thread] = self.turns.pop(out.thread, 0) + 1
+        response = Response(key, turn, used, request and digest(request), out.time, (out.time, out.line))
         if len(self.turns) > 50:
             del self.turns[next(name for name in self.turns if name)]
         remember(self.recent, named, response, 12)
-        reading.rows[SEEN].put(named, response.turn)
-        reading.events.append(Turn(key, *at, response.turn))
+        out.rows[SEEN].put(named, response.turn)
+        out.send(Turn, key, response.turn)
         return response
 
 
@@ -193,6 +187,6 @@ def _usage_key(name: str, request: str, time: str) -> str:
     return digest(f"{name} {request} {time}" if time else f"{name} {request}")
 
 
-def _name(record: Record, at: At) -> str:
+def _name(record: Record, out: Sender) -> str:
     named = string(record["message"].get("id")) or string(record.get("requestId"))
-    return named or string(record.get("uuid")) or f"line {at[1]}"
+    return named or string(record.get("uuid")) or f"line {out.line}"

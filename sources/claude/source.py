@@ -7,9 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from debriefd.core.text import digest, event_time, label, string
-from debriefd.sources.base import Entry, Identity, SourceError, Warn
+from debriefd.sources.base import Identity, SourceError
+from debriefd.sources.claude.client import ClaudeClient
 from debriefd.sources.claude.parser import IGNORED, ClaudeParser
-from debriefd.sources.jsonl import LineSource, Parser, decode, is_old_version, open_regular, walk
+from debriefd.sources.jsonl import LineSource, Parser, object_at
 
 _CHAIN = ("user", "assistant", "system", "attachment", "progress")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -19,45 +20,30 @@ _COWORK = "local-agent-mode-sessions"
 _DESKTOP_APP = ("Library/Application Support/Claude", ".config/Claude")
 
 
-def _is_transcript(name: str) -> bool:
-    return name.endswith(".jsonl") and name != "journal.jsonl" and not name.startswith(".")
-
-
-def _is_placed(root: str, path: str) -> bool:
-    """Whether a file is where a session or a sub-agent would be, and not, say, a saved tool result."""
-    if path.count(os.sep, len(root)) <= 2 or path.rpartition(os.sep)[2].startswith(_CHILD):
-        return True
-    return _in_a_root(path)
-
-
-def _folders(root: Path) -> list[Path]:
-    """The rest of a Cowork task's folder holds its work, which can be any number of files."""
-    if root.name != _COWORK:
-        return [root]
-    return [*root.glob("*/*/local_*/.claude/projects"), *root.glob("*/*/agent/local_*/.claude/projects")]
-
-
 class ClaudeSource(LineSource):
     agent = "claude"
     title = "Claude Code"
 
     def default_roots(self) -> list[Path]:
-        folder = os.environ.get("CLAUDE_CONFIG_DIR")
-        own = (Path(folder).expanduser().absolute() if folder else Path.home() / ".claude") / "projects"
+        own = ClaudeClient.folder() / "projects"
         return [own, *filter(os.path.isdir, (Path.home() / app / _COWORK for app in _DESKTOP_APP))]
 
     def watched(self, root: Path) -> list[tuple[Path, bool]]:
         return [(root, root.name != _COWORK)]
 
-    def scan(self, root: Path, warn: Warn) -> Iterable[Entry]:
-        for top in map(str, _folders(root)):
-            yield from (entry for entry in walk(top, _is_transcript, warn) if _is_placed(top, entry.path))
+    def folders(self, root: Path) -> list[Path]:
+        """The rest of a Cowork task's folder holds its work, which can be any number of files."""
+        if root.name != _COWORK:
+            return [root]
+        return [*root.glob("*/*/local_*/.claude/projects"), *root.glob("*/*/agent/local_*/.claude/projects")]
 
-    def touched(self, root: Path, file: str, warn: Warn) -> Iterable[Entry]:
-        top = str(root)
-        wanted = _is_transcript(os.path.basename(file)) and _is_placed(top, file)
-        entry = wanted and not is_old_version(top, file) and self.stat(file)
-        return [entry] if entry else []
+    def is_transcript(self, name: str) -> bool:
+        return super().is_transcript(name) and name != "journal.jsonl"
+
+    def is_placed(self, top: str, path: str) -> bool:
+        """A saved tool result, say, is not."""
+        is_near = path.count(os.sep, len(top)) <= 2
+        return is_near or os.path.basename(path).startswith(_CHILD) or _in_a_root(path)
 
     def recognises(self, path: str) -> bool:
         if not os.path.isfile(path):
@@ -94,7 +80,8 @@ class ClaudeSource(LineSource):
             if inside and (_UUID.fullmatch(os.path.basename(folder)) or os.path.exists(f"{folder}.jsonl")):
                 session = label(os.path.basename(folder))
             child = child or label(name.removeprefix(_CHILD))
-            return Identity(self.agent, child, session or "unknown", cwd, started, _call_of(path))
+            call = string(object_at(path.removesuffix(".jsonl") + ".meta.json").get("toolUseId"))
+            return Identity(self.agent, child, session or "unknown", cwd, started, call and digest(call))
         # The client resumes by file name, and a fork's first records may still carry the old id.
         own = name if _UUID.fullmatch(name) or not session or _in_a_root(path) else session
         return Identity(self.agent, label(own), "", cwd, started)
@@ -112,16 +99,8 @@ class ClaudeSource(LineSource):
     def parser(self, path: str) -> Parser:
         identity = self.identify(path)
         is_child = bool(identity.parent) if identity else Path(path).name.startswith(_CHILD)
-        return ClaudeParser(is_child, os.path.dirname(path))
+        return ClaudeParser(is_child)
 
 
 def _in_a_root(path: str) -> bool:
     return Path(path).parent.parent.name == "projects"
-
-
-def _call_of(path: str) -> str:
-    with suppress(OSError, SourceError), open_regular(path.removesuffix(".jsonl") + ".meta.json") as file:
-        for meta in decode(file.read(1 << 16)) or ():
-            if call := string(meta.get("toolUseId")):
-                return digest(call)
-    return ""

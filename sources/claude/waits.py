@@ -1,16 +1,18 @@
 """Follows whether the main agent works or waits, which each version of the client records differently."""
 
 import re
-from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from debriefd.core.events import Activity, ActivityKind, ApiError, Awaited, EndReason, Mode, TurnEnd
-from debriefd.core.text import VALUE, clip, count, digest, epoch, iso_time, mapping, string
-from debriefd.sources.base import Reading
-from debriefd.sources.claude.records import key_of, release
+from msgspec import Struct
+
+from debriefd.core.events import Activity, ActivityKind, ApiError, Awaited, EndReason, ErrorCause
+from debriefd.core.text import VALUE, clip, count, dig, digest, epoch, iso_time, mapping, string
+from debriefd.sources.claude.records import key_of
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, error_cause
+from debriefd.sources.records import error_cause
+from debriefd.sources.sender import Sender
 
 _FINAL = ("end_turn", "stop_sequence", "refusal")
 _SCRIPTED = ("sdk-cli", "sdk-py", "claude-code-github-action")
@@ -21,8 +23,14 @@ _SHELL_PROGRESS = ((2, 1, 9), (2, 1, 71))
 _CALL_STARTED_FROM = (2, 1, 358)
 
 
-@dataclass(slots=True)
-class Waits:
+@lru_cache(maxsize=16)
+def _release(version: str) -> tuple[int, ...]:
+    """A client's version in a form that can be compared; empty if it is none."""
+    found = re.match(r"(\d{1,6})\.(\d{1,6})\.(\d{1,6})", version)
+    return tuple(map(int, found.groups())) if found else ()
+
+
+class Waits(Struct):
     working: bool = False
     """The model has responded since the last certain end."""
     wakes: bool = False
@@ -31,41 +39,51 @@ class Waits:
     version: tuple[int, ...] = ()
     headless: bool = False
     asks: bool = True
-    mode: tuple[bool, bool, bool] = (False, True, False)
-    """As last sent."""
+    retrying: ErrorCause | None = None
+    """The cause of the error that is being retried."""
 
     def configure(self, record: Record) -> None:
-        self.version = release(string(record.get("version"))[:30]) or self.version
+        self.version = _release(string(record.get("version"))[:30]) or self.version
         if entry := record.get("entrypoint"):
             self.headless = entry in _SCRIPTED
         if permissions := record.get("permissionMode"):
             self.asks = permissions not in _UNASKED
 
-    def send_mode(self, at: At, reading: Reading) -> None:
+    def send_mode(self, out: Sender) -> None:
         marks = _SHELL_PROGRESS[0] <= self.version <= _SHELL_PROGRESS[1] or self.version >= _CALL_STARTED_FROM
-        mode = (self.headless, self.asks and not self.headless, marks)
-        if mode != self.mode:
-            self.mode = mode
-            reading.events.append(Mode(digest(str(mode)), *at, *mode))
+        out.set_mode(self.headless, self.asks, marks)
 
     def may_be_last(self, message: Record) -> bool:
         """Whether a line of prose can end the turn. Old versions write it before they know."""
         reason = message.get("stop_reason")
         return reason in _FINAL if reason else () < self.version < _STOP_REASONS_FROM
 
-    def end(self, reason: EndReason, record: Record, at: At, reading: Reading, wakes: Awaited = "") -> None:
+    def end(self, reason: EndReason, record: Record, out: Sender, wakes: Awaited = "") -> None:
         """Several records can mark one end, and a local command gets such a mark too."""
         if self.working or reason != "done" or bool(wakes) > self.wakes:
             self.working, self.wakes = False, bool(wakes)
-            reading.events.append(TurnEnd(key_of(record), *at, reason, True, bool(wakes), wakes))
+            out.turn_end(key_of(record), reason, wakes)
 
-    def set_queued(self, queued: bool, at: At, reading: Reading) -> None:
+    def set_queued(self, queued: bool, out: Sender) -> None:
         if queued != self.queued:
             self.queued = queued
-            self.signal("queued" if queued else "dequeued", at, reading)
+            self.signal("queued" if queued else "dequeued", out)
 
-    def signal(self, kind: ActivityKind, at: At, reading: Reading) -> None:
-        reading.events.append(Activity(digest(kind), *at, kind))
+    def signal(self, kind: ActivityKind, out: Sender) -> None:
+        out.send(Activity, digest(kind), kind)
+
+    def retried(self, record: Record, out: Sender) -> None:
+        """Take an `api_error` record, which nests the server's answer or the socket's error."""
+        error = mapping(record.get("error"))
+        body = mapping(dig(error, "error", "error")) or mapping(error.get("error"))
+        said = string(body.get("message") or error.get("message") or dig(error, "cause", "code"))
+        status = count(error.get("status"))
+        cause = error_cause(f"{string(body.get('type'))} {said}", status)
+        if cause == "other" and "cause" in error:
+            cause = "network"
+        if cause != self.retrying:
+            self.retrying, text = cause, clip(f"{status or ''} {said}".strip(), VALUE)
+            out.send(ApiError, key_of(record), "api-error", text, cause, True)
 
 
 def lets_stop(summary: Record) -> bool:
@@ -86,27 +104,12 @@ _RESET_CLOCK = re.compile(
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()
 
 
-def fatal_error(record: Record, text: str, at: At) -> ApiError:
+def fatal_error(record: Record, text: str, out: Sender) -> None:
     """From the message that the client writes in the model's place when it gives up."""
     start = text[:1000]
     status = count(record.get("apiErrorStatus")) or (int(found[1]) if (found := _STATUS.match(start)) else 0)
     cause = error_cause(f"{string(record.get('error'))} {start}", status)
-    return ApiError(key_of(record), *at, "api-error", clip(text, VALUE), cause, False, _resets(start, at[0]))
-
-
-def retried_error(record: Record, at: At) -> ApiError:
-    """From an `api_error` record, which nests the server's answer or the socket's error."""
-    error = mapping(record.get("error"))
-    body = mapping(error.get("error"))
-    body = mapping(body.get("error")) or body
-    said = string(body.get("message") or error.get("message") or mapping(error.get("cause")).get("code"))
-    status = count(error.get("status"))
-    cause = error_cause(f"{string(body.get('type'))} {said}", status)
-    if cause == "other" and "cause" in error:
-        cause = "network"
-    return ApiError(
-        key_of(record), *at, "api-error", clip(f"{status or ''} {said}".strip(), VALUE), cause, True
-    )
+    out.send(ApiError, key_of(record), "api-error", clip(text, VALUE), cause, False, _resets(start, out.time))
 
 
 def _resets(text: str, time: str) -> str:

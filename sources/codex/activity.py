@@ -1,20 +1,18 @@
 """Reads the records of tool use: calls, their outputs, and what the client notes beside them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from debriefd.core.error_lines import error_lines
 from debriefd.core.events import Activity, Outcome
 from debriefd.core.rows import remember
-from debriefd.core.text import digest, label, mapping, string
-from debriefd.sources.base import Reading
-from debriefd.sources.codex import commands, prompts, tools
-from debriefd.sources.codex.calls import MOST_OPEN, Calls, describe
+from debriefd.core.text import dig, digest, label, mapping, string
+from debriefd.sources.codex import commands, tools
+from debriefd.sources.codex.calls import MOST_OPEN, Calls
 from debriefd.sources.codex.codemode import Scripts
+from debriefd.sources.codex.conversation import texts
 from debriefd.sources.codex.tools import Output
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At
+from debriefd.sources.sender import Sender
 
 _SELF_CONTAINED = frozenset({"web_search_call", "image_generation_call"})
 """The provider runs these, and they have no output record."""
@@ -30,30 +28,21 @@ _FROM_A_SCRIPT = "exec-"
 _NO_EXIT = -1
 
 
-@dataclass(slots=True)
 class ToolUse:
-    calls: Calls = field(default_factory=Calls)
-    scripts: Scripts = field(init=False)
-    nameless: int = 0
-
-    def __post_init__(self) -> None:
+    def __init__(self) -> None:
+        self.calls = Calls()
         self.scripts = Scripts(self.calls)
+        self.nameless = 0
+        """How many calls have had no id."""
 
     @property
     def held(self) -> bool:
-        return self.calls.running or bool(self.scripts.unsent())
+        return not all(job.ended for job in self.calls.jobs.values()) or bool(self.scripts.unsent())
 
-    def stop_waiting(self, at: At, reading: Reading) -> None:
-        self.scripts.stop_waiting(reading)
-        self.calls.stop_waiting(at, reading)
-
-    def unnamed(self) -> int:
-        """A number to stand for the id of a call that has none."""
-        self.nameless += 1
-        return self.nameless
-
-    def call(self, item: Record, key: str, turn: int, cwd: str, at: At, reading: Reading) -> None:
-        kind, name = item["type"], digest(string(item.get("call_id")))
+    def call(self, item: Record, turn: int, out: Sender) -> None:
+        kind, own_id = item["type"], string(item.get("call_id"))
+        self.nameless += not own_id
+        key, name = out.key(own_id or str(self.nameless)), digest(own_id)
         waiting = self.calls.unanswered.get(name) or self.scripts.running.get(name)
         if waiting and waiting.key == key:
             return
@@ -61,41 +50,46 @@ class ToolUse:
         if (namespace := label(item.get("namespace"))).startswith("mcp__"):
             tool = f"{namespace.rstrip('_')}__{tool.lstrip('_')}"
         arguments = tools.arguments_of(item.get("arguments") or item.get("input") or item.get("action"))
-        call = describe(key, tool, arguments, turn, cwd, at, reading.full)
+        call = tools.describe(key, turn, tool, arguments, out.cwd, out)
         if tool == tools.SCRIPT and kind == "custom_tool_call":
-            self.scripts.begin(name, call, string(item.get("input")), cwd, reading)
+            self.scripts.begin(name, call, string(item.get("input")), out)
             return
-        reading.events.append(call)
+        out.pass_on(call)
         if kind in _SELF_CONTAINED:
-            verdict: Outcome | None = "failed" if item.get("status") == "failed" else None
-            if ended := self.calls.end(
-                self.calls.open(call, arguments), Output("", verdict=verdict), at, reading
-            ):
+            output = Output("", verdict="failed" if item.get("status") == "failed" else None)
+            if ended := self.calls.end(self.calls.open(call, arguments), output, out):
                 ended.digest = key
         else:
             remember(self.calls.unanswered, name, self.calls.open(call, arguments, name), MOST_OPEN)
 
-    def output(self, item: Record, at: At, reading: Reading) -> None:
+    def output(self, item: Record, out: Sender) -> None:
         name, given = digest(string(item.get("call_id"))), item.get("output")
-        blocks = prompts.texts(given.get("content") if isinstance(given, dict) else given)
+        blocks = texts(given.get("content") if isinstance(given, dict) else given)
         if name in self.scripts.running:
-            self.scripts.output(name, blocks, at, reading)
+            self.scripts.output(name, blocks, out)
             return
-        call, text = self.calls.unanswered.get(name), "\n".join(blocks)
+        call, text = self.calls.unanswered.pop(name, None), "\n".join(blocks)
         output = tools.unwrap(text)
-        ended = self.calls.answer(name, output, at, reading)
+        ended = call and self.calls.end(call, output, out)
         if ended and not blocks:
             ended.digest = digest(str(given or item.get("tools")))  # A picture, or a list of tools.
-        script = call and call.tool == "wait" and self.scripts.waiting_in(call.polls)
+        cell = call.polls if call and call.tool == "wait" else ""
+        script = next((name for name, each in self.scripts.running.items() if cell and each.cell == cell), "")
         if script and (text.startswith("Script ") or output.verdict == "cancelled"):
-            self.scripts.output(script, blocks, at, reading)
+            self.scripts.output(script, blocks, out)
 
-    def side_record(
-        self, event: Record, key_of: Callable[[str], str], turn: int, cwd: str, at: At, reading: Reading
-    ) -> None:
+    def side_record(self, event: Record, turn: int, out: Sender) -> None:
         kind = event["type"]
         own_id = string(event.get("call_id") or event.get("event_id") or event.get("id"))
         name, verdict = digest(own_id), _verdict(event)
+
+        def unforeseen(tool: str, arguments: Record, folder: str, output: Output) -> None:
+            """A script has made a call that its text did not spell out."""
+            out.pass_on(
+                made := tools.describe(out.key(own_id), turn, tool, arguments, folder or out.cwd, out)
+            )
+            self.calls.end(self.calls.open(made, arguments), output, out)
+
         if call := self.calls.unanswered.get(name):
             # Its output follows, and is what the model saw.
             call.verdict = verdict
@@ -107,24 +101,18 @@ class ToolUse:
             output = self.calls.excused(tools.job_of(event.get("process_id")), output)
             if self.calls.left.pop(name, False):
                 passed = code == 0 and not error_lines(text)
-                reading.events.append(Activity(name, *at, "job-passed" if passed else "job-failed", name))
-            if job := self.calls.job_left_by(name):
-                self.calls.exited(job, output, at, reading)
+                out.send(Activity, name, "job-passed" if passed else "job-failed", name)
+            if job := next((job for job in self.calls.jobs.values() if job.call.name == name), None):
+                self.calls.exited(job, output, out)
             elif own_id.startswith(_FROM_A_SCRIPT):
                 self.scripts.itemised = True
                 arguments = {"cmd": commands.command_text(event.get("command")).strip()}
-                if not self.scripts.recorded(digest(arguments["cmd"]), output, at, reading):
-                    folder = _folder(string(event.get("cwd"))) or cwd
-                    made = describe(key_of(own_id), "exec_command", arguments, turn, folder, at, reading.full)
-                    reading.events.append(made)
-                    self.calls.end(self.calls.open(made, arguments), output, at, reading)
+                if not self.scripts.recorded(digest(arguments["cmd"]), output, out):
+                    unforeseen("exec_command", arguments, _folder(string(event.get("cwd"))), output)
         elif kind in _PATCH and own_id.startswith(_FROM_A_SCRIPT):
             output = Output(string(event.get("stdout")) + string(event.get("stderr")), verdict=verdict)
-            if not self.scripts.recorded(tools.PATCH, output, at, reading):
-                arguments = {"input": _as_patch(mapping(event.get("changes")))}
-                made = describe(key_of(own_id), tools.PATCH, arguments, turn, cwd, at, reading.full)
-                reading.events.append(made)
-                self.calls.end(self.calls.open(made, arguments), output, at, reading)
+            if not self.scripts.recorded(tools.PATCH, output, out):
+                unforeseen(tools.PATCH, {"input": _as_patch(mapping(event.get("changes")))}, "", output)
 
 
 def _verdict(event: Record) -> Outcome | None:
@@ -136,7 +124,7 @@ def _verdict(event: Record) -> Outcome | None:
         return "cancelled" if event.get("process_id") else "failed"  # It was killed, or never started.
     result = mapping(event.get("result"))
     failed = event.get("status") == "failed" or event.get("success") is False or "Err" in result
-    return "failed" if failed or mapping(result.get("Ok")).get("isError") is True else None
+    return "failed" if failed or dig(result, "Ok", "isError") is True else None
 
 
 def _folder(cwd: str) -> str:

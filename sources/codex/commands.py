@@ -3,9 +3,9 @@
 import re
 import shlex
 from itertools import pairwise
-from typing import NamedTuple
 
 from debriefd.core import shell
+from debriefd.core.events import Kind
 from debriefd.core.shell import Step
 from debriefd.sources.tools import absolute
 
@@ -32,14 +32,6 @@ _TAKES_A_VALUE = {
         _PATTERN_FIRST, frozenset("-A -B -C -e -g -m -t -T --glob --type --context --max-count".split())
     ),
 }
-
-
-class Look(NamedTuple):
-    """A command that does nothing but read files, or nothing but search."""
-
-    searches: bool
-    targets: list[str]
-    span: Span | None = None
 
 
 def command_text(command: object) -> str:
@@ -73,8 +65,8 @@ def patch_folder(command: str, cwd: str) -> str | None:
     return None
 
 
-def look(command: str, cwd: str) -> Look | None:
-    """What a command that only looks is looking at, if it is all reading or all searching.
+def look(command: str, cwd: str) -> tuple[Kind, list[str], Span | None] | None:
+    """The kind, targets and span of a command that only looks, if it is all reading or all searching.
 
     Several ranges are given as the one that covers them.
     """
@@ -99,9 +91,9 @@ def look(command: str, cwd: str) -> Look | None:
     if searches == bool(files):
         return None
     if searches:
-        return Look(True, list(dict.fromkeys(filter(None, folders))))
+        return "search", list(dict.fromkeys(filter(None, folders))), None
     span = _covering(spans)
-    return Look(False, list(dict.fromkeys(files)), None if span == WHOLE else span)
+    return "read", list(dict.fromkeys(files)), None if span == WHOLE else span
 
 
 def _pipelines(command: str) -> list[list[Step]]:

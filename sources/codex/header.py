@@ -1,11 +1,14 @@
-"""What a rollout's first record says about it, and where a copy of its parent's history ends."""
+"""What a rollout's place and first record say about it, and where a copy of its parent's history ends."""
 
 import re
-from dataclasses import dataclass
+from pathlib import Path
 
-from debriefd.core.text import count, epoch, event_time, label, mapping, string
+from msgspec import Struct
+
+from debriefd.core.text import count, dig, epoch, event_time, label, mapping, string
 from debriefd.sources.jsonl import Record
 
+FOLDERS = ("sessions", "archived_sessions")
 _VERSION = re.compile(r"(\d{1,4})\.(\d{1,4})")
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}(?=-7)")
 _FIRST_WITH_COMMAND_ITEMS = (0, 148)
@@ -16,8 +19,7 @@ _BURST = 2.0
 """Seconds. A copy is written all at once, so a longer pause comes after it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Header:
+class Header(Struct):
     id: str = ""
     parent: str = ""
     cwd: str = ""
@@ -37,6 +39,10 @@ class Header:
     provider: str = ""
 
 
+def home_of(path: str) -> Path | None:
+    return next((folder.parent for folder in Path(path).parents[:4] if folder.name in FOLDERS), None)
+
+
 def header_of(record: Record) -> Header | None:
     bare = "type" not in record and "timestamp" in record and record.keys() & {"instructions", "git"}
     if not bare and record.get("type") != "session_meta":
@@ -50,7 +56,7 @@ def header_of(record: Record) -> Header | None:
         own,
         _parent(meta, own),
         label(meta.get("cwd")),
-        label(mapping(meta.get("git")).get("branch")),
+        label(dig(meta, "git", "branch")),
         event_time(meta.get("timestamp")) or event_time(record.get("timestamp")),
         bool(bare),
         bool(meta.get("forked_from_id")),
@@ -66,8 +72,8 @@ def _parent(meta: Record, own: str) -> str:
     source = mapping(meta.get("source"))
     if not source.keys() & {"subagent", "internal"}:
         return ""
-    spawn = mapping(mapping(source.get("subagent")).get("thread_spawn"))
-    named = (spawn.get("parent_thread_id"), meta.get("parent_thread_id"), meta.get("session_id"))
+    spawn = dig(source, "subagent", "thread_spawn", "parent_thread_id")
+    named = (spawn, meta.get("parent_thread_id"), meta.get("session_id"))
     return next((name for name in map(label, named) if name and name != own), "unknown")
 
 
@@ -78,9 +84,8 @@ def is_replayed(header: Header, time: str) -> bool:
 
 def is_unmarked_copy(header: Header, item: Record, time: str) -> bool:
     """Whether this is the model's work, and yet as old as the session."""
-    return (
-        header.hides_forks and item.get("role") != "user" and epoch(time) - epoch(header.started) < _INSTANT
-    )
+    is_models = item.get("role") != "user"
+    return header.hides_forks and is_models and epoch(time) - epoch(header.started) < _INSTANT
 
 
 def ends_the_copy(header: Header, record: Record, time: str, latest: str) -> bool:

@@ -8,60 +8,20 @@ from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
-from debriefd.core.text import epoch, label, string
-from debriefd.sources.base import Entry, Identity, Reading, SourceError, Warn
-from debriefd.sources.codex import prompts
-from debriefd.sources.codex.header import Header, header_of
+from debriefd.core.text import epoch, label
+from debriefd.sources.base import Entry, Identity, SourceError, Warn
+from debriefd.sources.codex.client import CodexClient
+from debriefd.sources.codex.conversation import texts, working_directory
+from debriefd.sources.codex.header import FOLDERS, Header, header_of, home_of
 from debriefd.sources.codex.parser import CodexParser
-from debriefd.sources.codex.settings import Settings
-from debriefd.sources.jsonl import LineCursor, LineSource, Parser, decode, is_old_version, open_regular, walk
+from debriefd.sources.jsonl import LineSource, Parser, open_regular
 
-# The names of threads, which Codex keeps apart from the rollouts, a line for each naming.
-
-
-def thread_name(home: Path, thread: str) -> str:
-    """The latest, masked. Empty if there is none, or the index cannot be read."""
-    path = f"{home}/session_index.jsonl"
-    with suppress(OSError, SourceError):
-        status = os.stat(path)
-        return label(_names(path, status.st_size, status.st_mtime_ns).get(thread, "").strip())
-    return ""
-
-
-@lru_cache(maxsize=2)
-def _names(path: str, size: int, modified: int) -> dict[str, str]:
-    with open_regular(path) as file:
-        records = (record for line in file for record in decode(line) or ())
-        return {string(record.get("id")): string(record.get("thread_name")) for record in records}
-
-
-_FOLDERS = ("sessions", "archived_sessions")
 _PACKED = ".zst"
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _NAME = re.compile(rf"rollout-(\d{{4}}-\d\d-\d\d)T[\d-]{{9}}({_UUID})(_{_UUID})?\.jsonl")
 _ZONES = 2 * 86400
 """Names hold local dates, which can be this far from a time in UTC."""
-
-
-def _is_rollout(name: str) -> bool:
-    return name.startswith("rollout-") and name.endswith((".jsonl", f".jsonl{_PACKED}"))
-
-
-def _is_superseded(path: str) -> bool:
-    """Of a plain and a compressed file, the plain one is the session."""
-    return path.endswith(_PACKED) and os.path.exists(path.removesuffix(_PACKED))
-
-
-def _folders(root: Path) -> list[Path]:
-    """A root is a Codex home, or one of its session folders."""
-    if root.name in _FOLDERS and not (root / _FOLDERS[0]).is_dir():
-        return [root]
-    return [root / name for name in _FOLDERS]
-
-
-def _home_of(file: Path) -> Path | None:
-    return next((folder.parent for folder in file.parents[:4] if folder.name in _FOLDERS), None)
 
 
 class CodexSource(LineSource):
@@ -72,26 +32,27 @@ class CodexSource(LineSource):
         self._identity_of = lru_cache(maxsize=8192)(self._identify_quietly)
 
     def default_roots(self) -> list[Path]:
-        folder = os.environ.get("CODEX_HOME")
-        return [Path(folder).expanduser().absolute() if folder else Path.home() / ".codex"]
+        return [CodexClient.folder()]
+
+    def folders(self, root: Path) -> list[Path]:
+        """A root is a Codex home, or one of its session folders."""
+        is_one = root.name in FOLDERS and not (root / FOLDERS[0]).is_dir()
+        return [root] if is_one else [root / name for name in FOLDERS]
 
     def watched(self, root: Path) -> list[tuple[Path, bool]]:
-        return [(folder, True) for folder in _folders(root)]
+        return [(folder, True) for folder in self.folders(root)]
 
-    def scan(self, root: Path, warn: Warn) -> Iterable[Entry]:
-        for folder in _folders(root):
-            yield from (
-                each for each in walk(str(folder), _is_rollout, warn) if not _is_superseded(each.path)
-            )
+    def is_transcript(self, name: str) -> bool:
+        return name.startswith("rollout-") and name.endswith((".jsonl", f".jsonl{_PACKED}"))
+
+    def is_placed(self, top: str, path: str) -> bool:
+        """Of a plain and a compressed file, the plain one is the session."""
+        return not (path.endswith(_PACKED) and os.path.exists(path.removesuffix(_PACKED)))
 
     def touched(self, root: Path, file: str, warn: Warn) -> Iterable[Entry]:
-        if not _is_rollout(os.path.basename(file)) or not any(map(Path(file).is_relative_to, _folders(root))):
-            return []
-        if is_old_version(str(root), file):
-            return []
-        plain = file.removesuffix(_PACKED)
-        entry = self.stat(plain) or self.stat(plain + _PACKED)
-        return [entry] if entry else []
+        plain, touched = file.removesuffix(_PACKED), super().touched
+        is_inside = any(map(Path(file).is_relative_to, self.folders(root)))
+        return (touched(root, plain, warn) or touched(root, plain + _PACKED, warn)) if is_inside else []
 
     def open(self, path: str) -> BinaryIO:
         file = open_regular(path)
@@ -116,8 +77,8 @@ class CodexSource(LineSource):
                 break
             # Without a header to say so, the working directory is in what the model was told.
             item = record.get("payload", record)
-            blocks = prompts.texts(item.get("content")) if isinstance(item, dict) else []
-            if cwd := label(next(filter(None, map(prompts.working_directory, blocks)), "")):
+            blocks = texts(item.get("content")) if isinstance(item, dict) else []
+            if cwd := label(next(filter(None, map(working_directory, blocks)), "")):
                 break
         name = _NAME.match(os.path.basename(path))
         if header is None:
@@ -134,7 +95,11 @@ class CodexSource(LineSource):
         # A sub-agent is no older than its parent, so older files go unopened. Of the rest, a line is read.
         earliest = epoch(identity.started) - _ZONES
         found: dict[str, dict[str, str]] = {}
-        for entry in self._neighbours(Path(path)):
+        # The rollouts of the home that holds it, or outside a home, of its folder.
+        home = home_of(path)
+        for entry in (
+            self.scan(home, _ignore) if home else self.below(os.path.dirname(path) or ".", _ignore, 0)
+        ):
             name = _NAME.match(os.path.basename(entry.path))
             if name and epoch(name[1]) < earliest:
                 continue
@@ -148,30 +113,13 @@ class CodexSource(LineSource):
                     parents.append(own)
                     yield file
 
-    def _neighbours(self, file: Path) -> Iterable[Entry]:
-        """The rollouts of the home that holds `file`, or outside a home, of its folder."""
-        if home := _home_of(file):
-            return self.scan(home, _ignore)
-        beside = walk(str(file.parent), _is_rollout, _ignore, depth=0)
-        return (entry for entry in beside if not _is_superseded(entry.path))
-
     def _identify_quietly(self, entry: Entry) -> Identity | None:
         with suppress(OSError, SourceError):
             return self.identify(entry.path)
         return None
 
-    def read(self, path: str, cursor: LineCursor | None, reading: Reading) -> LineCursor:
-        cursor = super().read(path, cursor, reading)
-        if (
-            not reading.more
-            and isinstance(parser := cursor.parser, CodexParser)
-            and (home := _home_of(Path(path)))
-        ):
-            parser.entitle(thread_name(home, parser.header.id), reading)
-        return cursor
-
     def parser(self, path: str) -> Parser:
-        return CodexParser(settings=Settings(label(str(_home_of(Path(path)) or "~/.codex"))))
+        return CodexParser()
 
 
 def _ignore(path: str, problem: str) -> None:

@@ -1,128 +1,92 @@
 """What Codex's tools do, and how their results read."""
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from debriefd.core import shell
-from debriefd.core.acts import Act
-from debriefd.core.events import Call, Kind, Outcome, Role
-from debriefd.core.text import COMMAND, PROSE, UNCUT, VALUE, clip, clip_input, digest, label, mapping, string
+from debriefd.core.events import Call, Outcome
+from debriefd.core.text import COMMAND, PROSE, UNCUT, clip, dig, digest, label, mapping, string
+from debriefd.sources import tools
 from debriefd.sources.codex import commands
-from debriefd.sources.jsonl import decode
-from debriefd.sources.tools import (
-    GROWING,
-    absolute,
-    describe_patch,
-    describe_questions,
-    input_digest,
-    todo_detail,
-)
-
-# What Codex's tools do.
+from debriefd.sources.jsonl import Record, object_in
+from debriefd.sources.sender import Sender
+from debriefd.sources.tools import Tool, Tools, absolute, input_digest
 
 SHELLS = frozenset({"exec_command", "shell", "shell_command", "local_shell", "container.exec"})
 PATCH = "apply_patch"
 SCRIPT = "exec"
 
-# Tool: its kind, and the field with its main input. None of these changes anything.
-_LOOKERS: dict[str, tuple[Kind, str]] = {
-    "view_image": ("read", "path"),
-    "read_file": ("read", "file_path"),
-    "grep_files": ("search", "pattern"),
-    "list_dir": ("search", "dir_path"),
-    "update_plan": ("todo", "explanation"),
-    "web_search": ("other", "query"),
-    "tool_search": ("other", "query"),
-    "close_agent": ("other", "target"),
-}
-_ROLES: dict[str, Role] = {
-    **dict.fromkeys(("wait", "wait_agent", "list_agents", "sleep"), "poll"),
-    **dict.fromkeys(("request_user_input", "request_user_input_async"), "question"),
-}
+_TOOLS = Tools(
+    {
+        "view_image": Tool("read", "path"),
+        "read_file": Tool("read", "file_path"),
+        "grep_files": Tool("search", "pattern"),
+        "list_dir": Tool("search", "dir_path"),
+        "update_plan": Tool("todo", "explanation"),
+        "web_search tool_search": Tool(main="query"),
+        "close_agent": Tool(main="target"),
+        "spawn_agent": Tool("agent"),
+        "wait wait_agent list_agents sleep": Tool(role="poll"),
+        "request_user_input request_user_input_async": Tool(role="question"),
+        SCRIPT: Tool(main="input", writes=True),
+    }
+)
 _CIPHERTEXT = "gAAAAA"
 
 
-def object_in(text: object) -> dict[str, Any]:
-    """The JSON object that `text` holds, or is; an empty one if none."""
-    if not isinstance(text, str):
-        return mapping(text)
-    found = decode(text.encode()) if text.startswith("{") else None
-    return found[0] if found and len(found) == 1 else {}
-
-
-def arguments_of(given: object) -> dict[str, Any]:
+def arguments_of(given: object) -> Record:
     """A call's input as named fields. Free text, such as a patch or a script, is the field `input`."""
     if isinstance(given, str):
         return object_in(given.lstrip()) or ({} if given.strip() in ("", "{}") else {"input": given})
     return mapping(given)
 
 
-def command_of(arguments: dict[str, Any]) -> str:
+def command_of(arguments: Record) -> str:
     return commands.command_text(arguments.get("cmd", arguments.get("command"))).strip()
 
 
-def describe(call: Call, tool: str, arguments: dict[str, Any], cwd: str, full: bool) -> None:
-    """Fill in what a call does."""
-    call.input = clip_input(arguments, UNCUT if full else VALUE)
-    limit = UNCUT if full else COMMAND
+def describe(key: str, turn: int, tool: str, arguments: Record, cwd: str, out: Sender) -> Call:
+    """The call, not yet sent. A script's can have a folder of its own."""
+    call, limit = tools.new_call(key, turn, tool, _TOOLS[tool], arguments, out), out.limit(COMMAND)
     if tool in SHELLS:
         folder = absolute(label(arguments.get("workdir") or arguments.get("working_directory")), cwd) or cwd
-        _command(call, command_of(arguments), folder, limit)
-        return
+        return _command(call, command_of(arguments), folder, limit)
     if tool == PATCH:
-        _patch(call, string(arguments.get("input") or arguments.get("patch")), cwd, limit)
-        return
-    call.digest = input_digest(tool, arguments)
-    call.role = _ROLES.get(tool, "")
-    if call.role == "question":
-        describe_questions(call, arguments)
-    call.kind, main = _LOOKERS.get(tool, ("other", ""))
-    call.writes = tool not in _LOOKERS and not call.role
-    text = string(arguments.get(main)) or next(
-        (value for name, value in call.input.items() if isinstance(value, str) and name != "type"), ""
-    )
+        return _patch(call, string(arguments.get("input") or arguments.get("patch")), cwd, limit)
+    others = (value for name, value in call.input.items() if isinstance(value, str) and name != "type")
+    text = string(arguments.get(_TOOLS[tool].main)) or next(others, "")
     if tool == "write_stdin":
         text = string(arguments.get("chars"))
         call.role, call.writes = "" if text else "poll", bool(text)
-    elif tool == "spawn_agent":
+    elif call.kind == "agent":
         text = string(arguments.get("message"))
         text = string(arguments.get("task_name")) if not text or text.startswith(_CIPHERTEXT) else text
-        call.kind, call.label = "agent", label(arguments.get("agent_type")) or "default"
-        limit = max(limit, PROSE)
-    elif tool == SCRIPT:
-        text = string(arguments.get("input"))
+        call.label, limit = label(arguments.get("agent_type")) or "default", out.limit(PROSE)
     elif call.kind == "read":
         call.targets = [absolute(label(text), cwd)] if text else []
     elif call.kind == "todo":
-        call.detail = todo_detail(arguments.get("plan"), "step")
+        call.detail = tools.todo_detail(arguments.get("plan"), "step")
+    elif call.role == "question":
+        tools.describe_questions(call, arguments)
     call.text = clip(text, limit)
+    return call
 
 
-def _command(call: Call, command: str, cwd: str, limit: int) -> None:
+def _command(call: Call, command: str, cwd: str, limit: int) -> Call:
     if (folder := commands.patch_folder(command, cwd)) is not None:
-        _patch(call, command, folder, limit)
-        return
-    call.kind, call.shell, call.text = "shell", True, clip(command, limit)
-    call.act = Act(command, folder=cwd)
-    call.digest = input_digest("shell", {"command": command, "cwd": cwd})
-    call.writes = not shell.only_looks(command)
-    call.outline = shell.outline_if_cut(command, limit)
+        return _patch(call, command, folder, limit)
+    call.text, call.digest = clip(command, limit), input_digest("shell", {"command": command, "cwd": cwd})
+    tools.describe_command(call, command, cwd, limit)
     # Masked whole: split into words, a secret can lose what gives it away.
-    look = (
-        None
-        if call.writes
-        else commands.look(call.text if len(command) <= limit else clip(command, UNCUT), cwd)
-    )
-    if look:
-        call.kind, call.targets, call.span = "search" if look.searches else "read", look.targets, look.span
-    polls = any(target.endswith(GROWING) for target in look.targets) if look else shell.waits(command)
-    call.role = "poll" if polls else ""
+    if not call.writes and (look := commands.look(clip(command, UNCUT), cwd)):
+        call.kind, call.targets, call.span = look
+        call.role = "poll" if any(target.endswith(tools.GROWING) for target in call.targets) else ""
+    return call
 
 
-def _patch(call: Call, patch: str, cwd: str, limit: int) -> None:
-    call.tool, call.kind, call.writes = PATCH, "edit", True
-    call.digest = input_digest(PATCH, {"patch": patch, "cwd": cwd})
-    describe_patch(call, patch, cwd, limit)
+def _patch(call: Call, patch: str, cwd: str, limit: int) -> Call:
+    call.tool, call.kind, call.digest = PATCH, "edit", input_digest(PATCH, {"patch": patch, "cwd": cwd})
+    tools.describe_patch(call, patch, cwd, limit)
+    return call
 
 
 # Takes Codex's wrappers off a tool's output. No output has an error flag: the wrapper is all there is.
@@ -134,15 +98,9 @@ _ABORTED = re.compile(r"(?:Wall time: [\d.]+ seconds\n)?aborted(?: by user|$)")
 _SANDBOXED = re.compile(r"failed in sandbox[^\n]{0,200}?exit code: (-?\d{1,10}), stdout: ")
 _REFUSALS = ("exec command rejected", "patch rejected", "approval policy is", "user cancelled MCP tool call")
 _FAILURES = (
-    *(
-        "failed in sandbox",
-        "execution error",
-        "error: ",
-        "failed to ",
-        "unsupported call",
-        "unsupported custom",
-    ),
-    *("apply_patch verification failed", "tool call error", "unable to locate image", "collab "),
+    *("failed in sandbox", "execution error", "error: ", "failed to ", "unsupported call"),
+    *("apply_patch verification failed", "unsupported custom", "tool call error", "unable to locate image"),
+    "collab ",
 )
 _TOOL_FAILED = re.compile(r"(?:exec_command|write_stdin|apply_patch|spawn_agent|view_image) failed")
 
@@ -172,7 +130,7 @@ def unwrap(output: str) -> Output:
             return Output(text, int(exited[1]) if exited else None, job_of(running[1]) if running else "")
     elif output.startswith("{") and '"exit_code"' in output:
         wrapper = object_in(output)
-        code = mapping(wrapper.get("metadata")).get("exit_code")
+        code = dig(wrapper, "metadata", "exit_code")
         if type(code) is int:
             return Output(string(wrapper.get("output")), code)
     if sandboxed := _SANDBOXED.match(output):

@@ -1,28 +1,59 @@
-"""Pairs Copilot CLI's calls with their results, which may come through a later poll."""
+"""What Copilot CLI's tools do, and each call paired with its result, which may come through a later poll."""
 
-from dataclasses import dataclass, field
+import re
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
 
 from debriefd.core import shell
-from debriefd.core.events import Activity, AgentReport, Call, Kind, Outcome, Reply, Result, UserMessage, Via
+from debriefd.core.events import AgentReport, Outcome, Result
 from debriefd.core.rows import remember
-from debriefd.core.text import count, digest, label, mapping, string
-from debriefd.sources.base import Reading
-from debriefd.sources.copilot import tools
+from debriefd.core.text import clip, count, dig, digest, items, label, mapping, string
 from debriefd.sources.jsonl import Record
-from debriefd.sources.records import At, Jobs, message_text, plan, prose
-from debriefd.sources.tools import result
+from debriefd.sources.records import Jobs
+from debriefd.sources.sender import Sender
+from debriefd.sources.tools import Open, Tool, Tools, input_digest, send_call
 
-# Ties Copilot CLI's sub-agents to the calls that started them, and finds their reports.
-
+_TOOLS = Tools(
+    {
+        "view": Tool("read", "path"),
+        "rg grep glob": Tool("search", "pattern"),
+        "edit create str_replace insert": Tool("edit", "path"),
+        "apply_patch": Tool("edit", "input"),
+        "bash powershell": Tool("shell", "command"),
+        "write_bash write_powershell": Tool("other", "input", "poll", writes=True),
+        "read_bash read_powershell list_bash list_powershell read_agent list_agents": Tool(role="poll"),
+        "task": Tool("agent", "prompt"),
+        "skill": Tool("skill", "skill"),
+        "update_todo": Tool("todo", "todos"),
+        "ask_user": Tool("other", "question message", "question"),
+        "exit_plan_mode": Tool("other", "summary", "plan"),
+        "task_complete": Tool(main="summary"),
+        "web_fetch": Tool(main="url"),
+        # `sql` is the session's own scratch database.
+        "web_search sql session_store_sql": Tool(main="query"),
+        "report_intent store_memory fetch_copilot_cli_documentation": Tool(),
+    }
+)
+_POLLS = ("read_bash", "read_powershell", "write_bash", "write_powershell")
+"""They give a running command's output, from its start."""
+_CHECKBOX = re.compile(r"^ *[-*] \[([ xX])\] +(.+)", re.MULTILINE)
+_EXITED = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,10})>")
+_GUIDANCE = '\n\nTool "bash" succeeded. Additional guidance from postToolUse hooks:'
+_RUNNING = re.compile(r"<command (?:with (?:shellId|id): (\S+) )?is still running")
+_LAUNCHED = re.compile(r"<command started in (?:detached )?background(?: with shellId: ([^\s>]+))?")
+_ANSWERS = ("User selected: ", "User responded: ")
+_NOBODY = "The user is not available to respond"
+_REJECTED = "The user rejected this tool call."
+_FEEDBACK = "User feedback: "
+_TOO_LARGE = "File too large to read at once"
 _DELEGATIONS = "source.agents"
 """By the digest of the call's id."""
-_REPLIES = "source.replies"
+REPLIES = "source.replies"
 """Each sub-agent's last reply, by its thread."""
-_LAUNCHED = "Agent started in background"
 
 
-@dataclass(slots=True)
-class Delegation:
+class Delegation(Struct):
     call: str
     caller: str
     """The thread that made the call."""
@@ -33,188 +64,143 @@ class Delegation:
     completed: bool | None = None
     calls: int | None = None
 
-
-@dataclass(slots=True)
-class SubAgents:
-    jobs: Jobs
-
-    def called(self, call: str, key: str, caller: str, arguments: object, reading: Reading) -> None:
-        fields = mapping(arguments)
-        delegation = Delegation(key, caller, label(fields.get("name")), fields.get("mode") == "background")
-        reading.rows[_DELEGATIONS].put(digest(call), delegation)
-
-    def started(self, data: Record, thread: str, reading: Reading) -> None:
-        """Old versions give a sub-agent no id but its call's."""
-        table, name = reading.rows[_DELEGATIONS], digest(data["toolCallId"])
-        if delegation := table.get(name):
-            delegation.thread = thread or label(data["toolCallId"])
-            table.put(name, delegation)
-
-    def replied(self, thread: str, text: str, reading: Reading) -> None:
-        reading.rows[_REPLIES].put(thread, text)
-
-    def woken(self, name: str, at: At) -> None:
-        self.jobs.launched(label(name), at[0], agent=True)
-
-    def rested(self, name: object) -> None:
-        self.jobs.ended(label(name))
-
-    def returned(self, call: str, ended: Result, output: str, at: At, reading: Reading) -> None:
-        """The call's result is the report, or else says that the sub-agent goes on in the background."""
-        table = reading.rows[_DELEGATIONS]
-        delegation: Delegation | None = table.get(digest(call))
-        if delegation is None:
-            return
-        ended.child = delegation.thread
-        goes_on = bool(delegation.thread) and delegation.completed is None
-        if not (
-            delegation.background or output.startswith(_LAUNCHED) or (goes_on and "agent_id: " in output)
-        ):
-            _report(delegation, prose(output, reading), at, reading)
-            return
-        ended.background, ended.certain, delegation.background = True, False, True
-        named = output.partition("agent_id: ")[2].partition(" ")[0].rstrip(".,")
-        delegation.name = label(named) or delegation.name
-        table.put(digest(call), delegation)
-        if delegation.completed is None and not delegation.caller:
-            self.woken(delegation.name, at)
-
-    def finished(self, data: Record, succeeded: bool, at: At, reading: Reading) -> str:
-        """Give its thread. In the background its last reply is its report, whether or not that is read."""
-        table, name = reading.rows[_DELEGATIONS], digest(data["toolCallId"])
-        delegation: Delegation | None = table.get(name)
-        if delegation is None:
-            return ""
-        is_first = delegation.completed is None
-        delegation.completed = succeeded and not data.get("cancelled")
-        delegation.calls = count(data["totalToolCalls"]) if "totalToolCalls" in data else None
-        table.put(name, delegation)
-        self.jobs.ended(delegation.name)
-        if delegation.background and is_first:
-            _report(delegation, reading.rows[_REPLIES].get(delegation.thread) or "", at, reading)
-        reading.rows[_REPLIES].remove(delegation.thread)
-        return delegation.thread
+    def report(self, text: str, out: Sender) -> None:
+        completed = self.completed is not False
+        out.send(AgentReport, self.call, text, self.thread, completed, self.calls).thread = self.caller
 
 
-def _report(of: Delegation, text: str, at: At, reading: Reading) -> None:
-    completed = of.completed is not False
-    reading.events.append(AgentReport(of.call, *at, text, of.thread, completed, of.calls, thread=of.caller))
-
-
-_REJECTED = "The user rejected this tool call."
-_FEEDBACK = "User feedback: "
-_TOO_LARGE = "File too large to read at once"
-
-
-@dataclass(slots=True)
-class Unanswered:
-    key: str
-    thread: str
-    tool: str
-    kind: Kind
-    command: str
-    shell: str
+class Unanswered(Open):
+    thread: str = ""
+    shell: str = ""
     """For a poll or a stop, the digest of the shell's id."""
     rejected: bool = False
     code: int | None = None
     """For a command that outlived its call: the exit code, if a notice has given it."""
 
+    def end(self, outcome: Outcome, output: str, out: Sender, *, certain: bool = True) -> Result:
+        """Another thread's record can end it."""
+        ended = super().end(outcome, output, out, certain=certain)
+        ended.thread = self.thread
+        return ended
 
-@dataclass(slots=True)
-class Calls:
-    jobs: Jobs
-    sub_agents: SubAgents
-    unanswered: dict[str, Unanswered] = field(default_factory=dict)
+    def exited(self, code: int | None, output: str, out: Sender) -> Result:
+        """The client calls any command that ran a success, so only its exit code tells."""
+        failed = code and not shell.answered_no(self.command, code, output)
+        ended = self.end("failed" if failed else "ok", output, out, certain=code is not None)
+        if failed and not output and self.code is not None:
+            ended.digest = self.key  # Its output was never read, so it is not known to be like another's.
+        return ended
+
+
+class _Printed(NamedTuple):
+    text: str
+    """Without the client's last line, whose shell id differs from run to run."""
+    state: Literal["", "running", "launched"] = ""
+    shell: str = ""
+    code: int | None = None
+
+
+def _printed(content: str, code: object) -> _Printed:
+    """Only new versions give the exit code beside the output."""
+    content = content.partition(_GUIDANCE)[0]
+    text, _, last = content.rstrip().rpartition("\n")
+    if found := _EXITED.fullmatch(last):
+        return _Printed(text, code=int(found[1]))
+    if found := _RUNNING.match(last) or _LAUNCHED.match(last):
+        return _Printed(text, "running" if found.re is _RUNNING else "launched", found[1] or "")
+    return _Printed(content, code=code if type(code) is int else None)
+
+
+class Calls(Struct):
+    jobs: Jobs = field(default_factory=Jobs)
+    unanswered: dict[str, Unanswered] = {}
     """By the digest of the thread and the call's id, which some providers use again."""
-    outliving: dict[str, Unanswered] = field(default_factory=dict)
+    outliving: dict[str, Unanswered] = {}
     """Commands that were still running when their call returned, by the digest of their shell's id."""
 
-    def made(self, request: Record, thread: str, turn: int, cwd: str, at: At, reading: Reading) -> None:
+    def made(self, request: Record, turn: int, out: Sender) -> Unanswered:
         """`request` is an item of a response's `toolRequests`, or the record of a call's start."""
-        name = _name(thread, request["toolCallId"])
-        tool, arguments = string(request.get("name") or request.get("toolName")), request.get("arguments")
-        call = Call(digest(f"{name} {at[0]}"), *at, turn, label(tool) or "unknown", "other", "", {}, "")
-        tools.describe(call, tool, arguments, cwd, reading.full)
-        polled = digest(str(mapping(arguments).get("shellId")))
-        waiting = Unanswered(
-            call.key, thread, call.tool, call.kind, call.command if call.shell else "", polled
-        )
+        name, given = _name(request["toolCallId"], out), request.get("arguments")
+        tool = string(request.get("name") or request.get("toolName"))
+        arguments = (
+            {"input": given} if isinstance(given, str) else mapping(given)
+        )  # A patch is a bare string.
+        # Early versions have one tool for files, which takes the name of a later one as its `command`.
+        does = _TOOLS[string(arguments.get("command")) if tool == "str_replace_editor" else tool]
+        call = send_call(digest(f"{name} {out.time}"), turn, tool, does, arguments, out)
+        waiting = Unanswered.of(call, thread=out.thread, shell=digest(str(arguments.get("shellId"))))
         remember(self.unanswered, name, waiting, 200)
-        reading.events.append(call)
-        if call.kind == "agent":
-            self.sub_agents.called(request["toolCallId"], call.key, thread, arguments, reading)
+        if call.shell:  # The rest says only how long to wait.
+            call.digest = input_digest(tool, {"command": string(arguments.get("command"))})
+        elif call.kind == "read":
+            lines = items(arguments.get("view_range"))  # The last is -1 for the end of the file.
+            first, last = map(count, lines) if len(lines) == 2 else (0, 0)
+            call.span = (max(first, 1), last) if first > 1 or last else None
+        elif call.kind == "todo":
+            boxes = _CHECKBOX.findall(string(arguments.get("todos")))
+            listed = (f"[{'pending' if box == ' ' else 'completed'}] {item}" for box, item in boxes)
+            call.detail = clip("\n".join(listed), 2000)
+        elif call.kind == "agent":
+            own, later = label(arguments.get("name")), arguments.get("mode") == "background"
+            out.rows[_DELEGATIONS].put(
+                digest(request["toolCallId"]), Delegation(call.key, out.thread, own, later)
+            )
         elif call.role == "plan":
-            plan(call, string(mapping(arguments).get("summary")), reading)
+            out.plan(call.key, string(arguments.get("summary")))
         elif tool == "write_agent":
-            self.sub_agents.woken(string(mapping(arguments).get("agent_id")), at)
-        elif tool == "task_complete" and (summary := string(mapping(arguments).get("summary"))):
-            reading.events.append(Reply(call.key, *at, turn, prose(summary, reading)))
+            self.jobs.launched(label(arguments.get("agent_id")), out.time, agent=True)
+        elif tool == "task_complete" and (summary := string(arguments.get("summary"))):
+            out.reply(call.key, turn, summary)
+        return waiting
 
-    def find(self, data: Record, thread: str) -> Unanswered | None:
-        return self.unanswered.get(_name(thread, data.get("toolCallId")))
+    def find(self, data: Record, out: Sender) -> Unanswered | None:
+        return self.unanswered.get(_name(data.get("toolCallId"), out))
 
-    def started(self, call: Unanswered, at: At, reading: Reading) -> None:
-        """It may yet ask for permission, but then the transcript says so."""
-        if call.kind == "shell" and not call.thread:
-            reading.events.append(Activity(call.key, *at, "running"))
-
-    def ended(self, data: Record, thread: str, at: At, reading: Reading) -> Outcome | None:
-        call = self.unanswered.pop(_name(thread, data["toolCallId"]), None)
+    def ended(self, data: Record, out: Sender) -> Outcome | None:
+        call = self.unanswered.pop(_name(data["toolCallId"], out), None)
         if call is None:
             return None
         if data.get("success") is False:
-            return self._unsuccessful(call, mapping(data.get("error")), at, reading)
-        output = string(mapping(data.get("result")).get("content"))
-        if call.kind == "shell":
-            self._ran(call, tools.shell_output(output, data.get("shellExecution")), at, reading)
-        elif call.tool in tools.POLLS:
-            self._polled(call, tools.shell_output(output, data.get("shellExecution")), at, reading)
-        else:
-            unread = call.kind == "read" and output.startswith(_TOO_LARGE)
-            ended = _end(call, "failed" if unread else "ok", output, at, reading)
-            if call.kind == "agent":
-                self.sub_agents.returned(data["toolCallId"], ended, output, at, reading)
-            elif call.tool == "ask_user":
-                _said(call, tools.answer_in(output), "answer", at, reading)
-            elif call.tool in tools.STOPS:
-                self.jobs.ended(call.shell)
-                if stopped := self.outliving.pop(call.shell, None):
-                    _end(stopped, "cancelled", "", at, reading)
+            return _unsuccessful(call, mapping(data.get("error")), out)
+        output = string(dig(data, "result", "content"))
+        if call.kind == "shell" or call.tool in _POLLS:
+            printed = _printed(output, dig(data, "shellExecution", "exitCode"))
+            (self._ran if call.kind == "shell" else self._polled)(call, printed, out)
+            return "ok"
+        ended = call.end(
+            "failed" if call.kind == "read" and output.startswith(_TOO_LARGE) else "ok", output, out
+        )
+        if call.kind == "agent":
+            self._returned(digest(data["toolCallId"]), ended, output, out)
+        elif call.tool == "ask_user" and output.startswith(_ANSWERS):
+            # The client answers for a person who is away.
+            if (words := output.partition(": ")[2].strip()) and not words.startswith(_NOBODY):
+                out.typed(call.key, words, "answer")
+        elif call.tool in ("stop_bash", "stop_powershell"):
+            self.jobs.ended(call.shell)
+            if stopped := self.outliving.pop(call.shell, None):
+                stopped.end("cancelled", "", out)
         return "ok"
 
-    def _unsuccessful(self, call: Unanswered, error: Record, at: At, reading: Reading) -> Outcome:
-        message = string(error.get("message"))
-        outcome: Outcome = "cancelled" if error.get("code") in ("denied", "rejected") else "failed"
-        if call.rejected or message.startswith(_REJECTED):
-            outcome = "rejected"
-        _end(call, outcome, message, at, reading)
-        if outcome == "rejected":
-            _said(call, message.partition(_FEEDBACK)[2].strip(), "rejection", at, reading)
-        return outcome
-
-    def _ran(self, call: Unanswered, output: tools.ShellOutput, at: At, reading: Reading) -> None:
+    def _ran(self, call: Unanswered, output: _Printed, out: Sender) -> None:
         name = digest(output.shell)
-        if output.state in ("running", "launched") and not call.thread:
-            self.jobs.launched(name, at[0], agent=False)
+        if output.state and not call.thread:
+            self.jobs.launched(name, out.time, agent=False)
         if output.state == "running" and output.shell:
             if earlier := self.outliving.pop(name, None):
-                _exited(earlier, earlier.code, "", at, reading)
+                earlier.exited(earlier.code, "", out)
             remember(self.outliving, name, call, 30)
         else:
-            ended = _exited(call, output.code if output.state == "exited" else None, output.text, at, reading)
-            ended.background = output.state in ("running", "launched")
+            call.exited(output.code, output.text, out).background = bool(output.state)
 
-    def _polled(self, poll: Unanswered, output: tools.ShellOutput, at: At, reading: Reading) -> None:
+    def _polled(self, poll: Unanswered, output: _Printed, out: Sender) -> None:
         """One failure is one result: the command's if that still waits for one, or else the poll's."""
-        if output.state != "exited":
-            _exited(poll, None, output.text, at, reading)
-            return
-        self.jobs.ended(poll.shell)
-        if command := self.outliving.pop(poll.shell, None):
-            _exited(command, output.code, output.text, at, reading)
-            _end(poll, "ok", "", at, reading).certain = False
-        else:
-            _exited(poll, output.code, output.text, at, reading)
+        if output.code is not None:
+            self.jobs.ended(poll.shell)
+            if command := self.outliving.pop(poll.shell, None):
+                command.exited(output.code, output.text, out)
+                output = _Printed("")
+        poll.exited(output.code, output.text, out)
 
     def shell_completed(self, notice: Record) -> None:
         """The agent usually reads the output next, so the result waits for that."""
@@ -223,43 +209,67 @@ class Calls:
         if (command := self.outliving.get(name)) and type(code) is int:
             command.code = code
 
-    def release(self, thread: str | None, at: At, reading: Reading) -> None:
+    def release(self, thread: str | None, out: Sender) -> None:
         """Stop waiting for the commands that a thread, or any, has left running."""
-        for name, command in list(self.outliving.items()):
-            if thread in (None, command.thread):
-                del self.outliving[name]
-                _exited(command, command.code, "", at, reading).background = command.code is None
+        for name in [name for name, each in self.outliving.items() if thread in (None, each.thread)]:
+            command = self.outliving.pop(name)
+            command.exited(command.code, "", out).background = command.code is None
 
-    def cancel(self, thread: str | None, at: At, reading: Reading) -> None:
+    def cancel(self, thread: str | None, out: Sender) -> None:
         """End the calls of a thread, or of all, that the client has dropped without a word."""
-        self.release(thread, at, reading)
-        for name, call in list(self.unanswered.items()):
-            if thread in (None, call.thread):
-                del self.unanswered[name]
-                _end(call, "rejected" if call.rejected else "cancelled", "", at, reading)
+        self.release(thread, out)
+        for name in [name for name, each in self.unanswered.items() if thread in (None, each.thread)]:
+            call = self.unanswered.pop(name)
+            call.end("rejected" if call.rejected else "cancelled", "", out)
+
+    def agent_started(self, call: str, out: Sender) -> None:
+        """Old versions give a sub-agent no id but its call's."""
+        if delegation := out.rows[_DELEGATIONS].get(digest(call)):
+            delegation.thread = out.thread or label(call)
+            out.rows[_DELEGATIONS].put(digest(call), delegation)
+
+    def _returned(self, name: str, ended: Result, output: str, out: Sender) -> None:
+        """The call's result is the report, or else says that the sub-agent goes on in the background."""
+        if not (delegation := out.rows[_DELEGATIONS].get(name)):
+            return
+        ended.child = delegation.thread
+        goes_on = delegation.thread and delegation.completed is None and "agent_id: " in output
+        if not (delegation.background or goes_on or output.startswith("Agent started in background")):
+            delegation.report(out.prose(output), out)
+            return
+        ended.background, ended.certain, delegation.background = True, False, True
+        named = output.partition("agent_id: ")[2].partition(" ")[0].rstrip(".,")
+        delegation.name = label(named) or delegation.name
+        out.rows[_DELEGATIONS].put(name, delegation)
+        if delegation.completed is None and not delegation.caller:
+            self.jobs.launched(delegation.name, out.time, agent=True)
+
+    def agent_finished(self, data: Record, succeeded: bool, out: Sender) -> None:
+        """In the background its last reply is its report, whether or not that is read."""
+        if not (delegation := out.rows[_DELEGATIONS].get(name := digest(data["toolCallId"]))):
+            return
+        is_first = delegation.completed is None
+        delegation.completed = succeeded and not data.get("cancelled")
+        delegation.calls = count(data["totalToolCalls"]) if "totalToolCalls" in data else None
+        out.rows[_DELEGATIONS].put(name, delegation)
+        self.jobs.ended(delegation.name)
+        if delegation.background and is_first:
+            delegation.report(out.rows[REPLIES].get(delegation.thread) or "", out)
+        out.rows[REPLIES].remove(delegation.thread)
+        if delegation.thread:
+            self.cancel(delegation.thread, out)
 
 
-def _name(thread: str, call: object) -> str:
-    return digest(f"{thread} {string(call)}")
+def _name(call: object, out: Sender) -> str:
+    return digest(f"{out.thread} {string(call)}")
 
 
-def _end(call: Unanswered, outcome: Outcome, output: str, at: At, reading: Reading) -> Result:
-    ended = result(call.key, *at, outcome, output, call.command, full=reading.full)
-    ended.thread = call.thread
-    reading.events.append(ended)
-    return ended
-
-
-def _exited(call: Unanswered, code: int | None, output: str, at: At, reading: Reading) -> Result:
-    """The client calls any command that ran a success, so only its exit code tells."""
-    failed = code and not shell.answered_no(call.command, code, output)
-    ended = _end(call, "failed" if failed else "ok", output, at, reading)
-    ended.certain = code is not None
-    if failed and not output and call.code is not None:
-        ended.digest = call.key  # Its output was never read, so it is not known to be like another's.
-    return ended
-
-
-def _said(call: Unanswered, words: str, via: Via, at: At, reading: Reading) -> None:
-    if words:
-        reading.events.append(UserMessage(call.key, *at, message_text(words, reading), via))
+def _unsuccessful(call: Unanswered, error: Record, out: Sender) -> Outcome:
+    message = string(error.get("message"))
+    outcome: Outcome = "cancelled" if error.get("code") in ("denied", "rejected") else "failed"
+    if call.rejected or message.startswith(_REJECTED):
+        outcome = "rejected"
+    call.end(outcome, message, out)
+    if outcome == "rejected" and (words := message.partition(_FEEDBACK)[2].strip()):
+        out.typed(call.key, words, "rejection")
+    return outcome

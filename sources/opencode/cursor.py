@@ -3,33 +3,32 @@
 from collections import deque
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass, field
 from itertools import islice, takewhile
+
+from msgspec import Struct
 
 from debriefd.core.events import Context, Title, Usage
 from debriefd.core.text import digest, label
 from debriefd.sources.base import Reading, Rewritten, add
-from debriefd.sources.opencode.messages import Message, Row, Transcript, time_of
+from debriefd.sources.opencode.messages import START, Message, Row, Transcript, time_of
 from debriefd.sources.opencode.parser import Parser
 
 _WITNESSES = 12
-_START = -(1 << 63)
 _UNTITLED = ("New session - ", "Child session - ")
 _SUCCESSORS = ("assistant", "summary", "idle")
 """The client begins none of these while a response is under way. The user can queue a message, though."""
 
 
-@dataclass(slots=True)
-class Cursor:
+class Cursor(Struct):
     generation: str
     parser: Parser
     taken: int = 0
     """How many messages have been read for good."""
-    recent: list[tuple[int, str]] = field(default_factory=list)
+    recent: list[tuple[int, str]] = []
     """The order of the last few of them, and a digest of each one's id."""
     ties: int = 0
     """How many messages before `recent` have the same order as its first."""
-    previews: list[tuple[str, set[str]]] = field(default_factory=list)
+    previews: list[tuple[str, set[str]]] = []
     """The unsettled messages that have been shown in part: each one's digest, and what was sent of it."""
     began: tuple[str, int] | None = None
     """The time and number of the first readable message, where titles are placed."""
@@ -75,10 +74,7 @@ class _Ahead:
 
 
 def read(transcript: Transcript, cursor: Cursor | None, reading: Reading) -> Cursor:
-    info = transcript.info
-    if cursor is None:
-        parser = Parser(digest(info.id) if info.parent else "", label(info.directory), info.scripted)
-        cursor = Cursor(transcript.generation, parser)
+    cursor = cursor or Cursor(transcript.generation, Parser(transcript.info))
     ahead = _resume(transcript, cursor, reading.final)
     start, size, skip = len(reading.events), 0, reading.skip
     while row := ahead.row(0):
@@ -100,7 +96,7 @@ def read(transcript: Transcript, cursor: Cursor | None, reading: Reading) -> Cur
         cursor.take(row)
         ahead.drop()
         size, skip = size + max(message.size, 1), False
-    _entitle(label(info.title), cursor, reading, start)
+    _entitle(label(transcript.info.title), cursor, reading, start)
     return cursor
 
 
@@ -108,10 +104,10 @@ def _resume(transcript: Transcript, cursor: Cursor, thorough: bool) -> _Ahead:
     """Raises `Rewritten` if messages were reverted, or one has appeared among those already read."""
     if cursor.generation != transcript.generation:
         raise Rewritten
-    since = cursor.recent[0][0] if cursor.recent else _START
+    since = cursor.recent[0][0] if cursor.recent else START
     # Counting them all grows with the session, so it waits for a final read.
     if thorough and cursor.recent:
-        earlier = sum(1 for _ in takewhile(lambda row: row.order < since, transcript.rows(_START)))
+        earlier = sum(1 for _ in takewhile(lambda row: row.order < since, transcript.rows(START)))
         if earlier + cursor.ties + len(cursor.recent) != cursor.taken:
             raise Rewritten
     rows = islice(transcript.rows(since), cursor.ties, None)
@@ -144,18 +140,18 @@ def _send(message: Message, parser: Parser, line: int, sent: set[str], reading: 
         return fresh
 
     tally = reading.tally
-    for event in parser.parse(message, line, over, reading):
+    parser.reading = own = Reading(reading.rows, tally, full=reading.full)
+    parser.parse(message, line, over)
+    for event in own.events:
         # A prompt's key depends on its text, of which a preview may have seen only a part.
         if new(f"{event.tag} {event.key if message.kind == 'assistant' else ''}"):
             reading.events.append(event)
             if type(event) is Usage:
-                for name, amount in message.tokens.items():
-                    add(tally.tokens, name, amount)
+                tally.count_tokens(message.tokens)
     tally.records += bool(message.kind) and new("record")
     tally.saw(time_of(message.created))
-    tally.saw(
-        time_of(message.completed or max((tool.ended or tool.started for tool in message.tools), default=0))
-    )
+    last_call = max((tool.ended or tool.started for tool in message.tools), default=0)
+    tally.saw(time_of(message.completed or last_call))
     for number, reason in enumerate(message.skipped):
         add(tally.skipped, reason, new(f"skipped {number}"))
     for number, kind in enumerate(message.unknown):

@@ -8,20 +8,11 @@ from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from debriefd.core.text import items, mapping, string
+from debriefd.core.text import dig, items, string
 from debriefd.sources.base import SourceError
-from debriefd.sources.jsonl import MAX_LINE
-from debriefd.sources.opencode.messages import (
-    Info,
-    Message,
-    Row,
-    Transcript,
-    forbids_questions,
-    from_flat,
-    from_parts,
-    parse,
-)
-from debriefd.sources.opencode.parts import millis
+from debriefd.sources.jsonl import MAX_LINE, object_in
+from debriefd.sources.opencode import messages
+from debriefd.sources.opencode.messages import Info, Message, Row, Transcript, millis, parse
 
 # `octet_length` need not load the value.
 BYTES = "octet_length(data)" if sqlite3.sqlite_version_info >= (3, 43) else "length(CAST(data AS BLOB))"
@@ -85,13 +76,12 @@ def _unknown_schema(detail: str) -> str:
 
 
 def _list_in(column: object) -> list[Any]:
-    return items(mapping(parse(f'{{"list": {string(column)}}}'.encode())).get("list"))
+    return items(object_in(f'{{"list": {string(column)}}}').get("list"))
 
 
 def _authorise(action: int, table: str | None, *_: object) -> int:
-    return (
-        sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_READ and table not in _READABLE else sqlite3.SQLITE_OK
-    )
+    is_denied = action == sqlite3.SQLITE_READ and table not in _READABLE
+    return sqlite3.SQLITE_DENY if is_denied else sqlite3.SQLITE_OK
 
 
 @contextmanager
@@ -162,9 +152,8 @@ class Database:
         return found[0] if found else None
 
     def _latest(self, schema: Schema, id: str) -> int:
-        return millis(
-            self.all(f"SELECT max(time_created) FROM {schema.messages} WHERE session_id = ?", id)[0][0]
-        )
+        query = f"SELECT max(time_created) FROM {schema.messages} WHERE session_id = ?"
+        return millis(self.all(query, id)[0][0])
 
     def children(self, id: str) -> list[str]:
         rows = (row for schema in self.schemas for row in self.sessions(schema, "WHERE parent_id = ?", id))
@@ -178,7 +167,7 @@ class Database:
         if schema is V1:
             with suppress(sqlite3.OperationalError):  # Not every version has the column.
                 ((rules,),) = self.all("SELECT permission FROM session WHERE id = ?", id)
-                info = info._replace(scripted=forbids_questions(_list_in(rules)))
+                info = info._replace(scripted=messages.forbids_questions(_list_in(rules)))
         return Transcript(schema.messages, info, partial(self._rows, schema, id))
 
     def _instructed(self, session: str) -> tuple[int, str]:
@@ -186,18 +175,16 @@ class Database:
         if self._has_instructions:
             with suppress(sqlite3.OperationalError):  # The messages can be read without them.
                 for values, rowid in self.all(_INSTRUCTED, session):
-                    return rowid, string(mapping(parse(string(values).encode())).get("core/instructions"))
+                    return rowid, string(object_in(values).get("core/instructions"))
         return 0, ""
 
     def _instructions(self, hash: str) -> list[tuple[str, str]]:
         with suppress(sqlite3.OperationalError):
             for (value,) in self.all("SELECT value FROM instruction_blob WHERE hash = ?", hash):
-                files = map(mapping, _list_in(value))
-                return [
-                    (path, string(file.get("content")))
-                    for file in files
-                    if (path := string(file.get("path")))
-                ]
+                files = (
+                    (string(dig(file, "path")), string(dig(file, "content"))) for file in _list_in(value)
+                )
+                return [(path, content) for path, content in files if path]
         return []
 
     def _rows(self, schema: Schema, session: str, since: int) -> Iterator[Row]:
@@ -211,19 +198,18 @@ class Database:
         for order, id, rowid in stream:
             if type(order) is not int:
                 raise SourceError(_unknown_schema(f"{schema.order} is not a whole number"))
-            yield Row(
-                order, str(id), partial(self._load, schema, id, rowid, hash if rowid == instructed else "")
-            )
+            instructions = hash if rowid == instructed else ""
+            yield Row(order, str(id), partial(self._load, schema, id, rowid, instructions))
 
     def _load(self, schema: Schema, id: object, rowid: int, instructions: str) -> Message:
         if schema is V2:
             ((kind, data),) = self.all(f"SELECT type, {_DATA} FROM session_message WHERE rowid = ?", rowid)
-            message, parts = from_flat(kind, parse(data)), []
+            message, parts = messages.from_flat(kind, parse(data)), []
             message.instructions = self._instructions(instructions) if instructions else []
         else:
             ((data,),) = self.all(f"SELECT {_DATA} FROM message WHERE rowid = ?", rowid)
             parts = self.all(f"SELECT time_created, {_DATA} FROM part WHERE message_id = ? ORDER BY id", id)
             parts.sort(key=lambda part: millis(part[0]))
-            message = from_parts(parse(data), (parse(part) for _, part in parts))
+            message = messages.from_parts(parse(data), (parse(part) for _, part in parts))
         message.size = len(data or b"") + sum(len(part or b"") for _, part in parts)
         return message

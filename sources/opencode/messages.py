@@ -4,28 +4,26 @@ Nothing here is masked yet.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from debriefd.core.text import count, iso_time, items, mapping, string
-from debriefd.sources.jsonl import MAX_LINE, Record, decode
-from debriefd.sources.opencode.parts import (
-    Failure,
-    Text,
-    Tool,
-    error_name,
-    failure_of,
-    millis,
-    tool_content,
-    tool_part,
-)
-from debriefd.sources.records import priced_name
+from msgspec import Struct
+from msgspec.structs import replace
 
+from debriefd.core.events import ErrorCause
+from debriefd.core.text import VALUE, clip, count, dig, iso_time, items, mapping, string
+from debriefd.sources.jsonl import MAX_LINE, Record, decode
+from debriefd.sources.opencode.tools import Use
+from debriefd.sources.records import error_cause, own_cost, priced_name
+
+START = -(1 << 63)
+"""Comes before every message's order."""
 TOO_LONG = "longer than 64 MiB"
 NOT_JSON = "not JSON"
 MISSHAPEN = "unexpected shape"
 _SILENT_PARTS = frozenset({"patch", "snapshot", "retry", "file", "agent"})
 _RAN_BY_USER = "The following tool was executed by the user"
+_A_YEAR = 366 * 86_400_000
+_YEAR_8000 = 190_000_000_000_000
 
 
 class Info(NamedTuple):
@@ -38,8 +36,22 @@ class Info(NamedTuple):
     """1.x's `opencode run` began it, which forbids questions."""
 
 
-@dataclass(slots=True)
-class Message:
+class Text(NamedTuple):
+    text: str
+    thought: bool
+
+
+class Failure(NamedTuple):
+    text: str
+    """Masked and clipped."""
+    cause: ErrorCause
+    wait: int = 0
+    """The milliseconds until the provider will take a request again, if it said."""
+    wait_follows: bool = False
+    """2.x has that only on the `idle` row that comes next."""
+
+
+class Message(Struct):
     kind: str
     """One of 2.x's types, or `summary`, `subtask` or `user-shell` from 1.x. Empty if unreadable."""
     created: int = 0
@@ -50,7 +62,7 @@ class Message:
     """One of its files does not parse, perhaps because it is being written."""
     text: str = ""
     cwd: str = ""
-    steps: list[list[Text | Tool]] = field(default_factory=list)
+    steps: list[list[Text | Use]] = []
     """Its model responses: one, except in early versions and after a retry."""
     finish: str = ""
     failure: Failure | None = None
@@ -58,17 +70,18 @@ class Message:
     streaming: bool = False
     """One of its texts, or a call's input, is still on its way."""
     model: str = ""
-    tokens: dict[str, int] = field(default_factory=dict)
+    tokens: tuple[int, ...] = (0, 0, 0, 0)
+    """As in a tally."""
     cost: float | None = None
-    instructions: list[tuple[str, str]] = field(default_factory=list)
+    instructions: list[tuple[str, str]] = []
     """The paths and texts of the instruction files that are in force from this response on."""
     size: int = 0
-    skipped: list[str] = field(default_factory=list)
-    unknown: list[str] = field(default_factory=list)
+    skipped: list[str] = []
+    unknown: list[str] = []
 
     @property
-    def tools(self) -> list[Tool]:
-        return [part for step in self.steps for part in step if isinstance(part, Tool)]
+    def tools(self) -> list[Use]:
+        return [part for step in self.steps for part in step if isinstance(part, Use)]
 
     @property
     def last_active(self) -> int:
@@ -80,11 +93,11 @@ class Message:
         if self.kind != "assistant" or self.streaming or self.torn or self.failure or self.interrupted:
             return None
         *earlier, step = self.steps
-        first = next((n for n, part in enumerate(step) if isinstance(part, Tool)), None)
+        first = next((n for n, part in enumerate(step) if isinstance(part, Use)), None)
         if first is None:
             return None
-        step = [part for n, part in enumerate(step) if n < first or isinstance(part, Tool)]
-        return replace(self, steps=[*earlier, step], tokens={}, skipped=[], unknown=[])
+        step = [part for n, part in enumerate(step) if n < first or isinstance(part, Use)]
+        return replace(self, steps=[*earlier, step], tokens=(0, 0, 0, 0), skipped=[], unknown=[])
 
 
 class Row(NamedTuple):
@@ -103,13 +116,18 @@ class Transcript(NamedTuple):
     """The rows whose order is at least this, in order."""
 
 
+def millis(value: object) -> int:
+    """A believable time in milliseconds since the epoch, or 0."""
+    return int(value) if isinstance(value, int | float) and 1 < value < _YEAR_8000 else 0
+
+
 def time_of(milliseconds: int) -> str:
     # Half a millisecond keeps the rounding of a float from taking one off.
     return iso_time((milliseconds + 0.5) / 1000) if milliseconds else ""
 
 
 def created_of(record: object) -> int:
-    return millis(mapping(mapping(record).get("time")).get("created"))
+    return millis(dig(record, "time", "created"))
 
 
 def parse(data: bytes | None) -> Record | str:
@@ -125,7 +143,7 @@ def info_of(record: Record, fallback_id: str) -> Info:
     return Info(
         string(record.get("id")) or fallback_id,
         string(record.get("parentID")),
-        string(record.get("directory")) or string(mapping(record.get("location")).get("directory")),
+        string(record.get("directory")) or string(dig(record, "location", "directory")),
         string(record.get("title")),
         created_of(record),
         forbids_questions(record.get("permission")),
@@ -134,8 +152,7 @@ def info_of(record: Record, fallback_id: str) -> Info:
 
 def forbids_questions(rules: object) -> bool:
     return any(
-        rule.get("permission") == "question" and rule.get("action") == "deny"
-        for rule in map(mapping, items(rules))
+        (dig(rule, "permission"), dig(rule, "action")) == ("question", "deny") for rule in items(rules)
     )
 
 
@@ -145,7 +162,7 @@ def from_parts(record: Record | str, parts: Iterable[Record | str]) -> Message:
         role = "" if isinstance(record, str) else string(record.get("role"))
         return Message(role) if role else _unreadable(record)
     message = _begin(record["role"], record)
-    message.cwd = string(mapping(record.get("path")).get("cwd"))
+    message.cwd = string(dig(record, "path", "cwd"))
     known, steps = [], []
     for part in parts:
         if isinstance(part, str):
@@ -157,9 +174,9 @@ def from_parts(record: Record | str, parts: Iterable[Record | str]) -> Message:
     if message.kind == "user":
         _prompt(message, known)
     else:
-        _response(message, known, tool_part)
+        _response(message, known, _use_in_part)
         if len(steps) > 1:  # The message has the cost of them all, but only the last one's tokens.
-            message.tokens = {name: sum(step[name] for step in steps) for name in steps[0]}
+            message.tokens = tuple(map(sum, zip(*steps, strict=True)))
         if record.get("summary") is True:
             message.kind = "summary"
     return message
@@ -175,8 +192,8 @@ def from_flat(kind: object, record: Record | str) -> Message:
         content = record.get("content")
         if not isinstance(content, list):
             message.skipped.append(MISSHAPEN)
-        _response(message, map(mapping, items(content)), tool_content)
-        if mapping(record.get("time")).get("streamed"):
+        _response(message, map(mapping, items(content)), _use_in_content)
+        if dig(record, "time", "streamed"):
             message.streaming = any(tool.status == "streaming" for tool in message.tools)
     elif kind == "user" and not isinstance(record.get("text"), str):
         message.skipped.append(MISSHAPEN)
@@ -187,7 +204,7 @@ def from_flat(kind: object, record: Record | str) -> Message:
         message.finish = string(record.get("outcome"))
         message.interrupted = message.finish == "interrupted"
     elif kind == "location-switched":
-        message.cwd = string(mapping(record.get("location")).get("directory"))
+        message.cwd = string(dig(record, "location", "directory"))
     return message
 
 
@@ -196,28 +213,47 @@ def _unreadable(record: Record | str) -> Message:
 
 
 def _begin(kind: str, record: Record) -> Message:
-    message = Message(kind, created_of(record), millis(mapping(record.get("time")).get("completed")))
+    message = Message(kind, created_of(record), millis(dig(record, "time", "completed")))
     message.finish, message.tokens = string(record.get("finish")), _tokens(mapping(record.get("tokens")))
     model = mapping(record.get("model"))
     provider = string(record.get("providerID") or model.get("providerID"))
     message.model = priced_name(string(record.get("modelID") or model.get("id")), provider)
-    # The client writes 0 for a subscription, and for a model whose price it does not know.
-    if type(cost := record.get("cost")) in (int, float) and cost and 0 < cost < 1e6:
-        message.cost = float(cost)
+    message.cost = own_cost(record.get("cost"))
     if error := mapping(record.get("error")):
-        message.interrupted = error_name(error) in ("MessageAbortedError", "aborted")
-        message.failure = failure_of(error, record)
+        name = string(error.get("name")) or string(error.get("type"))
+        message.interrupted, message.failure = (
+            name in ("MessageAbortedError", "aborted"),
+            _failure(name, error, record),
+        )
     return message
 
 
-def _tokens(tokens: Record) -> dict[str, int]:
-    cache = mapping(tokens.get("cache"))
-    used = {"input": count(tokens.get("input")), "output": count(tokens.get("output"))}
-    used |= {"cache_read": count(cache.get("read")), "cache_write": count(cache.get("write"))}
+def _tokens(tokens: Record) -> tuple[int, ...]:
+    given, made = count(tokens.get("input")), count(tokens.get("output"))
+    cached = count(dig(tokens, "cache", "read")), count(dig(tokens, "cache", "write"))
     # Older versions count reasoning within the output as well, which only the total shows.
-    if sum(used.values()) != tokens.get("total"):
-        used["output"] += count(tokens.get("reasoning"))
-    return used
+    if given + made + sum(cached) != tokens.get("total"):
+        made += count(tokens.get("reasoning"))
+    return given, made, *cached
+
+
+def _failure(name: str, error: Record, row: Record) -> Failure:
+    details = mapping(error.get("data")) or error
+    text = string(details.get("message")) or name or "error"
+    status = count(details.get("statusCode") or details.get("status"))
+    headers = mapping(details.get("responseHeaders"))
+    wait = (
+        count(row.get("retryAfterMs") or error.get("retryAfterMs"))
+        or _number(headers.get("retry-after-ms"))
+        or _number(headers.get("retry-after")) * 1000
+    )
+    cause = error_cause(f"{name} {text[:500]} {string(details.get('responseBody'))}", status)
+    return Failure(clip(text, VALUE), cause, wait if wait < _A_YEAR else 0, error.get("status") == 429)
+
+
+def _number(header: object) -> int:
+    whole = string(header).partition(".")[0]
+    return int(whole) if whole.isdecimal() and len(whole) < 12 else 0
 
 
 def _prompt(message: Message, parts: list[Record]) -> None:
@@ -244,8 +280,8 @@ def _prompt(message: Message, parts: list[Record]) -> None:
         message.kind = "user-shell" if injected[0] == _RAN_BY_USER else "synthetic"
 
 
-def _response(message: Message, parts: Iterable[Record], tool: Callable[[Record], Tool]) -> None:
-    step: list[Text | Tool] = []
+def _response(message: Message, parts: Iterable[Record], tool: Callable[[Record], Use]) -> None:
+    step: list[Text | Use] = []
     message.steps.append(step)
     for part in parts:
         kind, text = string(part.get("type")), part.get("text")
@@ -258,9 +294,8 @@ def _response(message: Message, parts: Iterable[Record], tool: Callable[[Record]
                 message.skipped.append(MISSHAPEN)
         elif kind == "text" or kind == "reasoning":
             time = mapping(part.get("time"))
-            message.streaming |= (
-                not time.get("end") if "start" in time else not (text or time.get("completed"))
-            )
+            is_whole = time.get("end") if "start" in time else text or time.get("completed")
+            message.streaming |= not is_whole
             if not isinstance(text, str):
                 message.skipped.append(MISSHAPEN)
             elif text and not text.isspace() and not (part.get("synthetic") or part.get("ignored")):
@@ -270,3 +305,29 @@ def _response(message: Message, parts: Iterable[Record], tool: Callable[[Record]
         elif step:
             message.steps.append(step := [])
     message.settled = bool(message.completed) and all(each.final for each in message.tools)
+
+
+def _use(id: object, name: object, state: Record, started: object, ended: object, output: str) -> Use:
+    status, arguments = string(state.get("status")), mapping(state.get("input"))
+    metadata = mapping(state.get("metadata"))
+    return Use(string(id), string(name), status, arguments, metadata, millis(started), millis(ended), output)
+
+
+def _use_in_part(part: Record) -> Use:
+    state = mapping(part.get("state"))
+    time = mapping(state.get("time"))
+    output = string(state.get("error" if state.get("status") == "error" else "output"))
+    return _use(part.get("callID"), part.get("tool"), state, time.get("start"), time.get("end"), output)
+
+
+def _use_in_content(part: Record) -> Use:
+    state, time = mapping(part.get("state")), mapping(part.get("time"))
+    error = mapping(state.get("error"))
+    texts = [string(mapping(block).get("text")) for block in items(state.get("content"))]
+    code = count(dig(state, "metadata", "exit"))
+    if code and texts[-1:] == [f"Exited with code {code}"]:
+        texts.pop()
+    output = string(error.get("message")) or "\n".join(filter(None, texts))
+    tool = _use(part.get("id"), part.get("name"), state, time.get("created"), time.get("completed"), output)
+    tool.error = string(error.get("type"))
+    return tool

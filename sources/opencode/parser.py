@@ -6,285 +6,284 @@ each call's id, start and end.
 """
 
 import re
-from dataclasses import dataclass, field
-from itertools import compress
 
 from debriefd.core.acts import GUARD_MARK
 from debriefd.core.events import (
     Activity,
-    AgentReport,
-    Brief,
+    ApiError,
     Call,
-    Context,
+    EndReason,
     Event,
-    Mode,
-    Notice,
     Reply,
     Result,
-    Skill,
     Thinking,
     Turn,
     Usage,
     UserMessage,
-    Via,
 )
-from debriefd.core.text import VALUE, clip, count, digest, label, mapping
-from debriefd.sources.base import Reading
+from debriefd.core.text import count, digest, label, mapping
 from debriefd.sources.opencode import tools
-from debriefd.sources.opencode.messages import MISSHAPEN, Message, time_of
-from debriefd.sources.opencode.parts import Text, Tool
-from debriefd.sources.opencode.turns import At, Turns
-from debriefd.sources.records import (
-    hook_said,
-    instructions_loaded,
-    message_text,
-    prose,
-    typed_command,
-    typed_words,
-)
-from debriefd.sources.tools import result
-
-# Tells what a person typed from all else that OpenCode stores as a user's message.
+from debriefd.sources.opencode.messages import MISSHAPEN, Failure, Info, Message, Text, time_of
+from debriefd.sources.opencode.tools import Use
+from debriefd.sources.records import typed_words
+from debriefd.sources.sender import Sender
+from debriefd.sources.tools import Open
 
 _BARE_QUOTE = re.compile(r'(?<!\\)"')
 _PLUGINS_MARK = re.compile(r"<!-- ?\w{0,40}INTERNAL_(?:INITIATOR|NOREPLY)\w{0,20} ?-->\Z")
 _PLUGINS_OPENINGS = ("[SYSTEM DIRECTIVE", "[SYSTEM REMINDER", "[BACKGROUND TASK ", "[ALL BACKGROUND TASKS ")
-
-
-def unquoted(text: str) -> str:
-    """`opencode run` stores an argument with a space in it as a quoted string."""
-    inner = text[1:-1]
-    if text[:1] == text[-1:] == '"' and " " in inner and not _BARE_QUOTE.search(inner):
-        return inner.replace('\\"', '"')
-    return text
-
-
-def typed_text(text: str) -> str:
-    """A message without the reminders that a plugin put round it. Empty if a plugin sent it."""
-    if _PLUGINS_MARK.search(text[-100:]) or text.startswith((*_PLUGINS_OPENINGS, GUARD_MARK)):
-        return ""
-    return typed_words(text)
-
-
 _AGENTS = "source.agents"
 """The call that started each background sub-agent."""
-_SILENT = frozenset(
-    {"", "system", "summary", "user-shell", "agent-switched", "model-switched", "location-switched"}
-)
+_SILENT = ("", "system", "summary", "user-shell", "agent-switched", "model-switched", "location-switched")
 _PREAMBLE = "You are a subagent spawned by another session.\n"
+_GOES_ON = ("", "tool-calls", "unknown")
 
 
-@dataclass(slots=True)
-class Parser:
-    child: str
-    """A sub-agent's id, which keeps apart two that were given one task at one time."""
-    directory: str
-    scripted: bool = False
-    headless: bool = False
-    cwd: str | None = None
-    time: str = ""
-    prompt: str = ""
+class Parser(Sender):
+    """Each message needs a `reading` of its own, so that the events in that are the message's."""
+
+    offset = None
+    created = ""
+    """The time of the last message that had one."""
+    prompt = ""
     """A digest of the latest words from the user, which keeps apart sessions that run at one time."""
-    last: str = ""
+    last = ""
     """The kind and time of the last message, which `ties` messages before it share."""
-    ties: int = 0
-    turn: int = 0
-    skill: str = ""
-    turns: Turns = field(default_factory=Turns)
-    user_shell: bool = False
+    ties = turn = 0
+    user_shell = False
     """The next response holds a command that the user ran, and is not the model's."""
+    working = False
+    """The last response is under way, or its calls all ran and the agent was to go on."""
+    stopped = False
+    """An interruption or failure has been told since the last response began."""
+    ended = False
+    """The turn's end has been told. 2.x records it on the last response, and again on the `idle` row."""
+    limited: Failure | None = None
+    """The last message's refusal by the provider, of which the next will say more."""
 
-    def parse(self, message: Message, line: int, over: bool, reading: Reading) -> list[Event]:
-        """The message's events. `over` says that a call which has not ended never will."""
-        kind, events = message.kind, list[Event]()
-        self.time = time_of(message.created) or self.time
+    def __init__(self, info: Info) -> None:
+        self.directory, self.scripted = label(info.directory), info.scripted
+        self.child = digest(info.id) if info.parent else ""
+        """A sub-agent's id, which keeps apart two that were given one task at one time."""
+        self.awaited: set[str] = set()
+        """The background sub-agents whose reports will set the agent going again."""
+
+    def parse(self, message: Message, line: int, over: bool) -> None:
+        """`over` says that a call which has not ended never will."""
+        kind = message.kind
+        if failure := self.limited:  # It is told at the last message's place.
+            self.limited, idle = None, message if kind == "idle" else None
+            self._failed(failure, idle, idle.created if idle else 0, retrying=kind == "assistant")
+        self.ended &= kind not in ("user", "synthetic", "assistant")
+        self.time = self.created = time_of(message.created) or self.created
         stored = message.text.removeprefix(_PREAMBLE if self.child else "").strip()
-        text = unquoted(stored).strip()
+        text = _unquoted(stored).strip()
         if kind == "user" and text:
             self.prompt = digest("".join(text.split()))
         name = digest(f"{kind} {self.time}")
-        self.last, self.ties = name, self.ties + 1 if name == self.last else 0
-        key = digest(f"{self.child} {self.prompt} {name} {self.ties}")
-        at = (self.time, line, None)
+        self.last, self.ties, self.line = name, self.ties + 1 if name == self.last else 0, line
+        key = self.stem = digest(f"{self.child} {self.prompt} {name} {self.ties}")
 
-        self.turns.before(message, events)
-        cwd = label(message.cwd) or self.cwd or self.directory
-        # A prompt's key is not known until its text is there.
-        if kind and cwd != self.cwd and (text or kind != "user"):
-            self.cwd = cwd
-            events.append(Context(digest(f"{key} cwd"), *at, cwd, ""))
-        if kind == "assistant" and self.user_shell:
-            for tool in message.tools[:1]:
-                events.append(Notice(key, *at, "command", typed_command(tool.input.get("command"))))
+        if kind and (text or kind != "user"):  # A prompt is not known until its text is there.
+            self.set_place(label(message.cwd) or self.cwd or self.directory)
+        if kind == "assistant" and not self.user_shell:
+            self._response(message, over)
         elif kind == "assistant":
-            self._response(message, key, at, over, reading, events)
+            for tool in message.tools[:1]:
+                self.user_ran(key, tool.input.get("command"))
         elif kind == "user":
-            self._user(text, text != stored, key, at, reading, events)
+            if text:
+                self._user(text, quoted=text != stored)
         elif kind == "idle":
-            self.turns.idle(message, key, at, events)
+            self._idle(message)
         elif kind == "synthetic":
-            self._injected(message.text, key, at, reading, events)
+            self._injected(message.text)
         elif kind == "compaction":
             if message.finish in ("", "completed"):
-                events.append(Notice(key, *at, "compaction"))
-        elif kind in ("shell", "subtask"):
-            command = f"/{label(text)}" if kind == "subtask" and text else typed_command(message.text)
-            events.append(Notice(key, *at, "command", command))
+                self.notice(key, "compaction")
+        elif kind == "shell":
+            self.user_ran(key, message.text)
+        elif kind == "subtask":
+            self.notice(key, "command", text and f"/{label(text)}")
         elif kind == "skill":
-            self._set_skill(label(text), "", key, at, events)
+            self.set_skill(label(text))
         elif kind not in _SILENT:
             message.unknown.append(kind)
         if kind != "assistant":
-            self._usage(message, key, at, events)
+            self._usage(message)
         if kind == "summary" and message.failure:
-            self.turns.idle(message, key, at, events)
+            self._idle(message)
         self.user_shell = kind == "user-shell"
-        return events
 
-    def _user(self, text: str, quoted: bool, key: str, at: At, reading: Reading, events: list[Event]) -> None:
-        if not text:
-            return
+    def _user(self, text: str, quoted: bool) -> None:
+        from_plugin = _PLUGINS_MARK.search(text[-100:]) or text.startswith((*_PLUGINS_OPENINGS, GUARD_MARK))
         if self.child:
-            events.append(Brief(key, *at, prose(text, reading)))
-            return
-        if not (typed := typed_text(text)):
-            self._injected(text, key, at, reading, events)
-            return
-        if self.headless != (self.scripted or quoted):
-            self.headless = not self.headless
-            events.append(Mode(digest(f"{key} mode"), *at, self.headless, asks=not self.headless))
-        working = self.turns.working
-        self.turns.awaited.clear()  # One that died unreported must not silence every later end.
-        events.append(UserMessage(key, *at, message_text(typed, reading), "queued" if working else "prompt"))
-        if not working:
-            self._set_skill("", "", key, at, events)
+            self.brief(self.stem, text)
+        elif from_plugin or not (typed := typed_words(text)):
+            self._injected(text)
+        else:
+            self.set_mode(self.scripted or quoted)
+            self.awaited.clear()  # One that died unreported must not silence every later end.
+            self.typed(self.stem, typed, "queued" if self.working else "prompt")
+            if not self.working:
+                self.set_skill("")
 
-    def _injected(self, text: str, key: str, at: At, reading: Reading, events: list[Event]) -> None:
+    def _injected(self, text: str) -> None:
         child, state, report = tools.handback(text)
-        self.turns.awaited.discard(label(child))
-        if not self.turns.working or text.startswith(GUARD_MARK):
-            events.append(Notice(key, *at, "wake", "" if child else clip(text, VALUE)))
+        self.awaited.discard(label(child))
+        if not self.working or text.startswith(GUARD_MARK):
+            self.wake(self.stem, "" if child else text)
         if text.startswith(GUARD_MARK):
-            events.append(hook_said(key, at, text))
-        if child and (call := reading.rows[_AGENTS].get(label(child))):
-            events.append(AgentReport(call, *at, prose(report, reading), label(child), state == "completed"))
+            self.hook_said(self.stem, text)
+        if child and (call := self.rows[_AGENTS].get(label(child))):
+            self.report(call, report, label(child), state == "completed")
 
-    def _response(
-        self, message: Message, key: str, at: At, over: bool, reading: Reading, events: list[Event]
-    ) -> None:
+    def _response(self, message: Message, over: bool) -> None:
         """Calls and results come in the order of their writing, so that a live read gives a start of them."""
         for number, (path, content) in enumerate(message.instructions):
-            events.append(instructions_loaded(digest(f"{key} instructions {number}"), path, content, at))
-        began, line = at, at[1]
-        texts = calls = 0
+            self.instructions(self.key(f"instructions {number}"), path, content)
+        texts, calls, latest = 0, 0, self.time
         for number, step in enumerate(filter(None, message.steps)):
-            self.turn += 1
-            events.append(Turn(digest(f"{key} turn {number}"), *at, self.turn))
-            ended: list[tuple[str, Call, Tool]] = []
+            self.time, self.turn = latest, self.turn + 1
+            self.send(Turn, self.key(f"turn {number}"), self.turn)
+            ended: dict[str, tuple[str, Call, Use]] = {}
             closing: list[Event] = []
-            earlier_calls, latest = calls, at[0]
+            earlier_calls, at = calls, self.at
             for part in step:
                 if isinstance(part, Text):
                     texts += 1
-                    text = self._text(part, digest(f"{key} text {texts}"), at, reading)
-                    (events if calls == earlier_calls else closing).append(text)
+                    key = self.key(f"text {texts}")
+                    (self.reading.events if calls == earlier_calls else closing).append(
+                        Thinking(key, *at, self.turn, len(part.text))
+                        if part.thought
+                        else Reply(key, *at, self.turn, self.prose(part.text))
+                    )
                     continue
                 calls += 1
                 if not (over or part.final or part.status == "running"):
                     continue  # Its input is still on its way.
-                own, started = digest(f"{key} {calls} {part.id}"), time_of(part.started) or at[0]
-                call = Call(own, started, line, None, self.turn, label(part.name), "other", "", {}, "")
+                self._results(ended, started := time_of(part.started) or at[0])
+                self.time = started
                 try:
-                    tools.describe(call, part, self.cwd or "", reading.full)
+                    call = tools.send(self.key(f"{calls} {part.id}"), self.turn, part, self)
                 except RecursionError:
                     message.skipped.append(MISSHAPEN)
                     continue
-                self._results(ended, started, reading, events)
-                events.append(call)
                 if over or part.final:
-                    ended.append((time_of(part.ended) or started, call, part))
-                    latest = max(latest, ended[-1][0])
+                    ended[call.key] = (time := time_of(part.ended) or started), call, part
+                    latest = max(latest, time)
                 elif call.shell and part.metadata:  # 1.x writes it once the command has been let through.
-                    events.append(Activity(own, started, line, None, "running"))
-            self._results(ended, None, reading, events)
-            events += closing
-            at = (latest, line, None)
-        self._usage(message, key, began, events)
-        self.turns.after_response(message, key, at, over, events)
-        for event in events if self.headless else ():
-            if type(event) is Result and event.outcome == "rejected":  # `opencode run` refuses by itself.
-                event.outcome = "cancelled"
+                    self.send(Activity, call.key, "running")
+            self._results(ended, None)
+            self.pass_on(*closing)
+        self.time = self.created
+        self._usage(message)
+        self.time = latest
+        self._responded(message, over)
 
-    def _results(
-        self, ended: list[tuple[str, Call, Tool]], before: str | None, reading: Reading, events: list[Event]
-    ) -> None:
+    def _results(self, ended: dict[str, tuple[str, Call, Use]], before: str | None) -> None:
         """Send, and take out of `ended`, the results of the calls that ended before a time, or all."""
-        ended.sort(key=lambda each: each[0])
-        due = [before is None or (part.final and time < before) for time, _, part in ended]
-        sent, ended[:] = (
-            list(compress(ended, due)),
-            [each for each, is_due in zip(ended, due, strict=True) if not is_due],
-        )
-        for time, call, part in sent:
-            self._ended(call, part, (time, call.line, None), reading, events)
+        for time, call, part in sorted(ended.values(), key=lambda each: each[0]):
+            if before is None or (part.final and time < before):
+                del ended[call.key]
+                self.time = time
+                self._result(call, part)
 
-    def _usage(self, message: Message, key: str, at: At, events: list[Event]) -> None:
-        if any(used := list(message.tokens.values())):
-            own, (given, made, read, written) = digest(f"{key} usage"), used
-            model = label(message.model)
-            events.append(
-                Usage(
-                    own,
-                    *at,
-                    self.turn,
-                    model,
-                    given,
-                    made,
-                    read,
-                    written,
-                    cost=message.cost,
-                    aside=message.kind != "assistant",
-                )
-            )
-
-    def _text(self, part: Text, key: str, at: At, reading: Reading) -> Event:
-        if part.thought:
-            return Thinking(key, *at, self.turn, len(part.text))
-        return Reply(key, *at, self.turn, prose(part.text, reading))
-
-    def _ended(self, call: Call, tool: Tool, at: At, reading: Reading, events: list[Event]) -> None:
+    def _result(self, call: Call, tool: Use) -> None:
         ending, metadata = tools.ending(tool, call.kind), tool.metadata
-        command = call.command if call.shell else ""
-        ended = result(call.key, *at, ending.outcome, ending.output, command, full=reading.full)
-        ended.certain, ended.background = ending.certain, ending.background
-        events.append(ended)
+        ended = Open.of(call).end(ending.outcome, ending.output, self, certain=ending.certain)
+        ended.background = ending.background
         if call.kind == "agent":
             child, state, report = tools.handback(ending.output)
             ended.child = label(metadata.get("sessionId") or metadata.get("sessionID") or child)
             if ending.background:
-                reading.rows[_AGENTS].put(ended.child, call.key)
-                self.turns.awaited.add(ended.child)
+                self.rows[_AGENTS].put(ended.child, call.key)
+                self.awaited.add(ended.child)
             elif ending.outcome == "ok":
-                events.append(
-                    AgentReport(call.key, *at, prose(report, reading), ended.child, state == "completed")
-                )
+                self.report(call.key, report, ended.child, state == "completed")
         elif call.kind == "skill" and ending.outcome == "ok":
             folder = label(metadata.get("dir") or metadata.get("directory"))
-            self._set_skill(label(metadata.get("name")) or call.text, folder, call.key, at, events)
+            self.set_skill(label(metadata.get("name")) or call.text, folder)
         elif len(call.lines) == 1 and "additions" in (diff := mapping(metadata.get("filediff"))):
             ended.lines = {
                 path: [count(diff["additions"]), count(diff.get("deletions"))] for path in call.lines
             }
         elif call.kind == "read":
             for number, (path, content) in enumerate(tools.instructions(tool)):
-                events.append(instructions_loaded(digest(f"{call.key} {number}"), path, content, at))
-        # One refusal turns down every call that is waiting, each with the same words.
-        said = message_text(ending.said, reading)
-        if said and not self.child and not any(type(e) is UserMessage and e.text == said for e in events):
-            via: Via = "rejection" if ending.outcome == "rejected" else "answer"
-            events.append(UserMessage(digest(f"{call.key} said"), *at, said, via))
+                self.instructions(digest(f"{call.key} {number}"), path, content)
+        if ending.said and not self.child:
+            is_reason = ending.outcome == "rejected"
+            said = self.message(
+                digest(f"{call.key} said"), ending.said, "rejection" if is_reason else "answer"
+            )
+            # One refusal turns down every call that is waiting, each with the same words.
+            if not any(type(each) is UserMessage and each.text == said.text for each in self.reading.events):
+                self.pass_on(said)
 
-    def _set_skill(self, name: str, folder: str, key: str, at: At, events: list[Event]) -> None:
-        if name != self.skill:
-            self.skill = name
-            events.append(Skill(digest(f"{key} skill"), *at, name, folder))
+    def _usage(self, message: Message) -> None:
+        if any(message.tokens):
+            given, made, read, written = message.tokens
+            usage = self.send(
+                Usage, self.key("usage"), self.turn, label(message.model), given, made, read, written
+            )
+            usage.cost, usage.aside = message.cost, message.kind != "assistant"
+
+    def _responded(self, message: Message, over: bool) -> None:
+        results = [each for each in self.reading.events if type(each) is Result]
+        rejected = [each for each in results if each.outcome == "rejected"]
+        # 2.x ends the turn on a rejection by interrupting it.
+        self.stopped = bool(rejected) and message.interrupted
+        self._stop(message)
+        if message.settled and not self.stopped:
+            if rejected and not any(type(each) is UserMessage for each in self.reading.events):
+                self._end("interrupted", message)  # With a reason given, it goes on.
+            elif message.finish not in _GOES_ON:
+                # Some providers say `stop` after calls too, and later clients then go on.
+                self._end("done", message, certain=not results)
+        went_on = bool(results) and not rejected and message.finish != "stop"
+        self.working = not self.stopped and (not over or (went_on and message.settled))
+        for each in rejected if self.mode[0] else ():  # `opencode run` refuses by itself.
+            each.outcome = "cancelled"
+
+    def _idle(self, message: Message) -> None:
+        self._stop(message)
+        self._end("error" if message.finish == "failed" else "done", message)
+        self.working = self.stopped = False
+
+    def _stop(self, message: Message) -> None:
+        failure = message.failure
+        if message.interrupted:
+            if not self.stopped:
+                self.notice(self.stem, "interrupt")
+            self._end("interrupted", message)
+        elif failure and not self.stopped:
+            if failure.wait_follows and message.kind == "assistant":
+                self.limited = failure
+            else:
+                self._failed(failure, message, message.created and message.last_active)
+        self.stopped |= message.interrupted or bool(failure)
+
+    def _failed(self, failure: Failure, last: Message | None, since: int, *, retrying: bool = False) -> None:
+        """The provider's wait is in `last`, and runs from `since`."""
+        wait = last.failure.wait if last and last.failure else 0
+        resets = time_of(since + wait) if since and wait else ""
+        self.send(ApiError, self.stem, "api-error", failure.text, failure.cause, retrying, resets)
+        if not retrying:
+            self._end("error", last)
+
+    def _end(self, reason: EndReason, last: Message | None, *, certain: bool = True) -> None:
+        """A wait runs from here, so this alone takes the time of completion, which an upgrade can move."""
+        if not self.ended:
+            self.ended, end = (
+                certain,
+                self.turn_end(self.key("end"), reason, "agent" if self.awaited else "", certain),
+            )
+            end.time = max(end.time, time_of(last.last_active) if last else "")
+
+
+def _unquoted(text: str) -> str:
+    """`opencode run` stores an argument with a space in it as a quoted string."""
+    inner = text[1:-1]
+    if text[:1] == text[-1:] == '"' and " " in inner and not _BARE_QUOTE.search(inner):
+        return inner.replace('\\"', '"')
+    return text

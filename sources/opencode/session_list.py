@@ -8,9 +8,10 @@ new rows or were active last, and at only the end of each.
 import sqlite3
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from heapq import nlargest
 from itertools import chain
+
+from msgspec import Struct
 
 from debriefd.core.rows import remember
 from debriefd.core.text import digest
@@ -24,8 +25,7 @@ from debriefd.sources.opencode.database import (
     signature,
     snapshot,
 )
-from debriefd.sources.opencode.messages import Info
-from debriefd.sources.opencode.parts import millis
+from debriefd.sources.opencode.messages import START, Info, millis
 
 _TAIL = 4
 _LIVE = 8
@@ -34,13 +34,11 @@ _RECENT = 64
 """And how many on each scan of a database that has changed."""
 _SLICE, _LOOK = 16 << 20, 200_000
 """The bytes that one `prepare` goes through, and those that a look at a session costs besides its own."""
-_START = -(1 << 63)
 SETTLING = 2.0
 """Seconds for which a file's time proves nothing: its clock is coarse, and a commit shows after its write."""
 
 
-@dataclass(slots=True)
-class _Session:
+class _Session(Struct):
     info: Info
     entry: Entry
     schema: Schema
@@ -147,9 +145,7 @@ class SessionList:
     def _new_rows(self, database: Database) -> tuple[dict[str, tuple[int, object]], set[str] | None]:
         """The new marks, and the sessions with rows above the old; None if the old cannot be trusted."""
         marks, grown, trusted = {}, set[str](), bool(self._marks)
-        for table in (
-            name for schema in database.schemas for name in (schema.messages, schema.parts) if name
-        ):
+        for table in (name for schema in database.schemas for name in schema.tables[1:]):
             newest = database.all(f"SELECT rowid, id FROM {table} ORDER BY rowid DESC LIMIT 1")
             marks[table] = newest[0] if newest else (0, None)
             rowid, id = self._marks.get(table, (-1, None))
@@ -200,7 +196,7 @@ class SessionList:
         if not last:
             return None
         edge, before = last[-1], 0
-        start: object = _START
+        start: object = START
         if known and known.schema is schema and _stands(database, schema, known.edge, edge[0]):
             start, before = known.edge[0], known.before
         if start != edge[0]:

@@ -12,12 +12,12 @@ from debriefd.core.text import label
 from debriefd.sources.base import Entry, Identity, Reading, Source, SourceError, Warn
 from debriefd.sources.jsonl import file_entry, open_regular
 from debriefd.sources.opencode import cursor as cursors
-from debriefd.sources.opencode import exports, shards
+from debriefd.sources.opencode import files
 from debriefd.sources.opencode.database import snapshot
 from debriefd.sources.opencode.messages import Info, Transcript, time_of
 from debriefd.sources.opencode.session_list import SessionList
 
-_DATABASE = re.compile(r"opencode(?:-.+)?\.db")
+_is_named_db = re.compile(r"opencode(?:-.+)?\.db").fullmatch
 _LOGINS = ("auth.json", "account.json")
 """How the names of the data folder's files of credentials end. They are never opened."""
 
@@ -38,7 +38,7 @@ def _may_be_export(name: str) -> bool:
 
 
 def _files(root: Path) -> list[str]:
-    return [str(root)] if root.is_file() else [f"{root}/{name}" for name in shards.names(str(root))]
+    return [str(root)] if root.is_file() else [f"{root}/{name}" for name in files.names(str(root))]
 
 
 def _problem(error: OSError | SourceError) -> str:
@@ -55,7 +55,7 @@ class OpenCodeSource(Source):
         self._clock = clock
         self._lock = RLock()
         self._catalogs: dict[str, SessionList] = {}
-        self._shards = shards.Listing(clock)
+        self._shards = files.Listing(clock)
         self._exports: dict[str, tuple[str, tuple[Entry, Info] | str | None]] = {}
         """By path: the file's stamp, and if it is an export, what it held then or what was wrong with it."""
 
@@ -64,7 +64,7 @@ class OpenCodeSource(Source):
         folder = (data if data.is_absolute() else Path.home() / ".local/share") / "opencode"
         chosen = os.environ.get("OPENCODE_DB", "")
         file = Path(os.path.normpath(folder / chosen))
-        if chosen in ("", ":memory:") or (file.parent == folder and _DATABASE.fullmatch(file.name)):
+        if chosen in ("", ":memory:") or (file.parent == folder and _is_named_db(file.name)):
             return [folder]
         return [folder, file]
 
@@ -89,8 +89,8 @@ class OpenCodeSource(Source):
                     elif _may_be_export(os.path.basename(file)):
                         entries += self._listed(file, warn)
                 storage = f"{top}/storage"
-                if sessions := shards.names(f"{storage}/message"):
-                    own = shards.session_files(storage)
+                if sessions := files.names(f"{storage}/message"):
+                    own = files.session_files(storage)
                     for id in sessions:
                         entries += self._listed(f"{storage}/message/{id}", warn, own.get(id, ""))
             except OSError as error:
@@ -121,11 +121,11 @@ class OpenCodeSource(Source):
         inside = _in_database(path)
         file = inside[0] if inside else path
         if not os.path.isfile(file):
-            return shards.is_session(path)
-        if _DATABASE.fullmatch(os.path.basename(file)):
+            return files.is_sharded(path)
+        if _is_named_db(os.path.basename(file)):
             return True  # Whatever is wrong with it, reading it will say.
         if not _is_sqlite(file):
-            return not inside and exports.is_export(path)
+            return not inside and files.is_export(path)
         if inside:
             return True
         with suppress(SourceError), snapshot(file) as database:
@@ -136,9 +136,8 @@ class OpenCodeSource(Source):
         info = self._info(path)
         if info is None:
             return None
-        return Identity(
-            self.agent, label(info.id), label(info.parent), label(info.directory), time_of(info.created)
-        )
+        id, parent, folder = map(label, (info.id, info.parent, info.directory))
+        return Identity(self.agent, id, parent, folder, time_of(info.created))
 
     def children(self, path: str, identity: Identity) -> Iterable[str]:
         found = [path]
@@ -152,9 +151,7 @@ class OpenCodeSource(Source):
 
     def _is_database(self, root: str, file: str) -> bool:
         folder, name = os.path.split(file)
-        return (
-            not name.endswith(".json") if file == root else folder == root and bool(_DATABASE.fullmatch(name))
-        )
+        return not name.endswith(".json") if file == root else folder == root and bool(_is_named_db(name))
 
     def _catalog(self, file: str) -> SessionList:
         if file not in self._catalogs:
@@ -164,7 +161,7 @@ class OpenCodeSource(Source):
     def _listed(self, path: str, warn: Warn, session_file: str | None = None) -> list[Entry]:
         """The entry of a folder of shards or of an export, if that is what `path` is."""
         try:
-            if session_file or shards.is_session(path):
+            if session_file or files.is_sharded(path):
                 entry = self._shards.entry(path, session_file)
                 return [entry] if entry else []
             export = self._export(path) if os.path.isfile(path) else None
@@ -177,7 +174,7 @@ class OpenCodeSource(Source):
         entry = file_entry(path, os.stat(path))
         if path not in self._exports or self._exports[path][0] != entry.stamp:
             try:
-                self._exports[path] = entry.stamp, exports.summarise(entry)
+                self._exports[path] = entry.stamp, files.summarise(entry)
             except SourceError as error:
                 self._exports[path] = entry.stamp, str(error)
         found = self._exports[path][1]
@@ -190,8 +187,8 @@ class OpenCodeSource(Source):
             if inside := _in_database(path):
                 if info := self._catalog(inside[0]).info(inside[1]):
                     return info
-            elif shards.is_session(path):
-                return shards.Folder(path).info()
+            elif files.is_sharded(path):
+                return files.Folder(path).info()
             elif export := self._export(path):
                 return export[1]
         with _opened(path) as transcript:
@@ -201,12 +198,12 @@ class OpenCodeSource(Source):
         if inside := _in_database(path):
             with snapshot(inside[0]) as database:
                 return [f"{inside[0]}#{id}" for id in database.children(inside[1])]
-        if shards.is_session(path):
-            return shards.children(shards.Folder(path))
+        if files.is_sharded(path):
+            return files.children(files.Folder(path))
         found: dict[str, str] = {}
         folder, own = os.path.dirname(os.path.abspath(path)), self._info(path)
         with self._lock, suppress(OSError):
-            for name in filter(_may_be_export, shards.names(folder)):
+            for name in filter(_may_be_export, files.names(folder)):
                 with suppress(OSError, SourceError):
                     if own and (export := self._export(f"{folder}/{name}")) and export[1].parent == own.id:
                         found.setdefault(export[1].id, export[0].path)
@@ -218,12 +215,12 @@ def _opened(path: str) -> Iterator[Transcript]:
     if inside := _in_database(path):
         with snapshot(inside[0]) as database:
             yield database.transcript(inside[1])
-    elif shards.is_session(path):
-        yield shards.Folder(path).transcript()
-    elif _DATABASE.fullmatch(os.path.basename(path)) or _is_sqlite(path):
+    elif files.is_sharded(path):
+        yield files.Folder(path).transcript()
+    elif _is_named_db(os.path.basename(path)) or _is_sqlite(path):
         raise SourceError(
             "a database holds many sessions: add #ses_ID to its path."
             " `debriefd sessions --ide opencode --all --min-bytes 0` lists them"
         )
     else:
-        yield exports.transcript(path)
+        yield files.exported(path)

@@ -3,40 +3,60 @@
 import re
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from debriefd.core import shell
 from debriefd.core.acts import is_refusal
-from debriefd.core.events import Call, Kind, Outcome, Role
+from debriefd.core.events import Call, Kind, Outcome
 from debriefd.core.text import items, string
-from debriefd.sources.opencode.parts import Tool
-from debriefd.sources.tools import (
-    describe_input,
+from debriefd.sources.jsonl import Record
+from debriefd.sources.sender import Sender
+from debriefd.sources.tools import Tool, Tools, send_call
+
+_TOOLS = Tools(
+    {
+        "read": Tool("read", "filePath path"),
+        "grep glob": Tool("search", "pattern"),
+        "list": Tool("search", "filePath path"),
+        "edit multiedit write": Tool("edit", "filePath path"),
+        "patch apply_patch": Tool("edit", "patchText"),
+        "bash shell": Tool("shell", "command"),
+        "task subagent": Tool("agent", "prompt"),
+        "skill": Tool("skill", "name id"),
+        "todowrite todoread": Tool("todo"),
+        "webfetch": Tool(main="url"),
+        "websearch codesearch": Tool(main="query"),
+        "lsp": Tool(main="operation"),
+        "invalid": Tool(main="tool"),
+        "question plan_enter": Tool(role="question"),
+        "plan_exit": Tool(role="plan"),
+    }
 )
-
-_PATH = ("filePath", "path")
-# Tool: its kind, the fields that may hold its main input, and whether it may change something.
-_TOOLS: dict[str, tuple[Kind, tuple[str, ...], bool]] = {
-    "read": ("read", _PATH, False),
-    "grep": ("search", ("pattern",), False),
-    "glob": ("search", ("pattern",), False),
-    "list": ("search", _PATH, False),
-    **dict.fromkeys(("edit", "multiedit", "write"), ("edit", _PATH, True)),
-    **dict.fromkeys(("patch", "apply_patch"), ("edit", ("patchText",), True)),
-    **dict.fromkeys(("bash", "shell"), ("shell", ("command",), True)),
-    **dict.fromkeys(("task", "subagent"), ("agent", ("prompt",), True)),
-    "skill": ("skill", ("name", "id"), False),
-    **dict.fromkeys(("todowrite", "todoread"), ("todo", (), False)),
-    "webfetch": ("other", ("url",), False),
-    **dict.fromkeys(("websearch", "codesearch"), ("other", ("query",), False)),
-    "lsp": ("other", ("operation",), False),
-    "invalid": ("other", ("tool",), False),
-}
-_ROLES: dict[str, Role] = {"question": "question", "plan_enter": "question", "plan_exit": "plan"}
-
 _REJECTED = ("The user rejected permission", "The user dismissed this", "The user declined this")
 _FEEDBACK = "with the following feedback: "
 _UNRUN = ("Tool execution aborted", "The user has specified a rule", "This non-interactive run cannot")
 _SAVED = "; full output saved to "
 _HANDBACK = re.compile(r'<(?:task id|subagent sessionID)="([^"]{0,100})" state="(\w{0,20})"')
+
+
+class Use(Struct):
+    """A call and its result, in one shape for 1.x and 2.x. Nothing is masked yet."""
+
+    id: str
+    name: str
+    status: str
+    input: Record
+    metadata: Record
+    started: int
+    ended: int
+    output: str
+    """Or the error's message."""
+    error: str = ""
+    """The error's type, which only 2.x records."""
+
+    @property
+    def final(self) -> bool:
+        return self.status in ("completed", "error")
 
 
 class Ending(NamedTuple):
@@ -48,23 +68,16 @@ class Ending(NamedTuple):
     """The user's words: an answer, or the reason for a rejection."""
 
 
-class Handback(NamedTuple):
-    child: str
-    state: str
-    report: str
+def send(key: str, turn: int, tool: Use, out: Sender) -> Call:
+    does = _TOOLS[tool.name]
+    if not any(isinstance(tool.input.get(name), str) for name in does.main.split()):
+        does = does._replace(main="")  # A plugin can replace a tool, and name its fields otherwise.
+    call = send_call(key, turn, tool.name, does, tool.input, out)
+    call.label = "general" if call.label == "general-purpose" else call.label
+    return call
 
 
-def describe(call: Call, tool: Tool, cwd: str, full: bool) -> None:
-    """Fill in what a call does."""
-    call.role = _ROLES.get(tool.name, "")
-    call.kind, names, call.writes = _TOOLS.get(tool.name) or ("other", (), not call.role)
-    main = next((name for name in names if isinstance(tool.input.get(name), str)), "")
-    describe_input(call, tool.name, tool.input, main, cwd, full)
-    if call.label == "general-purpose":
-        call.label = "general"
-
-
-def ending(tool: Tool, kind: Kind) -> Ending:
+def ending(tool: Use, kind: Kind) -> Ending:
     """How a call ended. One that is not final was left behind by its client."""
     if not tool.final:
         return Ending("cancelled", "")
@@ -83,14 +96,13 @@ def ending(tool: Tool, kind: Kind) -> Ending:
     if kind == "shell":
         return _exit(tool, output)
     if tool.name == "question":
-        answers = (
-            ", ".join(filter(None, map(string, items(each)))) for each in items(metadata.get("answers"))
-        )
+        chosen = map(items, items(metadata.get("answers")))
+        answers = (", ".join(filter(None, map(string, each))) for each in chosen)
         return Ending("ok", output, said="\n".join(filter(None, answers)))
     return Ending("ok", output)
 
 
-def _error(tool: Tool) -> Ending:
+def _error(tool: Use) -> Ending:
     text = tool.output.removeprefix("Error: ")
     if is_refusal(text):
         return Ending("cancelled", text)
@@ -104,7 +116,7 @@ def _error(tool: Tool) -> Ending:
     return Ending("cancelled" if stopped or text.startswith(_UNRUN) else "failed", text)
 
 
-def _exit(tool: Tool, output: str) -> Ending:
+def _exit(tool: Use, output: str) -> Ending:
     code, metadata = tool.metadata.get("exit"), tool.metadata
     output = "" if output == "(no output)" else output
     code = int(code) if type(code) is float and code.is_integer() else code
@@ -121,7 +133,7 @@ def _exit(tool: Tool, output: str) -> Ending:
     return Ending("ok", output, certain=False)
 
 
-def instructions(read: Tool) -> list[tuple[str, str | None]]:
+def instructions(read: Use) -> list[tuple[str, str | None]]:
     """The instruction files that a read made the client load, and their texts, which follow its output."""
     reminder = read.output.rpartition("<system-reminder>")[2].rpartition("\n</system-reminder>")[0]
     sections = (section.partition("\n") for section in reminder.split("\nInstructions from: ")[1:])
@@ -129,8 +141,8 @@ def instructions(read: Tool) -> list[tuple[str, str | None]]:
     return [(path, texts.get(path)) for path in map(string, items(read.metadata.get("loaded"))) if path]
 
 
-def handback(text: str) -> Handback:
-    """What a sub-agent's result or its later notification says, without the wrapper."""
+def handback(text: str) -> tuple[str, str, str]:
+    """The sub-agent, its state and its bare report, from its result or its later notification."""
     opening = _HANDBACK.match(text)
     child, state = opening.groups() if opening else ("", "completed")
     if text.startswith("<subagent "):
@@ -139,4 +151,4 @@ def handback(text: str) -> Handback:
         tag = "task_error" if state == "error" else "task_result"
         text = text.partition(f"<{tag}>")[2]
         text = text.rpartition(f"</{tag}>")[0] or text
-    return Handback(child, state, text.partition("<task_metadata>")[0].strip())
+    return child, state, text.partition("<task_metadata>")[0].strip()

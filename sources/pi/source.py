@@ -1,26 +1,23 @@
 """Where pi keeps its sessions, and whose each file is."""
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from debriefd.core.text import event_time, label, string
-from debriefd.sources.base import Entry, Identity, SourceError, Warn
-from debriefd.sources.jsonl import LineSource, Parser, Record, decode, is_old_version, open_regular, walk
-from debriefd.sources.pi import files
-from debriefd.sources.pi.client import config_folder
+from debriefd.sources.base import Identity, SourceError
+from debriefd.sources.jsonl import LineSource, Parser, Record, decode, object_at, open_regular
+from debriefd.sources.pi.client import PiClient
 from debriefd.sources.pi.parser import PiParser
 
-
-def _moved_root() -> Path | None:
-    """A relative folder is one for each project, and so no root."""
-    folder = os.environ.get("PI_CODING_AGENT_SESSION_DIR", "")
-    with suppress(OSError, SourceError), open_regular(str(config_folder() / "settings.json")) as file:
-        for settings in decode(file.read(1 << 20)) or ():
-            folder = folder or string(settings.get("sessionDir"))
-    folder = os.path.expanduser(folder)
-    return Path(os.path.normpath(folder)) if os.path.isabs(folder) and "\0" not in folder else None
+_STEM = r"\d{4}-\d\d-\d\dT[\d-]+Z_([^/\\]+)"
+_SESSION = re.compile(rf"{_STEM}\.jsonl\Z")
+_as_child = re.compile(rf".*/{_STEM}/(?:[^/]+/run-[^/]+/session|forks/{_STEM})\.jsonl").fullmatch
+"""Where pi-subagents puts a sub-agent: in a folder named like its parent's file."""
+_is_agents_name = re.compile(r"[\w .:-]+#[0-9a-f]{8}").fullmatch
+"""Another extension of that name keeps one beside its parent, like a user's fork but for this title."""
 
 
 class PiSource(LineSource):
@@ -29,15 +26,18 @@ class PiSource(LineSource):
 
     def default_roots(self) -> list[Path]:
         """Moving the sessions leaves the earlier ones where they were."""
-        usual, moved = config_folder() / "sessions", _moved_root()
-        return [usual, moved] if moved and not moved.is_relative_to(usual) else [usual]
+        usual, settings = PiClient.folder() / "sessions", object_at(PiClient.folder() / "settings.json")
+        named = os.environ.get("PI_CODING_AGENT_SESSION_DIR") or string(settings.get("sessionDir"))
+        moved = Path(os.path.normpath(os.path.expanduser(named)))
+        # A relative folder is one for each project, and so no root.
+        is_root = moved.is_absolute() and "\0" not in named and not moved.is_relative_to(usual)
+        return [usual, moved] if is_root else [usual]
 
-    def scan(self, root: Path, warn: Warn) -> Iterable[Entry]:
-        return (entry for entry in walk(str(root), files.is_transcript, warn) if files.is_placed(entry.path))
+    def is_transcript(self, name: str) -> bool:
+        return name == "session.jsonl" or bool(_SESSION.match(name))
 
-    def touched(self, root: Path, file: str, warn: Warn) -> Iterable[Entry]:
-        entry = files.is_placed(file) and not is_old_version(str(root), file) and self.stat(file)
-        return [entry] if entry else []
+    def is_placed(self, top: str, path: str) -> bool:
+        return bool(_SESSION.match(os.path.basename(path)) or _as_child(path))
 
     def recognises(self, path: str) -> bool:
         return os.path.isfile(path) and self._header(path) is not None
@@ -47,15 +47,30 @@ class PiSource(LineSource):
         if header is None:
             return None
         started = event_time(header.get("timestamp"))
-        return Identity(self.agent, label(header["id"]), files.parent_of(path), label(header["cwd"]), started)
+        return Identity(self.agent, label(header["id"]), _parent_of(path), label(header["cwd"]), started)
 
     def children(self, path: str, identity: Identity) -> Iterable[str]:
-        return files.children_of(path)
+        file, own = Path(path), _SESSION.search(path)
+        below = [each for each in file.with_suffix("").rglob("*.jsonl") if _as_child(str(each))]
+        later = (each for each in file.parent.glob("*.jsonl") if each.name > file.name)
+        return sorted(map(str, below + [each for each in later if own and _parent_of(str(each)) == own[1]]))
 
     def parser(self, path: str) -> Parser:
-        return PiParser(bool(files.parent_of(path)), path)
+        return PiParser(self.identify(path) or Identity(self.agent, "", _parent_of(path)))
 
     def _header(self, path: str) -> Record | None:
         """A fork of pi can put a title before it."""
         headers = (record for record in self.head(path, 3) if record.get("type") == "session")
         return next((each for each in headers if string(each.get("id")) and "cwd" in each), None)
+
+
+def _parent_of(path: str) -> str:
+    """The id of the session whose sub-agent this is, if it is one."""
+    if child := _as_child(path):
+        return label(child[1])
+    with suppress(OSError, SourceError), open_regular(path) as file:
+        records = (record for _ in range(5) for record in decode(file.readline(1 << 16)) or ())
+        parent = _SESSION.search(string(next(records, {}).get("parentSession")))
+        if parent and any(_is_agents_name(string(record.get("name"))) for record in records):
+            return label(parent[1])
+    return ""

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from debriefd.sources.claude.hook_setup import EVENTS
+from debriefd.sources.claude.client import EVENTS
 from debriefd.sources.hook_setup import appended
 from support.clients import Claude, Codex, OpenCode1, OpenCode2
 from support.scripted_model import ScriptedModel

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from debriefd.core.errors import Problem
 from debriefd.hooks import install
-from debriefd.sources.claude.hook_setup import EVENTS
+from debriefd.sources.claude.client import EVENTS
 from debriefd.sources.hook_setup import appended, removed
 from support.cli import run
 from support.clients import ROOT

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from debriefd.sources.client import Client
+from debriefd.sources.base import Client
 from debriefd.sources.registry import AGENTS, client_for, live_session, source_for
 from support import ROOT
 

@@ -7,7 +7,7 @@ from debriefd.config import Config
 from debriefd.core.events import AgentReport, Call
 from debriefd.ingest.listing import list_sessions
 from debriefd.ingest.loading import load_session
-from debriefd.sources.claude.instructions import slug
+from debriefd.sources.claude.client import ClaudeClient
 from support.claude import SESSION, Transcript
 from support.cli import run
 from support.stories import story
@@ -82,7 +82,7 @@ def test_a_projects_sessions_are_found_whatever_its_name(home, monkeypatch, name
     expected = {"cafe\u0301": "caf-", "café": "caf-", "🛒": "--"}.get(
         name, name.translate(str.maketrans("_. ", "---"))
     )
-    full = f"{slug(str(home))}-{expected}"
+    full = f"{ClaudeClient().project_folder_name(str(home))}-{expected}"
     folder = home / ".claude/projects" / (full if len(full) <= 200 else f"{full[:200]}-1x2y3z")
     folder.mkdir(parents=True)
     (folder / f"{SESSION}.jsonl").write_bytes(b"".join(Transcript(cwd=str(project)).user("Found me").lines()))

@@ -12,7 +12,7 @@ from debriefd.core.errors import Problem
 from debriefd.core.events import Reply
 from debriefd.ingest.loading import load_session
 from debriefd.sources.base import SourceError
-from debriefd.sources.opencode import session_list, shards
+from debriefd.sources.opencode import files, session_list
 from debriefd.sources.opencode.database import snapshot
 from debriefd.sources.opencode.source import OpenCodeSource
 from support.opencode import V1, V2, Shards, bash, tool
@@ -203,7 +203,7 @@ def test_the_work_of_a_commit_grows_with_neither_the_session_nor_the_database(so
 def test_idle_shards_are_not_opened_again(later, make, monkeypatch):
     session = talk(make(Shards), rounds=5)
     listed = scan(later, session.store.root)
-    monkeypatch.setattr(shards, "open_regular", pytest.fail)
+    monkeypatch.setattr(files, "open_regular", pytest.fail)
     assert scan(later, session.store.root) == listed != {}
 
 

@@ -1,27 +1,21 @@
-"""The JSON files in which OpenCode kept sessions before 1.2: one for each session, message and part."""
+"""Sessions that are JSON files: an export, or before 1.2 a shard for each session, message and part."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache, partial
+from pathlib import Path
+
+from msgspec import Struct
 
 from debriefd.core.rows import remember
-from debriefd.core.text import digest, mapping
+from debriefd.core.text import dig, digest, mapping, string
 from debriefd.sources.base import Entry, SourceError
-from debriefd.sources.jsonl import MAX_LINE, open_regular
+from debriefd.sources.jsonl import MAX_LINE, Record, decode, open_regular
+from debriefd.sources.opencode import messages
 from debriefd.sources.opencode.database import Signature, file_signature
-from debriefd.sources.opencode.messages import (
-    NOT_JSON,
-    Info,
-    Message,
-    Row,
-    Transcript,
-    created_of,
-    from_parts,
-    info_of,
-    parse,
-)
+from debriefd.sources.opencode.messages import Info, Message, Row, Transcript, created_of, info_of, parse
 from debriefd.sources.opencode.session_list import SETTLING
 
 _TAIL = 3
@@ -31,7 +25,7 @@ _Sizes = dict[str, tuple[object, int]]
 """For each message, its file's signature and its bytes with its parts."""
 
 
-def is_session(path: str) -> bool:
+def is_sharded(path: str) -> bool:
     above, name = os.path.split(path.rstrip(os.sep))
     return name.startswith("ses_") and os.path.basename(above) == "message" and os.path.isdir(path)
 
@@ -111,9 +105,9 @@ class Folder:
     def load(self, id: str) -> Message:
         # The message first: once it says that it is complete, so are its parts.
         files = [_bytes(self.file(id)), *map(_bytes, self.parts(id))]
-        message = from_parts(parse(files[0]), map(parse, files[1:]))
+        message = messages.from_parts(parse(files[0]), map(parse, files[1:]))
         message.size = sum(len(data or b"") for data in files)
-        if NOT_JSON in message.skipped:
+        if messages.NOT_JSON in message.skipped:
             message.torn, message.settled = True, False
         return message
 
@@ -126,15 +120,13 @@ def session_files(storage: str) -> dict[str, str]:
 def children(folder: Folder) -> list[str]:
     """A sub-agent's session is filed under its parent's project."""
     project = os.path.dirname(folder.session_file)
-    found = []
-    for id in _shards(project) if project else ():
-        if mapping(parse(_bytes(f"{project}/{id}.json"))).get("parentID") == folder.id:
-            found.append(f"{folder.storage}/message/{id}")
-    return found
+    records = ((id, parse(_bytes(f"{project}/{id}.json"))) for id in (_shards(project) if project else ()))
+    return [
+        f"{folder.storage}/message/{id}" for id, record in records if dig(record, "parentID") == folder.id
+    ]
 
 
-@dataclass(slots=True)
-class _Listed:
+class _Listed(Struct):
     entry: Entry
     session_file: str
     signs: list[str]
@@ -168,24 +160,22 @@ class Listing:
         if not files:
             return None
         tail = sorted(files, key=lambda id: (files[id] or (), id))[-_TAIL:]
-        messages = {id: folder.load(id) for id in tail}
+        loaded = {id: folder.load(id) for id in tail}
         earlier = self._sizes.pop(folder.path, {})
         sizes: _Sizes = {}
         for id, file in files.items():
-            if id in messages:
-                sizes[id] = (None, messages[id].size)  # Its parts may yet change, so it is measured again.
+            if id in loaded:
+                sizes[id] = (None, loaded[id].size)  # Its parts may yet change, so it is measured again.
             elif file and id in earlier and earlier[id][0] == file:
                 sizes[id] = earlier[id]
             else:
-                sizes[id] = (
-                    file,
-                    sum(each[1] for each in (file, *map(file_signature, folder.parts(id))) if each),
-                )
+                signatures = filter(None, (file, *map(file_signature, folder.parts(id))))
+                sizes[id] = (file, sum(size for _, size, _ in signatures))
         remember(self._sizes, folder.path, sizes, _LIVE)
 
         signs = [folder.path, folder.session_file]
-        newest = max(tail, key=lambda id: messages[id].created)
-        for id, message in messages.items():
+        newest = max(tail, key=lambda id: loaded[id].created)
+        for id, message in loaded.items():
             if id == newest or (message.kind != "user" and not message.settled):
                 signs.append(folder.file(id))
                 if not message.settled:
@@ -193,7 +183,7 @@ class Listing:
         seen = _signature(signs)
         size = sum(size for _, size in sizes.values())
         # Copying a folder renews its files' times, so the activity is taken from their content.
-        active = max(message.last_active for message in messages.values()) or folder.written(newest)
+        active = max(message.last_active for message in loaded.values()) or folder.written(newest)
         entry = Entry(folder.path, size, active / 1000, digest(repr((size, files, seen))))
         fresh = any(sign and -SETTLING < began - sign[0] / 1e9 < SETTLING for sign in seen)
         return _Listed(entry, folder.session_file, signs, None if fresh else seen)
@@ -201,3 +191,65 @@ class Listing:
 
 def _signature(paths: list[str]) -> Signature:
     return tuple(map(file_signature, paths))
+
+
+# What `opencode export` writes: one session a file, in the shape of 1.x or of 2.x.
+
+_HEAD = 1 << 14
+# The command's own progress line is there if its two outputs went to one file.
+_OPENING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:Exporting session: \w+\s*)?(\{)\s*"(?:info|messages)"\s*:')
+_ID = re.compile(rb'"(?:id|sessionID)"\s*:\s*"(?:ses|msg)_')
+
+
+def is_export(path: str) -> bool:
+    with open_regular(path) as file:
+        head = file.read(_HEAD)
+    return bool(_OPENING.match(head) and _ID.search(head))
+
+
+def summarise(file: Entry) -> tuple[Entry, Info] | None:
+    """The entry and the session of a file, if it is an export."""
+    if not is_export(file.path):
+        return None
+    _, info, rows = exported(file.path)
+    # An export is younger than its session, and must not be taken for the later copy.
+    active = max((row.load().last_active for row in rows(0)), default=0)
+    return file._replace(mtime=active / 1000 or file.mtime), info
+
+
+def exported(path: str) -> Transcript:
+    with open_regular(path) as file:
+        data = file.read()
+    opening = _OPENING.match(data)
+    documents = decode(data[opening.start(1) :] if opening else data)
+    if not documents:
+        raise SourceError("the export is cut short or is not valid JSON; export it again, straight to a file")
+    if len(documents) > 1:
+        raise SourceError("the file holds several exports; give each a file of its own")
+    info, listed = mapping(documents[0].get("info")), documents[0].get("messages")
+    if not isinstance(listed, list):
+        raise SourceError("the export has no list of messages")
+    records = [mapping(message) for message in listed]
+    # 1.x lists messages by id, and ids wrap. 2.x lists them in its own order.
+    if all(created_of(record.get("info")) for record in records):
+        records.sort(key=lambda record: created_of(record["info"]))
+    size = len(data) // max(len(records), 1)
+
+    def rows(since: int) -> Iterator[Row]:
+        for index in range(max(since, 0), len(records)):
+            id = string((mapping(records[index].get("info")) or records[index]).get("id"))
+            yield Row(index, f"{index} {id}", partial(_load, records[index], size))
+
+    name = os.fsencode(Path(path).stem).decode("utf-8", "replace")
+    return Transcript("export", info_of(info, name), rows)
+
+
+def _load(record: Record, size: int) -> Message:
+    if "info" in record:
+        listed = record["parts"] if isinstance(record.get("parts"), list) else [None]
+        parts = (part if isinstance(part, dict) else messages.MISSHAPEN for part in listed)
+        message = messages.from_parts(mapping(record["info"]), parts)
+    else:
+        message = messages.from_flat(record.get("type"), record)
+    message.size = size
+    return message
