@@ -15,7 +15,7 @@ from debriefd.core.rows import Rows
 from debriefd.guards.engine.guarding import Guarding
 from debriefd.hooks import signals
 from debriefd.ingest.loading import StreamReader
-from debriefd.ingest.stored import child_facts
+from debriefd.ingest.stored import child_facts, journaled
 from debriefd.outputs.notifications.notifier import FRESH, day_start
 from debriefd.outputs.outbox import effects_of
 from debriefd.processors.base import Facts
@@ -143,8 +143,9 @@ class JobRunner:
 
     def _read(self, row: StreamRow, job: Read, *, resume: bool) -> Advance:
         reader, now = self._reader(row, resume=resume), job.tick.now
+        earlier = journaled(self.store, row)
         reading = reader.read(
-            source_for(row.agent), row.path, limit=job.limit, final=job.final, skip=job.skip
+            source_for(row.agent), row.path, limit=job.limit, final=job.final, skip=job.skip, earlier=earlier
         )
         if not (reading.more or row.parent):
             reader.pipeline.tick(self._told(row, job.tick))

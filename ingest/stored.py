@@ -1,6 +1,6 @@
 """A session as the store has it, live or idle, which is all that is left once its transcript is deleted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -88,6 +88,13 @@ def _part(store: StoreReader, row: StreamRow) -> Part:
         if whole is before:
             spare.append(snapshot.revision)
     return Part(row, len(blocks), current, whole, spare)
+
+
+def journaled(store: StoreReader, row: StreamRow) -> Iterator[Event]:
+    """A stream's stored events, as far as they can be read. None is loaded before it is asked for."""
+    with suppress(Damaged):
+        for block in store.journal(row.id):
+            yield from unpack_events(block)
 
 
 def _events(blocks: list[bytes]) -> list[Event]:

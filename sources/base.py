@@ -103,6 +103,8 @@ class Reading:
     """The `offset` of an event to skip ahead to. What depends on the records before it is missed."""
     skip: bool = False
     """The next record kills the process: count it as skipped, unparsed."""
+    earlier: Iterable[Event] = ()
+    """What is stored from the last reading of this transcript. Going through it is slow."""
     events: list[Event] = field(default_factory=list)
     allowances: dict[str, Allowance] = field(default_factory=dict)
     """By window, the last that was read. They are the account's, and so no events of the session."""

@@ -10,7 +10,7 @@ from debriefd.core.text import PROSE, clip, dig, digest, items, label, mapping, 
 from debriefd.sources.base import add
 from debriefd.sources.claude.calls import Calls
 from debriefd.sources.claude.inputs import SKILL_BODY, Inputs
-from debriefd.sources.claude.records import SEEN, first_origin, is_hook_feedback, key_of, tag
+from debriefd.sources.claude.records import SEEN, first_key, is_hook_feedback, key_of, tag
 from debriefd.sources.claude.responses import Responses
 from debriefd.sources.claude.waits import Waits, fatal_error, lets_stop
 from debriefd.sources.jsonl import Parser, Record
@@ -61,7 +61,7 @@ class ClaudeParser(Parser):
         kind = record.get("type")
         self.dated(record.get("timestamp"))
         if "forkedFrom" in record:
-            record["forkedFrom"] = first_origin(os.path.dirname(self.path), mapping(record["forkedFrom"]))
+            record["forkedFrom"] = first_key(record, os.path.dirname(self.path), self)
         if kind == "assistant" or kind == "user":
             self._message(record)
         elif kind == "progress":

@@ -6,10 +6,13 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Literal
 
-from debriefd.core.text import digest, mapping, string
+from debriefd.core.events import ApiError, Notice, Reply, TurnEnd, UserMessage
+from debriefd.core.rows import Table
+from debriefd.core.text import dig, digest, string
 from debriefd.sources.base import SourceError
 from debriefd.sources.jsonl import MAX_LINE, Record, decode, open_regular
 from debriefd.sources.records import typed_words, without_wrappers
+from debriefd.sources.sender import Sender
 
 SEEN = "source.seen"
 """The keys of all responses, calls and prompts so far: a file can repeat its own history."""
@@ -40,29 +43,46 @@ _STOCK_NOTE = "Note: The user's next message may contain"
 
 
 def key_of(record: Record) -> str:
-    """The Agent SDK's fork gives its copies new uuids, and names the old ones."""
-    return digest(string(mapping(record.get("forkedFrom")).get("messageUuid") or record.get("uuid")))
+    """For a fork's copy, the parser has put `first_key` in the place of `forkedFrom`."""
+    return string(record.get("forkedFrom")) or digest(string(record.get("uuid")))
 
 
-def first_origin(folder: str, origin: Record) -> Record:
-    """A fork names only the record that it copied, which may be a copy too."""
+def first_key(record: Record, folder: str, out: Sender) -> str:
+    """The Agent SDK's fork gives its copies new uuids, and names the old ones, which may be copies' too.
+
+    If a file on the way has been deleted, a record keeps the key that it was given while that was there.
+    """
+    uuid, origin = record.get("uuid"), record["forkedFrom"]
     for _ in range(20):
-        earlier = _origins(folder, string(origin.get("sessionId"))).get(string(origin.get("messageUuid")))
-        if not earlier:
+        if not dig(origin, "messageUuid"):
             break
-        origin = earlier
-    return origin
+        uuid, origins = origin["messageUuid"], _origins(folder, string(origin.get("sessionId")))
+        if origins is None and (known := _earlier_keys(out).get(f"{out.line} {out.time}")):
+            return known
+        origin = dig(origins, string(uuid))
+    return digest(string(uuid))
+
+
+def _earlier_keys(out: Sender) -> Table[str]:
+    """By line and time. They are taken once, since the first read's commit replaces the stored events."""
+    table = out.rows["source.earlier"]
+    if not table.get("taken"):
+        table.put("taken", 1)
+        for event in out.reading.earlier:
+            if type(event) in (UserMessage, Reply, Notice, TurnEnd, ApiError):
+                table.put(f"{event.line} {event.time}", event.key)
+    return table
 
 
 @lru_cache(maxsize=20)
-def _origins(folder: str, session: str) -> dict[str, Record]:
+def _origins(folder: str, session: str) -> dict[str, object] | None:
     """Of the records that a session copied, by their new uuids. They are all written as it begins."""
     path = os.path.join(folder, f"{os.path.basename(session)}.jsonl")
     with suppress(OSError, SourceError, ValueError), open_regular(path) as file:
         lines = iter(lambda: file.readline(MAX_LINE), b"")
         copies = (record for line in lines if b'"forkedFrom"' in line for record in decode(line) or ())
-        return {string(each.get("uuid")): mapping(each.get("forkedFrom")) for each in copies}
-    return {}
+        return {string(each.get("uuid")): each.get("forkedFrom") for each in copies}
+    return None
 
 
 def classify(text: str) -> tuple[Author, str]:

@@ -1,13 +1,17 @@
 """A fork, a resume and a rewind log, index and bill nothing twice."""
 
+import json
+import subprocess
 import time
 from contextlib import closing
 
 import pytest
 
+from debriefd.config import Config
+from debriefd.core.locations import command
 from support.agents import BUILDERS, outcome, troubled
 from support.claude import Transcript
-from support.cli import write_config
+from support.cli import run, write_config
 from support.codex import Rollout
 from support.daemon import Stepped
 
@@ -60,18 +64,44 @@ def test_a_rewind_keeps_what_was_undone_and_a_correction_sent_again_counts_once(
     assert told(daemon) == (1, ["excessive-reading"], (11, 11))
 
 
-def test_a_fork_of_an_sdk_fork_logs_nothing_again(home):
+def catch_up():
+    """In a process of its own, which remembers nothing of a deleted file."""
+    subprocess.run([*command(), "run", "--once", "--idle-after", "0s"], check=True, capture_output=True)
+
+
+def sdk_forks(home):
+    """The files of a session with a correction, of its fork, and of that one's fork."""
     session = BUILDERS["claude"](time.time() - 9000).user("Install it").say("I ran pip.")
-    session.user("no, don't use pip, use uv").say("Sorry.").write(home)
+    paths = [session.user("no, don't use pip, use uv").say("Sorry.").write(home)]
     for name in ("second", "third"):
         fork = Transcript(name, start=session.now + 60)
         for record in session.records:
             origin = {"sessionId": session.session, "messageUuid": record["uuid"]}
             fork.raw(record | {"uuid": fork.new_id(), "sessionId": name, "forkedFrom": origin})
-        (session := fork).user("Add a field").say("Added.").write(home)
+        paths.append((session := fork).user("Add a field").say("Added.").write(home))
+    return paths
+
+
+def test_a_fork_of_an_sdk_fork_logs_nothing_again(home):
+    sdk_forks(home)
     with closing(Stepped(home)) as daemon:
         daemon.idle()
         assert len(daemon.log()) == 1
+
+
+@pytest.mark.parametrize("kept", [0, 1], ids=["the first is deleted too", "the first is kept"])
+def test_nor_when_it_is_read_again_after_the_fork_between_is_deleted(home, kept):
+    *earlier, _ = sdk_forks(home)
+    catch_up()
+    log = Config().reflection_log.read_text()
+    for path in earlier[kept:]:
+        path.unlink()
+    for reads in (5, 6):  # Other settings have every transcript read again.
+        write_config(home, f"[rules.D-RED-01]\nreads = {reads}")
+        catch_up()
+        assert Config().reflection_log.read_text() == log
+    assert log.count("use uv") == 1
+    assert json.loads(run("summary", "--json").stdout)["totals"]["corrections"] == 1
 
 
 def test_a_fork_that_an_old_codex_made_by_backtracking_logs_nothing_again(home):
