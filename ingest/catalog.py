@@ -1,7 +1,7 @@
 """Which transcripts there are, which stream each is, and which have something new."""
 
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,7 +54,7 @@ class Catalog:
         clock: Callable[[], float],
     ) -> None:
         self.config, self.store, self.health, self.clock = config, store, health, clock
-        self.roots = roots_of(config)
+        self.roots, self.fingerprint = roots_of(config), fingerprint
         self.exclusions = Exclusions(config, ledger)
         self.changed: dict[int, Entry] = {}
         """The streams to read, for the scheduler to take."""
@@ -89,17 +89,15 @@ class Catalog:
     def sweep(self) -> None:
         """Look at everything. File events are only hints, so this is what nothing escapes."""
         faulty, self._faulty = self._faulty, set()
-        seen: set[str] = set()
+        seen, changed = set(), []
         self.preparing = [root for root in self.roots if not _is_prepared(root)]
-
-        def scan() -> Iterable[Sighting]:
-            for root in (root for root in self.roots if root not in self.preparing):
-                for entry in self._guarded(root, source_for(root.agent).scan):
+        for root in (root for root in self.roots if root not in self.preparing):
+            with self._guard(str(root.folder)):
+                for entry in source_for(root.agent).scan(root.folder, self._warn):
                     seen.add(entry.path)
                     if self._stamps.get(entry.path) != entry.stamp:
-                        yield Sighting(root, entry)
-
-        self._take(list(scan()))
+                        changed.append(Sighting(root, entry))
+        self._take(changed)
         for path in () if self.preparing else self._stamps.keys() - seen:
             del self._stamps[path]
             if path in self._streams:
@@ -113,14 +111,11 @@ class Catalog:
             self.sweep()
 
     def touched(self, root: Root, files: Iterable[str]) -> None:
-        if root in self.preparing:
-            return
-        source = source_for(root.agent)
-        entries = {
-            entry.path: entry
-            for file in files
-            for entry in self._guarded(root, lambda top, warn, file=file: source.touched(top, file, warn))
-        }
+        entries = {}
+        for file in () if root in self.preparing else files:
+            with self._guard(str(root.folder)):
+                for entry in source_for(root.agent).touched(root.folder, file, self._warn):
+                    entries[entry.path] = entry
         self._take([Sighting(root, entry) for entry in entries.values()])
 
     def poll(self) -> None:
@@ -150,13 +145,14 @@ class Catalog:
     def drop(self, path: str) -> None:
         self.changed.pop(self._streams.pop(path, 0), None)
 
-    def _guarded(self, root: Root, look: Callable[..., Iterable[Entry]]) -> Iterable[Entry]:
+    @contextmanager
+    def _guard(self, path: str) -> Iterator[None]:
         try:
-            yield from look(root.folder, self._warn)
+            yield
         except (OSError, SourceError) as error:
-            self._warn(str(root.folder), reason(error))
-        except Exception as error:  # One agent's trouble must not stop the others.
-            self._warn(str(root.folder), internal_error(error))
+            self._warn(path, reason(error))
+        except Exception as error:  # One agent's or one file's trouble must not stop the others.
+            self._warn(path, internal_error(error))
 
     def _warn(self, path: str, problem: str) -> None:
         self._faulty.add(path)
@@ -188,20 +184,13 @@ class Catalog:
     def _identify(self, root: Root, entry: Entry) -> Identity | None:
         """Whose the transcript is, if it says."""
         source = source_for(root.agent)
-        try:
-            entry.path.encode()
-            identity = source.identify(entry.path)
-            if identity is None and entry.size > 4096 and not source.recognises(entry.path):
-                raise SourceError(f"not recognised as a {source.title} transcript")
-        except UnicodeEncodeError:
-            self._warn(writable(entry.path), "its name is not UTF-8")
-        except (OSError, SourceError) as error:
-            self._warn(entry.path, reason(error))
-        except Exception as error:  # One bad file must not stop the others.
-            self._warn(entry.path, internal_error(error))
-        else:
-            if identity:
+        with self._guard(name := writable(entry.path)):
+            if name != entry.path:
+                raise SourceError("its name is not UTF-8")
+            if identity := source.identify(entry.path):
                 return identity
+            if entry.size > 4096 and not source.recognises(entry.path):
+                raise SourceError(f"not recognised as a {source.title} transcript")
             self._stamps[entry.path] = entry.stamp
         return None
 

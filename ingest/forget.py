@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from debriefd.config import Config
 from debriefd.core.errors import Problem
-from debriefd.core.events import UserMessage
+from debriefd.core.events import Event, UserMessage
 from debriefd.core.files import Busy
 from debriefd.core.text import epoch
 from debriefd.hooks import signals
@@ -52,24 +52,18 @@ def resolve(config: Config, reference: str) -> tuple[str, str]:
 def copies_of(config: Config, agent: str, id: str) -> list[str]:
     """The ids of the forks, or the original, that hold some of what the user typed in this session."""
     with Sessions(config) as sessions:
-        store, rows = (
-            sessions.store,
-            {row.name: row for row in sessions.store.sessions() if row.agent == agent},
-        )
+        store = sessions.store
+        rows = {row.name: row for row in store.sessions() if row.agent == agent}
         listed = {each.identity.id: each for each in listing.list_sessions(config, [agent])}
 
         def messages(name: str) -> list[UserMessage]:
+            events: list[Event] = []
             with suppress(Problem, Damaged):
                 if name in rows and rows[name].revision and not rows[name].expired:
                     events = kept_session(store, rows[name], config.settings).main.events
-                else:
-                    events = (
-                        loading.load_session(listed[name].entry.path, config).main.events
-                        if name in listed
-                        else []
-                    )
-                return [event for event in events if type(event) is UserMessage]
-            return []
+                elif name in listed:
+                    events = loading.load_session(listed[name].entry.path, config).main.events
+            return [event for event in events if type(event) is UserMessage]
 
         if not (own := messages(id)):
             return []

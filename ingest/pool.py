@@ -79,7 +79,7 @@ class Pool:
         """Submitted, and not yet collected."""
         return [job for worker in self._workers for job in worker.jobs]
 
-    def submit(self, job: Job | Callable[[], Any]) -> None:
+    def submit(self, job: Job) -> None:
         for worker in [each for each in self._workers if not each.jobs and not each.alive]:
             worker.close()
             self._workers.remove(worker)

@@ -7,9 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from debriefd.config import Config
 from debriefd.core.deadlines import NEVER, Deadlines
-from debriefd.core.logs import Health, logger
+from debriefd.core.logs import logger
 from debriefd.core.text import epoch
 from debriefd.hooks import signals
 from debriefd.ingest.catalog import Catalog
@@ -24,7 +23,6 @@ from debriefd.store import retention
 from debriefd.store.database import Corrupt
 from debriefd.store.ledger import Ledger
 from debriefd.store.records import Advance, StreamRow, WrittenUp
-from debriefd.store.writer import Store
 
 REPORTS = "reports"
 _CHUNK = 8 << 20
@@ -54,26 +52,16 @@ class _Unread:
 
 
 class Scheduler:
-    def __init__(
-        self,
-        config: Config,
-        store: Store,
-        ledger: Ledger,
-        pool: Pool,
-        notifier: Notifier,
-        health: Health,
-        fingerprint: str,
-        clock: Callable[[], float],
-    ) -> None:
-        self.config, self.store, self.ledger, self.pool = config, store, ledger, pool
-        self.notifier, self.health, self.clock = notifier, health, clock
-        self.catalog = Catalog(config, store, ledger, health, fingerprint, clock)
-        self.outbox = Outbox(config, store, ledger, notifier, health, clock)
+    def __init__(self, catalog: Catalog, ledger: Ledger, pool: Pool, notifier: Notifier) -> None:
+        self.catalog, self.ledger, self.pool, self.notifier = catalog, ledger, pool, notifier
+        self.config, self.health, self.clock = catalog.config, catalog.health, catalog.clock
+        self.store = store = catalog.store
+        self.outbox = Outbox(self.config, store, ledger, notifier, self.health, self.clock)
         self.wary = False
         """The last run ended badly, perhaps on a record: leave what is unread to the workers."""
         self.written = 0
         """The sessions written up so far."""
-        self._runner = JobRunner(config, store, fingerprint, resident=True)
+        self._runner = JobRunner(self.config, store, catalog.fingerprint, resident=True)
         self._waits = Waits(self.catalog, notifier)
         self._unread: dict[int, _Unread] = {}
         """A stream that is here, and not in its queue, is being read."""
@@ -86,7 +74,7 @@ class Scheduler:
             if row.written < row.revision:
                 self._touch(row)
             elif (session := store.session_of(row)) and self._write_ups.get(session.id) is None:
-                self._write_ups.set(session.id, clock())  # Only its plain tables are missing.
+                self._write_ups.set(session.id, self.clock())  # Only its plain tables are missing.
         # To purge a session again would list every report at every start.
         held = {f"{who.agent}:{who.id}" for who, _, stream in store.digests() if stream is None}
         self._purged = {
@@ -201,7 +189,7 @@ class Scheduler:
         # A first read looks at the project's folder, which can block for as long as a dialog is open.
         if self.wary or (unread and unread.deaths) or not (row and row.stamp):
             return "live"
-        is_small = row.resumes(self._runner.fingerprint) and entry.size - row.size <= _INLINE
+        is_small = row.resumes(self.catalog.fingerprint) and entry.size - row.size <= _INLINE
         return "inline" if is_small else "live"
 
     def _touch(self, row: StreamRow, not_before: float = 0) -> None:
@@ -287,7 +275,7 @@ class Scheduler:
         entry, deaths = self._unread[row.id].entry, self._unread[row.id].deaths
         active = min(entry.mtime, self.clock())
         done.is_news |= entry.stamp != row.stamp
-        self.store.advance(row.id, entry, active, self._runner.fingerprint, done)
+        self.store.advance(row.id, entry, active, self.catalog.fingerprint, done)
         if done.effects.items:
             self.outbox.posted()
         if done.is_news:

@@ -47,7 +47,8 @@ class Loaded:
         self.parts = [_part(store, each) for each in store.family(row.agent, row.name)]
         self.emitted: list[Alert | Correction] = []
         """What only its being idle decides."""
-        self._conclusions = self._conclude()
+        self.conclusions = self._conclude()
+        """Of its transcript as it last was."""
 
     def _conclude(self) -> Conclusions:
         """The checkpoint and a write-up both saw the tools' output. The journal lacks it, and proves less."""
@@ -62,13 +63,9 @@ class Loaded:
         self.emitted = pipeline.effects
         return pipeline.conclude()
 
-    def as_in_transcripts(self) -> Session:
-        main, *children = (replace(part.current) for part in self.parts)
-        return join(main, children, self._conclusions)
-
     def whole(self) -> Session:
         """With the history that its transcripts have lost, and under today's mask."""
-        own, conclusions = self.parts[0], self._conclusions
+        own, conclusions = self.parts[0], self.conclusions
         if own.whole is not own.current:
             conclusions = _replayed(self._store, own.row, own.whole, self._settings, conclusions)
         main, *children = (

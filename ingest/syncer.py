@@ -13,6 +13,7 @@ from debriefd.config import Config
 from debriefd.core.errors import Problem, reason
 from debriefd.core.files import lock_path
 from debriefd.core.logs import Health, logger
+from debriefd.ingest.catalog import Catalog
 from debriefd.ingest.pool import Pool
 from debriefd.ingest.scheduler import REPORTS, Scheduler
 from debriefd.ingest.sync import STORE, WriterStatus, publish
@@ -101,9 +102,8 @@ class Syncer:
         note_reports_folder(self.config)
         notifier = Notifier(self.config, ledger, self.clock, self._carrier, self._echo)
         self._open.callback(notifier.flush)
-        scheduler = Scheduler(
-            self.config, store, ledger, self.pool, notifier, self.health, self.fingerprint, self.clock
-        )
+        catalog = Catalog(self.config, store, ledger, self.health, self.fingerprint, self.clock)
+        scheduler = Scheduler(catalog, ledger, self.pool, notifier)
         scheduler.wary = self._suspect
         return scheduler
 

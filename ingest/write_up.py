@@ -59,7 +59,7 @@ class Writer:
         if is_excluded := self._config.daemon.exclude and any(map(self._excluded.excludes, worked_in)):
             has_news, done.effects = False, Effects()  # It was read before its project was excluded.
         if has_news:
-            self._index(row, loaded.as_in_transcripts(), done)
+            self._index(row, Session(loaded.parts[0].current, [], loaded.conclusions), done)
         session = loaded.whole()
         if not is_excluded:
             search_index.add(self._config.data_dir, session, version_of([part.row for part in loaded.parts]))

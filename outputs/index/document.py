@@ -1,7 +1,7 @@
 """The error index as text: what a batch says, how it is written, and what an existing file holds."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, NamedTuple
@@ -73,15 +73,12 @@ class IndexedError(NamedTuple):
     """Or the message's number; 0 if the position gives neither."""
 
 
-class IndexedSession(NamedTuple):
-    path: str
-    date: str
-    errors: list[IndexedError]
-
-
 @dataclass(slots=True)
 class Contents:
-    sessions: list[IndexedSession] = field(default_factory=list)
+    errors: dict[str, list[IndexedError]] = field(default_factory=dict)
+    """By each session's path, however often it is listed."""
+    dates: dict[str, str] = field(default_factory=dict)
+    """By path, that of the last batch to list it."""
     marks: list[str] = field(default_factory=list)
     layout: IndexLayout = field(default_factory=IndexLayout)
     closed: str = ""
@@ -201,7 +198,7 @@ def parse(data: bytes) -> Contents:
     elif not isinstance(batches, yaml.SequenceNode) and batches.tag != "tag:yaml.org,2002:null":
         raise Unusable(f"line {_line(batches)}: `batches` is not a list")
     else:
-        contents.sessions = list(_sessions(batches))
+        _add_sessions(batches, contents)
         contents.closed = _why_closed(root, batches)
         layout = layout if contents.closed else _layout(*root.value[-1])
     if ended := _DOCUMENT_END.search(text):
@@ -269,17 +266,18 @@ def _dash_column(key: yaml.Node, items: yaml.Node) -> int:
     return int(max(0, items.value[0].start_mark.column - 2) if anchored else items.start_mark.column)
 
 
-def _sessions(batches: yaml.Node) -> Iterator[IndexedSession]:
+def _add_sessions(batches: yaml.Node, contents: Contents) -> None:
     for batch in map(_fields, _items(batches)):
         for session in map(_fields, _items(batch.get("sessions"))):
             if path := _text(session.get("id")):
-                errors = [_error(_fields(each)) for each in _items(session.get("errors"))]
-                yield IndexedSession(path, _text(batch.get("date")), errors)
+                contents.errors.setdefault(path, []).extend(map(_error, _items(session.get("errors"))))
+                contents.dates[path] = _text(batch.get("date"))
 
 
-def _error(fields: dict[str, yaml.Node]) -> IndexedError:
+def _error(node: yaml.Node) -> IndexedError:
+    fields = _fields(node)
     kind, signal, certainty, where = (
-        _text(fields.get(key)) for key in ("type", "signal", "evidence", "position")
+        _text(fields.get(k)) for k in ("type", "signal", "evidence", "position")
     )
     number = _NUMBER.search(where)
     return IndexedError(kind, signal, certainty, int(number[1]) if number else 0)

@@ -4,11 +4,10 @@ import re
 from dataclasses import dataclass
 
 from debriefd.config import Config
-from debriefd.core.errors import Problem
 from debriefd.core.secrets import mask
 from debriefd.core.text import one_line
-from debriefd.outputs.index.document import IndexedError, find_patterns
-from debriefd.outputs.index.writer import read_index
+from debriefd.outputs.index.document import Unusable, find_patterns, parse
+from debriefd.outputs.shared_file import read_shared
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
@@ -26,18 +25,13 @@ class RecurringPattern:
 def recurring_patterns(config: Config) -> list[RecurringPattern]:
     """Commonest first. An index that is absent or broken has none."""
     try:
-        sessions = read_index(config.index_file).sessions
-    except Problem:
+        contents = parse(read_shared(config.index_file))
+    except (Unusable, OSError):
         return []
-    errors: dict[str, list[IndexedError]] = {}
-    dates: dict[str, str] = {}
-    for session in sessions:
-        errors.setdefault(session.path, []).extend(session.errors)
-        dates[session.path] = session.date[:10] if _DATE.match(session.date) else ""
-    paths = list(errors)
-    found = []
-    for each in find_patterns(errors.values()):
+    paths = list(contents.errors)
+    patterns = []
+    for each in find_patterns(contents.errors.values()):
         members = [paths[number - 1] for number in each.sessions]
-        last = max(dates[path] for path in members)
-        found.append(RecurringPattern(one_line(mask(each.pattern), 200), members, last))
-    return found
+        last = max((found[0] for path in members if (found := _DATE.match(contents.dates[path]))), default="")
+        patterns.append(RecurringPattern(one_line(mask(each.pattern), 200), members, last))
+    return patterns

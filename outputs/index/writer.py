@@ -93,12 +93,6 @@ def note_contents(path: Path, data_dir: Path) -> str:
     return ""
 
 
-def read_index(path: Path) -> Contents:
-    """The whole index; a missing one is empty. Raises `Problem`."""
-    with _named(path):
-        return parse(read_shared(path))
-
-
 def indexed_in(path: Path, ledger: Ledger | None) -> Callable[[str, str, str], bool]:
     """Tells whether the index holds an agent's session, by its id or its path. Raises `Problem`."""
     with ledger.writing() if ledger else nullcontext(), _named(path):
@@ -124,10 +118,10 @@ def mark_of(*names: object) -> str:
 def _known(contents: Contents, before: dict[str, str]) -> dict[str, str]:
     """The marks of all that the file holds, each with the mark of the path that it is listed under."""
     known = {mark: before.get(mark, "") for mark in contents.marks}
-    for session in contents.sessions:
-        owner = mark_of(session.path)
+    for path, errors in contents.errors.items():
+        owner = mark_of(path)
         known[owner] = owner
-        known |= {mark_of(session.path, error.type, error.line): owner for error in session.errors}
+        known |= {mark_of(path, error.type, error.line): owner for error in errors}
     # A program that loads and saves the file drops our comments, but the sessions are still there.
     return known | {mark: owner for mark, owner in before.items() if owner in known}
 

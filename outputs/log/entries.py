@@ -88,7 +88,7 @@ def format_entry(timestamp: str, context: str, trigger: str, quote: str, session
 
 def parse_log(data: bytes, *, since: str = "") -> list[LogEntry]:
     """The entries in a log's bytes, in order. Those dated before `since` are passed over unparsed."""
-    return [parsed.entry for _, parsed in _entries(_decode(data), since)]
+    return [parsed.entry for _, parsed in _entries(data.decode(errors="surrogateescape"), since)]
 
 
 def parse_line(line: str) -> LogEntry | None:
@@ -98,16 +98,12 @@ def parse_line(line: str) -> LogEntry | None:
 
 def cover_entries(data: bytes, covers: Mapping[str, Cover]) -> bytes:
     """The log with the entries that have these keys reported, and any answer added. It never gets shorter."""
-    text, pieces, done = _decode(data), [], 0
+    text, pieces, done = data.decode(errors="surrogateescape"), [], 0
     for line, parsed in _entries(text, ""):
         if cover := covers.get(parsed.entry.key):
             pieces += [text[done : line.start()], _covered(line[0], parsed, cover)]
             done = line.end()
     return "".join([*pieces, text[done:]]).encode(errors="surrogateescape")
-
-
-def _decode(data: bytes) -> str:
-    return data.decode(errors="surrogateescape")
 
 
 def _entries(text: str, since: str) -> Iterator[tuple[re.Match[str], _Parsed]]:

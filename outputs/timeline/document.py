@@ -112,12 +112,26 @@ class Timeline:
         self._rewound = {moment for thread in found.threads for moment in rewound(thread.stream.events)}
         self.edited: Counter[Place] = Counter()
         self.agents: set[str] = set()
-        for thread, events in in_order(found.threads):
-            self._thread, inherited = thread, thread.parent and thread.parent.context
-            thread.context = (
-                thread.context or inherited or {"cwd": thread.stream.identity.cwd or None, "branch": None}
-            )
-            self._walk(events)
+        for thread, event in in_order(found.threads):
+            self._thread = thread
+            if not thread.context:
+                inherited = thread.parent and thread.parent.context
+                thread.context = inherited or {"cwd": thread.stream.identity.cwd or None, "branch": None}
+            if type(event) is Call:
+                self._call(event)
+            elif type(event) is Result:
+                self._result(event)
+            elif type(event) is Reply:
+                text = event.text if self._full else cut(event.text, REPLY)
+                self._add(event, "assistant_message", {"content": text})
+            elif type(event) is UserMessage:
+                self._user(event)
+            elif type(event) is Context:
+                thread.context = {"cwd": event.cwd or None, "branch": event.branch or None}
+            elif isinstance(event, Notice):
+                self._notice(event, event.kind, event.text)
+            elif type(event) is AgentReport:
+                self._report(event)
 
     @property
     def state(self) -> str | None:
@@ -184,24 +198,6 @@ class Timeline:
             "transcript_deleted": session.gone,
             "note": deletion_note(session, self._full),
         }
-
-    def _walk(self, events: list[Event]) -> None:
-        for event in events:
-            if type(event) is Call:
-                self._call(event)
-            elif type(event) is Result:
-                self._result(event)
-            elif type(event) is Reply:
-                text = event.text if self._full else cut(event.text, REPLY)
-                self._add(event, "assistant_message", {"content": text})
-            elif type(event) is UserMessage:
-                self._user(event)
-            elif type(event) is Context:
-                self._thread.context = {"cwd": event.cwd or None, "branch": event.branch or None}
-            elif isinstance(event, Notice):
-                self._notice(event, event.kind, event.text)
-            elif type(event) is AgentReport:
-                self._report(event)
 
     def _add(self, event: Event, kind: str, fields: Entry) -> None:
         """It is encoded at once: a long session's entries would take several times the memory."""
@@ -307,12 +303,5 @@ class Timeline:
 
     def _moved(self, event: Event, transitions: list[Transition]) -> None:
         for each in transitions:
-            entry = {
-                "task": each.task or None,
-                "from_state": each.before,
-                "to_state": each.after,
-                "trigger": self._thread.actor if self._thread.id else "main_agent",
-                "user_approval_found": each.approved,
-                "evidence": each.evidence,
-            }
-            self._add(event, "state_transition", entry)
+            trigger = self._thread.actor if self._thread.id else "main_agent"
+            self._add(event, "state_transition", each | {"trigger": trigger})

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import orjson
@@ -32,9 +33,9 @@ def is_here(path: str | None) -> bool:
     return path is not None and os.path.isabs(path) and os.path.exists(path)
 
 
-def read_task_file(path: str | None) -> dict[str, Any]:
+def _read_task_file(name: str, folder: str | None) -> dict[str, Any]:
     """The timeline's `task_json`."""
-    state, note = None, None
+    path, state, note = folder and f"{folder}/{name}", None, None
     exists = is_here(path)
     if path and exists:
         try:
@@ -95,7 +96,7 @@ class TimelineFacts:
         self._settings = config.timeline
         self._layout, self._claims = PlacePatterns(config.timeline), Claims(config.timeline)
         self._answers: dict[str, git.Repository | str] = {}
-        self._task_files: dict[str | None, dict[str, Any]] = {}
+        self._task_file = cache(partial(_read_task_file, config.timeline.task_file))
 
     def timeline(self, session: Session, *, full: bool = False) -> bytes:
         """The JSON document. The same session, repository and task folder always give the same bytes."""
@@ -209,11 +210,6 @@ class TimelineFacts:
                 if reached and reached.casefold() == self._settings.states[-1].casefold():
                     complete.add(branch.name)
         return complete
-
-    def _task_file(self, folder: str | None) -> dict[str, Any]:
-        if folder not in self._task_files:
-            self._task_files[folder] = read_task_file(folder and f"{folder}/{self._settings.task_file}")
-        return self._task_files[folder]
 
     def _task_state(self, found: Survey, timeline: Timeline, checkout: _Checkout) -> dict[str, Any]:
         task, edited = found.task, timeline.edited

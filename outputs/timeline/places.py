@@ -1,7 +1,7 @@
 """What kind of file a path names, and in what kind of worktree it lies."""
 
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from debriefd.config.sections import TimelineSettings
@@ -86,15 +86,12 @@ class Places:
         self.layout = layout
         self._known = sorted(known, key=lambda tree: -len(tree.path))
         self._start = slashed(start)
-        self._trees: dict[str, Tree] = {}
+        self.tree_of = cache(self._tree_of)
 
-    def tree_of(self, folder: str) -> Tree:
-        if (tree := self._trees.get(folder)) is None:
-            path = slashed(folder)
-            known = next((each for each in self._known if below(path, each.path) is not None), NOWHERE)
-            tree = self.layout.tree_of(path)
-            tree = self._trees[folder] = known if len(known.path) > len(tree.path) else tree
-        return tree
+    def _tree_of(self, folder: str) -> Tree:
+        path = slashed(folder)
+        known = next((each for each in self._known if below(path, each.path) is not None), NOWHERE)
+        return max(self.layout.tree_of(path), known, key=lambda tree: len(tree.path))
 
     def of_file(self, file: str) -> Place:
         path = slashed(file)

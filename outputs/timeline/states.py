@@ -196,12 +196,8 @@ class Approvals:
         return None if _OTHER_WORK_FIRST.match(text) else verdict
 
 
-class Transition(NamedTuple):
-    task: str
-    before: str | None
-    after: str
-    approved: bool
-    evidence: Evidence
+Transition = dict[str, Any]
+"""The fields of its entry. Whoever walks the session knows the `trigger`."""
 
 
 @dataclass(slots=True)
@@ -292,4 +288,5 @@ class States:
             # Of several passes, the first without approval is the one to show.
             if passes and (not checkpoint["required"] or (checkpoint["found"] and not approved)):
                 checkpoint.update(required=True, found=approved, transition_timestamp=time or None)
-        return [Transition(now.task, before, state, approved, evidence)]
+        moved = {"task": now.task or None, "from_state": before, "to_state": state, "trigger": None}
+        return [moved | {"user_approval_found": approved, "evidence": evidence}]

@@ -49,40 +49,25 @@ def threads_of(session: Session) -> list[Thread]:
     return threads
 
 
-def in_order(threads: list[Thread]) -> Iterator[tuple[Thread, list[Event]]]:
-    """Runs of events, by time. Whatever the clocks say, a thread keeps its order and follows its call."""
-    told = [narrative(thread.stream.events) for thread in threads]
-    if len(threads) == 1:
-        yield threads[0], told[0]
-        return
-    heap: list[tuple[str, int, int]] = []
+def in_order(threads: list[Thread]) -> Iterator[tuple[Thread, Event]]:
+    """By time. Whatever the clocks say, a thread keeps its order and follows its call."""
+    told = [iter(narrative(thread.stream.events)) for thread in threads]
+    heap: list[tuple[str, int, Event]] = []
     waiting: dict[str, list[int]] = {}
-
-    def push(number: int, index: int) -> None:
-        # At equal times the younger thread goes first, so that a sub-agent ends before its result.
-        if index < len(events := told[number]):
-            heapq.heappush(heap, (events[index].time, -number, index))
-
     for number, thread in enumerate(threads):
-        if thread.parent:
-            waiting.setdefault(thread.stream.identity.call, []).append(number)
-        else:
-            push(number, 0)
-    while heap or waiting:
-        if not heap:  # Threads that name each other as their caller.
-            for number in waiting.popitem()[1]:
-                push(number, 0)
-            continue
-        _, negated, start = heapq.heappop(heap)
-        events, end = told[-negated], start + 1
-        while end < len(events) and events[end - 1].key not in waiting:
-            if heap and events[end].time >= heap[0][0]:
-                break
-            end += 1
-        yield threads[-negated], events[start:end]
-        push(-negated, end)
-        for number in waiting.pop(events[end - 1].key, ()):
-            push(number, 0)
+        waiting.setdefault(thread.stream.identity.call if thread.parent else "", []).append(number)
+    ready = waiting.pop("")
+    while ready:
+        for number in ready:
+            if event := next(told[number], None):
+                # At equal times the younger thread goes first, so that a sub-agent ends before its result.
+                heapq.heappush(heap, (event.time, -number, event))
+        if heap:
+            _, negated, event = heapq.heappop(heap)
+            yield threads[-negated], event
+            ready = [-negated, *waiting.pop(event.key, ())]
+        else:  # Any that are left name each other as their caller.
+            ready = waiting.popitem()[1] if waiting else []
 
 
 class Survey:

@@ -92,7 +92,7 @@ def test_any_clocks_and_callers_keep_each_threads_order_and_lose_nothing(threads
         )
         for number, (caller, times) in enumerate(threads)
     ]
-    merged = [event for _, run in in_order(threads_of(Session(streams[0], streams[1:]))) for event in run]
+    merged = [event for _, event in in_order(threads_of(Session(streams[0], streams[1:])))]
     for number, stream in enumerate(streams):
         assert [event for event in merged if event.key.startswith(f"{number}.")] == stream.events
         if number and stream.events and streams[0].events and stream.identity.call == "0.0":
