@@ -6,10 +6,10 @@ import textwrap
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 import orjson
@@ -18,8 +18,6 @@ from debriefd.core.errors import Problem, escape_controls, reason, without_contr
 from debriefd.core.files import open_descriptor, write_whole
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
-
     from debriefd.config import Config
 
 _QUIET = 1.0
@@ -98,10 +96,17 @@ class Screen:
     """For a long command, which must never look hung. What it says goes to stdout, and progress to stderr."""
 
     def __init__(self) -> None:
-        self.has_failed = False
-        self._bar: Progress | None = None
-        self._doing = self._count = ""
-        self._spoke = time.monotonic()
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+        self.has_failed, self._spoke = False, time.monotonic()
+        doing, count = map(TextColumn, ("{task.description}", "{task.fields[count]}"))
+        columns = (SpinnerColumn(), doing, BarColumn(24), count, TimeElapsedColumn())
+        console = Console(stderr=True)
+        self._bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
+        self._bar.disable, self._bar.live.refresh_per_second = not console.is_interactive, 5
+        self._bar.add_task("", total=None, count="")
+        [self._task] = self._bar.tasks
 
     def say(self, text: str = "", *, lead: str = "", bold: bool = False, err: bool = False) -> None:
         """One paragraph. On a terminal it is wrapped, with its lines set in by the width of `lead`."""
@@ -111,11 +116,11 @@ class Screen:
             wrapper = textwrap.TextWrapper(max(width, 20), subsequent_indent=" " * len(lead))
             wrapper.break_long_words = wrapper.break_on_hyphens = False  # Paths get copied.
             text = wrapper.fill(text)
-        if self._bar:
+        if is_drawn := self._bar.live.is_started:
             self._bar.stop()
         click.secho(text, bold=bold or None, err=err)
         self._spoke = time.monotonic()
-        if self._bar:
+        if is_drawn:
             self._bar.start()
 
     def warn(self, text: str) -> None:
@@ -132,44 +137,27 @@ class Screen:
 
     def step(self, doing: str, done: int = 0, total: int = 0) -> None:
         """Call it within `working`."""
-        self._doing, self._count = doing, f"{done:,} of {total:,}" if total else ""
-        if self._bar:
-            task = self._bar.tasks[0]
-            task.total, task.finished_time = total or None, None  # `update` can undo neither.
-            # A full bar would stop the spinner and the clock, though the work goes on.
-            self._bar.update(task.id, description=doing, completed=min(done, total - 0.01), count=self._count)
+        self._task.total, self._task.finished_time = total or None, None  # `update` can undo neither.
+        count = f"{done:,} of {total:,}" if total else ""
+        # A full bar would stop the spinner and the clock, though the work goes on.
+        self._bar.update(self._task.id, description=doing, completed=min(done, total - 0.01), count=count)
 
     @contextmanager
     def working(self, doing: str) -> Iterator[None]:
         """Shows signs of life from a thread, so also while this one is held up."""
-        from rich import progress
-        from rich.console import Console
+        self._task.start_time, ended = self._bar.get_time(), threading.Event()
+        self.step(doing)
+        (logging := threading.Thread(target=self._log, args=[ended], daemon=True)).start()
+        try:
+            with self._bar if not self._bar.disable else nullcontext():
+                yield
+        finally:
+            ended.set()
+            logging.join()
 
-        ended, console = threading.Event(), Console(stderr=True)
-        with ExitStack() as stack:
-            if console.is_interactive:
-                doing_now, count = map(progress.TextColumn, ("{task.description}", "{task.fields[count]}"))
-                bar = (progress.SpinnerColumn(), doing_now, progress.BarColumn(24), count)
-                manner: dict[str, Any] = {
-                    "transient": True,
-                    "redirect_stdout": False,
-                    "refresh_per_second": 5,
-                }
-                self._bar = progress.Progress(*bar, progress.TimeElapsedColumn(), console=console, **manner)
-                self._bar.add_task("", total=None, count="")
-                stack.callback(setattr, self, "_bar", None)
-                stack.enter_context(self._bar)
-            else:
-                thread = threading.Thread(target=self._log, args=(ended, time.monotonic()), daemon=True)
-                thread.start()
-                stack.callback(thread.join)
-                stack.callback(ended.set)
-            self.step(doing)
-            yield
-
-    def _log(self, ended: threading.Event, began: float) -> None:
-        while not ended.wait(max(0.01, self._spoke + _QUIET - time.monotonic())):
+    def _log(self, ended: threading.Event) -> None:
+        while self._bar.disable and not ended.wait(max(0.01, self._spoke + _QUIET - time.monotonic())):
             if (now := time.monotonic()) - self._spoke >= _QUIET:
                 self._spoke = now
-                state = ": ".join(filter(None, (self._doing, self._count)))
-                click.echo(f"{state} ({now - began:.0f} s)", err=True)
+                state = ": ".join(filter(None, (self._task.description, self._task.fields["count"])))
+                click.echo(f"{state} ({self._task.elapsed:.0f} s)", err=True)

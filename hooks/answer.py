@@ -192,20 +192,16 @@ def statusline(request: "Record", data: str) -> str:
     with suppress(OSError, LookupError, TypeError, ValueError):
         # An excluded session is not in the store, and nothing is kept of what it says.
         if request.get("rate_limits") and _rows(data, "SELECT 1 FROM streams WHERE name = ?", session):
-            _note_allowances(request, data)
+            from pathlib import Path
+
+            from debriefd.hooks import signals
+            from debriefd.sources.hooks import read_allowances
+
+            for each in read_allowances(request):
+                signals.leave_allowance(Path(data), _read(request)[0], each)
     warnings = (alert for _, _, alert in reversed(_alerts(data, session)) if alert["severity"] == "WARN")
     said = dict.fromkeys(alert.get("words") or alert["id"] for alert in warnings)
     return f"debriefd ⚠ {' · '.join(said)}" if said else ""
-
-
-def _note_allowances(request: "Record", data: str) -> None:
-    from pathlib import Path
-
-    from debriefd.hooks import signals
-    from debriefd.sources.hooks import read_allowances
-
-    for each in read_allowances(request):
-        signals.leave_allowance(Path(data), _read(request)[0], each)
 
 
 def _read(request: "Record") -> "tuple[str, Hooks, HookInput]":

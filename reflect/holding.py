@@ -32,7 +32,7 @@ def with_outcomes(config: Config, lessons: list[Lesson]) -> list[Lesson]:
         needs_hooks = bool(lesson.guard) or lesson.place == "reminder"
         lesson.outcome = Outcome(
             records.get(lesson.guard) if lesson.guard else None,
-            str(reminders.recovery(lesson, reminder)) if reminder else "",
+            reminders.recovery(lesson, reminder) if reminder else "",
             needs_hooks and not agents.isdisjoint(without_hooks(for_guards=bool(lesson.guard))),
             [each for each in _later_corrections(lesson) if each.moment not in judged],
         )

@@ -160,10 +160,9 @@ class Library:
         self.files = InstructionFiles()
         self._config, self._excluded = config, ExcludedFolders(config)
         self._had = cache(self._find)
-        self._recorded = cache(_parse_recorded)
+        self._recorded, self._top = cache(_parse_recorded), cache(_top_of)
         self.skill = cache(self._find_skill)
         self._statements = cache(_statements_of)
-        self._top = cache(_top_of)
 
     def for_project(
         self, project: Project, evidence: Sequence[Evidence] = (), *, skills: bool = True

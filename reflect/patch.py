@@ -14,21 +14,16 @@ from markdown_it.tree import SyntaxTreeNode
 from debriefd.core.errors import Problem, reason
 from debriefd.core.secrets import mask
 from debriefd.core.text import one_line
-from debriefd.reflect.instruction_files import LARGEST, masked_lines
+from debriefd.reflect.instruction_files import bytes_of, masked_lines
 from debriefd.reflect.lesson import Cause
 from debriefd.reflect.markdown import is_generated, managed_lines
 from debriefd.sources.base import SourceError
-from debriefd.sources.jsonl import open_regular
 
 _MARKER = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _BOM = "\ufeff"
 _LONGEST = 12
 """Lines that one rule may be wrapped over."""
-
-
-class _Stale(Exception):
-    """The file is no longer as the cause takes it to be."""
 
 
 class Patch(NamedTuple):
@@ -57,7 +52,7 @@ def patch_for(*causes: Cause) -> Patch:
             raise Problem(f"there is no edit to make a patch of. {advice}")
         # git changes nothing through a link.
         by_file.setdefault(Path(os.path.realpath(cause.file_to_edit)), []).append(cause)
-    folder, *others = dict.fromkeys(map(folder_of, by_file))
+    folder, *others = dict.fromkeys(map(_folder_of, by_file))
     if others:
         raise Problem(f"one patch cannot change both {folder} and {others[0]}. Make one for each")
     names = {path: str(path.relative_to(folder)) for path in by_file}
@@ -65,7 +60,7 @@ def patch_for(*causes: Cause) -> Patch:
     return Patch(diff.encode(errors="surrogateescape"), folder, [*names.values()])
 
 
-def folder_of(file: Path) -> Path:
+def _folder_of(file: Path) -> Path:
     repositories = (folder for folder in file.parents if (folder / ".git").exists())
     return next(repositories, None) or next(folder for folder in file.parents if folder.is_dir())
 
@@ -76,10 +71,7 @@ def _changes(path: Path, name: str, causes: Sequence[Cause]) -> str:
     for place in ("own", "end", "start"):
         new = old or ""
         for cause in {each.rule: each for each in causes}.values():
-            try:
-                new = _with_rule(new, cause, place)
-            except _Stale as stale:
-                raise Problem(f"{path} {stale}: {one_line(cause.rule.removeprefix('- '), 80)}") from None
+            new = _with_rule(path, new, cause, place)
         if changes := _diff(name, old, new):
             return changes
     rules = " ".join(each.rule for each in causes)
@@ -88,18 +80,16 @@ def _changes(path: Path, name: str, causes: Sequence[Cause]) -> str:
 
 def _text_of(path: Path) -> str | None:
     try:
-        with open_regular(str(path)) as file:
-            data = file.read(LARGEST + 1)
+        if b"\0" in (data := bytes_of(path)):
+            raise SourceError("it is not UTF-8 text")
     except FileNotFoundError:
         return None
     except (OSError, SourceError) as error:
-        raise Problem(f"cannot read {path}: {reason(error)}") from None
-    if len(data) > LARGEST or b"\0" in data:
-        raise Problem(f"cannot make a patch of {path}: it is over 1 MiB, or is not UTF-8 text")
+        raise Problem(f"cannot make a patch of {path}: {reason(error)}") from None
     return data.decode(errors="surrogateescape")
 
 
-def _with_rule(text: str, cause: Cause, place: str) -> str:
+def _with_rule(path: Path, text: str, cause: Cause, place: str) -> str:
     """Every other byte stays, and new lines end as the first does."""
     if cause.head and not text:
         return f"{cause.head}{cause.rule}\n"
@@ -107,28 +97,27 @@ def _with_rule(text: str, cause: Cause, place: str) -> str:
     lines = _LINE.findall(text.removeprefix(_BOM))
     ending = "\r\n" if lines and lines[0].endswith("\r\n") else "\n"
     rule = [one_line(line, 2000) for line in cause.rule.splitlines() if line.strip()]
+    named = one_line(cause.rule.removeprefix("- "), 80)
     if is_generated(lines):
-        raise _Stale("is generated, so its next run would drop the rule. Add it to the file's source")
+        raise Problem(f"{path} is generated, and would lose the rule. Add it to the file's source: {named}")
     owned = managed_lines(lines)
     standing = {_words(line) for line in lines if "~~" not in line and "<!--" not in line}
     if standing.issuperset(map(_words, rule)):
-        raise _Stale("has the rule already")
+        raise Problem(f"{path} has the rule already: {named}")
     stated = _find(lines, cause.quoted, (cause.line or 1) - 1) if cause.quoted and not cause.target else None
     if cause.verdict == "ignored" and not stated:
-        raise _Stale("no longer has the rule that the report quoted")
+        raise Problem(f"{path} no longer has the rule that the report quoted: {named}")
     may_replace = place == "own" and not cause.stays
     if place == "start" and not text.removeprefix(_BOM).startswith("---"):
         start, stop, new = 0, 0, [*rule, ""]
     elif stated and may_replace and stated[0] not in owned and _stands_alone(lines, *stated, cause.quoted):
         start, stop = stated
         new = [_marker(lines[start]) + rule[0].removeprefix(_marker(rule[0])), *rule[1:]]
-    else:
-        start, new = (
-            _addition(lines, cause.section, rule, owned)
-            if place == "own"
-            else (len(lines), ["", "## Rules", "", *rule])
-        )
+    elif place == "own":
+        start, new = _addition(lines, cause.section, rule, owned)
         stop = start
+    else:
+        start, stop, new = len(lines), len(lines), ["", "## Rules", "", *rule]
     before = lines[:start]
     if before and not before[-1].endswith("\n"):
         before[-1] += ending

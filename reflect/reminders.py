@@ -6,7 +6,8 @@ They last in the ledger. The hook reads a copy, `reminders.json`, which has only
 import re
 from collections import Counter
 from datetime import datetime
-from typing import Any, NamedTuple
+from statistics import fmean
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -74,24 +75,6 @@ class Reminder(Struct):
     at: str
     sightings: list[Sighting]
     """It is told for an error in a project only while a session that had it there may be drawn on."""
-
-
-class Recovery(NamedTuple):
-    """The sessions that had the error, and their calls from it to the recovery, around its acceptance."""
-
-    sessions_before: int
-    calls_before: int
-    sessions_since: int
-    calls_since: int
-
-    def __str__(self) -> str:
-        before, since = (
-            f"{cost / (n or 1):.1f} calls a session ({plural(n, 'session')})"
-            for n, cost in (self[:2], self[2:])
-        )
-        before = before if self.sessions_before else "an unknown number of calls"
-        since = f"and {since} since" if self.sessions_since else "and it has not come since"
-        return f"error cost {before} before the reminder, {since}"
 
 
 def _words(text: str) -> set[str]:
@@ -192,12 +175,17 @@ def for_the_hook(reminders: dict[str, Reminder], exclude: tuple[str, ...] = ()) 
     return projects
 
 
-def recovery(lesson: Lesson, reminder: Reminder) -> Recovery:
-    """A failure that was not soon got round counts as one call."""
+def recovery(lesson: Lesson, reminder: Reminder) -> str:
+    """The calls from the error to the recovery, before and since. One not soon got round counts as one."""
     before, since = dict[str, int](), dict[str, int]()
     keys = {normalised(each.line) for each in reminder.sightings}
     for each in lesson.evidence:
         if each.error and each.error.failed and not keys.isdisjoint(each.error.keys):
             calls = since if epoch(each.time) > epoch(reminder.at) else before
             calls[each.occasion] = calls.get(each.occasion, 0) + each.error.calls
-    return Recovery(len(before), sum(before.values()), len(since), sum(since.values()))
+    old, new = (
+        calls and f"{fmean(calls.values()):.1f} calls a session ({plural(len(calls), 'session')})"
+        for calls in (before, since)
+    )
+    since_then = f"{new} since" if new else "it has not come since"
+    return f"error cost {old or 'an unknown number of calls'} before the reminder, and {since_then}"

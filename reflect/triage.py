@@ -75,10 +75,7 @@ def stored_lessons(config: Config) -> tuple[Latest, list[Lesson]]:
 def open_fixes(config: Config) -> tuple[list[Fix] | None, str]:
     """For `summary`: best first, or None if there has been no reflection; and what the model has left."""
     latest, lessons = stored_lessons(config)
-    fixes = [
-        Fix(each.id, each.project, each.title, spread(each), each.cause.file_to_edit)
-        for each in to_fix(lessons)
-    ]
+    fixes = [Fix(e.id, e.project, e.title, spread(e), e.cause.file_to_edit) for e in to_fix(lessons)]
     return fixes if latest.report else None, latest.shortfall
 
 
@@ -101,13 +98,8 @@ def find_lesson(latest: Latest, lessons: Sequence[Lesson], reference: str) -> Le
 
 def is_unchanged(lesson: Lesson) -> bool:
     """Whether the file to change is known to be as it was when the lesson first named it."""
-    file = lesson.cause.file_to_edit
-    return (
-        bool(file)
-        and not lesson.cause.added
-        and lesson.cause is lesson.record.cause
-        and digest(InstructionFiles().text(Path(file))) == lesson.record.content
-    )
+    file, is_first = lesson.cause.file_to_edit, lesson.cause is lesson.record.cause and not lesson.cause.added
+    return bool(file) and is_first and digest(InstructionFiles().text(Path(file))) == lesson.record.content
 
 
 def remove_entry(config: Config, report: str, lesson: Lesson, entry: str, now: datetime) -> None:
@@ -134,11 +126,7 @@ def remove_entry(config: Config, report: str, lesson: Lesson, entry: str, now: d
 
 def choose_place(config: Config, lesson: Lesson, place: Place, now: datetime) -> None:
     if place not in lesson.places:
-        can = (
-            f"Its places are: {', '.join(lesson.places)}"
-            if lesson.places
-            else "It has no line to put anywhere"
-        )
+        can = f"Its places are: {', '.join(lesson.places)}" if lesson.places else "It has no line to place"
         raise Problem(f"{lesson.id} cannot have the place `{place}`. {can}")
     if lesson.said == "reminded" and place != "reminder":
         take_back(config, lesson)

@@ -15,9 +15,10 @@ _RUNS_A_SCRIPT = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|ruby|source|\.")
 _TAKES_CODE = ("-", "-c", "-n", "--check")
 """After these, an interpreter runs no script that is named."""
 _LONG_FLAGS_HAVE_ONE_DASH = frozenset("go find java javac gcc g++ clang terraform xcodebuild ffmpeg".split())
-_CLUSTER = re.compile(r"-[a-zA-Z]{1,5}")
-_TAKES_PROSE = re.compile(r"-[a-z]*m|--(?:message|title|body|notes|grep)")
-_PIP = re.compile(r"pip[\d.]+")
+# The hook seldom needs these, so they are compiled when it does.
+_CLUSTER = r"-[a-zA-Z]{1,5}"
+_TAKES_PROSE = r"-[a-z]*m|--(?:message|title|body|notes|grep)"
+_PIP = r"pip[\d.]+"
 
 
 @lru_cache(maxsize=1024)
@@ -49,7 +50,7 @@ def _wanted(pattern: str) -> tuple[Words, str, Words]:
 def runs(step: Step, pattern: str) -> bool:
     settings, program, rest = _wanted(pattern)
     return _has(step.settings, settings, "") and any(
-        (_same(name, program) or (program == "pip" and _PIP.fullmatch(name)))
+        (_same(name, program) or (program == "pip" and re.fullmatch(_PIP, name)))
         and _has(arguments, rest, name)
         and (name != "git" or _has_verb(arguments, rest))
         for name, arguments in _programs(step)
@@ -86,7 +87,7 @@ def _without_prose(step: Step) -> Iterator[str]:
     """A message of one word is as much a message as a longer one."""
     has_prose = step.program == "gh" or git_verb(step) in ("commit", "tag", "merge", "stash", "log", "notes")
     for previous, word in zip(("", *step.words), step.words, strict=False):
-        if not (has_prose and _TAKES_PROSE.fullmatch(previous)):
+        if not (has_prose and re.fullmatch(_TAKES_PROSE, previous)):
             yield word
 
 
@@ -113,9 +114,9 @@ def _has_flag(words: Words, flag: str, program: str) -> bool:
             _same(form, flag) for form in (word, word.partition("=")[0], f"{word}={following}")
         ):
             return True
-    if program in _LONG_FLAGS_HAVE_ONE_DASH or not _CLUSTER.fullmatch(flag):
+    if program in _LONG_FLAGS_HAVE_ONE_DASH or not re.fullmatch(_CLUSTER, flag):
         return False
-    return set(flag) <= set("".join(filter(_CLUSTER.fullmatch, words)))
+    return set(flag) <= set("".join(word for word in words if re.fullmatch(_CLUSTER, word)))
 
 
 def _same(word: str, wanted: str) -> bool:

@@ -89,9 +89,9 @@ def test_the_calls_to_the_recovery_are_given_before_and_since(transcripts, home,
     slow = session(4, shop).bash("python a.py", NO_PYTHON, 127).bash("ls").bash("pwd").bash("python3 a.py")
     slow.write(home)
     reminder = accept()
-    assert str(reminders.recovery(lesson(), reminder)).endswith("and it has not come since")
+    assert reminders.recovery(lesson(), reminder).endswith("and it has not come since")
     stumbling(5, shop, hours_ago=10).write(home)
-    assert str(reminders.recovery(lesson(), reminder)) == (
+    assert reminders.recovery(lesson(), reminder) == (
         "error cost 1.5 calls a session (4 sessions) before the reminder,"
         " and 1.0 calls a session (1 session) since"
     )
