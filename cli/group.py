@@ -59,7 +59,7 @@ _TASKS = {
         "demo": ("ui", "Try it on made-up sessions."),
         "status": ("status", "Say what the daemon is doing."),
         "run": ("run", "Run the daemon here, or catch up once."),
-        "service": ("service", "Run the daemon from login on."),
+        "service": ("run", "Run the daemon from login on."),
         "hooks": ("setup", "Add the agents' hooks, or take them out."),
         "mcp": ("setup", "Let an agent ask what debriefd knows."),
         "forget": ("report", "Remove all that is held of a session."),

@@ -1,10 +1,15 @@
+"""`run`, and `service`, which has the system run it."""
+
 import gc
 import os
 import signal
 import sys
+from collections.abc import Iterator
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +17,13 @@ import click
 import orjson
 
 from debriefd.cli.common import destination, duration
-from debriefd.core.errors import escape_controls
+from debriefd.config import Config, load_config
+from debriefd.config.destinations import output_paths
+from debriefd.core import locations
+from debriefd.core.errors import Problem, escape_controls
+from debriefd.core.files import Busy
+from debriefd.core.logs import Health, LogFile, logger
+from debriefd.core.options import FOREVER, show_duration
 
 if TYPE_CHECKING:
     from debriefd.ingest.syncer import Syncer
@@ -50,11 +61,6 @@ def run_command(
     """
     if not once:
         _load_lightly()
-    from debriefd.config import load_config
-    from debriefd.core.errors import Problem
-    from debriefd.core.files import Busy
-    from debriefd.core.locations import command as own_command
-    from debriefd.core.logs import Health, LogFile
     from debriefd.ingest.sync import running_pid, sole_writer
     from debriefd.ingest.syncer import Syncer
     from debriefd.outputs.notifications.sender import NotificationSender
@@ -66,7 +72,8 @@ def run_command(
     config = replace(config, daemon=replace(config.daemon, **flags))
     with ExitStack() as stack:
         try:
-            crashed = stack.enter_context(sole_writer(config.data_dir, is_command=once, waiting=_Waiting()))
+            lock = sole_writer(config.data_dir, is_command=once, waiting=partial(_waiting, count()))
+            crashed = stack.enter_context(lock)
         except Busy:
             pid = running_pid(config.data_dir)
             raise Problem(f"another debriefd is already running (pid {pid}); see `debriefd status`") from None
@@ -87,7 +94,7 @@ def run_command(
         gc.freeze()  # Or each full collection would hold the loop while it walks every module.
         asyncio.run(resident.serve())
     if resident.restarts:
-        os.execv(sys.executable, [*own_command(), *sys.argv[1:]])
+        os.execv(sys.executable, [*locations.command(), *sys.argv[1:]])
 
 
 def _load_lightly() -> None:
@@ -110,19 +117,13 @@ def _print_line(notice: dict[str, Any]) -> None:
         signal.raise_signal(signal.SIGTERM)
 
 
-class _Waiting:
+def _waiting(times: Iterator[int]) -> None:
     """Called again and again while another command catches up."""
+    from debriefd.daemon.loop import SdNotify
 
-    _told = False
-
-    def __call__(self) -> None:
-        from debriefd.core.logs import logger
-        from debriefd.daemon.loop import SdNotify
-
-        if not self._told:
-            self._told = True
-            logger().info("waiting for another debriefd command to finish reading")
-        SdNotify().tell("EXTEND_TIMEOUT_USEC=30000000")
+    if not next(times):
+        logger().info("waiting for another debriefd command to finish reading")
+    SdNotify().tell("EXTEND_TIMEOUT_USEC=30000000")
 
 
 def _catch_up(syncer: "Syncer") -> None:
@@ -139,3 +140,92 @@ def _catch_up(syncer: "Syncer") -> None:
     written = syncer.scheduler.written if syncer.scheduler else 0
     where = f"; reports are in {syncer.config.reports_dir}" if written else ""
     click.echo(f"Up to date. {written} session{'s' * (written != 1)} written up{where}.", err=True)
+
+
+@click.group("service")
+def service_command() -> None:
+    """Run the daemon from login on, under systemd or launchd.
+
+    \b
+    Example:
+      debriefd service install
+    """
+
+
+@service_command.command()
+@click.option("--print", "only_print", is_flag=True, help="Show the service's file, and change nothing.")
+@click.option(
+    "--platform", type=click.Choice(["systemd", "launchd"]), help="With --print: which file to show."
+)
+def install(only_print: bool, platform: str | None) -> None:
+    """Install the service and start it. Run it again after changing where the agents keep their history.
+
+    \b
+    Example:
+      debriefd service install --print --platform launchd
+    """
+    from debriefd.daemon.service import secrets_left_out, service_for
+    from debriefd.ingest.sync import running_pid
+    from debriefd.llm.clis import CLIS
+
+    config, service = load_config(), service_for(platform)
+    text = service.render(model=config.model.backend != "none")
+    if config.model.backend in CLIS and (note := secrets_left_out()):
+        click.echo(f"Warning: {note}", err=True)
+    if only_print:
+        click.echo(text, nl=False)
+        return
+    if type(service) is not type(service_for()):
+        raise click.UsageError(f"this machine does not use {platform}; add --print to see its file")
+    if not service.file.exists() and (pid := running_pid(config.data_dir)) is not None:
+        raise Problem(f"a debriefd that is not the service is running (pid {pid}); stop it first")
+    _tell_plan(config)
+    service.install(text, config.data_dir)
+    click.echo(f"Installed {service.file}, and started it. Its log: {service.logs}\n{service.hint}".rstrip())
+
+
+def _tell_plan(config: Config) -> None:
+    from debriefd.ingest.catalog import roots_of
+
+    since = config.daemon.since
+    history = "all history" if since >= FOREVER else f"the last {show_duration(since)} of history"
+    click.echo(f"debriefd will read {history}, and then every new session, in:")
+    click.echo("".join(f"  {root.folder}\n" for root in roots_of(config)) + "It will write to:")
+    click.echo("\n".join(f"  {path}" for path in output_paths(config).values()))
+
+
+@service_command.command()
+def uninstall() -> None:
+    """Stop the service and remove it. What it has written stays.
+
+    \b
+    Example:
+      debriefd service uninstall
+    """
+    from debriefd.daemon.service import service_for
+
+    service = service_for()
+    if not service.file.exists():
+        click.echo("The service is not installed.")
+        return
+    service.uninstall()
+    click.echo(f"Stopped the service and removed {service.file}. Your reports, log and index are untouched.")
+
+
+@service_command.command()
+def status() -> None:
+    """Say whether the service is installed, and what the service manager makes of it.
+
+    \b
+    Example:
+      debriefd service status
+    """
+    from debriefd.daemon.service import NOT_LOADED, service_for
+
+    service = service_for()
+    if not service.file.exists():
+        click.echo("The service is not installed. Install it with `debriefd service install`.")
+    elif (state := service.state()) == NOT_LOADED:
+        click.echo(f"launchd has not loaded {service.file}. Run `debriefd service install`.\nState: {state}")
+    else:
+        click.echo(f"Installed: {service.file}\nState: {state}\nLog: {service.logs}")

@@ -12,6 +12,8 @@ import click
 
 from debriefd.cli.common import duration as parse
 from debriefd.cli.common import json_text
+from debriefd.config import load_config
+from debriefd.core.text import one_line
 
 
 @click.command("status")
@@ -23,9 +25,7 @@ def status_command(as_json: bool) -> None:
     Example:
       debriefd status --json
     """
-    from debriefd.config import load_config
-    from debriefd.daemon.status import allowances_in_words, status_of
-    from debriefd.outputs.status import render_status
+    from debriefd.daemon.status import allowances_in_words, render_status, status_of
 
     status = status_of(config := load_config(), now := time.time())
     text = json_text(status) if as_json else render_status(status, allowances_in_words(config, now))
@@ -46,7 +46,6 @@ def doctor_command(context: click.Context) -> None:
     Example:
       debriefd doctor
     """
-    from debriefd.core.text import one_line
     from debriefd.daemon.doctor import examine
 
     failed = False
@@ -72,12 +71,10 @@ def watch_command() -> None:
     from rich.console import Console, RenderableType
     from rich.live import Live
 
-    from debriefd.config import load_config
-    from debriefd.daemon.status import active_sessions, allowances_in_words
+    from debriefd.daemon.status import active_sessions, allowances_in_words, render_watch
     from debriefd.ingest.sessions import Sessions
     from debriefd.ingest.sync import running_pid
     from debriefd.outputs.notifications.terminal import start_going
-    from debriefd.outputs.status import render_watch
 
     config = load_config()
     console = Console() if sys.stdout.isatty() else Console(width=200, height=1 << 20)
@@ -137,8 +134,12 @@ def _keys() -> Generator[bytes, None, None]:
         termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
 
 
+def _length(context: click.Context, option: click.Parameter, value: str) -> timedelta | None:
+    return parse(context, option, "0" if value.lower() == "off" else value)
+
+
 @click.command("mute")
-@click.argument("duration", default="1h", callback=lambda ctx, option, value: parse(ctx, option, _off(value)))
+@click.argument("duration", default="1h", callback=_length)
 def mute_command(duration: timedelta) -> None:
     """Silence notifications for a while (1h by default), `forever`, or with `off` no longer.
 
@@ -148,14 +149,9 @@ def mute_command(duration: timedelta) -> None:
     Example:
       debriefd mute 30m
     """
-    from debriefd.config import load_config
+    from debriefd.daemon.status import mute_ends
     from debriefd.outputs.notifications.notifier import mute
-    from debriefd.outputs.status import mute_ends
 
     until = time.time() + duration.total_seconds() if duration else 0
     mute(load_config().data_dir, until)
     click.echo(f"Muted {mute_ends(until)}." if duration else "Notifications are on.")
-
-
-def _off(value: str) -> str:
-    return "0" if value.lower() == "off" else value

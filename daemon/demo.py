@@ -4,10 +4,10 @@ import json
 import os
 import site
 import subprocess
-import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -84,9 +84,8 @@ class Demo:
     def _hook(self, session: str, event: str, tool: str, arguments: object, error: str = "") -> str:
         """What the hook tells the agent of a call. Empty if nothing."""
         call = {"hook_event_name": event, "tool_name": tool, "tool_input": arguments, "error": error}
-        answer = self._debriefd(
-            "hook", given=json.dumps({"session_id": session, "cwd": str(self._project), **call})
-        )
+        where = {"session_id": session, "cwd": str(self._project)}
+        answer = self._debriefd("hook", given=json.dumps(where | call))
         said = json.loads(answer)["hookSpecificOutput"] if answer else {}
         return str(said.get("permissionDecisionReason") or said.get("additionalContext") or "")
 
@@ -125,22 +124,14 @@ class Demo:
             time.sleep(0.05)
 
     def _play_to_daemon(self, session: dict[str, Any]) -> str:
-        with self._daemon("--json", "--idle-after", "2s") as daemon:
-
-            def relay() -> None:
-                for line in daemon.stdout or ():
-                    alert = json.loads(line)
-                    self._tell(alert["id"], alert["evidence"])
-
-            listener = threading.Thread(target=relay)
-            listener.start()
-            try:
-                id = self._play(session)
-                self._tell("", "The session goes idle…")
-                self._wait_for(daemon, self._data / f"reports/claude/{id}.md")
-            finally:
-                daemon.terminate()
-                listener.join()
+        with ThreadPoolExecutor() as listener, self._daemon("--json", "--idle-after", "2s") as daemon:
+            alerts = map(json.loads, daemon.stdout or ())
+            heard = listener.submit(lambda: [self._tell(each["id"], each["evidence"]) for each in alerts])
+            id = self._play(session)
+            self._tell("", "The session goes idle…")
+            self._wait_for(daemon, self._data / f"reports/claude/{id}.md")
+            daemon.terminate()
+            heard.result()
         return id
 
     def _play(self, session: dict[str, Any]) -> str:
@@ -150,18 +141,12 @@ class Demo:
         envelope = {"sessionId": id, "cwd": project, "gitBranch": session["branch"]}
         for number, (kind, *details) in enumerate(session["steps"]):
             if not session["days_ago"]:
-                self._tell(
-                    kind,
-                    details[0] if len(details) == 1 else f"{details[0]} {next(iter(details[1].values()))}",
-                )
-            if (
-                kind == "call"
-                and session.get("hooked")
-                and (refusal := self._hook(id, "PreToolUse", *details[:2]))
-            ):
+                self._tell(kind, details[0] + (f" {next(iter(details[1].values()))}" if details[1:] else ""))
+            is_hooked = session.get("hooked")
+            if is_hooked and kind == "call" and (refusal := self._hook(id, "PreToolUse", *details[:2])):
                 self._tell("refused", refusal)
                 kind, details = "fail", [*details[:2], f"PreToolUse:{details[0]} hook error: {refusal}"]
-            elif kind == "fail" and session.get("hooked"):
+            elif is_hooked and kind == "fail":
                 self._tell("reminder", self._hook(id, "PostToolUseFailure", *details))
             when = time.time() - (session["days_ago"] and session["days_ago"] * 86400 - number * 40)
             with path.open("a") as file:
@@ -183,9 +168,7 @@ class Demo:
         return done.stdout
 
 
-def _records(
-    step: int, kind: str, text: str, arguments: object = None, output: str = ""
-) -> Iterator[dict[str, Any]]:
+def _records(step: int, kind: str, text: str, arguments: object = None, output: str = "") -> Iterator[Any]:
     usage = {
         "input_tokens": 6,
         "output_tokens": 180 + 9 * len(text),
@@ -204,8 +187,6 @@ def _records(
         return
     call = str(uuid.uuid4())
     yield record("assistant", {"type": "tool_use", "id": call, "name": text, "input": arguments})
-    if kind == "open":
-        return
-    yield record(
-        "user", {"type": "tool_result", "tool_use_id": call, "content": output, "is_error": kind == "fail"}
-    )
+    if kind != "open":
+        result = {"type": "tool_result", "tool_use_id": call, "content": output, "is_error": kind == "fail"}
+        yield record("user", result)

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC
+from functools import partial
 
 import aiofiles.os
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
@@ -23,10 +24,10 @@ from debriefd.ingest.sync import WriterStatus, publish
 from debriefd.ingest.syncer import Syncer
 from debriefd.store import retention
 
-# Tells systemd that we are ready and alive. Under anything else it does nothing.
-
 
 class SdNotify:
+    """Tells systemd that we are ready and alive. Under anything else it does nothing."""
+
     def __init__(self) -> None:
         address = os.environ.get("NOTIFY_SOCKET", "")
         self._address = f"\0{address[1:]}" if address.startswith("@") else address
@@ -48,28 +49,21 @@ class SdNotify:
             self.tell("WATCHDOG=1")
 
 
-# Notices that other code has been installed than is running.
-
-
-def stamp() -> int | None:
-    """Changes when the package's files do. None while an installer has them half in place."""
-    try:
-        files = [(path, os.stat(path)) for path in package_files(*FOLDERS)]
-    except OSError:
-        return None
-    return (
-        hash(tuple((path, status.st_size, status.st_mtime_ns) for path, status in files)) if files else None
-    )
-
-
 class UpgradeWatch:
     def __init__(self) -> None:
-        self._running = self._last = stamp()
+        self._running = self._last = self._stamp()
 
     def upgraded(self) -> bool:
         """Whether other code is installed than is running, and has stood still since the last look."""
-        before, self._last = self._last, stamp()
+        before, self._last = self._last, self._stamp()
         return self._last not in (None, self._running) and self._last == before
+
+    def _stamp(self) -> int | None:
+        """Changes when the package's files do. None while an installer has them half in place."""
+        with suppress(OSError):
+            if files := [(path, os.stat(path)) for path in package_files(*FOLDERS)]:
+                return hash(tuple((path, status.st_size, status.st_mtime_ns) for path, status in files))
+        return None
 
 
 _TICK, _QUIET_TICK = 1.0, 8.0
@@ -94,9 +88,8 @@ class ResidentLoop:
         self._log_file = log_file
         self._stopping = False
         self._wake, self._news = asyncio.Event(), asyncio.Event()
-        self._timers = AsyncIOScheduler(
-            timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
-        )
+        never_lost = {"misfire_grace_time": None, "coalesce": True}
+        self._timers = AsyncIOScheduler(timezone=UTC, job_defaults=never_lost)
         self._published: WriterStatus | None = None
         self._wall = syncer.clock()
         self._chores: list[Callable[[Scheduler], object]] = []
@@ -123,10 +116,8 @@ class ResidentLoop:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As under `nohup`.
                 loop.add_signal_handler(number, self.stop)
         roots = roots_of(self.syncer.config)
-        signalled = signals.folder(self.syncer.config.data_dir)
-        watcher = Watcher(
-            roots, self.syncer.health, lambda: loop.call_soon_threadsafe(self._wake.set), signalled
-        )
+        wake = partial(loop.call_soon_threadsafe, self._wake.set)
+        watcher = Watcher(roots, self.syncer.health, wake, signals.folder(self.syncer.config.data_dir))
         self._start_timers()
         publisher = asyncio.create_task(self._publish())
         try:
@@ -197,9 +188,8 @@ class ResidentLoop:
         hints, lost = watcher.take()
         if scheduler.catalog.is_polling or scheduler.busy or watcher.blind or self._nightly.worker:
             self._stirred = scheduler.clock()
-        interval = (
-            _SWEEP if scheduler.catalog.size <= _LARGE else _QUIET_SWEEP if self.is_quiet else _LARGE_SWEEP
-        )
+        seldom = _QUIET_SWEEP if self.is_quiet else _LARGE_SWEEP
+        interval = _SWEEP if scheduler.catalog.size <= _LARGE else seldom
         if lost or now - self._swept >= (_BLIND_SWEEP if watcher.blind else interval):
             self._swept = now
             scheduler.catalog.sweep()

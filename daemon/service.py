@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import sys
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Container, Mapping
 from contextlib import suppress
 from html import escape
@@ -35,9 +34,8 @@ _OURS = {*_FOLDERS, *_VALUES, "PATH"}
 _TRIES = 40
 NOT_LOADED = "not loaded"
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
-
-
 _ROUTE, _KEYS = re.compile(clis.ROUTE), re.compile(clis.KEYS)
+_SETTING = re.compile(r"""(?m)^[ \t]*Environment(?:File)?[ \t]*=[ \t]*["']?(\w*)(?:.*\\\n)*.*""")
 _SIGN_IN = re.compile(r"(?<![^/])[^/@\s]*:[^/\s]*@")
 """The user and password in an address."""
 
@@ -47,11 +45,7 @@ def route_in(environment: Mapping[str, str]) -> dict[str, str]:
 
     With no password, so that a proxy which wants one refuses the request, and is not gone round.
     """
-    return {
-        name: _SIGN_IN.sub("", value)
-        for name, value in environment.items()
-        if value and _ROUTE.fullmatch(name)
-    }
+    return {name: _SIGN_IN.sub("", to) for name, to in environment.items() if to and _ROUTE.fullmatch(name)}
 
 
 def secrets_left_out() -> str:
@@ -66,12 +60,8 @@ def secrets_left_out() -> str:
 
 
 def _environment(model: bool) -> dict[str, str]:
-    carried = {
-        name: os.path.abspath(os.path.expanduser(os.environ[name]))
-        for name in _FOLDERS
-        if os.environ.get(name)
-    }
-    carried |= {name: os.environ[name] for name in _VALUES if os.environ.get(name)}
+    carried = {name: os.environ[name] for name in (*_FOLDERS, *_VALUES) if os.environ.get(name)}
+    carried |= {name: os.path.abspath(os.path.expanduser(carried[name])) for name in {*_FOLDERS} & {*carried}}
     # On a Mac, a client finds its sign-in by the user's name.
     carried |= {**route_in(os.environ), "USER": getpass.getuser()} if model else {}
     programs = ["git", "claude", "codex", "node"] if model else ["git"]
@@ -105,33 +95,7 @@ def _run(*command: str, check: bool = True) -> subprocess.CompletedProcess[str]:
     return done
 
 
-class Service(ABC):
-    file: Path
-    logs: str
-    """Where to find the daemon's log."""
-    hint = ""
-
-    @abstractmethod
-    def render(self, *, model: bool = False) -> str:
-        """The file's text. With `model`, the service gets this shell's CLI and its route to the model."""
-
-    @abstractmethod
-    def install(self, text: str, data_dir: Path) -> None:
-        """Write `text`, with what the user added to the last file, and see that the daemon comes up."""
-
-    @abstractmethod
-    def uninstall(self) -> None: ...
-
-    @abstractmethod
-    def state(self) -> str:
-        """The service manager's word for it."""
-
-    @abstractmethod
-    def environment(self) -> dict[str, str]:
-        """The variables that the installed service is started with. Raises `Problem` or `OSError`."""
-
-
-class Systemd(Service):
+class Systemd:
     logs = "journalctl --user -u debriefd"
     hint = "To keep it running while you are logged out: loginctl enable-linger"
     _UNIT = "debriefd.service"
@@ -140,6 +104,8 @@ class Systemd(Service):
         self.file = locations.config_home() / "systemd" / "user" / self._UNIT
 
     def render(self, *, model: bool = False) -> str:
+        """The file's text. With `model`, the service gets this shell's CLI and its route to the model."""
+
         def quote(word: str) -> str:
             for plain, escaped in (("\\", "\\\\"), ('"', '\\"'), ("\n", "\\n"), ("%", "%%")):
                 word = word.replace(plain, escaped)
@@ -152,14 +118,12 @@ class Systemd(Service):
 
     def _with_additions(self, text: str) -> str:
         last = self.file.read_text(encoding="utf-8", errors="replace") if self.file.exists() else ""
-        settings = re.finditer(
-            r"""(?m)^[ \t]*Environment(?:File)?[ \t]*=[ \t]*["']?(\w*)(?:.*\\\n)*.*""", last
-        )
         ours = re.findall(r'(?m)^Environment="(\w+)', text)
-        added = "".join(f"{each[0]}\n" for each in settings if _is_users(each[1], each[0], ours))
-        return text.replace("\nRestart=", f"\n{added}Restart=", 1)
+        added = [each[0] for each in _SETTING.finditer(last) if _is_users(each[1], each[0], ours)]
+        return text.replace("\nRestart=", "\n".join(("", *added, "Restart=")), 1)
 
     def install(self, text: str, data_dir: Path) -> None:
+        """Write `text`, with what the user added to the last file, and see that the daemon comes up."""
         try:
             _run("systemctl", "--user", "daemon-reload")
         except Problem as error:
@@ -180,6 +144,7 @@ class Systemd(Service):
         return done.stdout.strip() or f"unknown ({' '.join(done.stderr.split())})"
 
     def environment(self) -> dict[str, str]:
+        """The variables that the installed service is started with. Raises `Problem` or `OSError`."""
         words = _run("systemctl", "--user", "show-environment", check=False).stdout.splitlines()
         for file in (self.file, *sorted(self.file.parent.glob(f"{self._UNIT}.d/*.conf"))):
             text = file.read_text(encoding="utf-8", errors="replace").replace("\\\n", " ")
@@ -192,7 +157,10 @@ class Systemd(Service):
         return {name: value for name, _, value in (word.partition("=") for word in words) if name}
 
 
-class Launchd(Service):
+class Launchd:
+    """It has the same parts as `Systemd`, where they are described."""
+
+    hint = ""
     _LABEL = "local.debriefd"
 
     def __init__(self) -> None:
@@ -253,9 +221,8 @@ class Launchd(Service):
         _run("launchctl", "enable", self._target)
         # `bootstrap` fails until the old job has been unloaded.
         for tries_left in range(_TRIES, -1, -1):
-            if not _run(
-                "launchctl", "bootstrap", self._domain, str(self.file), check=not tries_left
-            ).returncode:
+            done = _run("launchctl", "bootstrap", self._domain, str(self.file), check=not tries_left)
+            if not done.returncode:
                 return
             time.sleep(0.5)
 
@@ -274,9 +241,7 @@ class Launchd(Service):
             raise Problem(f"{self.file} is not a valid plist") from None
 
 
-def service_for(platform: str | None = None) -> Service:
-    return Launchd() if (platform or native_platform()) == "launchd" else Systemd()
-
-
-def native_platform() -> str:
-    return "launchd" if sys.platform == "darwin" else "systemd"
+def service_for(platform: str | None = None) -> Systemd | Launchd:
+    """For this machine, unless a platform is named."""
+    is_launchd = platform == "launchd" if platform else sys.platform == "darwin"
+    return Launchd() if is_launchd else Systemd()

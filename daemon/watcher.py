@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from watchdog import events
@@ -25,34 +26,30 @@ _RETRY = 300
 SUBJECT = "file events"
 
 
-class _Handler(events.FileSystemEventHandler):
-    """FSEvents reports resolved paths. So the resolved folder is watched, and its events are named back."""
-
-    def __init__(self, watcher: "Watcher", root: Root | None, folder: str) -> None:
-        self._watcher, self._root, self._folder = watcher, root, folder
-        self.resolved = os.path.realpath(folder)
-
-    def dispatch(self, event: events.FileSystemEvent) -> None:
-        if isinstance(event, events.EventsLostEvent | events.DirMovedEvent):
-            self._watcher.hint(self._root, None)
-        elif not event.is_directory:
-            self._watcher.hint(self._root, self._named(event.dest_path or event.src_path))
-        elif isinstance(event, events.DirDeletedEvent):
-            self._watcher.deleted(self._named(event.src_path))
-
-    def _named(self, path: str | bytes) -> str:
-        path = os.fsdecode(path)
-        return self._folder + path[len(self.resolved) :] if path.startswith(self.resolved) else path
-
-
-class _Watch:
+class _Watch(events.FileSystemEventHandler):
     """One folder. It has an observer of its own, so that its failure is its own too."""
 
-    def __init__(self, root: Root | None, folder: Path, recursive: bool) -> None:
-        self.root, self.folder, self.recursive = root, str(folder), recursive
+    def __init__(self, hint: Callable[[str | None], object], folder: Path, recursive: bool) -> None:
+        self.hint, self.folder, self.recursive = hint, str(folder), recursive
+        self.resolved = ""
+        """FSEvents reports resolved paths. So the resolved folder is watched, and events are named back."""
         self.inode: int | None = None
         self.observer: BaseObserver | None = None
         self.tried = 0.0
+
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        path = os.fsdecode(event.dest_path or event.src_path)
+        if isinstance(event, events.EventsLostEvent | events.DirMovedEvent):
+            self.hint(None)
+        elif not event.is_directory:
+            self.hint(self.folder + path[len(self.resolved) :] if path.startswith(self.resolved) else path)
+        elif isinstance(event, events.DirDeletedEvent) and path == self.resolved:
+            self.inode = -1  # A new folder can have the inode of the old.
+
+    def start(self) -> None:
+        self.resolved, self.observer = os.path.realpath(self.folder), Observer()
+        self.observer.schedule(self, self.resolved, recursive=self.recursive, event_filter=_EVENTS)
+        self.observer.start()
 
     def stop(self) -> None:
         if observer := self.observer:
@@ -62,13 +59,13 @@ class _Watch:
 
 
 class Watcher:
-    def __init__(self, roots: list[Root], health: Health, wake: Callable[[], object], *others: Path) -> None:
-        """A new file in one of the `others`, which hold no transcripts, only wakes the loop."""
+    def __init__(self, roots: list[Root], health: Health, wake: Callable[[], object], signals: Path) -> None:
+        """A new file in `signals`, which holds no transcripts, only wakes the loop."""
         self._health, self._wake = health, wake
-        self._watches = [
-            _Watch(root, *each) for root in roots for each in source_for(root.agent).watched(root.folder)
-        ]
-        self._watches += [_Watch(None, folder, False) for folder in others]
+        self._watches = [_Watch(lambda _: wake(), signals, False)]
+        for root in roots:
+            watched = source_for(root.agent).watched(root.folder)
+            self._watches += [_Watch(partial(self._hint, root), *each) for each in watched]
         self._lock = threading.Lock()
         self._hints: dict[Root, set[str]] = {}
         self._lost = False
@@ -78,22 +75,15 @@ class Watcher:
         """Some folder exists but gives no events, so sweeps must be frequent."""
         return any(watch.inode is not None and watch.observer is None for watch in self._watches)
 
-    def hint(self, root: Root | None, file: str | None) -> None:
+    def _hint(self, root: Root, file: str | None) -> None:
         """Called on the observers' threads. None means that anything may have changed."""
-        if root:
-            with self._lock:
-                files = self._hints.setdefault(root, set())
-                if file is None or len(files) >= _MOST_HINTS:
-                    self._lost = True
-                else:
-                    files.add(file)
+        with self._lock:
+            files = self._hints.setdefault(root, set())
+            if file is None or len(files) >= _MOST_HINTS:
+                self._lost = True
+            else:
+                files.add(file)
         self._wake()
-
-    def deleted(self, folder: str) -> None:
-        """A new folder can have the inode of the old, so the inode alone would not show this."""
-        for watch in self._watches:
-            if watch.folder == folder:
-                watch.inode = -1
 
     def take(self) -> tuple[dict[Root, set[str]], bool]:
         """The files touched since the last call, and whether a sweep is needed instead."""
@@ -121,11 +111,8 @@ class Watcher:
                     self._health.clear(SUBJECT)
 
     def _start(self, watch: _Watch) -> None:
-        observer = watch.observer = Observer()
         try:
-            handler = _Handler(self, watch.root, watch.folder)
-            observer.schedule(handler, handler.resolved, recursive=watch.recursive, event_filter=_EVENTS)
-            observer.start()
+            watch.start()
         except (OSError, RuntimeError, SystemError) as error:  # The last two are how FSEvents fails.
             watch.stop()
             why = getattr(error, "strerror", None) or error

@@ -112,9 +112,8 @@ def terminal_of(data: Path, agent: str, session: str) -> Terminal:
 
 def leave_allowance(data: Path, agent: str, new: Allowance) -> None:
     """It is the account's, so it names no session. The latest word on each window stands."""
-    if all(
-        each.time < new.time for who, each in allowances(data, 0) if (who, each.window) == (agent, new.window)
-    ):
+    known = [each.time for who, each in allowances(data, 0) if (who, each.window) == (agent, new.window)]
+    if all(time < new.time for time in known):
         name = "".join(filter(str.isalnum, new.window))
         with suppress(OSError):
             _write(folder(data) / f"{agent}-{name}.allowance", map(str, new))
@@ -126,9 +125,7 @@ def allowances(data: Path, now: float) -> list[tuple[str, Allowance]]:
     for path in sorted(folder(data).glob("*.allowance")):
         with suppress(OSError, ValueError):
             window, used, resets, time = path.read_text("utf-8").split("\n")
-            found.append(
-                (path.name.partition("-")[0], Allowance(window, float(used), float(resets), float(time)))
-            )
+            found.append((path.name.partition("-")[0], Allowance(window, *map(float, (used, resets, time)))))
     return [each for each in found if now < each[1].resets < _YEAR_2100]
 
 

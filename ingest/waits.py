@@ -17,16 +17,17 @@ from debriefd.sources.base import Entry, Identity
 from debriefd.sources.registry import AGENTS, client_for
 from debriefd.store.records import Advance, StreamRow, facts_of
 
-# Learns without hooks that a session has been closed, from what its client keeps while it runs.
-#
-# Only a session that was seen open on this machine, and then no longer, counts as closed. So one of a client
-# that keeps no such sign, or one that is synced from elsewhere, is never silenced.
-
 _SHOWN = 1.5
 """Seconds within which a client shows the request that its hook has reported."""
 
 
 class Presence:
+    """Learns without hooks that a session has been closed, from what its client keeps while it runs.
+
+    Only a session that was seen open on this machine, and then no longer, counts as closed. So one of a
+    client that keeps no such sign, or one that is synced from elsewhere, is never silenced.
+    """
+
     def __init__(self, data: Path) -> None:
         self._data = data
         self._open: dict[str, dict[str, bool]] = {agent: {} for agent in AGENTS}

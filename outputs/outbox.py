@@ -125,9 +125,8 @@ class Outbox:
 
     def _failed(self, kind: str, problem: str) -> None:
         self._not_before[kind] = self.clock() + self.patience(TITLES[kind])
-        self.health.warn(
-            TITLES[kind], f"{problem}. Its entries are kept, and will be written when that is put right"
-        )
+        kept = "Its entries are kept, and will be written when that is put right"
+        self.health.warn(TITLES[kind], f"{problem}. {kept}")
 
     def _notify(self, items: list[bytes]) -> None:
         self.notifier.take(msgspec.json.decode(data, type=SessionAlert) for data in items)

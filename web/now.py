@@ -9,10 +9,9 @@ from werkzeug.wrappers import Response as Redirect
 from debriefd.core.files import lock_path
 from debriefd.core.options import parse_duration
 from debriefd.core.text import masked_again
-from debriefd.daemon.status import active_sessions, allowances_in_words
+from debriefd.daemon.status import ActiveSession, active_sessions, allowances_in_words
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.sync import published, running_pid
-from debriefd.outputs.status import ActiveSession
 from debriefd.store.database import Outdated
 from debriefd.summary.figures import SessionRow
 from debriefd.summary.projects import project_names

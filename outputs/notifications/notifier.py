@@ -12,11 +12,11 @@ import orjson
 
 from debriefd.config import Config
 from debriefd.core.deadlines import NEVER
-from debriefd.core.files import make_folder, write_whole
+from debriefd.core.files import write_whole
 from debriefd.core.text import epoch, iso_time
-from debriefd.outputs.notifications import wording
 from debriefd.outputs.notifications.terminal import is_attended
-from debriefd.outputs.notifications.wording import Destination, Message, SessionAlert
+from debriefd.outputs.notifications.wording import Destination, Message, SessionAlert, compose, session_name
+from debriefd.outputs.phrasing import allowance_in_words, plural
 from debriefd.processors.base import Facts
 from debriefd.sources.base import Identity
 from debriefd.sources.hooks import Allowance
@@ -34,6 +34,7 @@ _HELD = 5
 """Seconds between looks at whether the user is still at the session's terminal."""
 _SAME_WINDOW = 600
 """Seconds by which a client's figures for one window's end can differ."""
+_OVER = "${:,.2f} so far at API prices, which is over your budget of ${:,.2f}".format
 _MOST_SHOWN = 20
 """Sessions that were abandoned never move on, so the oldest message makes room."""
 
@@ -103,7 +104,7 @@ class Notifier:
         self._later: dict[tuple[str, ...], Notification] = {}
         self._folds: dict[Destination, _Fold] = {"desktop": _Fold(), "urls": _Fold()}
         self._user_is_back = False
-        for tag in sorted(self._tags.glob("*")):
+        for tag in sorted(self._tags.glob("[0-9]*")):
             try:
                 self.shown[tag] = dict(orjson.loads(tag.read_bytes().partition(b"\n")[0]))
             except (OSError, ValueError, TypeError):  # A tag is not synced, so a power cut can empty it.
@@ -145,17 +146,19 @@ class Notifier:
     def allowed(self, agent: str, allowance: Allowance) -> None:
         now = self.clock()
         if 0 < self.config.notify.allowance <= allowance.used and now - allowance.time <= FRESH:
-            message = wording.allowance_message(agent, allowance, now)
+            title = "A limit is near" if allowance.used < 100 else "A limit is used up"
+            message = Message(title, allowance_in_words(agent, allowance, now), summary=f"{title} ({agent})")
             self._tell_once(f"allowance {agent} {allowance.window}", allowance.resets, message, _SAME_WINDOW)
 
     def spent(self, who: Identity, facts: Facts, by_session: float, today: float) -> None:
-        settings = self.config.notify
-        if 0 < settings.session_budget < by_session:
-            message = wording.budget_message(by_session, settings.session_budget, (who, facts))
-            self._tell_once(f"budget {who.agent}:{who.id}", settings.session_budget, message)
-        if 0 < settings.day_budget < today:
-            message = wording.budget_message(today, settings.day_budget)
-            self._tell_once(f"budget {settings.day_budget}", day_start(self.clock()), message)
+        settings, subject = self.config.notify, f"{who.agent}:{who.id}"
+        if 0 < (budget := settings.session_budget) < by_session:
+            body, summary = _OVER(by_session, budget), f"the budget of session {who.id} is passed"
+            message = Message(session_name(facts, who.id), body, summary=summary, subject=subject)
+            self._tell_once(f"budget {subject}", budget, message)
+        if 0 < (budget := settings.day_budget) < today:
+            message = Message("Today's sessions", _OVER(today, budget), summary="the day's budget is passed")
+            self._tell_once(f"budget {budget}", day_start(self.clock()), message)
 
     def _tell_once(self, key: str, mark: float, message: Message, margin: float = 0) -> None:
         """It is told again only with a higher mark. While notifications are silenced, it is not used up."""
@@ -199,7 +202,8 @@ class Notifier:
             news = self.ledger.get(NIGHTLY, "news")
             if news and not self._is_silenced():
                 self.ledger.put(NIGHTLY, "news", None)
-                self._tell(wording.reflection_message(**news))
+                title, report = f"{plural(news['causes'], 'new lesson')} from your sessions", news["report"]
+                self._tell(Message(title, f"{news['subjects']}\n{report}", False, f"{title}: {report}"))
 
     def flush(self) -> None:
         for to in self._folds:
@@ -243,14 +247,12 @@ class Notifier:
         told, fold.held = [each.alert for each in fold.held if now <= each.due + FRESH], []
         if not told or self._is_silenced():
             return
-        fold.ends, message = now + FOLD, wording.compose(told, now)
+        fold.ends, message = now + FOLD, compose(told, now)
         if to == "desktop" and all(alert.wait for alert in told):
             tag = self._tags / str(time_ns())
             message, self.shown[tag] = replace(message, tag=tag), {each.subject: each.moment for each in told}
             with suppress(OSError):
-                make_folder(self._tags)
-                tag.touch(0o600)
-                tag.write_bytes(orjson.dumps(self.shown[tag]))
+                write_whole(tag, orjson.dumps(self.shown[tag]), sync=False)
             if len(self.shown) > _MOST_SHOWN:
                 self._withdraw(next(iter(self.shown)))
         self._carrier.show(message, to)

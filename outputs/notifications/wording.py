@@ -5,14 +5,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from debriefd.core.text import one_line
-from debriefd.outputs.phrasing import allowance_in_words, wait_in_words
+from debriefd.outputs.phrasing import wait_in_words
 from debriefd.processors.base import Facts
 from debriefd.processors.outcomes import Finding
 from debriefd.processors.rules import RULES
 from debriefd.processors.rules.base import Rule
 from debriefd.processors.standing import Wait
-from debriefd.sources.base import Identity
-from debriefd.sources.hooks import Allowance
 
 Destination = Literal["desktop", "urls"]
 _LISTED = 4
@@ -87,10 +85,8 @@ def compose(alerts: list[SessionAlert], now: float) -> Message:
         # Many desktops show two lines at most, so what it needs comes before the detail.
         words = _words(first, now)
         body = f"{words[:1].upper()}{words[1:]}\n{_detail(first, 300)}".strip()
-        return Message(_name(first, first.session), body, urgent, summary, subject=first.subject)
-    lines = [
-        f"{_name(each, each.session)}: {_words(each, now)}: {_detail(each, 120)}" for each in alerts[:_LISTED]
-    ]
+        return Message(session_name(first, first.session), body, urgent, summary, subject=first.subject)
+    lines = [f"{session_name(a, a.session)}: {_words(a, now)}: {_detail(a, 120)}" for a in alerts[:_LISTED]]
     if len(alerts) > _LISTED:
         lines.append(f"and {len(alerts) - _LISTED} more: see `debriefd watch`")
     waits = sum(bool(alert.wait) for alert in alerts)
@@ -106,7 +102,7 @@ def _detail(alert: SessionAlert, limit: int) -> str:
     return one_line(alert.wait.detail if alert.wait else alert.finding.evidence, limit)
 
 
-def _name(of: SessionAlert | Facts, session: str) -> str:
+def session_name(of: SessionAlert | Facts, session: str) -> str:
     """What tells a session from another in the same repository."""
     return f"{one_line(of.title, 40) or f'Session {one_line(session[-8:], 8)}'} · {_place(of)}"
 
@@ -114,22 +110,3 @@ def _name(of: SessionAlert | Facts, session: str) -> str:
 def _place(of: SessionAlert | Facts) -> str:
     branch = f" ({one_line(of.branch, 40)})" if of.branch else ""
     return (one_line(of.project, 40) or "a session") + branch
-
-
-def allowance_message(agent: str, allowance: Allowance, now: float) -> Message:
-    title = "A limit is near" if allowance.used < 100 else "A limit is used up"
-    return Message(title, allowance_in_words(agent, allowance, now), summary=f"{title} ({agent})")
-
-
-def budget_message(spent: float, budget: float, session: tuple[Identity, Facts] | None = None) -> Message:
-    body = f"${spent:,.2f} so far at API prices, which is over your budget of ${budget:,.2f}"
-    if not session:
-        return Message("Today's sessions", body, summary="the day's budget is passed")
-    who, facts = session
-    summary = f"the budget of session {who.id} is passed"
-    return Message(_name(facts, who.id), body, summary=summary, subject=f"{who.agent}:{who.id}")
-
-
-def reflection_message(report: str, causes: int, subjects: str) -> Message:
-    title = f"{causes} new lesson{'s' * (causes != 1)} from your sessions"
-    return Message(title, f"{subjects}\n{report}", False, f"{title}: {report}")

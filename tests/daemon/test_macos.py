@@ -102,7 +102,7 @@ def test_events_under_a_linked_folder_have_the_names_that_the_root_has(home, mon
     (home / "dotfiles/projects/-srv-shop").mkdir(parents=True)
     (home / ".claude").symlink_to("dotfiles")
     root = Root("claude", home / ".claude/projects")
-    watching = watcher.Watcher([root], Health(), lambda: None)
+    watching = watcher.Watcher([root], Health(), lambda: None, home / "signals")
     watching.refresh(0)
     try:
         path = Transcript().user("Hi").write(home)
@@ -120,7 +120,7 @@ def test_a_stream_that_does_not_start_means_polling(home, mac, monkeypatch, erro
     monkeypatch.setattr(watcher, "Observer", Failing)
     warned, health = [], Health()
     monkeypatch.setattr(health, "warn", lambda subject, problem: warned.append(problem))
-    watching = watcher.Watcher([Root("claude", home)], health, lambda: None)
+    watching = watcher.Watcher([Root("claude", home)], health, lambda: None, home / "signals")
     watching.refresh(0)
     assert watching.blind
     assert warned == [f"cannot watch {home} ({error}), so it is polled and notices come a little later"]
