@@ -3,15 +3,19 @@
     python -m benchmarks.alerts HOME [--labels signals.tsv] [--show]
 
 Each line is written at its own time, all sessions on one clock, with the default settings and no hooks.
+An alert is wanted if it is true and nothing followed within a minute anyway. What followed is computed.
+It also shows some alerts to be false, and whether the others are true is for a reader of `--show` to say.
 `question_waits.tsv` has labels for the other people's sessions, and names each file by a checksum.
 """
 
 import argparse
 import csv
+import math
 import os
 import tempfile
 from collections import Counter
 from contextlib import suppress
+from functools import cache
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,14 +24,25 @@ from zlib import crc32
 import orjson
 
 from benchmarks.homes import Stepped, environment
+from debriefd.core import events as e
 from debriefd.core.options import FOREVER
+from debriefd.core.rows import Rows
 from debriefd.core.text import epoch
 from debriefd.ingest.scheduler import Scheduler
 from debriefd.processors.attention import AWAY
 from debriefd.processors.rules import RULES
+from debriefd.sources.base import Reading, Tally
+from debriefd.sources.registry import source_for
 
 _STEP = 10
 """Seconds of lines that are written at once, unless a deadline comes sooner."""
+_SOON = 60
+_VERDICTS = {
+    "soon": "Something followed within a minute",
+    "false": "The agent went on by itself within the hour",
+    "doubtful": "A shell call, which may only have been slow",
+    "wanted": "Wanted, if what it quotes is true",
+}
 _LABELLED = {
     "api_error_stop": "D-STOP-01",
     "bash_open_5min": "D-WAIT-01",
@@ -96,6 +111,39 @@ def replay(lines: list[Line], scratch: Path) -> list[dict[str, Any]]:
     return alerts
 
 
+@cache
+def moves_in(agent: str, path: Path) -> list[tuple[float, str]]:
+    """When a session's user, a call's result or the agent by itself moved it on."""
+    reading = Reading(Rows(), Tally(), final=True)
+    source_for(agent).read(str(path), None, reading)
+    movers = {e.UserMessage: "user", e.Rewind: "user", e.Result: "result", e.Turn: "agent"}
+    kinds = {"command": "user", "interrupt": "user", "queued": "user", "wake": "agent"}
+    moves = []
+    for event in (each for each in reading.events if not each.thread):
+        is_notice = isinstance(event, e.Notice | e.Activity)
+        mover = kinds.get(event.kind) if is_notice else movers.get(type(event))
+        if mover:
+            moves.append(
+                (epoch(event.time), "user" if getattr(event, "outcome", "") == "rejected" else mover)
+            )
+    return sorted(moves, key=lambda move: move[0])
+
+
+def judge(home: Path, alert: dict[str, Any]) -> None:
+    """Add the seconds until something followed, who that was, and a verdict."""
+    told, need = epoch(alert["time"]), alert.get("need")
+    moves = moves_in(alert["agent"], home / alert["name"])
+    # After a fault the agent goes on regardless, so only its user counts.
+    time, mover = next((m for m in moves if m[0] > told and (need or m[1] == "user")), (math.inf, "nobody"))
+    if time - told <= _SOON:
+        verdict = "soon"
+    elif mover == "agent" and time - told < AWAY:
+        verdict = "false"
+    else:
+        verdict = "doubtful" if need == "shell" and mover != "user" else "wanted"
+    alert |= {"after": f"{time - told:.0f}", "mover": mover, "verdict": verdict}
+
+
 def recall(labels: Path, files: dict[str, list[Line]], alerts: list[dict[str, Any]]) -> None:
     with labels.open(encoding="utf-8", newline="") as table:
         rows = [row for row in csv.DictReader(table, delimiter="\t") if row["right"] == "yes"]
@@ -130,11 +178,11 @@ def main() -> None:
         os.environ.clear()
         os.environ.update(bare)
         alerts = replay(sorted(line for lines in files.values() for line in lines), Path(scratch))
-    for each in alerts if given.show else ():
-        print(
-            *(each.get(key, "") for key in ("id", "name", "line", "need", "since", "time", "evidence")),
-            sep="\t",
-        )
+    for each in alerts:
+        judge(given.home, each)
+        if given.show:
+            keys = ("id", "name", "line", "need", "since", "time", "evidence", "after", "mover", "verdict")
+            print(*(each.get(key, "") for key in keys), sep="\t")
     sessions = [lines for name, lines in files.items() if not Path(name).name.startswith("agent-")]
     gaps = (later.time - earlier.time for lines in sessions for earlier, later in pairwise(lines))
     hours = sum(gap for gap in gaps if gap <= AWAY) / 3600
@@ -145,6 +193,9 @@ def main() -> None:
         print(f"{id:<12}{count:>5}{count / hours:>7.2f} an hour{where}")
     shown = sum(count for id, count in counts.items() if RULES[id].interrupts)
     print(f"{'Desktop':<12}{shown:>5}{shown / hours:>7.2f} an hour")
+    verdicts = Counter(each["verdict"] for each in alerts if RULES[each["id"]].interrupts)
+    for verdict, meaning in _VERDICTS.items():
+        print(f"{meaning}: {verdicts[verdict]} of {shown} ({verdicts[verdict] / (shown or 1):.1%})")
     if given.labels:
         recall(given.labels, files, alerts)
 
