@@ -119,11 +119,11 @@ def _print_line(notice: dict[str, Any]) -> None:
 
 def _waiting(times: Iterator[int]) -> None:
     """Called again and again while another command catches up."""
-    from debriefd.daemon.loop import SdNotify
+    from debriefd.daemon.loop import tell_systemd
 
     if not next(times):
         logger().info("waiting for another debriefd command to finish reading")
-    SdNotify().tell("EXTEND_TIMEOUT_USEC=30000000")
+    tell_systemd("EXTEND_TIMEOUT_USEC=30000000")
 
 
 def _catch_up(syncer: "Syncer") -> None:

@@ -25,28 +25,20 @@ from debriefd.ingest.syncer import Syncer
 from debriefd.store import retention
 
 
-class SdNotify:
-    """Tells systemd that we are ready and alive. Under anything else it does nothing."""
+def tell_systemd(state: str) -> None:
+    """Under anything else it does nothing."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+            channel.setblocking(False)
+            channel.sendto(state.encode(), f"\0{address[1:]}" if address.startswith("@") else address)
 
-    def __init__(self) -> None:
-        address = os.environ.get("NOTIFY_SOCKET", "")
-        self._address = f"\0{address[1:]}" if address.startswith("@") else address
-        microseconds = os.environ.get("WATCHDOG_USEC", "")
-        ours = os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
-        self.interval = int(microseconds) / 3e6 if ours and microseconds.isdecimal() else 0.0
-        """Seconds between pings; 0 if none are wanted."""
-        self._pinged = float("-inf")
 
-    def tell(self, state: str) -> None:
-        if self._address:
-            with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
-                channel.setblocking(False)
-                channel.sendto(state.encode(), self._address)
-
-    def ping(self, now: float) -> None:
-        if self.interval and now - self._pinged >= self.interval:
-            self._pinged = now
-            self.tell("WATCHDOG=1")
+def _ping_systemd(loop: asyncio.AbstractEventLoop) -> None:
+    """Again and again, from the loop's own thread, so that a loop that hangs is started anew."""
+    microseconds, ours = os.environ.get("WATCHDOG_USEC", ""), str(os.getpid())
+    if microseconds.isdecimal() and int(microseconds) and os.environ.get("WATCHDOG_PID", ours) == ours:
+        tell_systemd("WATCHDOG=1")
+        loop.call_later(int(microseconds) / 3e6, _ping_systemd, loop)
 
 
 class UpgradeWatch:
@@ -93,7 +85,7 @@ class ResidentLoop:
         self._published: WriterStatus | None = None
         self._wall = syncer.clock()
         self._chores: list[Callable[[Scheduler], object]] = []
-        self._nightly, self._systemd, self._upgrades = NightlyRun(), SdNotify(), UpgradeWatch()
+        self._nightly, self._upgrades = NightlyRun(), UpgradeWatch()
         self._ticked = self._swept = self._worked = float("-inf")
         self._stirred = syncer.clock()
 
@@ -124,7 +116,8 @@ class ResidentLoop:
             watcher.refresh(loop.time())
             watcher.take()
             self._swept = loop.time()
-            self._systemd.tell("READY=1")
+            tell_systemd("READY=1")
+            _ping_systemd(loop)
             logger().info("watching " + ", ".join(str(root.folder) for root in roots))
             while not self._stopping:
                 self._wake.clear()
@@ -134,12 +127,11 @@ class ResidentLoop:
                 self.syncer.attempt(lambda scheduler: self._turn(scheduler, watcher, loop.time()))
                 if self.syncer.status() != self._published:
                     self._news.set()
-                self._systemd.ping(loop.time())
                 await self._rest(loop)
         finally:
             if not self.restarts:
                 logger().info("stopping")
-                self._systemd.tell("STOPPING=1")
+                tell_systemd("STOPPING=1")
             publisher.cancel()
             self._timers.shutdown(wait=False)
             watcher.close()
@@ -210,7 +202,7 @@ class ResidentLoop:
     async def _rest(self, loop: asyncio.AbstractEventLoop) -> None:
         scheduler = self.syncer.scheduler
         tick = _QUIET_TICK if self.is_quiet else _TICK
-        seconds = min(tick, self._systemd.interval or tick, scheduler.wait() if scheduler else _TICK)
+        seconds = min(tick, scheduler.wait() if scheduler else _TICK)
         descriptors = [channel.fileno() for channel in self.syncer.pool.channels()]
         for descriptor in descriptors:
             loop.add_reader(descriptor, self._wake.set)

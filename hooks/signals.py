@@ -56,13 +56,13 @@ def folder(data: Path) -> Path:
     return data / "signals"
 
 
-def _path(data: Path, agent: str, session: str, kind: Kind) -> Path:
-    return folder(data) / f"{agent}.{quote(session, safe='', errors='replace')}.{kind}"
+def _path(data: Path, agent: str, session: str, kind: Kind) -> str:
+    return f"{data}/signals/{agent}.{quote(session, safe='', errors='replace')}.{kind}"
 
 
 def leave(data: Path, agent: str, session: str, kind: Kind, *lines: str) -> None:
     """`lines` are a `Signal`'s fields, masked. Raises `OSError` until a daemon has made the folder."""
-    _write(_path(data, agent, session, kind), lines)
+    _write(Path(_path(data, agent, session, kind)), lines)
 
 
 def _write(path: Path, lines: Iterable[str]) -> None:
@@ -75,11 +75,11 @@ def _write(path: Path, lines: Iterable[str]) -> None:
 def clear(data: Path, agent: str, session: str, *kinds: Kind) -> None:
     for kind in kinds or KINDS:
         with suppress(OSError):
-            _path(data, agent, session, kind).unlink()
+            os.unlink(_path(data, agent, session, kind))
 
 
 def read(data: Path, agent: str, session: str, kind: Kind) -> Signal:
-    with suppress(OSError), _path(data, agent, session, kind).open("rb") as file:
+    with suppress(OSError), open(_path(data, agent, session, kind), "rb") as file:
         lines = file.read(2000).decode(errors="replace").split("\n")
         return Signal(os.fstat(file.fileno()).st_mtime, *lines[:3])
     return Signal()

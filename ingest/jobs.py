@@ -187,9 +187,8 @@ class JobRunner:
 
     def _told(self, row: StreamRow, tick: Tick) -> Tick:
         """With what the hooks have said."""
-        prompted, asked, closed = (
-            signals.read(self.config.data_dir, row.agent, row.name, kind) for kind in signals.KINDS
-        )
+        data = self.config.data_dir
+        prompted, asked, closed = (signals.read(data, row.agent, row.name, kind) for kind in signals.KINDS)
         told = (prompted.time, asked.time, asked.text, closed.time, bool(asked.sub_agent))
         is_dialog = asked.call == signals.DIALOG
         return Tick(tick.now, tick.woke, *told, is_dialog, lambda: self._helped(row, tick.now))

@@ -8,18 +8,9 @@ from debriefd.core.rows import remember
 from debriefd.core.text import PROSE, TYPED, clip_prose, digest, full_length, one_line
 from debriefd.processors.base import Processor
 from debriefd.processors.outcomes import Correction
+from debriefd.processors.triggers import features
 from debriefd.processors.triggers.cues import complaints, lexicons, own_words, tokens_of, tone_of
-from debriefd.processors.triggers.features import (
-    AFTER,
-    BEFORE,
-    EARLIER,
-    OPENING,
-    Exchange,
-    Gist,
-    gist_of,
-    is_edit_of,
-    wording_of,
-)
+from debriefd.processors.triggers.features import AFTER, BEFORE, EARLIER, OPENING, Exchange, Gist
 from debriefd.processors.triggers.model import shipped_model
 
 # The quote of a message that goes into the log.
@@ -82,7 +73,7 @@ class TriggerDetector(Processor):
         size = len(message.text)
         if size > TYPED or size == full_length(message.text) > PROSE:  # However much of it was kept.
             message = replace(message, text=clip_prose(message.text))
-        facts, wording = self.scope.facts, wording_of(message.text)
+        facts, wording = self.scope.facts, features.wording_of(message.text)
         words = digest(" ".join(filter(str.isalpha, wording.tokens)))
         # Who stops the agent to type a short correction again has seen it go on with the same thing.
         insists = self.interrupted and size < OPENING and message.text in self.corrections
@@ -92,14 +83,11 @@ class TriggerDetector(Processor):
         if is_new and facts.turn:
             self.logged = ""
             rejection = message.via == "rejection"
-            exchange = Exchange(
-                wording, self.earlier, self.said, self.working, self.interrupted or rejection, rejection
-            )
-            skill = facts.skill or self.skill
-            self.waiting = Waiting(
-                message, exchange, facts.turn, f"skill {skill}" if skill else facts.project
-            )
-        self.earlier = (*self.earlier, gist_of(wording))[-EARLIER:]
+            stopped = self.interrupted or rejection
+            exchange = Exchange(wording, self.earlier, self.said, self.working, stopped, rejection)
+            context = f"skill {skill}" if (skill := facts.skill or self.skill) else facts.project
+            self.waiting = Waiting(message, exchange, facts.turn, context)
+        self.earlier = (*self.earlier, features.gist_of(wording))[-EARLIER:]
 
     def on_reply(self, reply: Reply) -> None:
         text = reply.text.strip()
@@ -128,7 +116,7 @@ class TriggerDetector(Processor):
 
     def _is_sent_again(self, message: UserMessage) -> bool:
         for start, line in self.corrections.items():
-            if not line and is_edit_of(start, message.text):
+            if not line and features.is_edit_of(start, message.text):
                 self.corrections[start] = message.line
                 return True
         return False
@@ -151,15 +139,5 @@ class TriggerDetector(Processor):
             message = waiting.message
             self.logged = message.text[:OPENING]
             remember(self.corrections, self.logged, message.line, 5)
-            self.scope.emit(
-                Correction(
-                    message.moment,
-                    message.time,
-                    message.line,
-                    waiting.turn,
-                    verdict.trigger,
-                    verdict.score,
-                    quote_of(message.text),
-                    waiting.context,
-                )
-            )
+            place = (message.moment, message.time, message.line, waiting.turn)
+            self.scope.emit(Correction(*place, *verdict, quote_of(message.text), waiting.context))
