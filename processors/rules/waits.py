@@ -99,7 +99,8 @@ class Waiting(StateRule):
     suggestion = "Answer it in the agent's window."
 
     class Options(RuleOptions):
-        after: timedelta = option(timedelta(minutes=2), "For a question, a plan or a file tool.")
+        # Any sooner, and a third of the alerts reach someone who is about to answer.
+        after: timedelta = option(timedelta(minutes=3), "For a question, a plan or a file tool.")
         shell_after: timedelta = option(timedelta(minutes=5), "For a shell call that shows no progress.")
         reply_after: timedelta = option(
             timedelta(minutes=5),

@@ -116,7 +116,7 @@ def test_each_wait_gives_one_alert(kind, hooks, home, daemon):
         terminal.shows("Postgres")
         announced = hooks and kind is not Codex
         daemon.sees("question", announced=announced)
-        daemon.tells_once("D-WAIT-01", "Which database?", seconds=3 if announced else 121)
+        daemon.tells_once("D-WAIT-01", "Which database?", seconds=3 if announced else 181)
 
         if kind is Codex:
             terminal.type("The first one")
@@ -194,7 +194,7 @@ def test_each_wait_of_copilot_gives_one_alert_from_its_transcript(home, daemon):
         terminal.type("Fix the cart")
         replies.put(lambda: client.shell("sh slow.sh"))
         daemon.sees("permission")
-        daemon.tells_once("D-WAIT-01", "sh slow.sh", seconds=121)
+        daemon.tells_once("D-WAIT-01", "sh slow.sh", seconds=181)
 
         terminal.press_until((client.project / "started").exists, "Enter")
         daemon.sees()
@@ -203,7 +203,7 @@ def test_each_wait_of_copilot_gives_one_alert_from_its_transcript(home, daemon):
         (client.project / "released").touch()
         replies.put(client.question)
         daemon.sees("question")
-        daemon.tells_once("D-WAIT-01", "Which database?", seconds=121)
+        daemon.tells_once("D-WAIT-01", "Which database?", seconds=181)
 
         terminal.enter()
         replies.put(lambda: long_in_coming("The total is right now."))

@@ -116,7 +116,7 @@ async def test_a_jump_of_the_clock_is_taken_for_a_sleep(daemon, home, start):
     await running.until(lambda: scheduler.store.unwritten() and not scheduler.busy)
     daemon.clock.now += 600
     await running.until(lambda: scheduler.notifier.woke and not scheduler.busy)
-    for _ in range(5):
+    for _ in range(8):
         assert daemon.alerts == []
         daemon.clock.now += 25
         await running.until(lambda: running.loop._wall == daemon.clock.now and not scheduler.busy)

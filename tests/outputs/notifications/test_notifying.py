@@ -136,7 +136,7 @@ def test_a_real_notification_is_read_back_from_dunst(home, dunst):
 
 
 def test_a_real_server_shows_a_wait_until_it_is_withdrawn(home, dunst):
-    session = ask(Transcript(start=Clock().now - 200).user("Fix it"))
+    session = ask(Transcript(start=Clock().now - 260).user("Fix it"))
     with resident(home, DBUS_SESSION_BUS_ADDRESS=dunst.address):
         session.write(home)
         eventually(lambda: int(dunst("count", "displayed").stdout) == 1)
@@ -148,7 +148,7 @@ def test_a_real_server_shows_a_wait_until_it_is_withdrawn(home, dunst):
 
 
 def test_a_real_server_has_it_withdrawn_by_the_next_daemon(home, dunst):
-    session = ask(Transcript(start=Clock().now - 200).user("Fix it"))
+    session = ask(Transcript(start=Clock().now - 260).user("Fix it"))
     with resident(home, DBUS_SESSION_BUS_ADDRESS=dunst.address) as first:
         session.write(home)
         eventually(lambda: "notification: D-WAIT-01" in first.log())

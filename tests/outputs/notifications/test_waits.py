@@ -52,9 +52,9 @@ TOLD = {
         lambda s: finish(in_background(slow_run(s), "make test")),
         ("D-DONE-01", 20),
     ),
-    "a question": (ask, ("D-WAIT-01", 2)),
-    "a plan": (lambda s: open_call(s, "ExitPlanMode", plan="# Add tax"), ("D-WAIT-01", 2)),
-    "an edit": (lambda s: open_call(s, "Write", file_path="/srv/shop/a.py", content=""), ("D-WAIT-01", 2)),
+    "a question": (ask, ("D-WAIT-01", 3)),
+    "a plan": (lambda s: open_call(s, "ExitPlanMode", plan="# Add tax"), ("D-WAIT-01", 3)),
+    "an edit": (lambda s: open_call(s, "Write", file_path="/srv/shop/a.py", content=""), ("D-WAIT-01", 3)),
     "a silent command": (lambda s: open_call(s, "Bash", command="rm -r build"), ("D-WAIT-01", 5)),
     "a command past its own time limit": (
         lambda s: open_call(s, "Bash", command="make", timeout=600_000),
@@ -62,7 +62,7 @@ TOLD = {
     ),
     "a question with permissions bypassed": (
         lambda s: ask(s.user("Go", permissionMode="bypassPermissions")),
-        ("D-WAIT-01", 2),
+        ("D-WAIT-01", 3),
     ),
     "a limit": (lambda s: fail(s, "rate_limit", "You've hit your limit"), ("D-STOP-01", 0)),
     "a late error": (lambda s: fail(pause(s, 90), "server_error", "API Error: 500"), ("D-STOP-01", 0)),
@@ -147,11 +147,11 @@ def test_a_list_of_rules_that_the_user_has_set_keeps_its_meaning(daemon, home):
 @pytest.mark.parametrize(
     ("story", "words", "needs"),
     [
-        (ask, "Needs your answer, for 2m", "Which database?"),
-        (lambda s: ask(s, "There is a catch. " * 12 + "Go on?"), "Needs your answer, for 2m", "Go on?"),
+        (ask, "Needs your answer, for 3m", "Which database?"),
+        (lambda s: ask(s, "There is a catch. " * 12 + "Go on?"), "Needs your answer, for 3m", "Go on?"),
         (
             lambda s: open_call(s, "Edit", file_path="/srv/shop/cart.py"),
-            "Needs your permission, for 2m",
+            "Needs your permission, for 3m",
             "Edit cart.py",
         ),
         (
@@ -274,11 +274,12 @@ def test_a_limit_that_a_timer_runs_into_again_is_one_wait(daemon, home):
 def test_it_is_withdrawn_when_the_session_moves_on_and_the_next_wait_is_told(daemon, home):
     session = ask(begin(daemon))
     session.write(home)
-    assert daemon.work().after(minutes=2).withdrawn == []
+    assert daemon.work().after(minutes=3).withdrawn == []
     session.result("Postgres").write(home)
     assert daemon.work().withdrawn == [daemon.shown[0].tag]
+    session.now = daemon.clock.now - 10
     ask(session).write(home)
-    assert len(daemon.work().after(minutes=2).shown) == 2
+    assert len(daemon.work().after(minutes=3).shown) == 2
 
 
 @pytest.mark.parametrize(("minutes", "told"), [(1, 1), (3, 1), (45, 1), (90, 0)])
@@ -295,7 +296,7 @@ def test_a_line_whose_file_event_was_missed_is_read_before_a_wait_is_told(daemon
     session.write(home)
     daemon.work()
     session.result("Postgres").write(home)
-    daemon.clock.now += 120
+    daemon.clock.now += 180
     daemon.parts.scheduler.step()
     assert daemon.alerts == []
 
@@ -312,7 +313,7 @@ def test_nothing_is_told_as_the_machine_wakes(daemon, home, slept, told):
         ask(begin(daemon, name), f"Question {name}?").write(home)
     daemon.work().clock.now += slept * 60
     daemon.parts.scheduler.woke()
-    assert daemon.work().after(seconds=100).alerts == []
+    assert daemon.work().after(seconds=160).alerts == []
     assert len(daemon.after(seconds=21).after(seconds=6).alerts) == told
     assert [each.title for each in daemon.shown][1:] == ["2 more sessions need you"] * bool(told)
 
@@ -323,9 +324,9 @@ def test_a_url_is_told_only_of_a_wait_that_lasts(daemon, home, restart):
     answered, lasting = ask(begin(daemon, "a")), ask(begin(daemon, "b"), "Still there?")
     for session in (answered, lasting):
         session.write(home)
-    assert (len(daemon.work().after(minutes=2).alerts), daemon.sent) == (2, [])
+    assert (len(daemon.work().after(minutes=3).alerts), daemon.sent) == (2, [])
     answered.result("Postgres").write(home)
-    (daemon.work().restart() if restart else daemon).work().after(minutes=3).after(minutes=30)
+    (daemon.work().restart() if restart else daemon).work().after(minutes=2).after(minutes=30)
     assert [each.body for each in daemon.sent] == ["Needs your answer, for 5m\nStill there?"]
     assert len(daemon.restart().work().sent) == 1
 
@@ -397,6 +398,6 @@ def test_a_state_is_no_fault_but_the_report_gives_the_time_spent_waiting(daemon,
 
 
 def test_a_command_that_catches_up_notifies_nobody_and_leaves_the_wait_to_the_daemon(daemon, home):
-    ask(Transcript(start=daemon.clock.now - 200).user("Fix the cart")).write(home)
+    ask(Transcript(start=daemon.clock.now - 260).user("Fix the cart")).write(home)
     assert "notification" not in run("summary").stderr
     assert daemon.work().alerts == ["D-WAIT-01"]

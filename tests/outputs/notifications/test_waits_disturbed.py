@@ -18,7 +18,7 @@ from support.waits import URL, ask, begin, finish, hook_says, open_call, slow_ru
 def told(daemon, home):
     session = ask(begin(daemon))
     daemon.touch(session.write(home))
-    assert daemon.work().after(minutes=2).alerts == ["D-WAIT-01"]
+    assert daemon.work().after(minutes=3).alerts == ["D-WAIT-01"]
     return session
 
 
@@ -30,7 +30,7 @@ def test_it_is_withdrawn_after_the_store_has_failed(daemon, home):
     session = told(daemon, home)
     daemon.parts.attempt(disk_full)
     ask(begin(daemon.after(seconds=11), "other"), "And here?").write(home)
-    daemon.work().after(minutes=2)
+    daemon.work().after(minutes=3)
     session.result("Postgres").write(home)
     first, second = daemon.work().shown
     assert first.tag != second.tag
@@ -44,7 +44,7 @@ def test_one_that_ended_while_its_alert_lay_in_the_outbox_is_not_told(daemon, ho
     session.write(home)
     with monkeypatch.context() as patch:
         patch.setattr(Notifier, "_claim", disk_full)
-        daemon.work().after(minutes=2)
+        daemon.work().after(minutes=3)
     session.result("Postgres").write(home)
     (daemon.restart(crashed=True) if killed else daemon).after(seconds=11).after(minutes=3)
     assert (daemon.shown, daemon.sent) == ([], [])
@@ -54,7 +54,7 @@ def test_one_that_still_stands_is_told_when_the_disk_has_room(daemon, home, monk
     ask(begin(daemon)).write(home)
     with monkeypatch.context() as patch:
         patch.setattr(Notifier, "_claim", disk_full)
-        daemon.work().after(minutes=2)
+        daemon.work().after(minutes=3)
     assert daemon.after(minutes=9).alerts == ["D-WAIT-01"]
 
 
@@ -142,7 +142,7 @@ def test_a_wait_that_was_closed_does_not_come_back_when_the_session_is_resumed(d
     assert hook_says(daemon, "prompted").alerts == []
     session.now = daemon.clock.now
     ask(session.user("Go on")).write(home)
-    assert daemon.work().after(minutes=3).alerts == ["D-WAIT-01"]
+    assert daemon.work().after(minutes=4).alerts == ["D-WAIT-01"]
 
 
 def test_a_hook_s_word_during_a_worker_s_read_is_not_put_off(daemon, home):

@@ -30,19 +30,19 @@ def autopilot(session):
 
 
 TOLD = {
-    "a question": (lambda s: s.use("ask_user", {"question": "Which one?"}), "D-WAIT-01", "Which one?", 2),
+    "a question": (lambda s: s.use("ask_user", {"question": "Which one?"}), "D-WAIT-01", "Which one?", 3),
     "a plan": (
         lambda s: s.use("exit_plan_mode", {"summary": "Add tax"}),
         "D-WAIT-01",
         "approval: Add tax",
-        2,
+        3,
     ),
-    "a command": (blocked, "D-WAIT-01", "Permission is asked for: rm -r build", 2),
+    "a command": (blocked, "D-WAIT-01", "Permission is asked for: rm -r build", 3),
     "a fetch": (
         lambda s: s.use("web_fetch", {}).ask_leave("url", url="https://example.com"),
-        *("D-WAIT-01", "url https://example.com", 2),
+        *("D-WAIT-01", "url https://example.com", 3),
     ),
-    "a sub-agent's command": (sub_agent_blocked, "D-WAIT-01", "rm -r build", 2),
+    "a sub-agent's command": (sub_agent_blocked, "D-WAIT-01", "rm -r build", 3),
     "a quota": (lambda s: s.fail("quota", "No requests are left"), "D-STOP-01", "a limit: No requests", 0),
     "a rate limit": (lambda s: s.fail("query", "Slow down", statusCode=429), "D-STOP-01", "a limit", 0),
     "a late error": (
