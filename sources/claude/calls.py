@@ -68,6 +68,8 @@ class Calls(Struct):
     reused: dict[str, str] = {}
     """The key of the latest call with an id that a gateway has given before, by that id's digest."""
     jobs: Jobs = field(default_factory=Jobs)
+    has_team: bool = False
+    """Without one, a lead's message lies unread in the inbox of a sub-agent that has returned."""
     plan: str = ""
     """The key of the last call that proposed a plan."""
     left_plan: bool = False
@@ -175,12 +177,14 @@ class Calls(Struct):
 
     def _follow_job(self, ended: Result, extra: Record, out: Sender) -> None:
         task = mapping(extra.get("task"))
+        self.has_team |= extra.get("status") == "teammate_spawned"
         if extra.get("status") == "async_launched" and "taskId" in extra:  # A workflow.
             agent = string(extra["taskId"])
         elif ended.background:
             agent = ended.child or string(extra.get("name"))
         else:  # A message sets an idle one going again.
-            agent = string(extra.get("resumedAgentId") or dig(extra, "routing", "target"))
+            is_read = self.has_team or dig(extra, "routing", "sender") != "team-lead"
+            agent = string(extra.get("resumedAgentId") or (is_read and dig(extra, "routing", "target")))
         if agent:
             self.jobs.launched(agent.removeprefix("@"), ended.time, agent=True)
         elif job := string(extra.get("backgroundTaskId") or ("timeoutMs" in extra and extra.get("taskId"))):

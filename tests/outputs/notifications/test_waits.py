@@ -41,6 +41,7 @@ def in_background(session, command):
     return session.call("Bash", {"command": command}, extra={"backgroundTaskId": "b1"})
 
 
+UNREAD = {"routing": {"sender": "team-lead", "target": "@qa"}}
 TOLD = {
     "a question in a reply": (lambda s: finish(s, "Postgres or SQLite?"), ("D-WAIT-01", 5)),
     "a long run that ends on a question": (lambda s: finish(slow_run(s), "Push?"), ("D-WAIT-01", 3)),
@@ -67,6 +68,10 @@ TOLD = {
     "a limit": (lambda s: fail(s, "rate_limit", "You've hit your limit"), ("D-STOP-01", 0)),
     "a late error": (lambda s: fail(pause(s, 90), "server_error", "API Error: 500"), ("D-STOP-01", 0)),
     "a long run": (lambda s: finish(slow_run(s)), ("D-DONE-01", 3)),
+    "a long run that left a message to a sub-agent that had returned": (
+        lambda s: finish(slow_run(s).call("SendMessage", {}, extra=UNREAD)),
+        ("D-DONE-01", 3),
+    ),
     "a long run that a sub-agent made so": (
         lambda s: finish(pause(finish(s.launch("Look")), 400).notify("Seen.")),
         ("D-DONE-01", 3),
@@ -97,6 +102,11 @@ NOT_TOLD = {
         slow_run(s).add("queue-operation", operation="enqueue", content="and the docs")
     ),
     "a sub-agent whose transcript is not to be seen": lambda s: finish(slow_run(s).launch("Look")),
+    "a long run that a teammate's answer will wake": lambda s: finish(
+        slow_run(s.call("Agent", {}, extra={"status": "teammate_spawned"})).call(
+            "SendMessage", {}, extra=UNREAD
+        )
+    ),
     "a long run that a workflow will wake": lambda s: finish(
         slow_run(s.call("Workflow", {}, extra={"status": "async_launched", "taskId": "w1"}).user("Go on"))
     ),
