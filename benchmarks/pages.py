@@ -20,6 +20,8 @@ _PAGES = {
     "Overview, all time, of one model": "/?since=all&model=test",
     "Sessions, all time": "/sessions?sort=worst",
     "Sessions, searched for a word that most have": "/sessions?q=pytest",
+    "The same search, sorted by cost": "/sessions?q=pytest&sort=cost",
+    "The same search, of one model and worst first": "/sessions?q=pytest&model=test&sort=worst",
     "Session": "/sessions/claude/session-{round}?",
     "A row of it, unfolded": "{row}&part",
     "Its timeline": "/sessions/claude/session-1{round}/timeline?",

@@ -43,7 +43,7 @@ _TASKS = {
         "rules": ("report", "Explain what debriefd warns of."),
     },
     "Look back": {
-        "search": ("search", "Find what was said, run or printed."),
+        "search": ("summary", "Find what was said, run or printed."),
         "list": ("summary", "List sessions, with their cost and trouble."),
         "report": ("report", "Report on one session."),
         "timeline": ("report", "Give a session's events as JSON, for an audit."),

@@ -3,19 +3,29 @@
 import os
 import sys
 from contextlib import suppress
-from datetime import datetime
+from dataclasses import asdict, fields
+from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from debriefd.cli.common import json_text, print_markdown, write_output
+from debriefd.config import Config, load_config
 from debriefd.core.errors import Problem, without_controls
-
-if TYPE_CHECKING:
-    from debriefd.config import Config
-    from debriefd.ingest.listing import Listed
-    from debriefd.processors.session import Session
+from debriefd.core.files import file_name
+from debriefd.core.options import show_duration
+from debriefd.core.text import one_line
+from debriefd.ingest import listing
+from debriefd.ingest.listing import Listed, originals_first
+from debriefd.ingest.loading import load_session
+from debriefd.ingest.sessions import find_session
+from debriefd.outputs.report.text import render_report, report_json
+from debriefd.processors.rules import RULES
+from debriefd.processors.session import Session
+from debriefd.store.exclusions import Exclusions
+from debriefd.summary.session import figures_of
+from debriefd.summary.text import short_ids
 
 _LISTED = 5
 
@@ -50,10 +60,6 @@ def report_command(
     Example:
       debriefd report --session 3a54f5b2 --verbose
     """
-    from debriefd.config import load_config
-    from debriefd.ingest.sessions import find_session
-    from debriefd.outputs.report.text import render_report, report_json
-    from debriefd.summary.session import figures_of
 
     config = load_config()
     if listing:
@@ -83,31 +89,23 @@ def report_command(
         click.echo(os.fsencode(_save(config, found, saved)), err=(as_json or html) and not output)
 
 
-def _list(config: "Config", all_projects: bool) -> None:
-    from debriefd.ingest import listing
+def _list(config: Config, all_projects: bool) -> None:
 
     here = os.getcwd()
     sessions = listing.list_sessions(config) if all_projects else listing.project_sessions(config, here)
+    if not sessions and all_projects:
+        raise Problem("no agent has any sessions here")
     if not sessions:
-        raise (
-            Problem("no agent has any sessions here")
-            if all_projects
-            else listing.no_sessions_here(config, here)
-        )
-    ids, withheld = [listed.identity.id for listed in sessions], _withheld(config, sessions[:_LISTED])
+        raise listing.no_sessions_here(config, here)
+    ids, withheld = short_ids(each.identity.id for each in sessions), _withheld(config, sessions[:_LISTED])
     for listed in sessions[:_LISTED]:
         own = listed.identity.id
-        # Ids that begin with a clock share their first characters, so show enough to tell them apart.
-        prefixes = (own[:length] for length in range(8, len(own)))
-        short = next((each for each in prefixes if sum(id.startswith(each) for id in ids) == 1), own)
         modified = datetime.fromtimestamp(listed.entry.mtime).astimezone()
         said = "(excluded or forgotten)" if own in withheld else listing.first_request(listed, 60)
-        click.echo(without_controls(f"{short}  {modified:%Y-%m-%d %H:%M}  {said}"))
+        click.echo(without_controls(f"{ids[own]}  {modified:%Y-%m-%d %H:%M}  {said}"))
 
 
-def _withheld(config: "Config", listed: "list[Listed]") -> set[str]:
-    from debriefd.ingest.loading import load_session
-    from debriefd.store.exclusions import Exclusions
+def _withheld(config: Config, listed: list[Listed]) -> set[str]:
 
     exclusions = Exclusions(config)
     found = {each.identity.id for each in listed if each.identity in exclusions}
@@ -122,8 +120,7 @@ def _stamp() -> str:
     return f"{datetime.now().astimezone():%Y%m%d-%H%M%S}"
 
 
-def _save(config: "Config", session: "Session", text: str) -> Path:
-    from debriefd.core.files import file_name
+def _save(config: Config, session: Session, text: str) -> Path:
 
     folder = Path.cwd() / ".hatch3r" / "reports"
     path = folder / f"{file_name(session.main.identity.id[:8])}-{_stamp()}.md"
@@ -157,8 +154,6 @@ def timeline_command(session: str | None, full: bool, output: Path | None, schem
     Example:
       debriefd timeline | jq .statistics
     """
-    from debriefd.config import load_config
-    from debriefd.ingest.sessions import find_session
     from debriefd.outputs.timeline import document
     from debriefd.outputs.timeline.facts import TimelineFacts
 
@@ -176,6 +171,25 @@ def timeline_command(session: str | None, full: bool, output: Path | None, schem
         write_output(load_config(), output, data)
 
 
+def explain(id: str, options: Any | None = None) -> str:
+    """As Markdown, with the thresholds of `options`, or else the defaults."""
+    rule = RULES[id]
+    values = {
+        name: f'"{show_duration(value)}"' if isinstance(value, timedelta) else value
+        for name, value in asdict(options or rule.Options()).items()
+    }
+    plain = {name: str(value).strip('"') for name, value in values.items()}
+    settings = [
+        f"`{item.name} = {values[item.name]}`" for item in fields(rule.Options) if item.name != "enabled"
+    ]
+    lines = [f"- **Trigger:** {rule.trigger.format(**plain)}", f"- **Proof:** {rule.proof.format(**plain)}"]
+    if settings:
+        lines.append(f"- **Settings,** under `[rules.{id}]`: {', '.join(settings)}")
+    if not values["enabled"]:
+        lines.append("- **It is switched off** in your config.")
+    return f"### {id}: {rule.name} ({rule.severity})\n\n{rule.why}\n\n" + "\n".join(lines) + "\n"
+
+
 @click.command("rules")
 @click.argument("id", required=False)
 def rules_command(id: str | None) -> None:
@@ -185,9 +199,6 @@ def rules_command(id: str | None) -> None:
     Example:
       debriefd rules D-STUCK-01
     """
-    from debriefd.config import load_config
-    from debriefd.outputs.explain import explain
-    from debriefd.processors.rules import RULES
 
     if id and id.upper() not in RULES:
         raise Problem(f"there is no rule {id!r}; the rules are {', '.join(RULES)}")
@@ -205,9 +216,6 @@ def triggers_command(paths: tuple[Path, ...], as_json: bool) -> None:
     Example:
       debriefd triggers ~/.claude/projects/-srv-shop/*.jsonl
     """
-    from debriefd.config import load_config
-    from debriefd.ingest.listing import originals_first
-    from debriefd.ingest.loading import load_session
 
     config = load_config()
     if not config.triggers.enabled:
@@ -248,7 +256,6 @@ def triggers_command(paths: tuple[Path, ...], as_json: bool) -> None:
 
 
 def _listing(entries: list[dict[str, Any]]) -> str:
-    from debriefd.core.text import one_line
 
     lines, path = [], None
     for entry in entries:
@@ -274,7 +281,6 @@ def forget_command(session: str, forks: bool) -> None:
     Example:
       debriefd forget 3a54f5b2
     """
-    from debriefd.config import load_config
     from debriefd.ingest.forget import copies_of, forget, resolve
     from debriefd.store.database import set_aside_in
     from debriefd.store.write_ups import SessionFiles

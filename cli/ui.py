@@ -3,6 +3,8 @@
 import signal
 import sys
 import tempfile
+import threading
+import webbrowser
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,23 +41,11 @@ def ui_command(port: int | None, no_browser: bool) -> None:
 
 
 def open_browser(address: str) -> None:
-    import threading
-    import webbrowser
-
     # Some browsers return only when they are closed.
     threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
 
 
-_SPEAKERS = {
-    "user": "you  ",
-    "say": "agent",
-    "call": "     ",
-    "fail": "     ",
-    "found": "cause",
-    "guard": "guard",
-    "lesson": "learn",
-    "": "",
-}
+_SPEAKERS = {"user": "you", "say": "agent", "found": "cause", "guard": "guard", "lesson": "learn"}
 
 
 @click.command("demo")
@@ -92,9 +82,12 @@ def demo_command(ui: bool) -> None:
 
 
 def _tell(kind: str, text: str) -> None:
-    if kind in _SPEAKERS:
-        line = f"{_SPEAKERS[kind]}  {text}{'  (failed)' * (kind == 'fail')}" if kind else f"\n{text}"
-        click.secho(line, dim=kind in ("call", "fail"))
+    if not kind:
+        click.echo(f"\n{text}")
+    elif kind in _SPEAKERS:
+        click.echo(f"{_SPEAKERS[kind]:<7}{text}")
+    elif kind in ("call", "fail"):
+        click.secho(f"{'':<7}{text}{'  (failed)' * (kind == 'fail')}", dim=True)
     elif kind in ("refused", "reminder"):
         click.secho(f"{kind.upper()}  {text}", fg="green", bold=True)
     else:

@@ -11,9 +11,9 @@ from typing import Any
 import click
 
 from debriefd.cli.group import debriefd
+from debriefd.cli.report import explain
 from debriefd.config import SECTIONS
 from debriefd.core.options import show_duration
-from debriefd.outputs.explain import explain
 from debriefd.outputs.phrasing import table
 from debriefd.processors.rules import RULES
 

@@ -32,8 +32,7 @@ from debriefd.store.journal import Damaged, pack_events, pack_state, pack_value,
 from debriefd.store.reader import SavedRows, StoreReader
 from debriefd.store.records import Advance, StreamRow, WrittenUp, facts_of, tally_of
 from debriefd.store.retention import is_cold
-from debriefd.store.spend import priced
-from debriefd.store.tables import Window, used_by
+from debriefd.store.tables import Window, read_used
 
 if TYPE_CHECKING:
     from debriefd.ingest.write_up import Writer
@@ -204,22 +203,18 @@ class JobRunner:
         settings = self.config.notify
         if not (settings.session_budget or settings.day_budget) or now - row.active > FRESH:
             return 0, 0
-        from debriefd.summary.prices import RememberedList, prices
-
-        listed = RememberedList(self.config.data_dir, _leave_to_worker if self._resident else None)
-        rates = prices(self.config, listed)
+        from debriefd.summary.prices import Prices
 
         def dollars(streams: list[StreamRow], since: int) -> float:
-            used = used_by(self.store.db, (each.id for each in streams), Window(since, 1 << 40))
-            return sum(priced(each, rates).dollars for each in used)
+            used = read_used(self.store.db, Window(since, 1 << 40), (each.id for each in streams))
+            return sum(prices.of(each).dollars for _, each in used)
 
         session, today = self.store.session_of(row) or row, day_start(now)
-        spent = (
-            settings.session_budget and dollars(self.store.family(session.agent, session.name), 0),
-            settings.day_budget and dollars(self.store.active_since(today), today),
-        )
-        listed.save()
-        return spent
+        with Prices(self.config, _leave_to_worker if self._resident else None) as prices:
+            return (
+                settings.session_budget and dollars(self.store.family(session.agent, session.name), 0),
+                settings.day_budget and dollars(self.store.active_since(today), today),
+            )
 
     def _check_folders(self, row: StreamRow, reader: StreamReader, folders: set[str]) -> None:
         patterns = self.config.daemon.exclude

@@ -24,7 +24,7 @@ from debriefd.store.exclusions import Exclusions
 from debriefd.store.journal import Damaged
 from debriefd.store.reader import StoreReader
 from debriefd.store.records import StreamRow
-from debriefd.store.tables import Extracts, StoredSession
+from debriefd.store.tables import StoredSession, read_sessions
 
 
 class Sessions:
@@ -57,9 +57,9 @@ class Sessions:
         """Each session's own stream, an original's before its forks'."""
         return sorted(filter(self.shows, self.store.sessions()), key=lambda row: row.id)
 
-    def listed(self) -> list[tuple[StoredSession, str]]:
-        """As the plain tables have them, each with a version that changes when it or a sub-agent does."""
-        return [each for each in Extracts(self.store.db).sessions() if each[0].stream not in self.hidden]
+    def listed(self) -> list[StoredSession]:
+        """As the plain tables have them."""
+        return [each for each in read_sessions(self.store.db) if each.stream not in self.hidden]
 
     def row(self, agent: str, id: str) -> StreamRow | None:
         row = self.store.stream_of(Identity(agent, id))

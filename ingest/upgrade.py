@@ -28,7 +28,11 @@ _FROM_1 = """
         coalesce(json_extract(CAST(tally AS TEXT), '$.last'), '') AS last
     FROM streams WHERE revision AND NOT expired
 """
-_FROM_2 = "DROP INDEX editions_by_stream; ALTER TABLE editions RENAME TO snapshots"
+# The plain tables have gained columns, and are derived again.
+_FROM_2 = """
+    DROP INDEX editions_by_stream; ALTER TABLE editions RENAME TO snapshots;
+    DROP TABLE usage; DROP TABLE spend; DROP TABLE findings
+"""
 _ERRORS_WITH_CERTAINTY = """
     UPDATE {0} SET data = CAST(json_set(CAST(data AS TEXT), '$.errors', (
         SELECT json_group_array(json_remove(

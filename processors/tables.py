@@ -45,6 +45,14 @@ class FindingRow(NamedTuple):
     severity: str | None = None
     certainty: str | None = None
 
+    @property
+    def label(self) -> str | None:
+        """Its kind, with the name of a rule or an error. None for what proves no fault of the main thread."""
+        is_no_fault = self.kind == "rejection" or (self.kind == "failure" and self.turn is None)
+        if is_no_fault or self.severity == "INFO" or self.certainty == "hypothesis":
+            return None
+        return f"{self.kind}:{self.name}" if self.kind in ("rule", "error") else self.kind
+
 
 @dataclass(slots=True)
 class Tables:
@@ -130,17 +138,6 @@ def tabulate(stream: Stream) -> Tables:
     """The rows of a whole stream, less those that are concluded."""
     has_usage = any(type(event) is Usage for event in stream.events)
     return Tabulator(not stream.identity.parent).feed(stream.events, has_usage=has_usage)
-
-
-def plain_findings(stream: Stream) -> list[FindingRow]:
-    """The failures, rejections and interruptions that `tabulate` gives, at a fraction of its cost."""
-    tabulator, rows = Tabulator(not stream.identity.parent), []
-    for event in stream.events:
-        if type(event) is Turn:
-            tabulator.turn = tabulator.turn if event.thread else event.turn
-        elif (type(event) is Result and event.outcome in _OUTCOMES) or type(event) is Notice:
-            rows += tabulator.feed([event]).findings
-    return rows
 
 
 def correction_row(each: Correction) -> FindingRow:

@@ -38,7 +38,7 @@ from debriefd.reflect.patch import patch_for
 from debriefd.reflect.places import as_they_stand, plans_in, with_places
 from debriefd.reflect.text import spread, to_fix
 from debriefd.store.ledger import Ledger
-from debriefd.summary.figures import Fix
+from debriefd.summary.wording import Fix
 
 Choice = Literal["story", "declined", "fixed", "wrong", "reminded"]
 

@@ -19,7 +19,7 @@ from debriefd.search.words import Span, expression, phrases_of, snippet
 from debriefd.sources.base import Identity
 from debriefd.store import database
 from debriefd.store.journal import Damaged
-from debriefd.store.tables import StoredSession
+from debriefd.store.tables import StoredSession, read_versions
 from debriefd.summary.projects import find_project, project_names
 from debriefd.summary.queries import Filter
 
@@ -112,25 +112,27 @@ def _update(sessions: Sessions, progress: Progress | None) -> dict[str, StoredSe
         return bool(row and not row.expired and row.id not in sessions.hidden)
 
     def entry(name: str) -> Entry:
+        session = None
         with suppress(Damaged):  # The daemon reads it again, which gives it a new version.
-            if session := sessions.load(*name.split(":", 1)):
-                return Entry(name, kept[name][1], list(index.texts_of(session)))
-        return Entry(name, kept[name][1], [])
+            session = sessions.load(*name.split(":", 1))
+        return Entry(name, versions[kept[name].stream], list(index.texts_of(session)) if session else [])
 
-    kept = {f"{each.agent}:{each.id}": (each, version) for each, version in sessions.listed()}
+    with store.snapshot():
+        kept = {f"{each.agent}:{each.id}": each for each in sessions.listed() if each.is_session}
+        versions = read_versions(store.db)
     with index.opened(data) as opened:
         held = opened.sessions()
     if gone := [name for name in held.keys() - kept.keys() if not is_kept(name)]:
         index.remove(data, gone)
     with index.opened(data) as opened:
         held = opened.sessions() if gone else held
-        stale = [name for name, (_, version) in kept.items() if name not in held or held[name][1] != version]
+        stale = [name for name, e in kept.items() if name not in held or held[name][1] != versions[e.stream]]
         for done in range(0, len(stale), _BATCH):
             if progress and len(stale) > _BATCH:
                 progress(done, len(stale))
             entries = list(map(entry, stale[done : done + _BATCH]))
             opened.put(each for each in entries if is_kept(each.name))
-    return {name: each for name, (each, _) in kept.items()}
+    return kept
 
 
 class Matches:
@@ -148,12 +150,18 @@ class Matches:
         in_a_row = expression([[word for words in phrases for word in words]]) if len(phrases) > 1 else ""
         self._in_a_row = opened.matching(in_a_row) if in_a_row else []
         self._ids = {name: id for name, (id, _) in opened.sessions().items()}
+        self._ranks = {
+            id >> SESSION_BITS: (ids is self._found, id % (1 << SESSION_BITS) >> KIND_BITS)
+            for ids in (self._found, self._in_a_row)
+            for id in reversed(ids)
+        }
+        """By a session's id: whether it lacks the words in a row, and the best kind of text that has them."""
         self.texts = lru_cache(maxsize=1)(self._texts)
         self._shown_in: dict[tuple[str, str], str] = {}
         self.sessions = {
             name: each
             for name, each in sorted(kept.items(), key=lambda item: -(item[1].ended or 0))
-            if wanted.agent in (None, each.agent) and self._own(name, self._found)
+            if self._ids.get(name) in self._ranks and wanted.agent in (None, each.agent)
             if not wanted.project or self._projects[each.project, each.root] == project
             if (each.ended or 0) + 1 >= self._since and (each.started or 0) < self._until
         }
@@ -166,18 +174,12 @@ class Matches:
                 del self.sessions[name]
 
     def _own(self, name: str, ids: list[int]) -> list[int]:
-        first = self._ids.get(name, -1) << SESSION_BITS
+        first = self._ids[name] << SESSION_BITS
         return ids[bisect_left(ids, first) : bisect_left(ids, first + (1 << SESSION_BITS))]
 
     def best_first(self) -> list[str]:
-        """By having the words in a row, then by the kind of text that has them, and then newest first."""
-
-        def rank(name: str) -> tuple[bool, int]:
-            in_a_row = self._own(name, self._in_a_row)
-            ids = in_a_row or self._own(name, self._found)
-            return not in_a_row, ids[0] % (1 << SESSION_BITS) >> KIND_BITS
-
-        return sorted(self.sessions, key=rank)
+        """Of two that match as well, the newer is first."""
+        return sorted(self.sessions, key=lambda name: self._ranks[self._ids[name]])
 
     def _texts(self, name: str) -> list[Text]:
         """Best first. A fork shows nothing again, and a session nothing twice but an error."""

@@ -6,6 +6,8 @@ SLOT = 900
 """Seconds in a row of `spend`. In every time zone, a day begins where one does."""
 TIERS = (512_000, 272_000, 256_000, 200_000, 128_000, 100_000)
 """Tokens of context above which price lists charge more."""
+LONGEST_STEP = 900
+"""The most seconds of work counted for one response. The rest of a longer gap is a prompt left open."""
 
 VERSION = 3
 
@@ -88,10 +90,12 @@ _PLAIN = """
     CREATE TABLE IF NOT EXISTS spend (  -- Triggers sum the `usage` rows that are priced alike, less copies.
         stream INTEGER, slot INTEGER, model TEXT,
         context INTEGER,  -- The least in its price tier; -1 if the client wrote a cost, -2 if no tokens.
+        waste INTEGER,    -- 1 if every call failed, plus 2 if the cache was missed.
         responses INTEGER, input INTEGER, output INTEGER,
         cache_read INTEGER, cache_write INTEGER, cache_write_1h INTEGER, cost REAL, inexact INTEGER,
         worked INTEGER, waited INTEGER,  -- At most `LONGEST_STEP` seconds of work for each response.
-        PRIMARY KEY (stream, slot, model, context)
+        missed INTEGER,
+        PRIMARY KEY (stream, slot, model, context, waste)
     ) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS findings (
         stream INTEGER, key INTEGER, copy INTEGER NOT NULL DEFAULT 0,
@@ -100,6 +104,7 @@ _PLAIN = """
         name TEXT,           -- The rule's id, the error's type, the correction's trigger or the guard's id.
         severity TEXT,       -- An error has none, or INFO if it only restates a proven rule.
         certainty TEXT,
+        label TEXT,          -- What a session's trouble counts it as, if at all. See `FindingRow.label`.
         PRIMARY KEY (stream, key)
     ) WITHOUT ROWID;
     CREATE VIEW IF NOT EXISTS members (session, stream) AS  -- Its own stream, and its sub-agents'.
@@ -107,8 +112,7 @@ _PLAIN = """
             SELECT stream, stream, agent, name FROM sessions
             UNION SELECT session, id, tree.agent, streams.name
             FROM tree JOIN streams ON streams.agent = tree.agent AND parent = tree.name
-        ) SELECT session, stream FROM tree;
-    CREATE INDEX IF NOT EXISTS usage_wasted ON usage (time) WHERE missed OR failed
+        ) SELECT session, stream FROM tree
 """
 
 
@@ -126,33 +130,21 @@ def _marking_copies(table: str, order: str, *changes: str) -> str:
     return script
 
 
-def spend_columns(row: str) -> dict[str, str]:
-    """What one row of `usage` is in `spend`, as SQL. The first four are the key."""
-    context = f"{row}.input + {row}.cache_read + {row}.cache_write + {row}.cache_write_1h"
-    tiers = " ".join(f"WHEN {context} > {start} THEN {start + 1}" for start in TIERS)
-    summed = ("input", "output", "cache_read", "cache_write", "cache_write_1h", "cost")
-    return {
-        "stream": f"{row}.stream",
-        "slot": f"ifnull({row}.time, 0) / {SLOT} * {SLOT}",
-        "model": f"ifnull({row}.model, '')",
-        "context": f"CASE WHEN {row}.cost NOTNULL THEN -1 WHEN {row}.input ISNULL THEN -2 {tiers} ELSE 0 END",
-        "responses": "1",
-        **{name: f"ifnull({row}.{name}, 0)" for name in summed},
-        "inexact": f"({row}.exact IS 0)",
-        "worked": f"min(ifnull({row}.worked, 0), 900)",
-        "waited": f"ifnull({row}.waited, 0)",
-    }
-
-
 def _summing(change: str, *rows: str) -> str:
-    """Triggers fire in any order, so a row that comes to nothing stays until its stream goes."""
+    """Triggers fire in any order, so a row that comes to nothing, as a copy's does, stays with its stream."""
+    context = "@input + @cache_read + @cache_write + @cache_write_1h"
+    tiers = " ".join(f"WHEN {context} > {start} THEN {start + 1}" for start in TIERS)
+    key = f"""@stream, ifnull(@time, 0) / {SLOT} * {SLOT}, ifnull(@model, ''),
+        CASE WHEN @cost NOTNULL THEN -1 WHEN @input ISNULL THEN -2 {tiers} ELSE 0 END,
+        (@failed NOTNULL) + 2 * (@missed NOTNULL)"""
+    names = "responses input output cache_read cache_write cache_write_1h cost inexact worked waited missed"
+    own = {"responses": "1", "inexact": "(@exact IS 0)", "worked": f"min(@worked, {LONGEST_STEP})"}
+    sums = ", ".join(f"{name} = {name} + excluded.{name}" for name in names.split())
     script = f"CREATE TRIGGER IF NOT EXISTS spend_{change.lower()} AFTER {change} ON usage BEGIN"
     for row in rows:
-        columns, sign = list(spend_columns(row).items()), "-" if row == "old" else ""
-        values = [value for _, value in columns[:4]] + [sign + value for _, value in columns[4:]]
-        sums = ", ".join(f"{name} = {name} + excluded.{name}" for name, _ in columns[4:])
-        script += f" INSERT INTO spend SELECT {', '.join(values)} WHERE NOT {row}.copy"
-        script += f" ON CONFLICT DO UPDATE SET {sums};"
+        values = (f"{'-' * (row == 'old')}ifnull({own.get(name, f'@{name}')}, 0)" for name in names.split())
+        insert = f" INSERT INTO spend SELECT {key}, {', '.join(values)} WHERE NOT @copy"
+        script += f"{insert} ON CONFLICT DO UPDATE SET {sums};".replace("@", f"{row}.")
     return f"{script} END"
 
 

@@ -2,17 +2,16 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 from debriefd.core.text import epoch
 from debriefd.processors.base import Facts
 from debriefd.processors.tables import CONCLUDED, FindingRow, Mark, Tables, UsageRow
 from debriefd.sources.base import Tally
 from debriefd.store.records import StreamRow
-from debriefd.store.schema import spend_columns
-from debriefd.store.spend import Used
 
+Row = TypeVar("Row", UsageRow, FindingRow)
 TABLES = ("sessions", "usage", "spend", "findings", "folders")
 """In the order in which to delete from them."""
 
@@ -26,10 +25,8 @@ _USAGE = f"""
     ON CONFLICT DO UPDATE SET worked = worked + excluded.worked, waited = waited + excluded.waited,
         {", ".join(f"{name} = excluded.{name}" for name in _REPORTED)}
 """
-_FINDING = f"""
-    INSERT OR IGNORE INTO findings (stream, {", ".join(FindingRow._fields)})
-    VALUES (?{", ?" * len(FindingRow._fields)})
-"""
+_OF_FINDING = ", ".join((*FindingRow._fields, "label"))
+_FINDING = f"INSERT OR IGNORE INTO findings (stream, {_OF_FINDING}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 
 def add_rows(
@@ -41,12 +38,12 @@ def add_rows(
     db.execute(_SESSION, (*named, *extent, facts.turn, facts.calls, rows.client_cost, stream))
     # In the table's own order, which fills its pages.
     db.executemany(_USAGE, [(stream, *row) for row in sorted(rows.usage, key=lambda row: row.key)])
-    db.executemany(_FINDING, [(stream, *row) for row in rows.findings])
+    db.executemany(_FINDING, [(stream, *row, row.label) for row in rows.findings])
 
 
 def replace_concluded(db: sqlite3.Connection, stream: int, rows: Iterable[FindingRow]) -> None:
     db.execute(f"DELETE FROM findings WHERE stream = ? AND kind IN {CONCLUDED}", (stream,))
-    db.executemany(_FINDING, [(stream, *row) for row in rows])
+    db.executemany(_FINDING, [(stream, *row, row.label) for row in rows])
 
 
 def replace_marks(db: sqlite3.Connection, streams: Iterable[int], marks: Mapping[int, Mark]) -> None:
@@ -84,169 +81,125 @@ class StoredSession(NamedTuple):
     """False for a sub-agent whose session was never seen. Its tokens were spent all the same."""
 
 
-class Rows(NamedTuple):
-    """Every session, and what happened in a window, each thing once. A row begins with its session."""
+class Used(NamedTuple):
+    """Responses that are priced alike."""
 
-    sessions: Sequence[StoredSession]
-    owners: Mapping[int, int]
-    """Each stream's session."""
-    used: Sequence[tuple[int, Used]]
-    findings: Sequence[tuple[int, int, int, int, int, str | None, str | None, int | None]]
-    """The parts of a `Trouble`, with a line for each error and each rule. A session can have several rows."""
-
-
-class Wasted(NamedTuple):
-    """The responses in a window that could have cost less. A row begins with its stream."""
-
-    failed: Sequence[tuple[int, Used]]
-    rewrites: Sequence[tuple[int, Used, int]]
-    """With the tokens that missed the cache."""
+    model: str
+    day: str
+    context: int
+    responses: int
+    input: int | None
+    """None if their tokens are not on record."""
+    output: int
+    cache_read: int
+    cache_write: int
+    cache_write_1h: int
+    cost: float | None
+    """As the client wrote it."""
+    inexact: int
+    worked: int
+    waited: int
+    failed: bool = False
+    """Every call that they made failed."""
+    missed: int = 0
+    """The tokens that had dropped out of the cache."""
 
 
 _SESSIONS = """
     SELECT stream, agent, name, ifnull(project, ''), ifnull(root, ''), ifnull(branch, ''), ifnull(title, ''),
         started, ended, turns, 1 FROM sessions
-"""
-_ORPHAN = """
-    SELECT id, agent, name, ifnull(json_extract(CAST(facts AS TEXT), '$.project'), ''),
+    UNION ALL SELECT id, agent, name, ifnull(json_extract(CAST(facts AS TEXT), '$.project'), ''),
         ifnull(json_extract(CAST(facts AS TEXT), '$.root'), ''), '', '', NULL, NULL, 0, 0
-    FROM streams WHERE id = ?
+    FROM streams WHERE parent != '' AND id NOT IN (SELECT stream FROM members)
+        AND EXISTS (SELECT 1 FROM spend WHERE stream = id AND responses)
 """
-_SUMS = """
+_VERSIONS = """
+    SELECT session, printf('%d %d', sum(revision), sum(size))
+    FROM members JOIN streams ON id = stream GROUP BY 1
+"""
+_USED = """
     SELECT stream, model, iif(slot, date(slot, 'unixepoch', 'localtime'), ''), context, sum(responses),
         iif(context = -2, NULL, sum(input)), sum(output),
         sum(cache_read), sum(cache_write), sum(cache_write_1h),
-        iif(context = -1, sum(cost), NULL), sum(inexact), sum(worked), sum(waited) {}
-    FROM {} WHERE responses AND slot >= ?1 AND slot < ?2 GROUP BY 1, 2, 3, 4
+        iif(context = -1, sum(cost), NULL), sum(inexact), sum(worked), sum(waited),
+        waste & ?3 & 1, sum(missed) * ?3 / 3
+    FROM spend WHERE responses AND slot >= ?1 AND slot < ?2 AND {} GROUP BY 1, 2, 3, 4, waste & ?3
 """
-_WASTED = f"""(
-    SELECT missed, {", ".join(f"{value} AS {name}" for name, value in spend_columns("usage").items())}
-    FROM usage WHERE (missed OR failed) AND time >= ?1 AND {{}} AND NOT copy
-)"""
-_OF_FINDING = ", ".join(FindingRow._fields)
-_FROM_JSON = ", ".join(f"json_extract(value, '$[{n}]')" for n in range(1 + len(FindingRow._fields)))
-# A finding belongs to the model (?5) of the last response by then, which is looked up only in a stream that
+_FROM_JSON = ", ".join(f"json_extract(value, '$[{n}]')" for n in range(2 + len(FindingRow._fields)))
+# A finding belongs to the model (?3) of the last response by then, which is looked up only in a stream that
 # has several. Of a turn's rows, the one with most context is the response, and the others are work beside it.
-_IS_OF_MODEL = """
-    stream IN (SELECT stream FROM usage WHERE model = ?5) AND (
-        stream NOT IN (SELECT stream FROM usage WHERE model IS NOT ?5) OR ?5 = (
-            SELECT model FROM usage WHERE stream = found.stream
-                AND iif(found.turn ISNULL, turn ISNULL AND time <= found.time, turn <= max(found.turn, 1))
-            ORDER BY ifnull(turn, time) DESC, input + cache_read + cache_write DESC LIMIT 1
+_LABELS = """
+    SELECT stream, group_concat(label, ' '), min(turn) FILTER (WHERE label != 'failure' AND turn)
+    FROM {} AS found WHERE label NOTNULL AND ifnull(time, 0) BETWEEN ?1 AND ?2 - 1 AND {} AND (?3 ISNULL OR
+        +stream IN (SELECT stream FROM spend WHERE model = ?3) AND (
+            stream NOT IN (SELECT stream FROM spend WHERE model != ?3) OR ?3 = (
+                SELECT model FROM usage WHERE stream = found.stream AND
+                    iif(found.turn ISNULL, turn ISNULL AND time <= found.time, turn <= max(found.turn, 1))
+                ORDER BY ifnull(turn, time) DESC, input + cache_read + cache_write DESC LIMIT 1
+            )
         )
-    )
-"""
-# What `is_shown` lets through.
-_COUNTS = f"""
-    SELECT stream, sum(kind = 'correction'), sum(kind = 'interruption'), sum(kind = 'guard'),
-        sum(kind = 'failure' AND turn NOTNULL),
-        group_concat(name, char(10)) FILTER (WHERE kind = 'error'),
-        group_concat(name, char(10)) FILTER (WHERE kind = 'rule'),
-        min(turn) FILTER (WHERE kind != 'failure' AND turn)
-    FROM {{}} AS found WHERE certainty IS NOT 'hypothesis' AND severity IS NOT 'INFO' AND kind != 'rejection'
-        AND ifnull(time, 0) >= ?1 AND ifnull(time, 0) < ?2 AND (?5 ISNULL OR {_IS_OF_MODEL}) AND {{}}
-    GROUP BY stream
+    ) GROUP BY stream
 """
 _UNJUDGED = "(kind != 'correction' OR key NOT IN (SELECT key FROM judged))"
-_STANDING = f"{{}} AND NOT copy AND NOT (stream IN replaced AND kind IN {CONCLUDED}) AND {_UNJUDGED}"
-# What live sessions come to now (?3) stands in for what was concluded of their streams (?4), and a model's
-# verdicts (?6) for the detector's. The table is counted apart, in its own order, which saves sorting it.
-_FINDINGS = f"""
-    WITH live (stream, {_OF_FINDING}) AS (SELECT {_FROM_JSON} FROM json_each(?3)),
-    replaced AS (SELECT value FROM json_each(?4)),
+_STANDING = f"NOT copy AND NOT (stream IN replaced AND kind IN {CONCLUDED}) AND {_UNJUDGED}"
+# The table is counted apart from what stands in for some of it, in its own order, which saves sorting it.
+_TROUBLE = f"""
+    WITH live (stream, {_OF_FINDING}) AS (SELECT {_FROM_JSON} FROM json_each(?4)),
+    replaced AS (SELECT value FROM json_each(?5)),
     judged (session, {_OF_FINDING}) AS (SELECT {_FROM_JSON} FROM json_each(?6)),
-    instead (stream, {_OF_FINDING}) AS (
-        SELECT min(stream), {_OF_FINDING} FROM live
+    instead (stream, time, turn, label) AS (
+        SELECT min(stream), time, turn, label FROM live
         WHERE NOT EXISTS (SELECT 1 FROM findings WHERE key = live.key AND NOT copy AND stream NOT IN replaced)
             AND {_UNJUDGED} GROUP BY key
-        UNION ALL SELECT stream, key, kind, time, turn, judged.name, severity, certainty
+        UNION ALL SELECT stream, time, turn, label
         FROM judged JOIN sessions ON sessions.name = session WHERE judged.name != ''
     )
-    {_COUNTS.format("findings", _STANDING)}
-    UNION ALL {_COUNTS.format("instead", "1")}
+    {_LABELS.format("findings", _STANDING)} UNION ALL {_LABELS.format("instead", "1")}
 """
 
 
-def read_rows(
+def read_sessions(db: sqlite3.Connection) -> list[StoredSession]:
+    return list(map(StoredSession._make, db.execute(_SESSIONS)))
+
+
+def read_versions(db: sqlite3.Connection) -> dict[int, str]:
+    """Each session's, which changes when any of its streams does."""
+    return dict(db.execute(_VERSIONS))
+
+
+def version_of(family: Sequence[StreamRow]) -> str:
+    """What `read_versions` gives for a session with these streams."""
+    return f"{sum(row.revision for row in family)} {sum(row.size for row in family)}"
+
+
+def read_used(
+    db: sqlite3.Connection, window: Window, streams: Iterable[int] | None = None, *, waste: bool = False
+) -> list[tuple[int, Used]]:
+    """By stream, less copies. Only with `waste` are the responses that failed or missed the cache apart."""
+    query = _USED.format("1" if streams is None else f"stream IN ({', '.join(map(str, streams))})")
+    return [(row[0], Used._make(row[1:])) for row in db.execute(query, (*window, 3 * waste))]
+
+
+def read_trouble(
     db: sqlite3.Connection,
     window: Window,
+    model: str | None,
     live: Mapping[int, list[FindingRow]],
     judged: Sequence[tuple[str, FindingRow]],
-    model: str | None,
-    only: Collection[int] | None = None,
-) -> Rows:
-    """`model` bounds the findings, which with `only` are read of those sessions alone.
+) -> list[tuple[int, str, int | None]]:
+    """A stream, the labels of its findings, and the first turn at fault. A stream can have two rows.
 
     `live` has, by stream, what a write-up would conclude now, in place of what the last one did. `judged`
     has a model's verdicts, each with its session's id. One with no name is no correction.
     """
-    sessions = list(map(StoredSession._make, db.execute(_SESSIONS)))
-    owners: dict[int, int] = dict(db.execute("SELECT stream, session FROM members"))
-
-    def rows(query: str, *more: str | None) -> Iterable[tuple[int, Any]]:
-        for row in db.execute(query, (*window, *more)).fetchall():
-            if row[0] not in owners:
-                owners[row[0]] = row[0]
-                sessions.extend(map(StoredSession._make, db.execute(_ORPHAN, row[:1])))
-            yield owners[row[0]], row[1:]
-
-    now = json.dumps([(stream, *row) for stream, found in live.items() for row in found])
-    verdicts = json.dumps([(session, *row) for session, row in judged])
-    streams = ", ".join(str(stream) for stream, session in owners.items() if session in (only or ()))
-    query = _FINDINGS.format("1" if only is None else f"stream IN ({streams})")
-    return Rows(
-        sessions,
-        owners,
-        [(session, Used._make(row)) for session, row in rows(_SUMS.format("", "spend"))],
-        [(session, *row) for session, row in rows(query, now, json.dumps([*live]), model, verdicts)],  # type: ignore[misc]
-    )
+    now = [(stream, *row, row.label) for stream, found in live.items() for row in found]
+    verdicts = [(session, *row, row.label) for session, row in judged]
+    return db.execute(_TROUBLE, (*window, model, *map(json.dumps, (now, [*live], verdicts)))).fetchall()
 
 
-def read_wasted(db: sqlite3.Connection, window: Window) -> Wasted:
-    failed = db.execute(_SUMS.format("", _WASTED.format("failed")), window).fetchall()
-    rewrites = db.execute(_SUMS.format(", sum(missed)", _WASTED.format("missed")), window)
-    return Wasted(
-        [(row[0], Used._make(row[1:])) for row in failed],
-        [(row[0], Used._make(row[1:-1]), row[-1]) for row in rewrites],
-    )
-
-
-def used_by(db: sqlite3.Connection, streams: Iterable[int], window: Window) -> list[Used]:
-    own = f"(SELECT * FROM spend WHERE stream IN ({', '.join(map(str, streams))}))"
-    return [Used._make(row[1:]) for row in db.execute(_SUMS.format("", own), window)]
-
-
-# Reads the plain tables row by row, for the search index and the export.
-
-_EXTRACTED = """
-    SELECT sessions.stream, sessions.agent, sessions.name, ifnull(project, ''), ifnull(sessions.root, ''),
-        ifnull(branch, ''), ifnull(title, ''), sessions.started, ended, turns, 1, version
-    FROM (
-        SELECT session, printf('%d %d', sum(revision), sum(size)) AS version
-        FROM members JOIN streams ON id = stream GROUP BY session
-    ) JOIN sessions ON sessions.stream = session
-"""
-_OWN = "SELECT session, {} FROM {} JOIN members USING (stream) WHERE NOT copy ORDER BY time, key"
-
-
-def version_of(family: Sequence[StreamRow]) -> str:
-    """What `Extracts.sessions` gives for a session with these streams."""
-    return f"{sum(row.revision for row in family)} {sum(row.size for row in family)}"
-
-
-class Extracts:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-
-    def sessions(self) -> list[tuple[StoredSession, str]]:
-        """Each with a version that changes when any of its streams does."""
-        return [(StoredSession._make(row), version) for *row, version in self._db.execute(_EXTRACTED)]
-
-    def usage(self) -> Iterator[tuple[int, UsageRow]]:
-        """Oldest first, with no copies, and each with its session's stream. So are `findings`."""
-        rows = self._db.execute(_OWN.format(", ".join(UsageRow._fields), "usage"))
-        return ((session, UsageRow._make(row)) for session, *row in rows)
-
-    def findings(self) -> Iterator[tuple[int, FindingRow]]:
-        rows = self._db.execute(_OWN.format(", ".join(FindingRow._fields), "findings"))
-        return ((session, FindingRow._make(row)) for session, *row in rows)
+def read_each(db: sqlite3.Connection, kind: type[Row]) -> Iterator[tuple[int, Row]]:
+    """Every row of `usage` or `findings` but the copies, oldest first, with its session's stream."""
+    table = "usage" if kind is UsageRow else "findings"
+    query = f"SELECT session, {', '.join(kind._fields)} FROM {table} JOIN members USING (stream)"
+    for session, *row in db.execute(f"{query} WHERE NOT copy ORDER BY time, key"):
+        yield session, kind._make(row)

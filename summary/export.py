@@ -6,7 +6,8 @@ its key has the same content.
 
 import io
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cache, partial
 from hashlib import blake2b
 from itertools import groupby
 from pathlib import Path
@@ -23,11 +24,10 @@ from debriefd.core.files import locked, write_whole
 from debriefd.core.text import iso_time, masked_again
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.stored import last_conclusions
-from debriefd.processors.tables import correction_row
-from debriefd.store.tables import Extracts, StoredSession
-from debriefd.summary.prices import prices
+from debriefd.processors.tables import FindingRow, UsageRow, correction_row
+from debriefd.store.tables import StoredSession, read_each
+from debriefd.summary.prices import Prices
 from debriefd.summary.projects import project_names
-from debriefd.summary.session import spend_of
 
 Row = dict[str, Any]
 _TEXT, _NUMBER, _TIME = pyarrow.string(), pyarrow.int64(), pyarrow.timestamp("ms", "UTC")
@@ -56,80 +56,65 @@ def export(config: Config, folder: Path, machine: str, now: float, *, text: bool
         locked(config.data_dir / "export.lock", wait=True),
         stored.store.snapshot(),
     ):
-        rows = _Rows(stored, text)
         part = f"machine={quote(machine, safe='')}"
-        return {table: _add(folder / table / part, table, getattr(rows, table)(), now) for table in COLUMNS}
+        kept = {each.stream: each for each in stored.listed() if each.is_session}
+        tables = {
+            "sessions": _sessions(config, kept.values(), text),
+            "usage": _usage(stored, kept),
+            "findings": _findings(stored, kept, None),
+            "corrections": _findings(stored, kept, cache(partial(_quotes, stored)) if text else lambda _: {}),
+        }
+        return {table: _add(folder / table / part, table, rows, now) for table, rows in tables.items()}
 
 
-class _Rows:
-    """Each table's rows, oldest first."""
+def _shared(session: StoredSession, key: int | str, time: int | None) -> Row:
+    name = f"{key & (1 << 64) - 1:016x}" if isinstance(key, int) else key
+    return {"key": name, "agent": session.agent, "session": session.id, "time": time and time * 1000}
 
-    def __init__(self, stored: Sessions, text: bool) -> None:
-        self._config, self._store, self._exclusions, self._text = (
-            stored.config,
-            stored.store,
-            stored.exclusions,
-            text,
-        )
-        self._kept = {each.stream: each for each, _ in stored.listed()}
 
-    def _shared(self, session: StoredSession, key: object, time: int | None) -> Row:
-        name = f"{key & (1 << 64) - 1:016x}" if isinstance(key, int) else key
-        return {
-            "key": name,
-            "agent": session.agent,
-            "session": session.id,
-            "time": time and time * 1000,
+def _sessions(config: Config, sessions: Collection[StoredSession], text: bool) -> Iterator[Row]:
+    """Oldest first, as are the other tables' rows."""
+    names = project_names(config, ((each.project, each.root) for each in sessions))
+    for session in sorted((each for each in sessions if each.turns), key=lambda each: each.started or 0):
+        yield _shared(session, f"{session.agent}:{session.id}", session.started) | {
+            "ended": session.ended and session.ended * 1000,
+            "project": names[session.project, session.root],
+            "branch": session.branch or None,
+            "turns": session.turns,
+            "title": masked_again(session.title) if text else None,
         }
 
-    def sessions(self) -> Iterator[Row]:
-        names = project_names(self._config, ((each.project, each.root) for each in self._kept.values()))
-        for session in sorted(self._kept.values(), key=lambda each: each.started or 0):
-            if session.turns:
-                yield self._shared(session, f"{session.agent}:{session.id}", session.started) | {
-                    "ended": session.ended and session.ended * 1000,
-                    "project": names[session.project, session.root],
-                    "branch": session.branch or None,
-                    "turns": session.turns,
-                    "title": masked_again(session.title) if self._text else None,
-                }
 
-    def usage(self) -> Iterator[Row]:
-        rates = prices(self._config)
-        for stream, row in Extracts(self._store.db).usage():
-            if session := self._kept.get(stream):
-                spend = spend_of(row, rates)
-                yield self._shared(session, row.key, row.time) | {
-                    **{name: getattr(row, name) for name in ("turn", "model", *_TOKENS)},
-                    "worked": spend.worked,
-                    "waited": spend.waited,
-                    "cost": spend.cost,
-                    "lower_bound": spend.is_lower_bound,
-                }
+def _usage(stored: Sessions, kept: Mapping[int, StoredSession]) -> Iterator[Row]:
+    prices = Prices(stored.config)
+    for stream, row in read_each(stored.store.db, UsageRow):
+        if session := kept.get(stream):
+            spend = prices.of_row(row)
+            own = {name: getattr(row, name) for name in ("turn", "model", *_TOKENS)}
+            own |= {name: getattr(spend, name) for name in ("worked", "waited", "cost")}
+            yield _shared(session, row.key, row.time) | own | {"lower_bound": spend.is_lower_bound}
 
-    def findings(self) -> Iterator[Row]:
-        for stream, row in Extracts(self._store.db).findings():
-            if row.kind != "correction" and (session := self._kept.get(stream)):
-                own = {name: getattr(row, name) for name in COLUMNS["findings"]}
-                yield self._shared(session, row.key, row.time) | own
 
-    def corrections(self) -> Iterator[Row]:
-        quotes: dict[int, dict[int, str]] = {}
-        for stream, row in Extracts(self._store.db).findings():
-            if row.kind == "correction" and (session := self._kept.get(stream)):
-                if stream not in quotes:
-                    quotes[stream] = self._quotes(stream) if self._text else {}
-                own = {"turn": row.turn, "trigger": row.name, "quote": quotes[stream].get(row.key)}
-                yield self._shared(session, row.key, row.time) | own
+def _findings(
+    stored: Sessions, kept: Mapping[int, StoredSession], quotes: Callable[[int], dict[int, str]] | None
+) -> Iterator[Row]:
+    """The corrections if there are `quotes`, which are a stream's by their keys, and else all the others."""
+    for stream, row in read_each(stored.store.db, FindingRow):
+        if stream in kept and (row.kind == "correction") == bool(quotes):
+            yield _shared(kept[stream], row.key, row.time) | (
+                {"turn": row.turn, "trigger": row.name, "quote": quotes(stream).get(row.key)}
+                if quotes
+                else {name: getattr(row, name) for name in COLUMNS["findings"]}
+            )
 
-    def _quotes(self, stream: int) -> dict[int, str]:
-        row = self._store.stream(stream)
-        concluded = row and last_conclusions(self._store, row)
-        return {
-            correction_row(each).key: masked_again(each.quote)
-            for each in (concluded.corrections if concluded else ())
-            if each.moment not in self._exclusions.deleted
-        }
+
+def _quotes(stored: Sessions, stream: int) -> dict[int, str]:
+    concluded = (row := stored.store.stream(stream)) and last_conclusions(stored.store, row)
+    return {
+        correction_row(each).key: masked_again(each.quote)
+        for each in (concluded.corrections if concluded else ())
+        if each.moment not in stored.exclusions.deleted
+    }
 
 
 def _add(folder: Path, table: str, rows: Iterable[Row], now: float) -> int:
@@ -143,10 +128,8 @@ def _add(folder: Path, table: str, rows: Iterable[Row], now: float) -> int:
         if new := [row for row in stamped if known.get(row["key"]) != row["digest"]]:
             _write(folder / f"day={day}" / name, new, schema)
             added += len(new)
-    if not added and not known and not folder.exists():
-        _write(
-            folder / f"day={iso_time(now)[:10]}" / name, [], schema
-        )  # A query fails on a table with no file.
+    if not added and not known and not folder.exists():  # A query fails on a table with no file.
+        _write(folder / f"day={iso_time(now)[:10]}" / name, [], schema)
     return added
 
 

@@ -1,25 +1,26 @@
-"""Models' API prices: the user's own, or else those that come with genai-prices.
+"""What responses cost, at the user's own API prices or else at those that come with genai-prices.
 
 Importing that library takes 0.3 s and 30 MB, so the resident process must never ask for a price.
 """
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cache, lru_cache
 from importlib.util import find_spec
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from time import localtime, strftime
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import orjson
+import msgspec
 
 from debriefd.config import Config
 from debriefd.core.files import write_whole
-from debriefd.store.schema import TIERS
-from debriefd.store.spend import Rates, RatesOf
+from debriefd.processors.tables import UsageRow
+from debriefd.store.schema import LONGEST_STEP, TIERS
+from debriefd.store.tables import Used
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -32,54 +33,127 @@ _TAGGED = re.compile(r"^(?!ft:).*:(?!\d+$)")
 """Ollama's `:14b` or OpenRouter's `:free`, but not Bedrock's `:0`."""
 _MAKERS = {"claude-": "anthropic", "codex-": "openai"}
 
+
+class Rates(NamedTuple):
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    cache_write_1h: float
+    is_least: bool = False
+    """The price also goes by something that is not stored, and this is the lowest that it can be."""
+
+
 Tiers = list[tuple[int, Rates | None]]
 """The rates above each size of context, largest first."""
+_Saved = tuple[list[int], dict[str, Tiers]]
 
 
-def prices(config: Config, listed: Callable[[str, str], Tiers] | None = None) -> RatesOf:
-    own = {model: _rates(vars(price)) for model, price in config.prices.items()}
-    tiers = cache(listed or _tiers)
+class Spend(NamedTuple):
+    responses: int = 0
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    """For either lifetime."""
+    dollars: float = 0.0
+    """Of the responses that have a price. Show `cost`."""
+    unpriced: int = 0
+    """Responses of a model with no price, or whose tokens are not on record."""
+    inexact: int = 0
+    """Responses whose cost is a lower bound, as when their output was counted before they ended."""
+    worked: int = 0
+    """Seconds, as is `waited`."""
+    waited: int = 0
 
-    def rates(model: str, day: str, context: int) -> Rates | None:
-        if given := own.get(model or "unknown") or own.get(model.removeprefix("local/")):
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+    @property
+    def cost(self) -> float | None:
+        """None is unknown."""
+        return None if self.unpriced and not self.dollars else self.dollars
+
+    @property
+    def is_lower_bound(self) -> bool:
+        return self.cost is not None and bool(self.unpriced or self.inexact)
+
+
+def total(spends: Iterable[Spend]) -> Spend:
+    return Spend(*map(sum, zip(*spends, strict=True)))
+
+
+class Prices:
+    """The library's answers are kept in a file, so that most summaries and reports need not import it.
+
+    It saves them at the end of a `with`, but makes no data folder: `report` needs none.
+    """
+
+    def __init__(self, config: Config, look_up: Callable[[str, str], Tiers] | None = None) -> None:
+        self._own = {model: _rates(vars(price)) for model, price in config.prices.items()}
+        self._look_up, self._file = look_up or listed_tiers, config.data_dir / "prices.json"
+        spec = find_spec("genai_prices")
+        self._stamp = [os.stat(each).st_ctime_ns for each in (__file__, spec and spec.origin) if each]
+        self._known: dict[str, Tiers] = {}
+        with suppress(OSError, msgspec.MsgspecError):
+            stamp, known = msgspec.json.decode(self._file.read_bytes(), type=_Saved)
+            self._known = known if stamp == self._stamp else {}
+        self._saved, self.rates = len(self._known), lru_cache(4096)(self._rates)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if len(self._known) > self._saved and self._file.parent.is_dir():
+            with suppress(OSError):
+                write_whole(self._file, msgspec.json.encode([self._stamp, self._known]), sync=False)
+
+    def _rates(self, model: str, day: str, context: int) -> Rates | None:
+        """On a local day (`2026-03-01`, or "" if unknown), with so much context. None is no price."""
+        if given := self._own.get(model or "unknown") or self._own.get(model.removeprefix("local/")):
             return given
         if model.endswith("-us"):
-            usual = rates(model.removesuffix("-us"), day, context)
+            usual = self._rates(model.removesuffix("-us"), day, context)
             return usual and Rates._make([*(rate * _IN_US for rate in usual[:-1]), usual.is_least])
-        return next(each for start, each in tiers(model, day) if max(context, 0) > start)
+        if (key := f"{model} {day}") not in self._known:
+            self._known[key] = self._look_up(model, day)
+        return next(each for start, each in self._known[key] if max(context, 0) > start)
 
-    return lru_cache(1024)(rates)
+    def of(self, used: Used) -> Spend:
+        """At the client's own figure, or else at the model's rates."""
+        model, day, context, responses, input, output, read, write, write_1h, cost, inexact = used[:11]
+        if cost is not None:
+            inexact = 0
+        elif input == 0 and not (output or read or write or write_1h):
+            cost = 0.0
+        elif input is not None and (rates := self.rates(model, day, context)):
+            cost = input * rates.input + output * rates.output + read * rates.cache_read
+            cost = (cost + write * rates.cache_write + write_1h * rates.cache_write_1h) / 1e6
+            inexact = responses if rates.is_least else inexact
+        price = (0.0, responses, 0) if cost is None else (cost, 0, inexact)
+        return Spend(responses, input or 0, output, read, write + write_1h, *price, used.worked, used.waited)
 
+    def of_missed(self, used: Used) -> Spend:
+        """What the missed tokens cost beyond reading them from the cache, as they would have been."""
+        if not (rates := self.rates(used.model, used.day, used.context)):
+            return Spend(used.responses, cache_write=used.missed, unpriced=used.responses)
+        paid = used.cache_write_1h * rates.cache_write_1h + used.cache_write * rates.cache_write
+        fresh = used.cache_write_1h + used.cache_write + (used.input or 0)
+        extra = max(0, (paid + (used.input or 0) * rates.input) / max(fresh, 1) - rates.cache_read)
+        return Spend(used.responses, cache_write=used.missed, dollars=used.missed * extra / 1e6)
 
-class RememberedList:
-    """The library's answers, kept in a file so that most summaries and reports need not import it."""
-
-    def __init__(self, data_dir: Path, look_up: Callable[[str, str], Tiers] | None = None) -> None:
-        self._look_up = look_up or _tiers
-        self._file, self._is_saved = data_dir / "prices.json", True
-        spec = find_spec("genai_prices")
-        sources = (__file__, spec and spec.origin)
-        self._stamp = [os.stat(each).st_ctime_ns for each in sources if each]
-        self._known: dict[str, list[tuple[int, list[float] | None]]] = {}
-        with suppress(OSError, ValueError, TypeError):
-            stamp, known = orjson.loads(self._file.read_bytes())
-            self._known = known if stamp == self._stamp else {}
-
-    def __call__(self, model: str, day: str) -> Tiers:
-        key = f"{model} {day}"
-        if key not in self._known:
-            self._known[key] = [
-                (start, list(rates) if rates else None) for start, rates in self._look_up(model, day)
-            ]
-            self._is_saved = False
-        return [(start, Rates._make(rates) if rates else None) for start, rates in self._known[key]]
-
-    def save(self) -> None:
-        """It makes no data folder: `report` needs none."""
-        if not self._is_saved and self._file.parent.is_dir():
-            self._is_saved = True
-            with suppress(OSError):
-                write_whole(self._file, orjson.dumps([self._stamp, self._known]), sync=False)
+    def of_row(self, row: UsageRow) -> Spend:
+        """Of one response, as the store would sum it."""
+        cached = (row.cache_read or 0, row.cache_write or 0, row.cache_write_1h or 0)
+        day = strftime("%Y-%m-%d", localtime(row.time)) if row.time else ""
+        used = Used(
+            *(row.model or "", day, (row.input or 0) + sum(cached), 1, row.input, row.output or 0, *cached),
+            *(row.cost, int(row.exact == 0), min(row.worked or 0, LONGEST_STEP), row.waited or 0),
+        )
+        return self.of(used)
 
 
 def _rates(given: Mapping[str, float | None], is_least: bool = False) -> Rates | None:
@@ -93,7 +167,7 @@ def _rates(given: Mapping[str, float | None], is_least: bool = False) -> Rates |
 
 
 @lru_cache(maxsize=4096)
-def _tiers(model: str, day: str) -> Tiers:
+def listed_tiers(model: str, day: str) -> Tiers:
     if model.endswith(":free"):
         return [(-1, Rates(0, 0, 0, 0, 0))]
     found, variant = _model(model) if model else None, None

@@ -1,27 +1,64 @@
-"""The summary and the list of sessions. Only a live session's journal is unpacked."""
+"""The summary and the list of sessions. Only a live session's journal is unpacked.
+
+Each figure covers only what the filter lets through.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
-from functools import cached_property, lru_cache
 from heapq import nlargest
 from typing import Any, NamedTuple, Self
 
 from debriefd.config import Config
 from debriefd.ingest.sessions import Sessions
+from debriefd.outputs.phrasing import plural
 from debriefd.processors.tables import concluded_rows
 from debriefd.reflect.verdicts import judged_rows
 from debriefd.store.schema import SLOT
-from debriefd.store.spend import Spend, Used, priced, rewritten, total
-from debriefd.store.tables import Wasted, Window, read_rows, read_wasted
-from debriefd.summary.figures import SessionRow, Share, Summary, Trouble, together
-from debriefd.summary.prices import RememberedList, prices
+from debriefd.store.tables import Window, read_trouble, read_used
+from debriefd.summary.prices import Prices, Spend, total
 from debriefd.summary.projects import find_project, project_names
+from debriefd.summary.wording import Trouble, amount, together
 
 _MOST_LIVE = 50
 """Sessions that are concluded on the spot. More are unwritten only while a backlog is being read."""
+_TOP = 10
+
+
+class SessionRow(NamedTuple):
+    agent: str
+    id: str
+    project: str
+    branch: str
+    title: str
+    started: int | None
+    """Seconds since the epoch. This, `ended` and `turns` are of the whole session."""
+    ended: int | None
+    turns: int
+    spend: Spend
+    """With its sub-agents', and less what it copied. So is `trouble`."""
+    trouble: Trouble
+
+
+class Share(NamedTuple):
+    """One project's, model's or day's part."""
+
+    name: str
+    """A day is local, and written `2026-03-01`. An unknown model or day is ""."""
+    sessions: int
+    spend: Spend
+    trouble: Trouble | None = None
+    """A project's only."""
+
+
+class Avoidable(NamedTuple):
+    spend: Spend
+    most: SessionRow | None
+    """The session with the greatest part of it."""
+    what: str
+    remedy: str
+
 
 SORTS: dict[str, Callable[[SessionRow], Any]] = {
     "recent": lambda row: row.ended or 0,
@@ -60,176 +97,101 @@ class Filter:
         return Window(int(self.since or 0) // SLOT * SLOT, int(self.until or 1 << 40) // SLOT * SLOT)
 
 
-class _Part(NamedTuple):
-    session: int
-    model: str
-    day: str
-    spend: Spend
-
-
-_beside = ThreadPoolExecutor(1)
-"""For the slowest query, which only a summary waits for."""
-
-
-def _read_wasted(config: Config, window: Window) -> Wasted:
-    with Sessions(config) as sessions:
-        return read_wasted(sessions.store.db, window)
-
-
 class Overview:
     """What the store held of the filter's sessions when this was made. No store is no sessions."""
 
-    def __init__(self, config: Config, wanted: Filter, only: frozenset[int] | None = None) -> None:
-        """With `only`, it is quicker, but has no summary, and the trouble of those sessions alone."""
-        self._listed = RememberedList(config.data_dir)
-        self._wanted, self._rates = wanted, prices(config, self._listed)
+    def __init__(self, config: Config, wanted: Filter) -> None:
+        self.since, until = window = wanted.window
         with Sessions(config) as sessions, sessions.store.snapshot():
-            self._waste = _beside.submit(_read_wasted, config, wanted.window) if only is None else None
+            db, stored = sessions.store.db, sessions.listed()
+            owners: dict[int, int] = dict(db.execute("SELECT stream, session FROM members"))
             live = {
                 row.id: list(concluded_rows(each.main, each.conclusions))
                 for row, each in sessions.unwritten(_MOST_LIVE)
             }
-            self._rows = read_rows(
-                sessions.store.db, wanted.window, live, judged_rows(sessions.verdicts), wanted.model, only
-            )
-            stored = [each for each in self._rows.sessions if each.stream not in sessions.hidden]
+            used = read_used(db, window, waste=isinstance(self, Summary))
+            found = read_trouble(db, window, wanted.model, live, judged_rows(sessions.verdicts))
         names = project_names(config, {(each.project, each.root) for each in stored})
         self.ids = [each.id for each in stored if each.is_session]
         self.projects = sorted({*names.values()}, key=str.casefold)
         """Every project's name, whatever the filter. So are `ids` every session's."""
-        self.since = wanted.window.since
         self.project = wanted.project and find_project(config, names, wanted.project)
         """The filter's project as it is shown, if there is such a one."""
-        kept = {place: name for place, name in names.items() if not wanted.project or name == self.project}
-        self.filed_as = {name for name, _ in kept}
+        names = {place: name for place, name in names.items() if not wanted.project or name == self.project}
+        self.filed_as = {name for name, _ in names}
         """What the filter's projects are called in the reflection log."""
-        self._project_of = {
-            each.stream: kept[each.project, each.root]
-            for each in stored
-            if (each.project, each.root) in kept and wanted.agent in (None, each.agent)
-        }
-        self.models = sorted({used.model for id, used in self._rows.used if id in self._project_of} - {""})
+        stored = [e for e in stored if (e.project, e.root) in names and wanted.agent in (None, e.agent)]
+        self._project_of = {each.stream: names[each.project, each.root] for each in stored}
+        used = [(owners.get(id, id), each) for id, each in used if owners.get(id, id) in self._project_of]
+        self.models = sorted({each.model for _, each in used} - {""})
         """Those that the rest of the filter lets through."""
-
-    def _keeps(self, session: int, model: str) -> bool:
-        return session in self._project_of and self._wanted.model in (None, model)
-
-    @cached_property
-    def _parts(self) -> list[_Part]:
-        parts = [
-            _Part(session, used.model, used.day, priced(used, self._rates))
-            for session, used in self._rows.used
-            if self._keeps(session, used.model)
-        ]
-        self._listed.save()
-        return parts
-
-    @cached_property
-    def _sessions(self) -> dict[int, SessionRow]:
-        spends: dict[int, list[Spend]] = defaultdict(list)
-        for part in self._parts:
-            spends[part.session].append(part.spend)
-        troubles: dict[int, Trouble] = {}
-        for session, corrections, interruptions, breaks, failed, errors, rules, turn in self._rows.findings:
-            own = Trouble(corrections, interruptions, breaks, _counted(errors), _counted(rules), failed, turn)
-            if session in troubles:
-                firsts = [each for each in (turn, troubles[session].turn) if each]
-                own = replace(together((own, troubles[session])), turn=min(firsts, default=None))
-            if own.failed_calls or own.count:
-                troubles[session] = own
-        since, until = self._wanted.window
-        rows = {}
-        for stream, agent, id, _, _, branch, title, started, ended, turns, is_session in self._rows.sessions:
+        with Prices(config) as self._prices:
+            self._parts = [(own, e, self._prices.of(e)) for own, e in used if wanted.model in (None, e.model)]
+        spends: dict[int, Spend] = {}
+        for own, _, spend in self._parts:
+            spends[own] = total((spends[own], spend)) if own in spends else spend
+        troubles: dict[int, Trouble] = defaultdict(lambda: Trouble([]))
+        for stream, labels, turn in found:
+            trouble = troubles[owners.get(stream, stream)]
+            trouble.labels += labels.split()
+            trouble.turn = min(turn, trouble.turn or turn) if turn else trouble.turn
+        self.rows: dict[int, SessionRow] = {}
+        """By their streams."""
+        for own, agent, id, _, _, branch, title, started, ended, turns, is_session in stored:
             # A fork may have no response of its own, a prompt no answer, and a correction be all that is new.
-            is_in = (turns or title) and since <= (ended or 0) < until and self._wanted.model is None
-            if (
-                stream in self._project_of
-                and is_session
-                and (is_in or stream in spends or stream in troubles)
-            ):
-                named = (agent, id, self._project_of[stream], branch, title)
-                rows[stream] = SessionRow(
-                    *named,
-                    started,
-                    ended,
-                    turns,
-                    total(spends.get(stream, ())),
-                    troubles.get(stream) or Trouble(),
-                )
-        return rows
+            is_in = (turns or title) and self.since <= (ended or 0) < until and wanted.model is None
+            if is_session and (is_in or own in spends or own in troubles):
+                whole = (agent, id, self._project_of[own], branch, title, started, ended, turns)
+                self.rows[own] = SessionRow(*whole, spends.get(own) or Spend(), troubles[own])
 
     def sessions(self, sort: str = "recent") -> list[SessionRow]:
-        return sorted(self._sessions.values(), key=SORTS[sort], reverse=True)
+        return sorted(self.rows.values(), key=SORTS[sort], reverse=True)
 
-    def summary(self, worst: int = 10) -> Summary:
-        troubled = [row for row in self._sessions.values() if row.trouble.count]
-        projects = self._projects()
-        models, days = self._shares(lambda part: part.model), self._shares(lambda part: part.day)
-        failed, rewrites = self._waste.result() if self._waste else ((), ())
-        caches, most_rewritten = self._wasted(
-            (id, used, rewritten(used, missed, self._rates)) for id, used, missed in rewrites
-        )
-        calls, most_failed = self._wasted((id, used, priced(used, self._rates)) for id, used in failed)
-        return Summary(
-            since=self._wanted.window.since or None,
-            sessions=len(self._sessions),
-            spend=total(share.spend for share in projects),
-            trouble=together(share.trouble for share in projects if share.trouble),
-            projects=_dearest_first(projects),
-            models=_dearest_first(models),
-            days=sorted(days, key=lambda share: share.name),
-            worst=nlargest(worst, troubled, SORTS["worst"]),
-            troubled=len(troubled),
-            rewritten_caches=caches,
-            failed_calls=calls,
-            most_rewritten=most_rewritten,
-            most_failed=most_failed,
-            dearest=[
-                row for row in nlargest(worst, self._sessions.values(), SORTS["cost"]) if row.spend.dollars
-            ],
-        )
 
-    def _wasted(self, parts: Iterable[tuple[int, Used, Spend]]) -> tuple[Spend, SessionRow | None]:
-        """What the filter keeps of these streams' responses, and the session that has most of it."""
-        owned = ((self._rows.owners.get(stream, 0), used, spend) for stream, used, spend in parts)
-        kept = [(session, spend) for session, used, spend in owned if self._keeps(session, used.model)]
-        dollars: dict[int, float] = defaultdict(float)
-        for session, spend in kept:
+class Summary(Overview):
+    def __init__(self, config: Config, wanted: Filter) -> None:
+        super().__init__(config, wanted)
+        rows, parts = self.rows.values(), self._parts
+        self.by_project, self.by_model = map(_dearest_first, (self._projects(), self._shares("model")))
+        self.by_day = sorted(self._shares("day"))
+        """Only those with a response."""
+        self.spend = total(share.spend for share in self.by_project)
+        self.trouble = together(row.trouble for row in rows)
+        self.troubled = [row for row in rows if row.trouble.count]
+        self.worst = nlargest(_TOP, self.troubled, SORTS["worst"])
+        self.dearest = [row for row in nlargest(_TOP, rows, SORTS["cost"]) if row.spend.dollars]
+        caches, most = self._wasted((own, self._prices.of_missed(e)) for own, e, _ in parts if e.missed)
+        what = f"extra, for {plural(caches.responses, 'rewritten cache')} ({amount(caches.tokens)} tokens)"
+        remedy = "Compact or start afresh before a break, and keep to one model in a session."
+        self.avoidable = {"rewritten_caches": Avoidable(caches, most, what, remedy)}
+        calls, most = self._wasted((own, spend) for own, each, spend in parts if each.failed)
+        what = f"for {plural(calls.responses, 'response')} in which every call failed"
+        remedy = "`debriefd reflect` finds the failures that recur, and a line that prevents each."
+        self.avoidable["failed_calls"] = Avoidable(calls, most, what, remedy)
+
+    def _wasted(self, parts: Iterable[tuple[int, Spend]]) -> tuple[Spend, SessionRow | None]:
+        spends, dollars = [], defaultdict[int, float](float)
+        for session, spend in parts:
+            spends.append(spend)
             dollars[session] += spend.dollars
-        most = max(dollars, key=dollars.__getitem__, default=0)
-        return total(spend for _, spend in kept), self._sessions.get(most)
+        return total(spends), self.rows.get(max(dollars, key=dollars.__getitem__, default=0))
 
-    def _shares(self, name_of: Callable[[_Part], str]) -> list[Share]:
-        groups: dict[str, list[_Part]] = defaultdict(list)
-        for part in self._parts:
-            groups[name_of(part)].append(part)
-        sessions = self._sessions
-        return [
-            Share(
-                name,
-                len({part.session for part in parts if part.session in sessions}),
-                total(part.spend for part in parts),
-            )
-            for name, parts in groups.items()
-        ]
+    def _shares(self, by: str) -> list[Share]:
+        groups: dict[str, tuple[set[int], list[Spend]]] = defaultdict(lambda: (set(), []))
+        for session, used, spend in self._parts:
+            sessions, spends = groups[self._project_of[session] if by == "project" else getattr(used, by)]
+            sessions.add(session)
+            spends.append(spend)
+        return [Share(name, len(ids & self.rows.keys()), total(own)) for name, (ids, own) in groups.items()]
 
     def _projects(self) -> list[Share]:
-        spends = {
-            share.name: share.spend for share in self._shares(lambda part: self._project_of[part.session])
-        }
+        spends = {share.name: share.spend for share in self._shares("project")}
         troubles: dict[str, list[Trouble]] = {name: [] for name in spends}
-        for row in self._sessions.values():
+        for row in self.rows.values():
             troubles.setdefault(row.project, []).append(row.trouble)
         return [
             Share(name, len(own), spends.get(name, Spend()), together(own)) for name, own in troubles.items()
         ]
-
-
-@lru_cache(maxsize=4096)
-def _counted(lines: str | None) -> dict[str, int]:
-    """Many sessions have the same, and share the answer."""
-    names = lines.split("\n") if lines else []
-    return {name: names.count(name) for name in sorted({*names})}
 
 
 def _dearest_first(shares: Iterable[Share]) -> list[Share]:

@@ -1,23 +1,21 @@
-"""The summary and the list of sessions, for a terminal."""
+"""The summary and the list of sessions, for a terminal and as JSON."""
 
 import os
 import textwrap
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from itertools import pairwise
 from time import localtime, strftime
-from typing import NamedTuple
+from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
-from debriefd.core.text import one_line
+from debriefd.core.text import iso_time, one_line
 from debriefd.outputs.phrasing import plural, span
-from debriefd.store.spend import Spend, total
-from debriefd.summary.figures import Fix, SessionRow, Share, Summary
-from debriefd.summary.wording import NO_TROUBLE, PRICE_NOTE, amount, money, reasons, why_inexact
-
-# Plain tables that fit a terminal, whatever script their text is in.
+from debriefd.summary.prices import Spend, total
+from debriefd.summary.queries import SessionRow, Share, Summary
+from debriefd.summary.wording import NO_TROUBLE, PRICE_NOTE, Fix, Trouble, amount, money, reasons, why_inexact
 
 _GAP = "  "
 _NARROWEST = 12
@@ -70,115 +68,61 @@ def short_ids(ids: Iterable[str]) -> dict[str, str]:
 
 
 def render_summary(
-    summary: Summary,
-    fixes: Sequence[Fix] | None,
-    scope: str,
-    ids: Mapping[str, str],
-    width: int,
-    shortfall: str = "",
+    summary: Summary, fixes: Sequence[Fix] | None, scope: str, width: int, shortfall: str = ""
 ) -> list[Block]:
     """`fixes` is None if there has been no reflection. `shortfall` says what its model has yet to read."""
-    spend = summary.spend
+    spend, ids = summary.spend, short_ids(summary.ids)
+
+    def wrapped(text: str, depth: int = 0) -> list[str]:
+        lines = textwrap.wrap(one_line(text, 1000), width - depth, break_on_hyphens=False)
+        return [" " * depth + line for line in lines]
+
+    def listed(rows: Sequence[SessionRow]) -> list[str]:
+        cells = [(ids[row.id], row.project, row.title, money(row.spend)) for row in rows[:_TOP]]
+        return [f"  {line}" for line in columns(cells, "<~~>", width - 2)]
+
     cost = "cost unknown" if spend.cost is None else money(spend)
+    tokens = map(amount, (spend.input, spend.output, spend.cache_read, spend.cache_write))
     opening = [
-        fitted(f"{scope}: {plural(summary.sessions, 'session')}, {cost}", width),
+        fitted(f"{scope}: {plural(len(summary.rows), 'session')}, {cost}", width),
         f"{span(spend.worked)} working, {span(spend.waited)} waiting for you",
-        *_wrapped(
-            f"Tokens: {amount(spend.input)} in, {amount(spend.output)} out,"
-            f" {amount(spend.cache_read)} cache read, {amount(spend.cache_write)} cache write",
-            width,
-        ),
+        *wrapped("Tokens: {} in, {} out, {} cache read, {} cache write".format(*tokens)),
     ]
-    unpriced = [share.name for share in summary.models if share.spend.unpriced]
-    notes = " ".join([PRICE_NOTE, *why_inexact(spend, unpriced)])
+    of = f", of {len(summary.troubled):,} with trouble" * (len(summary.troubled) > _TOP)
+    worst = [f"Went worst{of} (debriefd report --session ID)" if summary.worst else NO_TROUBLE]
+    for row, line in zip(summary.worst, listed(summary.worst), strict=False):
+        worst += [line, *wrapped(", ".join(reasons(row.trouble)), 4)]
+    avoidable = []
+    for own, most, what, remedy in (each for each in summary.avoidable.values() if each.spend.responses):
+        avoidable += wrapped(f"{money(own)} {what}" + (f", most in {ids[most.id]}" if most else ""), 2)
+        avoidable += wrapped(remedy, 4)
+    unpriced = [share.name for share in summary.by_model if share.spend.unpriced]
     blocks = (
-        opening,
-        _worst(summary, ids, width),
-        _fixes(summary, fixes, width),
-        ["The lessons are not complete", *_wrapped(shortfall, width, "  ")] if shortfall else [],
-        _dearest(summary, ids, width),
-        _avoidable(summary, ids, width),
+        *(opening, worst, _fixes(summary, fixes, width)),
+        ["The lessons are not complete", *wrapped(shortfall, 2)] if shortfall else [],
+        ["Cost most (debriefd list --sort cost)", *listed(summary.dearest)] if summary.dearest[1:] else [],
+        ["Avoidable cost", *avoidable] if avoidable else [],
         *_tables(summary, width),
-        ["", *_wrapped(notes, width)],
+        ["", *wrapped(" ".join([PRICE_NOTE, *why_inexact(spend, unpriced)]))],
     )
     return [block for block in blocks if block]
 
 
-def _wrapped(text: str, width: int, indent: str = "") -> list[str]:
-    return textwrap.wrap(
-        one_line(text, 1000), width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
-    )
-
-
-def _worst(summary: Summary, ids: Mapping[str, str], width: int) -> Block:
-    worst = summary.worst[:_TOP]
-    if not worst:
-        return [NO_TROUBLE]
-    of = f", of {summary.troubled:,} with trouble" if summary.troubled > len(worst) else ""
-    rows = [(ids[row.id], row.project, row.title, money(row.spend)) for row in worst]
-    lines = [f"Went worst{of} (debriefd report --session ID)"]
-    for row, line in zip(worst, columns(rows, "<~~>", width - 2), strict=True):
-        lines += [f"  {line}", *_wrapped(", ".join(reasons(row.trouble)), width, " " * 4)]
-    return lines
-
-
 def _fixes(summary: Summary, fixes: Sequence[Fix] | None, width: int) -> Block:
     if fixes is None:
-        return ["To find what to change, run `debriefd reflect`."] if summary.trouble.corrections else []
+        return ["To find what to change, run `debriefd reflect`."] * ("correction" in summary.trouble.labels)
     of = f", of {len(fixes):,} open" if len(fixes) > _TOP else ""
     rows = [(fix.id, fix.project, f"{fix.subject} ({fix.seen})") for fix in fixes[:_TOP]]
     lines = [f"  {line}" for line in columns(rows, "<~~", width - 2)]
     return [f"To fix{of} (debriefd triage)", *lines] if lines else []
 
 
-class Avoidable(NamedTuple):
-    spend: Spend
-    what: str
-    remedy: str
-    most: SessionRow | None
-
-
-def avoidable(summary: Summary) -> list[Avoidable]:
-    caches, calls = summary.rewritten_caches, summary.failed_calls
-    found = (
-        Avoidable(
-            caches,
-            f"extra, for {plural(caches.responses, 'rewritten cache')} ({amount(caches.tokens)} tokens)",
-            "Compact or start afresh before a break, and keep to one model in a session.",
-            summary.most_rewritten,
-        ),
-        Avoidable(
-            calls,
-            f"for {plural(calls.responses, 'response')} in which every call failed",
-            "`debriefd reflect` finds the failures that recur, and a line that prevents each.",
-            summary.most_failed,
-        ),
-    )
-    return [each for each in found if each.spend.responses]
-
-
-def _avoidable(summary: Summary, ids: Mapping[str, str], width: int) -> Block:
-    lines = []
-    for spend, what, remedy, most in avoidable(summary):
-        lines += _wrapped(
-            f"{money(spend)} {what}" + (f", most in {ids[most.id]}" if most else ""), width, "  "
-        )
-        lines += _wrapped(remedy, width, " " * 4)
-    return ["Avoidable cost", *lines] if lines else []
-
-
-def _dearest(summary: Summary, ids: Mapping[str, str], width: int) -> Block:
-    rows = [(ids[row.id], row.project, row.title, money(row.spend)) for row in summary.dearest[:_TOP]]
-    lines = [f"  {line}" for line in columns(rows, "<~~>", width - 2)]
-    return ["Cost most (debriefd list --sort cost)", *lines] if lines[1:] else []
-
-
 def _tables(summary: Summary, width: int) -> list[Block]:
     """One set of columns serves them all."""
-    unit, periods = _periods(summary.days)
+    unit, periods = _periods(summary.by_day)
     tables = {
-        "Project": _top(summary.projects, _PROJECTS, "project"),
-        "Model": _top(summary.models, _MODELS, "model"),
+        "Project": _top(summary.by_project, _PROJECTS, "project"),
+        "Model": _top(summary.by_model, _MODELS, "model"),
         unit: periods,
     }
     rows: list[Sequence[str]] = []
@@ -241,3 +185,79 @@ def _when(seconds: int | None) -> str:
         return "unknown"
     then = localtime(seconds)
     return strftime("%b %d %H:%M" if then.tm_year == localtime().tm_year else "%Y-%m-%d", then)
+
+
+def summary_json(summary: Summary, fixes: Sequence[Fix]) -> dict[str, Any]:
+    return {
+        "since": _time(summary.since),
+        "totals": {"sessions": len(summary.rows), **_spend(summary.spend), **_trouble(summary.trouble)},
+        "projects": [_share("project", each) for each in summary.by_project],
+        "models": [_share("model", each) for each in summary.by_model],
+        "days": [_share("day", each) for each in summary.by_day],
+        "worst": [session_json(row) for row in summary.worst],
+        "dearest": [session_json(row) for row in summary.dearest],
+        "avoidable": {
+            name: {"responses": spend.responses, "tokens": spend.tokens, **_cost(spend)}
+            for name, (spend, *_) in summary.avoidable.items()
+        },
+        "fixes": [fix._asdict() | {"file": fix.file or None} for fix in fixes],
+    }
+
+
+def session_json(row: SessionRow) -> dict[str, Any]:
+    return {
+        "session": row.id,
+        "agent": row.agent,
+        "project": row.project,
+        "branch": row.branch or None,
+        "title": row.title or None,
+        "started": _time(row.started),
+        "ended": _time(row.ended),
+        "turns": row.turns,
+        **_spend(row.spend),
+        **_trouble(row.trouble),
+        "reasons": reasons(row.trouble),
+    }
+
+
+def _time(seconds: int | None) -> str | None:
+    return iso_time(seconds) if seconds else None
+
+
+def _share(what: str, share: Share) -> dict[str, Any]:
+    trouble = _trouble(share.trouble) if share.trouble else {}
+    return {what: share.name or None, "sessions": share.sessions, **_spend(share.spend), **trouble}
+
+
+def _trouble(trouble: Trouble) -> dict[str, Any]:
+    counts = Counter(sorted(trouble.labels))
+
+    def named(start: str) -> dict[str, int]:
+        return {each.removeprefix(start): count for each, count in counts.items() if each.startswith(start)}
+
+    return {
+        "corrections": counts["correction"],
+        "interruptions": counts["interruption"],
+        "guard_breaks": counts["guard"],
+        "errors": named("error:"),
+        "findings": named("rule:"),
+        "failed_calls": counts["failure"],
+    }
+
+
+def _spend(spend: Spend) -> dict[str, Any]:
+    return {
+        "responses": spend.responses,
+        "working_seconds": spend.worked,
+        "waiting_seconds": spend.waited,
+        "tokens": {name: getattr(spend, name) for name in ("input", "output", "cache_read", "cache_write")},
+        **_cost(spend),
+    }
+
+
+def _cost(spend: Spend) -> dict[str, Any]:
+    return {
+        "cost": None if spend.cost is None else round(spend.cost, 6),
+        "cost_is_lower_bound": spend.is_lower_bound,
+        "unpriced_responses": spend.unpriced,
+    }

@@ -1,19 +1,59 @@
-"""Cost, tokens, time and trouble in words and as JSON, the same wherever they are shown."""
+"""What went wrong, and cost and tokens, in the same words wherever they are shown."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from debriefd.core.text import iso_time
 from debriefd.outputs.phrasing import plural
 from debriefd.processors.rules import RULES
 from debriefd.processors.taxonomy import ERROR_TYPES
-from debriefd.store.spend import Spend
-from debriefd.summary.figures import Fix, SessionRow, Share, Summary, Trouble
-
-# Cost, tokens, time and trouble in words, the same wherever they are shown.
+from debriefd.summary.prices import Spend
 
 PRICE_NOTE = "Cost is at the API's prices, which a subscriber does not pay."
 NO_TROUBLE = "Nothing is shown to have gone wrong."
+_NOUNS = {"correction": "correction", "interruption": "interruption", "guard": "guard break"}
+
+
+@dataclass(slots=True)
+class Trouble:
+    """What can be shown to have gone wrong. A session's verdict and its rank come from this alone."""
+
+    labels: list[str]
+    """The `FindingRow.label` of each thing."""
+    turn: int | None = None
+    """Where the first of what is counted happened."""
+
+    @property
+    def count(self) -> int:
+        """Healthy sessions have failed calls, so those are left out."""
+        return len(self.labels) - self.labels.count("failure")
+
+    @property
+    def rank(self) -> tuple[int, int, int]:
+        """Greater is worse. Interruptions only break ties: people also stop an agent to add to a prompt or to
+        send it again, and one that was a complaint is counted as the correction that follows it."""
+        interruptions = self.labels.count("interruption")
+        return self.count - interruptions, self.labels.count("correction"), interruptions
+
+
+def together(troubles: Iterable[Trouble]) -> Trouble:
+    whole = Trouble([])
+    for each in troubles:
+        whole.labels += each.labels
+    return whole
+
+
+class Fix(NamedTuple):
+    """A lesson that awaits an answer."""
+
+    id: str
+    project: str
+    subject: str
+    seen: str
+    """How often, in words."""
+    file: str
+    """The one to change, or ""."""
 
 
 def money(spend: Spend) -> str:
@@ -39,21 +79,12 @@ def name_of(id: str) -> str:
 
 
 def reasons(trouble: Trouble) -> list[str]:
-    counted = (
-        (trouble.corrections, "correction"),
-        (trouble.interruptions, "interruption"),
-        (trouble.guard_breaks, "guard break"),
-    )
-    proven = sorted({**trouble.findings, **trouble.errors}.items(), key=lambda each: (-each[1], each[0]))
+    counts = Counter(trouble.labels)
+    proven = sorted((-count, label.partition(":")[2]) for label, count in counts.items() if ":" in label)
     return [
-        *(plural(count, noun) for count, noun in counted if count),
-        *(name_of(id) + f" ×{count}" * (count > 1) for id, count in proven),
+        *(plural(counts[label], noun) for label, noun in _NOUNS.items() if counts[label]),
+        *(name_of(id) + f" ×{-count}" * (count < -1) for count, id in proven),
     ]
-
-
-def verdict(trouble: Trouble) -> str:
-    """The sentence that leads a session's report and its page."""
-    return f"What went wrong: {'; '.join(reasons(trouble))}." if trouble.count else NO_TROUBLE
 
 
 def why_inexact(spend: Spend, unpriced_models: list[str]) -> list[str]:
@@ -65,78 +96,3 @@ def why_inexact(spend: Spend, unpriced_models: list[str]) -> list[str]:
         models = ", ".join(model or "an unnamed model" for model in unpriced_models)
         notes.append(f"No price is known for {models}; see [prices] in the config.")
     return notes
-
-
-# The JSON of `summary` and `list`.
-
-
-def summary_json(summary: Summary, fixes: Sequence[Fix]) -> dict[str, Any]:
-    caches, calls = summary.rewritten_caches, summary.failed_calls
-    return {
-        "since": _time(summary.since),
-        "totals": {"sessions": summary.sessions, **_spend(summary.spend), **_trouble(summary.trouble)},
-        "projects": [_share("project", each) for each in summary.projects],
-        "models": [_share("model", each) for each in summary.models],
-        "days": [_share("day", each) for each in summary.days],
-        "worst": [session_json(row) for row in summary.worst],
-        "dearest": [session_json(row) for row in summary.dearest],
-        "avoidable": {
-            "rewritten_caches": {"responses": caches.responses, "tokens": caches.tokens, **_cost(caches)},
-            "failed_calls": {"responses": calls.responses, "tokens": calls.tokens, **_cost(calls)},
-        },
-        "fixes": [fix._asdict() | {"file": fix.file or None} for fix in fixes],
-    }
-
-
-def session_json(row: SessionRow) -> dict[str, Any]:
-    return {
-        "session": row.id,
-        "agent": row.agent,
-        "project": row.project,
-        "branch": row.branch or None,
-        "title": row.title or None,
-        "started": _time(row.started),
-        "ended": _time(row.ended),
-        "turns": row.turns,
-        **_spend(row.spend),
-        **_trouble(row.trouble),
-        "reasons": reasons(row.trouble),
-    }
-
-
-def _time(seconds: int | None) -> str | None:
-    return iso_time(seconds) if seconds else None
-
-
-def _share(what: str, share: Share) -> dict[str, Any]:
-    trouble = _trouble(share.trouble) if share.trouble else {}
-    return {what: share.name or None, "sessions": share.sessions, **_spend(share.spend), **trouble}
-
-
-def _trouble(trouble: Trouble) -> dict[str, Any]:
-    return {
-        "corrections": trouble.corrections,
-        "interruptions": trouble.interruptions,
-        "guard_breaks": trouble.guard_breaks,
-        "errors": dict(trouble.errors),
-        "findings": dict(trouble.findings),
-        "failed_calls": trouble.failed_calls,
-    }
-
-
-def _spend(spend: Spend) -> dict[str, Any]:
-    return {
-        "responses": spend.responses,
-        "working_seconds": spend.worked,
-        "waiting_seconds": spend.waited,
-        "tokens": {name: getattr(spend, name) for name in ("input", "output", "cache_read", "cache_write")},
-        **_cost(spend),
-    }
-
-
-def _cost(spend: Spend) -> dict[str, Any]:
-    return {
-        "cost": None if spend.cost is None else round(spend.cost, 6),
-        "cost_is_lower_bound": spend.is_lower_bound,
-        "unpriced_responses": spend.unpriced,
-    }

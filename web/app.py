@@ -21,8 +21,8 @@ from debriefd.config import Config, load_config
 from debriefd.core.errors import Problem, internal_error, reason
 from debriefd.outputs.pages import TEMPLATES
 from debriefd.search.query import update_index
-from debriefd.summary.prices import prices
-from debriefd.web import fixes, now, overview, session, sessions
+from debriefd.summary.prices import listed_tiers
+from debriefd.web import fixes, now, overview, session
 from debriefd.web.access import ADDRESS, restrict
 from debriefd.web.catch_up import CatchUp
 from debriefd.web.render import FOLDER, compile_templates, render
@@ -37,8 +37,8 @@ _STYLES = (
 def create_app(port: int, token: str, catch_up: CatchUp, clock: Callable[[], float] = time.time) -> Flask:
     app = Flask(__name__)
     restrict(app, port, token)
-    for module in (now, overview, sessions, session, fixes):
-        app.register_blueprint(module.pages)
+    for pages in (now.pages, overview.pages, overview.list_pages, session.pages, fixes.pages):
+        app.register_blueprint(pages)
 
     @app.before_request
     def prepare() -> None:
@@ -74,7 +74,7 @@ def create_app(port: int, token: str, catch_up: CatchUp, clock: Callable[[], flo
 def warm_up(config: Config) -> None:
     """Load what is slow only once, while the browser starts. A page that needs it reports any failure."""
     compile_templates()
-    prices(config)("any", "", 0)
+    listed_tiers("any", "")
     with suppress(Problem, OSError, sqlite3.Error):
         lessons_shown(config)
     # Otherwise each large page would have the collector walk all of that again.

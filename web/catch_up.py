@@ -3,8 +3,8 @@
 import math
 import sqlite3
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import timedelta
-from threading import Lock, Thread, current_thread
 
 from debriefd.config import Config
 from debriefd.core.errors import Problem, reason
@@ -22,9 +22,9 @@ class CatchUp:
     """Runs `sync` on a thread."""
 
     def __init__(self) -> None:
-        self._lock = Lock()
-        self._thread: Thread | None = None
-        self._is_closed = self._is_asked_for = False
+        self._thread, self._is_closed = ThreadPoolExecutor(1), False
+        self._last = self._asked_for = Future[None]()
+        self._last.set_result(None)
         self._due = math.inf
         """When `keep_up` may next read. Never, until the view has begun to."""
         self.reach = timedelta()
@@ -34,27 +34,25 @@ class CatchUp:
     @property
     def is_running(self) -> bool:
         """A read that someone waits for."""
-        return self._thread is not None and self._is_asked_for
+        return not self._asked_for.done()
 
     def start(self, config: Config, since: timedelta = timedelta(), *, is_asked_for: bool = True) -> None:
         """It reads as far back as `daemon.since`, or further if asked."""
-        with self._lock:
-            self._due = min(self._due, time.monotonic() + _SHORTEST_REST)
-            if (is_asked_for or not self._thread) and running_pid(config.data_dir) is None:
-                self._thread = Thread(target=self._run, args=(config, since, self._thread), daemon=True)
-                self._is_asked_for = is_asked_for
-                self._thread.start()
+        self._due = min(self._due, time.monotonic() + _SHORTEST_REST)
+        if not self._is_closed and running_pid(config.data_dir) is None:
+            self._last = self._thread.submit(self._run, config, since)
+            self._last.add_done_callback(Future.result)  # So that an internal error is logged.
+            self._asked_for = self._last if is_asked_for else self._asked_for
 
     def keep_up(self, config: Config) -> None:
         """Read again if it is time to. Pages call this, so nothing is read while none is open."""
-        if time.monotonic() >= self._due:
+        if time.monotonic() >= self._due and self._last.done():
             self.start(config, is_asked_for=False)
 
-    def _run(self, config: Config, since: timedelta, earlier: Thread | None) -> None:
-        if earlier:
-            earlier.join()
+    def _run(self, config: Config, since: timedelta) -> None:
         began = time.monotonic()
         try:
+            self._stop_if_closed()
             if sync(config, self._stop_if_closed, since):
                 self.reach = max(self.reach, since)
             self.failure = ""
@@ -63,10 +61,8 @@ class CatchUp:
         except _Closed:
             return
         finally:
-            with self._lock:
-                rest = (time.monotonic() - began) * _REST
-                self._due = time.monotonic() + min(max(rest, _SHORTEST_REST), _LONGEST_REST)
-                self._thread = None if self._thread is current_thread() else self._thread
+            rest = (time.monotonic() - began) * _REST
+            self._due = time.monotonic() + min(max(rest, _SHORTEST_REST), _LONGEST_REST)
 
     def _stop_if_closed(self, *_: int) -> None:
         if self._is_closed:
@@ -74,5 +70,4 @@ class CatchUp:
 
     def close(self) -> None:
         self._is_closed = True
-        while self._thread:
-            time.sleep(0.02)
+        self._thread.shutdown()

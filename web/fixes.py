@@ -68,7 +68,6 @@ def page(id: str = "") -> Response:
     is_doubtful = chosen and chosen.fixed and not (chosen.came_back or chosen.guard)
     return render(
         "fixes.html",
-        text=text,
         latest=latest,
         headline=text.headline(lessons, latest.shortfall)
         if waiting or latest.shortfall
@@ -127,7 +126,6 @@ def patch_page(id: str) -> Response:
         problem = str(error)
     return render(
         "fixes_patch.html",
-        text=text,
         first=first,
         offered=offered,
         taken=taken,
@@ -181,7 +179,6 @@ def guards_page() -> Response:
     guards = guards_of(lessons_shown(g.config)[1])
     return render(
         "fixes_guards.html",
-        text=text,
         guards=list(zip(guards, records_of(g.config, guards), strict=True)),
         modes=MODES,
         unenforced=unenforced() if any(each.guard.mode != "watch" for each in guards) else "",

@@ -13,9 +13,8 @@ from debriefd.daemon.status import ActiveSession, active_sessions, allowances_in
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.sync import published, running_pid
 from debriefd.store.database import Outdated
-from debriefd.summary.figures import SessionRow
 from debriefd.summary.projects import project_names
-from debriefd.summary.queries import Filter, Overview
+from debriefd.summary.queries import Filter, Overview, SessionRow
 from debriefd.web.render import render
 from debriefd.web.stored import Memo
 

@@ -11,6 +11,7 @@ from debriefd.core.errors import without_controls
 from debriefd.core.text import full_length, iso_time, masked_again, plain
 from debriefd.outputs.pages import TEMPLATES, environment
 from debriefd.outputs.phrasing import span, wait_in_words
+from debriefd.reflect import text
 from debriefd.sources.registry import AGENTS, source_for
 from debriefd.summary import wording
 from debriefd.web import address, markup
@@ -30,6 +31,7 @@ def _environment() -> Environment:
         "iso_time": iso_time,
         "span": span,
         "wording": wording,
+        "text": text,
         "edits_in": edits_in,
         "wait_in_words": wait_in_words,
         "g": g,
@@ -50,5 +52,5 @@ def compile_templates() -> None:
 
 
 def render(template: str, status: int = 200, /, **values: object) -> Response:
-    text = without_controls(_environment().get_template(template).render(values))
-    return Response(text.encode(errors="replace"), status, mimetype="text/html")
+    page = without_controls(_environment().get_template(template).render(values))
+    return Response(page.encode(errors="replace"), status, mimetype="text/html")

@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from shlex import quote
@@ -12,28 +13,32 @@ import orjson
 from flask import Blueprint, Response, abort, g, request
 
 from debriefd.config import Config
-from debriefd.core.events import Event
+from debriefd.core.events import Event, Result
 from debriefd.core.files import file_name
-from debriefd.core.text import digest
+from debriefd.core.rows import Rows
+from debriefd.core.text import clip_prose, digest, plain
 from debriefd.ingest.sessions import Sessions
 from debriefd.outputs.phrasing import day
 from debriefd.outputs.report.conversation import Row, Step, rows_of
 from debriefd.outputs.report.page import parts_of
 from debriefd.outputs.timeline.facts import TimelineFacts
 from debriefd.processors.outcomes import Conclusions
-from debriefd.processors.session import Session
+from debriefd.processors.session import Session, Stream
+from debriefd.sources.base import Reading, Rewritten, SourceError, Tally
 from debriefd.sources.registry import client_for, source_for
 from debriefd.store.journal import Damaged
-from debriefd.store.spend import Spend, total
+from debriefd.summary.prices import Spend, total
 from debriefd.summary.session import figures_of
 from debriefd.web.address import link, paged
 from debriefd.web.render import render
 from debriefd.web.stored import Memo
-from debriefd.web.unfold import read_whole, unfolded
 
 pages = Blueprint("session", __name__)
 _ROWS, _EVENTS, _COLUMNS, _FEWEST_FOLDED = 200, 250, 120, 3
+_LONGEST_OUTPUT = 200_000
 _ABSENT = "This session is not in the store. It has not been read yet, or is excluded, forgotten or removed."
+_Whole = dict[tuple[str, str], Event]
+"""Events as the transcript has them, by tag and moment."""
 
 
 class Column(NamedTuple):
@@ -152,8 +157,8 @@ def conversation(agent: str, id: str) -> Response:
     place = shown.place_of(request.args.get("at", ""))
     thread, number, focus = place or (request.args.get("thread", ""), 0, [])
     stream, rows = shown.parts["threads"].get(thread) or abort(404, "This session has no such sub-agent.")
-    if whole := read_whole(stream, focus) if focus else {}:
-        rows = [*rows[:number], unfolded(rows[number], whole), *rows[number + 1 :]]
+    if whole := _read_whole(stream, focus) if focus else {}:
+        rows = [*rows[:number], _unfolded(rows[number], whole), *rows[number + 1 :]]
     # A message that has no answer yet belongs to a turn that is still to come.
     usual = shown.page_of.get(f"turn-{turn}", len(rows)) if turn > 0 and not place else number // _ROWS + 1
     page, is_part = paged(rows, _ROWS, usual), place and "part" in request.args
@@ -169,6 +174,39 @@ def conversation(agent: str, id: str) -> Response:
         is_whole=len(whole) == len(focus),
         href=_links(shown, agent, id, None if thread else page.number),
     )
+
+
+def _read_whole(stream: Stream, events: list[Event]) -> _Whole:
+    """These stored events as the transcript has them: masked, but not cut. Any that it lacks are left out."""
+    wanted, offsets = {(each.tag, each.moment) for each in events}, [each.offset or 0 for each in events]
+    source, found = source_for(stream.identity.agent), _Whole()
+
+    def read(cursor: Any, reading: Reading) -> Any:
+        cursor = source.read(stream.path, cursor, reading)
+        found.update({key: each for each in reading.events if (key := (each.tag, each.moment)) in wanted})
+        return cursor if reading.more else None
+
+    with suppress(OSError, SourceError, Rewritten):
+        start, length = min(offsets), max(offsets) - min(offsets) + 1
+        if start and (header := source.read(stream.path, None, Reading(Rows(), Tally(), 1))):
+            read(header, Reading(Rows(), Tally(), length, final=True, full=True, start=start))
+        # Some records make sense only after those before them, and not every transcript has positions.
+        cursor, rows, tally = None, Rows(), Tally()
+        while len(found) < len(wanted):
+            if not (cursor := read(cursor, Reading(rows, tally, 1 << 20, final=True, full=True))):
+                break
+    return found
+
+
+def _unfolded(row: Row, whole: _Whole) -> Row:
+    def longer(event: Any) -> Any:
+        own = whole.get((event.tag, event.moment)) if event else None
+        if type(own) is Result:  # It is masked again, as colour codes may have stood inside a secret.
+            return replace(event, text=clip_prose(plain(own.text), _LONGEST_OUTPUT))
+        return own or event
+
+    steps = [Step(*map(longer, (step.call, step.result, step.plan, step.report))) for step in row.steps]
+    return replace(row, said=list(map(longer, row.said)), steps=steps)
 
 
 def _runs(items: Sequence[Row | Step]) -> Iterator[tuple[list[Row | Step], Counter[str]]]:

@@ -7,19 +7,12 @@ from pathlib import Path
 from threading import Lock
 from typing import Generic, TypeVar
 
-from flask import g
-
 from debriefd.config import Config
 from debriefd.guards import files
 from debriefd.ingest.sessions import Sessions
-from debriefd.ingest.sync import count_unread
 from debriefd.reflect.lesson import ANSWERS, ENTRY_ANSWERS, LESSONS, PLANS, Lesson, Record, load
 from debriefd.reflect.triage import Latest, latest_in, stored_lessons
 from debriefd.store.ledger import Ledger
-from debriefd.store.schema import SLOT, store_path
-from debriefd.summary.queries import Filter, Overview
-
-# Keeps an answer that is slow to work out, for as long as what it came from stays the same.
 
 T = TypeVar("T")
 
@@ -42,34 +35,8 @@ def stamp_of(*paths: Path | str) -> list[tuple[int, int, int] | None]:
     return [each and (each.st_ino, each.st_size, each.st_mtime_ns) for each in found]
 
 
-_overview: Memo[Overview] = Memo()
-_unread: Memo[int] = Memo()
 _lessons: Memo[tuple[Latest, list[Lesson]]] = Memo()
 _named: Memo[list[str]] = Memo()
-
-
-def overview_of(wanted: Filter, only: frozenset[int] | None = None) -> Overview:
-    """Sorting, paging and searching then cost no query."""
-    store = store_path(g.config.data_dir)
-    asked = (wanted.window, wanted.project, wanted.agent, wanted.model, only)
-    # A commit is written a moment before it can be read, so the files' stamps are trusted for a minute only.
-    state = (stamp_of(store, store.with_name(f"{store.name}-wal")), g.now // 60)
-    g.overview = overview = _overview.get((g.config, asked, state), lambda: Overview(g.config, wanted, only))
-    g.unread = _count_unread(wanted.window.since)
-    return overview
-
-
-def _count_unread(since: int) -> int:
-    """The transcripts that a period lacks. Listing them is slow, so the count is kept until more is read."""
-
-    def count() -> int:
-        with Sessions(g.config) as sessions:
-            return count_unread(g.config, sessions.store, since, g.now)
-
-    if g.now - since <= max(g.catch_up.reach, g.config.daemon.since).total_seconds() + SLOT:
-        return 0
-    reading = (g.catch_up.reach, len(g.overview.ids), g.pulse.is_behind)
-    return _unread.get((g.config, since, reading, g.now // SLOT), count)
 
 
 def lessons_shown(config: Config) -> tuple[Latest, list[Lesson]]:

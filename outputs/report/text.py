@@ -1,6 +1,7 @@
 """The session report, as Markdown and as JSON."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -11,14 +12,13 @@ from debriefd.core.events import Call, Notice, Plan, Result, Thinking, Turn, Tur
 from debriefd.core.text import epoch, one_line
 from debriefd.guards.record import breaks_of
 from debriefd.outputs.phrasing import code, duration, plain, plural, table, times, with_code
-from debriefd.processors.outcomes import Finding, SessionError
+from debriefd.outputs.report.conversation import rows_of
+from debriefd.processors.outcomes import Conclusions, Finding, SessionError
 from debriefd.processors.session import Session, calls_with_results
-from debriefd.processors.tables import concluded_rows, plain_findings, restates_finding, with_turns
+from debriefd.processors.tables import restates_finding, with_turns
 from debriefd.processors.wording import relative, turn_list
-from debriefd.summary.figures import Figures, Trouble, is_shown
-from debriefd.summary.wording import money, name_of, verdict, why_inexact
-
-# The numbers behind a session's report.
+from debriefd.summary.session import Figures
+from debriefd.summary.wording import NO_TROUBLE, Trouble, money, name_of, reasons, why_inexact
 
 _TOP_READS = 3
 CUT = 80
@@ -65,19 +65,6 @@ def targets(calls: list[Call], kind: str) -> Counter[str]:
 # What a session's report and its page both say first.
 
 
-def trouble_of(session: Session) -> Trouble:
-    """From the rows that the summary counts, so that the two agree."""
-    rows = plain_findings(session.main)
-    rows += concluded_rows(session.main, session.conclusions)
-    trouble = Trouble()
-    for row in {row.key: row for row in rows}.values():
-        if is_shown(row.kind, row.severity, row.certainty):
-            trouble.add(row.kind, row.name, turn=row.turn)
-    for each in breaks_of(session):
-        trouble.add("guard", each.guard, turn=each.turn)
-    return trouble
-
-
 def unanswered(session: Session) -> str:
     """A sentence, if the last request to the model failed or the agent has never answered."""
     events = session.main.events
@@ -91,7 +78,9 @@ def unanswered(session: Session) -> str:
 
 def verdict_of(session: Session, trouble: Trouble) -> str:
     ending = unanswered(session)
-    return f"{verdict(trouble) if trouble.count or not ending else ''} {ending}".strip()
+    if trouble.count:
+        return f"What went wrong: {'; '.join(reasons(trouble))}. {ending}".strip()
+    return ending or NO_TROUBLE
 
 
 def proven_errors(session: Session) -> list[tuple[SessionError, int | None]]:
@@ -99,11 +88,6 @@ def proven_errors(session: Session) -> list[tuple[SessionError, int | None]]:
     errors = [error for error in session.conclusions.errors if error.certainty == "proven"]
     own = [error for error in errors if not restates_finding(error, session.conclusions)]
     return with_turns(session.main, own)
-
-
-def interrupted_after(session: Session) -> list[int]:
-    """The turn before each interruption."""
-    return [row.turn or 0 for row in plain_findings(session.main) if row.kind == "interruption"]
 
 
 def cost_in_words(session: Session, figures: Figures) -> str:
@@ -123,8 +107,10 @@ _BREAKS = 10
 
 def report_json(session: Session, figures: Figures) -> dict[str, Any]:
     spend = figures.spend
+    # No turn's end is on record in a session that version 1 of the store kept.
+    has_ends = figures.waits or any(type(event) is TurnEnd for event in session.main.events)
     return {
-        "verdict": verdict_of(session, trouble_of(session)),
+        "verdict": verdict_of(session, figures.trouble),
         "cost": None if spend.cost is None else round(spend.cost, 6),
         "costIsLowerBound": spend.is_lower_bound,
         "workingSeconds": spend.worked,
@@ -133,14 +119,9 @@ def report_json(session: Session, figures: Figures) -> dict[str, Any]:
         "guardBreaks": [each.as_json() for each in breaks_of(session)],
         "skipped": skipped(session),
         "unjudged": session.conclusions.unjudged,
-        "waitingSeconds": _waiting_seconds(session, figures.waits),
+        "waitingSeconds": round(sum(figures.waits)) if has_ends else None,
         "transcriptDeleted": session.gone,
     }
-
-
-def _waiting_seconds(session: Session, waits: list[float]) -> int | None:
-    """None if no turn's end is on record, as in a session that version 1 of the store kept."""
-    return round(sum(waits)) if waits or any(type(e) is TurnEnd for e in session.main.events) else None
 
 
 def skipped(session: Session) -> int:
@@ -156,13 +137,13 @@ def render_report(
         *_tool_activity(session, calls),
         *_delegation(session, calls),
         *_footprint(session, calls),
-        *_diagnostics(session, verbose),
+        *_diagnostics(session, figures, verbose),
         "### Suggested Next Action",
-        next_action(session),
+        _next_action(session, figures),
         *_unread(session),
     ]
     if verbose:
-        blocks += _timeline(session, calls)
+        blocks += ["## Timeline", *_timeline(session)]
     if raw_counts:
         # Every line of indented JSON starts with a space or a brace, so none can close the fence.
         counts = escape_controls(orjson.dumps(counts_of(session), option=orjson.OPT_INDENT_2)).decode()
@@ -181,7 +162,7 @@ def _heading(session: Session, figures: Figures) -> list[str]:
     branch = f" on {code(facts.branch)}" if facts.branch else ""
     return [
         f"## Session Report — {plain(session.main.identity.id[:8])}",
-        f"**{plain(verdict_of(session, trouble_of(session)), 600)}**",
+        f"**{plain(verdict_of(session, figures.trouble), 600)}**",
         f"**Window:** {window if tally.first else 'no times recorded'}, {plural(tally.records, 'record')}",
         *([f"**Working:** {duration(figures.spend.worked)}"] if figures.spend.worked else []),
         *([f"**Waiting for you:** {_waited(figures.waits)}"] if figures.waits else []),
@@ -268,7 +249,7 @@ def _footprint(session: Session, calls: list[Call]) -> list[str]:
     return ["### File Footprint", "\n".join(lines)]
 
 
-def _diagnostics(session: Session, verbose: bool) -> list[str]:
+def _diagnostics(session: Session, figures: Figures, verbose: bool) -> list[str]:
     """All that the verdict counts. Hypotheses are only named, unless it is `verbose`."""
     conclusions = session.conclusions
     shown = [each for each in conclusions.findings if verbose or each.certainty == "proven"]
@@ -286,8 +267,8 @@ def _diagnostics(session: Session, verbose: bool) -> list[str]:
     lines += (f"- **Correction** after turn {each.turn}: “{plain(each.quote, 160)}”" for each in quoted)
     if more := len(conclusions.corrections) - len(quoted):
         lines.append(f"- {plural(more, 'more correction')}, which `--verbose` quotes")
-    if stops := interrupted_after(session):
-        lines.append(f"- **Interrupted** by you after {turn_list(stops)}")
+    if figures.interrupted:
+        lines.append(f"- **Interrupted** by you after {turn_list(figures.interrupted)}")
     blocks = ["\n".join(lines)] if lines else []
     if folded := [f"{name_of(each.id)} ({each.id})" for each in conclusions.findings if each not in shown]:
         blocks.append(f"Unproven, and common in healthy sessions (see `--verbose`): {'; '.join(folded)}.")
@@ -306,7 +287,7 @@ def _finding(finding: Finding) -> str:
     return f"{line} {with_code(finding.suggestion)}" if finding.certainty == "proven" else line
 
 
-def next_action(session: Session) -> str:
+def _next_action(session: Session, figures: Figures) -> str:
     """The one most useful step, as Markdown."""
     conclusions = session.conclusions
     proven = [finding for finding in conclusions.findings if finding.certainty == "proven"]
@@ -323,7 +304,7 @@ def next_action(session: Session) -> str:
         )
     if any(not each.refused for each in breaks_of(session)):
         return 'Check what the broken guards name. With `mode = "block"`, a guard refuses the next attempt.'
-    if breaks_of(session) or proven_errors(session) or interrupted_after(session):
+    if breaks_of(session) or proven_errors(session) or figures.interrupted:
         return "Read the turns that the diagnostics name, in `debriefd report --html`."
     if unanswered(session):
         return "Send the request again, once the client can reach its model."
@@ -337,27 +318,20 @@ def _unread(session: Session) -> list[str]:
         for stream in (session.main, *session.children):
             totals.update(getattr(stream.tally, name))
         if totals:
-            reasons = ", ".join(f"{plain(reason)}: {count}" for reason, count in totals.most_common(5))
-            blocks.append(f"{what}: {totals.total()} ({reasons})")
+            why = ", ".join(f"{plain(reason)}: {count}" for reason, count in totals.most_common(5))
+            blocks.append(f"{what}: {totals.total()} ({why})")
     return blocks
 
 
-def _timeline(session: Session, calls: list[Call]) -> list[str]:
-    by_turn: dict[int, list[Call]] = {}
-    for call in calls:
-        by_turn.setdefault(call.turn, []).append(call)
+def _timeline(session: Session) -> Iterator[str]:
     thinking: Counter[int] = Counter()
     for event in session.main.events:
         if type(event) is Thinking:
             thinking[event.turn] += event.chars
-    start, blocks = epoch(session.main.tally.first), ["## Timeline"]
-    for event in session.main.events:
-        if type(event) is Turn and (made := by_turn.get(event.turn)):
-            shape = "✓ parallel" if len(made) > 1 else "⚠ sequential"
-            when = f"{event.time} (+{duration(epoch(event.time) - start)})" if event.time else "no time"
-            lines = [
-                f"**Turn {event.turn}** · {when} · {thinking[event.turn]:,} thinking characters · {shape}"
-            ]
-            lines += (f"- {plain(call.tool, CUT)} {code(call.text, 60)}".rstrip() for call in made)
-            blocks.append("\n".join(lines))
-    return blocks
+    start = epoch(session.main.tally.first)
+    for row in (row for row in rows_of(session.main.events, Conclusions()) if row.steps):
+        shape = "✓ parallel" if row.steps[1:] else "⚠ sequential"
+        when = f"{row.time} (+{duration(epoch(row.time) - start)})" if row.time else "no time"
+        head = f"**Turn {row.number}** · {when} · {thinking[row.number]:,} thinking characters · {shape}"
+        calls = (f"- {plain(each.call.tool, CUT)} {code(each.call.text, 60)}".rstrip() for each in row.steps)
+        yield "\n".join((head, *calls))

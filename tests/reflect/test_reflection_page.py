@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from debriefd.config import Config
-from debriefd.outputs.charts import Bar, by_name, over_time
+from debriefd.outputs.pages import Bar, by_name, over_time
 from debriefd.reflect.reflection import reflect
 from debriefd.reflect.text import describe
 from support.browser import MARKUP, assert_inert, contrast, overflow, unfold, visit

@@ -12,9 +12,10 @@ from genai_prices import Usage, calc_price
 from debriefd.config import Config
 from debriefd.ingest.loading import load_session
 from debriefd.processors.tables import UsageRow
-from debriefd.store.spend import LONGEST_STEP, Used, priced
-from debriefd.summary.prices import prices
-from debriefd.summary.session import figures_of, spend_of
+from debriefd.store.schema import LONGEST_STEP
+from debriefd.store.tables import Used
+from debriefd.summary.prices import Prices
+from debriefd.summary.session import figures_of
 from support.cli import run, write_config
 from support.spending import SONNET, listed, recent, spend, summary, write_up
 
@@ -40,11 +41,11 @@ def test_a_response_costs_what_the_library_itself_works_out(model, read):
     row = UsageRow(1, 1_790_000_000, 1, 0, 0, model, 900, 70, read, 0, 0, None, True)
     usage = Usage(input_tokens=900 + read, cache_read_tokens=read, output_tokens=70)
     theirs = calc_price(usage, model, genai_request_timestamp=datetime.fromtimestamp(row.time, UTC))
-    assert spend_of(row, prices(Config())).cost == pytest.approx(float(theirs.total_price))
+    assert Prices(Config()).of_row(row).cost == pytest.approx(float(theirs.total_price))
 
 
 def test_gateways_names_and_fast_mode(home):
-    rates = prices(Config())
+    rates = Prices(Config()).rates
     assert rates("anthropic/claude-sonnet-4.5", "", 0) == rates(SONNET, "", 0)
     assert rates(f"us.anthropic.{SONNET}-v1:0", "", 0).output >= 15
     assert rates("claude-opus-5-fast", "", 0).output > rates("claude-opus-5", "", 0).output
@@ -188,7 +189,7 @@ def test_the_daemon_writes_a_cost_without_loading_the_prices_itself(home):
     [("deepseek-v4-pro", True), ("qwen/qwen3-coder-flash", True), ("claude-sonnet-4-5", False)],
 )
 def test_a_price_that_goes_by_the_hour_or_an_unusual_tier_gives_a_lower_bound(config, model, is_least):
-    spend = priced(Used(model, "2026-12-30", 0, 1, 50_000, 1000, 0, 0, 0, None, 0, 0, 0), prices(config))
+    spend = Prices(config).of(Used(model, "2026-12-30", 0, 1, 50_000, 1000, 0, 0, 0, None, 0, 0, 0))
     usage = genai_prices.Usage(input_tokens=50_000, output_tokens=1000)
     provider = "openrouter" if "/" in model else None
     true = [

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from debriefd.config import Config
-from debriefd.summary.prices import prices
+from debriefd.summary.prices import Prices
 from support.agents import BUILDERS
 from support.spending import listed, recent, spend, summary
 
@@ -26,13 +26,13 @@ START = time.time() - 6 * 3600
     ],
 )
 def test_a_variant_has_its_own_price(model, like, times):
-    rates = prices(Config())
+    rates = Prices(Config()).rates
     usual = rates(like, "2026-06-01", 0)
     assert rates(model, "2026-06-01", 0) == pytest.approx([times * each for each in usual])
 
 
 def test_names_that_have_a_price_and_names_that_have_none():
-    rates = prices(Config())
+    rates = Prices(Config()).rates
     assert [rates(model, "", 0).output for model in ("glm-4.6", "codex-mini-latest")] == [2.2, 6]
     assert [rates(model, "", 0) for model in ("deepseek-r1:14b", "local/deepseek-r1")] == [None, None]
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from rich.cells import cell_len
 
 from debriefd.config import Config
-from debriefd.summary.queries import Filter, Overview
+from debriefd.summary.queries import Filter, Summary
 from debriefd.summary.text import render_list, render_summary, short_ids
 from support.claude import Transcript
 from support.cli import run, write_config
@@ -156,10 +156,10 @@ def test_it_fits_eighty_columns_whatever_the_text(home):
         session = Transcript(f"s{number}", f"/srv/{'店' * 40}{number}", time.time() - number * 86400 - 900)
         correct(spend(session.user("\x1b[2J 直して " * 30), f"{'m' * 90}{number}")).write(home)
     write_up()
-    overview = Overview(Config(), Filter())
+    overview = Summary(Config(), Filter())
     ids = short_ids(overview.ids)
     blocks = [
-        *render_summary(overview.summary(), [], "All", ids, 80),
+        *render_summary(overview, [], "All", 80),
         render_list(overview.sessions(), ids, 80),
     ]
     lines = [line for block in blocks for line in block]

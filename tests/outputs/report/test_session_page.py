@@ -8,8 +8,7 @@ from debriefd.core.events import UserMessage
 from debriefd.core.text import iso_time
 from debriefd.ingest.listing import list_sessions
 from debriefd.ingest.loading import load_session
-from debriefd.outputs.charts import Axis, Mark, stacked
-from debriefd.outputs.report.page import render_session_page
+from debriefd.outputs.report.page import Axis, Mark, render_session_page, stacked
 from debriefd.processors.outcomes import Correction
 from debriefd.summary.session import figures_of
 from support.browser import MARKUP, assert_inert, contrast, overflow, unfold, visit
