@@ -18,7 +18,7 @@ def without_controls(text: str) -> str:
 
 def escape_controls(json: bytes) -> bytes:
     """The same JSON value, with each written as an escape."""
-    if b"\x7f" in json or not json.isascii():
+    if any(mark in json for mark in (b"\x7f", b"\xc2", b"\xe2\x80\xad", b"\xe2\x80\xae")):
         return _IN_JSON.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), json)
     return json
 

@@ -15,7 +15,7 @@ from debriefd.core.rows import Rows
 from debriefd.guards.engine.guarding import Guarding
 from debriefd.hooks import signals
 from debriefd.ingest.loading import StreamReader
-from debriefd.ingest.stored import child_facts, journaled
+from debriefd.ingest.stored import JustRead, Loaded, child_facts, journaled
 from debriefd.outputs.notifications.notifier import FRESH, day_start
 from debriefd.outputs.outbox import effects_of
 from debriefd.processors.base import Facts
@@ -35,7 +35,7 @@ from debriefd.store.retention import is_cold
 from debriefd.store.tables import Window, read_used
 
 if TYPE_CHECKING:
-    from debriefd.ingest.write_up import Writer
+    from debriefd.outputs.timeline.facts import TimelineFacts
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +88,7 @@ class JobRunner:
     ) -> None:
         """A `resident` runner never looks at a project's folder: on macOS that can wait for a dialog."""
         self.config, self.store, self.fingerprint, self._resident = config, store, fingerprint, resident
-        self._last_writer: Writer | None = None
+        self._timelines: dict[int, TimelineFacts] = {}
         self._exclusions = ExcludedFolders(config)
 
     def run(self, job: Job) -> Done | None:
@@ -99,7 +99,7 @@ class JobRunner:
                 if row is None:
                     return Failure("no longer in the store")
                 if isinstance(job, WriteUp):
-                    return self._writer(job.batch).stored(row, self.fingerprint)
+                    return self._write_up(job, row)
                 with suppress(Rewritten):
                     return self._read(row, job, resume=row.resumes(self.fingerprint))
                 return self._read(row, job, resume=False)
@@ -114,12 +114,14 @@ class JobRunner:
         except Exception as error:  # One bad file must not stop the others.
             return Failure(internal_error(error))
 
-    def _writer(self, batch: int) -> "Writer":
-        from debriefd.ingest.write_up import Writer  # The resident process never needs the outputs.
+    def _write_up(self, job: WriteUp, row: StreamRow, read: JustRead | None = None) -> WrittenUp:
+        # The resident process never needs the outputs.
+        from debriefd.ingest.write_up import write_up
+        from debriefd.outputs.timeline.facts import TimelineFacts
 
-        if self._last_writer is None or self._last_writer.batch != batch:
-            self._last_writer = Writer(self.config, self.store, batch)
-        return self._last_writer
+        self._timelines = {job.batch: self._timelines.get(job.batch) or TimelineFacts(self.config)}
+        loaded = Loaded(self.store, row, self.config.settings, self.fingerprint, read)
+        return write_up(self.config, loaded, self.store.delivered(row.id), self._timelines[job.batch])
 
     def _reader(self, row: StreamRow, *, resume: bool) -> StreamReader:
         saved = self.store.checkpoint(row.id) if resume else None
@@ -178,10 +180,10 @@ class JobRunner:
             is_news=job.final or not resume or bool(reading.events),
         )
         if job.write_up and not reading.more:
-            emitted.clear()
             main = Stream(row.identity, row.path, job.size, reading.events, reading.tally, reader.facts)
+            committed = row._replace(revision=row.revision + 1, size=job.size, fingerprint=self.fingerprint)
             with suppress(Exception):  # What was read stands. A write-up of its own will name the fault.
-                advance.written = self._writer(job.write_up.batch).just_read(row, reader.pipeline, main)
+                advance.written = self._write_up(job.write_up, committed, (main, reader.pipeline))
         return advance
 
     def _told(self, row: StreamRow, tick: Tick) -> Tick:

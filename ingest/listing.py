@@ -27,21 +27,19 @@ class Listed(NamedTuple):
     root: Path
 
 
-def _ignore(path: str, problem: str) -> None:
-    pass
-
-
 def unreadable(error: OSError | SourceError) -> str:
     return (error.strerror if isinstance(error, OSError) else None) or str(error)
 
 
-def list_sessions(config: Config, agents: Iterable[str] = AGENTS, warn: Warn = _ignore) -> list[Listed]:
+def list_sessions(
+    config: Config, agents: Iterable[str] = AGENTS, warn: Warn = lambda *_: None
+) -> list[Listed]:
     """Every session under the roots, newest first. One that is in two places is listed once."""
     return list_under([(agent, root) for agent in agents for root in config.roots_of(agent)], warn)
 
 
 def list_under(
-    places: Iterable[tuple[str, Path]], warn: Warn = _ignore, wanted: Callable[[str], bool] = bool
+    places: Iterable[tuple[str, Path]], warn: Warn = lambda *_: None, wanted: Callable[[str], bool] = bool
 ) -> list[Listed]:
     found = []
     for agent, root in places:

@@ -10,8 +10,7 @@ import msgspec
 from debriefd.core.events import Event
 from debriefd.core.rows import Rows
 from debriefd.core.text import masked_again
-from debriefd.ingest.join import join
-from debriefd.ingest.restore import restore
+from debriefd.ingest.join import join, restore
 from debriefd.processors.base import Facts, Settings
 from debriefd.processors.outcomes import Alert, Conclusions, Correction
 from debriefd.processors.pipeline import Pipeline, learn, new_state
@@ -24,6 +23,8 @@ from debriefd.store.records import StreamRow, facts_of, tally_of
 
 _LONG = 500_000
 """Bytes of journal from which the memory of its events matters more than the time to unpack them."""
+JustRead = tuple[Stream, Pipeline]
+"""A session with no sub-agents whose first read is not yet committed, and so needs nothing from the store."""
 
 
 class Part(NamedTuple):
@@ -42,26 +43,29 @@ class Part(NamedTuple):
 class Loaded:
     """Make it within `store.snapshot()`. Raises `Damaged`."""
 
-    def __init__(self, store: StoreReader, row: StreamRow, settings: Settings, fingerprint: str) -> None:
-        self._store, self._row, self._settings, self._fingerprint = store, row, settings, fingerprint
-        self.parts = [_part(store, each) for each in store.family(row.agent, row.name)]
+    def __init__(
+        self, store: StoreReader, row: StreamRow, settings: Settings, code: str, read: JustRead | None = None
+    ) -> None:
+        """`code` is our fingerprint."""
+        self._store, self._row, self._settings, self._fingerprint = store, row, settings, code
+        family = store.family(row.agent, row.name)
+        self.parts = [Part(row, 1, read[0], read[0], [])] if read else [_part(store, each) for each in family]
         self.emitted: list[Alert | Correction] = []
         """What only its being idle decides."""
-        self.conclusions = self._conclude()
+        self.conclusions = self._conclude(read[1] if read else None)
         """Of its transcript as it last was."""
 
-    def _conclude(self) -> Conclusions:
+    def _conclude(self, pipeline: Pipeline | None) -> Conclusions:
         """The checkpoint and a write-up both saw the tools' output. The journal lacks it, and proves less."""
         store, row = self._store, self._row
-        if saved := row.resumes(self._fingerprint) and store.checkpoint(row.id):
+        if not pipeline and (saved := row.resumes(self._fingerprint) and store.checkpoint(row.id)):
             state, rows = unpack_state(saved).pipeline, Rows(SavedRows(store, row.id))
             pipeline = Pipeline(state, self._settings, rows, child_facts(store, row))
-        elif row.written == row.revision and (last := last_conclusions(store, row)):
-            return last
-        else:
-            return _replayed(store, row, self.parts[0].current, self._settings, emitted=self.emitted)
-        self.emitted = pipeline.effects
-        return pipeline.conclude()
+        if pipeline:
+            pipeline.effects = self.emitted
+            return pipeline.conclude()
+        last = last_conclusions(store, row) if row.written == row.revision else None
+        return last or _replayed(store, row, self.parts[0].current, self._settings, emitted=self.emitted)
 
     def whole(self) -> Session:
         """With the history that its transcripts have lost, and under today's mask."""
@@ -78,12 +82,12 @@ class Loaded:
 def _part(store: StoreReader, row: StreamRow) -> Part:
     blocks, spare = store.journal(row.id), []
     current = whole = Stream(row.identity, row.path, row.size, _events(blocks), tally_of(row), facts_of(row))
-    for snapshot in store.snapshots(row.id):
+    for revision, tally, earlier in store.snapshots(row.id):
         before = whole
         with suppress(Damaged):
-            whole = _restored(whole, _events(snapshot.blocks), snapshot.tally)
+            whole = _restored(whole, _events(earlier), tally)
         if whole is before:
-            spare.append(snapshot.revision)
+            spare.append(revision)
     return Part(row, len(blocks), current, whole, spare)
 
 

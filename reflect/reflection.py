@@ -14,8 +14,7 @@ from debriefd.ingest.listing import project_sessions
 from debriefd.ingest.sessions import Sessions, find_session
 from debriefd.ingest.sync import sync
 from debriefd.outputs.index.document import IndexEntry
-from debriefd.outputs.index.recurring import recurring_patterns
-from debriefd.outputs.index.writer import append_sessions, entry_for, root_of
+from debriefd.outputs.index.writer import append_sessions, entry_for, recurring_patterns, root_of
 from debriefd.outputs.log.entries import Cover
 from debriefd.outputs.log.writer import (
     LogItem,

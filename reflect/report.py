@@ -19,7 +19,7 @@ from debriefd.core.errors import Problem, reason
 from debriefd.core.files import file_name, write_whole
 from debriefd.core.text import digest, epoch
 from debriefd.ingest.sessions import Sessions
-from debriefd.outputs.index.recurring import RecurringPattern
+from debriefd.outputs.index.writer import RecurringPattern
 from debriefd.outputs.log.entries import UNKNOWN, LogEntry
 from debriefd.outputs.pages import by_name, over_time, render_page
 from debriefd.outputs.phrasing import day, local, plural

@@ -16,7 +16,7 @@ import orjson
 from debriefd.sources.base import Identity, Tally
 from debriefd.store import database
 from debriefd.store.journal import unpack_bytes, unpack_value
-from debriefd.store.records import JournalSnapshot, StreamRow, Total
+from debriefd.store.records import StreamRow, Total
 from debriefd.store.schema import SCHEMA, VERSION, store_path
 
 _TOTALS = """
@@ -158,11 +158,11 @@ class StoreReader(database.Database):
     def journal(self, stream: int) -> list[bytes]:
         return self.column("SELECT data FROM journal WHERE stream = ? ORDER BY id", stream)
 
-    def snapshots(self, stream: int) -> list[JournalSnapshot]:
-        """Newest first."""
+    def snapshots(self, stream: int) -> list[tuple[int, Tally, list[bytes]]]:
+        """The revision, tally and journal from before each time that it was read anew. Newest first."""
         query = "SELECT revision, tally, data FROM snapshots WHERE stream = ? ORDER BY revision DESC, id"
         return [
-            JournalSnapshot(revision, Tally(**orjson.loads(tally)), [row[2] for row in rows])
+            (revision, Tally(**orjson.loads(tally)), [row[2] for row in rows])
             for (revision, tally), rows in groupby(self.db.execute(query, (stream,)), lambda row: row[:2])
         ]
 

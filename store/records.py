@@ -118,14 +118,6 @@ class WrittenUp:
     """The revisions of those that hold nothing that the others lack."""
 
 
-class JournalSnapshot(NamedTuple):
-    """A stream's journal from before it was read again from its start."""
-
-    revision: int
-    tally: Tally
-    blocks: list[bytes]
-
-
 class Total(NamedTuple):
     """How much of one thing a session had, less what it copied."""
 

@@ -1,4 +1,4 @@
-"""Appends to the error index, exactly once.
+"""Appends to the error index, exactly once, and says what it holds.
 
 The file is the truth. The ledger keeps digests of what the file held when it was last seen, so that
 it is parsed again only after another program, or an append that was cut short, has changed it.
@@ -6,10 +6,11 @@ it is parsed again only after another program, or an append that was cut short, 
 
 import math
 import os
+import re
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,14 @@ from typing import Any
 from debriefd.config import Config
 from debriefd.core.errors import Problem, reason
 from debriefd.core.events import narrative
+from debriefd.core.secrets import mask
 from debriefd.core.text import digest, one_line, writable
 from debriefd.outputs.index.document import (
     Contents,
     IndexEntry,
     IndexLayout,
     Unusable,
+    find_patterns,
     parse,
     render,
 )
@@ -31,6 +34,7 @@ from debriefd.processors.session import Session
 from debriefd.store.ledger import Ledger
 
 _CONTEXT = 120
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _SEEN = "index.end"
 
 
@@ -98,6 +102,31 @@ def indexed_in(path: Path, ledger: Ledger | None) -> Callable[[str, str, str], b
     with ledger.writing() if ledger else nullcontext(), _named(path):
         known = _known(parse(index_file(path, ledger).read() if ledger else read_shared(path)), {})
     return lambda agent, session, path: mark_of(path) in known or mark_of(agent, session) in known
+
+
+@dataclass(frozen=True, slots=True)
+class RecurringPattern:
+    pattern: str
+    """One line: the error's type, then its cause."""
+    sessions: list[str]
+    """Their paths, two or more, in the index's order."""
+    last: str
+    """The date on which one of them was last indexed, as YYYY-MM-DD; empty if the index gives none."""
+
+
+def recurring_patterns(config: Config) -> list[RecurringPattern]:
+    """Across all batches, commonest first. An index that is absent or broken has none."""
+    try:
+        contents = parse(read_shared(config.index_file))
+    except (Unusable, OSError):
+        return []
+    paths = list(contents.errors)
+    patterns = []
+    for each in find_patterns(contents.errors.values()):
+        members = [paths[number - 1] for number in each.sessions]
+        last = max((found[0] for path in members if (found := _DATE.match(contents.dates[path]))), default="")
+        patterns.append(RecurringPattern(one_line(mask(each.pattern), 200), members, last))
+    return patterns
 
 
 def index_file(path: Path, ledger: Ledger) -> SharedFile:

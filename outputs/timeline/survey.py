@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import repeat
 
 from debriefd.core.events import Call, Context, Event, Project, Result, narrative
 from debriefd.core.globs import below, slashed
@@ -52,6 +53,8 @@ def threads_of(session: Session) -> list[Thread]:
 def in_order(threads: list[Thread]) -> Iterator[tuple[Thread, Event]]:
     """By time. Whatever the clocks say, a thread keeps its order and follows its call."""
     told = [iter(narrative(thread.stream.events)) for thread in threads]
+    if len(threads) == 1:
+        yield from zip(repeat(threads[0]), told[0])
     heap: list[tuple[str, int, Event]] = []
     waiting: dict[str, list[int]] = {}
     for number, thread in enumerate(threads):

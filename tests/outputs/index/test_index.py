@@ -16,8 +16,7 @@ from debriefd.config.sections import PathSettings
 from debriefd.core.errors import Problem
 from debriefd.outputs.index import writer as module
 from debriefd.outputs.index.document import IndexEntry, IndexLayout, parse, render
-from debriefd.outputs.index.recurring import recurring_patterns
-from debriefd.outputs.index.writer import append_sessions
+from debriefd.outputs.index.writer import append_sessions, recurring_patterns
 from debriefd.processors.outcomes import SessionError
 from debriefd.store.ledger import Ledger
 
