@@ -21,6 +21,8 @@ from debriefd.sources.base import SourceError
 
 _MARKER = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_OF_RULES = re.compile(r"(?i)rule|convention|guideline|principle|notes")
+"""Under another heading, a numbered list is one of steps."""
 _BOM = "\ufeff"
 _LONGEST = 12
 """Lines that one rule may be wrapped over."""
@@ -177,9 +179,14 @@ def _addition(lines: list[str], section: str, rule: list[str], owned: set[int]) 
         return max(at for at in range(start, stop) if lines[at].strip()) + 1
 
     inside = blocks[own : next((at for at in headings if at > own), len(blocks))]
+    kinds = ("bullet_list", "ordered_list") if _OF_RULES.search(section) else ("bullet_list",)
     for lead, block in pairwise(inside):
-        if block.type == "bullet_list" and not _introduces(lines[end_of(lead) - 1]):
-            return end_of(block), [re.sub(r"^- ", f"{block.markup} ", line) for line in rule]
+        if block.type in kinds and not _introduces(lines[end_of(lead) - 1]):
+            first, final = block.children[0].info, block.children[-1].info
+            number = final and int(final) + (first != final or len(block.children) == 1)
+            return end_of(block), [re.sub(r"^- ", f"{number}{block.markup} ", line) for line in rule]
+    if len(rule) == 1 and inside[1:]:
+        rule = [rule[0].removeprefix("- ")]  # Among paragraphs, tables and code, one bullet looks stray.
     # After a list that something introduces, the rule would be read as one of its items.
     # Nor does it go below the section's closing line, or after words that lead on to the next heading.
     while inside[1:] and (inside[-1].type == "hr" or _introduces(lines[end_of(inside[-1]) - 1])):

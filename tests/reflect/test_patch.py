@@ -54,10 +54,11 @@ def applied(cause, file):
         (b"## Git\r\n* One\r\n\r\n## Next\r\nEnd", b"## Git\r\n* One\r\n* Ask first.\r\n\r\n## Next\r\nEnd"),
         (b"\xef\xbb\xbf## Git\n- One\n", b"\xef\xbb\xbf## Git\n- One\n- Ask first.\n"),
         (b"## Git\n- Caf\xe9\x0c\n  - Two\n", b"## Git\n- Caf\xe9\x0c\n  - Two\n- Ask first.\n"),
-        (b"Git\n---\nWords.\n# Next\n", b"Git\n---\nWords.\n\n- Ask first.\n\n# Next\n"),
-        (b"## Git\nNever:\n- Rebase\n", b"## Git\n\n- Ask first.\n\nNever:\n- Rebase\n"),
-        (b"## Git\nWords.\n\n---\n\n## Next\n", b"## Git\nWords.\n\n- Ask first.\n\n---\n\n## Next\n"),
-        (b"## Git\n\nIn turn:\n\n### One\n", b"## Git\n\n- Ask first.\n\nIn turn:\n\n### One\n"),
+        (b"Git\n---\nWords.\n# Next\n", b"Git\n---\nWords.\n\nAsk first.\n\n# Next\n"),
+        (b"## Git\nNever:\n- Rebase\n", b"## Git\n\nAsk first.\n\nNever:\n- Rebase\n"),
+        (b"## Git\nWords.\n\n---\n\n## Next\n", b"## Git\nWords.\n\nAsk first.\n\n---\n\n## Next\n"),
+        (b"## Git\n\nIn turn:\n\n### One\n", b"## Git\n\nAsk first.\n\nIn turn:\n\n### One\n"),
+        (b"## Git\n1. Add\n2. Push\n", b"## Git\n1. Add\n2. Push\n\nAsk first.\n"),
         (b"## Git\n- ~~Ask first.~~\n", b"## Git\n- ~~Ask first.~~\n- Ask first.\n"),
         (b"```\n## Git\n```\n", b"```\n## Git\n```\n\n## Git\n\n- Ask first.\n"),
     ],
@@ -85,6 +86,13 @@ def test_a_soft_rule_is_replaced_unless_other_words_would_go_with_it(repo, befor
     file = repo / "CLAUDE.md"
     file.write_bytes(before)
     assert applied(ignored(file), file) == after
+
+
+@pytest.mark.parametrize(("second", "third"), [("2.", "3."), ("1.", "1.")])
+def test_a_numbered_list_of_rules_is_continued(repo, second, third):
+    (file := repo / "CLAUDE.md").write_text(before := f"## Key Rules\n1. One\n{second} Two\n")
+    cause = Cause("absent", str(file), "Key Rules", rule="- Ask first.")
+    assert applied(cause, file).decode() == f"{before}{third} Ask first.\n"
 
 
 def test_a_rule_that_was_not_loaded_is_copied(repo):

@@ -135,7 +135,7 @@ def test_a_firmer_wording_leaves_the_list_too(learn, shop, soft, stays):
     file = write(shop / "CLAUDE.md", f"## Money\n\n{soft}\n\n```\n100\n```\n")
     [lesson] = learn("Keep totals in cents.", stated="Cents")
     apply(shop, lesson["id"])
-    assert (soft in file.read_text(), "- Keep totals in cents.\n" in file.read_text()) == (stays, True)
+    assert (soft in file.read_text(), "Keep totals in cents.\n" in file.read_text()) == (stays, True)
     for _ in range(3):
         assert run("triage").stdout == "Nothing is waiting for an answer.\n"
         reflected()
