@@ -46,6 +46,7 @@ _PLACES = ("project", "paths", "local", "user", "skill", "reminder", "guard")
     "--patch", is_flag=True, help="Print their changes as one diff for `git apply`. Nothing is edited."
 )
 @click.option("--message", is_flag=True, help="Print a text for that diff's commit or pull request.")
+@click.option("--here", is_flag=True, help="With no LESSON, only those of the project that you are in.")
 def triage_command(
     findings: tuple[str, ...], story: str | None, place: "Place | None", drop: str | None, **flags: bool
 ) -> None:
@@ -62,7 +63,9 @@ def triage_command(
     from debriefd.config import load_config
     from debriefd.reflect import text, triage
     from debriefd.reflect.holding import with_outcomes
+    from debriefd.sources.projects import project_of
 
+    here = flags.pop("here") and project_of(os.getcwd()).root
     given = (story is not None, *(flags[name] for name in ("fixed", "decline", "wrong", "remind")))
     answers = [answer for answer, is_given in zip(_KEYS.values(), given, strict=True) if is_given]
     asked = sum(flags.values()) + sum(each is not None for each in (story, place, drop))
@@ -84,7 +87,8 @@ def triage_command(
     elif not asked:
         if latest.shortfall:
             click.echo(f"Warning: {latest.shortfall}", err=True)
-        if not (waiting := with_outcomes(config, named or text.to_fix(lessons))):
+        own = [each for each in lessons if not here or any(e.project.root == here for e in each.evidence)]
+        if not (waiting := with_outcomes(config, named or text.to_fix(own))):
             none_yet = "There is no report yet. Run `debriefd reflect`."
             click.echo("Nothing is waiting for an answer." if latest.report else none_yet)
         elif on_a_terminal():

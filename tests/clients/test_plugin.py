@@ -8,6 +8,7 @@ import tomllib
 import pytest
 
 from support.clients import ROOT, Claude
+from support.faults import NO_PYTHON, stumbling
 from support.scripted_model import ScriptedModel
 
 
@@ -73,11 +74,46 @@ def test_the_report_command_reports_on_the_session_that_it_is_typed_in(claude, s
     assert "A newer session" in server.requests[-1].text
 
 
-def test_the_reflect_command_may_run_what_it_asks_for(claude, server):
-    def obey(request):
-        return claude.shell(re.search(r"Run `(debriefd .*?)`", request.text)[1])
+def results_in(request):
+    blocks = (block for each in request.body["messages"] for block in each["content"])
+    return [each["content"] for each in blocks if type(each) is dict and each["type"] == "tool_result"]
 
-    server.replies = [obey, "Nothing to change."]
-    claude.run(server, "claude", "-p", "/debriefd:reflect")
-    [report] = (claude.home / ".claude/reflection/reports").glob("*.html")
-    assert str(report) in server.requests[-1].text
+
+def test_the_reflect_command_walks_through_the_lessons_and_applies_those_chosen(claude, server, home):
+    """The model runs only what the command's text names. The client would cut a long output short."""
+    (claude.project / "CLAUDE.md").write_text("# Shop\n\n## Rules\n\n- Be brief.\n")
+    for n in (1, 2, 3):
+        made = stumbling(n, claude.project).bash("git push").say("Done.")
+        made.user("no, never push unasked").say("Sorry.").write(home)
+    for n in range(4, 94):
+        stumbling(n, home / f"other{n % 30}").bash(f"tool{n % 30}", f"tool{n % 30}: no licence", 1).write(
+            home
+        )
+    text = (ROOT / "plugin/commands/reflect.md").read_text()
+    server.replies = [*map(claude.shell, re.findall(r"[Rr]un `(debriefd .*?)`", text)[:2]), "Which of them?"]
+    session = json.loads(claude.run(server, "claude", "-p", "/debriefd:reflect", "--output-format=json"))
+    reflected, listed = results_in(server.requests[-1])
+    [report] = (home / ".claude/reflection/reports").glob("*.html")
+    assert str(report) in reflected
+    rule, error = (re.search(rf"(?m)^(\w{{8}})  {title}", listed)[1] for title in ("Never push", "`python`"))
+    assert "licence" not in listed
+
+    def as_told(flag, id):
+        command = re.search(rf"`(debriefd triage ID[ID …]*{flag}.*?)`", text)[1]
+        return claude.shell(re.sub("ID[ID …]*", f"{id} ", command).replace("PLACE", "reminder"))
+
+    def apply(request):
+        return claude.shell(results_in(request)[-1].partition("To apply it: ")[2])
+
+    chosen = [as_told("--place", error), as_told("--remind", error), as_told("--patch", rule), apply]
+    server.replies += [*chosen, as_told("--message", rule), "Done."]
+    resume = ("--resume", session["session_id"], "--allowedTools", "Bash(debriefd triage *),Bash(git *)")
+    claude.run(server, "claude", "-p", "Both, please.", *resume)
+    placed, reminded, diff, _, message = results_in(server.requests[-1])[2:]
+    assert ("Place: reminder" in placed, "is a reminder" in reminded) == (True, True)
+    assert ("+- Never push unasked." in diff, message.startswith("Add 1 lesson to CLAUDE.md")) == (True, True)
+    assert (claude.project / "CLAUDE.md").read_text().endswith("- Be brief.\n- Never push unasked.\n")
+    assert claude.run(server, "debriefd", "triage", "--here") == "Nothing is waiting for an answer.\n"
+    with ScriptedModel(claude.shell(f"echo '{NO_PYTHON}'; exit 127 # python"), "Done.") as third:
+        claude.run(third, *claude.session("Go"), "Bash")
+    assert "what works is `python3`" in third.requests[-1].text
