@@ -208,7 +208,8 @@ class JobRunner:
         from debriefd.summary.prices import Prices
 
         def dollars(streams: list[StreamRow], since: int) -> float:
-            used = read_used(self.store.db, Window(since, 1 << 40), (each.id for each in streams))
+            own = f"stream IN ({', '.join(str(each.id) for each in streams)})"
+            used = read_used(self.store.db, Window(since, 1 << 40), own)
             return sum(prices.of(each).dollars for _, each in used)
 
         session, today = self.store.session_of(row) or row, day_start(now)

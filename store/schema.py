@@ -31,6 +31,8 @@ _LASTING = """
         UNIQUE (agent, parent, name)
     );
     CREATE INDEX IF NOT EXISTS streams_by_name ON streams (name);
+    CREATE INDEX IF NOT EXISTS streams_by_activity ON streams (active);
+    CREATE INDEX IF NOT EXISTS streams_unwritten ON streams (id) WHERE written < revision OR stale;
     CREATE TABLE IF NOT EXISTS journal (id INTEGER PRIMARY KEY, stream INTEGER NOT NULL, data BLOB NOT NULL);
     CREATE INDEX IF NOT EXISTS journal_by_stream ON journal (stream);
     CREATE TABLE IF NOT EXISTS snapshots (  -- The journal from before a stream was read again from its start.
@@ -109,10 +111,12 @@ _PLAIN = """
     ) WITHOUT ROWID;
     CREATE VIEW IF NOT EXISTS members (session, stream) AS  -- Its own stream, and its sub-agents'.
         WITH RECURSIVE tree (session, stream, agent, name) AS (
-            SELECT stream, stream, agent, name FROM sessions
+            SELECT stream, own.id, own.agent, own.name
+            FROM streams AS own CROSS JOIN streams AS above CROSS JOIN sessions ON stream = above.id
+            WHERE own.parent != '' AND (above.agent, above.parent, above.name) = (own.agent, '', own.parent)
             UNION SELECT session, id, tree.agent, streams.name
             FROM tree JOIN streams ON streams.agent = tree.agent AND parent = tree.name
-        ) SELECT session, stream FROM tree
+        ) SELECT stream, stream FROM sessions UNION ALL SELECT session, stream FROM tree
 """
 
 

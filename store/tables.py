@@ -99,8 +99,6 @@ class Used(NamedTuple):
     inexact: int
     worked: int
     waited: int
-    failed: bool = False
-    """Every call that they made failed."""
     missed: int = 0
     """The tokens that had dropped out of the cache."""
 
@@ -110,8 +108,9 @@ _SESSIONS = """
         started, ended, turns, 1 FROM sessions
     UNION ALL SELECT id, agent, name, ifnull(json_extract(CAST(facts AS TEXT), '$.project'), ''),
         ifnull(json_extract(CAST(facts AS TEXT), '$.root'), ''), '', '', NULL, NULL, 0, 0
-    FROM streams WHERE parent != '' AND id NOT IN (SELECT stream FROM members)
-        AND EXISTS (SELECT 1 FROM spend WHERE stream = id AND responses)
+    FROM streams WHERE EXISTS (SELECT 1 FROM spend WHERE stream = id AND responses) AND id IN (
+        SELECT id FROM streams WHERE parent != '' EXCEPT SELECT stream FROM members WHERE stream != session
+    )
 """
 _VERSIONS = """
     SELECT session, printf('%d %d', sum(revision), sum(size))
@@ -121,22 +120,20 @@ _USED = """
     SELECT stream, model, iif(slot, date(slot, 'unixepoch', 'localtime'), ''), context, sum(responses),
         iif(context = -2, NULL, sum(input)), sum(output),
         sum(cache_read), sum(cache_write), sum(cache_write_1h),
-        iif(context = -1, sum(cost), NULL), sum(inexact), sum(worked), sum(waited),
-        waste & ?3 & 1, sum(missed) * ?3 / 3
-    FROM spend WHERE responses AND slot >= ?1 AND slot < ?2 AND {} GROUP BY 1, 2, 3, 4, waste & ?3
+        iif(context = -1, sum(cost), NULL), sum(inexact), sum(worked), sum(waited), sum(missed)
+    FROM spend WHERE responses AND slot >= ?1 AND slot < ?2 AND {} GROUP BY 1, 2, 3, 4
 """
 _FROM_JSON = ", ".join(f"json_extract(value, '$[{n}]')" for n in range(2 + len(FindingRow._fields)))
 # A finding belongs to the model (?3) of the last response by then, which is looked up only in a stream that
 # has several. Of a turn's rows, the one with most context is the response, and the others are work beside it.
 _LABELS = """
     SELECT stream, group_concat(label, ' '), min(turn) FILTER (WHERE label != 'failure' AND turn)
-    FROM {} AS found WHERE label NOTNULL AND ifnull(time, 0) BETWEEN ?1 AND ?2 - 1 AND {} AND (?3 ISNULL OR
-        +stream IN (SELECT stream FROM spend WHERE model = ?3) AND (
-            stream NOT IN (SELECT stream FROM spend WHERE model != ?3) OR ?3 = (
-                SELECT model FROM usage WHERE stream = found.stream AND
-                    iif(found.turn ISNULL, turn ISNULL AND time <= found.time, turn <= max(found.turn, 1))
-                ORDER BY ifnull(turn, time) DESC, input + cache_read + cache_write DESC LIMIT 1
-            )
+    FROM {} AS found WHERE label != ?7 AND ifnull(time, 0) BETWEEN ?1 AND ?2 - 1 AND {} AND (?3 ISNULL OR
+        +stream IN (SELECT stream FROM spend GROUP BY 1 HAVING min(model = ?3))
+        OR stream IN (SELECT stream FROM spend WHERE model = ?3) AND ?3 = (
+            SELECT model FROM usage WHERE stream = found.stream
+                AND iif(found.turn ISNULL, turn ISNULL AND time <= found.time, turn <= max(found.turn, 1))
+            ORDER BY ifnull(turn, time) DESC, input + cache_read + cache_write DESC LIMIT 1
         )
     ) GROUP BY stream
 """
@@ -172,12 +169,9 @@ def version_of(family: Sequence[StreamRow]) -> str:
     return f"{sum(row.revision for row in family)} {sum(row.size for row in family)}"
 
 
-def read_used(
-    db: sqlite3.Connection, window: Window, streams: Iterable[int] | None = None, *, waste: bool = False
-) -> list[tuple[int, Used]]:
-    """By stream, less copies. Only with `waste` are the responses that failed or missed the cache apart."""
-    query = _USED.format("1" if streams is None else f"stream IN ({', '.join(map(str, streams))})")
-    return [(row[0], Used._make(row[1:])) for row in db.execute(query, (*window, 3 * waste))]
+def read_used(db: sqlite3.Connection, window: Window, where: str = "1") -> list[tuple[int, Used]]:
+    """By stream and less copies, the rows of `spend` that meet a condition in SQL."""
+    return [(row[0], Used._make(row[1:])) for row in db.execute(_USED.format(where), window)]
 
 
 def read_trouble(
@@ -186,15 +180,18 @@ def read_trouble(
     model: str | None,
     live: Mapping[int, list[FindingRow]],
     judged: Sequence[tuple[str, FindingRow]],
+    left_out: str,
 ) -> list[tuple[int, str, int | None]]:
     """A stream, the labels of its findings, and the first turn at fault. A stream can have two rows.
 
     `live` has, by stream, what a write-up would conclude now, in place of what the last one did. `judged`
-    has a model's verdicts, each with its session's id. One with no name is no correction.
+    has a model's verdicts, each with its session's id. One with no name is no correction. `left_out` is
+    a label that is not wanted.
     """
     now = [(stream, *row, row.label) for stream, found in live.items() for row in found]
     verdicts = [(session, *row, row.label) for session, row in judged]
-    return db.execute(_TROUBLE, (*window, model, *map(json.dumps, (now, [*live], verdicts)))).fetchall()
+    given = map(json.dumps, (now, [*live], verdicts))
+    return db.execute(_TROUBLE, (*window, model, *given, left_out)).fetchall()
 
 
 def read_each(db: sqlite3.Connection, kind: type[Row]) -> Iterator[tuple[int, Row]]:

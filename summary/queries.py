@@ -100,17 +100,22 @@ class Filter:
 class Overview:
     """What the store held of the filter's sessions when this was made. No store is no sessions."""
 
-    def __init__(self, config: Config, wanted: Filter) -> None:
+    _WASTE: tuple[str, ...] = ()
+
+    def __init__(self, config: Config, wanted: Filter, left_out: str = "") -> None:
+        """`left_out` is a label of trouble that is not wanted, which saves counting it."""
         self.since, until = window = wanted.window
         with Sessions(config) as sessions, sessions.store.snapshot():
             db, stored = sessions.store.db, sessions.listed()
-            owners: dict[int, int] = dict(db.execute("SELECT stream, session FROM members"))
+            owners: dict[int, int] = dict(
+                db.execute("SELECT stream, session FROM members WHERE stream != session")
+            )
             live = {
                 row.id: list(concluded_rows(each.main, each.conclusions))
                 for row, each in sessions.unwritten(_MOST_LIVE)
             }
-            used = read_used(db, window, waste=isinstance(self, Summary))
-            found = read_trouble(db, window, wanted.model, live, judged_rows(sessions.verdicts))
+            used = [read_used(db, window, where) for where in ("1", *self._WASTE)]
+            found = read_trouble(db, window, wanted.model, live, judged_rows(sessions.verdicts), left_out)
         names = project_names(config, {(each.project, each.root) for each in stored})
         self.ids = [each.id for each in stored if each.is_session]
         self.projects = sorted({*names.values()}, key=str.casefold)
@@ -122,11 +127,17 @@ class Overview:
         """What the filter's projects are called in the reflection log."""
         stored = [e for e in stored if (e.project, e.root) in names and wanted.agent in (None, e.agent)]
         self._project_of = {each.stream: names[each.project, each.root] for each in stored}
-        used = [(owners.get(id, id), each) for id, each in used if owners.get(id, id) in self._project_of]
-        self.models = sorted({each.model for _, each in used} - {""})
+        self.models = sorted({e.model for id, e in used[0] if owners.get(id, id) in self._project_of} - {""})
         """Those that the rest of the filter lets through."""
         with Prices(config) as self._prices:
-            self._parts = [(own, e, self._prices.of(e)) for own, e in used if wanted.model in (None, e.model)]
+            self._parts, *self._waste = (
+                [
+                    (own, each, self._prices.of(each))
+                    for id, each in rows
+                    if (own := owners.get(id, id)) in self._project_of and wanted.model in (None, each.model)
+                ]
+                for rows in used
+            )
         spends: dict[int, Spend] = {}
         for own, _, spend in self._parts:
             spends[own] = total((spends[own], spend)) if own in spends else spend
@@ -149,9 +160,11 @@ class Overview:
 
 
 class Summary(Overview):
-    def __init__(self, config: Config, wanted: Filter) -> None:
-        super().__init__(config, wanted)
-        rows, parts = self.rows.values(), self._parts
+    _WASTE = ("waste & 1", "missed")
+
+    def __init__(self, config: Config, wanted: Filter, left_out: str = "") -> None:
+        super().__init__(config, wanted, left_out)
+        rows, (failed, missed) = self.rows.values(), self._waste
         self.by_project, self.by_model = map(_dearest_first, (self._projects(), self._shares("model")))
         self.by_day = sorted(self._shares("day"))
         """Only those with a response."""
@@ -160,11 +173,11 @@ class Summary(Overview):
         self.troubled = [row for row in rows if row.trouble.count]
         self.worst = nlargest(_TOP, self.troubled, SORTS["worst"])
         self.dearest = [row for row in nlargest(_TOP, rows, SORTS["cost"]) if row.spend.dollars]
-        caches, most = self._wasted((own, self._prices.of_missed(e)) for own, e, _ in parts if e.missed)
+        caches, most = self._wasted((own, self._prices.of_missed(e)) for own, e, _ in missed)
         what = f"extra, for {plural(caches.responses, 'rewritten cache')} ({amount(caches.tokens)} tokens)"
         remedy = "Compact or start afresh before a break, and keep to one model in a session."
         self.avoidable = {"rewritten_caches": Avoidable(caches, most, what, remedy)}
-        calls, most = self._wasted((own, spend) for own, each, spend in parts if each.failed)
+        calls, most = self._wasted((own, spend) for own, _, spend in failed)
         what = f"for {plural(calls.responses, 'response')} in which every call failed"
         remedy = "`debriefd reflect` finds the failures that recur, and a line that prevents each."
         self.avoidable["failed_calls"] = Avoidable(calls, most, what, remedy)

@@ -79,7 +79,7 @@ def warm_up(config: Config) -> None:
         lessons_shown(config)
     # Otherwise each large page would have the collector walk all of that again.
     gc.freeze()
-    gc.set_threshold(100_000)
+    gc.set_threshold(400_000)
     update_index(config)
 
 

@@ -38,7 +38,7 @@ def _read(kind: type[T], given: dict[str, str]) -> T:
     # A commit is written a moment before it can be read, so the files' stamps are trusted for a minute only.
     state = (g.config, stamp_of(store, store.with_name(f"{store.name}-wal")), g.now // 60)
     key = (kind, asked.window, asked.project, asked.agent, asked.model, state)
-    g.overview = _overview.get(key, lambda: kind(g.config, asked))
+    g.overview = _overview.get(key, lambda: kind(g.config, asked, left_out="failure"))
     g.given, g.period, g.unread = given, period_in_words(given), _count_unread(g.overview.since)
     return cast(T, g.overview)
 

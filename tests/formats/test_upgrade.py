@@ -146,18 +146,13 @@ def test_the_history_of_agents_that_are_new_is_read_and_only_a_wait_under_way_is
 @pytest.mark.parametrize("statement", ["RENAME TO snapshots", "DROP TABLE upgraded", "REPLACE INTO digests"])
 def test_a_kill_during_the_upgrade_from_version_2_loses_nothing(judged, statement):
     log, index = judged.log(), judged.config.index_file.read_text()
-    figures = (
-        judged.sql("SELECT * FROM usage"),
-        judged.sql("SELECT * FROM findings WHERE kind = 'correction'"),
-    )
+    corrections = "SELECT stream, key, copy, time, turn, name FROM findings WHERE kind = 'correction'"
+    figures = judged.sql("SELECT * FROM usage"), judged.sql(corrections)
     killed = subprocess.run([sys.executable, "-c", KILLED_AT, statement, *ONCE], capture_output=True)
     assert killed.returncode == -signal.SIGKILL
     assert run(*ONCE, "--json").stdout == ""
     assert (judged.log(), judged.config.index_file.read_text()) == (log, index)
-    assert figures == (
-        judged.sql("SELECT * FROM usage"),
-        judged.sql("SELECT * FROM findings WHERE kind = 'correction'"),
-    )
+    assert figures == (judged.sql("SELECT * FROM usage"), judged.sql(corrections))
     assert {name for (name,) in judged.sql("SELECT name FROM digests")} >= {*judged.deleted, *judged.left}
 
 
