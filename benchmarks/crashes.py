@@ -20,6 +20,7 @@ from benchmarks.homes import Transcript, ask, environment, story
 from debriefd.core import locations
 
 _CONFIG = "[index]\nmin_bytes = 0\n[reflection]\nnightly = false\n[notify]\ndesktop = false\n"
+_CONFIG += '[rules.D-WAIT-01]\nafter = "2m"\n'
 _SESSIONS_A_ROUND = 2
 _TOLD = "told.jsonl"
 
