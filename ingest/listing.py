@@ -32,21 +32,19 @@ def unreadable(error: OSError | SourceError) -> str:
 
 
 def list_sessions(
-    config: Config, agents: Iterable[str] = AGENTS, warn: Warn = lambda *_: None
+    config: Config, agents: Iterable[str] = AGENTS, warn: Warn = lambda *_: None, naming: str = ""
 ) -> list[Listed]:
-    """Every session under the roots, newest first. One that is in two places is listed once."""
-    return list_under([(agent, root) for agent in agents for root in config.roots_of(agent)], warn)
+    """Those under the roots whose paths hold `naming`, newest first. One in two places is listed once."""
+    return _list_under([(agent, root) for agent in agents for root in config.roots_of(agent)], warn, naming)
 
 
-def list_under(
-    places: Iterable[tuple[str, Path]], warn: Warn = lambda *_: None, wanted: Callable[[str], bool] = bool
-) -> list[Listed]:
+def _list_under(places: list[tuple[str, Path]], warn: Warn, naming: str = "") -> list[Listed]:
     found = []
     for agent, root in places:
         source = source_for(agent)
         for entry in source.scan(root, warn):
             try:
-                identity = source.identify(entry.path) if wanted(entry.path) else None
+                identity = source.identify(entry.path) if naming in entry.path else None
             except (OSError, SourceError) as error:
                 warn(entry.path, unreadable(error))
                 continue
@@ -67,7 +65,7 @@ def project_sessions(config: Config, folder: str, agents: Iterable[str] = AGENTS
     others = list_sessions(config, unfiled)
     for place in _project_places(folder):
         found = [each for each in others if each.identity.cwd == place]
-        found += list_under(_transcript_folders(config, place, agents))
+        found += _list_under(_transcript_folders(config, place, agents), lambda *_: None)
         if found:
             return sorted(found, key=lambda each: -each.entry.mtime)
     return []

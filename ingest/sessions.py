@@ -14,7 +14,7 @@ from typing import Self
 
 from debriefd.config import Config
 from debriefd.core.errors import Problem
-from debriefd.ingest.listing import list_under, no_sessions_here, project_sessions
+from debriefd.ingest.listing import list_sessions, no_sessions_here, project_sessions
 from debriefd.ingest.upgrade import upgrade_if_free
 from debriefd.processors.session import Session
 from debriefd.reflect.verdicts import Verdict, judged, verdicts_of
@@ -128,9 +128,8 @@ def find_session(reference: str | None, config: Config, *, full: bool = False) -
             return _load_kept(kept[0], config)
         return load_session(path, config, full=full)
     # Every agent puts the id in the path, so only those files need opening.
-    places = [(agent, root) for agent in AGENTS for root in config.roots_of(agent)]
     faults: dict[str, str] = {}
-    listed = list_under(places, faults.__setitem__, wanted=lambda path: reference in path)
+    listed = list_sessions(config, warn=faults.__setitem__, naming=reference)
     matches: dict[str, str | StreamRow] = {each.identity.id: each.entry.path for each in listed}
     if reference not in matches:
         kept = _kept(config, "substr(name, 1, length(?1)) = ?1", reference, is_needed=not matches)

@@ -44,13 +44,9 @@ class LogEntry:
     reported_at: str = ""
     story: str = ""
     declined: str = ""
-    as_written: str = field(default="", compare=False, repr=False)
-    """The key of a line of the log, taken before masking so that it outlasts a change of the mask."""
-
-    @property
-    def key(self) -> str:
-        """Names the entry whatever its status and its place in the file, and gives no text away."""
-        return self.as_written or digest(f"{self.timestamp}|{self.session}|{self.context}|{self.quote}")
+    key: str = field(default="", compare=False, repr=False)
+    """Names the entry whatever its status and its place in the file, and gives no text away.
+    It is taken before masking, so that it outlasts a change of the mask."""
 
     @property
     def id(self) -> str:
@@ -148,7 +144,7 @@ def _parse(line: str, since: str) -> _Parsed | None:
         reported_at=_shown(report[2] or "") if report else "",
         story=_shown(_unescape(fields.get("story", ""))),
         declined=_shown(fields.get("declined", "")),
-        as_written=digest("|".join(one_line(name, _SHOWN) for name in names)),
+        key=digest("|".join(one_line(name, _SHOWN) for name in names)),
     )
     return _Parsed(entry, span, cells[last].start(1) + len(cells[last][1].rstrip()))
 
