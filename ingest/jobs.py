@@ -5,7 +5,7 @@ What a job returns is committed by the daemon. One that is lost in a crash is si
 
 import sqlite3
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, NoReturn
 
 from debriefd.config import Config
@@ -154,7 +154,7 @@ class JobRunner:
         resumable = reading.more or not (job.write_up and is_cold(reading.tally, now))
         emitted = reader.pipeline.effects
         tables = reader.checkpoint.tabulator.feed(reading.events)
-        tables.findings += [correction_row(each) for each in emitted if isinstance(each, Correction)]
+        corrections = [correction_row(each) for each in emitted if isinstance(each, Correction)]
         typed = (event.time for event in reversed(reading.events) if type(event) is UserMessage)
         advance = Advance(
             restarted=not resume,
@@ -170,7 +170,7 @@ class JobRunner:
             events=pack_events(reading.events) if reading.events else None,
             facts=reader.facts,
             tally=reading.tally,
-            tables=tables,
+            tables=replace(tables, findings=tables.findings + corrections),
             folders=folders,
             effects=effects_of(row, reader.facts, emitted, self.store.delivered(row.id) if emitted else {}),
             typed_at=next(typed, ""),
@@ -183,7 +183,7 @@ class JobRunner:
             main = Stream(row.identity, row.path, job.size, reading.events, reading.tally, reader.facts)
             committed = row._replace(revision=row.revision + 1, size=job.size, fingerprint=self.fingerprint)
             with suppress(Exception):  # What was read stands. A write-up of its own will name the fault.
-                advance.written = self._write_up(job.write_up, committed, (main, reader.pipeline))
+                advance.written = self._write_up(job.write_up, committed, (main, reader.pipeline, tables))
         return advance
 
     def _told(self, row: StreamRow, tick: Tick) -> Tick:

@@ -15,6 +15,7 @@ from debriefd.processors.base import Facts, Settings
 from debriefd.processors.outcomes import Alert, Conclusions, Correction
 from debriefd.processors.pipeline import Pipeline, learn, new_state
 from debriefd.processors.session import Session, Stream
+from debriefd.processors.tables import Tables
 from debriefd.sources.base import Tally
 from debriefd.sources.registry import source_for
 from debriefd.store.journal import Damaged, fingerprint, unpack_events, unpack_state
@@ -23,7 +24,7 @@ from debriefd.store.records import StreamRow, facts_of, tally_of
 
 _LONG = 500_000
 """Bytes of journal from which the memory of its events matters more than the time to unpack them."""
-JustRead = tuple[Stream, Pipeline]
+JustRead = tuple[Stream, Pipeline, Tables]
 """A session with no sub-agents whose first read is not yet committed, and so needs nothing from the store."""
 
 
@@ -50,6 +51,7 @@ class Loaded:
         self._store, self._row, self._settings, self._fingerprint = store, row, settings, code
         family = store.family(row.agent, row.name)
         self.parts = [Part(row, 1, read[0], read[0], [])] if read else [_part(store, each) for each in family]
+        self.tables = read[2] if read and read[2].usage else None
         self.emitted: list[Alert | Correction] = []
         """What only its being idle decides."""
         self.conclusions = self._conclude(read[1] if read else None)

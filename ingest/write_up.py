@@ -20,7 +20,7 @@ from debriefd.search import index as search_index
 from debriefd.sources.registry import source_for
 from debriefd.store.exclusions import ExcludedFolders, folders_in
 from debriefd.store.journal import pack_bytes, pack_events
-from debriefd.store.records import Effects, OutboxItem, Rebuilt, StreamRow, WrittenUp
+from debriefd.store.records import Effects, OutboxItem, Rebuilt, WrittenUp
 from debriefd.store.tables import version_of
 from debriefd.store.write_ups import report_paths
 from debriefd.summary.session import figures_of
@@ -62,21 +62,23 @@ def write_up(
     done.digest = pack_bytes(digest_of(session))
     if has_news and any(stream.facts.turn for stream in (session.main, *session.children)):
         session.gone = source_for(row.agent).stat(row.path) is None
-        done.has_report, done.problem = True, _write_files(config, row, session, timelines)
+        done.has_report, done.problem = True, _write_files(config, loaded, session, timelines)
     return done
 
 
-def _write_files(config: Config, row: StreamRow, session: Session, timelines: TimelineFacts) -> str:
+def _write_files(config: Config, loaded: Loaded, session: Session, timelines: TimelineFacts) -> str:
     """Gives why one is missing, if it is."""
+    who = session.main.identity
 
     def timeline() -> bytes | Iterator[bytes]:
         is_long = sum(len(stream.events) for stream in (session.main, *session.children)) > _BLOCK
         return timelines.pieces(session) if is_long else timelines.timeline(session)
 
     def report() -> bytes:
-        return render_report(session, figures_of(config, session), raw_counts=True).encode()
+        figures = figures_of(config, session, None if session.children else loaded.tables)
+        return render_report(session, figures, raw_counts=True).encode()
 
-    problem, (report_file, timeline_file) = "", report_paths(config, row.agent, row.name)
+    problem, (report_file, timeline_file) = "", report_paths(config, who.agent, who.id)
     # The timeline comes first, so that its peak does not come on top of the prices.
     for render, path in [(timeline, timeline_file)] * config.timeline.enabled + [(report, report_file)]:
         try:
@@ -84,5 +86,5 @@ def _write_files(config: Config, row: StreamRow, session: Session, timelines: Ti
         except OSError as error:
             problem = problem or f"cannot write to {path.parent}: {error.strerror}"
         except Exception as error:  # One bad output must not stop the others.
-            problem = problem or f"the {render.__name__} of {row.name}: {internal_error(error)}"
+            problem = problem or f"the {render.__name__} of {who.id}: {internal_error(error)}"
     return problem

@@ -7,7 +7,7 @@ from debriefd.config import Config
 from debriefd.core.events import Call
 from debriefd.guards.record import breaks_of
 from debriefd.processors.session import Session
-from debriefd.processors.tables import FindingRow, UsageRow, concluded_rows, marks_of, tabulate
+from debriefd.processors.tables import FindingRow, Tables, UsageRow, concluded_rows, marks_of, tabulate
 from debriefd.summary.prices import Prices, Spend, total
 from debriefd.summary.projects import project_names
 from debriefd.summary.wording import Trouble
@@ -29,9 +29,12 @@ class Figures(NamedTuple):
     """The turn before each interruption."""
 
 
-def figures_of(config: Config, session: Session) -> Figures:
-    """Never call it in the resident process. A fork's figures include what it copied, as its report does."""
-    marks, main = marks_of(session), tabulate(session.main)
+def figures_of(config: Config, session: Session, main: Tables | None = None) -> Figures:
+    """Never call it in the resident process. A fork's figures include what it copied, as its report does.
+
+    `main` is the main thread's rows, if the caller has them already.
+    """
+    marks, main = marks_of(session), main or tabulate(session.main)
     launched = {event.key: event.turn for event in session.main.events if type(event) is Call}
     rows: dict[int, tuple[int, UsageRow]] = {}
     for stream in (session.main, *session.children):
