@@ -8,8 +8,7 @@ from typing import Literal
 import click
 
 from debriefd.cli.common import Screen, on_a_terminal
-from debriefd.config import Config
-from debriefd.config.editing import is_written, write_setting
+from debriefd.config import Config, is_written, write_setting
 from debriefd.core import locations
 from debriefd.core.errors import Problem, reason
 from debriefd.core.files import lock_path

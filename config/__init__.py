@@ -1,60 +1,42 @@
-"""The optional config file."""
+"""The optional config file: reading it, naming whatever is wrong in it, and changing one key."""
 
 import os
 import tomllib
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, fields, is_dataclass
+from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, Literal, get_args, get_origin
 
+from debriefd.config import sections
 from debriefd.config.destinations import check_paths
-from debriefd.config.parsing import build, check_keys, convert
-from debriefd.config.sections import (
-    DaemonSettings,
-    IndexSettings,
-    McpSettings,
-    ModelSettings,
-    NotifySettings,
-    PathSettings,
-    Price,
-    ReflectionSettings,
-    RetentionSettings,
-    TimelineSettings,
-)
 from debriefd.core import locations
 from debriefd.core.errors import Problem
+from debriefd.core.files import rewrite
+from debriefd.core.options import DURATION, parse_duration
 from debriefd.processors.base import Settings, TriggerSettings
 from debriefd.processors.rules import RULES
 from debriefd.sources.registry import AGENTS, source_for
 
-SECTIONS: dict[str, type[Any]] = {
-    "daemon": DaemonSettings,
-    "paths": PathSettings,
-    "notify": NotifySettings,
-    "retention": RetentionSettings,
-    "triggers": TriggerSettings,
-    "reflection": ReflectionSettings,
-    "index": IndexSettings,
-    "timeline": TimelineSettings,
-    "model": ModelSettings,
-    "mcp": McpSettings,
-}
+_NOUNS = {bool: "true or false", int: "a whole number", float: "a number", str: "a string"}
 
 
 @dataclass(frozen=True)
 class Config:
-    daemon: DaemonSettings = field(default_factory=DaemonSettings)
-    paths: PathSettings = field(default_factory=PathSettings)
-    notify: NotifySettings = field(default_factory=NotifySettings)
-    retention: RetentionSettings = field(default_factory=RetentionSettings)
-    triggers: TriggerSettings = field(default_factory=TriggerSettings)
-    reflection: ReflectionSettings = field(default_factory=ReflectionSettings)
-    index: IndexSettings = field(default_factory=IndexSettings)
-    timeline: TimelineSettings = field(default_factory=TimelineSettings)
-    model: ModelSettings = field(default_factory=ModelSettings)
-    mcp: McpSettings = field(default_factory=McpSettings)
+    daemon: sections.DaemonSettings = sections.DaemonSettings()
+    paths: sections.PathSettings = sections.PathSettings()
+    notify: sections.NotifySettings = sections.NotifySettings()
+    retention: sections.RetentionSettings = sections.RetentionSettings()
+    triggers: TriggerSettings = TriggerSettings()
+    reflection: sections.ReflectionSettings = sections.ReflectionSettings()
+    index: sections.IndexSettings = sections.IndexSettings()
+    timeline: sections.TimelineSettings = sections.TimelineSettings()
+    model: sections.ModelSettings = sections.ModelSettings()
+    mcp: sections.McpSettings = sections.McpSettings()
     rules: dict[str, Any] = field(default_factory=dict)
     roots: dict[str, tuple[Path, ...]] = field(default_factory=dict)
-    prices: dict[str, Price] = field(default_factory=dict)
+    prices: dict[str, sections.Price] = field(default_factory=dict)
     projects: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -63,7 +45,7 @@ class Config:
 
     @property
     def data_dir(self) -> Path:
-        return self.paths.data or locations.default_data()
+        return self.paths.data or Path(locations.default_data_name())
 
     @property
     def reports_dir(self) -> Path:
@@ -85,11 +67,32 @@ class Config:
         return list(self.roots[agent]) if agent in self.roots else source_for(agent).default_roots()
 
 
+SECTIONS: dict[str, Any] = {item.name: item.type for item in fields(Config) if is_dataclass(item.type)}
+
+
 def load_config() -> Config:
     """The user's config, or the defaults if there is no file. Raises `Problem`."""
     config = _read(locations.config_file())
     check_paths(config)
     return config
+
+
+def is_written(section: str, key: str) -> bool:
+    """Whether the file has the key, even if with its default value."""
+    path = locations.config_file()
+    return path.exists() and key in tomllib.loads(path.read_text("utf-8-sig")).get(section, {})
+
+
+def write_setting(section: str, key: str, value: str) -> None:
+    """All else stays as the user wrote it. Call it only on a file that `load_config` takes."""
+    import tomlkit
+
+    def change(text: str) -> str:
+        document = tomlkit.parse(text)
+        document.setdefault(section, {})[key] = value
+        return tomlkit.dumps(document)
+
+    rewrite(locations.config_file(), change)
 
 
 def _read(path: Path) -> Config:
@@ -114,31 +117,99 @@ def _read(path: Path) -> Config:
 
 
 def _from_table(table: dict[str, Any]) -> Config:
-    check_keys("", table, [*SECTIONS, "roots", "rules", "prices", "projects"])
-    rules = check_keys("rules", table.get("rules", {}), list(RULES))
-    roots = check_keys("roots", table.get("roots", {}), list(AGENTS))
+    _keyed("", table, [*SECTIONS, "roots", "rules", "prices", "projects"])
+    rules = _keyed("rules", table.get("rules", {}), RULES)
+    roots = _keyed("roots", table.get("roots", {}), AGENTS)
+    prices, projects = (_keyed(name, table.get(name, {})) for name in ("prices", "projects"))
     return Config(
-        **{name: build(section, name, table.get(name, {})) for name, section in SECTIONS.items()},
-        rules={id: build(RULES[id].Options, f"rules.{id}", given) for id, given in sorted(rules.items())},
-        roots={agent: convert(tuple[Path, ...], f"roots.{agent}", given) for agent, given in roots.items()},
-        prices={model: _price(model, given) for model, given in _named(table, "prices")},
-        projects={old: _project_name(old, new) for old, new in _named(table, "projects")},
+        **{name: _build(section, name, table.get(name, {})) for name, section in SECTIONS.items()},
+        rules={id: _build(RULES[id].Options, f"rules.{id}", given) for id, given in sorted(rules.items())},
+        roots={agent: _convert(tuple[Path, ...], f"roots.{agent}", given) for agent, given in roots.items()},
+        prices={model: _price(model, given) for model, given in prices.items()},
+        projects={old: _project_name(old, new) for old, new in projects.items()},
     )
 
 
-def _named(table: dict[str, Any], name: str) -> list[tuple[str, object]]:
-    """A section whose keys are the user's to choose."""
-    section = table.get(name, {})
-    return list(check_keys(name, section, list(section) if isinstance(section, dict) else []).items())
-
-
-def _price(model: str, given: object) -> Price:
+def _price(model: str, given: object) -> Any:
     if isinstance(given, dict) and any(isinstance(value, dict) for value in given.values()):
         raise Problem(f'prices.{model}: a name with a dot in it needs quotes, as in [prices."gpt-5.5"]')
-    return build(Price, f'prices."{model}"', given)
+    return _build(sections.Price, f'prices."{model}"', given)
 
 
 def _project_name(old: str, new: object) -> str:
     if not isinstance(new, str) or not new.strip():
         raise Problem(f'projects."{old}" is {new!r}, but must be a name. A key with a dot in it needs quotes')
     return new.strip()
+
+
+def _keyed(name: str, table: object, allowed: Collection[str] = ()) -> dict[str, Any]:
+    """With no keys `allowed`, they are the user's to choose."""
+    if not isinstance(table, dict):
+        raise Problem(f"{name} must be a table, written [{name}]")
+    for key in table:
+        if allowed and key not in allowed:
+            where = f"{name}.{key}" if name else key
+            raise Problem(f"unknown key {where!r}; allowed here: {', '.join(allowed)}")
+    return table
+
+
+def _build(section: Any, name: str, table: object) -> Any:
+    known = {item.name: item for item in fields(section)}
+    values = {}
+    written = _keyed(name, table, known)
+    for key, given in written.items():
+        item = known[key]
+        value = values[key] = _convert(item.type, f"{name}.{key}", given)
+        least, most = item.metadata["least"], item.metadata["most"]
+        if least is not None and not value >= least:
+            raise Problem(f"{name}.{key} is {given!r}, but must be at least {least}")
+        if most is not None and not value <= most:
+            raise Problem(f"{name}.{key} is {given!r}, but must be at most {most}")
+    try:
+        if check_wording := getattr(section, "check_wording", None):
+            check_wording(written)
+        return section(**values)
+    except ValueError as error:
+        raise Problem(f"{name}.{error}") from None
+
+
+def _convert(kind: Any, name: str, given: object) -> Any:
+    try:
+        return _converted(kind, given)
+    except (ValueError, RuntimeError, OverflowError):
+        # A URL can be a credential.
+        shown = "something else" if "://" in repr(given) else repr(given)
+        raise Problem(f"{name} is {shown}, but must be {_describe(kind)}") from None
+
+
+def _converted(kind: Any, value: Any) -> Any:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is UnionType:
+        return _converted(arguments[0], value)
+    if origin is Literal and value in arguments:
+        return value
+    if origin is tuple and isinstance(value, list):
+        return tuple(_converted(arguments[0], item) for item in value)
+    if origin is dict and isinstance(value, dict):
+        return {key: _converted(arguments[1], item) for key, item in value.items()}
+    if kind is timedelta and isinstance(value, str):
+        return parse_duration(value)
+    if kind is Path and isinstance(value, str) and "\0" not in value and value.startswith(("/", "~")):
+        return Path(value).expanduser()
+    if type(value) is kind or (kind is float and type(value) is int):
+        return kind(value)
+    raise ValueError
+
+
+def _describe(kind: Any) -> str:
+    """A key's type, in words."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Literal:
+        return "one of " + ", ".join(f'"{choice}"' for choice in arguments)
+    if origin is tuple:
+        return f"a list, each item {_describe(arguments[0])}"
+    if origin is dict:
+        return f"a table, each value {_describe(arguments[1])}"
+    if origin is UnionType:
+        return _describe(arguments[0])
+    return {timedelta: DURATION, Path: 'a path that is absolute or starts with "~"', **_NOUNS}[kind]

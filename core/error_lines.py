@@ -26,6 +26,7 @@ _TASK = re.compile(
     r"(?:\[[\w:/ .-]{1,40}\] +(?:\| )?|[@\w/-]{1,40}:[\w:-]{1,20}: (?=\D)|\d{4}-\S{15,30}Z )?[\s⠀-⣿]*"
 )
 """What a task runner puts before each line, with its spinner."""
+_UNSUCCESSFUL = re.compile(r'\s*\{\s*"success": ?false,\s*"(?:message|error)": ?"((?:[^"\\]|\\.){1,400})')
 _STEP_FAILED = re.compile(r"^exit status \d", re.MULTILINE)
 _SYSTEM = (
     r"(?i:command not found|no such file|no matches found|permission denied|not found$|is not recognized"
@@ -103,6 +104,15 @@ def error_lines(text: str, *, failed: bool = False) -> list[str]:
     if lines and (masked := mask(text)) != text:
         lines = _picked(masked, failed)
     return list(dict.fromkeys(one_line(line, WIDTH) for line in lines))
+
+
+def errors_of(outcome: str, output: str, command: str) -> list[str]:
+    """`Result.error_lines`."""
+    if outcome == "failed":
+        return error_lines(output, failed=True)
+    if outcome == "ok" and not command and (refused := _UNSUCCESSFUL.match(output)):
+        return error_lines(refused[1], failed=True)
+    return hidden_errors(output, command) if outcome == "ok" and command else []
 
 
 def every_error_line(output: str) -> list[str]:

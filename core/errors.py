@@ -23,9 +23,6 @@ def escape_controls(json: bytes) -> bytes:
     return json
 
 
-# The error that is shown to the user as one line, without a traceback.
-
-
 class Problem(Exception):
     """Something that the user can put right. The message names the cause."""
 

@@ -3,9 +3,14 @@
 import fcntl
 import os
 import re
-from collections.abc import Iterator
+import stat
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from debriefd.core.errors import Problem
+
+_BOM = "\ufeff"
 
 
 def file_name(text: str) -> str:
@@ -53,6 +58,18 @@ def write_whole(path: Path, data: bytes | Iterator[bytes], *, sync: bool = True)
     except OSError as error:
         draft.unlink(missing_ok=True)
         raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def rewrite(path: Path, change: Callable[[str], str], new_mode: int = 0o600) -> None:
+    """Through any link. `change` is given the text with LF and no BOM; the file keeps what it had."""
+    before = path.read_bytes().decode() if path.exists() else ""
+    if path.exists() and not os.access(path, os.W_OK):
+        raise Problem(f"{path} is read-only")
+    line_end = "\r\n" if 0 < before.count("\n") == before.count("\r\n") else "\n"
+    changed = change(before.removeprefix(_BOM).replace(line_end, "\n"))
+    mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else new_mode
+    write_whole(path, (_BOM * before.startswith(_BOM) + changed.replace("\n", line_end)).encode())
+    path.chmod(mode)
 
 
 # Advisory locks, which the kernel releases however their holder dies.

@@ -12,7 +12,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from debriefd.core.text import label, one_line
 
@@ -144,18 +144,10 @@ def _worktree(block: str) -> Worktree:
 
 
 def _asker(folder: str, seconds: float) -> Callable[..., str]:
-    deadline = time.monotonic() + seconds
-
-    def ask(*arguments: str) -> str:
-        try:
-            return _run(folder, arguments, deadline - time.monotonic())
-        except subprocess.TimeoutExpired:
-            raise GitError(f"git gave no answer within {seconds:g} s") from None
-
-    return ask
+    return partial(_run, folder, seconds, time.monotonic() + seconds)
 
 
-def _run(folder: str, arguments: tuple[str, ...], seconds: float) -> str:
+def _run(folder: str, seconds: float, deadline: float, *arguments: str) -> str:
     if not (git := program()):
         raise GitError("git is not installed")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
@@ -165,8 +157,10 @@ def _run(folder: str, arguments: tuple[str, ...], seconds: float) -> str:
             env=environment | _ENVIRONMENT,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=max(seconds, 0),
+            timeout=max(deadline - time.monotonic(), 0),
         )
+    except subprocess.TimeoutExpired:
+        raise GitError(f"git gave no answer within {seconds:g} s") from None
     except OSError as error:
         raise GitError(f"git cannot be run: {error.strerror}") from None
     if done.returncode:

@@ -45,9 +45,8 @@ def translate(glob: str) -> str:
     expression = _names(first, "?" if rest else "")
     for at in range(0, len(rest), 2):
         lazy = "?" if at + 2 < len(rest) else ""
-        step = (f"(?:.*{lazy}/)?{lazy}" if rest[at].endswith("/") else f".*{lazy}") + _names(
-            rest[at + 1], lazy
-        )
+        depth = f"(?:.*{lazy}/)?{lazy}" if rest[at].endswith("/") else f".*{lazy}"
+        step = depth + _names(rest[at + 1], lazy)
         expression += f"(?>{step})" if lazy else step
     for name in ("task", "agent"):
         head, group, tail = expression.partition(f"(?P<{name}>[^/]+)")
@@ -119,10 +118,8 @@ class FolderPattern:
         found = (self._windows if is_windows(path) else self._posix).search(path)
         if not found:
             return None
-        names = found.groupdict()
-        return Folder(
-            path[: found.end()], path[: found.start()], names.get("task", ""), names.get("agent", "")
-        )
+        task, agent = (found.groupdict().get(name, "") for name in ("task", "agent"))
+        return Folder(path[: found.end()], path[: found.start()], task, agent)
 
     def fill(self, base: str, task: str = "") -> str | None:
         """The one folder that the pattern then names, unless it has other wildcards."""

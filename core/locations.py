@@ -37,10 +37,6 @@ def config_file() -> "Path":
     return _path(config_name())
 
 
-def default_data() -> "Path":
-    return _path(default_data_name())
-
-
 # What code is installed, and how to run it.
 
 

@@ -5,8 +5,6 @@ from dataclasses import field
 from datetime import timedelta
 from typing import TypeVar
 
-# How a frozen dataclass declares a section of the config file. The reference is generated from these.
-
 T = TypeVar("T")
 
 

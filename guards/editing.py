@@ -8,8 +8,8 @@ from typing import Any
 
 import tomlkit
 
-from debriefd.config.editing import rewrite
 from debriefd.core.errors import Problem
+from debriefd.core.files import rewrite
 from debriefd.guards.engine.guard import Guard
 from debriefd.guards.files import Filed, guard_from, guards_for, guards_in, header_lines, parse
 from debriefd.guards.locations import IN_PROJECT

@@ -39,8 +39,8 @@ def _near(output: str, reminder: "Record") -> bool:
 
 def confirmed(suspects: "list[Record]", command: str, ending: "Ending") -> "list[Record]":
     """Those that are about this error. The output is read as a transcript's would be."""
+    from debriefd.core.error_lines import errors_of
     from debriefd.reflect.errors import normalised, telling
-    from debriefd.sources.tools import errors_of
 
     lines = telling(errors_of("failed" if ending.failed else "ok", ending.output, command))
     ran = (each for each in suspects if any(name in command for name in each["programs"] or [""]))

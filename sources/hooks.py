@@ -8,10 +8,11 @@ import time
 from _json import encode_basestring_ascii
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 from debriefd.core.acts import Act, Ending
 
+Request = dict[str, Any]
 Step = Literal[
     "started",
     "prompted",
@@ -84,24 +85,34 @@ class Attempt(NamedTuple):
     """This stop follows one that was refused."""
 
 
-class Hooks(Protocol):
-    def read_input(self, request: dict[str, Any]) -> HookInput | None:
+class Hooks:
+    """Reads one client's requests, and words the answers: by default, in the form that several share."""
+
+    def read_input(self, request: Request) -> HookInput | None:
         """What the client wrote to the command's stdin, or None if another agent wrote it."""
+        raise NotImplementedError
+
+    def read_attempt(self, request: Request) -> Attempt:
+        raise NotImplementedError
 
     def add_context(self, asked: HookInput, text: str) -> str:
         """What to print at a call or a prompt so that the model is given `text`."""
+        return as_json({"hookSpecificOutput": {"hookEventName": asked.event, "additionalContext": text}})
 
-    def read_attempt(self, request: dict[str, Any]) -> Attempt: ...
-
-    def refuse(self, asked: HookInput, reason: str) -> str:
+    def refuse(self, asked: HookInput, reason: str, decision: str = "deny") -> str:
         """What to print so that a call does not run, or the agent does not stop."""
+        if asked.step == "stops":
+            return as_json({"decision": "block", "reason": reason})
+        said = {"permissionDecision": decision, "permissionDecisionReason": reason}
+        return as_json({"hookSpecificOutput": {"hookEventName": asked.event, **said}})
 
     def ask(self, asked: HookInput, reason: str) -> str:
         """What to print so that a call runs only if the user agrees. Empty if the client cannot ask."""
+        return ""
 
 
-def common_input(request: dict[str, Any], subject: str) -> HookInput:
-    """Several clients share this form of input, and the next functions' forms of output."""
+def common_input(request: Request, subject: str) -> HookInput:
+    """Several clients share this form of input."""
     event, sub_agent = request.get("hook_event_name", ""), request.get("agent_id") or ""
     # After a resume or a compaction, there is history that the hook may not have seen.
     is_new = event == "SessionStart" and request.get("source") in ("startup", "clear")
@@ -109,7 +120,7 @@ def common_input(request: dict[str, Any], subject: str) -> HookInput:
     return HookInput(request["session_id"], event, step, sub_agent, subject, event.startswith("Elicitation"))
 
 
-def read_allowances(request: dict[str, Any]) -> list[Allowance]:
+def read_allowances(request: Request) -> list[Allowance]:
     """The status line of an idle session repeats old figures, so they are dated by its transcript."""
     time, given = os.path.getmtime(request["transcript_path"]), request["rate_limits"]
     return [
@@ -126,17 +137,6 @@ def as_json(answer: dict[str, Any] | str) -> str:
     return "{" + ", ".join(f"{as_json(key)}: {as_json(value)}" for key, value in answer.items()) + "}"
 
 
-def common_context(asked: HookInput, text: str) -> str:
-    return as_json({"hookSpecificOutput": {"hookEventName": asked.event, "additionalContext": text}})
-
-
-def common_refusal(asked: HookInput, reason: str, decision: str = "deny") -> str:
-    if asked.step == "stops":
-        return as_json({"decision": "block", "reason": reason})
-    said = {"hookEventName": asked.event, "permissionDecision": decision, "permissionDecisionReason": reason}
-    return as_json({"hookSpecificOutput": said})
-
-
 def tails(path: object, *pauses: float) -> Iterator[str]:
     """The end of a file, now and after each pause: a client writes its transcript a moment late."""
     with suppress(OSError, ValueError), open(str(path), "rb") as file:
@@ -147,7 +147,7 @@ def tails(path: object, *pauses: float) -> Iterator[str]:
             yield (tail := tail + file.read()).decode(errors="replace")
 
 
-def call_of(request: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+def call_of(request: Request) -> tuple[str, dict[str, Any]]:
     """The tool's name and its input, in the common form."""
     given = request.get("tool_input")
     return request.get("tool_name") or "", given if isinstance(given, dict) else {}

@@ -19,9 +19,8 @@ def without_wrappers(text: str) -> str:
     for name in dict.fromkeys(_WRAPPERS.findall(text)):
         first, *opened = text.split(f"<{name}>")
         closing = f"</{name}>"
-        text = first + "".join(
-            part.partition(closing)[2] if closing in part else f"<{name}>{part}" for part in opened
-        )
+        rests = (part.partition(closing)[2] if closing in part else f"<{name}>{part}" for part in opened)
+        text = first + "".join(rests)
     return text.strip()
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from debriefd.sources.base import Client, Source
@@ -27,15 +27,16 @@ AGENTS = tuple(_PACKAGES)
 
 
 @cache
+def _part(agent: str, module: str, kind: str) -> Any:
+    return getattr(import_module(f"debriefd.sources.{agent}.{module}"), _PACKAGES[agent] + kind)()
+
+
 def source_for(agent: str) -> "Source":
-    module = import_module(f"debriefd.sources.{agent}.source")
-    return cast("Source", getattr(module, f"{_PACKAGES[agent]}Source")())
+    return cast("Source", _part(agent, "source", "Source"))
 
 
-@cache
 def client_for(agent: str) -> "Client":
-    module = import_module(f"debriefd.sources.{agent}.client")
-    return cast("Client", getattr(module, f"{_PACKAGES[agent]}Client")())
+    return cast("Client", _part(agent, "client", "Client"))
 
 
 def clients() -> list["Client"]:
@@ -43,10 +44,10 @@ def clients() -> list["Client"]:
 
 
 def hook_readers() -> Iterator[tuple[str, "Hooks"]]:
-    """The agents whose hooks have a form of their own, each with its `hook.py`."""
+    """The agents whose hooks have a form of their own."""
     for agent in AGENTS:
-        if find_spec(name := f"debriefd.sources.{agent}.hook"):
-            yield agent, import_module(name)
+        if find_spec(f"debriefd.sources.{agent}.hook"):
+            yield agent, _part(agent, "hook", "Hooks")
 
 
 def recognise(path: str) -> "Source | None":

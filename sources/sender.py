@@ -3,27 +3,14 @@
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from debriefd.core import events
+from debriefd.core import events, text
 from debriefd.core.git import waives_hooks
 from debriefd.core.rows import Rows
-from debriefd.core.text import (
-    COMMAND,
-    PROSE,
-    TYPED,
-    UNCUT,
-    VALUE,
-    clip,
-    clip_prose,
-    digest,
-    event_time,
-    label,
-    plain,
-    string,
-)
 from debriefd.sources.base import Reading, add
 
 E = TypeVar("E", bound=events.Event)
 P = ParamSpec("P")
+_Maker = Callable[Concatenate[str, str, int, int | None, P], E]
 
 _INSTRUCTIONS, _PLAN, _FEEDBACK = 40_000, 8000, 1500
 """Characters kept of each."""
@@ -60,34 +47,27 @@ class Sender:
         return self.time, self.line, self.offset
 
     def key(self, name: str) -> str:
-        return digest(f"{self.stem} {name}")
+        return text.digest(f"{self.stem} {name}")
 
     def limit(self, usual: int) -> int:
-        return UNCUT if self.reading.full else usual
+        return text.UNCUT if self.reading.full else usual
 
-    def prose(self, text: str, limit: int = PROSE) -> str:
-        return clip_prose(text, self.limit(limit))
+    def prose(self, words: str, limit: int = text.PROSE) -> str:
+        return text.clip_prose(words, self.limit(limit))
 
     def dated(self, timestamp: object) -> None:
         """Take the record's ISO time, if it has one."""
-        if time := event_time(timestamp):
+        if time := text.event_time(timestamp):
             self.time = time
             self.reading.tally.saw(time)
 
     def unknown(self, kind: object) -> None:
-        add(self.reading.tally.unknown, label(kind)[:60] or "(no type)")
+        add(self.reading.tally.unknown, text.label(kind)[:60] or "(no type)")
 
     def hook_ran(self, name: object) -> None:
-        add(self.reading.tally.hooks, label(name) or "hook")
+        add(self.reading.tally.hooks, text.label(name) or "hook")
 
-    def send(
-        self,
-        kind: Callable[Concatenate[str, str, int, int | None, P], E],
-        key: str,
-        /,
-        *values: P.args,
-        **named: P.kwargs,
-    ) -> E:
+    def send(self, kind: _Maker[P, E], key: str, /, *values: P.args, **named: P.kwargs) -> E:
         """`values` are the event's own fields, which follow its key and place."""
         event = kind(key, self.time, self.line, self.offset, *values, **named)
         event.thread = self.thread
@@ -98,51 +78,51 @@ class Sender:
         """Send events that were made earlier, and held back."""
         self.reading.events += made
 
-    def message(self, key: str, text: str, via: events.Via) -> events.UserMessage:
+    def message(self, key: str, words: str, via: events.Via) -> events.UserMessage:
         """Not sent. It has no thread, even if it answers a sub-agent's question."""
-        return events.UserMessage(key, *self.at, self.prose(text, TYPED), via)
+        return events.UserMessage(key, *self.at, self.prose(words, text.TYPED), via)
 
-    def typed(self, key: str, text: str, via: events.Via = "prompt") -> None:
-        self.pass_on(self.message(key, text, via))
+    def typed(self, key: str, words: str, via: events.Via = "prompt") -> None:
+        self.pass_on(self.message(key, words, via))
 
-    def brief(self, key: str, text: str) -> None:
-        self.send(events.Brief, key, self.prose(text))
+    def brief(self, key: str, words: str) -> None:
+        self.send(events.Brief, key, self.prose(words))
 
-    def reply(self, key: str, turn: int, text: str) -> None:
-        self.send(events.Reply, key, turn, self.prose(text))
+    def reply(self, key: str, turn: int, words: str) -> None:
+        self.send(events.Reply, key, turn, self.prose(words))
 
     def report(
-        self, key: str, text: str, child: str = "", done: bool = True, calls: int | None = None
+        self, key: str, words: str, child: str = "", ok: bool = True, calls: int | None = None
     ) -> None:
-        self.send(events.AgentReport, key, self.prose(text), child, done, calls)
+        self.send(events.AgentReport, key, self.prose(words), child, ok, calls)
 
-    def notice(self, key: str, kind: events.NoticeKind, text: str = "") -> None:
-        self.send(events.Notice, key, kind, text)
+    def notice(self, key: str, kind: events.NoticeKind, words: str = "") -> None:
+        self.send(events.Notice, key, kind, words)
 
-    def wake(self, key: str, text: str = "") -> None:
-        self.notice(key, "wake", clip(text, VALUE))
+    def wake(self, key: str, words: str = "") -> None:
+        self.notice(key, "wake", text.clip(words, text.VALUE))
 
     def user_ran(self, key: str, command: object) -> None:
         """The user has run a shell command themself."""
-        line = string(command).strip()
-        self.notice(key, "command", line and f"!{clip(line, COMMAND)}")
+        line = text.string(command).strip()
+        self.notice(key, "command", line and f"!{text.clip(line, text.COMMAND)}")
 
-    def plan(self, key: str, text: str, *, approved: bool = False) -> None:
+    def plan(self, key: str, words: str, *, approved: bool = False) -> None:
         """Send the plan that the event just sent holds, if it holds one."""
-        if text := self.prose(text.strip(), _PLAN):
-            self.send(events.Plan, key, text, approved)
+        if words := self.prose(words.strip(), _PLAN):
+            self.send(events.Plan, key, words, approved)
 
-    def hook_said(self, key: str, text: str) -> None:
-        self.send(events.Feedback, key, "hook", clip_prose(plain(text).strip(), _FEEDBACK))
+    def hook_said(self, key: str, words: str) -> None:
+        self.send(events.Feedback, key, "hook", text.clip_prose(text.plain(words).strip(), _FEEDBACK))
 
-    def guidance(self, text: str) -> None:
+    def guidance(self, words: str) -> None:
         """Take the text of a skill or a command."""
-        if waives_hooks(text):
-            self.send(events.HooksWaived, digest(text))
+        if waives_hooks(words):
+            self.send(events.HooksWaived, text.digest(words))
 
     def instructions(self, key: str, path: object, content: object) -> None:
-        text = clip(content, _INSTRUCTIONS) if isinstance(content, str) else None
-        self.send(events.Instructions, key, "instructions", label(path), text)
+        words = text.clip(content, _INSTRUCTIONS) if isinstance(content, str) else None
+        self.send(events.Instructions, key, "instructions", text.label(path), words)
 
     def turn_end(
         self, key: str, why: events.EndReason, wakes: events.Awaited = "", certain: bool = True
@@ -151,9 +131,8 @@ class Sender:
 
     def bill(self, usage: events.Usage) -> None:
         """Send a usage that no later one replaces, and add it to the tally. One of nothing is dropped."""
-        if any(
-            used := (usage.input, usage.output, usage.cache_read, usage.cache_write + usage.cache_write_1h)
-        ):
+        used = (usage.input, usage.output, usage.cache_read, usage.cache_write + usage.cache_write_1h)
+        if any(used):
             self.pass_on(usage)
             self.reading.tally.count_tokens(used)
 
@@ -166,7 +145,7 @@ class Sender:
         if title in ("", self.title):
             return None
         self.title = title
-        return self.send(events.Title, digest(title), title, by_model)
+        return self.send(events.Title, text.digest(title), title, by_model)
 
     def set_skill(self, name: str, folder: str = "") -> None:
         if name != self.skill:

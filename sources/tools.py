@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from debriefd.core import shell
 from debriefd.core.acts import Act, edits_in, is_refusal, patch_edits
-from debriefd.core.error_lines import error_lines, every_error_line, hidden_errors
+from debriefd.core.error_lines import errors_of, every_error_line
 from debriefd.core.events import Call, Kind, Outcome, Result, Role
 from debriefd.core.secrets import mask
 from debriefd.core.text import (
@@ -23,10 +23,9 @@ from debriefd.core.text import (
     clip,
     clip_input,
     count,
-    digest,
+    dig,
     items,
     label,
-    mapping,
     plain,
     string,
 )
@@ -35,12 +34,12 @@ from debriefd.sources.sender import Sender
 
 _COSMETIC = frozenset({"description", "timeout", "timeout_ms", "justification", "yield_time_ms"})
 _COMMANDS = ("command", "cmd")
+_QUESTIONS = ("question", "title", "prompt", "message")
 _AGENT_TYPES = ("subagent_type", "agent_type", "agent")
 GROWING = (".log", ".out", ".output")
 """Files that change by themselves, so that reading one again is a wait."""
 EXCERPT = 300
 """Characters kept of a failure's output."""
-_UNSUCCESSFUL = re.compile(r'\s*\{\s*"success": ?false,\s*"(?:message|error)": ?"((?:[^"\\]|\\.){1,400})')
 _FETCHES_REVIEW = re.compile(
     r"gh api .{0,200}?(?:pulls/\S*(?:comments|reviews)|reviewThreads)"
     r"|gh pr view .{0,200}?(?:comments|reviews)|(?:codex|coderabbit) (?:exec )?review"
@@ -51,8 +50,9 @@ _WORDY = re.compile(r"(?: [A-Za-z]{1,20}){6}")
 
 
 class Tool(NamedTuple):
-    """What one of an agent's tools does."""
+    """What one of an agent's tools does, or several alike."""
 
+    names: str
     kind: Kind = "other"
     main: str = ""
     """The field with its main input, or several to try in turn. If empty, its first string."""
@@ -62,13 +62,13 @@ class Tool(NamedTuple):
 
 
 class Tools(dict[str, Tool]):
-    """An agent's tools, from a table whose keys can hold several names. One that it lacks may do anything."""
+    """An agent's tools by name. One that it lacks may do anything."""
 
-    def __init__(self, table: dict[str, Tool]) -> None:
-        super().__init__((name, tool) for names, tool in table.items() for name in names.split())
+    def __init__(self, *table: Tool) -> None:
+        super().__init__((name, tool) for tool in table for name in tool.names.split())
 
     def __missing__(self, name: str) -> Tool:
-        return Tool(writes=True)
+        return Tool(name, writes=True)
 
 
 class Open(Struct):
@@ -88,10 +88,9 @@ class Open(Struct):
         """Send its result, whose bare output is `output`. The caller sets any flags."""
         outcome = "cancelled" if is_refusal(output) else outcome
         data = output.encode()
-        made = out.send(
-            Result, self.key, outcome, len(output), f"{crc32(data):08x}", certain=certain, body=output
-        )
-        made.mentions_error, made.error_lines = mentions_error(data), errors_of(outcome, output, self.command)
+        made = out.send(Result, self.key, outcome, len(output), f"{crc32(data):08x}", body=output)
+        made.certain, made.mentions_error = certain, mentions_error(data)
+        made.error_lines = errors_of(outcome, output, self.command)
         if outcome == "failed" or out.reading.full:
             made.text = clip(output, out.limit(EXCERPT))
         if outcome == "cancelled":
@@ -112,7 +111,7 @@ def input_digest(tool: str, arguments: Record) -> str:
     try:
         return f"{crc32(orjson.dumps([tool, asked], option=orjson.OPT_SORT_KEYS)):08x}"
     except orjson.JSONEncodeError:
-        return digest(repr((tool, asked)))
+        return f"{crc32(ascii((tool, asked)).encode()):08x}"
 
 
 def absolute(path: object, cwd: str) -> str:
@@ -144,15 +143,6 @@ def _comments(output: str) -> list[str]:
     return [clip(text, COMMAND) for text in texts[:12]]
 
 
-def errors_of(outcome: Outcome, output: str, command: str) -> list[str]:
-    """`Result.error_lines`."""
-    if outcome == "failed":
-        return error_lines(output, failed=True)
-    if outcome == "ok" and not command and (refused := _UNSUCCESSFUL.match(output)):
-        return error_lines(refused[1], failed=True)
-    return hidden_errors(output, command) if outcome == "ok" and command else []
-
-
 def describe_patch(call: Call, patch: str, cwd: str, limit: int) -> None:
     """For one in the `*** Update File:` form."""
     edits = patch_edits(patch)
@@ -175,24 +165,19 @@ def _describe_edits(call: Call, act: Act, cwd: str, written: Iterable[str]) -> N
 
 def describe_questions(call: Call, arguments: Record) -> None:
     """From a tool's list of `questions`, or else from the one that its arguments are."""
-    for asked in map(mapping, items(arguments.get("questions"))[:10] or [arguments]):
-        if text := string(
-            asked.get("question") or asked.get("title") or asked.get("prompt") or asked.get("message")
-        ):
-            options = items(asked.get("options") or asked.get("choices"))[:10]
-            names = [clip(string(mapping(each).get("label") or each), VALUE) for each in options]
+    for asked in items(arguments.get("questions"))[:10] or [arguments]:
+        if text := string(next(filter(None, (dig(asked, name) for name in _QUESTIONS)), "")):
+            options = items(dig(asked, "options") or dig(asked, "choices"))[:10]
+            names = [clip(string(dig(each, "label") or each), VALUE) for each in options]
             call.questions.append([clip(text, COMMAND), *filter(None, names)])
     call.detail = clip("\n".join(" ".join(each[0].split()) for each in call.questions), VALUE)
 
 
 def todo_detail(todos: object, text_field: str) -> str:
     """`Call.detail` for a todo list whose items have a `status` and their text in `text_field`."""
-    lines = (
-        f"[{item.get('status', 'pending')}] {' '.join(str(item.get(text_field, '')).split())}"
-        for item in items(todos)
-        if isinstance(item, dict)
-    )
-    return clip("\n".join(lines), 2000)
+    listed = (each for each in items(todos) if isinstance(each, dict))
+    lines = ((each.get("status", "pending"), str(each.get(text_field, "")).split()) for each in listed)
+    return clip("\n".join(f"[{status}] {' '.join(words)}" for status, words in lines), 2000)
 
 
 def describe_command(call: Call, command: str, folder: str, limit: int) -> None:
@@ -213,13 +198,10 @@ def send_call(key: str, turn: int, name: str, tool: Tool, arguments: Record, out
     """With all that follows from its tool's kind and its input. The caller can fill in more."""
     call, cwd = new_call(key, turn, name, tool, arguments, out), out.cwd
     fields = tool.main.split() or arguments
-    main = next((field for field in fields if isinstance(arguments.get(field), str)), None)
-    text, limit = (
-        arguments[main] if main is not None else "",
-        out.limit(PROSE if call.kind == "agent" else COMMAND),
-    )
+    main = next((field for field in fields if isinstance(arguments.get(field), str)), "")
+    text, limit = string(arguments.get(main)), out.limit(PROSE if call.kind == "agent" else COMMAND)
     # Going through `clip_input` hides a value that only its field's name shows to be a secret.
-    (call.text,) = clip_input({main or "": text}, limit).values()
+    (call.text,) = clip_input({main: text}, limit).values()
 
     if call.kind == "shell":
         describe_command(call, text, string(arguments.get("workdir")), limit)

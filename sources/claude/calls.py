@@ -17,26 +17,24 @@ from debriefd.sources.sender import Sender
 from debriefd.sources.tools import Open, Tool, Tools, send_call, todo_detail
 
 _TOOLS = Tools(
-    {
-        "Read": Tool("read", "file_path"),
-        "NotebookRead": Tool("read", "notebook_path"),
-        "Grep Glob": Tool("search", "pattern"),
-        "LS": Tool("search", "path"),
-        "Edit MultiEdit Write": Tool("edit", "file_path"),
-        "NotebookEdit": Tool("edit", "notebook_path"),
-        "Bash PowerShell": Tool("shell", "command"),
-        "Agent Task": Tool("agent", "prompt"),
-        "Skill": Tool("skill", "skill"),
-        "TodoWrite TodoRead TaskGet TaskList": Tool("todo"),
-        "TaskCreate": Tool("todo", "subject"),
-        "TaskUpdate": Tool("todo", "status"),
-        "WebFetch": Tool(main="url"),
-        "WebSearch ToolSearch": Tool(main="query"),
-        "SubagentHandback": Tool(main="message"),
-        "BashOutput TaskOutput AgentOutputTool Monitor ScheduleWakeup": Tool(role="poll"),
-        "ExitPlanMode exit_plan_mode": Tool(role="plan"),
-        "AskUserQuestion": Tool(role="question"),
-    }
+    Tool("Read", "read", "file_path"),
+    Tool("NotebookRead", "read", "notebook_path"),
+    Tool("Grep Glob", "search", "pattern"),
+    Tool("LS", "search", "path"),
+    Tool("Edit MultiEdit Write", "edit", "file_path"),
+    Tool("NotebookEdit", "edit", "notebook_path"),
+    Tool("Bash PowerShell", "shell", "command"),
+    Tool("Agent Task", "agent", "prompt"),
+    Tool("Skill", "skill", "skill"),
+    Tool("TodoWrite TodoRead TaskGet TaskList", "todo"),
+    Tool("TaskCreate", "todo", "subject"),
+    Tool("TaskUpdate", "todo", "status"),
+    Tool("WebFetch", main="url"),
+    Tool("WebSearch ToolSearch", main="query"),
+    Tool("SubagentHandback", main="message"),
+    Tool("BashOutput TaskOutput AgentOutputTool Monitor ScheduleWakeup", role="poll"),
+    Tool("ExitPlanMode exit_plan_mode", role="plan"),
+    Tool("AskUserQuestion", role="question"),
 )
 _REJECTED = ("The user doesn't want to", "User rejected")
 _UNRUN = re.compile(

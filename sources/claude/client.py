@@ -4,7 +4,7 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from glob import escape, glob
 from pathlib import Path
@@ -13,16 +13,7 @@ from debriefd.core.text import mapping, string
 from debriefd.sources import hook_setup, instructions
 from debriefd.sources.base import Client, Wordings, folder_from
 from debriefd.sources.hook_setup import Installed, events_served, settings_of
-from debriefd.sources.instructions import (
-    Files,
-    Loading,
-    SkillFile,
-    Workplace,
-    existing,
-    joined,
-    matches,
-    present,
-)
+from debriefd.sources.instructions import Files, Loading, SkillFile, Workplace, existing, matches, scope_of
 
 EVENTS = (
     *("SessionStart", "UserPromptSubmit", "PreToolUse", "PermissionRequest", "Elicitation"),
@@ -70,17 +61,12 @@ class ClaudeClient(Client):
     def open_sessions(self) -> dict[str, bool]:
         """Each of its processes keeps a file, `sessions/PID.json`."""
         found: dict[str, bool] = {}
-        for file in (self.folder() / "sessions").glob("*.json"):
-            with suppress(OSError):
-                if file.stem.isdecimal() and (started := _start_of(file.stem)) is not None:
-                    record = mapping(json.loads(file.read_bytes()))
-                    if started in ("", record.get("procStart")) and (id := string(record.get("sessionId"))):
-                        # An editor or an app shows dialogs of its own, which the status may not tell of.
-                        is_free = record.get("entrypoint") == "cli" and record.get("status") in (
-                            "busy",
-                            "idle",
-                        )
-                        found[id] = is_free and found.get(id, True)
+        files = (file for file in (self.folder() / "sessions").glob("*.json") if file.stem.isdecimal())
+        for record in map(_of_running_process, files):
+            if session := string(record.get("sessionId")):
+                # An editor or an app shows dialogs of its own, which the status may not tell of.
+                is_free = record.get("entrypoint") == "cli" and record.get("status") in ("busy", "idle")
+                found[session] = is_free and found.get(session, True)
         return found
 
     def mcp_servers(self) -> tuple[Path, str]:
@@ -89,7 +75,7 @@ class ClaudeClient(Client):
     def skill_files(self, plugin: Sequence[str], name: str, roots: Sequence[Path]) -> list[SkillFile]:
         """The cache keeps a plugin's old versions: the installed one comes first, then the newest."""
         own = instructions.skill_files([self.folder(), *(root / ".claude" for root in roots)], plugin, name)
-        installed = {path for paths in self._plugins().values() for _, path in paths}
+        installed = {folder for _, _, folder in self._plugins()}
         versions = glob(f"{escape(str(self.folder()))}/plugins/cache/*/{plugin[0] if plugin else '*'}/*")
         versions.sort(key=lambda version: (version in installed, _age(version), version), reverse=True)
         names = (f"skills/{name}/SKILL.md", f"commands/{name}.md")
@@ -105,9 +91,7 @@ class ClaudeClient(Client):
         memory = [config / "projects" / slug / "memory/MEMORY.md" for slug in slugs]
         rules = [file for folder in (*place.upward, *place.visited) for file in finder.rules(folder)]
         rules += finder.kept(files.below(config / "rules"))
-        scopes = {
-            file: scope for file in rules if (scope := instructions.scope_of(files.text(file), "paths"))
-        }
+        scopes = {file: scope for file in rules if (scope := scope_of(files.text(file), "paths"))}
         always = [file for file in rules if file not in scopes]
         personal = finder.kept(existing(files, [config / "CLAUDE.md", *memory]))
         at_start = finder.with_imports([*(own or agents), *always, *personal, *existing(files, MANAGED)])
@@ -134,9 +118,8 @@ class ClaudeClient(Client):
 
     def with_hooks(self, text: str, command: Sequence[str]) -> Installed:
         plugin, served = self._our_plugin(text)
-        wanted = hook_setup.with_handlers(
-            text, command, {event: 5 for event in EVENTS if event not in served}
-        )
+        timeouts = {event: 5 for event in EVENTS if event not in served}
+        wanted = hook_setup.with_handlers(text, command, timeouts)
         if settings_of(text).get("disableAllHooks"):
             return Installed(wanted, "No hook runs while disableAllHooks is set in that file.", is_off=True)
         share = "them" if served.issuperset(EVENTS) else "some of them"
@@ -150,27 +133,19 @@ class ClaudeClient(Client):
     def _our_plugin(self, text: str) -> tuple[str, set[str]]:
         """Its name, if it is on in every project, and the events that the installed version serves."""
         enabled = mapping(settings_of(text).get("enabledPlugins"))
-        with suppress(OSError, ValueError, LookupError):
-            for name, paths in self._plugins().items():
-                if name.startswith("debriefd@") and enabled.get(name):
-                    return name, events_served(
-                        Path(dict(paths)["user"], "hooks/hooks.json").read_text("utf-8")
-                    )
+        with suppress(OSError, ValueError):
+            for name, scope, folder in self._plugins():
+                if name.startswith("debriefd@") and enabled.get(name) and scope == "user":
+                    return name, events_served(Path(folder, "hooks/hooks.json").read_text("utf-8"))
         return "", set()
 
-    def _plugins(self) -> dict[str, list[tuple[str, str]]]:
-        """The scope and the folder of each installation of each plugin."""
+    def _plugins(self) -> Iterator[tuple[str, object, str]]:
+        """The name, scope and folder of each installation."""
         path = self.folder() / "plugins/installed_plugins.json"
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-            known = json.loads(path.read_bytes())["plugins"] if path.is_file() else {}
-            return {
-                name: [
-                    (string(each.get("scope")), os.path.normpath(each["installPath"])) for each in installs
-                ]
-                for name, value in known.items()
-                for installs in [value if type(value) is list else [value]]
-            }
-        return {}
+            for name, installs in json.loads(path.read_bytes())["plugins"].items() if path.is_file() else ():
+                for each in installs if type(installs) is list else [installs]:
+                    yield name, each.get("scope"), os.path.normpath(each["installPath"])
 
 
 def _age(version: str) -> tuple[list[int], float]:
@@ -180,15 +155,18 @@ def _age(version: str) -> tuple[list[int], float]:
     return numbers, os.path.getmtime(version) if os.path.exists(version) else 0
 
 
-def _start_of(pid: str) -> str | None:
-    """When the process began, which tells it from one of the same number on another machine.
+def _of_running_process(file: Path) -> dict[str, object]:
+    """The file's record, if its process runs. Its start tells it from one of its number on another machine.
 
-    None if it has ended. Empty where the system does not say: then only the file's removal shows its end.
+    Where the system does not say, only the file's removal shows its end.
     """
-    if not os.path.exists("/proc/self/stat"):
-        return ""
-    state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
-    return None if state == "Z" else fields[18]
+    with suppress(OSError):
+        if not os.path.exists("/proc/self/stat"):
+            return mapping(json.loads(file.read_bytes()))
+        state, *fields = Path(f"/proc/{file.stem}/stat").read_bytes().rpartition(b")")[2].decode().split()
+        record = mapping(json.loads(file.read_bytes())) if state != "Z" else {}
+        return record if record.get("procStart") == fields[18] else {}
+    return {}
 
 
 class _Finder:
@@ -208,11 +186,12 @@ class _Finder:
 
     def named(self, names: Iterable[str], folders: Iterable[Path]) -> list[Path]:
         """The home's `.claude` holds the global files, which are no project's."""
-        paths = present(self._files, folders, *names)
+        paths = instructions.present(self._files, folders, *names)
         return self.kept(path for path in paths if path.parent != self._home / ".claude")
 
     def rules(self, folder: Path) -> list[Path]:
-        return [] if folder == self._home else self.kept(self._files.below(joined(folder, ".claude/rules")))
+        rules = instructions.joined(folder, ".claude/rules")
+        return [] if folder == self._home else self.kept(self._files.below(rules))
 
     def with_imports(self, paths: Iterable[Path]) -> list[Path]:
         return instructions.with_imports(self._files, paths, self.kept)

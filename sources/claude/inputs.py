@@ -196,9 +196,8 @@ class Inputs(Struct):
         if operation == "enqueue":
             # A queued command has no tags yet.
             typed = author == "person" and not _SLASH_COMMAND.match(text) and not record.get("isMeta")
-            self.queue.enqueue(
-                digest(text), out.message(digest(out.time + text), text, "queued") if typed else None
-            )
+            message = out.message(digest(out.time + text), text, "queued") if typed else None
+            self.queue.enqueue(digest(text), message)
             self.waits.set_queued(self.waits.queued or typed, out)
             if author == "task":
                 self.calls.jobs.ended(task_id(text))

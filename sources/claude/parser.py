@@ -35,9 +35,6 @@ class Sidechains(Struct):
     threads: dict[str, str] = {}
     """The thread of each recent record, by its uuid's digest."""
 
-    def expect(self, prompt: str, call: str) -> None:
-        remember(self.prompts, digest(prompt), call, 20)
-
     def thread_of(self, record: Record, text: str) -> str:
         """A thread is named after its call, where the prompt shows which that is."""
         own = digest(string(record.get("uuid")))
@@ -129,7 +126,8 @@ class ClaudeParser(Parser):
             if kind == "tool_use":
                 call = self.calls.made(block, response, self)
                 if call and call.kind == "agent":
-                    self.sidechains.expect(string(dig(block, "input", "prompt")), call.key)
+                    prompt = string(dig(block, "input", "prompt"))
+                    remember(self.sidechains.prompts, digest(prompt), call.key, 20)
                 elif call and call.kind == "skill":
                     self.inputs.invoked = call.text
             elif (kind == "text" or kind == "thinking") and not response.replayed and block.get(kind):

@@ -15,6 +15,7 @@ from debriefd.sources.records import priced_name
 from debriefd.sources.sender import Sender
 from debriefd.sources.tools import input_digest
 
+_FIELDS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _ASIDES = ("advisor_message", "compaction")
 """Iterations whose tokens the response's own usage leaves out."""
 _SEARCHES = ("WebSearch", "web_search")
@@ -22,18 +23,13 @@ _is_unique = re.compile(r"msg_[\w-]{16,}").fullmatch
 """The provider's own ids. A gateway's may be the same for every response."""
 
 Tokens = tuple[int, ...]
-"""Those of a tally, and then the part of the last that is cached for an hour."""
+"""Those of `_FIELDS`, and then the part of the last that is cached for an hour."""
 _NONE: Tokens = (0, 0, 0, 0, 0)
 
 
 def _tokens(usage: Record) -> Tokens:
-    return (
-        count(usage.get("input_tokens")),
-        count(usage.get("output_tokens")),
-        count(usage.get("cache_read_input_tokens")),
-        count(usage.get("cache_creation_input_tokens")),
-        count(dig(usage, "cache_creation", "ephemeral_1h_input_tokens")),
-    )
+    hour = dig(usage, "cache_creation", "ephemeral_1h_input_tokens")
+    return *map(count, map(usage.get, _FIELDS)), count(hour)
 
 
 def _context(tokens: Tokens) -> int:
@@ -74,11 +70,10 @@ class Response(Struct):
     def count_tokens(self, message: Record, out: Sender) -> None:
         """Each line repeats the usage so far, so only one that adds to it gives an event."""
         usage, model = mapping(message.get("usage")), message.get("model")
+        blocks = items(message.get("content"))
         ended = not self.exact and bool(message.get("stop_reason"))
         self.exact |= ended
-        if not self.searched and any(
-            dig(each, "name") in _SEARCHES for each in items(message.get("content"))
-        ):
+        if not self.searched and any(dig(block, "name") in _SEARCHES for block in blocks):
             self.searched = ended = True
         self._count(0, usage, model, ended, out)
         for place, each in enumerate(items(usage.get("iterations"))[:50], 1):

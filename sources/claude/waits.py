@@ -93,7 +93,7 @@ def lets_stop(summary: Record) -> bool:
     return bool(summary.get("preventedContinuation")) or not refused
 
 
-# Reads why a request to the model failed, and when a limit lifts.
+# Reads why a request to the model failed for good, and when a limit lifts.
 
 _STATUS = re.compile(r"API Error:? \(?(\d{3})\b")
 _RESET_EPOCH = re.compile(r"limit reached\|(\d{10})\b")

@@ -85,9 +85,8 @@ class ToolUse:
 
         def unforeseen(tool: str, arguments: Record, folder: str, output: Output) -> None:
             """A script has made a call that its text did not spell out."""
-            out.pass_on(
-                made := tools.describe(out.key(own_id), turn, tool, arguments, folder or out.cwd, out)
-            )
+            made = tools.describe(out.key(own_id), turn, tool, arguments, folder or out.cwd, out)
+            out.pass_on(made)
             self.calls.end(self.calls.open(made, arguments), output, out)
 
         if call := self.calls.unanswered.get(name):

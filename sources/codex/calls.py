@@ -5,7 +5,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from debriefd.core import shell
-from debriefd.core.error_lines import MOST, every_error_line
+from debriefd.core.error_lines import MOST, errors_of, every_error_line
 from debriefd.core.events import Activity, Call, Outcome, Result
 from debriefd.core.rows import remember
 from debriefd.core.text import clip, dig, digest, items, label, mapping, string
@@ -13,7 +13,7 @@ from debriefd.sources import tools
 from debriefd.sources.codex.tools import Output, job_of
 from debriefd.sources.jsonl import Record, object_in
 from debriefd.sources.sender import Sender
-from debriefd.sources.tools import EXCERPT, errors_of
+from debriefd.sources.tools import EXCERPT
 
 MOST_OPEN = 100
 _INTERRUPT = "\x03"
@@ -137,10 +137,8 @@ class Calls(Struct):
                 take_status(name, status, out)
         elif call.tool == "request_user_input":
             given = (dig(each, "answers") for each in mapping(object_in(output).get("answers")).values())
-            if lines := [
-                line.removeprefix("user_note: ") for each in given for line in items(each) if string(line)
-            ]:
-                out.typed(call.key, "\n".join(lines), "answer")
+            if lines := [line for each in given for line in items(each) if string(line)]:
+                out.typed(call.key, "\n".join(line.removeprefix("user_note: ") for line in lines), "answer")
         elif call.tool == "request_user_input_async":
             ended.background = True
 

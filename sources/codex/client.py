@@ -9,10 +9,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from debriefd.core.text import items
 from debriefd.sources.base import Client, Wordings
 from debriefd.sources.hook_setup import Installed, has_followers, with_handlers, without_handlers
 from debriefd.sources.instructions import Files, Loading, Workplace, present
 
+_OFF = "No hook runs while config.toml turns them off under [features]."
 _LOCKS = Path("/proc/locks")
 _NAMES = ("AGENTS.override.md", "AGENTS.md")
 _BUDGET = 32 << 10
@@ -33,20 +35,18 @@ class CodexClient(Client):
     personal_skill_folders = ("~/.agents", ".")
     mcp_file, mcp_key = "config.toml", "mcp_servers"
     hooks_file = "hooks.json"
+    hooks_note = "Codex runs them only once you approve them: it asks at its next start, or type /hooks."
 
     def open_sessions(self) -> dict[str, bool]:
         """It holds a lock on a file for each, and removes that as it quits.
 
         Where the system lists no locks, only the removal shows a session's end.
         """
-        files = {
-            file.stem: file.stat() for file in (self.folder() / "thread-writer-locks").glob("[!.]*.lock")
-        }
+        folder = self.folder() / "thread-writer-locks"
+        files = {file.stem: file.stat() for file in folder.glob("[!.]*.lock")}
         if not (files and _LOCKS.exists()):
             return dict.fromkeys(files, False)
-        holders = _holders(
-            frozenset((session, each.st_ino, each.st_ctime) for session, each in files.items())
-        )
+        holders = _holders(frozenset((id, each.st_ino, each.st_ctime) for id, each in files.items()))
         return {session: False for session, pid in holders.items() if os.path.exists(f"/proc/{pid}")}
 
     def loading(self, place: Workplace, files: Files) -> Loading:
@@ -56,11 +56,8 @@ class CodexClient(Client):
         for folder in (home, *(folder / ".codex" for folder in reversed(place.folders))):
             with suppress(tomllib.TOMLDecodeError, RecursionError):
                 settings |= tomllib.loads(files.text(folder / "config.toml"))
-        fallbacks, budget = (
-            settings.get("project_doc_fallback_filenames"),
-            settings.get("project_doc_max_bytes"),
-        )
-        names = [*_NAMES, *(map(str, fallbacks) if isinstance(fallbacks, list) else ())]
+        names = [*_NAMES, *map(str, items(settings.get("project_doc_fallback_filenames")))]
+        budget = settings.get("project_doc_max_bytes")
         left = budget = budget if isinstance(budget, int) else _BUDGET
 
         found = {folder: present(files, [folder], *names) for folder in place.folders}
@@ -86,16 +83,13 @@ class CodexClient(Client):
         )
 
     def with_hooks(self, text: str, command: Sequence[str]) -> Installed:
-        note = "Codex runs them only once you approve them: it asks at its next start, or type /hooks."
         # It cannot read a file that has a BOM.
         wanted = with_handlers(text.removeprefix("\ufeff"), command, _TIMEOUTS)
         with suppress(OSError, ValueError, RecursionError, LookupError, AttributeError):
             features = tomllib.loads((self.folder() / "config.toml").read_text("utf-8-sig"))["features"]
             if features.get("hooks", features.get("codex_hooks")) is False:
-                return Installed(
-                    wanted, "No hook runs while config.toml turns them off under [features].", True
-                )
-        return Installed(wanted, note)
+                return Installed(wanted, _OFF, True)
+        return Installed(wanted, self.hooks_note)
 
     def without_hooks(self, text: str) -> Installed:
         """It knows an approved hook by its position, and skips one that has moved."""

@@ -2,14 +2,11 @@
 
 import io
 import os
-from typing import TYPE_CHECKING, BinaryIO
+from typing import Any, BinaryIO
 
 import zstandard
 
 from debriefd.sources.base import SourceError
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 _HEAD = 1024
 _BEHIND = 2 << 20
@@ -74,7 +71,7 @@ class _Plain(io.RawIOBase):
         self._position = offset + (self._position if whence == os.SEEK_CUR else 0)
         return self._position
 
-    def readinto(self, buffer: "WriteableBuffer") -> int:
+    def readinto(self, buffer: Any) -> int:
         view, progress = memoryview(buffer), self._progress
         data: bytes | bytearray = progress.head[self._position : self._position + len(view)]
         if not data:

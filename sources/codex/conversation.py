@@ -209,9 +209,8 @@ def _keyed(text: str) -> str:
 def _typed(text: str) -> str:
     """A prompt without the open tabs, selections and files that an editor or an app puts before it."""
     text = without_wrappers(text) or text.strip()
-    return (
-        _HEADING.split(text)[-1].strip() if _CONTEXT.match(text) and not _is_machine(text) else _keyed(text)
-    )
+    has_context = _CONTEXT.match(text) and not _is_machine(text)
+    return _HEADING.split(text)[-1].strip() if has_context else _keyed(text)
 
 
 def untagged(item: Record) -> str:

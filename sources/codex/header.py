@@ -38,6 +38,32 @@ class Header(Struct):
     """A fork made by backtracking says nowhere that it is one."""
     provider: str = ""
 
+    def is_replayed(self, time: str) -> bool:
+        """Whether a record is older than its sub-agent or fork, and so a copy that has kept its time."""
+        return bool(self.parent or self.forked) and "" < time < self.started
+
+    def is_unmarked_copy(self, item: Record, time: str) -> bool:
+        """Whether this is the model's work, and yet as old as the session."""
+        is_models = item.get("role") != "user"
+        return self.hides_forks and is_models and epoch(time) - epoch(self.started) < _INSTANT
+
+    def ends_the_copy(self, record: Record, time: str, latest: str) -> bool:
+        """Whether this is a fork's first record of its own. `latest` is the latest time before it.
+
+        Most copies carry fresh times, and none a mark. The ordinal alone will not do: a migration sets it
+        past the end of the file.
+        """
+        if 0 < self.own_ordinal <= count(record.get("ordinal")):
+            return True
+        payload = mapping(record.get("payload"))
+        if payload.get("type") == "task_started":
+            turn, thread = map(_TIME_ORDERED_ID.match, (string(payload.get("turn_id")), self.id))
+            if turn and thread:
+                return turn[0] >= thread[0]
+        if self.is_replayed(latest):
+            return True
+        return bool(latest) and time > latest and epoch(time) - epoch(latest) > _BURST
+
 
 def home_of(path: str) -> Path | None:
     return next((folder.parent for folder in Path(path).parents[:4] if folder.name in FOLDERS), None)
@@ -75,32 +101,3 @@ def _parent(meta: Record, own: str) -> str:
     spawn = dig(source, "subagent", "thread_spawn", "parent_thread_id")
     named = (spawn, meta.get("parent_thread_id"), meta.get("session_id"))
     return next((name for name in map(label, named) if name and name != own), "unknown")
-
-
-def is_replayed(header: Header, time: str) -> bool:
-    """Whether a record is older than its sub-agent or fork, and so a copy that has kept its time."""
-    return bool(header.parent or header.forked) and "" < time < header.started
-
-
-def is_unmarked_copy(header: Header, item: Record, time: str) -> bool:
-    """Whether this is the model's work, and yet as old as the session."""
-    is_models = item.get("role") != "user"
-    return header.hides_forks and is_models and epoch(time) - epoch(header.started) < _INSTANT
-
-
-def ends_the_copy(header: Header, record: Record, time: str, latest: str) -> bool:
-    """Whether this is a fork's first record of its own. `latest` is the latest time before it.
-
-    Most copies carry fresh times, and none a mark. The ordinal alone will not do: a migration sets it past
-    the end of the file.
-    """
-    if 0 < header.own_ordinal <= count(record.get("ordinal")):
-        return True
-    payload = mapping(record.get("payload"))
-    if payload.get("type") == "task_started":
-        turn, thread = (_TIME_ORDERED_ID.match(each) for each in (string(payload.get("turn_id")), header.id))
-        if turn and thread:
-            return turn[0] >= thread[0]
-    if is_replayed(header, latest):
-        return True
-    return bool(latest) and time > latest and epoch(time) - epoch(latest) > _BURST

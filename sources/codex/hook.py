@@ -2,54 +2,40 @@
 
 import os
 from contextlib import suppress
-from typing import Any
 
 from debriefd.core.acts import Act, Ending, patch_edits
-from debriefd.sources.hooks import (
-    Attempt,
-    HookInput,
-    call_of,
-    common_context,
-    common_input,
-    common_refusal,
-    tails,
-)
+from debriefd.sources.hooks import Attempt, HookInput, Hooks, Request, call_of, common_input, tails
 
-add_context = common_context
-refuse = common_refusal
 _PATCHED = ("*** Add File: ", "*** Update File: ", "*** Delete File: ")
 _REVIEWER = b'"approvals_reviewer":"'
 
 
-def read_input(request: dict[str, Any]) -> HookInput | None:
-    name = str(request.get("transcript_path")).rpartition("/")[2]
-    if "session_id" not in request or not ("turn_id" in request or name.startswith("rollout-")):
-        return None
-    read = common_input(request, _subject(request))
-    return read._replace(step="other") if read.step == "asked" and not _asks_its_user(request) else read
+class CodexHooks(Hooks):
+    """It cannot ask: it takes that answer for a fault of the hook, and runs the call."""
+
+    def read_input(self, request: Request) -> HookInput | None:
+        name = str(request.get("transcript_path")).rpartition("/")[2]
+        if "session_id" not in request or not ("turn_id" in request or name.startswith("rollout-")):
+            return None
+        read = common_input(request, _subject(request))
+        return read._replace(step="other") if read.step == "asked" and not _asks_its_user(request) else read
+
+    def read_attempt(self, request: Request) -> Attempt:
+        tool, given = call_of(request)
+        text = str(given.get("command", ""))
+        act = Act(text if tool == "Bash" else "", patch_edits(text) if tool == "apply_patch" else ())
+        output, call = str(request.get("tool_response") or ""), str(request.get("tool_use_id", ""))
+
+        def ending() -> Ending:
+            recorded = _recorded(request, call) if act.command else None
+            return Ending(bool(recorded and recorded.failed), output, certain=bool(recorded))
+
+        # A command that outlasts its call is told of only if the model polls it to its end.
+        cwd, again = request.get("cwd") or os.getcwd(), bool(request.get("stop_hook_active"))
+        return Attempt(cwd, act, "", ending, lambda job: _recorded(request, job), call, again)
 
 
-def read_attempt(request: dict[str, Any]) -> Attempt:
-    tool, given = call_of(request)
-    text = str(given.get("command", ""))
-    act = Act(text if tool == "Bash" else "", patch_edits(text) if tool == "apply_patch" else ())
-    output, call = str(request.get("tool_response") or ""), str(request.get("tool_use_id", ""))
-
-    def ending() -> Ending:
-        recorded = _recorded(request, call) if act.command else None
-        return Ending(bool(recorded and recorded.failed), output, certain=bool(recorded))
-
-    # A command that outlasts its call is told of only if the model polls it to its end.
-    cwd, again = request.get("cwd") or os.getcwd(), bool(request.get("stop_hook_active"))
-    return Attempt(cwd, act, "", ending, lambda job: _recorded(request, job), call, again)
-
-
-def ask(asked: HookInput, reason: str) -> str:
-    """Codex takes `ask` for a fault of the hook, and runs the call."""
-    return ""
-
-
-def _recorded(request: dict[str, Any], call: str) -> Ending | None:
+def _recorded(request: Request, call: str) -> Ending | None:
     """The hook is not given the exit code. The rollout has it, once the command has ended."""
     import json
 
@@ -61,7 +47,7 @@ def _recorded(request: dict[str, Any], call: str) -> Ending | None:
     return None
 
 
-def _subject(request: dict[str, Any]) -> str:
+def _subject(request: Request) -> str:
     tool, given = call_of(request)
     command = str(given.get("command", ""))
     if tool == "apply_patch":
@@ -70,7 +56,7 @@ def _subject(request: dict[str, Any]) -> str:
     return command if tool == "Bash" else tool
 
 
-def _asks_its_user(request: dict[str, Any]) -> bool:
+def _asks_its_user(request: Request) -> bool:
     """The hook also runs when a model reviews the request, which only the rollout's last context shows."""
     import mmap
 

@@ -12,14 +12,7 @@ from debriefd.sources.base import SourceError
 from debriefd.sources.codex import calls, conversation, tools
 from debriefd.sources.codex.activity import CALLS, OUTPUTS, SIDE_RECORDS, ToolUse
 from debriefd.sources.codex.conversation import ENDS, ERRORS, Conversation, tag, text_of, texts
-from debriefd.sources.codex.header import (
-    Header,
-    ends_the_copy,
-    header_of,
-    home_of,
-    is_replayed,
-    is_unmarked_copy,
-)
+from debriefd.sources.codex.header import Header, header_of, home_of
 from debriefd.sources.jsonl import Parser, Record, decode, object_in, open_regular
 from debriefd.sources.records import priced_name
 from debriefd.sources.tools import absolute
@@ -65,15 +58,15 @@ class CodexParser(Parser):
         self.time = event_time(record.get("timestamp")) or latest
         self.records += 1
         self._name_record()
-        if not (self.talk.turn or self.talk.prompted) and is_replayed(self.header, self.time):
+        if not (self.talk.turn or self.talk.prompted) and self.header.is_replayed(self.time):
             self.copying = True
         else:
             self.reading.tally.saw(self.time)
-            self.copying = self.copying and not ends_the_copy(self.header, record, self.time, latest)
+            self.copying = self.copying and not self.header.ends_the_copy(record, self.time, latest)
         if kind == "response_item" or kind == "event_msg":
             payload = record["payload"]
             inner, is_item = payload.get("type"), kind == "response_item"
-            if is_item and not self.talk.prompted and is_unmarked_copy(self.header, payload, self.time):
+            if is_item and not self.talk.prompted and self.header.is_unmarked_copy(payload, self.time):
                 self.copying, self.talk.unconfirmed = True, None
             elif inner == "task_started":
                 self.importing = string(payload.get("turn_id")).startswith(_IMPORTED)
@@ -201,9 +194,8 @@ class CodexParser(Parser):
                 self.guidance(text)
             elif text.startswith("<subagent_notification>"):
                 told = object_in(text.partition(">")[2].rpartition("</")[0].strip())
-                calls.take_status(
-                    string(told.get("agent_path") or told.get("agent_id")), told.get("status"), self
-                )
+                agent = string(told.get("agent_path") or told.get("agent_id"))
+                calls.take_status(agent, told.get("status"), self)
             elif text.startswith("<user_action>") and (found := tag(text, "results")):
                 self.send(Feedback, self.key("review"), "review", self.prose(found))
             elif text.startswith("<user_shell_command>"):
@@ -266,10 +258,8 @@ class CodexParser(Parser):
 
     def _tokens(self, event: Record) -> None:
         allowances = self.talk.limits(mapping(event.get("rate_limits")), self.time)
-        total, used = (
-            [count(usage.get(name)) for name in _TOKENS]
-            for usage in (mapping(dig(event, "info", f"{part}_token_usage")) for part in ("total", "last"))
-        )
+        totals, last = dig(event, "info", "total_token_usage"), dig(event, "info", "last_token_usage")
+        total, used = ([count(dig(usage, name)) for name in _TOKENS] for usage in (totals, last))
         if total == self.total or not any(total):
             return
         if self.total and total != used:
@@ -278,17 +268,12 @@ class CodexParser(Parser):
             used = rise if min(rise) >= 0 else used
         self.total, self.talk.responding = total, False
         if any(used) and not (self.copying or self.importing) and (self.talk.turn or not self.header.forked):
-            model, (given, made, read, written) = (
-                priced_name(self.model, self.header.provider, self.tier),
-                used,
-            )
+            model = priced_name(self.model, self.header.provider, self.tier)
+            given, made, read, written = used
             fresh, key = max(given - read - written, 0), self.key(f"usage {total}")
-            self.bill(
-                Usage(
-                    key, *self.at, self.talk.turn, model, fresh, made, read, written, exact=not self.searched
-                )
-            )
-            self.searched = False
+            usage = Usage(key, *self.at, self.talk.turn, model, fresh, made, read, written)
+            usage.exact, self.searched = not self.searched, False
+            self.bill(usage)
             # Only now are they new: a copy or a repeat has old figures under a fresh time.
             self.reading.allowances |= {each.window: each for each in allowances}
 

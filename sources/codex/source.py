@@ -97,9 +97,8 @@ class CodexSource(LineSource):
         found: dict[str, dict[str, str]] = {}
         # The rollouts of the home that holds it, or outside a home, of its folder.
         home = home_of(path)
-        for entry in (
-            self.scan(home, _ignore) if home else self.below(os.path.dirname(path) or ".", _ignore, 0)
-        ):
+        tops = [(home / name, self.depth) for name in FOLDERS] if home else [(Path(path).parent, 0)]
+        for entry in (each for top, depth in tops for each in self.below(str(top), lambda *_: None, depth)):
             name = _NAME.match(os.path.basename(entry.path))
             if name and epoch(name[1]) < earliest:
                 continue
@@ -120,7 +119,3 @@ class CodexSource(LineSource):
 
     def parser(self, path: str) -> Parser:
         return CodexParser()
-
-
-def _ignore(path: str, problem: str) -> None:
-    pass

@@ -16,19 +16,17 @@ PATCH = "apply_patch"
 SCRIPT = "exec"
 
 _TOOLS = Tools(
-    {
-        "view_image": Tool("read", "path"),
-        "read_file": Tool("read", "file_path"),
-        "grep_files": Tool("search", "pattern"),
-        "list_dir": Tool("search", "dir_path"),
-        "update_plan": Tool("todo", "explanation"),
-        "web_search tool_search": Tool(main="query"),
-        "close_agent": Tool(main="target"),
-        "spawn_agent": Tool("agent"),
-        "wait wait_agent list_agents sleep": Tool(role="poll"),
-        "request_user_input request_user_input_async": Tool(role="question"),
-        SCRIPT: Tool(main="input", writes=True),
-    }
+    Tool("view_image", "read", "path"),
+    Tool("read_file", "read", "file_path"),
+    Tool("grep_files", "search", "pattern"),
+    Tool("list_dir", "search", "dir_path"),
+    Tool("update_plan", "todo", "explanation"),
+    Tool("web_search tool_search", main="query"),
+    Tool("close_agent", main="target"),
+    Tool("spawn_agent", "agent"),
+    Tool("wait wait_agent list_agents sleep", role="poll"),
+    Tool("request_user_input request_user_input_async", role="question"),
+    Tool(SCRIPT, main="input", writes=True),
 )
 _CIPHERTEXT = "gAAAAA"
 

@@ -15,25 +15,23 @@ from debriefd.sources.sender import Sender
 from debriefd.sources.tools import Open, Tool, Tools, input_digest, send_call
 
 _TOOLS = Tools(
-    {
-        "view": Tool("read", "path"),
-        "rg grep glob": Tool("search", "pattern"),
-        "edit create str_replace insert": Tool("edit", "path"),
-        "apply_patch": Tool("edit", "input"),
-        "bash powershell": Tool("shell", "command"),
-        "write_bash write_powershell": Tool("other", "input", "poll", writes=True),
-        "read_bash read_powershell list_bash list_powershell read_agent list_agents": Tool(role="poll"),
-        "task": Tool("agent", "prompt"),
-        "skill": Tool("skill", "skill"),
-        "update_todo": Tool("todo", "todos"),
-        "ask_user": Tool("other", "question message", "question"),
-        "exit_plan_mode": Tool("other", "summary", "plan"),
-        "task_complete": Tool(main="summary"),
-        "web_fetch": Tool(main="url"),
-        # `sql` is the session's own scratch database.
-        "web_search sql session_store_sql": Tool(main="query"),
-        "report_intent store_memory fetch_copilot_cli_documentation": Tool(),
-    }
+    Tool("view", "read", "path"),
+    Tool("rg grep glob", "search", "pattern"),
+    Tool("edit create str_replace insert", "edit", "path"),
+    Tool("apply_patch", "edit", "input"),
+    Tool("bash powershell", "shell", "command"),
+    Tool("write_bash write_powershell", "other", "input", "poll", writes=True),
+    Tool("read_bash read_powershell list_bash list_powershell read_agent list_agents", role="poll"),
+    Tool("task", "agent", "prompt"),
+    Tool("skill", "skill", "skill"),
+    Tool("update_todo", "todo", "todos"),
+    Tool("ask_user", "other", "question message", "question"),
+    Tool("exit_plan_mode", "other", "summary", "plan"),
+    Tool("task_complete", main="summary"),
+    Tool("web_fetch", main="url"),
+    # `sql` is the session's own scratch database.
+    Tool("web_search sql session_store_sql", main="query"),
+    Tool("report_intent store_memory fetch_copilot_cli_documentation"),
 )
 _POLLS = ("read_bash", "read_powershell", "write_bash", "write_powershell")
 """They give a running command's output, from its start."""
@@ -122,9 +120,8 @@ class Calls(Struct):
         """`request` is an item of a response's `toolRequests`, or the record of a call's start."""
         name, given = _name(request["toolCallId"], out), request.get("arguments")
         tool = string(request.get("name") or request.get("toolName"))
-        arguments = (
-            {"input": given} if isinstance(given, str) else mapping(given)
-        )  # A patch is a bare string.
+        # A patch comes as a bare string.
+        arguments = {"input": given} if isinstance(given, str) else mapping(given)
         # Early versions have one tool for files, which takes the name of a later one as its `command`.
         does = _TOOLS[string(arguments.get("command")) if tool == "str_replace_editor" else tool]
         call = send_call(digest(f"{name} {out.time}"), turn, tool, does, arguments, out)
@@ -142,9 +139,8 @@ class Calls(Struct):
             call.detail = clip("\n".join(listed), 2000)
         elif call.kind == "agent":
             own, later = label(arguments.get("name")), arguments.get("mode") == "background"
-            out.rows[_DELEGATIONS].put(
-                digest(request["toolCallId"]), Delegation(call.key, out.thread, own, later)
-            )
+            delegation = Delegation(call.key, out.thread, own, later)
+            out.rows[_DELEGATIONS].put(digest(request["toolCallId"]), delegation)
         elif call.role == "plan":
             out.plan(call.key, string(arguments.get("summary")))
         elif tool == "write_agent":
@@ -167,9 +163,8 @@ class Calls(Struct):
             printed = _printed(output, dig(data, "shellExecution", "exitCode"))
             (self._ran if call.kind == "shell" else self._polled)(call, printed, out)
             return "ok"
-        ended = call.end(
-            "failed" if call.kind == "read" and output.startswith(_TOO_LARGE) else "ok", output, out
-        )
+        unread = call.kind == "read" and output.startswith(_TOO_LARGE)
+        ended = call.end("failed" if unread else "ok", output, out)
         if call.kind == "agent":
             self._returned(digest(data["toolCallId"]), ended, output, out)
         elif call.tool == "ask_user" and output.startswith(_ANSWERS):

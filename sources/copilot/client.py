@@ -3,16 +3,9 @@
 import os
 from pathlib import Path
 
+from debriefd.sources import instructions
 from debriefd.sources.base import Client, Wordings
-from debriefd.sources.instructions import (
-    Files,
-    Loading,
-    Workplace,
-    only_imports,
-    present,
-    scope_of,
-    with_imports,
-)
+from debriefd.sources.instructions import Files, Loading, Workplace, present, scope_of, with_imports
 
 _NAMES = (".github/copilot-instructions.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md")
 _EVERYWHERE = frozenset(("**", "**/*", "*"))
@@ -41,10 +34,11 @@ class CopilotClient(Client):
         scopes = {file: scope for file, scope in rules.items() if scope and _EVERYWHERE.isdisjoint(scope)}
         matched, user_file = place.matched(scopes), "copilot-instructions.md"
         always = [*present(files, folders, *_NAMES), *(file for file in rules if file not in scopes)]
-        own = (file for file in present(files, place.folders[-1:], *_NAMES) if not only_imports(files, file))
+        own = present(files, place.folders[-1:], *_NAMES)
+        kept = (file for file in own if not instructions.only_imports(files, file))
         return Loading(
             with_imports(files, [*always, *present(files, [home], user_file)]),
-            next(own, place.root / "AGENTS.md") if place.root else None,
+            next(kept, place.root / "AGENTS.md") if place.root else None,
             home / user_file,
             with_imports(files, [*present(files, place.visited, *_NAMES), *matched]),
             skipped=list(scopes),

@@ -5,17 +5,7 @@ import os
 from contextlib import suppress
 from functools import lru_cache
 
-from debriefd.core.events import (
-    Activity,
-    ApiError,
-    Awaited,
-    EndReason,
-    ErrorCause,
-    Reply,
-    Rewind,
-    Thinking,
-    Turn,
-)
+from debriefd.core import events
 from debriefd.core.text import COMMAND, VALUE, clip, count, dig, digest, label, mapping, string
 from debriefd.sources.base import SourceError
 from debriefd.sources.copilot.calls import REPLIES, Calls
@@ -48,7 +38,7 @@ _OWN_STATE = (
 _SCRIPTED = "You are running in non-interactive mode"
 _SUBJECTS = ("fullCommandText", "fileName", "path", "url", "toolName", "intention", "kind")
 _MOST_REQUESTS = 30
-_CAUSES: dict[str, ErrorCause] = {
+_CAUSES: dict[str, events.ErrorCause] = {
     "quota": "usage-limit",
     "rate_limit": "rate-limit",
     "context_limit": "context",
@@ -90,10 +80,9 @@ class CopilotParser(Parser):
         elif kind == "tool.execution_start":
             # It is not found if the response's own line is damaged.
             call = self.calls.find(data, self) or self.calls.made(data, self._turn(), self)
-            if (
-                call.kind == "shell" and not thread
-            ):  # It may yet ask for permission, but then a record says so.
-                self.send(Activity, call.key, "running")
+            # It may yet ask for permission, but then a record says so.
+            if call.kind == "shell" and not thread:
+                self.send(events.Activity, call.key, "running")
         elif kind == "tool.execution_complete":
             self.response = ""
             self.refused |= self.calls.ended(data, self) == "rejected" and not thread
@@ -129,16 +118,15 @@ class CopilotParser(Parser):
         if kind == "hook.start":
             self.hook_ran(data.get("hookType"))
         elif kind == "hook.end":
-            if dig(data, "output", "decision") == "block" and (
-                reason := string(dig(data, "output", "reason"))
-            ):
+            reason = string(dig(data, "output", "reason"))
+            if reason and dig(data, "output", "decision") == "block":
                 self.hook_said(key, reason)
         elif kind == "system.notification":
             self._notified(mapping(data.get("kind")), key)
         elif kind == "session.error":
             message, name = string(data.get("message")), string(data.get("errorType"))
             cause = _CAUSES.get(name) or error_cause(f"{name} {message}", count(data.get("statusCode")))
-            self.send(ApiError, key, "api-error", clip(message, 2 * VALUE), cause)
+            self.send(events.ApiError, key, "api-error", clip(message, 2 * VALUE), cause)
             if not self.thread:
                 self._end(key, "error")
         elif kind == "abort":
@@ -157,7 +145,7 @@ class CopilotParser(Parser):
             self.user_ran(key, dig(data, "arguments", "command"))
         elif kind == "session.info":
             if data.get("infoType") == "rewind":  # What was undone has been cut out of the file.
-                self.send(Rewind, key, self.line)
+                self.send(events.Rewind, key, self.line)
             elif data.get("infoType") == "fork":
                 self.meter.forked |= string(data.get("message")).startswith("Forked from")
                 self.notice(key, "command", "/fork")
@@ -169,9 +157,8 @@ class CopilotParser(Parser):
             self.meter.quit(mapping(data.get("modelMetrics")), key, self.turn, self)
             self._closed(key)
         elif kind == "system.message":
-            if (
-                data.get("role", "system") == "system"
-            ):  # Only it tells a run under `-p` from one in a terminal.
+            # Only it tells a run under `-p` from one in a terminal.
+            if data.get("role", "system") == "system":
                 self.set_mode(_SCRIPTED in string(data.get("content"))[:1000])
         elif kind == "session.task_complete":
             self.said_last |= data.get("success") is not False
@@ -195,7 +182,7 @@ class CopilotParser(Parser):
         name, turn = request and digest(f"{thread} {request}"), self._turn()
         if begins := not name or name != self.response:
             self.response, turn = name, turn + 1
-            self.send(Turn, key, turn)
+            self.send(events.Turn, key, turn)
         self.meter.responded(data, key, turn, self)
         if thread:
             self.rows[_TURNS].put(thread, turn)
@@ -203,9 +190,9 @@ class CopilotParser(Parser):
             self.said_last = not requests and (begins or self.said_last)
             self.turn, self.working, self.refused = turn, True, False
         if thought := string(data.get("reasoningText")):
-            self.send(Thinking, key, turn, len(thought))
+            self.send(events.Thinking, key, turn, len(thought))
         if (text := string(data.get("content"))).strip():
-            reply = self.send(Reply, key, turn, self.prose(text))
+            reply = self.send(events.Reply, key, turn, self.prose(text))
             if thread:
                 self.rows[REPLIES].put(thread, reply.text)
         for each in requests:
@@ -221,7 +208,7 @@ class CopilotParser(Parser):
         elif self.refused and not self.thread:
             self.turn_end(key, "interrupted", certain=False)
 
-    def _end(self, key: str, reason: EndReason, wakes: Awaited = "") -> None:
+    def _end(self, key: str, reason: events.EndReason, wakes: events.Awaited = "") -> None:
         self.working = self.said_last = self.refused = False
         self.turn_end(key, reason, wakes)
 
@@ -261,20 +248,22 @@ class CopilotParser(Parser):
             subject = next(filter(None, (string(request.get(name)) for name in _SUBJECTS)), "")
             action = "" if request.get("kind") in ("shell", subject) else label(request.get("kind"))
             self.requests.append(key)
-            self.send(Activity, key, "asking", f"{action} {clip(subject, COMMAND)}".strip()).thread = ""
+            self.send(
+                events.Activity, key, "asking", f"{action} {clip(subject, COMMAND)}".strip()
+            ).thread = ""
 
     def _answered(self, key: str | None) -> None:
         """End one request for permission, or all."""
         for each in [each for each in self.requests if key in (None, each)]:
             self.requests.remove(each)
-            self.send(Activity, each, "answered").thread = ""
+            self.send(events.Activity, each, "answered").thread = ""
 
     def _closed(self, key: str) -> None:
         self.calls.cancel(None, self)
         self._answered(None)
         self.working = self.said_last = False
         self.calls.jobs = Jobs()
-        self.send(Activity, key, "closed")
+        self.send(events.Activity, key, "closed")
 
 
 @lru_cache(maxsize=16)

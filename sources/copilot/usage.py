@@ -100,10 +100,6 @@ def _share(whole: Usage, responses: list[Usage], out: Sender) -> None:
     totals = (whole.input, 0, whole.cache_read, whole.cache_write)
     out.reading.tally.count_tokens(totals)
     for place, usage in enumerate(responses if any(totals) else ()):
-        again = replace(
-            whole, key=usage.key, turn=usage.turn, thread=usage.thread, output=usage.output, aside=True
-        )
-        again.input, _, again.cache_read, again.cache_write = (
-            (each + place) // len(responses) for each in totals
-        )
-        out.pass_on(again)
+        given, _, read, written = ((each + place) // len(responses) for each in totals)
+        again = replace(whole, key=usage.key, turn=usage.turn, thread=usage.thread, output=usage.output)
+        out.pass_on(replace(again, input=given, cache_read=read, cache_write=written, aside=True))

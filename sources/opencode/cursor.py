@@ -1,9 +1,9 @@
 """Reads on in a session whose messages change in place: each is taken once it has settled, in order."""
 
-from collections import deque
 from collections.abc import Iterator
-from copy import deepcopy
-from itertools import islice, takewhile
+from copy import copy, deepcopy
+from functools import cache
+from itertools import chain, islice, takewhile, tee
 
 from msgspec import Struct
 
@@ -43,49 +43,20 @@ class Cursor(Struct):
         del self.previews[:1]
 
 
-class _Ahead:
-    """The rows after the cursor, each loaded at most once."""
-
-    def __init__(self, rows: Iterator[Row]) -> None:
-        self._rows = rows
-        self._queue: deque[Row] = deque()
-        self._loaded: dict[str, Message] = {}
-
-    def row(self, index: int) -> Row | None:
-        self._queue.extend(islice(self._rows, max(0, index + 1 - len(self._queue))))
-        return self._queue[index] if index < len(self._queue) else None
-
-    def message(self, row: Row) -> Message:
-        if row.id not in self._loaded:
-            self._loaded[row.id] = row.load()
-        return self._loaded[row.id]
-
-    def drop(self) -> None:
-        self._loaded.pop(self._queue.popleft().id, None)
-
-    def supersede(self, first: Message) -> bool:
-        """Whether what follows the first message shows that the client has moved on from it."""
-        index = 1
-        while row := self.row(index):
-            if first.kind not in ("assistant", "summary") or self.message(row).kind in _SUCCESSORS:
-                return True
-            index += 1
-        return False
-
-
 def read(transcript: Transcript, cursor: Cursor | None, reading: Reading) -> Cursor:
     cursor = cursor or Cursor(transcript.generation, Parser(transcript.info))
     ahead = _resume(transcript, cursor, reading.final)
     start, size, skip = len(reading.events), 0, reading.skip
-    while row := ahead.row(0):
+    for row in ahead:
         if size >= reading.limit:
             reading.more = True
             break
-        message = Message("", skipped=["crashed the reader"]) if skip else ahead.message(row)
-        if (message.torn and not reading.final) or not (message.settled or ahead.supersede(message)):
+        message = Message("", skipped=["crashed the reader"]) if skip else row.load()
+        is_over = message.settled or _is_superseded(message, copy(ahead))
+        if not is_over or (message.torn and not reading.final):
             reading.held = not reading.final
             if reading.final:
-                _preview(ahead, cursor, reading)
+                _preview(chain([row], ahead), cursor, reading)
             elif begun := message.so_far():
                 cursor.previews = cursor.previews or [(digest(row.id), set())]
                 sent = cursor.previews[0][1]
@@ -94,14 +65,22 @@ def read(transcript: Transcript, cursor: Cursor | None, reading: Reading) -> Cur
         sent = cursor.previews[0][1] if cursor.previews else set()
         _send(message, cursor.parser, cursor.taken + 1, sent, reading, over=True)
         cursor.take(row)
-        ahead.drop()
         size, skip = size + max(message.size, 1), False
     _entitle(label(transcript.info.title), cursor, reading, start)
     return cursor
 
 
-def _resume(transcript: Transcript, cursor: Cursor, thorough: bool) -> _Ahead:
-    """Raises `Rewritten` if messages were reverted, or one has appeared among those already read."""
+def _is_superseded(message: Message, later: Iterator[Row]) -> bool:
+    """Whether what follows shows that the client has moved on from it."""
+    is_response = message.kind in ("assistant", "summary")
+    return any(not is_response or row.load().kind in _SUCCESSORS for row in later)
+
+
+def _resume(transcript: Transcript, cursor: Cursor, thorough: bool) -> Iterator[Row]:
+    """The rows after the cursor. A `copy` of them looks ahead, and each is loaded at most once.
+
+    Raises `Rewritten` if messages were reverted, or one has appeared among those already read.
+    """
     if cursor.generation != transcript.generation:
         raise Rewritten
     since = cursor.recent[0][0] if cursor.recent else START
@@ -113,22 +92,20 @@ def _resume(transcript: Transcript, cursor: Cursor, thorough: bool) -> _Ahead:
     rows = islice(transcript.rows(since), cursor.ties, None)
     if [(row.order, digest(row.id)) for row in islice(rows, len(cursor.recent))] != cursor.recent:
         raise Rewritten
-    ahead = _Ahead(rows)
-    for index, (name, _) in enumerate(cursor.previews):
-        if not (row := ahead.row(index)) or digest(row.id) != name:
-            raise Rewritten
+    ahead, shown = tee(row._replace(load=cache(row.load)) for row in rows)
+    previewed = [name for name, _ in cursor.previews]
+    if [digest(row.id) for row in islice(shown, len(previewed))] != previewed:
+        raise Rewritten
     return ahead
 
 
-def _preview(ahead: _Ahead, cursor: Cursor, reading: Reading) -> None:
+def _preview(ahead: Iterator[Row], cursor: Cursor, reading: Reading) -> None:
     """Send what there is of the unsettled end, and stay before it: a slow call may yet finish."""
-    parser, index = deepcopy(cursor.parser), 0
-    while row := ahead.row(index):
+    parser = deepcopy(cursor.parser)
+    for index, row in enumerate(ahead):
         if index == len(cursor.previews):
             cursor.previews.append((digest(row.id), set()))
-        sent = cursor.previews[index][1]
-        index += 1
-        _send(ahead.message(row), parser, cursor.taken + index, sent, reading, over=False)
+        _send(row.load(), parser, cursor.taken + index + 1, cursor.previews[index][1], reading, over=False)
 
 
 def _send(message: Message, parser: Parser, line: int, sent: set[str], reading: Reading, over: bool) -> None:

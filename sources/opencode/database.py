@@ -15,8 +15,8 @@ from debriefd.sources.opencode import messages
 from debriefd.sources.opencode.messages import Info, Message, Row, Transcript, millis, parse
 
 # `octet_length` need not load the value.
-BYTES = "octet_length(data)" if sqlite3.sqlite_version_info >= (3, 43) else "length(CAST(data AS BLOB))"
-_DATA = f"CASE WHEN {BYTES} <= {MAX_LINE} THEN CAST(data AS BLOB) END"
+_BYTES = "octet_length(data)" if sqlite3.sqlite_version_info >= (3, 43) else "length(CAST(data AS BLOB))"
+_DATA = f"CASE WHEN {_BYTES} <= {MAX_LINE} THEN CAST(data AS BLOB) END"
 _PATIENCE = 0.25
 _INSTRUCTED = """
     SELECT initial_values, (
@@ -107,7 +107,9 @@ def snapshot(path: str) -> Iterator["Database"]:
             try:
                 yield database
             finally:
-                database.release()
+                # A query that was not run to its end would keep its lock even after the connection is closed.
+                for stream in database.streams:
+                    stream.close()
     except sqlite3.Error as error:
         raise SourceError(explain(error)) from None
     finally:
@@ -118,7 +120,7 @@ def snapshot(path: str) -> Iterator["Database"]:
 class Database:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
-        self._streams: list[sqlite3.Cursor] = []
+        self.streams: list[sqlite3.Cursor] = []
         tables = {name for (name,) in self.all("SELECT name FROM sqlite_master WHERE type = 'table'")}
         self._has_instructions = tables.issuperset(_INSTRUCTIONS)
         self.schemas = [schema for schema in (V2, V1) if tables.issuperset(schema.tables)]
@@ -129,19 +131,13 @@ class Database:
     def all(self, query: str, *values: object) -> list[Any]:
         return self._connection.execute(query, values).fetchall()
 
-    def release(self) -> None:
-        """A query that was not run to its end would keep its lock even after the connection is closed."""
-        for stream in self._streams:
-            stream.close()
-
     def sessions(self, schema: Schema, where: str = "", *values: object) -> list[tuple[Info, object]]:
         """Each session, and when its own row was last written."""
         columns = "id, parent_id, directory, title, time_created, time_updated"
+        rows = self.all(f"SELECT {columns} FROM {schema.sessions} {where}", *values)
         return [
             (Info(string(id), string(parent), string(directory), string(title), millis(created)), updated)
-            for id, parent, directory, title, created, updated in self.all(
-                f"SELECT {columns} FROM {schema.sessions} {where}", *values
-            )
+            for id, parent, directory, title, created, updated in rows
         ]
 
     def find(self, id: str) -> tuple[Schema, Info] | None:
@@ -154,6 +150,25 @@ class Database:
     def _latest(self, schema: Schema, id: str) -> int:
         query = f"SELECT max(time_created) FROM {schema.messages} WHERE session_id = ?"
         return millis(self.all(query, id)[0][0])
+
+    def last(self, schema: Schema, id: str, most: int) -> list[tuple[object, object]]:
+        """The order and id of a session's last messages, the newest first."""
+        query = f"SELECT {schema.order}, id FROM {schema.messages} WHERE session_id = ?"
+        return self.all(f"{query} ORDER BY {schema.order} DESC LIMIT {most}", id)
+
+    def stands(self, schema: Schema, edge: tuple[object, object], limit: object) -> bool:
+        """Whether the message that began a tail is still there, and no later than the one that does now."""
+        query = f"SELECT 1 FROM {schema.messages} WHERE {schema.order} = ? AND id = ?"
+        return bool(self.all(f"{query} AND {schema.order} <= ?", *edge, limit))
+
+    def totals(self, schema: Schema, id: str, start: object, end: object) -> list[tuple[int, int, object]]:
+        """For the messages in a range, and for their parts: how many, their bytes, and their last update."""
+        totals = f"SELECT count(*), coalesce(sum({_BYTES}), 0), max(time_updated) FROM"
+        chosen = f"{schema.messages} WHERE session_id = ? AND {schema.order} >= ? AND {schema.order} < ?"
+        queries = [f"{totals} {chosen}"]
+        if schema.parts:
+            queries.append(f"{totals} {schema.parts} WHERE message_id IN (SELECT id FROM {chosen})")
+        return [self.all(query, id, start, end)[0] for query in queries]
 
     def children(self, id: str) -> list[str]:
         rows = (row for schema in self.schemas for row in self.sessions(schema, "WHERE parent_id = ?", id))
@@ -181,10 +196,8 @@ class Database:
     def _instructions(self, hash: str) -> list[tuple[str, str]]:
         with suppress(sqlite3.OperationalError):
             for (value,) in self.all("SELECT value FROM instruction_blob WHERE hash = ?", hash):
-                files = (
-                    (string(dig(file, "path")), string(dig(file, "content"))) for file in _list_in(value)
-                )
-                return [(path, content) for path, content in files if path]
+                files = (file for file in _list_in(value) if string(dig(file, "path")))
+                return [(file["path"], string(file.get("content"))) for file in files]
         return []
 
     def _rows(self, schema: Schema, session: str, since: int) -> Iterator[Row]:
@@ -193,7 +206,7 @@ class Database:
             f" WHERE session_id = ? AND {schema.order} >= ? ORDER BY {schema.order}, id",
             (session, since),
         )
-        self._streams.append(stream)
+        self.streams.append(stream)
         instructed, hash = self._instructed(session) if schema is V2 else (0, "")
         for order, id, rowid in stream:
             if type(order) is not int:

@@ -151,9 +151,8 @@ def info_of(record: Record, fallback_id: str) -> Info:
 
 
 def forbids_questions(rules: object) -> bool:
-    return any(
-        (dig(rule, "permission"), dig(rule, "action")) == ("question", "deny") for rule in items(rules)
-    )
+    denied = (dig(rule, "permission") for rule in items(rules) if dig(rule, "action") == "deny")
+    return "question" in denied
 
 
 def from_parts(record: Record | str, parts: Iterable[Record | str]) -> Message:
@@ -221,10 +220,8 @@ def _begin(kind: str, record: Record) -> Message:
     message.cost = own_cost(record.get("cost"))
     if error := mapping(record.get("error")):
         name = string(error.get("name")) or string(error.get("type"))
-        message.interrupted, message.failure = (
-            name in ("MessageAbortedError", "aborted"),
-            _failure(name, error, record),
-        )
+        message.interrupted = name in ("MessageAbortedError", "aborted")
+        message.failure = _failure(name, error, record)
     return message
 
 

@@ -7,20 +7,9 @@ each call's id, start and end.
 
 import re
 
+from debriefd.core import events
 from debriefd.core.acts import GUARD_MARK
-from debriefd.core.events import (
-    Activity,
-    ApiError,
-    Call,
-    EndReason,
-    Event,
-    Reply,
-    Result,
-    Thinking,
-    Turn,
-    Usage,
-    UserMessage,
-)
+from debriefd.core.events import Call, Event, Result, UserMessage
 from debriefd.core.text import count, digest, label, mapping
 from debriefd.sources.opencode import tools
 from debriefd.sources.opencode.messages import MISSHAPEN, Failure, Info, Message, Text, time_of
@@ -145,7 +134,7 @@ class Parser(Sender):
         texts, calls, latest = 0, 0, self.time
         for number, step in enumerate(filter(None, message.steps)):
             self.time, self.turn = latest, self.turn + 1
-            self.send(Turn, self.key(f"turn {number}"), self.turn)
+            self.send(events.Turn, self.key(f"turn {number}"), self.turn)
             ended: dict[str, tuple[str, Call, Use]] = {}
             closing: list[Event] = []
             earlier_calls, at = calls, self.at
@@ -153,11 +142,10 @@ class Parser(Sender):
                 if isinstance(part, Text):
                     texts += 1
                     key = self.key(f"text {texts}")
-                    (self.reading.events if calls == earlier_calls else closing).append(
-                        Thinking(key, *at, self.turn, len(part.text))
-                        if part.thought
-                        else Reply(key, *at, self.turn, self.prose(part.text))
-                    )
+                    text: Event = events.Thinking(key, *at, self.turn, len(part.text))
+                    if not part.thought:
+                        text = events.Reply(key, *at, self.turn, self.prose(part.text))
+                    (self.reading.events if calls == earlier_calls else closing).append(text)
                     continue
                 calls += 1
                 if not (over or part.final or part.status == "running"):
@@ -173,7 +161,7 @@ class Parser(Sender):
                     ended[call.key] = (time := time_of(part.ended) or started), call, part
                     latest = max(latest, time)
                 elif call.shell and part.metadata:  # 1.x writes it once the command has been let through.
-                    self.send(Activity, call.key, "running")
+                    self.send(events.Activity, call.key, "running")
             self._results(ended, None)
             self.pass_on(*closing)
         self.time = self.created
@@ -205,17 +193,13 @@ class Parser(Sender):
             folder = label(metadata.get("dir") or metadata.get("directory"))
             self.set_skill(label(metadata.get("name")) or call.text, folder)
         elif len(call.lines) == 1 and "additions" in (diff := mapping(metadata.get("filediff"))):
-            ended.lines = {
-                path: [count(diff["additions"]), count(diff.get("deletions"))] for path in call.lines
-            }
+            ended.lines = {next(iter(call.lines)): [count(diff["additions"]), count(diff.get("deletions"))]}
         elif call.kind == "read":
             for number, (path, content) in enumerate(tools.instructions(tool)):
                 self.instructions(digest(f"{call.key} {number}"), path, content)
         if ending.said and not self.child:
-            is_reason = ending.outcome == "rejected"
-            said = self.message(
-                digest(f"{call.key} said"), ending.said, "rejection" if is_reason else "answer"
-            )
+            via: events.Via = "rejection" if ending.outcome == "rejected" else "answer"
+            said = self.message(digest(f"{call.key} said"), ending.said, via)
             # One refusal turns down every call that is waiting, each with the same words.
             if not any(type(each) is UserMessage and each.text == said.text for each in self.reading.events):
                 self.pass_on(said)
@@ -223,9 +207,8 @@ class Parser(Sender):
     def _usage(self, message: Message) -> None:
         if any(message.tokens):
             given, made, read, written = message.tokens
-            usage = self.send(
-                Usage, self.key("usage"), self.turn, label(message.model), given, made, read, written
-            )
+            key, model = self.key("usage"), label(message.model)
+            usage = self.send(events.Usage, key, self.turn, model, given, made, read, written)
             usage.cost, usage.aside = message.cost, message.kind != "assistant"
 
     def _responded(self, message: Message, over: bool) -> None:
@@ -267,17 +250,15 @@ class Parser(Sender):
         """The provider's wait is in `last`, and runs from `since`."""
         wait = last.failure.wait if last and last.failure else 0
         resets = time_of(since + wait) if since and wait else ""
-        self.send(ApiError, self.stem, "api-error", failure.text, failure.cause, retrying, resets)
+        self.send(events.ApiError, self.stem, "api-error", failure.text, failure.cause, retrying, resets)
         if not retrying:
             self._end("error", last)
 
-    def _end(self, reason: EndReason, last: Message | None, *, certain: bool = True) -> None:
+    def _end(self, reason: events.EndReason, last: Message | None, *, certain: bool = True) -> None:
         """A wait runs from here, so this alone takes the time of completion, which an upgrade can move."""
         if not self.ended:
-            self.ended, end = (
-                certain,
-                self.turn_end(self.key("end"), reason, "agent" if self.awaited else "", certain),
-            )
+            self.ended = certain
+            end = self.turn_end(self.key("end"), reason, "agent" if self.awaited else "", certain)
             end.time = max(end.time, time_of(last.last_active) if last else "")
 
 

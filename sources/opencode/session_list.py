@@ -16,15 +16,7 @@ from msgspec import Struct
 from debriefd.core.rows import remember
 from debriefd.core.text import digest
 from debriefd.sources.base import Entry, SourceError, Warn
-from debriefd.sources.opencode.database import (
-    BYTES,
-    Database,
-    Schema,
-    Signature,
-    explain,
-    signature,
-    snapshot,
-)
+from debriefd.sources.opencode.database import Database, Schema, Signature, explain, signature, snapshot
 from debriefd.sources.opencode.messages import START, Info, millis
 
 _TAIL = 4
@@ -168,7 +160,7 @@ class SessionList:
         known = self._sessions.get(id)
         self._damaged.pop(id, None)
         try:
-            session = self._measure(database, id, known, now)
+            session = self._measure(database, id, now)
         except sqlite3.OperationalError:
             raise
         except sqlite3.DatabaseError as error:  # A bad page need not hide the other sessions.
@@ -183,47 +175,20 @@ class SessionList:
             self._live.pop(id, None)
             remember(self._live, id, None, _LIVE)
 
-    def _measure(
-        self, database: Database, id: str, known: _Session | None, now: Signature | None
-    ) -> _Session | None:
+    def _measure(self, database: Database, id: str, now: Signature | None) -> _Session | None:
         if not (found := database.find(id)):
             return None
-        schema, info = found
-        messages, order = schema.messages, schema.order
-        last = database.all(
-            f"SELECT {order}, id FROM {messages} WHERE session_id = ? ORDER BY {order} DESC LIMIT {_TAIL}", id
-        )
-        if not last:
+        (schema, info), known = found, self._sessions.get(id)
+        if not (last := database.last(schema, id, _TAIL)):
             return None
         edge, before = last[-1], 0
         start: object = START
-        if known and known.schema is schema and _stands(database, schema, known.edge, edge[0]):
+        if known and known.schema is schema and database.stands(schema, known.edge, edge[0]):
             start, before = known.edge[0], known.before
         if start != edge[0]:
-            before += sum(size for _, size, _ in _totals(database, schema, id, start, edge[0]))
-        tail = _totals(database, schema, id, edge[0], float("inf"))
-        entry = Entry(
-            f"{self._path}#{id}",
-            before + sum(size for _, size, _ in tail),
-            max(info.created, *(millis(updated) for _, _, updated in tail)) / 1000,
-            digest(repr((messages, info.title, last, tail))),
-        )
-        return _Session(info, entry, schema, edge, before, now)
-
-
-def _stands(database: Database, schema: Schema, edge: tuple[object, object], limit: object) -> bool:
-    """Whether the message that began a tail is still there, and no later than the one that does now."""
-    query = f"SELECT 1 FROM {schema.messages} WHERE {schema.order} = ? AND id = ? AND {schema.order} <= ?"
-    return bool(database.all(query, *edge, limit))
-
-
-def _totals(
-    database: Database, schema: Schema, id: str, start: object, end: object
-) -> list[tuple[int, int, object]]:
-    """For the messages in a range, and for their parts: how many, their bytes, and their last update."""
-    totals = f"SELECT count(*), coalesce(sum({BYTES}), 0), max(time_updated) FROM"
-    chosen = f"{schema.messages} WHERE session_id = ? AND {schema.order} >= ? AND {schema.order} < ?"
-    queries = [f"{totals} {chosen}"]
-    if schema.parts:
-        queries.append(f"{totals} {schema.parts} WHERE message_id IN (SELECT id FROM {chosen})")
-    return [database.all(query, id, start, end)[0] for query in queries]
+            before += sum(size for _, size, _ in database.totals(schema, id, start, edge[0]))
+        tail = database.totals(schema, id, edge[0], float("inf"))
+        size = before + sum(size for _, size, _ in tail)
+        active = max(info.created, *(millis(updated) for _, _, updated in tail)) / 1000
+        stamp = digest(repr((schema.messages, info.title, last, tail)))
+        return _Session(info, Entry(f"{self._path}#{id}", size, active, stamp), schema, edge, before, now)

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 from threading import RLock
 
@@ -52,9 +53,8 @@ class OpenCodeSource(Source):
     title = "OpenCode"
 
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
-        self._clock = clock
         self._lock = RLock()
-        self._catalogs: dict[str, SessionList] = {}
+        self._catalog = cache(partial(SessionList, clock=clock))
         self._shards = files.Listing(clock)
         self._exports: dict[str, tuple[str, tuple[Entry, Info] | str | None]] = {}
         """By path: the file's stamp, and if it is an export, what it held then or what was wrong with it."""
@@ -64,9 +64,8 @@ class OpenCodeSource(Source):
         folder = (data if data.is_absolute() else Path.home() / ".local/share") / "opencode"
         chosen = os.environ.get("OPENCODE_DB", "")
         file = Path(os.path.normpath(folder / chosen))
-        if chosen in ("", ":memory:") or (file.parent == folder and _is_named_db(file.name)):
-            return [folder]
-        return [folder, file]
+        is_in_it = chosen in ("", ":memory:") or (file.parent == folder and _is_named_db(file.name))
+        return [folder] if is_in_it else [folder, file]
 
     def watched(self, root: Path) -> list[tuple[Path, bool]]:
         if root.is_file() or (root.suffix in (".db", ".sqlite") and not root.exists()):
@@ -133,8 +132,7 @@ class OpenCodeSource(Source):
         return False
 
     def identify(self, path: str) -> Identity | None:
-        info = self._info(path)
-        if info is None:
+        if not (info := self._info(path)):
             return None
         id, parent, folder = map(label, (info.id, info.parent, info.directory))
         return Identity(self.agent, id, parent, folder, time_of(info.created))
@@ -152,11 +150,6 @@ class OpenCodeSource(Source):
     def _is_database(self, root: str, file: str) -> bool:
         folder, name = os.path.split(file)
         return not name.endswith(".json") if file == root else folder == root and bool(_is_named_db(name))
-
-    def _catalog(self, file: str) -> SessionList:
-        if file not in self._catalogs:
-            self._catalogs[file] = SessionList(file, self._clock)
-        return self._catalogs[file]
 
     def _listed(self, path: str, warn: Warn, session_file: str | None = None) -> list[Entry]:
         """The entry of a folder of shards or of an export, if that is what `path` is."""

@@ -14,23 +14,21 @@ from debriefd.sources.sender import Sender
 from debriefd.sources.tools import Tool, Tools, send_call
 
 _TOOLS = Tools(
-    {
-        "read": Tool("read", "filePath path"),
-        "grep glob": Tool("search", "pattern"),
-        "list": Tool("search", "filePath path"),
-        "edit multiedit write": Tool("edit", "filePath path"),
-        "patch apply_patch": Tool("edit", "patchText"),
-        "bash shell": Tool("shell", "command"),
-        "task subagent": Tool("agent", "prompt"),
-        "skill": Tool("skill", "name id"),
-        "todowrite todoread": Tool("todo"),
-        "webfetch": Tool(main="url"),
-        "websearch codesearch": Tool(main="query"),
-        "lsp": Tool(main="operation"),
-        "invalid": Tool(main="tool"),
-        "question plan_enter": Tool(role="question"),
-        "plan_exit": Tool(role="plan"),
-    }
+    Tool("read", "read", "filePath path"),
+    Tool("grep glob", "search", "pattern"),
+    Tool("list", "search", "filePath path"),
+    Tool("edit multiedit write", "edit", "filePath path"),
+    Tool("patch apply_patch", "edit", "patchText"),
+    Tool("bash shell", "shell", "command"),
+    Tool("task subagent", "agent", "prompt"),
+    Tool("skill", "skill", "name id"),
+    Tool("todowrite todoread", "todo"),
+    Tool("webfetch", main="url"),
+    Tool("websearch codesearch", main="query"),
+    Tool("lsp", main="operation"),
+    Tool("invalid", main="tool"),
+    Tool("question plan_enter", role="question"),
+    Tool("plan_exit", role="plan"),
 )
 _REJECTED = ("The user rejected permission", "The user dismissed this", "The user declined this")
 _FEEDBACK = "with the following feedback: "

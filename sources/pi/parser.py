@@ -110,9 +110,8 @@ class PiParser(Parser):
         elif role == "system":
             _, *parts = _LOADED.split(string(dig(message, "sections", "project_context")), maxsplit=100)
             for path, rest in zip(parts[::2], parts[1::2], strict=True):
-                self.instructions(
-                    digest(key + path), path, rest.rpartition("\n</project_instructions>")[0] or None
-                )
+                content = rest.rpartition("\n</project_instructions>")[0]
+                self.instructions(digest(key + path), path, content or None)
         elif role not in _IGNORED_ROLES:
             self.unknown(f"message/{string(role)}")
 

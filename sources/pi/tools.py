@@ -17,15 +17,13 @@ from debriefd.sources.tools import Open, Tool, Tools, send_call
 _QUESTIONS = ("question", "questionnaire", "ask_user", "ask_user_question")
 DELEGATES = ("subagent", "spawn_pi", "Agent")
 _TOOLS = Tools(
-    {
-        "read": Tool("read", "path"),
-        "grep find": Tool("search", "pattern"),
-        "ls": Tool("search", "path"),
-        "edit write": Tool("edit", "path"),
-        "bash powershell": Tool("shell", "command"),
-        "codemode": Tool(main="code", writes=True),
-        " ".join(_QUESTIONS): Tool(role="question"),
-    }
+    Tool("read", "read", "path"),
+    Tool("grep find", "search", "pattern"),
+    Tool("ls", "search", "path"),
+    Tool("edit write", "edit", "path"),
+    Tool("bash powershell", "shell", "command"),
+    Tool("codemode", main="code", writes=True),
+    Tool(" ".join(_QUESTIONS), role="question"),
 )
 _STATUS = re.compile(r"Command (?:exited with code (\d{1,10})|(aborted))")
 _SAVED = re.compile(r"Full output: [^\n]*\]\Z")
@@ -43,13 +41,10 @@ class Calls(Struct):
     """By the digest of the call's id, which some providers use again."""
 
     def made(self, block: Record, turn: int, out: Sender) -> Call:
-        name, tool, arguments = (
-            digest(block["id"]),
-            string(block.get("name")),
-            mapping(block.get("arguments")),
-        )
+        name, tool = digest(block["id"]), string(block.get("name"))
+        arguments = mapping(block.get("arguments"))
         delegates = tool in DELEGATES and arguments.keys() & {"task", "prompt", "tasks", "chain"}
-        does = Tool("agent", "task prompt") if delegates else _TOOLS[tool]
+        does = Tool(tool, "agent", "task prompt") if delegates else _TOOLS[tool]
         call = send_call(digest(f"{name} {out.time}"), turn, tool, does, arguments, out)
         remember(self.unanswered, name, _Open.of(call, in_background=arguments.get("async") is True), 100)
         return call
@@ -85,9 +80,8 @@ def _ending(message: Record, output: str, command: str) -> tuple[Outcome, str]:
     # A script succeeds although one of its calls has failed.
     for inner in dig(message, "nestedCalls", "calls") or ():
         if inner.get("status") == "error":
-            outcome, error = _unsuccessful(
-                string(inner.get("error")), string(dig(inner, "arguments", "command"))
-            )
+            ran = string(dig(inner, "arguments", "command"))
+            outcome, error = _unsuccessful(string(inner.get("error")), ran)
             if outcome == "failed":
                 return outcome, f"{error}\n{output}"
     return "ok", _bare(output) if command else output

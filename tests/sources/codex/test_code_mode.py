@@ -5,7 +5,7 @@ import json
 import pytest
 
 from debriefd.core.events import Call, Result
-from debriefd.sources.codex.script import invocations, plain
+from debriefd.sources.codex.codemode import invocations, plain
 from support.codex import Rollout, blocks, patch
 from support.streams import story
 
@@ -37,7 +37,7 @@ def running(*commands):
     ids=lambda value: str(value)[:30],
 )
 def test_reading_a_script(script, found):
-    assert [plain(each.argument) for each in invocations(script)] == found
+    assert [plain(given) for _, given in invocations(script)] == found
 
 
 def test_a_shell_command_inside_a_script_is_a_shell_call(events):
