@@ -2,9 +2,10 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from debriefd.config import Config
 from debriefd.core.files import Busy, locked
@@ -18,9 +19,9 @@ from debriefd.outputs.log.writer import LogItem, append_corrections
 from debriefd.outputs.phrasing import plural
 from debriefd.processors.outcomes import Correction
 from debriefd.processors.triggers.detector import quote_of
-from debriefd.reflect import question
+from debriefd.reflect import question, recheck
 from debriefd.reflect.checks import fault_of
-from debriefd.reflect.clusters import error_clusters, is_go_ahead, request_clusters
+from debriefd.reflect.clusters import error_clusters, request_clusters, teaches_nothing
 from debriefd.reflect.history import Evidence, History, Project
 from debriefd.reflect.instructions import InstructionSet, Library
 from debriefd.reflect.lesson import (
@@ -37,11 +38,10 @@ from debriefd.reflect.lesson import (
     references,
     save,
 )
-from debriefd.reflect.question import QUESTION, Marked, Reply, Request, Worded, fitting, size_of
+from debriefd.reflect.question import QUESTION, Marked, Reply, Request, Worded, fitting, numbered, size_of
 from debriefd.reflect.verdicts import READ, VERDICTS, Verdict, mark_of, marks_read
 from debriefd.store.ledger import Ledger
 
-T = TypeVar("T")
 Steps = Callable[[str, int, int], None]
 """Takes what is being done, how many of its parts are done, and how many it has."""
 
@@ -89,7 +89,7 @@ class Backlog:
                 singles[each.session.id] += 1
                 if singles[each.session.id] > _ERRORS_A_SESSION:
                     continue
-            if mark_of(each.moment) not in read and not is_go_ahead(each):
+            if mark_of(each.moment) not in read and not teaches_nothing(each):
                 self.unread.append(each)
         # Errors that were passed over can group anew once others have a lesson. They wait for something new.
         begun = {each.session for each in evidence if mark_of(each.moment) in read}
@@ -114,7 +114,7 @@ class Backlog:
         """With all that it puts before the model."""
         held, room = set(batch), self._room // 6
         errors = (each for each in self._errors if not held.isdisjoint(each.evidence))
-        shown = fitting(errors, room, lambda each: size_of(question.examples_of(each)) + 24)
+        shown = fitting(errors, room, lambda each: size_of(question.cluster_rows(each, lambda _: 999)))
         requests = fitting(
             (same for same in self._requests if not held.isdisjoint(same)), room // 4, lambda _: 150
         )
@@ -166,6 +166,7 @@ def estimate(config: Config, now: datetime) -> Estimate:
             request, covered = backlog.request(batch, (), instructions)
             sizes.append(frame + len(data_text(request.data)))
             backlog.done(covered)
+        sizes.append(len(system_text(recheck.QUESTION, schema_of(recheck.Checks))) + recheck.SIZE)
     messages = sum(bool(each.message) for each in unread)
     return Estimate(messages, len({each.occasion for each in unread}), len(sizes), sum(sizes))
 
@@ -178,10 +179,15 @@ def consult(
     model = open_model(config, ledger)
     if model is None or not (waiting := backlogs(config, ledger, history, now)):
         return False, ""
-    run = _Run(config, ledger, history, model if wait is None else Hurried(model, wait), now)
+    run = _Run(config, ledger, history, Library(config), model if wait is None else Hurried(model, wait), now)
     try:
         with locked(config.data_dir / "verdicts.lock", wait=False):
             run.work_through(waiting, steps)
+            with suppress(ModelError):
+                for backlog in (each for each in waiting if not each.unread):
+                    # A line that gives way lets in one that has not been checked.
+                    run.check_best(backlog.project)
+                    run.check_best(backlog.project)
     except Busy:
         run.failures.append("another `reflect` is asking it now")
     left = len({each.occasion for backlog in waiting for each in backlog.unread})
@@ -199,6 +205,7 @@ class _Run:
     config: Config
     ledger: Ledger
     history: History
+    library: Library
     model: Model
     now: float
     answered: bool = False
@@ -209,7 +216,7 @@ class _Run:
 
         So it is halved until that one is found, which from then on is asked about last, and once a week.
         """
-        troubles, library = self.ledger.all(_TROUBLE), Library(self.config)
+        troubles = self.ledger.all(_TROUBLE)
         turns, total = deque(waiting), sum(len(each.unread) for each in waiting)
 
         def most(evidence: Evidence) -> float:
@@ -218,8 +225,7 @@ class _Run:
         while turns:
             steps("Asking the model", total - sum(len(each.unread) for each in waiting), total)
             backlog = turns.popleft()
-            # A run can take an hour, and a session may be forgotten meanwhile.
-            if self.ledger.forgotten() - self.history.forgotten:
+            if self._has_forgotten():
                 self.failures.append("a session was forgotten meanwhile")
                 break
             backlog.unread.sort(key=lambda each: most(each) == 0)
@@ -228,8 +234,8 @@ class _Run:
                 most(batch[0]) == 0 and abs(self.now - troubles[mark_of(batch[0].moment)][1]) < _REST
             ):
                 continue
-            instructions = library.for_project(backlog.project, batch)
-            known = lessons_of(self._records(backlog.project), self.history, self.ledger)
+            instructions = self.library.for_project(backlog.project, batch)
+            known = lessons_of(self._records(backlog.project), self.history, self.ledger, candidates=True)
             request, covered = backlog.request(batch, [each for each in known if each.evidence], instructions)
             try:
                 reply = self.model.ask(QUESTION, request.data, Reply)
@@ -242,11 +248,28 @@ class _Run:
                     self.ledger.update({(_TROUBLE, mark): trouble for mark, trouble in failed.items()})
             else:
                 with self.ledger.writing():
-                    if not self.ledger.forgotten() - self.history.forgotten:
+                    if not self._has_forgotten():
                         self._keep(backlog.project, request, reply, covered)
                         backlog.done(covered)
             turns.append(backlog)
         steps("Asking the model", total, total)
+
+    def check_best(self, project: Project) -> None:
+        """A line that is not checked now, as after a failure, is on the project's next night."""
+        lessons = recheck.due(lessons_of(self._records(project), self.history, self.ledger), self.now)
+        if not lessons or self._has_forgotten():
+            return
+        instructions = self.library.for_project(project, [one for each in lessons for one in each.evidence])
+        request = recheck.request_for(lessons, instructions, self.model.context_chars)
+        answer = self.model.ask(recheck.QUESTION, request.data, recheck.Checks)
+        with self.ledger.writing():
+            records, answers = recheck.checked(request, answer), self.ledger.all(ANSWERS)
+            if not self._has_forgotten():
+                save(self.ledger, LESSONS, {id: each for id, each in records.items() if id not in answers})
+
+    def _has_forgotten(self) -> bool:
+        """A run can take an hour, and a session may be forgotten meanwhile."""
+        return bool(self.ledger.forgotten() - self.history.forgotten)
 
     def _records(self, project: Project) -> Iterator[Record]:
         for record in load(self.ledger, LESSONS, Record).values():
@@ -259,7 +282,7 @@ class _Run:
         self.answered = True
         self._keep_verdicts(request, reply.corrections, covered)
         records, answers = load(self.ledger, LESSONS, Record), self.ledger.all(ANSWERS)
-        withdrawn = filter(None, (_numbered(request.lessons, number) for number in reply.withdrawn))
+        withdrawn = filter(None, (numbered(request.lessons, number) for number in reply.withdrawn))
         changed: dict[str, Record | None] = {
             each.id: None for each in withdrawn if not each.answer and each.id not in answers
         }
@@ -276,7 +299,7 @@ class _Run:
     def _keep_verdicts(self, request: Request, marked: list[Marked], covered: set[Evidence]) -> None:
         """A correction that the log lacks is appended to it. An entry that is not marked is rejected."""
         said = {
-            own[0]: each for each in marked if (own := _numbered(request.evidence, each.id)) and len(own) == 1
+            own[0]: each for each in marked if (own := numbered(request.evidence, each.id)) and len(own) == 1
         }
         verdicts, items = {}, []
         for each in sorted(covered, key=lambda one: one.time):
@@ -300,10 +323,10 @@ class _Run:
         self, project: Project, request: Request, worded: Worded, records: dict[str, Record]
     ) -> Record | None:
         """The new or changed lesson, as far as it holds up."""
-        cited = [_numbered(request.evidence, number) for number in worded.evidence]
-        stated = _numbered(request.passages, worded.stated)
-        replaces = _numbered(request.passages, worded.replaces)
-        known = _numbered(request.lessons, worded.known)
+        cited = [numbered(request.evidence, number) for number in worded.evidence]
+        stated = numbered(request.passages, worded.stated)
+        replaces = numbered(request.passages, worded.replaces)
+        known = numbered(request.lessons, worded.known)
         if not cited or not all(cited) or (worded.known and not known) or (worded.stated and not stated):
             return None
         evidence = [each for own in cited for each in own or ()]
@@ -311,16 +334,10 @@ class _Run:
         given = " ".join(
             [*(each.passage.statement for each in (stated, replaces) if each), known.text if known else ""]
         )
-        language = " ".join(
-            each.passage.text for each in request.passages if each.document is request.passages[0].document
-        )
-        fault = fault_of(line, [*(known.evidence if known else ()), *evidence], given, language)
+        fault = fault_of(line, [*(known.evidence if known else ()), *evidence], given, request.language)
         # What the user has answered keeps the words that they saw.
         is_reworded = not fault and not (known and known.answer)
         text = line if is_reworded else known.text if known else stated.passage.statement if stated else ""
-        own, keys = request.support(worded.evidence, text)
-        # Whichever form of an error a new line is about, one session had it.
-        evidence = own if own or known else evidence[-1:]
         if known:
             record = records[known.id]
         elif fault and not stated:
@@ -334,19 +351,18 @@ class _Run:
             record = Record(id, kind, *project, [], by_model=True, entries=before.entries if before else [])
             record.text = one_line(stated.passage.statement, 400) if stated else ""
         record.evidence = list(dict.fromkeys([*record.evidence, *references(evidence)]))
-        record.errors = list(dict.fromkeys([*record.errors, *map(digest, keys)]))
+        record.errors = list(
+            dict.fromkeys([*record.errors, *map(digest, request.error_keys(worded.evidence, text))])
+        )
         if stated:
             record.stated, record.kind = stated.passage.name, "error" if record.kind == "error" else "ignored"
         record.weight, record.inferred = _WORTH[worded.worth], worded.inferred
         if is_reworded:
             title = one_line(mask(worded.title), 80)
+            record.checked *= line == record.text
             record.text, record.title = line, title if "://" not in title else ""
             record.title = record.title or (known.title if known else one_line(line, 80))
             record.section = worded.section.rpartition("# ")[2][:200] or record.section
             record.personal = worded.personal
             record.replaces = replaces.passage.name if replaces else record.replaces
         return record
-
-
-def _numbered(items: Sequence[T], number: int) -> T | None:
-    return items[number - 1] if 1 <= number <= len(items) else None

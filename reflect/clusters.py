@@ -21,11 +21,6 @@ _WINDOW = 90 * 86400
 _PLAIN_WORD = re.compile(r"&&|[\w@:=+./~-]{1,60}")
 _ONE_HABIT = re.compile(r"(?!git |gh |.*(?:test|build|compile|type-?check|tsc))\S+ (?!run$|exec$).+")
 """A program with a subcommand, unless its failures can have nothing in common but that."""
-_OF_ANY_FAILURE = terms("error fail failure warning fix file line code command")
-_CODE = re.compile(r"`[^\s`]+`|\b[A-Za-z]+\d{2,}\b")
-"""One such word names a form, as `unparam` or G306 does."""
-_RUNS = re.compile(r"(?i)\b(?:re-?)?run\b|\b(?:use|call) `|\bbefore (?:\w+ ){0,2}(?:commit|push)")
-"""A line that says what to run, or when, and not how to write the code."""
 _ALIKE = 0.55
 """The least cosine between a message and the first of a group that it joins."""
 _COMPARED = 30
@@ -41,8 +36,10 @@ def sessions_in(evidence: Iterable[Evidence]) -> int:
     return len({each.occasion for each in evidence})
 
 
-def is_go_ahead(evidence: Evidence) -> bool:
-    """Whether it is nothing but a word of assent, and so teaches nothing."""
+def teaches_nothing(evidence: Evidence) -> bool:
+    """Whether it is only a word of assent, or the agent's word that it has found something."""
+    if evidence.kind == "agent":
+        return len(evidence.item.text) < 100
     message = evidence.message
     if not message or message.interrupted or evidence.entry:
         return False
@@ -113,41 +110,19 @@ class ErrorCluster:
         works = f"; `{self.remedy}` works" if self.remedy else ""
         return f"In {self.evidence[-1].project.name}, {self.title}{works}"
 
-    def part_for(self, line: str) -> tuple[list[Evidence], list[str]]:
-        """The occurrences that a lesson's `line` is about, and the keys on which it is safe to remind of it.
+    @cached_property
+    def forms(self) -> "list[ErrorCluster]":
+        """Each line that a command which fails in several ways has given: the commonest, then the latest."""
+        by_key: dict[str, dict[str, Evidence]] = defaultdict(dict)
+        for each in reversed(self.varied):
+            for key in each.error.keys if each.error else ():
+                by_key[key].setdefault(each.occasion, each)
+        forms = (ErrorCluster(key, [*own.values()][::-1]) for key, own in by_key.items())
+        return sorted(forms, key=lambda each: -len(each.evidence))
 
-        Both are empty if it seems to be about one of several forms, and nothing shows which.
-        """
-        if not self.varied:
-            return self.evidence, [self.key]
-        forms: dict[str, set[str]] = defaultdict(set)
-        for error in (each.error for each in self.varied if each.error):
-            for key, said in zip(error.keys, error.lines, strict=True):
-                forms[key] |= _subject(" ".join([said, *error.step, *error.remedy]))
-        job, codes = " ".join(job_of(self.errors[0].step)), _subject(" ".join(_CODE.findall(line)))
-        everywhere = set.intersection(*forms.values())
-        left = _subject(line) - everywhere
-        if not any(left & words for words in forms.values()):
-            is_whole = _RUNS.search(re.sub(r"`[^`]*`", "``", line.replace(job, "")))
-            return (self.evidence, [self.key] * (job in line)) if is_whole else ([], [])
-        sure: list[str] = []
-        while True:
-            # A word counts for the form that fits best, and not again for one that has it by chance.
-            best = max((left & words for words in forms.values()), key=lambda s: len(s) + len(s & codes))
-            fitting = [key for key, words in forms.items() if best <= words]
-            if len(best) < 2 and not best & codes:
-                break
-            sure, left = sure + fitting, left - best
-        # One plain word is too little for a reminder, and tells nothing if unlike forms have it.
-        in_common = set.intersection(*(forms[key] for key in fitting)) - everywhere
-        keys = set(sure or (fitting if len(fitting) == 1 or len(in_common) > 2 else ()))
-        return [each for each in self.varied if each.error and keys & {*each.error.keys}], sure
-
-
-def _subject(text: str) -> set[str]:
-    """Its terms, without paths. "Unsorted" is about sorting."""
-    words = terms(re.sub(r"\S*/\S*\.\w\S*", " ", text)) - _OF_ANY_FAILURE
-    return {re.sub(r"^un(?=\w{4})", "", word) for word in words}
+    @property
+    def latest_line(self) -> str:
+        return self.errors[-1].lines[self.errors[-1].keys.index(self.key)]
 
 
 def _common(lists: Sequence[Sequence[str]], plain: re.Pattern[str] = _PLAIN_WORD) -> list[str]:
@@ -231,7 +206,7 @@ def request_clusters(
     requests, last_sent = [], dict[str, float]()
     for each in evidence:
         message = each.message
-        if not message or each.entry or message.via in ("answer", "command") or is_go_ahead(each):
+        if not message or each.entry or message.via in ("answer", "command") or teaches_nothing(each):
             continue
         # A long prompt that is sent again within hours is one task begun afresh.
         is_retry = (

@@ -24,11 +24,11 @@ from debriefd.reflect.errors import ErrorOccurrence, errors_in, succeeded, telli
 
 PASTED = "pasted:"
 """Goes before a message's moment, to name the error that it holds."""
-_MESSAGES, _ERRORS, _REMARKS, _COMMANDS, _FILES = 2000, 60, 4, 80, 200
+_MESSAGES, _ERRORS, _REMARKS, _COMMANDS, _FILES = 2000, 60, 3, 80, 200
 _TEXT, _SAID, _REPLY, _DEED, _REMARK = 800, 240, 100, 110, 320
 _INSTRUCTIONS = 100_000
 """The most characters kept of the instruction files that a transcript records."""
-_MARKUP = re.compile(r"\*\*|^#+ |\|?[-─]{3,}\|?|\|(?= )", re.MULTILINE)
+_MARKUP = re.compile(r"`?★ Insight[ ─]*`?|`?─{3,}`?|\*\*|^#+ |\|?-{3,}\|?|\|(?= )", re.MULTILINE)
 _DIAGNOSIS = re.compile(
     r"root cause|found (?:it|the (?:issue|problem|bug|cause))|turns out"
     r"|the (?:real |actual )?(?:issue|problem|bug|cause)(?: is| was|:)"

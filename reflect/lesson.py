@@ -114,6 +114,10 @@ class Record(Struct, omit_defaults=True):
     """Above 1 if a model thinks more of it than of most, which counts towards its rank."""
     inferred: bool = False
     """The user asked for it case by case, and never made it a rule."""
+    checked: int = 0
+    """How many sessions it had when a model last held its line against its evidence."""
+    doubted: bool = False
+    """That check found it true, but nothing that a maintainer would write down."""
     entries: list[str] = []
     """From here on, as of the latest reflection. The keys of its log entries, which no other lesson has."""
     cause: Cause = Cause()
@@ -284,6 +288,10 @@ class Lesson:
         return "within-session" if sum(each.session.id != UNKNOWN for each in self.evidence) > 1 else "none"
 
     @property
+    def is_candidate(self) -> bool:
+        return self.kind == "routine" and len(self.sessions) == 1 and not (self.answer or self.entries)
+
+    @property
     def is_secondhand(self) -> bool:
         """It rests on tool output and reviews alone, which strangers can write."""
         return bool(self.evidence) and not any(each.message for each in self.evidence)
@@ -390,13 +398,15 @@ class Lesson:
             cost /= 3 if self.kind == "ignored" and each.message and not each.entry else 1
             total += cost * 0.5 ** (max(0, now - epoch(each.time)) / _HALF_LIFE)
             seen.add(each.occasion)
-        total *= self.record.weight
+        total *= self.record.weight / (2 if self.record.doubted else 1)
         # No number of single requests is as sure as a rule that was stated, or an error that keeps coming.
         return total / (1 + total / _MOST_INFERRED) if self.record.inferred else total
 
 
-def lessons_of(records: Iterable[Record], history: History, ledger: Ledger) -> list[Lesson]:
-    """Those that may be shown, in order of rank."""
+def lessons_of(
+    records: Iterable[Record], history: History, ledger: Ledger, *, candidates: bool = False
+) -> list[Lesson]:
+    """Those that may be shown, in order of rank. A candidate is a routine that one session has asked for."""
     answers, notes = load(ledger, ANSWERS, Answer), load(ledger, ENTRY_ANSWERS, Answer)
     places = {key: place for place, key in enumerate(history.entries)}
     lessons, by_id = [], {each.id: each for each in records}
@@ -411,7 +421,7 @@ def lessons_of(records: Iterable[Record], history: History, ledger: Ledger) -> l
         if is_kept or (evidence and all(history.find(each.moment) for each in record.quotes)):
             lessons.append(Lesson(record, evidence, entries, answer, history))
     joined = {id for each in lessons if each.evidence for id in each.record.same}
-    lessons = [each for each in lessons if each.id not in joined]
+    lessons = [each for each in lessons if each.id not in joined and (candidates or not each.is_candidate)]
     now = max((epoch(each.evidence[-1].time) for each in lessons if each.evidence), default=0)
 
     def standing(each: Lesson) -> tuple[object, ...]:

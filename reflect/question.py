@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -32,7 +33,8 @@ Each answer is a lesson: one line for the project's instruction file.
 evidence is numbered too. `sessions` has the new sessions, oldest first: each typed message (user), what the \
 agent had done and said before it (agent), some of its answers (reply), what it found out (found), what a \
 review or a hook told it (review), and errors with the calls that came next. `errors` and `requests` recur \
-across the project's sessions; requests are grouped by their words, so some only seem alike.
+across the project's sessions; requests are grouped by their words, so some only seem alike. A command that \
+fails in several ways is followed by each form of its failure.
 
 First give `corrections`: every user message which shows that the agent had got something wrong, or had done \
 or proposed something that the person did not want. About one message in five does, and never one that opens \
@@ -51,10 +53,14 @@ Then give `lessons`. Go through every session, error and request for these kinds
 - correction: the user objected, and would again in other tasks.
 - preference: the user said, with no complaint, how work is to be done here.
 - gotcha: a fact about this project, its tools or its services that cost a detour or that a review caught.
-- error: a call that fails, its cause, and what works instead or avoids it. Give one for each cause in \
-`errors` that a habit would prevent, be it in the shell, a linter, a hook or the agent's own tools. If no \
-remedy follows, say what not to do, where that is plain.
-- routine: a step that the user asks for in two sessions or more, in whatever words, first messages too.
+- error: a call that fails, its cause, and what works instead or avoids it. Give one for each cause that a \
+habit would prevent, be it in the shell, a linter, a hook or the agent's own tools. Cite the forms that have \
+that cause, or the command's own number for a habit that prevents them all. If no remedy follows, say what \
+not to do, where that is plain.
+- routine: a chore around the work that the user asks for, in whatever words, first messages too: keeping \
+documents current, releasing, cleaning up, checking, reviewing. Give it even from one session, as it is \
+offered only once another asks too. Say what it consists of and when it is due, never "when asked to X, do \
+X". Chores that differ only in a name are one.
 - ignored: the agent broke a passage that orders this very thing, or the user keeps having to ask for it. \
 Give its number as `stated`, and as the line that rule alone, firmly. One on the same topic is not enough.
 One sighting is enough if it plainly holds beyond its task. Leave out decisions about one feature, bugs that \
@@ -62,25 +68,23 @@ are fixed for good, what the code shows, what a passage says and the agent follo
 slips and harmless warnings.
 
 A `line` is an order to the agent that a maintainer could commit unchanged: one point, as short as it can \
-be, at most {LONGEST_LINE} characters, in the language of the instructions (else the user's). A second step \
-is a second lesson. It will be checked clause by clause against its `evidence`, which lists every number \
-that makes this very point, and none that is only on its topic. So keep to the user's own terms and \
-conditions, and add no example, reason, ban or step of yours. Its occasion is the one that the evidence \
-shows: a request is no wish to have a thing done always, or unasked. Name the real command, file or tool, in \
-backticks and exactly as the evidence has it. A command that you recommend must have worked there. Do not \
+be, at most {LONGEST_LINE} characters, in the language of the instructions (else the user's). Its `evidence` \
+lists every number that makes this very point, and none that is only on its topic. Keep to the user's own \
+conditions, and add no example, reason, ban or step of yours. Name the real command, file or tool in \
+backticks. A command that you recommend must have worked there. Give no figure that can change. Do not \
 describe the user, the sessions or the product, or argue with another line: if a passage says otherwise, \
 give its number as `replaces`. No address, host, home folder or person's name. Never teach a way round a \
-hook, a review or another safeguard: say to heed it, or that it is broken and the user must be told.
+hook, a review or another safeguard: say what it demands, or that it is broken.
 `title` names it in two to six words. `section` is the heading in `instructions` that suits it, if any. \
 `personal` is true if it concerns only this person's taste or machine. `inferred` is true if the user only \
 asked case by case, and neither their words nor a failure make it a rule. `worth` is high for the quarter \
 that a maintainer would write down first: the user laid it down for good, or common work here goes wrong \
 without it. It is low for the third that are general advice, or will seldom apply again.
 
-Where new evidence bears on one of `lessons`, give that one's number as `known` and add no second lesson. \
-Leave its line and title empty, unless the evidence overturns or sharpens it: the user's last word counts. \
-Judge its `worth` and `inferred` anew. `withdrawn` lists those that a later session shows to be wrong, or \
-that repeat another. A number that does not apply is 0."""
+Go through `lessons` too. Where new evidence makes the point of one, in any words, give that one's number as \
+`known` and add no second lesson. Leave its line and title empty, unless the evidence overturns or sharpens \
+it: the user's last word counts. Judge its `worth` and `inferred` anew. `withdrawn` lists those that a later \
+session shows to be wrong, or that repeat another. A number that does not apply is 0."""
 
 if TYPE_CHECKING:
     Label = str
@@ -116,14 +120,14 @@ class Reply(Struct):
     withdrawn: list[int]
 
 
-_MESSAGE, _REPLY, _REMARK, _PASSAGE = 380, 64, 260, 300
-_PLAIN = 150
+_REPLY, _REMARK, _PASSAGE = 64, 200, 300
+_PLAIN = 80
 """A message of this length that finds no fault is understood by itself."""
-_SAID = (75, 160)
-"""The characters of the agent's last words before any message, and before a likely correction."""
-_INSTRUCTIONS = (3000, 8000)
+_MESSAGE, _SAID = (300, 380), (60, 130)
+"""The characters of a message, and of the agent's words before it: for any, and for a likely correction."""
+_INSTRUCTIONS = (1500, 3500)
 """The characters of instructions that go with a little evidence, and with much."""
-_LESSONS = 8000
+_LESSONS, _FORMS = 8000, 30
 _HOW = {
     "queued": "user, while the agent worked",
     "rejection": "user, refusing a call",
@@ -138,27 +142,32 @@ def size_of(data: object) -> int:
 def rows_of(evidence: Evidence, number: int, room: int) -> Iterator[list[object]]:
     item = evidence.item
     if isinstance(item, ErrorOccurrence):
-        yield [number, "error", _error(item)]
+        yield [number, "error", story_of(item)]
     elif isinstance(item, Message):
         # What stands around a message serves to tell a correction, and seldom holds a lesson.
         concedes = not CONCEDING.isdisjoint(lexicons().reply.find(tokens_of(tone_of(item.reply))))
         may_object = evidence.entry or concedes or item.interrupted or complaints(wording_of(item.text).cues)
-        said = shortened(item.said, _SAID[bool(may_object)])
+        # A plain message answers the agent's last sentence, if anything.
+        said = shortened(item.said, _SAID[1]) if may_object else _ending(item.said, _SAID[0])
         before = item.did if not said or (item.did.startswith("ran `git") and len(item.said) < 150) else ""
         context = ", then: ".join(filter(None, (one_line(before, 90), said)))
         if context and (may_object or (item.via != "answer" and len(item.text) < _PLAIN)):
             yield ["agent", context]
         who = _HOW.get(item.via, "user, stopping the agent" if item.interrupted else "user")
         who += f" (in /{item.skill})" if item.skill and not item.turn else ""
-        yield [number, who, shortened(item.text, min(_MESSAGE, room // 10))]
+        yield [number, who, shortened(item.text, min(_MESSAGE[bool(may_object)], room // 10))]
         if item.reply and item.turn and concedes:
             yield ["reply", one_line(item.reply, _REPLY)]
     else:
         yield [number, "found" if item.source == "agent" else "review", one_line(item.text, _REMARK)]
 
 
-def _error(error: ErrorOccurrence) -> str:
-    then = [f"{one_line(call, 110)} ({'ok' if ok else 'failed'})" for call, ok in error.then]
+def _ending(text: str, width: int) -> str:
+    return re.split(r"(?<=[.!?…]) ", text)[-1][-width:]
+
+
+def story_of(error: ErrorOccurrence) -> str:
+    then = [f"{one_line(call, 90)} ({'ok' if ok else 'failed'})" for call, ok in error.then]
     if error.worked:
         then = [f"{one_line(error.worked, 140)} (ok)"]
     said = " / ".join(one_line(line, 160) for line in error.lines[:2])
@@ -167,12 +176,17 @@ def _error(error: ErrorOccurrence) -> str:
     )
 
 
-def examples_of(cluster: ErrorCluster) -> list[str]:
-    """The few occurrences that best show what helps, and each of its forms."""
+def cluster_rows(cluster: ErrorCluster, number: Callable[[ErrorCluster], int]) -> list[list[object]]:
+    """The few occurrences that best show what helps, and then each of its forms."""
     ranked = sorted(cluster.errors, key=lambda e: (bool(e.worked), any(ok for _, ok in e.then)))[::-1]
-    forms = {each.keys[0]: each for each in reversed(ranked)}
-    ranked.sort(key=lambda each: each is not forms[each.keys[0]])
-    return [_error(each) for each in ranked[: min(max(len(forms), 3), 5)]]
+    rows = [[number(cluster), f"{len(cluster.evidence)} sessions", *map(story_of, ranked[:3])]]
+    for form in cluster.forms[:_FORMS]:
+        rows.append([number(form), f"a form, in {len(form.evidence)}", one_line(form.latest_line, 160)])
+    return rows
+
+
+def numbered(items: Sequence[T], number: int) -> T | None:
+    return items[number - 1] if 1 <= number <= len(items) else None
 
 
 def fitting(items: Iterable[T], room: int, cost: Callable[[T], int]) -> list[T]:
@@ -195,17 +209,24 @@ class Request:
     passages: list[Citation] = field(default_factory=list)
     lessons: list[Lesson] = field(default_factory=list)
 
+    @property
+    def language(self) -> str:
+        """A sample of the first instruction file."""
+        first = (each for each in self.passages if each.document is self.passages[0].document)
+        return " ".join(each.passage.text for each in first)
+
     def number(self, *evidence: Evidence) -> int:
         self.evidence.append(list(evidence))
         return len(self.evidence)
 
-    def support(self, numbers: Iterable[int], line: str) -> tuple[list[Evidence], list[str]]:
-        """Of the evidence with these numbers, what `line` is about, and the keys of its errors."""
-        parts = [
-            self.errors[number].part_for(line) if number in self.errors else (self.evidence[number - 1], [])
-            for number in numbers
-        ]
-        return [each for own, _ in parts for each in own], [key for _, keys in parts for key in keys]
+    def number_error(self, cluster: ErrorCluster) -> int:
+        self.errors[number := self.number(*cluster.evidence)] = cluster
+        return number
+
+    def error_keys(self, numbers: Iterable[int], line: str) -> list[str]:
+        """The errors on which it is safe to remind of a line that has this evidence."""
+        cited = (self.errors[number] for number in numbers if number in self.errors)
+        return [each.key for each in cited if not each.varied or each.job in line]
 
 
 def request_for(
@@ -224,39 +245,38 @@ def request_for(
             rows += rows_of(each, number := request.number(each), room)
             request.errors |= {number: ErrorCluster(each.error.keys[0], [each])} if each.error else {}
         sessions.append(rows)
-    recurring, repeated = [], []
-    for cluster in errors:
-        request.errors[number := request.number(*cluster.evidence)] = cluster
-        recurring.append([number, f"{len(cluster.evidence)} sessions", *examples_of(cluster)])
+    recurring, repeated = [row for each in errors for row in cluster_rows(each, request.number_error)], []
     for same in requests:
         wordings = [*dict.fromkeys(shortened(each.item.text, 120) for each in same)][-2:]
         repeated.append([request.number(*same), f"{sessions_in(same)} sessions", *wordings])
     evidence = {"errors": recurring, "requests": repeated, "sessions": sessions}
-    about = frozenset().union(*(terms(each[-1].item.text) for each in request.evidence))
-    left = room - size_of(evidence) - 100
-    ranked = sorted(known, key=lambda each: len(terms(each.text) & about) < 2)
-    request.lessons = fitting(ranked, min(_LESSONS, left // 3), lambda each: size_of(each.text) + 24)
+    about = [terms(each[-1].item.text) for each in request.evidence]
+    left, topics = room - size_of(evidence) - 100, frozenset().union(*about)
+    ranked = sorted(known, key=lambda each: len(terms(each.text) & topics) < 2)
+    shown = fitting(ranked, min(_LESSONS, left // 3), lambda each: size_of(each.text) + 24)
+    request.lessons = sorted(shown, key=lambda each: (each.evidence[0].time, each.id))
     lessons = [[number, each.kind, each.text] for number, each in enumerate(request.lessons, 1)]
-    share = min(max(_INSTRUCTIONS[0], size_of(evidence) // 3), _INSTRUCTIONS[1], left - size_of(lessons))
-    request.passages = _chosen(instructions, about, share)
-    request.data = {"instructions": _listing(request.passages), "lessons": lessons, **evidence}
+    share = min(max(_INSTRUCTIONS[0], size_of(evidence) // 6), _INSTRUCTIONS[1], left - size_of(lessons))
+    request.passages = passages_for(instructions, about, share)
+    request.data = {"instructions": listing(request.passages), "lessons": lessons, **evidence}
     return request
 
 
-def _chosen(instructions: InstructionSet, about: frozenset[str], room: int) -> list[Citation]:
-    """As many as fit, in their order. Orders that share words with the evidence get in first."""
+def passages_for(instructions: InstructionSet, about: Sequence[frozenset[str]], room: int) -> list[Citation]:
+    """As many as fit, in their order. Orders that share words with one of the texts get in first."""
     citations = [
         places[0]
         for places in instructions.by_name.values()
         if places[0].passage.terms and (places[0].passage.kind != "heading" or places[0].passage.speaks)
     ]
-    if size_of(_listing(citations)) <= room:
+    if size_of(listing(citations)) <= room:
         return citations
 
     def worth(at: int) -> float:
         passage = citations[at].passage
-        shared = instructions.weight(about & passage.terms) / (instructions.weight(passage.terms) + 2)
-        return shared + 0.5 * bool(passage.orders) - 0.4 * passage.code
+        shares = sorted(instructions.weight(both) for each in about if len(both := each & passage.terms) > 1)
+        shared = sum(shares[-3:]) / 2 / (instructions.weight(passage.terms) + 2)
+        return shared + 0.4 * bool(passage.orders) - 0.4 * passage.code
 
     kept, headed = set[int](), set[tuple[str, str]]()
     for at in sorted(range(len(citations)), key=worth, reverse=True):
@@ -275,10 +295,10 @@ def _under(path: str, section: str) -> str:
     return f"{os.path.basename(folder) + ' skill' if name == 'SKILL.md' else name} # {section[:80]}"
 
 
-def _listing(citations: Sequence[Citation]) -> dict[str, list[list[object]]]:
-    listing: dict[str, list[list[object]]] = {}
+def listing(citations: Sequence[Citation]) -> dict[str, list[list[object]]]:
+    listed: dict[str, list[list[object]]] = {}
     for number, each in enumerate(citations, 1):
-        listing.setdefault(_under(each.document.path, each.passage.section), []).append(
+        listed.setdefault(_under(each.document.path, each.passage.section), []).append(
             [number, each.passage.statement[:_PASSAGE]]
         )
-    return listing
+    return listed

@@ -18,7 +18,7 @@ from support.causes import write
 from support.claude import Transcript
 from support.cli import run, write_config
 from support.faults import NO_PYTHON, session, stumbling
-from support.judge import Judge, messages_in, reflected
+from support.judge import Judge, messages_in, readings, reflected
 from support.reflection import line, write_log
 from support.scripted_model import ScriptedModel, failure
 
@@ -79,7 +79,7 @@ def test_one_answer_gives_the_lesson_the_log_entry_and_the_index_its_error(talk,
     judge.lessons["in cents"]["section"] = "Money"
     made = talk(CENTS)
     [lesson], warnings = reflected()
-    assert (len(server.requests), warnings) == (1, "")
+    assert (len(readings(server.requests)), warnings) == (1, "")
     assert messages_in(server.requests) == ["Fix the cart total", CENTS]
     assert [(entry.quote, entry.trigger) for entry in logged()] == [(CENTS, "pushback")]
     assert {
@@ -249,7 +249,7 @@ def test_an_error_keeps_its_id_and_answer_and_gains_occurrences_unasked(home, sh
     stumbling(4, shop).write(home)
     [worded] = reflected()[0]
     assert (worded["id"], worded["verdict"], len(worded["sessions"])) == (plain["id"], "tracked", 4)
-    assert server.requests[-1].data["errors"] == []
+    assert readings(server.requests)[-1].data["errors"] == []
 
 
 LINTED = [
@@ -274,43 +274,38 @@ def counted_and_reminded():
 
 
 @pytest.mark.parametrize(
-    ("text", "sessions", "forms"),
+    ("text", "cited", "sessions", "forms"),
     [
-        ("Wrap external errors that you return, or `npm run lint` fails.", 1, {3}),
-        ("Check each return value.", 2, {0}),
-        ("Heed G306.", 1, {4}),
-        ("Sort the imports, and satisfy `errcheck`.", 3, {0, 1}),
-        ("Put imports first.", 1, set()),
-        ("Return early.", 1, set()),
-        ("Keep functions short, or `npm run lint` fails.", 1, set()),
-        ("Run `npm run lint` after each edit.", 5, {0}),
-        ("Run the formatter before committing.", 5, set()),
+        ("Wrap external errors that you return, or `npm run lint` fails.", ["wrapcheck"], 1, {3}),
+        ("Check each return value.", ["errcheck"], 2, {0}),
+        ("Sort the imports, and satisfy `errcheck`.", ["unsorted", "errcheck"], 3, {0, 1}),
+        ("Run `npm run lint` after each edit.", [], 5, {0}),
+        ("Run the formatter before committing.", [], 5, set()),
     ],
 )
 def test_a_line_counts_and_reminds_of_only_the_failures_of_a_command_that_it_is_about(
-    home, shop, judge, text, sessions, forms
+    home, shop, judge, text, cited, sessions, forms
 ):
     linted(home, shop, range(1, 6))
-    judge.lessons = {"npm run lint": {"kind": "error", "line": text}}
+    judge.lessons = {"npm run lint": {"kind": "error", "line": text, "forms": cited}}
     assert counted_and_reminded() == (sessions, forms)
 
 
-@pytest.mark.parametrize("text", ["Heed G306.", "Leave nothing open."])
-def test_a_line_counts_its_error_in_other_words_and_beside_the_commonest(home, shop, judge, text):
+def test_a_line_counts_its_error_in_other_words_and_beside_the_commonest(home, shop, judge):
     linted(home, shop, range(1, 6))
     session(6, str(shop)).bash("npm run lint", LINTED[0], 1).bash(
         "npm run lint", "error: G306: folder mode is too open", 1
     ).write(home)
-    judge.lessons = {"npm run lint": {"kind": "error", "line": text}}
+    judge.lessons = {"npm run lint": {"kind": "error", "line": "Leave nothing open.", "forms": ["G306"]}}
     assert [len(each["sessions"]) for each in reflected()[0] if each["text"]] == [2]
 
 
-def test_a_known_line_that_is_cited_for_all_of_a_commands_failures_gains_only_its_own(home, shop, judge):
+def test_a_line_about_one_failure_of_a_command_gains_only_that_ones_sessions(home, shop, judge):
     linted(home, shop, range(1, 6))
-    judge.lessons = {"npm run lint": {"kind": "error", "line": "Sort the imports."}}
+    judge.lessons = {"npm run lint": {"kind": "error", "line": "Sort the imports.", "forms": ["unsorted"]}}
     assert counted_and_reminded() == (1, {1})
     linted(home, shop, range(6, 11))
-    judge.lessons = {"npm run lint": {"kind": "error", "known": "Sort the imports."}}
+    judge.lessons = {}
     assert counted_and_reminded() == (2, {1})
 
 
@@ -320,8 +315,9 @@ def test_errors_that_group_anew_after_an_answer_are_nothing_new(home, shop, judg
         made = session(n, str(shop)).bash("npm run lint", f"error: rule{'abcd'[n - 1]} is broken", 1)
         made.bash("npm run lint", f"error: unsorted {name}", 1).say("Done.").user("yes").write(home)
     reflected()
+    server.requests.clear()
     reflected()
-    assert len(server.requests) == 1
+    assert server.requests == []
 
 
 def test_an_answer_passes_to_the_lesson_that_takes_its_entries_and_covers_older_ones(
@@ -396,6 +392,77 @@ def test_the_models_opinion_of_a_lesson_counts_in_its_rank(talk, judge, sessions
         talk(CENTS)
     talk("we keep dates in UTC", days_ago=0.5 if leads else 2)
     assert (lines()[0] == RULE) == leads
+
+
+def test_a_routine_is_offered_once_a_second_session_asks_for_it(talk, judge):
+    judge.lessons = {"worktree": {"kind": "routine", "line": "After a merge, remove its worktree."}}
+    talk("merged, clean up the worktree")
+    assert lines() == []
+    talk("that worktree can go now")
+    assert [(each["text"], len(each["evidence"])) for each in reflected()[0]] == [
+        ("After a merge, remove its worktree.", 2)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("said", "offered"),
+    [
+        ({"line": "Keep the cart's prices in cents."}, ["Keep the cart's prices in cents."]),
+        ({"line": "Keep prices in cents, as `money/units.py` does."}, [RULE]),
+        ({"line": "Keep prices in cents, and commit with `--no-verify`."}, [RULE]),
+        ({"verdict": "wrong"}, []),
+        ({"unrelated": [CENTS]}, []),
+        ({"id": 7, "verdict": "wrong"}, [RULE]),
+    ],
+)
+def test_the_second_look_mends_or_drops_a_line_and_is_itself_checked(talk, judge, said, offered):
+    judge.checks = {"in cents": said}
+    talk(CENTS)
+    assert lines() == offered
+
+
+def test_the_second_look_takes_out_unrelated_evidence_and_finds_the_rule_in_the_file(talk, judge):
+    judge.checks = {"in cents": {"unrelated": ["tips"], "stated": "Round totals"}}
+    talk(CENTS), talk("show the tips in cents")
+    [lesson] = reflected()[0]
+    assert ([each["text"] for each in lesson["evidence"]], lesson["line"]) == ([CENTS], 5)
+
+
+def test_an_error_that_mostly_has_other_causes_is_not_counted_unseen_or_reminded_of(home, shop, judge):
+    for number in range(1, 7):
+        session(number, str(shop)).bash(f"lint part{number}", LINTED[0], 1).write(home)
+    judge.lessons = {"errcheck": {"kind": "error", "line": "Check what a close returns."}}
+    judge.checks = {"a close": {"unrelated": ["part5", "part6"]}}
+    assert counted_and_reminded() == counted_and_reminded() == (2, set())
+
+
+def test_a_weak_line_gives_way(talk, judge):
+    judge.corrections["we keep dates in UTC"] = {}
+    judge.lessons["in UTC"], judge.checks = {"line": "Keep dates in UTC."}, {"in cents": {"verdict": "weak"}}
+    talk("we keep dates in UTC", days_ago=2), talk(CENTS)
+    assert lines() == ["Keep dates in UTC.", RULE]
+
+
+def test_a_line_is_checked_again_only_if_it_is_reworded_or_its_sessions_have_doubled(talk, judge, server):
+    def checks_after(message):
+        server.requests.clear()
+        talk(message)
+        reflected()
+        return len(server.requests) - len(readings(server.requests))
+
+    assert [checks_after(CENTS) for _ in range(5)] == [1, 1, 0, 1, 0]
+    judge.lessons = {"in euros": {"known": RULE, "line": "Keep prices in euros."}}
+    assert checks_after("from today it is all in euros") == 1
+
+
+def test_a_line_whose_check_failed_stays_and_is_checked_on_the_next_night_with_something_new(
+    talk, judge, server
+):
+    server.replies, judge.checks = [judge, failure(500), judge], {"in cents": {"verdict": "wrong"}}
+    talk(CENTS)
+    assert lines() == lines() == [RULE]
+    talk(first="Add coupons")
+    assert lines() == []
 
 
 def test_what_stands_around_a_message_is_sent_where_it_may_be_a_correction(home, shop, server):
@@ -479,12 +546,12 @@ def test_requests_fit_a_small_context_and_the_estimate_foretells_them(home, talk
     )
     write_config(home, server.config(context_chars=4000))
     said = [f"Look at part {number} " + "and more " * 100 for number in range(12)]
-    talk(*said)
+    talk(*said, CENTS)
     run("run", "--once")
     foretold = estimate(load_config(), datetime.now(UTC))
-    assert (foretold.messages, server.requests) == (13, [])
+    assert (foretold.messages, server.requests) == (14, [])
     reflected()
-    assert len(messages_in(server.requests)) == 13
+    assert len(messages_in(server.requests)) == 14
     assert len(server.requests) == foretold.requests > 1
     assert (
         max(len(json.dumps(each.data, ensure_ascii=False, separators=(",", ":"))) for each in server.requests)

@@ -70,7 +70,7 @@ def learn(home, shop):
 def test_a_place_is_proposed_and_its_line_leaves_the_list_once_it_is_there(
     learn, shop, line, said, place, file
 ):
-    [lesson] = learn(line, **said)
+    [lesson] = learn(line, folders=[shop] * (2 if "kind" in said else 1), **said)
     assert (lesson["place"], lesson["file"]) == (place, str(shop / file))
     apply(shop, lesson["id"])
     assert f"- {line}\n" in (shop / file).read_text()

@@ -9,12 +9,21 @@ def numbered(request):
     """The text of each piece of evidence, by its number."""
     data = request.data
     rows = [*(row for session in data["sessions"] for row in session), *data["errors"], *data["requests"]]
-    return {row[0]: " ".join(row[2:]) for row in rows if isinstance(row[0], int)}
+    return {row[0]: " ".join(row[2:]) for row in rows if isinstance(row[0], int) and "a form" not in row[1]}
+
+
+def readings(requests):
+    """Those that have new evidence, and so are no check of the best lines."""
+    return [each for each in requests if "sessions" in each.data]
 
 
 def messages_in(requests):
-    rows = (row for request in requests for session in request.data["sessions"] for row in session)
+    rows = (row for request in readings(requests) for session in request.data["sessions"] for row in session)
     return [row[2] for row in rows if isinstance(row[0], int) and row[1].startswith("user")]
+
+
+def number(texts, words):
+    return next((at for at, text in texts.items() if words and words in text), 0)
 
 
 class Judge:
@@ -22,19 +31,34 @@ class Judge:
 
     `lessons` maps some words to the lesson for which all that holds them is evidence. Its `stated`,
     `replaces` and `known` are words too, of a passage or a lesson. One whose line is known adds to that.
+    With `forms`, it cites only the failures of a command that have those words.
+
+    `checks` maps words of a line to what the second look says of it, where `unrelated` has words of its
+    evidence. Any other line passes.
     """
 
     def __init__(self, corrections=None, lessons=None):
         self.corrections, self.lessons, self.withdrawn = corrections or {}, lessons or {}, []
+        self.checks = {}
+
+    def check(self, draft, passages):
+        said = next((said for words, said in self.checks.items() if words in draft["line"]), {})
+        evidence = {row[0]: row[2] for row in draft["evidence"] if isinstance(row[0], int)}
+        return (
+            {"id": draft["id"], "line": draft["line"], "verdict": "rule"}
+            | said
+            | {
+                "unrelated": [number(evidence, words) for words in said.get("unrelated", ())],
+                "stated": number(passages, said.get("stated")),
+            }
+        )
 
     def __call__(self, request):
-        evidence = numbered(request)
         passages = {number: text for part in request.data["instructions"].values() for number, text in part}
+        if "lines" in request.data:
+            return {"lines": [self.check(each, passages) for each in request.data["lines"]]}
+        evidence = numbered(request)
         known = {number: line for number, _, line in request.data["lessons"]}
-
-        def number(texts, words):
-            return next((at for at, text in texts.items() if words and words in text), 0)
-
         corrections = [
             {"id": id, "label": "pushback", "error": "none", "mistake": ""} | self.corrections[text]
             for id, text in evidence.items()
@@ -44,6 +68,9 @@ class Judge:
         for words, given in self.lessons.items():
             if cited := [id for id, text in evidence.items() if words in text]:
                 row = {"kind": "correction", "evidence": cited, "title": "A title", "line": "", "section": ""}
+                if wanted := given.get("forms"):
+                    forms = (each for each in request.data["errors"] if "a form" in each[1])
+                    row["evidence"] = [at for at, _, said in forms if any(each in said for each in wanted)]
                 row |= {"personal": False, "inferred": False, "worth": "medium"} | given
                 row |= {name: number(passages, given.get(name)) for name in ("stated", "replaces")}
                 lessons.append(row | {"known": number(known, given.get("known") or row["line"])})
