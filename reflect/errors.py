@@ -190,10 +190,10 @@ def _find_way_round(error: ErrorOccurrence, call: Call, step: Step, later: Seque
     prepared: list[Step] = []
     edited = False
     for count, (tried, result) in enumerate(later, 1):
-        edited |= tried.kind == "edit"
-        if not (tried.shell and result and succeeded(result)):
+        parts = _as_run(tried.text) if tried.shell else []
+        edited |= tried.kind == "edit" or (step.program != "git" and any(map(_swaps_files, parts)))
+        if not (result and succeeded(result)):
             continue
-        parts = _as_run(tried.text)
         for at, part in enumerate(parts):
             if part.words == step.words:
                 # The same again: what matters is what was done first.
@@ -216,6 +216,13 @@ def _find_way_round(error: ErrorOccurrence, call: Call, step: Step, later: Seque
                 error.worked = one_line(tried.text if is_whole else " ".join(remedy), _SHOWN)
             return
         prepared += [part for part in parts if _INSTALLS & set(part.words[1:3]) and part.program != "git"]
+
+
+def _swaps_files(step: Step) -> bool:
+    """After it a check sees other code, as when the agent asks whether a failure was there before."""
+    return step.program == "git" and not {"stash", "checkout", "switch", "restore", "reset"}.isdisjoint(
+        step.words
+    )
 
 
 def _prepares(step: Step) -> bool:

@@ -90,6 +90,8 @@ NO_CARGO = "bash: cargo: command not found"
             None,
         ),
         ("git commit -m x", "error: the linter's cache is locked", ["git commit --no-verify -m x"], None),
+        ("lint a", "error: unsorted imports", ["git stash && lint a && git stash pop"], None),
+        ("lint a", "error: unsorted imports", ["git stash", "lint a --quiet"], None),
         ("wrap make all", "error: unrecognized subcommand 'make'", ["make all"], "make all"),
         ("deploy", "Fehler: Zugriff auf Lager {n} verweigert", [], None),
     ],
