@@ -41,7 +41,7 @@ _VERDICTS = {
     "soon": "Something followed within a minute",
     "false": "The agent went on by itself within the hour",
     "doubtful": "A shell call, which may only have been slow",
-    "wanted": "Wanted, if what it quotes is true",
+    "wanted": "None of these",
 }
 _LABELLED = {
     "api_error_stop": "D-STOP-01",
@@ -196,6 +196,8 @@ def main() -> None:
     verdicts = Counter(each["verdict"] for each in alerts if RULES[each["id"]].interrupts)
     for verdict, meaning in _VERDICTS.items():
         print(f"{meaning}: {verdicts[verdict]} of {shown} ({verdicts[verdict] / (shown or 1):.1%})")
+    least, most = (verdicts["wanted"] + more for more in (0, verdicts["doubtful"]))
+    print(f"Wanted, if what each quotes is true: {least / (shown or 1):.1%} to {most / (shown or 1):.1%}")
     if given.labels:
         recall(given.labels, files, alerts)
 
