@@ -32,8 +32,6 @@ from debriefd.store import database
 from debriefd.store.ledger import Ledger
 from debriefd.store.records import StreamRow, facts_of, tally_of
 
-# What the daemon is doing, gathered from outside it.
-
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
