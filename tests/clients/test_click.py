@@ -34,6 +34,8 @@ def test_a_click_selects_the_pane_of_the_session_that_asks(kind, home, dunst, mo
         terminal.shows(client.READY)
         terminal.type("Fix the cart")
         terminal.shows("Shall I run")
+        (noted,) = until(lambda: list(home.glob(".local/share/debriefd/signals/*.prompted")))
+        assert noted.read_text().split("\t")[-1] == terminal.tell("display", "-p", "#{pane_tty}").strip()
         window = ("new-window", "-PF#{pane_pid}", "-c", client.project, "env", f"PATH={client.env['PATH']}")
         other = int(terminal.tell(*window, *command))
         try:
