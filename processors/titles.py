@@ -63,16 +63,17 @@ def _gist(text: str) -> str:
     return one_line(said[courtesy.end() :] if courtesy else said, _LENGTH)
 
 
-def _is_vague(title: str) -> bool:
-    return _VAGUE.issuperset(re.findall(r"\w+", title.lower()))
+def _telling(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower())) - _VAGUE
 
 
 def from_client(facts: Facts, title: Title) -> None:
     """A vague one is followed by ours, as the user may have chosen it. A model's gives way to ours if it is
-    vague, or if the request was a slash command, which the model skips for a later message."""
+    vague, or if it is about a later message: the model skips a request that was a slash command."""
     said = one_line(_without_links(title.text), 80)
-    is_vague = _is_vague(said)
-    if title.by_model and (facts.titled == ARGUMENTS or (is_vague and facts.titled >= COMMAND)):
+    is_vague = not _telling(said)
+    is_off = facts.titled == ARGUMENTS and _telling(said).isdisjoint(_telling(facts.request))
+    if title.by_model and (is_off or (is_vague and facts.titled >= COMMAND)):
         return
     if is_vague and facts.titled >= EDIT:
         facts.title = one_line(f"{said}: {facts.title}", 80)
@@ -100,10 +101,10 @@ def from_message(facts: Facts, text: str) -> None:
     if facts.titled == VAGUE and words > 1:
         facts.title, facts.titled = one_line(f"{facts.title}: {said}", 80), GOOD
     elif facts.titled == COMMAND and said:
-        stands_alone = words >= _STANDS_ALONE and not _is_vague(said)
+        stands_alone = words >= _STANDS_ALONE and _telling(said)
         facts.title = said if stands_alone else one_line(f"{facts.title} {said}", _LENGTH)
         facts.titled = GOOD if facts.turn else ARGUMENTS
-    elif words > 1 and not _is_vague(said):
+    elif words > 1 and _telling(said):
         facts.title, facts.titled = said, GOOD
     elif facts.titled == NONE and any(map(str.isalnum, text)):
         facts.title, facts.titled = said or one_line(text, _LENGTH), WEAK
