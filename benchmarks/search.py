@@ -56,7 +56,7 @@ def leads_to(config: Config, line: str, moment: str) -> tuple[bool, bool]:
     def has_it(matches: Matches) -> bool:
         return any(text.moment == moment for name in matches.sessions for text in matches.texts(name))
 
-    best = search(config, query, Filter()).hits
+    best = search(config, query, Filter(), 30)
     return with_matches(config, query, Filter(), has_it), any(hit.found.moment == moment for hit in best)
 
 
@@ -65,7 +65,7 @@ def removal(data: Path, large: Path, sessions: int = 5000) -> str:
     with index.opened(data) as own:
         texts = cycle([list(own.texts(name).values()) for name in own.sessions()])
     with index.opened(large) as own:
-        own.put(index.Entry(str(number), "", next(texts)) for number in range(sessions))
+        own.put((str(number), "", next(texts)) for number in range(sessions))
     began, size = time.process_time(), (large / "search.db").stat().st_size
     index.remove(large, ["1"])
     return f"To remove one of {sessions} ({size / 1e6:.0f} MB): {time.process_time() - began:.1f} s of CPU"

@@ -24,7 +24,7 @@ from debriefd.outputs.report.text import render_report, report_json
 from debriefd.processors.rules import RULES
 from debriefd.processors.session import Session
 from debriefd.store.exclusions import Exclusions
-from debriefd.summary.session import figures_of
+from debriefd.summary.session import Figures
 from debriefd.summary.text import short_ids
 
 _LISTED = 5
@@ -68,7 +68,7 @@ def report_command(
     if as_json and html:
         raise click.UsageError("choose --json or --html, not both")
     found = find_session(session, config)
-    figures = figures_of(config, found)
+    figures = Figures(config, found)
     if html:
         from debriefd.outputs.report.page import render_session_page
 

@@ -23,7 +23,7 @@ from debriefd.core.text import one_line
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.sync import count_unread, is_current, sync
 from debriefd.outputs.phrasing import day, plural
-from debriefd.search.query import Found, Hit, search
+from debriefd.search.query import Hit, search
 from debriefd.sources.registry import AGENTS
 from debriefd.summary.queries import SORTS, Filter, Overview, Summary
 from debriefd.summary.text import render_list, render_summary, session_json, short_ids, summary_json
@@ -205,11 +205,14 @@ def search_command(
         screen.step("Indexing", done, total)
 
     with showing:
-        found = search(config, " ".join(words), wanted, limit, progress, best_first=sort == "best")
+        hits = search(config, " ".join(words), wanted, limit + 1, progress, sort)
+    hits, has_more = hits[:limit], len(hits) > limit
     if as_json:
-        click.echo(json_text({"hits": list(map(_as_json, found.hits)), "more": found.has_more}), nl=False)
+        click.echo(json_text({"hits": list(map(_as_json, hits)), "more": has_more}), nl=False)
     else:
-        click.echo(_as_text(found) or "Nothing was found.")
+        more = f"\n\nThese are the first {plural(limit, 'hit')}. Add a word, or raise --limit." * has_more
+        blocks = (_as_text(list(own)) for _, own in groupby(hits, lambda hit: (hit.agent, hit.session)))
+        click.echo("\n\n".join(blocks) + more or "Nothing was found.")
 
 
 def _as_json(hit: Hit) -> dict[str, Any]:
@@ -222,20 +225,13 @@ def _as_json(hit: Hit) -> dict[str, Any]:
     }
 
 
-def _as_text(found: Found) -> str:
-    """With styles, which click drops where there is no terminal."""
-    blocks = []
-    for _, group in groupby(found.hits, lambda hit: (hit.agent, hit.session)):
-        first, *_ = hits = list(group)
-        title = click.style(one_line(first.title, 70) or "(no title)", bold=True)
-        about = one_line(f"{first.project} · {day(first.found.time)} · {first.agent} {first.session}", 200)
-        lines = [title, click.style(about, dim=True), *map(_line, hits)]
-        if first.of > len(hits):
-            lines.append(click.style(f"  and {first.of - len(hits):,} more here", dim=True))
-        blocks.append("\n".join(lines))
-    if found.has_more:
-        blocks.append(f"These are the first {plural(len(found.hits), 'hit')}. Add a word, or raise --limit.")
-    return "\n\n".join(blocks)
+def _as_text(hits: list[Hit]) -> str:
+    """One session's, with styles, which click drops where there is no terminal."""
+    first = hits[0]
+    title = click.style(one_line(first.title, 70) or "(no title)", bold=True)
+    about = one_line(f"{first.project} · {day(first.found.time)} · {first.agent} {first.session}", 200)
+    more = [click.style(f"  and {first.of - len(hits):,} more here", dim=True)] * (first.of > len(hits))
+    return "\n".join([title, click.style(about, dim=True), *map(_line, hits), *more])
 
 
 def _line(hit: Hit) -> str:

@@ -44,7 +44,7 @@ _CAUSE = re.compile(
     r"|\S{1,200}?(?::\d+(?::\d+)?:?|\(\d+,\d+\):)(?: -)? (?:fatal )?error\b(?! [=:!])"
     r"|(?:vet: )?\S{1,200}\.go:\d+:\d+: \S|\d+:\d+ +error +\S|Failed to (?:resolve|load) |Module not found: "
     r"|ERR_PNPM_\w+\s|X [A-Z][a-z]+ .*: \w|GraphQL: [A-Z]"
-    r"|remote: (?:error|fatal): |! \[(?:remote )?rejected\]"
+    r"|remote: (?:error|fatal): |! \[(?:remote )?rejected\]|\| (?:The term '|Cannot find path ')"
 )
 _LOGGED_BY_TEST = re.compile(
     r"\w+_test\.go:\d+: (?!Error Trace).*(?i:\b(?:want|got|expected|should|must|fail|error|mismatch))"
@@ -79,6 +79,8 @@ _CODE = re.compile(
 )
 _PASSED = re.compile(r"\b\d+ (?:tests? )?pass(?:ed|ing)?\b|^(?:ok|OK|PASS)\b|\b0 failures", re.MULTILINE)
 _BARE = re.compile(r"Exit code -?\d+$|Error$|\W*$|hint: |.*\t(?:pass|pending|skipping)\t")
+_HEADING = re.compile(r"[-=]{3}|\S+:$")
+"""It shows that the output is that of several commands, of which the last may have failed in silence."""
 _ECHO = re.compile(r"(?=\nString: )|find expected lines in .*")
 """What follows is the text that a refused edit looked for."""
 _QUIET = frozenset("cd echo printf pwd true test [ ls wc which date".split())
@@ -140,12 +142,8 @@ def hidden_errors(output: str, command: str) -> list[str]:
     speakers = ("(eval):", "zsh:", "bash:", *{f"{step.program}: " for step in steps})
     if not any(speaker in output for speaker in speakers):
         return []
-    own = (
-        line
-        for line in error_lines(output)
-        if line.removeprefix("/usr").removeprefix("/bin/").startswith(speakers)
-    )
-    return list(filter(_COMPLAINT.match, own))
+    lines = filter(_COMPLAINT.match, error_lines(output))
+    return [line for line in lines if line.removeprefix("/usr").removeprefix("/bin/").startswith(speakers)]
 
 
 def _shows_text(step: shell.Step) -> bool:
@@ -167,9 +165,8 @@ def _picked(text: str, failed: bool) -> list[str]:
     if not any(line.startswith("--- FAIL") for line in tests):
         reasons = [line for line in reasons if not _LOGGED_BY_TEST.match(line)]
     if not (failed or tests or summaries) and reasons and _PASSED.search(text[-2000:]):
-        reasons = list(
-            filter(_COMPLAINT.match, reasons)
-        )  # Tests that pass print the errors that they provoke.
+        # Tests that pass print the errors that they provoke.
+        reasons = list(filter(_COMPLAINT.match, reasons))
     if reasons or tests:
         rest = [*tests[: 1 if reasons else MOST - 1], *summaries[-1:]]
         return [*reasons[: MOST - len(rest)], *rest]
@@ -178,11 +175,9 @@ def _picked(text: str, failed: bool) -> list[str]:
     # A short output is all message. Which line of a long one matters would be a guess.
     lines = [line.strip() for line in text.split("\n", 8)]
     said = [line for line in lines if not _BARE.match(line)] if len(lines) <= 8 else []
-    return (
-        said
-        if len(said) == 1
-        else [line for line in said[:2] if not (_NO_FAULT.match(line) or _CODE.match(line))]
-    )
+    if len(said) > 1 and _HEADING.match(said[0]):
+        return []
+    return [line for line in said[:2] if len(said) == 1 or not (_NO_FAULT.match(line) or _CODE.match(line))]
 
 
 def _of_failed_steps(text: str) -> list[str]:

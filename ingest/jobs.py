@@ -32,7 +32,7 @@ from debriefd.store.journal import Damaged, pack_events, pack_state, pack_value,
 from debriefd.store.reader import SavedRows, StoreReader
 from debriefd.store.records import Advance, StreamRow, WrittenUp, facts_of, tally_of
 from debriefd.store.retention import is_cold
-from debriefd.store.tables import Window, read_used
+from debriefd.store.tables import read_used
 
 if TYPE_CHECKING:
     from debriefd.outputs.timeline.facts import TimelineFacts
@@ -209,7 +209,7 @@ class JobRunner:
 
         def dollars(streams: list[StreamRow], since: int) -> float:
             own = f"stream IN ({', '.join(str(each.id) for each in streams)})"
-            used = read_used(self.store.db, Window(since, 1 << 40), own)
+            used = read_used(self.store.db, (since, 1 << 40), own)
             return sum(prices.of(each).dollars for _, each in used)
 
         session, today = self.store.session_of(row) or row, day_start(now)

@@ -28,10 +28,20 @@ _FROM_1 = """
         coalesce(json_extract(CAST(tally AS TEXT), '$.last'), '') AS last
     FROM streams WHERE revision AND NOT expired
 """
-# The plain tables have gained columns, and are derived again.
+# The plain tables are carried over, as a damaged journal cannot give them again. Triggers make `spend` anew.
 _FROM_2 = """
     DROP INDEX editions_by_stream; ALTER TABLE editions RENAME TO snapshots;
-    DROP TABLE usage; DROP TABLE spend; DROP TABLE findings
+    CREATE TABLE old_sessions AS SELECT * FROM sessions; CREATE TABLE old_usage AS SELECT * FROM usage;
+    DROP VIEW members; DROP TABLE sessions; DROP TABLE usage; DROP TABLE spend; UPDATE old_usage SET copy = 0;
+    ALTER TABLE findings ADD label TEXT;
+    UPDATE findings SET label = iif(kind IN ('rule', 'error'), kind || ':' || name, kind)
+    WHERE kind != 'rejection' AND (kind != 'failure' OR turn NOTNULL)
+        AND severity IS NOT 'INFO' AND certainty IS NOT 'hypothesis'
+"""
+_BACK_FROM_2 = """
+    INSERT INTO sessions
+    SELECT stream, agent, name, project, root, branch, title, started, ended, turns, calls FROM old_sessions;
+    INSERT INTO usage SELECT * FROM old_usage; DROP TABLE old_sessions; DROP TABLE old_usage
 """
 _ERRORS_WITH_CERTAINTY = """
     UPDATE {0} SET data = CAST(json_set(CAST(data AS TEXT), '$.errors', (
@@ -70,6 +80,7 @@ def upgrade(config: Config) -> None:
             _FROM_1 if version == 1 else _FROM_2,
             "ALTER TABLE streams ADD stale INTEGER NOT NULL DEFAULT 0",
             SCHEMA,
+            "" if version == 1 else _BACK_FROM_2,
             _ERRORS_WITH_CERTAINTY.format("conclusions", "1"),
             _ERRORS_WITH_CERTAINTY.format("outbox", "kind = 'index'"),
             _TO_3.format(config.index.min_bytes),

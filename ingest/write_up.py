@@ -23,7 +23,7 @@ from debriefd.store.journal import pack_bytes, pack_events
 from debriefd.store.records import Effects, OutboxItem, Rebuilt, WrittenUp
 from debriefd.store.tables import version_of
 from debriefd.store.write_ups import report_paths
-from debriefd.summary.session import figures_of
+from debriefd.summary.session import Figures
 
 _BLOCK = 5000
 """Events in a repacked block of the journal. A session with more has its timeline written in pieces."""
@@ -75,7 +75,7 @@ def _write_files(config: Config, loaded: Loaded, session: Session, timelines: Ti
         return timelines.pieces(session) if is_long else timelines.timeline(session)
 
     def report() -> bytes:
-        figures = figures_of(config, session, None if session.children else loaded.tables)
+        figures = Figures(config, session, None if session.children else loaded.tables)
         return render_report(session, figures, raw_counts=True).encode()
 
     problem, (report_file, timeline_file) = "", report_paths(config, who.agent, who.id)

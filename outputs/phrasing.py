@@ -11,8 +11,6 @@ from debriefd.processors.standing import Need, Wait
 from debriefd.sources.hooks import Allowance
 from debriefd.sources.registry import source_for
 
-# Counts and times as people read them. Times are shown in the local zone.
-
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"

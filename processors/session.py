@@ -29,6 +29,11 @@ class Session:
     gone: bool = False
     """The transcript has been deleted, and this is what the store kept."""
 
+    @property
+    def skipped(self) -> int:
+        """The records that could not be read."""
+        return sum(sum(each.tally.skipped.values()) for each in (self.main, *self.children))
+
     def child_of(self, call: Call) -> Stream | None:
         return next((child for child in self.children if child.identity.call == call.key), None)
 

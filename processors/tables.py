@@ -35,6 +35,11 @@ class UsageRow(NamedTuple):
     cost: float | None = None
     exact: bool | None = None
 
+    def updated(self, later: "UsageRow") -> "UsageRow":
+        """As in the store: a later row for a response has its tokens, and adds to its time."""
+        times = (a if a is None or b is None else a + b for a, b in zip(self[3:5], later[3:5], strict=True))
+        return UsageRow._make((*self[:3], *times, *later[5:]))
+
 
 class FindingRow(NamedTuple):
     key: int
@@ -56,9 +61,8 @@ class FindingRow(NamedTuple):
 
 @dataclass(slots=True)
 class Tables:
-    usage: list[UsageRow] = field(default_factory=list)
+    usage: dict[int, UsageRow] = field(default_factory=dict)
     findings: list[FindingRow] = field(default_factory=list)
-    client_cost: float | None = None
     waits: list[float] = field(default_factory=list)
     """The seconds of each wait for the user that ended, and was no break."""
 
@@ -74,7 +78,6 @@ class Tabulator:
     """When the last response, or the prompt after it, was written, and later by any wait since."""
     waited: float = 0
     attention: Attention = field(default_factory=Attention)
-    client_cost: float | None = None
 
     def feed(self, events: Iterable[Event], *, has_usage: bool = True) -> Tables:
         """Without usage, each response still gets a row, whose tokens are unknown."""
@@ -89,11 +92,13 @@ class Tabulator:
                 cached = event.cache_read, event.cache_write, event.cache_write_1h
                 head = _key(event.key), *self._response(event, event.turn), event.model or None
                 row = UsageRow(*head, event.input, event.output, *cached, event.cost, event.exact)
-                tables.usage.append(row)
+                first = tables.usage.get(row.key)
+                tables.usage[row.key] = first.updated(row) if first else row
             elif type(event) is Turn:
                 self.turn = self.turn if event.thread else event.turn
                 if not has_usage:
-                    tables.usage.append(UsageRow(_key(event.moment), *self._response(event, event.turn)))
+                    row = UsageRow(_key(event.moment), *self._response(event, event.turn))
+                    tables.usage.setdefault(row.key, row)
             elif type(event) is Result:
                 if event.outcome in _OUTCOMES:
                     tables.findings.append(self._finding(_OUTCOMES[event.outcome], event))
@@ -101,8 +106,6 @@ class Tabulator:
                 turn = event.turn if self.is_main and not event.thread else None
                 key, time = _key("guard", event.guard, event.moment), _seconds(event.time)
                 tables.findings.append(FindingRow(key, "guard", time, turn, event.guard, "WARN", "proven"))
-            elif type(event) is Cost:
-                self.client_cost = event.total
             elif event.thread or not self.is_main:
                 continue
             elif type(event) is UserMessage and event.via != "queued":
@@ -111,7 +114,6 @@ class Tabulator:
                 tables.findings.append(self._finding("interruption", event))
             elif type(event) is Notice and event.kind in ("wake", "command"):
                 self._lap(event)
-        tables.client_cost = self.client_cost
         return tables
 
     def _lap(self, event: Event) -> int:

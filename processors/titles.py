@@ -27,6 +27,7 @@ _FILLERS = frozenset(
 )
 _VAGUE = _FILLERS | frozenset(
     "a an and about for from in of to with i me my we you can could is what where next left off continue new"
+    " pick up good morning afternoon evening"
     " start started starting initial general quick simple one first some session conversation chat task work"
     " code coding codebase project repo repository file files github issue issues pr request question message"
     " response respond acknowledge confirm confirmation greeting help assistance assistant setup analysis"
@@ -35,7 +36,7 @@ _VAGUE = _FILLERS | frozenset(
 """A title of these words alone would fit any session."""
 _TERMINAL = re.compile(r"[➜❯•⨯$%] |\S+@\S+.{0,80}[$%] ")
 _OBJECTION = re.compile(r"\b(?:no|not|never|stop|wait|wrong|again|instead|still)\b|n['’]t\b", re.IGNORECASE)
-_PASTED = re.compile(r"\[(?:Image|Pasted text) #\d+[^\]]{0,20}\]|^(?:#+|[-*]|\d\.) ")
+_PASTED = re.compile(r"\[(?:Image|Pasted text) #\d+[^\]]{0,20}\]|\[\[ ## \w+ ## \]\]|^(?:#+|[-*]|\d\.) ")
 _COURTESY = re.compile(
     rf"(?i)(?:(?:(?:hi|hey|hello)(?: (?:{'|'.join(AGENTS)}))?|ok(?:ay)?|so|now|please|help me"
     r"|(?:can|could|would) (?:you|we)|i(?:'d like| would like| want| need) (?:you )?to)[,!]? )+"

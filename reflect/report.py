@@ -33,7 +33,7 @@ from debriefd.reflect.verdicts import READ, VERDICTS, Verdict
 from debriefd.store.journal import Damaged
 from debriefd.store.ledger import Ledger
 from debriefd.store.write_ups import note_reports_folder
-from debriefd.summary.session import figures_of
+from debriefd.summary.session import Figures
 
 _LEADING = 3
 """Of each project's lessons, those that are shown in full. The others open on a click."""
@@ -136,7 +136,7 @@ def _write_page(sessions: Sessions, who: Digest, turns: set[int]) -> bool:
         with suppress(Damaged):
             if session := sessions.load(who.agent, who.id):
                 note_reports_folder(config)
-                figures = old and figures_of(config, session)
+                figures = old and Figures(config, session)
                 page = render_session_page(session, figures) if figures else render_excerpt(session, turns)
                 write_whole(path, page.encode(errors="replace"), sync=False)
     return path.exists()

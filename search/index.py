@@ -129,13 +129,6 @@ SESSION_BITS, KIND_BITS = 28, 24
 NO_FTS5 = "this Python's SQLite was built without FTS5, which search needs"
 
 
-class Entry(NamedTuple):
-    name: str
-    """`AGENT:ID`."""
-    version: str
-    texts: Sequence[Text]
-
-
 def has_fts5() -> bool:
     with closing(sqlite3.connect(":memory:")) as db, suppress(sqlite3.OperationalError):
         return bool(db.executescript(_SCHEMA))
@@ -175,11 +168,10 @@ class Index:
     def texts(self, name: str) -> dict[int, Text]:
         """By id."""
         row = self._db.execute("SELECT data FROM sessions JOIN texts USING (id) WHERE name = ?", (name,))
+        if not (packed := row.fetchone()):
+            return {}
         try:
-            packed = row.fetchone()
-            return (
-                msgspec.msgpack.decode(zstandard.decompress(*packed), type=dict[int, Text]) if packed else {}
-            )
+            return msgspec.msgpack.decode(zstandard.decompress(*packed), type=dict[int, Text])
         except (zstandard.ZstdError, msgspec.MsgspecError) as error:
             raise database.Corrupt from error
 
@@ -188,8 +180,8 @@ class Index:
         query = "SELECT json_group_array(rowid) FROM words WHERE words MATCH ?"
         return sorted(msgspec.json.decode(self._db.execute(query, (expression,)).fetchone()[0]))
 
-    def put(self, entries: Iterable[Entry]) -> None:
-        """In place of what each had. Of a session that has only grown, only the new texts are added."""
+    def put(self, entries: Iterable[tuple[str, str, Sequence[Text]]]) -> None:
+        """Each is `AGENT:ID`, a version, and the texts. Only those that have changed are indexed."""
         with database.transaction(self._db):
             for name, version, texts in entries:
                 self._db.execute(
@@ -231,7 +223,7 @@ class Index:
 def add(data_dir: Path, session: Session, version: str) -> None:
     """For the write-up. If this fails, the next search does it, or says why it cannot."""
     who = session.main.identity
-    entry = Entry(f"{who.agent}:{who.id}", version, list(texts_of(session)))
+    entry = f"{who.agent}:{who.id}", version, list(texts_of(session))
     with suppress(sqlite3.Error, database.Corrupt, OSError), opened(data_dir) as index:
         index.put([entry])
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from debriefd.config import Config
@@ -14,7 +15,7 @@ from debriefd.core.errors import Problem
 from debriefd.core.text import epoch, masked_again
 from debriefd.ingest.sessions import Sessions
 from debriefd.search import index
-from debriefd.search.index import KIND_BITS, SESSION_BITS, Entry, Index, Kind, Text
+from debriefd.search.index import KIND_BITS, SESSION_BITS, Index, Text
 from debriefd.search.words import Span, expression, phrases_of, snippet
 from debriefd.sources.base import Identity
 from debriefd.store import database
@@ -27,8 +28,7 @@ T = TypeVar("T")
 Progress = Callable[[int, int], None]
 """Takes how many sessions are indexed, and how many there are to index."""
 LONGEST_QUERY = 500
-PER_SESSION = 5
-_BATCH = 25
+_PER_SESSION, _BATCH = 5, 25
 
 
 class Hit(NamedTuple):
@@ -44,40 +44,20 @@ class Hit(NamedTuple):
     """How many hits its session has, shown or not."""
 
 
-class Found(NamedTuple):
-    hits: list[Hit]
-    has_more: bool
-
-
 def search(
-    config: Config,
-    query: str,
-    wanted: Filter,
-    most: int = 30,
-    progress: Progress | None = None,
-    *,
-    best_first: bool = True,
-    kind: Kind | None = None,
-) -> Found:
-    """The texts that have every word, or only those of one kind, such as errors. Raises `Problem`."""
+    config: Config, query: str, wanted: Filter, most: int, show: Progress | None = None, sort: str = "best"
+) -> list[Hit]:
+    """The first texts that have every word, with the `best` or the `recent` first. Raises `Problem`."""
 
-    def first_hits(matches: Matches) -> Found:
-        found: list[Hit] = []
-        for name in matches.best_first() if best_first else matches.sessions:
-            texts = [text for text in matches.texts(name) if kind in (None, text.kind)]
-            if len(found := found + matches.hits(name, texts[:PER_SESSION])) > most:
-                break
-        return Found(found[:most], len(found) > most)
+    def first_hits(matches: Matches) -> list[Hit]:
+        names = matches.best_first() if sort == "best" else matches.sessions
+        return [*islice((hit for name in names for hit in matches.first_hits(name)), most)]
 
-    return with_matches(config, query, wanted, first_hits, progress)
+    return with_matches(config, query, wanted, first_hits, show)
 
 
 def with_matches(
-    config: Config,
-    query: str,
-    wanted: Filter,
-    use: Callable[["Matches"], T],
-    progress: Progress | None = None,
+    config: Config, query: str, wanted: Filter, use: Callable[["Matches"], T], show: Progress | None = None
 ) -> T:
     """What `use` makes of the matches. If the index proves damaged, all is done again on a new one."""
     if len(query) > LONGEST_QUERY:
@@ -87,7 +67,7 @@ def with_matches(
 
     def attempt() -> T:
         with Sessions(config) as sessions:
-            kept = _update(sessions, progress)
+            kept = _update(sessions, show)
             with index.opened(config.data_dir) as opened:
                 return use(Matches(config, opened, kept, query, wanted))
 
@@ -111,11 +91,10 @@ def _update(sessions: Sessions, progress: Progress | None) -> dict[str, StoredSe
         row = store.stream_of(Identity(*name.split(":", 1)))
         return bool(row and not row.expired and row.id not in sessions.hidden)
 
-    def entry(name: str) -> Entry:
-        session = None
+    def texts(name: str) -> list[Text]:
         with suppress(Damaged):  # The daemon reads it again, which gives it a new version.
-            session = sessions.load(*name.split(":", 1))
-        return Entry(name, versions[kept[name].stream], list(index.texts_of(session)) if session else [])
+            return list(index.texts_of(session)) if (session := sessions.load(*name.split(":", 1))) else []
+        return []
 
     with store.snapshot():
         kept = {f"{each.agent}:{each.id}": each for each in sessions.listed() if each.is_session}
@@ -130,8 +109,8 @@ def _update(sessions: Sessions, progress: Progress | None) -> dict[str, StoredSe
         for done in range(0, len(stale), _BATCH):
             if progress and len(stale) > _BATCH:
                 progress(done, len(stale))
-            entries = list(map(entry, stale[done : done + _BATCH]))
-            opened.put(each for each in entries if is_kept(each.name))
+            read = [(name, versions[kept[name].stream], texts(name)) for name in stale[done : done + _BATCH]]
+            opened.put(each for each in read if is_kept(each[0]))
     return kept
 
 
@@ -194,15 +173,15 @@ class Matches:
         # The title stands above the hits, so it is one itself only if there is no other.
         return [text for text in own.values() if text.kind != "title"] or list(own.values())
 
+    def first_hits(self, name: str) -> list[Hit]:
+        return self.hits(name, self.texts(name)[:_PER_SESSION])
+
     def hits(self, name: str, texts: Sequence[Text]) -> list[Hit]:
         """Some of a session's `texts` as they are shown, in the order in which they happened."""
         if not texts:
             return []
         each, count = self.sessions[name], len(self.texts(name))
         who = (each.agent, each.id, self._projects[each.project, each.root], masked_again(each.title))
-        return [
-            Hit(
-                *who, text._replace(worked=masked_again(text.worked)), *snippet(text.text, self._query), count
-            )
-            for text in sorted(texts, key=lambda text: (text.turn, text.time))
-        ]
+        masked = (each._replace(worked=masked_again(each.worked)) for each in texts)
+        ordered = sorted(masked, key=lambda text: (text.turn, text.time))
+        return [Hit(*who, text, *snippet(text.text, self._query), count) for text in ordered]

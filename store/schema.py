@@ -72,8 +72,7 @@ _PLAIN = """
     CREATE TABLE IF NOT EXISTS sessions (
         stream INTEGER PRIMARY KEY, agent TEXT NOT NULL, name TEXT NOT NULL,
         project TEXT, root TEXT, branch TEXT, title TEXT, started INTEGER, ended INTEGER,
-        turns INTEGER NOT NULL, calls INTEGER NOT NULL,  -- Of the main thread, copies included.
-        client_cost REAL  -- The client's running total. A fork inherits it, so never add these up.
+        turns INTEGER NOT NULL, calls INTEGER NOT NULL  -- Of the main thread, copies included.
     );
     CREATE TABLE IF NOT EXISTS folders (  -- Each one that a stream worked in, and its project's.
         stream INTEGER, path TEXT, PRIMARY KEY (stream, path)

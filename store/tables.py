@@ -11,12 +11,14 @@ from debriefd.processors.tables import CONCLUDED, FindingRow, Mark, Tables, Usag
 from debriefd.sources.base import Tally
 from debriefd.store.records import StreamRow
 
+Window = tuple[int, int]
+"""From and up to, in seconds since the epoch, at multiples of `SLOT`. What has no time is at 0."""
 Row = TypeVar("Row", UsageRow, FindingRow)
 TABLES = ("sessions", "usage", "spend", "findings", "folders")
 """In the order in which to delete from them."""
 
 _SESSION = """
-    REPLACE INTO sessions SELECT id, agent, name, ?, ?, ?, ?, ?, ?, ?, ?, ?
+    REPLACE INTO sessions SELECT id, agent, name, ?, ?, ?, ?, ?, ?, ?, ?
     FROM streams WHERE id = ? AND parent = ''
 """
 _REPORTED = UsageRow._fields[UsageRow._fields.index("model") :]
@@ -35,9 +37,9 @@ def add_rows(
     db.executemany(f"INSERT OR IGNORE INTO folders VALUES ({stream:d}, ?)", zip(folders))
     named = [text or None for text in (facts.project, facts.root, facts.branch, facts.title)]
     extent = [int(epoch(time)) or None for time in (tally.first, tally.last)]
-    db.execute(_SESSION, (*named, *extent, facts.turn, facts.calls, rows.client_cost, stream))
+    db.execute(_SESSION, (*named, *extent, facts.turn, facts.calls, stream))
     # In the table's own order, which fills its pages.
-    db.executemany(_USAGE, [(stream, *row) for row in sorted(rows.usage, key=lambda row: row.key)])
+    db.executemany(_USAGE, [(stream, *row) for _, row in sorted(rows.usage.items())])
     db.executemany(_FINDING, [(stream, *row, row.label) for row in rows.findings])
 
 
@@ -57,13 +59,6 @@ def replace_marks(db: sqlite3.Connection, streams: Iterable[int], marks: Mapping
                 changed.append((priced, *marked, key))
         query = f"UPDATE usage SET cost = ifnull(?, cost), missed = ?, failed = ? {own} AND key = ?"
         db.executemany(query, changed)
-
-
-class Window(NamedTuple):
-    """Seconds since the epoch, at multiples of `SLOT`. What has no time is at 0."""
-
-    since: int
-    until: int
 
 
 class StoredSession(NamedTuple):

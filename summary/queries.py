@@ -6,8 +6,9 @@ Each figure covers only what the filter lets through.
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import timedelta
 from heapq import nlargest
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 from debriefd.config import Config
@@ -19,7 +20,7 @@ from debriefd.store.schema import SLOT
 from debriefd.store.tables import Window, read_trouble, read_used
 from debriefd.summary.prices import Prices, Spend, total
 from debriefd.summary.projects import find_project, project_names
-from debriefd.summary.wording import Trouble, amount, together
+from debriefd.summary.wording import Trouble, amount
 
 _MOST_LIVE = 50
 """Sessions that are concluded on the spot. More are unwritten only while a backlog is being read."""
@@ -87,14 +88,9 @@ class Filter:
         start = now - length.total_seconds()
         return cls(start if start > 0 else None, None, **others)
 
-    @classmethod
-    def on(cls, day: date, **others: str | None) -> Self:
-        start, end = (datetime.combine(each, time()).timestamp() for each in (day, day + timedelta(days=1)))
-        return cls(start, end, **others)
-
     @property
     def window(self) -> Window:
-        return Window(int(self.since or 0) // SLOT * SLOT, int(self.until or 1 << 40) // SLOT * SLOT)
+        return int(self.since or 0) // SLOT * SLOT, int(self.until or 1 << 40) // SLOT * SLOT
 
 
 class Overview:
@@ -107,9 +103,7 @@ class Overview:
         self.since, until = window = wanted.window
         with Sessions(config) as sessions, sessions.store.snapshot():
             db, stored = sessions.store.db, sessions.listed()
-            owners: dict[int, int] = dict(
-                db.execute("SELECT stream, session FROM members WHERE stream != session")
-            )
+            owners = dict[int, int](db.execute("SELECT stream, session FROM members WHERE stream != session"))
             live = {
                 row.id: list(concluded_rows(each.main, each.conclusions))
                 for row, each in sessions.unwritten(_MOST_LIVE)
@@ -165,11 +159,12 @@ class Summary(Overview):
     def __init__(self, config: Config, wanted: Filter, left_out: str = "") -> None:
         super().__init__(config, wanted, left_out)
         rows, (failed, missed) = self.rows.values(), self._waste
-        self.by_project, self.by_model = map(_dearest_first, (self._projects(), self._shares("model")))
+        self.by_project = sorted(self._projects(), key=_dearest)
+        self.by_model = sorted(self._shares("model"), key=_dearest)
         self.by_day = sorted(self._shares("day"))
         """Only those with a response."""
         self.spend = total(share.spend for share in self.by_project)
-        self.trouble = together(row.trouble for row in rows)
+        self.trouble = _trouble(rows)
         self.troubled = [row for row in rows if row.trouble.count]
         self.worst = nlargest(_TOP, self.troubled, SORTS["worst"])
         self.dearest = [row for row in nlargest(_TOP, rows, SORTS["cost"]) if row.spend.dollars]
@@ -199,13 +194,15 @@ class Summary(Overview):
 
     def _projects(self) -> list[Share]:
         spends = {share.name: share.spend for share in self._shares("project")}
-        troubles: dict[str, list[Trouble]] = {name: [] for name in spends}
+        rows: dict[str, list[SessionRow]] = {name: [] for name in spends}
         for row in self.rows.values():
-            troubles.setdefault(row.project, []).append(row.trouble)
-        return [
-            Share(name, len(own), spends.get(name, Spend()), together(own)) for name, own in troubles.items()
-        ]
+            rows.setdefault(row.project, []).append(row)
+        return [Share(name, len(own), spends.get(name, Spend()), _trouble(own)) for name, own in rows.items()]
 
 
-def _dearest_first(shares: Iterable[Share]) -> list[Share]:
-    return sorted(shares, key=lambda share: (-share.spend.dollars, -share.spend.tokens, share.name))
+def _trouble(rows: Iterable[SessionRow]) -> Trouble:
+    return Trouble([*chain.from_iterable(row.trouble.labels for row in rows)])
+
+
+def _dearest(share: Share) -> tuple[float, int, str]:
+    return -share.spend.dollars, -share.spend.tokens, share.name

@@ -1,77 +1,74 @@
-"""One session's figures, by the same rules as the summary's."""
+"""One session's figures, by the same rules as the summary's, and what its report and its page both say."""
 
 from collections import defaultdict
-from typing import NamedTuple
 
 from debriefd.config import Config
-from debriefd.core.events import Call
+from debriefd.core.events import Call, Event, Notice, Plan, Turn, UserMessage, narrative
+from debriefd.core.text import one_line
 from debriefd.guards.record import breaks_of
+from debriefd.processors import tables
 from debriefd.processors.session import Session
-from debriefd.processors.tables import FindingRow, Tables, UsageRow, concluded_rows, marks_of, tabulate
+from debriefd.processors.tables import Tables, UsageRow
 from debriefd.summary.prices import Prices, Spend, total
 from debriefd.summary.projects import project_names
-from debriefd.summary.wording import Trouble
+from debriefd.summary.wording import NO_TROUBLE, Trouble, money, reasons, why_inexact
 
 
-class Figures(NamedTuple):
-    """What a session's report needs from the config and the price list."""
+class Figures:
+    """Never make them in the resident process. A fork's include what it copied, as its report does."""
 
-    project: str
-    spend: Spend
-    turns: dict[int, Spend]
-    """A sub-agent's cost is in the turn that launched it, or in turn 0 if that is not known."""
-    unpriced: list[str]
-    """The models with no price; "" for responses that name none."""
-    waits: list[float]
-    """The seconds of each wait for the user."""
-    trouble: Trouble
-    interrupted: list[int]
-    """The turn before each interruption."""
+    def __init__(self, config: Config, session: Session, own: Tables | None = None) -> None:
+        """`own` is the main thread's rows, if the caller has them already."""
+        main, concluded, own = session.main, session.conclusions, own or tables.tabulate(session.main)
+        [self.project] = project_names(config, [(main.facts.project, main.facts.root)]).values()
+        self.waits, self.breaks = own.waits, breaks_of(session)
+        self.turns, self.unpriced = _spend_by_turn(config, session, own.usage)
+        self.spend = spend = total(self.turns.values())
+        basis = " at the API's prices, which a subscriber does not pay" * (spend.cost is not None)
+        included = ", with sub-agents," * bool(session.children and basis)
+        self.cost_note = " ".join([f"{money(spend)}{included}{basis}.", *why_inexact(spend, self.unpriced)])
+
+        self.interrupted = [row.turn or 0 for row in own.findings if row.kind == "interruption"]
+        """The turn before each interruption."""
+        proven = [each for each in concluded.errors if each.certainty == "proven"]
+        proven = [each for each in proven if not tables.restates_finding(each, concluded)]
+        self.errors = tables.with_turns(main, proven)
+        # The rows that the summary counts, so that the two agree. The sub-agents' breaks count too.
+        rows = {row.key: row for row in (*own.findings, *tables.concluded_rows(main, concluded))}
+        found = [(row.label, row.turn) for row in rows.values() if row.label and row.kind != "guard"]
+        found += [("guard", each.turn) for each in self.breaks]
+        first = min((turn for label, turn in found if turn and label != "failure"), default=None)
+        self.trouble = Trouble([label for label, _ in found], first)
+        self.unanswered = _unanswered(main.events)
+        wrong = f"What went wrong: {'; '.join(reasons(self.trouble))}. " * bool(self.trouble.count)
+        self.verdict = f"{wrong}{self.unanswered}".strip() or NO_TROUBLE
 
 
-def figures_of(config: Config, session: Session, main: Tables | None = None) -> Figures:
-    """Never call it in the resident process. A fork's figures include what it copied, as its report does.
-
-    `main` is the main thread's rows, if the caller has them already.
-    """
-    marks, main = marks_of(session), main or tabulate(session.main)
+def _spend_by_turn(
+    config: Config, session: Session, own: dict[int, UsageRow]
+) -> tuple[dict[int, Spend], list[str]]:
+    """With the models that have no price. A sub-agent's is in the turn that launched it, or in turn 0."""
     launched = {event.key: event.turn for event in session.main.events if type(event) is Call}
-    rows: dict[int, tuple[int, UsageRow]] = {}
+    marks, rows = tables.marks_of(session), dict[int, UsageRow]()
     for stream in (session.main, *session.children):
-        for key, row in _merged((main if stream is session.main else tabulate(stream)).usage).items():
-            if key not in rows or (row.output or 0) > (rows[key][1].output or 0):
-                rows[key] = row.turn or launched.get(stream.identity.call, 0), row
-    turns: dict[int, list[Spend]] = defaultdict(list)
-    unpriced = set()
+        for key, row in (own if stream is session.main else tables.tabulate(stream).usage).items():
+            if key not in rows or (row.output or 0) > (rows[key].output or 0):
+                cost = marks[key].cost if row.cost is None and key in marks else row.cost
+                rows[key] = row._replace(turn=row.turn or launched.get(stream.identity.call), cost=cost)
+    turns, unpriced = defaultdict[int, list[Spend]](list), set()
     with Prices(config) as prices:
-        for key, (turn, row) in rows.items():
-            shared = row._replace(cost=marks[key].cost) if row.cost is None and key in marks else row
-            turns[turn].append(spend := prices.of_row(shared))
+        for row in rows.values():
+            turns[row.turn or 0].append(spend := prices.of_row(row))
             if spend.unpriced:
                 unpriced.add(row.model or "")
-    by_turn = {turn: total(turns[turn]) for turn in sorted(turns)}
-    [project] = project_names(config, [(session.main.facts.project, session.main.facts.root)]).values()
-    stops = [row.turn or 0 for row in main.findings if row.kind == "interruption"]
-    spend, trouble = total(by_turn.values()), _trouble(session, main.findings)
-    return Figures(project, spend, by_turn, sorted(unpriced), main.waits, trouble, stops)
+    return {turn: total(turns[turn]) for turn in sorted(turns)}, sorted(unpriced)
 
 
-def _trouble(session: Session, plain: list[FindingRow]) -> Trouble:
-    """From the rows that the summary counts, so that the two agree."""
-    rows = {row.key: row for row in (*plain, *concluded_rows(session.main, session.conclusions))}
-    found = [(row.label, row.turn) for row in rows.values() if row.label and row.kind != "guard"]
-    found += [("guard", each.turn) for each in breaks_of(session)]  # With the sub-agents'.
-    first = min((turn for label, turn in found if turn and label != "failure"), default=None)
-    return Trouble([label for label, _ in found], first)
-
-
-def _merged(rows: list[UsageRow]) -> dict[int, UsageRow]:
-    """As the store does it: a later row for a response has its tokens, and adds to its time."""
-    merged: dict[int, UsageRow] = {}
-    for row in rows:
-        if first := merged.get(row.key):
-            worked, waited = (first.worked or 0) + (row.worked or 0), (first.waited or 0) + (row.waited or 0)
-            merged[row.key] = row._replace(time=first.time, turn=first.turn, worked=worked, waited=waited)
-        else:
-            merged[row.key] = row
-    return merged
+def _unanswered(events: list[Event]) -> str:
+    """A sentence, if the last request to the model failed or the agent has never answered."""
+    for event in reversed(narrative(events)):
+        if type(event) is Turn:
+            return ""
+        if isinstance(event, Notice) and event.kind == "api-error":
+            return f"The last request got no answer: {one_line(event.text, 200).rstrip('.') or 'it failed'}."
+    return "The agent has not answered." * any(isinstance(event, UserMessage | Plan) for event in events)

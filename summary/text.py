@@ -21,10 +21,6 @@ _GAP = "  "
 _NARROWEST = 12
 
 
-def _width(text: str) -> int:
-    return len(text) if text.isascii() else cell_len(text)
-
-
 def fitted(text: str, width: int) -> str:
     text = one_line(text, 1000)
     return text if cell_len(text) <= width else set_cell_size(text, max(width - 1, 0)).rstrip() + "…"
@@ -33,15 +29,15 @@ def fitted(text: str, width: int) -> str:
 def columns(rows: Sequence[Sequence[str]], layout: str, width: int) -> list[str]:
     """`layout` has a character for each column: `<` or `>` aligns it, and `~` is left and may be cut."""
     cells = [[one_line(cell, 1000) for cell in row] for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     flexible = [n for n, kind in enumerate(layout) if kind == "~" and widths]
     for _ in range(sum(widths) + len(_GAP) * (len(widths) - 1) - width if flexible else 0):
         widest = max(flexible, key=widths.__getitem__)
         widths[widest] -= widths[widest] > _NARROWEST
 
     def padded(cell: str, size: int, kind: str) -> str:
-        cell = fitted(cell, size) if _width(cell) > size else cell
-        padding = " " * (size - _width(cell))
+        cell = fitted(cell, size) if cell_len(cell) > size else cell
+        padding = " " * (size - cell_len(cell))
         return padding + cell if kind == ">" else cell + padding
 
     return [_GAP.join(map(padded, row, widths, layout)).rstrip() for row in cells]
@@ -189,7 +185,7 @@ def _when(seconds: int | None) -> str:
 
 def summary_json(summary: Summary, fixes: Sequence[Fix]) -> dict[str, Any]:
     return {
-        "since": _time(summary.since),
+        "since": iso_time(summary.since) if summary.since else None,
         "totals": {"sessions": len(summary.rows), **_spend(summary.spend), **_trouble(summary.trouble)},
         "projects": [_share("project", each) for each in summary.by_project],
         "models": [_share("model", each) for each in summary.by_model],
@@ -211,17 +207,13 @@ def session_json(row: SessionRow) -> dict[str, Any]:
         "project": row.project,
         "branch": row.branch or None,
         "title": row.title or None,
-        "started": _time(row.started),
-        "ended": _time(row.ended),
+        "started": iso_time(row.started) if row.started else None,
+        "ended": iso_time(row.ended) if row.ended else None,
         "turns": row.turns,
         **_spend(row.spend),
         **_trouble(row.trouble),
         "reasons": reasons(row.trouble),
     }
-
-
-def _time(seconds: int | None) -> str | None:
-    return iso_time(seconds) if seconds else None
 
 
 def _share(what: str, share: Share) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """What went wrong, and cost and tokens, in the same words wherever they are shown."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -35,13 +34,6 @@ class Trouble:
         send it again, and one that was a complaint is counted as the correction that follows it."""
         interruptions = self.labels.count("interruption")
         return self.count - interruptions, self.labels.count("correction"), interruptions
-
-
-def together(troubles: Iterable[Trouble]) -> Trouble:
-    whole = Trouble([])
-    for each in troubles:
-        whole.labels += each.labels
-    return whole
 
 
 class Fix(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, time, timedelta
 from typing import Generic, TypeVar
 
 from flask import abort, g, request, url_for
@@ -46,7 +46,7 @@ def _day(text: str) -> Filter:
     """From the time, if it has one, to the end of the day."""
     try:
         start = datetime.fromisoformat(text)
-        return Filter(start.timestamp(), Filter.on(start.date()).until)
+        return Filter(start.timestamp(), datetime.combine(start + timedelta(days=1), time()).timestamp())
     except (ValueError, OverflowError):
         abort(400, f"“{one_line(text, 40)}” is not a day, such as 2026-03-01.")
 
@@ -59,10 +59,10 @@ def period_in_words(given: dict[str, str]) -> str:
         f"{(day := datetime.fromisoformat(given[name])).day} {day:%b %Y}" if name in given else ""
         for name in ("from", "to")
     )
-    time = f"{datetime.fromisoformat(given['from']):%H:%M}" if "T" in given.get("from", "") else ""
+    hour = f"{datetime.fromisoformat(given['from']):%H:%M}" if "T" in given.get("from", "") else ""
     if first == last:
-        return f" on {first}" + f", from {time}" * bool(time)
-    return f" from {first} {time}".rstrip() * bool(first) + f" up to {last}" * bool(last)
+        return f" on {first}" + f", from {hour}" * bool(hour)
+    return f" from {first} {hour}".rstrip() * bool(first) + f" up to {last}" * bool(last)
 
 
 def link(endpoint: str, *queries: dict[str, object], **values: object) -> str:

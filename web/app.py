@@ -24,10 +24,10 @@ from debriefd.search.query import update_index
 from debriefd.summary.prices import listed_tiers
 from debriefd.web import fixes, now, overview, session
 from debriefd.web.access import ADDRESS, restrict
-from debriefd.web.catch_up import CatchUp
 from debriefd.web.render import FOLDER, compile_templates, render
-from debriefd.web.stored import lessons_shown
+from debriefd.web.stored import CatchUp, lessons_shown
 
+_USUAL_PORT, _LARGEST_FORM = 7437, 1 << 16
 _STYLES = (
     *(TEMPLATES / f"{name}.css" for name in ("base", "session", "reflection")),
     FOLDER / "static/ui.css",
@@ -44,7 +44,7 @@ def create_app(port: int, token: str, catch_up: CatchUp, clock: Callable[[], flo
     def prepare() -> None:
         if request.endpoint not in ("static", "style"):
             g.now, g.config, g.catch_up = clock(), load_config(), catch_up
-            g.pulse = now.pulse()
+            g.pulse = now.Pulse()
             catch_up.keep_up(g.config)
 
     @app.get("/style.css")
@@ -83,14 +83,8 @@ def warm_up(config: Config) -> None:
     update_index(config)
 
 
-# Serves the pages on the loopback address, until it is interrupted.
-
-_USUAL_PORT = 7437
-_LARGEST_FORM = 1 << 16
-
-
 def serve(config: Config, port: int | None, ready: Callable[[str], None]) -> None:
-    """`ready` gets the address to open. With no port, it takes the usual one, or else any that is free."""
+    """Until it is interrupted. `ready` gets the address. With no port: the usual one, or else a free one."""
     with _listen(port) as listener, closing(CatchUp()) as catch_up:
         port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
         app = create_app(port, token, catch_up)

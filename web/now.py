@@ -1,6 +1,5 @@
 """Now: which sessions work and which wait. Every page polls this for its header."""
 
-from dataclasses import dataclass
 from datetime import timedelta
 
 from flask import Blueprint, Response, abort, g, redirect, request
@@ -23,42 +22,24 @@ _EARLIER, _LIVE_BACKLOG = 8, 20
 _last_earlier: Memo[list[SessionRow]] = Memo()
 
 
-@dataclass(frozen=True)
 class Pulse:
-    active: list[ActiveSession]
-    """Not yet masked again."""
-    is_followed: bool
-    """A daemon runs."""
-    is_reading: bool
-    backlog: int
-    problems: list[str]
-
-    @property
-    def is_behind(self) -> bool:
+    def __init__(self) -> None:
+        status, lock = published(g.config.data_dir), lock_path(g.config.data_dir)
+        self.backlog = status.backlog if status else 0
+        self.problems = [f"{what}: {why}" for what, why in (status.problems if status else {}).items()]
+        self.active: list[ActiveSession] = []
+        """Not yet masked again."""
+        try:
+            with Sessions(g.config) as sessions:
+                self.active = active_sessions(sessions, g.now)
+        except Outdated as problem:
+            self.problems.insert(0, str(problem))
+        self.needing = sum(each.facts.standing.state in ("waiting", "stopped") for each in self.active)
+        self.is_followed, self.is_reading = running_pid(g.config.data_dir) is not None, g.catch_up.is_running
+        self.is_behind = self.is_reading or (self.backlog > _LIVE_BACKLOG and not self.problems)
         """By more than the last lines of live sessions, and with nothing in the way."""
-        return self.is_reading or (self.backlog > _LIVE_BACKLOG and not self.problems)
-
-    @property
-    def last_read(self) -> float:
+        self.last_read = lock.stat().st_mtime if lock.exists() else 0
         """When a daemon or a command last let go of the store, whichever process that was. 0 if none has."""
-        lock = lock_path(g.config.data_dir)
-        return lock.stat().st_mtime if lock.exists() else 0
-
-    @property
-    def needing(self) -> int:
-        return sum(each.facts.standing.state in ("waiting", "stopped") for each in self.active)
-
-
-def pulse() -> Pulse:
-    status, active = published(g.config.data_dir), []
-    problems = [f"{subject}: {problem}" for subject, problem in (status.problems if status else {}).items()]
-    try:
-        with Sessions(g.config) as sessions:
-            active = active_sessions(sessions, g.now)
-    except Outdated as problem:
-        problems.insert(0, str(problem))
-    is_followed = running_pid(g.config.data_dir) is not None
-    return Pulse(active, is_followed, g.catch_up.is_running, status.backlog if status else 0, problems)
 
 
 def _earlier(shown: set[tuple[str, str]]) -> list[SessionRow]:

@@ -9,7 +9,7 @@ from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.sync import count_unread
 from debriefd.outputs.pages import Period, periods
 from debriefd.reflect import text
-from debriefd.search.query import LONGEST_QUERY, PER_SESSION, Matches, with_matches
+from debriefd.search.query import LONGEST_QUERY, Matches, with_matches
 from debriefd.store.schema import SLOT, store_path
 from debriefd.summary.prices import Spend, total
 from debriefd.summary.queries import SORTS, Overview, SessionRow, Summary
@@ -113,7 +113,7 @@ def list_page(only: str = "") -> Response:
         if sort == _BEST:
             names = [name for name in dict.fromkeys((*matches.best_first(), *names)) if name in named]
         shown = matches.sessions.keys() & paged(names, _WITH_HITS).items
-        hits = {n: matches.hits(n, matches.texts(n)[:PER_SESSION]) for n in names if n in shown}
+        hits = {name: matches.first_hits(name) for name in names if name in shown}
         return listed([named[name] for name in names], _WITH_HITS, sort=sort, hits=hits)
 
     if words:

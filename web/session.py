@@ -1,6 +1,6 @@
 """Session: the report's parts, cost by turn, and the conversation or the timeline a page at a time."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from debriefd.core.text import clip_prose, digest, plain
 from debriefd.ingest.sessions import Sessions
 from debriefd.outputs.phrasing import day
 from debriefd.outputs.report.conversation import Row, Step, rows_of
-from debriefd.outputs.report.page import parts_of
+from debriefd.outputs.report.page import changed_files, parts_of
 from debriefd.outputs.timeline.facts import TimelineFacts
 from debriefd.processors.outcomes import Conclusions
 from debriefd.processors.session import Session, Stream
@@ -28,7 +28,7 @@ from debriefd.sources.base import Reading, Rewritten, SourceError, Tally
 from debriefd.sources.registry import client_for, source_for
 from debriefd.store.journal import Damaged
 from debriefd.summary.prices import Spend, total
-from debriefd.summary.session import figures_of
+from debriefd.summary.session import Figures
 from debriefd.web.address import link, paged
 from debriefd.web.render import render
 from debriefd.web.stored import Memo
@@ -58,7 +58,7 @@ class _Shown:
     @cached_property
     def parts(self) -> dict[str, Any]:
         session = self.session
-        parts = parts_of(session, figures_of(self.config, session))
+        parts = parts_of(session, Figures(self.config, session))
         numbers = [row.number for row in parts["rows"] if row.kind == "turn"]
         threads = {"": (session.main, parts["rows"])}
         threads |= {
@@ -70,7 +70,7 @@ class _Shown:
             "threads": threads,
             "children": {each.identity.call: each for each in session.children},
             "launches": {step.call.key: step.call for step in steps if step.call.kind == "agent"},
-            "changed": _changed(steps),
+            "changed": changed_files(steps),
             "resume": _resume(session),
         }
 
@@ -113,15 +113,6 @@ def _load(agent: str, id: str) -> _Shown:
             )
         except Damaged:
             abort(500, "The stored copy of this session is damaged. `debriefd report` reads its transcript.")
-
-
-def _changed(steps: list[Step]) -> dict[str, list[tuple[str, int, int]]]:
-    """By file, each edit's moment and the lines that it added and removed."""
-    files = defaultdict(list)
-    for step in sorted(steps, key=lambda step: step.call.time):
-        for path, (added, removed) in step.lines.items():
-            files[path].append((step.call.moment, added, removed))
-    return dict(files)
 
 
 def _resume(session: Session) -> str:

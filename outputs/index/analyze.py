@@ -18,7 +18,6 @@ from debriefd.outputs.index.document import Pattern, find_patterns
 from debriefd.outputs.index.review import excerpt_budget, excerpt_of, review
 from debriefd.outputs.index.writer import append_sessions, entry_for, indexed_in, root_of
 from debriefd.outputs.phrasing import plural
-from debriefd.outputs.report.text import skipped
 from debriefd.reflect.clusters import error_clusters
 from debriefd.reflect.digest import Digest, summarise
 from debriefd.reflect.history import by_project, evidence_in
@@ -97,7 +96,7 @@ class Analyser:
                 raise Problem(f"{path} is a {who.agent} session, but --ide is {agent}")
             if (who.agent, who.id) not in seen:
                 seen.add((who.agent, who.id))
-                damaged += skipped(session)
+                damaged += session.skipped
                 result.sessions.append(Summary(session, entry_for(session, root_of(session, config))))
                 excerpts.append(excerpt_of(exclusions.for_a_model(session) if budget else [], budget))
                 digests.append(summarise(session))

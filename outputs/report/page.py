@@ -9,12 +9,10 @@ from typing import Any, NamedTuple
 
 from debriefd.core.events import Call, narrative
 from debriefd.core.text import epoch, one_line
-from debriefd.guards.record import breaks_of
 from debriefd.outputs.pages import by_name, render_page
 from debriefd.outputs.phrasing import clock, plural
-from debriefd.outputs.report import text
 from debriefd.outputs.report.conversation import Row, Step, rows_of
-from debriefd.outputs.report.text import CUT
+from debriefd.outputs.report.text import CLEAN, CUT, GONE, counts_of
 from debriefd.processors.outcomes import Conclusions, Finding
 from debriefd.processors.session import Session
 from debriefd.processors.wording import relative, turn_list
@@ -64,14 +62,14 @@ def parts_of(session: Session, figures: Figures) -> dict[str, Any]:
     return {
         "session": session,
         "figures": figures,
-        "text": text,
         "wording": wording,
         "name": one_line(main.facts.title or f"Session {main.identity.id[:8]}", 110),
         "agent": source_for(agent).title if agent in AGENTS else agent,
-        "is_clean": not (figures.trouble.count or text.unanswered(session)),
-        "breaks": breaks_of(session),
-        "errors": text.proven_errors(session),
-        "counts": text.counts_of(session),
+        "counts": counts_of(session),
+        "changed": changed_files(steps),
+        "delegated": [step for step in steps if step.call.kind == "agent"],
+        "clean": CLEAN,
+        "gone": GONE,
         "length": epoch(main.tally.last) - epoch(main.tally.first),
         "rows": rows,
         "findings": [(each, _name(each), _runs(each, turns)) for each in session.conclusions.findings],
@@ -83,6 +81,15 @@ def parts_of(session: Session, figures: Figures) -> dict[str, Any]:
         "asked": lambda call: _asked(call, folder),
         "short": lambda path: _short(path, folder),
     }
+
+
+def changed_files(steps: list[Step]) -> dict[str, list[tuple[str, int, int]]]:
+    """By file, each edit's moment and the lines that it added and removed."""
+    files: dict[str, list[tuple[str, int, int]]] = {}
+    for step in sorted(steps, key=lambda step: step.call.time):
+        for path, (added, removed) in step.lines.items():
+            files.setdefault(path, []).append((step.call.moment, added, removed))
+    return files
 
 
 def _name(finding: Finding) -> str:
@@ -176,14 +183,9 @@ def _columns(marks: Iterable[Mark]) -> list[tuple[float, int, Mark]]:
 
 def stacked(spans: Iterable[Mark], most: int) -> list[tuple[int, Mark]]:
     """Each span with its level, so that those that overlap lie side by side as far as there is room."""
-    ends: list[float] = []
-    placed = []
+    ends, placed = [-1.0] * most, []
     for span in sorted(spans, key=lambda span: span.x):
-        level = next((n for n, end in enumerate(ends) if end < span.x), len(ends))
-        if level == len(ends) and level < most:
-            ends.append(0)
-        elif level == len(ends):
-            level = ends.index(min(ends))
+        level = next((n for n, end in enumerate(ends) if end < span.x), ends.index(min(ends)))
         ends[level] = max(ends[level], span.x + max(span.width, 1 / _COLUMNS))
         placed.append((level, span))
     return placed

@@ -8,19 +8,21 @@ from typing import Any
 import orjson
 
 from debriefd.core.errors import escape_controls
-from debriefd.core.events import Call, Notice, Plan, Result, Thinking, Turn, TurnEnd, UserMessage, narrative
+from debriefd.core.events import Call, Notice, Result, Thinking, Turn, TurnEnd, narrative
 from debriefd.core.text import epoch, one_line
-from debriefd.guards.record import breaks_of
 from debriefd.outputs.phrasing import code, duration, plain, plural, table, times, with_code
 from debriefd.outputs.report.conversation import rows_of
-from debriefd.processors.outcomes import Conclusions, Finding, SessionError
+from debriefd.processors.outcomes import Conclusions, Finding
 from debriefd.processors.session import Session, calls_with_results
-from debriefd.processors.tables import restates_finding, with_turns
 from debriefd.processors.wording import relative, turn_list
 from debriefd.summary.session import Figures
-from debriefd.summary.wording import NO_TROUBLE, Trouble, money, name_of, reasons, why_inexact
+from debriefd.summary.wording import name_of
 
-_TOP_READS = 3
+CLEAN = "None — execution shape is clean."
+GONE = "The transcript has been deleted. This is what debriefd kept of it."
+# Which finding to act on first: wrong results before wasted effort.
+_PRIORITY = "D-CLAIM-01 D-STUCK-01 D-ERR-01 D-LOOP-01 D-SUB-01 D-RED-01 D-PAR-02 D-PAR-01".split()
+_TOP_READS, _QUOTED, _BREAKS = 3, 5, 10
 CUT = 80
 """The most characters shown of a command or a prompt."""
 
@@ -31,7 +33,7 @@ def counts_of(session: Session) -> dict[str, Any]:
     calls = [event for event in main.events if type(event) is Call]
     results = [event for event in main.events if type(event) is Result]
     per_turn = Counter(call.turn for call in calls)
-    reads = targets(calls, "read")
+    reads = _targets(calls, "read")
     return {
         "sessionId": main.identity.id,
         "firstTs": main.tally.first or None,
@@ -44,7 +46,7 @@ def counts_of(session: Session) -> dict[str, Any]:
             for tool, count in Counter(call.tool for call in calls).most_common()
         ],
         "distinctReads": len(reads),
-        "distinctEdits": len(targets(calls, "edit")),
+        "distinctEdits": len(_targets(calls, "edit")),
         "topReads": [{"path": path, "count": count} for path, count in reads.most_common(_TOP_READS)],
         "agentCalls": [
             {"sub": call.label, "prompt": one_line(call.text, CUT)} for call in calls if call.kind == "agent"
@@ -58,51 +60,8 @@ def counts_of(session: Session) -> dict[str, Any]:
     }
 
 
-def targets(calls: list[Call], kind: str) -> Counter[str]:
+def _targets(calls: list[Call], kind: str) -> Counter[str]:
     return Counter(path for call in calls if call.kind == kind for path in call.targets)
-
-
-# What a session's report and its page both say first.
-
-
-def unanswered(session: Session) -> str:
-    """A sentence, if the last request to the model failed or the agent has never answered."""
-    events = session.main.events
-    for event in reversed(narrative(events)):
-        if type(event) is Turn:
-            return ""
-        if isinstance(event, Notice) and event.kind == "api-error":
-            return f"The last request got no answer: {one_line(event.text, 200).rstrip('.') or 'it failed'}."
-    return "The agent has not answered." * any(isinstance(event, UserMessage | Plan) for event in events)
-
-
-def verdict_of(session: Session, trouble: Trouble) -> str:
-    ending = unanswered(session)
-    if trouble.count:
-        return f"What went wrong: {'; '.join(reasons(trouble))}. {ending}".strip()
-    return ending or NO_TROUBLE
-
-
-def proven_errors(session: Session) -> list[tuple[SessionError, int | None]]:
-    """Each with its turn."""
-    errors = [error for error in session.conclusions.errors if error.certainty == "proven"]
-    own = [error for error in errors if not restates_finding(error, session.conclusions)]
-    return with_turns(session.main, own)
-
-
-def cost_in_words(session: Session, figures: Figures) -> str:
-    spend = figures.spend
-    basis = " at the API's prices, which a subscriber does not pay" if spend.cost is not None else ""
-    included = ", with sub-agents," if session.children and basis else ""
-    return " ".join([f"{money(spend)}{included}{basis}.", *why_inexact(spend, figures.unpriced)])
-
-
-CLEAN = "None — execution shape is clean."
-GONE = "The transcript has been deleted. This is what debriefd kept of it."
-# Which finding to act on first: wrong results before wasted effort.
-_PRIORITY = "D-CLAIM-01 D-STUCK-01 D-ERR-01 D-LOOP-01 D-SUB-01 D-RED-01 D-PAR-02 D-PAR-01".split()
-_QUOTED = 5
-_BREAKS = 10
 
 
 def report_json(session: Session, figures: Figures) -> dict[str, Any]:
@@ -110,22 +69,18 @@ def report_json(session: Session, figures: Figures) -> dict[str, Any]:
     # No turn's end is on record in a session that version 1 of the store kept.
     has_ends = figures.waits or any(type(event) is TurnEnd for event in session.main.events)
     return {
-        "verdict": verdict_of(session, figures.trouble),
+        "verdict": figures.verdict,
         "cost": None if spend.cost is None else round(spend.cost, 6),
         "costIsLowerBound": spend.is_lower_bound,
         "workingSeconds": spend.worked,
         "counts": counts_of(session),
         "findings": [asdict(finding) for finding in session.conclusions.findings],
-        "guardBreaks": [each.as_json() for each in breaks_of(session)],
-        "skipped": skipped(session),
+        "guardBreaks": [each.as_json() for each in figures.breaks],
+        "skipped": session.skipped,
         "unjudged": session.conclusions.unjudged,
         "waitingSeconds": round(sum(figures.waits)) if has_ends else None,
         "transcriptDeleted": session.gone,
     }
-
-
-def skipped(session: Session) -> int:
-    return sum(sum(stream.tally.skipped.values()) for stream in (session.main, *session.children))
 
 
 def render_report(
@@ -160,32 +115,26 @@ def _heading(session: Session, figures: Figures) -> list[str]:
     tally, facts = session.main.tally, session.main.facts
     window = f"{tally.first} → {tally.last} ({duration(epoch(tally.last) - epoch(tally.first))})"
     branch = f" on {code(facts.branch)}" if facts.branch else ""
+    waits = figures.waits
+    longest = f" in {len(waits)} waits, the longest {duration(max(waits))}" if waits[1:] else ""
     return [
         f"## Session Report — {plain(session.main.identity.id[:8])}",
-        f"**{plain(verdict_of(session, figures.trouble), 600)}**",
+        f"**{plain(figures.verdict, 600)}**",
         f"**Window:** {window if tally.first else 'no times recorded'}, {plural(tally.records, 'record')}",
         *([f"**Working:** {duration(figures.spend.worked)}"] if figures.spend.worked else []),
-        *([f"**Waiting for you:** {_waited(figures.waits)}"] if figures.waits else []),
-        *([f"**Cost:** {plain(cost_in_words(session, figures), 600)}"] if figures.spend.responses else []),
+        *([f"**Waiting for you:** {duration(sum(waits))}{longest}"] if waits else []),
+        *([f"**Cost:** {plain(figures.cost_note, 600)}"] if figures.spend.responses else []),
         f"**Project:** {plain(figures.project)}{branch}",
         *([f"**Title:** {plain(facts.title)}"] if facts.title else []),
         *([f"> {GONE}"] if session.gone else []),
     ]
 
 
-def _waited(waits: list[float]) -> str:
-    longest = f" in {len(waits)} waits, the longest {duration(max(waits))}" if len(waits) > 1 else ""
-    return duration(sum(waits)) + longest
-
-
 def _tool_activity(session: Session, calls: list[Call]) -> list[str]:
     per_turn = Counter(call.turn for call in calls)
-    by_tool: dict[str, list[Call]] = {}
-    for call in calls:
-        by_tool.setdefault(call.tool, []).append(call)
     rows = [
-        (plain(tool, CUT), len(made), _notable(session, made, per_turn))
-        for tool, made in sorted(by_tool.items(), key=lambda item: -len(item[1]))
+        (plain(tool, CUT), count, _notable(session, [each for each in calls if each.tool == tool], per_turn))
+        for tool, count in Counter(call.tool for call in calls).most_common()
     ]
     blocks = [f"### Tool Activity ({len(calls)} tool calls)"]
     blocks.append(table(("Tool", "Calls", "Notable"), rows) if rows else "No tools were called.")
@@ -229,7 +178,7 @@ def _delegation(session: Session, calls: list[Call]) -> list[str]:
         edited = "unknown"
         if child := session.child_of(call):
             done = [made for made, end in calls_with_results(child.events) if not end or end.outcome == "ok"]
-            files = list(targets(done, "edit"))
+            files = list(_targets(done, "edit"))
             edited = ", ".join(_path(session, path) for path in files[:5]) or "none"
             edited += f" and {len(files) - 5} more" if len(files) > 5 else ""
         rows.append((number, plain(call.label, CUT), plain(call.text, 60), edited))
@@ -238,10 +187,10 @@ def _delegation(session: Session, calls: list[Call]) -> list[str]:
 
 
 def _footprint(session: Session, calls: list[Call]) -> list[str]:
-    reads = targets(calls, "read")
+    reads = _targets(calls, "read")
     lines = [
         f"- Distinct files read: {len(reads)}",
-        f"- Distinct files edited: {len(targets(calls, 'edit'))}",
+        f"- Distinct files edited: {len(_targets(calls, 'edit'))}",
     ]
     if reads:
         most = ", ".join(f"{_path(session, path)} ×{repeats}" for path, repeats in reads.most_common(3))
@@ -254,15 +203,14 @@ def _diagnostics(session: Session, figures: Figures, verbose: bool) -> list[str]
     conclusions = session.conclusions
     shown = [each for each in conclusions.findings if verbose or each.certainty == "proven"]
     lines = [_finding(finding) for finding in shown]
-    for error, turn in proven_errors(session):
+    for error, turn in figures.errors:
         where = f" in turn {turn}" if turn else ""
         lines.append(f"- **{name_of(error.type).capitalize()}**{where} (proven): {with_code(error.signal)}.")
-    breaks = breaks_of(session)
-    for each in breaks[: None if verbose else _BREAKS]:
+    for each in figures.breaks[: None if verbose else _BREAKS]:
         how = f"{'refused' if each.refused else 'broken'}{f' in turn {each.turn}' if each.turn else ''}"
         lines.append(f"- **Guard** {code(each.guard)} {how}: {code(each.what, 160)}")
-    if not verbose and len(breaks) > _BREAKS:
-        lines.append(f"- {plural(len(breaks) - _BREAKS, 'more break')}, which `--verbose` lists")
+    if not verbose and (more := len(figures.breaks[_BREAKS:])):
+        lines.append(f"- {plural(more, 'more break')}, which `--verbose` lists")
     quoted = conclusions.corrections[: None if verbose else _QUOTED]
     lines += (f"- **Correction** after turn {each.turn}: “{plain(each.quote, 160)}”" for each in quoted)
     if more := len(conclusions.corrections) - len(quoted):
@@ -274,7 +222,7 @@ def _diagnostics(session: Session, figures: Figures, verbose: bool) -> list[str]
         blocks.append(f"Unproven, and common in healthy sessions (see `--verbose`): {'; '.join(folded)}.")
     return [
         "### Diagnostics",
-        *(blocks or [plain(unanswered(session)) or CLEAN]),
+        *(blocks or [plain(figures.unanswered) or CLEAN]),
         *map(plain, conclusions.unjudged),
     ]
 
@@ -302,11 +250,11 @@ def _next_action(session: Session, figures: Figures) -> str:
             f" “{plain(conclusions.corrections[-1].quote, 100)}”. Run `debriefd reflect` to see whether"
             " an instruction should change."
         )
-    if any(not each.refused for each in breaks_of(session)):
+    if any(not each.refused for each in figures.breaks):
         return 'Check what the broken guards name. With `mode = "block"`, a guard refuses the next attempt.'
-    if breaks_of(session) or proven_errors(session) or figures.interrupted:
+    if figures.breaks or figures.errors or figures.interrupted:
         return "Read the turns that the diagnostics name, in `debriefd report --html`."
-    if unanswered(session):
+    if figures.unanswered:
         return "Send the request again, once the client can reach its model."
     return "Nothing: no problem is proven." if conclusions.findings else "Nothing: no problem was found."
 

@@ -17,6 +17,7 @@ PYTEST = "E       assert 3 == 4\nFAILED tests/test_cart.py::test_total\n=== 1 fa
         "zsh: no matches found: *.log",
         "/bin/bash: line 1: cargo: command not found",
         "fatal: not a git repository",
+        "| The term 'sh' is not recognized as a name of a cmdlet, function, script file, or program.",
         "X Pull request #4 is not mergeable: the head branch is not up to date.",
         "GraphQL: Resource not accessible by integration (createIssue)",
         "! [remote rejected] main -> main (protected branch hook declined)",
@@ -114,4 +115,6 @@ def test_a_key_of_many_lines_is_masked_whole(end):
 
 def test_a_failure_that_says_nothing_wrong_has_no_line():
     assert error_lines("Exit code 8\nlint\tpass\t34s\ntest\tpending\t0", failed=True) == []
+    assert error_lines("=== hooks\npre-commit\npre-push", failed=True) == []
+    assert error_lines("docs:\nguide.md\nrules.md", failed=True) == []
     assert error_lines(f"{NOISE}src/cart.py:61:    if total:", failed=True) == []

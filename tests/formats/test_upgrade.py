@@ -11,6 +11,7 @@ import pytest
 from debriefd.store.ledger import Ledger
 from debriefd.store.schema import VERSION
 from debriefd.store.writer import Store
+from debriefd.summary.queries import Filter, Summary
 from support.agents import troubled
 from support.claude import START, Transcript
 from support.cli import run
@@ -154,6 +155,17 @@ def test_a_kill_during_the_upgrade_from_version_2_loses_nothing(judged, statemen
     assert (judged.log(), judged.config.index_file.read_text()) == (log, index)
     assert figures == (judged.sql("SELECT * FROM usage"), judged.sql(corrections))
     assert {name for (name,) in judged.sql("SELECT name FROM digests")} >= {*judged.deleted, *judged.left}
+
+
+def test_the_figures_of_version_2_are_there_before_anything_is_derived_again(judged):
+    def figures():
+        summary = Summary(judged.config, Filter())
+        return {row.id: (row.spend, row.trouble.labels.count("correction")) for row in summary.sessions()}
+
+    carried = figures()
+    assert any(corrections and spend.tokens for spend, corrections in carried.values())
+    run(*ONCE)
+    assert carried.items() <= figures().items()
 
 
 def test_an_upgraded_store_has_the_tables_of_a_new_one(release, tmp_path):

@@ -82,7 +82,7 @@ def test_no_query_is_taken_for_syntax(shop):
 
     @given(st.text("\"'*():^+-{}\\ \0\udc80aNEARé迁_", max_size=12))
     def check(query):
-        for hit in search(config, f"{query} heads", Filter()).hits:
+        for hit in search(config, f"{query} heads", Filter(), 30):
             assert hit.found.kind == "reply"
 
     check()
@@ -167,7 +167,7 @@ def test_no_word_that_a_session_ever_had_outlasts_it_in_the_index(tmp_path, seed
         now[name] = [*now.get(name, [])[: choose.randrange(4)], " ".join(words)]
         with index.opened(tmp_path) as opened:
             texts = [index.Text("reply", "key@", 1, False, text) for text in now[name]]
-            opened.put([index.Entry(name, str(step), texts)])
+            opened.put([(name, str(step), texts)])
             assert all(len(opened.matching(text[:24])) == 1 for own in now.values() for text in own)
 
 
@@ -189,7 +189,7 @@ def test_the_write_up_indexes_so_that_a_search_loads_no_session(home, monkeypatc
     parent.child("Find it").bash("rg quokka").write(home)
     run("run", "--once", "--idle-after", "0s")
     monkeypatch.setattr(Sessions, "load", lambda *_: pytest.fail("a session was loaded"))
-    assert {hit.session for hit in search(load_config(), "quokka", Filter()).hits} == {"alone", "parent"}
+    assert {hit.session for hit in search(load_config(), "quokka", Filter(), 30)} == {"alone", "parent"}
 
 
 @pytest.mark.parametrize("command", [("search", "alembic"), ("forget", "shop-1")])
@@ -209,7 +209,7 @@ def test_without_fts5_only_search_is_lost(daemon, home, monkeypatch):
     assert isinstance(nightly._reflect(config, datetime.now().astimezone()), Nightly)
     assert [check.verdict for check in examine() if "without FTS5" in check.finding] == ["note"]
     with pytest.raises(Problem, match="without FTS5"):
-        search(config, "cart", Filter())
+        search(config, "cart", Filter(), 30)
     daemon.close()
     assert forget(config, "claude", SESSION)
     assert not daemon.report_path().exists()
@@ -286,7 +286,8 @@ def test_an_error_says_what_worked_only_if_the_same_job_succeeded(home, then, wo
     then(session)
     session.write(home)
     assert [hit["worked"] for hit in hits("no matches found") if hit["kind"] == "error"] == [worked]
-    (hit,) = search(load_config(), "no matches found", Filter(project="shop"), kind="error").hits
+    every = search(load_config(), "no matches found", Filter(project="shop"), 30)
+    (hit,) = (each for each in every if each.found.kind == "error")
     assert (hit.found.turn, hit.found.worked) == (1, worked or "")
 
 

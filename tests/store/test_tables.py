@@ -29,9 +29,9 @@ def test_a_live_session_has_its_rows_before_it_is_written_up(daemon, home):
     session.now += 600
     session.interrupt().user("Go on").say("Done.").write(home)
     daemon.work()
-    columns = "agent, name, project, root, branch, title, started, turns, calls, client_cost"
+    columns = "agent, name, project, root, branch, title, started, turns, calls"
     assert daemon.sql(f"SELECT {columns} FROM sessions") == [
-        ("claude", SESSION, "shop", "/srv/shop", "main", "Fix the cart", START + 1, 3, 2, None)
+        ("claude", SESSION, "shop", "/srv/shop", "main", "Fix the cart", START + 1, 3, 2)
     ]
     by_day = "SELECT project, model, date(time, 'unixepoch'), sum(input), sum(output), sum(cost)"
     assert daemon.sql(f"{by_day} {OWN.format('usage')} GROUP BY 1, 2, 3") == [

@@ -15,7 +15,7 @@ from debriefd.processors.tables import UsageRow
 from debriefd.store.schema import LONGEST_STEP
 from debriefd.store.tables import Used
 from debriefd.summary.prices import Prices
-from debriefd.summary.session import figures_of
+from debriefd.summary.session import Figures
 from support.cli import run, write_config
 from support.spending import SONNET, listed, recent, spend, summary, write_up
 
@@ -127,7 +127,7 @@ def test_the_clients_own_total_comes_first_and_a_fork_adds_only_its_rise(home):
 def test_a_sub_agents_cost_is_in_the_turn_that_launched_it(home):
     session = spend(recent("a")).user("Go on").delegate("Find the tests", "None.")
     spend(session.child("Find the tests"), output=1100).write(home)
-    figures = figures_of(Config(), load_session(session.write(home), Config()))
+    figures = Figures(Config(), load_session(session.write(home), Config()))
     assert {turn: each.cost for turn, each in figures.turns.items()} == pytest.approx({1: 0.0045, 2: 0.0195})
     assert figures.unpriced == ["test"]
 

@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 from waitress.server import create_server
 
 from debriefd.web.app import create_app
-from debriefd.web.catch_up import CatchUp
+from debriefd.web.stored import CatchUp
 
 TOKEN = "the-right-token"
 

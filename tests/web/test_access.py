@@ -4,7 +4,7 @@ import pytest
 
 from debriefd.config import Config
 from debriefd.web.app import create_app
-from debriefd.web.catch_up import CatchUp
+from debriefd.web.stored import CatchUp
 from support.cli import run
 from support.faults import reflected
 from support.reflection import FORCE_PUSHES, write_instructions, write_log

@@ -56,7 +56,7 @@ def test_the_best_lessons_go_from_the_page_to_one_commit(browser, view, home, sh
         page.click("button:text-is('Update')")
         expect(page.locator(".diff .added")).to_have_count(4)
         assert overflow(page) == 0
-        command = page.locator(".run [data-copy]").get_attribute("data-copy")
+        command = page.locator(".to-run [data-copy]").get_attribute("data-copy")
         path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
         subprocess.run(
             ["sh", "-c", command], check=True, capture_output=True, env=os.environ | {"PATH": path}

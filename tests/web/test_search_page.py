@@ -2,6 +2,7 @@
 
 import pytest
 
+from debriefd.search import index
 from support.claude import Transcript
 from support.daemon import corrected
 
@@ -38,6 +39,17 @@ def test_a_hit_opens_on_its_words_once_the_transcript_is_gone(browser, daemon, v
     with view.visit(browser, f"/sessions?q={word}") as page:
         page.click(".hit a")
         expect(page.locator(".turns mark:visible", has_text=word).first).to_be_in_viewport(timeout=10_000)
+
+
+def test_without_fts5_a_search_says_so_and_the_other_pages_work(browser, daemon, view, monkeypatch):
+    monkeypatch.setattr(index, "_SCHEMA", index._SCHEMA.replace("fts5", "missing"))
+    asked(daemon, "s", 1, "Fix the cart").say("Fixed.").write(daemon.home)
+    daemon.idle()
+    with view.visit(browser, "/sessions?q=cart") as page:
+        expect(page.locator("#why")).to_contain_text("without FTS5")
+        page.click("main >> text=Sessions")
+        page.click("a.title")
+        expect(page.locator("#turn-1")).to_contain_text("Fixed.")
 
 
 def test_more_hits_are_a_link_away(browser, daemon, view):

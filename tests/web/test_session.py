@@ -80,6 +80,24 @@ def test_a_command_that_the_user_ran_is_shown_masked_and_is_no_title(browser, da
         assert "a1B2c3" not in page.content()
 
 
+def test_titles_say_what_each_session_was_about_and_are_found(browser, daemon, view):
+    openings = {
+        "Mend the cart": "Implement the following plan:\n\n# Mend the cart\n\nRound once.",
+        "Round the tax": "<system-instruction>You work in a box.</system-instruction>\nRound the tax",
+        "the coupon bug is back": "[the coupon bug](https://example.com/7) is back",
+    }
+    openings["Zeppelin"] = "Look at the shipping"
+    made = [Transcript(f"s{n}", start=daemon.clock.now - 3600 * (n + 1)) for n in range(4)]
+    for each, text in zip(made, openings.values(), strict=True):
+        each.user(text).edit("mod.rs").records.append({"type": "ai-title", "aiTitle": "Coding session"})
+    made[3].records.append({"type": "custom-title", "customTitle": "Zeppelin"})
+    stored(daemon, *made)
+    with view.visit(browser, "/sessions") as page:
+        expect(page.locator("a.title")).to_have_text(list(openings))
+        page.goto("/sessions?q=zeppelin")
+        expect(page.locator(".hit")).to_have_text("title Zeppelin")
+
+
 def test_it_shows_what_was_changed_and_why_a_call_failed(browser, daemon, view):
     transcript = (
         past(daemon).user("Fix the cart").edit("cart.py", old=f"{FILLER}floor(x)", new=f"{FILLER}round(x)")
@@ -90,6 +108,7 @@ def test_it_shows_what_was_changed_and_why_a_call_failed(browser, daemon, view):
     with view.visit(browser, OWN, permissions=["clipboard-read", "clipboard-write"]) as page:
         expect(page.locator(".why")).to_contain_text(["String to replace not found", "E   KeyError: 'vat'"])
         expect(page.locator("#changed > div")).to_have_text(["cart.py+1 −1"])
+        expect(page.locator(".figures div", has_text="Files changed")).to_have_text("Files changed1")
         page.click("#changed a")
         expect(page.locator(".diff :is(.removed, .added)")).to_have_text(["-floor(x)", "+round(x)"])
         expect(page.locator(".added")).to_be_in_viewport()
@@ -160,6 +179,7 @@ def test_routine_calls_are_folded_but_a_failure_is_not_and_a_link_opens_the_fold
     stored(daemon, transcript.read("c.py", "No such file", error=True).read("d.py").together(*mixed))
     with view.visit(browser, OWN) as page:
         expect(page.locator(".run > details > summary")).to_have_text("3 routine calls: Read ×2, Bash")
+        expect(page.locator(".run")).to_have_css("background-color", "rgba(0, 0, 0, 0)")
         assert [page.is_visible(f"#turn-{number}") for number in range(1, 6)] == [False] * 3 + [True] * 2
         expect(page.locator("#turn-6 summary:visible")).to_contain_text(["3 routine calls: Read ×3", "Write"])
         page.goto(f"{OWN}?turn=2#turn-2")

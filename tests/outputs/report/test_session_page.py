@@ -10,7 +10,7 @@ from debriefd.ingest.listing import list_sessions
 from debriefd.ingest.loading import load_session
 from debriefd.outputs.report.page import Axis, Mark, render_session_page, stacked
 from debriefd.processors.outcomes import Correction
-from debriefd.summary.session import figures_of
+from debriefd.summary.session import Figures
 from support.browser import MARKUP, assert_inert, contrast, overflow, unfold, visit
 from support.claude import START, Transcript
 
@@ -32,7 +32,7 @@ def eventful(home, text="Fix the cart total"):
 
 
 def page_of(session):
-    return render_session_page(session, figures_of(Config(), session))
+    return render_session_page(session, Figures(Config(), session))
 
 
 def saved(tmp_path, session):
