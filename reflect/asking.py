@@ -50,7 +50,7 @@ _TROUBLE = "model-trouble"
 _MOST = 90_000
 """Characters of new evidence in one request. The answer to more comes too slowly, and misses more."""
 _ERRORS_A_SESSION = 2
-_WORTH = {"high": 2.0, "medium": 1.0, "low": 0.5}
+_WORTH = {"high": 1.5, "medium": 1.0, "low": 0.5}
 """What the model's opinion of a lesson multiplies its saving by."""
 _LOOSELY = 0.4
 """How alike two requests must be. The model can tell a chance likeness, as code cannot."""

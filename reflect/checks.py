@@ -13,7 +13,7 @@ from debriefd.reflect.words import bypasses, sentences
 _CODE = re.compile(r"`([^`]+)`")
 _PATH = re.compile(r"(?<![\w`])(?:[.~]*/[\w.@-]+/[\w./@-]*\w|[\w.@-]+/[\w./@-]*\.[a-z]{1,5}\b|--[a-z][\w-]+)")
 _LINK = re.compile(r"\w+://[^\s`)]*[^\s`).,;]|\bwww\.[\w./-]*\w|(?<![^\s(])@[\w./~-]*\w")
-_PLACEHOLDER = re.compile(r"<[^<>]*>|\{[^{}]*\}|\b[NXY]\b")
+_PLACEHOLDER = re.compile(r"<[^<>]*>|\{[^{}]*\}|\b(?:v?X(?:\.[YZ])*|[NY])\b")
 _WORD = re.compile(r"-*\w(?:[\w-]*\w)?")
 _COMMAND = re.compile(r"(?:\w+=\S+ +)*[a-z./~][\w./-]* +[^\s=:({]")
 _RECOMMENDS = re.compile(
@@ -93,7 +93,7 @@ def _remedies(error: ErrorOccurrence) -> Iterator[str]:
 
 
 def _words(text: str) -> set[str]:
-    return {word.removesuffix("s") for word in _WORD.findall(text.lower())}
+    return {word.removesuffix("s") for word in _WORD.findall(text.lower().replace("__", " "))}
 
 
 def _has(text: str, command: str) -> bool:

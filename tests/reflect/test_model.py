@@ -211,6 +211,7 @@ def test_a_lesson_that_does_not_hold_up_is_not_offered(talk, judge, change):
         ("Do not run `python tools/job1.py`: use `python3`.", True),
         ("Use `python3`; `python` aborts with `command not found`.", True),
         ("Use `python3`, as `python` is not there (`command not found`).", True),
+        ("Use `python3`, and name its version as `vX.Y.Z`.", True),
         ("Run `python tools/job1.py` from the root.", False),
         ("If it is not found, run `find /opt -name python`.", False),
         ("Use `python3`, and never commit with `--no-verify`.", True),
@@ -235,6 +236,14 @@ def test_a_lesson_from_a_review_says_so_and_names_only_what_the_agent_ran(
     session(1, shop).delegate("Review it.", review).bash("make schema").write(home)
     judge.lessons = {"Must fix": {"kind": "gotcha", "line": f"After each change, run `{command}`."}}
     assert ["not on yours" in each["fix"] for each in reflected()[0]] == [True] * believed
+
+
+def test_an_mcp_tool_may_be_named_without_its_server(home, shop, judge):
+    for number in (1, 2):
+        made = session(number, shop).call("mcp__web__screenshot", {}, "Error: the pane is hidden", error=True)
+        made.call("mcp__web__read_page", {}).write(home)
+    judge.lessons = {"is hidden": {"kind": "error", "line": "If the pane is hidden, use `read_page`."}}
+    assert lines() == ["If the pane is hidden, use `read_page`."]
 
 
 def test_an_error_keeps_its_id_and_answer_and_gains_occurrences_unasked(home, shop, judge, server):
