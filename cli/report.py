@@ -5,6 +5,7 @@ import sys
 from contextlib import suppress
 from dataclasses import asdict, fields
 from datetime import datetime, timedelta
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,6 @@ def report_command(
     Example:
       debriefd report --session 3a54f5b2 --verbose
     """
-
     config = load_config()
     if listing:
         _list(config, all_projects)
@@ -90,7 +90,6 @@ def report_command(
 
 
 def _list(config: Config, all_projects: bool) -> None:
-
     here = os.getcwd()
     sessions = listing.list_sessions(config) if all_projects else listing.project_sessions(config, here)
     if not sessions and all_projects:
@@ -106,7 +105,6 @@ def _list(config: Config, all_projects: bool) -> None:
 
 
 def _withheld(config: Config, listed: list[Listed]) -> set[str]:
-
     exclusions = Exclusions(config)
     found = {each.identity.id for each in listed if each.identity in exclusions}
     for each in listed if config.daemon.exclude else ():
@@ -121,7 +119,6 @@ def _stamp() -> str:
 
 
 def _save(config: Config, session: Session, text: str) -> Path:
-
     folder = Path.cwd() / ".hatch3r" / "reports"
     path = folder / f"{file_name(session.main.identity.id[:8])}-{_stamp()}.md"
     if path.exists():
@@ -199,7 +196,6 @@ def rules_command(id: str | None) -> None:
     Example:
       debriefd rules D-STUCK-01
     """
-
     if id and id.upper() not in RULES:
         raise Problem(f"there is no rule {id!r}; the rules are {', '.join(RULES)}")
     options = load_config().rules
@@ -216,54 +212,39 @@ def triggers_command(paths: tuple[Path, ...], as_json: bool) -> None:
     Example:
       debriefd triggers ~/.claude/projects/-srv-shop/*.jsonl
     """
-
     config = load_config()
     if not config.triggers.enabled:
         click.echo("triggers.enabled is false in the config, so nothing would be logged.", err=True)
     read = []
-    unread = 0
     for path in paths:
         try:
             session = load_session(path, config)
         except Problem as problem:
             click.ClickException(str(problem)).show()
-            unread += 1
             continue
         if skipped := sum(session.main.tally.skipped.values()):
             click.echo(f"{click.format_filename(path)}: unreadable records skipped: {skipped}", err=True)
-        entries = {}
-        for each in session.conclusions.corrections:
-            entries[each.moment] = {
-                "path": click.format_filename(session.main.path),
-                "line": each.line,
-                "timestamp": each.time,
-                "session": session.main.identity.id,
-                "trigger": each.trigger,
-                "score": each.score,
-                "quote": each.quote,
-            }
-        read.append((session.main.identity, session.main.path, entries))
+        read.append((session.main.identity, session.main.path, session.conclusions.corrections))
     # What a fork copied is logged once, so it is shown once.
-    owned: dict[str, dict[str, Any]] = {}
-    for _, _, entries in originals_first(read, lambda each: each[:2]):
-        for moment, entry in entries.items():
-            owned.setdefault(moment, entry)
-    found = [entry for _, _, entries in read for moment, entry in entries.items() if owned[moment] is entry]
-    if unread < len(paths):
+    owned = {each.moment: each for *_, own in originals_first(read, lambda e: e[:2])[::-1] for each in own}
+    found = [
+        {"path": click.format_filename(path), "line": each.line, "timestamp": each.time, "session": who.id}
+        | {"trigger": each.trigger, "score": each.score, "quote": each.quote}
+        for who, path, own in read
+        for each in own
+        if owned[each.moment] is each
+    ]
+    if read:
         click.echo(json_text(found) if as_json else _listing(found), nl=False)
-    if unread:
+    if len(read) < len(paths):
         raise click.exceptions.Exit(1)
 
 
 def _listing(entries: list[dict[str, Any]]) -> str:
-
-    lines, path = [], None
-    for entry in entries:
-        if entry["path"] != path:
-            path = entry["path"]
-            lines += ["", one_line(path, len(path))]
-        lines.append("  line {line:<6}{trigger:<12} {score:.2f}  {quote}".format_map(entry))
-    return "\n".join(lines[1:] or ["No corrections found."]) + "\n"
+    line = "  line {line:<6}{trigger:<12} {score:.2f}  {quote}\n".format_map
+    files = groupby(entries, lambda entry: entry["path"])
+    blocks = (f"{one_line(path, len(path))}\n{''.join(map(line, own))}" for path, own in files)
+    return "\n".join(blocks) or "No corrections found.\n"
 
 
 @click.command("forget")

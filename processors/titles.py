@@ -15,8 +15,8 @@ _STANDS_ALONE = 6
 """Words that need no command before them to be understood."""
 _LENGTH = 60
 _HOUSEKEEPING = re.compile(
-    r"/(?:clear|compact|model|effort|fast|resume|login|logout|config|status|usage|cost|context|mcp|plugins?"
-    r"|permissions|help|exit|ide|rename|add-dir)\b(?![-:])|[^/]"
+    r"/(?:clear|(?:auto)?compact|model|effort|fast|resume|login|logout|config|status|cost|context|mcp|plugins?"
+    r"|usage(?:-credits)?|permissions|help|exit|ide|rename|add-dir)\b(?![-:])|[^/]"
 )
 _BOILERPLATE = re.compile(
     r"You are (?:an?|the) [^#]{0,200}|\w{1,20}:|[-=#]{3} ?[\w #]{1,30}(?:[-=]{3}|:)|[\u2500-\u259f⎿].*|\W*"
@@ -27,7 +27,7 @@ _FILLERS = frozenset(
 )
 _VAGUE = _FILLERS | frozenset(
     "a an and about for from in of to with i me my we you can could is what where next left off continue new"
-    " pick up good morning afternoon evening"
+    " pick up good morning afternoon evening previous last change make autocompact"
     " start started starting initial general quick simple one first some session conversation chat task work"
     " code coding codebase project repo repository file files github issue issues pr request question message"
     " response respond acknowledge confirm confirmation greeting help assistance assistant setup analysis"

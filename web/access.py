@@ -34,14 +34,14 @@ def restrict(app: Flask, port: int, token: str) -> None:
     def admit() -> Response | None:
         host, origin = request.headers.get("Host"), request.headers.get("Origin")
         if host not in hosts:
-            return _refusal(f"Open the address that `debriefd ui` printed, at {ADDRESS}:{port}.")
-        if (origin or request.method not in ("GET", "HEAD")) and origin != f"http://{host}":
-            return _refusal("Only its own pages may ask. Open the address that `debriefd ui` printed.")
-        if not (is_token(request.args.get("token")) or is_token(request.cookies.get(cookie))):
-            return _refusal(
-                "Open the whole address that `debriefd ui` printed. Its token is new at each start."
-            )
-        return None
+            why = f"Open the address that `debriefd ui` printed, at {ADDRESS}:{port}."
+        elif (origin or request.method not in ("GET", "HEAD")) and origin != f"http://{host}":
+            why = "Only its own pages may ask. Open the address that `debriefd ui` printed."
+        elif not (is_token(request.args.get("token")) or is_token(request.cookies.get(cookie))):
+            why = "Open the whole address that `debriefd ui` printed. Its token is new at each start."
+        else:
+            return None
+        return render("refusal.html", 403, why=why)
 
     @app.after_request
     def seal(response: Response) -> Response:
@@ -52,7 +52,3 @@ def restrict(app: Flask, port: int, token: str) -> None:
         elif "token" in request.args or request.headers.get("Sec-Fetch-Mode") == "navigate":
             response.set_cookie(cookie, token, _REMEMBERED, httponly=True, samesite="Strict")
         return response
-
-
-def _refusal(why: str) -> Response:
-    return render("refusal.html", 403, why=why)

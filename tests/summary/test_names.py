@@ -101,6 +101,7 @@ def command(name, arguments=""):
         ([command("/plan", "coupons"), {"customTitle": "Sales"}], "Sales"),
         ([{"customTitle": "Issue analysis"}, "Fix the cart"], "Issue analysis: Fix the cart"),
         (["Fix the cart", {"customTitle": "setup"}], "setup: Fix the cart"),
+        ([command("/usage-credits"), "make a pr for this"], "make a pr for this: Round the tax down"),
         ([], "Round the tax down"),
     ],
 )
