@@ -106,7 +106,8 @@ class PiParser(Parser):
             self._prompt(text_of(message["content"]), key)
         elif role == "bashExecution":
             self.set_mode(False, asks=False)
-            self.user_ran(key, message.get("command"))
+            # The user keeps a `!!command` from the model, which a search through MCP would undo.
+            self.user_ran(key, "" if message.get("excludeFromContext") else message.get("command"))
         elif role == "system":
             _, *parts = _LOADED.split(string(dig(message, "sections", "project_context")), maxsplit=100)
             for path, rest in zip(parts[::2], parts[1::2], strict=True):

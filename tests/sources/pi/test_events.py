@@ -39,6 +39,12 @@ def test_only_a_persons_words_are_messages(home):
     assert session.parsed(home).tally.unknown == {}
 
 
+def test_a_command_that_is_kept_from_the_model_leaves_no_text(home):
+    session = begun().say("Done.").message("bashExecution", command="ls")
+    session.message("bashExecution", command="cat notes", excludeFromContext=True)
+    assert [each.text for each in session.parsed(home).of(Notice)] == ["!ls", ""]
+
+
 def test_a_message_long_after_the_client_died_is_a_prompt(home):
     assert typed(pause(begun().bash("ls"), 600).user("Go on"), home) == [("prompt", "Go on")]
 
