@@ -9,16 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 import orjson
 
+from debriefd.config import Config, load_config
+from debriefd.config.destinations import check_destination
 from debriefd.core.errors import Problem, escape_controls, reason, without_controls
 from debriefd.core.files import open_descriptor, write_whole
-
-if TYPE_CHECKING:
-    from debriefd.config import Config
+from debriefd.core.options import parse_duration
 
 _QUIET = 1.0
 """Seconds of silence after which a line is written, where there can be no bar."""
@@ -26,8 +25,6 @@ _WIDEST = 100
 
 
 def duration(ctx: click.Context, parameter: click.Parameter, value: str | None) -> timedelta | None:
-    from debriefd.core.options import parse_duration
-
     try:
         return None if value is None else parse_duration(value)
     except ValueError as error:
@@ -39,8 +36,6 @@ def destination(ctx: click.Context, parameter: click.Parameter, path: Path | Non
     if path is None or ctx.resilient_parsing:
         return path
 
-    from debriefd.config import Config, load_config
-    from debriefd.config.destinations import check_destination
     from debriefd.core.logs import older_copy
 
     try:
@@ -76,10 +71,8 @@ def json_text(value: object) -> str:
     return escape_controls(orjson.dumps(value, option=options)).decode()
 
 
-def write_output(config: "Config", path: Path, data: bytes, option: str = "-o") -> bool:
+def write_output(config: Config, path: Path, data: bytes, option: str = "-o") -> bool:
     """Write to a path that the user named. False if it is a stream, which is added to and not replaced."""
-    from debriefd.config.destinations import check_destination
-
     check_destination(config, path, option)
     if (descriptor := open_descriptor(path)) is not None:
         with open(descriptor, "wb", closefd=False) as stream:

@@ -1,6 +1,6 @@
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -36,7 +36,6 @@ _KEYS = {
     "branches": ("GLOB", "Hold only on this branch."),
 }
 _SHOWN = 20
-_MODES = click.Choice(MODES)
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON, with every break.")
 _shared = click.option("--shared", is_flag=True, help="Use this project's .debriefd/guards.toml.")
 
@@ -71,13 +70,12 @@ def try_(id: str | None, since: timedelta | None, as_json: bool, **keys: tuple[s
     Example:
       debriefd guard try --require pytest --before "git commit" --after "*.py"
     """
-    if any(keys.values()):
-        tried = [Filed(_guard({"id": id or "trial", **keys}))]
+    if given := {key: value for key, value in keys.items() if value}:
+        tried = [Filed(guard_from({"id": id or "trial", **given}))]
     else:
         tried = [editing.the_guard(id, os.getcwd())] if id else guards_for(os.getcwd())
     start = iso_time(max(1, time.time() - since.total_seconds())) if since is not None else ""
-    records = _replay([each._replace(guard=each.guard._replace(added=start)) for each in tried])
-    _show(tried, records, as_json, "In your history", _SHOWN if len(tried) > 1 else None)
+    _show(_replay(tried, start), as_json, "In your history", _SHOWN if len(tried) > 1 else None)
 
 
 @guard_command.command("list")
@@ -89,15 +87,14 @@ def list_(as_json: bool) -> None:
     Example:
       debriefd guard list
     """
-    guards = guards_for(os.getcwd())
-    _show(guards, _replay(guards), as_json, "", 3)
+    _show(_replay(guards_for(os.getcwd())), as_json, "", 3)
 
 
 @guard_command.command("add")
 @click.argument("id")
 @_keys
 @click.option("--say", metavar="TEXT", help="What the agent is told.")
-@click.option("--mode", type=_MODES, help="Record a break (the default), warn, ask you, or refuse.")
+@click.option("--mode", type=click.Choice(MODES), help="Record a break (the default), warn, ask, or refuse.")
 @click.option("--source", metavar="FILE:LINE", help="The instruction that it comes from.")
 @click.option("--finding", metavar="ID", help="The lesson that it answers.")
 @_shared
@@ -115,7 +112,7 @@ def add(id: str, shared: bool, **keys: Any) -> None:
         _say(f"Changed {id} in {from_home(file)}.")
         _mind_hooks(given.get("mode", "watch"))
     else:
-        _add(_guard({"id": id, **given}), shared)
+        _add(guard_from({"id": id, **given}), shared)
 
 
 @guard_command.command("remove")
@@ -150,13 +147,11 @@ def suggest(finding: str | None, shared: bool, as_json: bool) -> None:
     if shared:
         here = project_of(shared_file(os.getcwd())[1]).name
         drafts = [each for each in drafts if here in each.projects]
-    ranked = sorted(
-        zip(drafts, _replay([*map(Filed, drafts)]), strict=True), key=lambda each: not each[1].breaks
-    )
+    ranked = sorted(_replay([*map(Filed, drafts)]), key=lambda each: not each[1].breaks)
     if as_json:
-        _show([Filed(guard) for guard, _ in ranked], [record for _, record in ranked], True, "", None)
+        _show(ranked, True, "", None)
         return
-    for guard, record in ranked:
+    for (guard, _, _), record in ranked:
         guard = guard._replace(projects=()) if shared else guard
         _say(f"{editing.as_toml(guard)}\nIn your history: {record}")
         _say("".join(f"{line}\n" for line in record.listing(5)))
@@ -192,10 +187,6 @@ def _drafts(finding: str | None) -> tuple[list[Guard], bool]:
     return suggestions.new_ones(drafts, known), model is not None
 
 
-def _guard(given: dict[str, Any]) -> Guard:
-    return guard_from({k: [*v] if isinstance(v, tuple) else v for k, v in given.items() if v})
-
-
 def _add(guard: Guard, shared: bool) -> None:
     file = shared_file(os.getcwd())[0] if shared else user_file()
     editing.add(file, guard._replace(added=iso_time(int(time.time()))))
@@ -210,16 +201,18 @@ def _mind_hooks(mode: str) -> None:
         _say(why)
 
 
-def _replay(guards: Sequence[Filed]) -> list[Record]:
-    screen = Screen()
-    with screen.working("Replaying sessions"):
-        return records_of(load_config(), guards, partial(screen.step, "Replaying sessions"), screen.warn)
+def _replay(filed: list[Filed], since: str | None = None) -> list[tuple[Filed, Record]]:
+    """By default, each since it was added."""
+    dated = (e if since is None else e._replace(guard=e.guard._replace(added=since)) for e in filed)
+    with (screen := Screen()).working(doing := "Replaying sessions"):
+        records = records_of(load_config(), dated, partial(screen.step, doing), screen.warn)
+    return [*zip(filed, records, strict=True)]
 
 
-def _show(filed: Sequence[Filed], records: list[Record], as_json: bool, span: str, most: int | None) -> None:
+def _show(replayed: list[tuple[Filed, Record]], as_json: bool, span: str, most: int | None) -> None:
     """`span` says what the records cover, if that is not the time since each guard was added."""
     blocks, objects = [], []
-    for (guard, file, _), record in zip(filed, records, strict=True):
+    for (guard, file, _), record in replayed:
         since = span or (f"Since {day(guard.added)}" if guard.added else "In your history")
         about = (guard.mode, from_home(file), *guard.projects, guard.source and f"from {guard.source}")
         title = f"{guard.id}  ({', '.join(filter(None, about))})" if file else guard.id

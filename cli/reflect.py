@@ -125,13 +125,14 @@ def _list(lessons: "list[Lesson]") -> None:
 
 
 def _print_patch(config: "Config", lessons: "list[Lesson]") -> None:
-    from debriefd.core.text import one_line
+    from debriefd.core.text import iso_time, one_line
     from debriefd.reflect.patch import patch_for
-    from debriefd.reflect.triage import note_patched
+    from debriefd.reflect.triage import amend_plans
 
     patch, ids = patch_for(*(each.cause for each in lessons)), " ".join(each.id for each in lessons)
     if not sys.stdout.isatty():
-        note_patched(config, lessons, datetime.now(UTC))
+        # If their lines then appear, this is when they did, whatever later edits do to the file's date.
+        amend_plans(config, lessons, patched=iso_time(datetime.now(UTC).timestamp()))
     click.echo(patch.diff, nl=False)
     with suppress(OSError):
         if stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode):

@@ -1,24 +1,22 @@
-"""The commands that put debriefd into this machine's agents and take it out, and what those then run.
-
-The steps of `setup` are in `setup_steps.py`, and its questions in `setup_offers.py`.
-"""
+"""The commands that put debriefd into this machine's agents and take it out, and what those then run."""
 
 import shutil
 import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from debriefd.cli.common import Screen, duration
+from debriefd.config import Config, load_config
+from debriefd.config.destinations import output_paths
+from debriefd.core import locations
 from debriefd.core.errors import Problem
+from debriefd.core.files import Busy
 from debriefd.hooks import install
 from debriefd.hooks.answer import answer
 from debriefd.llm.clis import CLIS
 from debriefd.sources.registry import AGENTS
-
-if TYPE_CHECKING:
-    from debriefd.config import Config
 
 _agents = click.option(
     "--agent", "agents", multiple=True, type=click.Choice(AGENTS), help="Only this agent. Can be repeated."
@@ -88,7 +86,7 @@ def install_hooks(agents: tuple[str, ...], yes: bool) -> None:
     Example:
       debriefd hooks install --agent codex --yes
     """
-    _change(install.plan(agents), yes)
+    _change(install.plan("hooks", agents=agents), yes)
 
 
 @hooks_command.command("uninstall")
@@ -101,7 +99,7 @@ def uninstall_hooks(agents: tuple[str, ...], yes: bool) -> None:
     Example:
       debriefd hooks uninstall
     """
-    _change(install.plan(agents, remove=True), yes)
+    _change(install.plan("hooks", agents=agents, remove=True), yes)
 
 
 @hooks_command.command()
@@ -112,7 +110,7 @@ def status() -> None:
     Example:
       debriefd hooks status
     """
-    plans = install.plan()
+    plans = install.plan("hooks")
     for plan in plans:
         click.echo(plan.summary())
     if any(plan.changes for plan in plans):
@@ -134,7 +132,7 @@ def mcp_command(change: str | None, agents: tuple[str, ...], yes: bool) -> None:
       debriefd mcp install --agent codex
     """
     if change:
-        _change(install.plan_mcp(agents, remove=change == "uninstall"), yes)
+        _change(install.plan("mcp", agents=agents, remove=change == "uninstall"), yes)
     else:
         from debriefd.search.mcp_server import serve
 
@@ -195,9 +193,6 @@ def uninstall_command(delete_data: bool, yes: bool) -> None:
     Example:
       debriefd uninstall --delete-data
     """
-    from debriefd.config import load_config
-    from debriefd.config.destinations import output_paths
-    from debriefd.core import locations
     from debriefd.daemon.service import service_for
 
     if delete_data and not yes:
@@ -210,7 +205,7 @@ def uninstall_command(delete_data: bool, yes: bool) -> None:
         if (service := service_for()).file.exists():
             service.uninstall()
             click.echo(f"Stopped the service, and removed {service.file}.")
-    for plan in (*install.plan(remove=True), *install.plan_mcp(remove=True)):
+    for plan in install.plan(*install.PARTS, remove=True):
         with screen.attempt():
             said = install.apply(plan)
             if plan.changes or plan.note:
@@ -231,9 +226,8 @@ def uninstall_command(delete_data: bool, yes: bool) -> None:
     click.echo("Now uninstall the package, as with `pipx uninstall debriefd`.")
 
 
-def _delete_data(config: "Config") -> None:
+def _delete_data(config: Config) -> None:
     """Other programs write to the log and the index, and may to a folder that the user has chosen."""
-    from debriefd.core.files import Busy
     from debriefd.ingest.sync import sole_writer
     from debriefd.store.write_ups import SessionFiles, remove_files
 

@@ -40,10 +40,7 @@ _SAMPLED = 5
 _PROJECTS = 30
 _GUARDED = ("Documents", "Desktop", "Downloads", "Library/Mobile Documents", "Library/CloudStorage")
 _LOW_DISK = 50 << 20
-_GAINS = {
-    "hooks": "They give reminders, enforce guards and tell of a wait at once. See `debriefd hooks install`.",
-    "MCP server": "With it, an agent can ask what debriefd knows. See `debriefd mcp install`.",
-}
+_UNREADABLE = "Make it readable, or move it away."
 _TEST = Message("debriefd works", "This is the test notification of `debriefd doctor`.")
 
 
@@ -64,9 +61,10 @@ def examine() -> Iterator[Check]:
         return
     file = locations.config_file()
     yield _ok(f"config: {file}" if file.exists() else f"config: the defaults (there is no {file})")
+    yield from _roots(config)
     exclusions = Exclusions(config)
     listed = [each.identity for each in list_sessions(config) if not exclusions.by_name(each.identity)]
-    yield from chain(_roots(config), _exclusions(config), _projects(_newest(listed)), _programs())
+    yield from chain(_exclusions(config), _projects(_newest(listed)), _programs())
     yield _store(config)
     yield from chain(_outputs(config), _daemon(config), _model(config), _hooks())
     yield from _guards(_newest(each for each in listed if each not in exclusions))
@@ -92,7 +90,7 @@ def _roots(config: Config) -> Iterator[Check]:
             elif not faults:
                 yield _note(f"{source.title}: no transcripts in {root}")
             for path, fault in list(faults.items())[:_SAMPLED]:
-                yield _fail(f"{source.title}: {path}: {fault}", "Make it readable, or move it away.")
+                yield _fail(f"{source.title}: {path}: {fault}", _UNREADABLE)
     if not found:
         remedy = "Start a session, or name the agent's folder under [roots] in the config."
         yield _fail("no agent has any transcripts here", remedy)
@@ -105,8 +103,7 @@ def _formats(source: Source, entries: list[Entry]) -> Check:
         try:
             source.read(entry.path, None, reading)
         except (OSError, SourceError) as error:
-            problem = f"{source.title}: {entry.path}: {unreadable(error)}"
-            return _fail(problem, "Make it readable, or move it away.")
+            return _fail(f"{source.title}: {entry.path}: {unreadable(error)}", _UNREADABLE)
         events += len(reading.events)
     skipped, unknown = sum(tally.skipped.values()), sum(tally.unknown.values())
     finding = f"{source.title}: the {len(entries)} newest gave {events:,} events"
@@ -129,10 +126,11 @@ def _exclusions(config: Config) -> Iterator[Check]:
 
 def _projects(folders: list[str]) -> Iterator[Check]:
     """Whether the newest projects can be opened, as they must be to read their instruction files."""
-    guarded = ""
+    guarded = []
     for folder in folders:
         try:
             os.scandir(folder).close()
+            guarded += [folder] * any(Path(folder).is_relative_to(Path.home() / name) for name in _GUARDED)
         except PermissionError as error:
             finding = f"projects: access to {folder} is denied, so its rules cannot be read"
             if _is_a_mac() and error.errno == errno.EPERM:
@@ -141,11 +139,8 @@ def _projects(folders: list[str]) -> Iterator[Check]:
                 yield _note(finding, "Make it readable, or list it in daemon.exclude.")
         except (OSError, ValueError):
             continue  # It is gone, or is on another machine.
-        else:
-            if _is_a_mac() and any(Path(folder).is_relative_to(Path.home() / name) for name in _GUARDED):
-                guarded = guarded or folder
-    if guarded:
-        finding = f"projects: this terminal may open {guarded}, but macOS asks again for the service"
+    if guarded and _is_a_mac():
+        finding = f"projects: this terminal may open {guarded[0]}, but macOS asks again for the service"
         yield _note(finding, f"If you refused: {_privacy_remedy()}")
 
 
@@ -244,11 +239,10 @@ def _model(config: Config) -> Iterator[Check]:
 
 def _hooks() -> Iterator[Check]:
     """And the MCP entries. Nothing depends on them, so their lack is no failure."""
-    for plan in (*install.plan(), *install.plan_mcp()):
-        if plan.state == "installed":
-            yield _ok(plan.summary())
-        elif plan.state != "no agent":
-            yield _note(plan.summary(), _GAINS[plan.what])
+    for part, (_, why) in install.PARTS.items():
+        for plan in (each for each in install.plan(part) if each.state != "no agent"):
+            remedy = f"{why} See `debriefd {part} install`."
+            yield _ok(plan.summary()) if plan.state == "installed" else _note(plan.summary(), remedy)
 
 
 def _guards(folders: list[str]) -> Iterator[Check]:

@@ -28,7 +28,7 @@ def add_command(guard: Guard) -> str:
     words = ["debriefd", "guard", "add", guard.id]
     for key, value in guard.table().items():
         if key not in ("id", "added") and value != "watch":
-            for each in value if isinstance(value, list) else [value]:
+            for each in value if isinstance(value, tuple) else [value]:
                 words += (f"--{key.replace('_', '-')}", each)
     return shlex.join(words)
 

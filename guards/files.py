@@ -175,7 +175,7 @@ def _value(key: str, value: object) -> Any:
     if key not in (*LISTS, *_TEXTS):
         near = get_close_matches(key, Guard._fields, 1)
         raise BadGuard(key, f"unknown key {key!r}" + (f"; did you mean {near[0]}?" if near else ""))
-    texts = value if key in LISTS and isinstance(value, list) and value else [value]
+    texts = value if key in LISTS and isinstance(value, list | tuple) and value else [value]
     texts = [_respaced(key, text) if isinstance(text, str) else text for text in texts]
     for text in texts:
         if not isinstance(text, str) or not (text.strip() or key in _TEXTS):

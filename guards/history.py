@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
@@ -50,9 +51,8 @@ def records_of(
             warn(f"{session.main.identity.id}: {sentence}")
         new = set(chances) - counted
         counted |= new
-        for id, _ in new:
-            records[id].chances += 1
-        for id in {id for id, _ in new}:
+        for id, count in Counter(id for id, _ in new).items():
+            records[id].chances += count
             records[id].sessions += 1
         for each in breaks_of(session):
             if (each.guard, each.moment) in new:
@@ -72,11 +72,8 @@ def _judged(config: Config, guards: Sequence[Guard], steps: Steps, warn: Warn) -
     since = min(epoch(each.added) for each in guards)
     exclusions = Exclusions(config)
     listed = list_sessions(config, warn=lambda path, why: warn(f"{path}: {why}"))
-    wanted = [
-        each
-        for each in listed
-        if each.entry.mtime >= since and each.identity not in exclusions and applies(each.identity.cwd)
-    ]
+    recent = (each for each in listed if each.entry.mtime >= since)
+    wanted = [each for each in recent if each.identity not in exclusions and applies(each.identity.cwd)]
     on_disk = {(each.identity.agent, each.identity.id) for each in listed}
     # Clients delete the oldest, so these come before their forks.
     with suppress(sqlite3.Error, Problem), Sessions(config) as stored:

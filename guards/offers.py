@@ -56,9 +56,8 @@ def _serves(guard: Guard, lesson: Lesson, offers: Sequence[Guard]) -> bool:
     if guard.finding and any(name.startswith(guard.finding) for name in names):
         return True
     does_as_much = any({*offer.forbid} <= {*guard.forbid} for offer in offers)
-    return does_as_much and (
-        not guard.projects or any(named(each, guard.projects) for each in _projects_of(lesson))
-    )
+    is_there = not guard.projects or any(named(each, guard.projects) for each in _projects_of(lesson))
+    return does_as_much and is_there
 
 
 def certain_for(lesson: Lesson) -> list[Guard]:
@@ -99,9 +98,7 @@ def certain_guards(rule: str) -> list[Guard]:
         for each in named:
             # A refusal reaches the whole of a list, as in "never npm, yarn or bun".
             is_listed = end >= 0 and text[end : each.start()].strip() in ("/", "or", "nor")
-            is_listed |= (
-                end >= 0 and end + 1 == each.start() and text[each.end() :].startswith((" or ", " nor "))
-            )
+            is_listed |= 0 <= end == each.start() - 1 and text.startswith((" or ", " nor "), each.end())
             end = each.end() if is_listed or _AGAINST.search(text, 0, each.start()) else -1
             unwanted += [each[0]] if end >= 0 and each[0] not in unwanted else []
         wanted = next((each[0] for each in named if each[0] not in unwanted), "")

@@ -67,13 +67,8 @@ def breaks_of(session: Session) -> list[Broken]:
         starts = (e.turn for e in session.main.events if type(e) is Call and e.key == stream.identity.call)
         started = next(starts, 0)
         for each in breaks:
-            where = (
-                own.agent,
-                own.id,
-                each.time,
-                each.turn if stream is session.main else started,
-                each.line,
-            )
+            turn = each.turn if stream is session.main else started
+            where = (own.agent, own.id, each.time, turn, each.line)
             broken = Broken(each.guard, *where, each.what, (each.guard, each.key) in refused, each.moment)
             found.setdefault((each.guard, each.moment), broken)
     return sorted(found.values(), key=lambda each: each.time)

@@ -55,7 +55,7 @@ def answer(command: str) -> None:
 
 def hook(request: "Record", data: "str | Path", now: float) -> str:
     """It looks for each kind of work by the fields that the clients share, and stops if there is none."""
-    event = request.get("hook_event_name") or request.get("step") or "call-ended"
+    event = request.get("hook_event_name") or request.get("step") or ("sessionId" in request and "call-ended")
     session = next(filter(None, map(request.get, _SESSION)))
     folders = [request.get("cwd") or ".", *(os.environ[name] for name in os.environ if "PROJECT_DIR" in name)]
     folders = [*map(os.path.abspath, folders)]
@@ -168,9 +168,8 @@ def _signal(data: "str | Path", agent: str, seen: "HookInput", folders: tuple[st
     elif seen.step == "prompted" and not seen.sub_agent:
         signals.leave(*session, "prompted", signals.own_terminal())
         signals.clear(*session, "closed")
-    if (same_call and seen.step in ("answered", "call-ended")) or (
-        same_agent and seen.step in ("prompted", "sub-agent-ended")
-    ):
+    is_over = same_agent and seen.step in ("prompted", "sub-agent-ended")
+    if is_over or (same_call and seen.step in ("answered", "call-ended")):
         signals.clear(*session, "asked")
 
 

@@ -18,7 +18,19 @@ from debriefd.sources.hook_setup import Installed, McpServer, Unusable
 from debriefd.sources.registry import AGENTS, client_for, source_for
 
 State = Literal["installed", "turned off", "not installed", "out of date", "unusable", "no agent"]
-Edit = Callable[[str], Installed]
+PARTS = {
+    "hooks": (
+        "hooks",
+        "With hooks, an agent is given your reminders. Most also obey your guards, and tell debriefd at once"
+        " when they ask for permission.",
+    ),
+    "mcp": (
+        "MCP server",
+        "With the MCP server, an agent can search its project's earlier sessions, other agents' too, and ask"
+        " for the lessons. What it returns goes to that agent's provider.",
+    ),
+}
+"""By the command that installs it: what each part is called, and what it is for."""
 _FAULTS = {
     TOMLDecodeError: "it is not, or would not stay, valid TOML: {}",
     RecursionError: "its values are nested too deeply",
@@ -33,22 +45,20 @@ class Plan(NamedTuple):
     title: str
     file: Path
     state: State
+    what: str
+    removes: bool
     note: str = ""
     """What the user should know once it is applied. For `unusable`, the cause."""
     before: str = ""
     after: str = ""
-    what: Literal["hooks", "MCP server"] = "hooks"
-    removes: bool = False
 
     @property
     def changes(self) -> bool:
         return self.before != self.after
 
     def diff(self) -> str:
-        name = str(self.file)
-        lines = difflib.unified_diff(
-            self.before.splitlines(), self.after.splitlines(), name, name, lineterm=""
-        )
+        name, before, after = str(self.file), self.before.splitlines(), self.after.splitlines()
+        lines = difflib.unified_diff(before, after, name, name, lineterm="")
         return without_controls(mask("\n".join(lines)))
 
     def summary(self) -> str:
@@ -60,28 +70,14 @@ class Plan(NamedTuple):
         return f"{self.title}: {self.what} {self.state} ({self.file}).{note}"
 
 
-def plan(agents: Collection[str] = (), *, remove: bool = False) -> list[Plan]:
+def plan(*parts: str, agents: Collection[str] = (), remove: bool = False) -> list[Plan]:
     """For the named agents, or for all. It changes nothing, so it is also the status."""
-    run = _command("hook")
-    return [
-        _plan(agent, it.file(), it.has_run(), partial(it.with_hooks, command=run), it.without_hooks, remove)
-        for agent, it in ((agent, client_for(agent)) for agent in agents or AGENTS)
-    ]
-
-
-def plan_mcp(agents: Collection[str] = (), *, remove: bool = False) -> list[Plan]:
-    """The same for the MCP server."""
-    plans = []
-    for agent in agents or AGENTS:
-        server = McpServer(*client_for(agent).mcp_servers(), client_for(agent).mcp_server(_command("mcp")))
-        has_run = any(path.exists() for path in (server.file, *source_for(agent).default_roots()))
-        plans.append(_plan(agent, server.file, has_run, server.put_in, server.take_out, remove))
-    return [each._replace(what="MCP server") for each in plans]
+    return [_plan(agent, part, remove) for part in parts for agent in agents or AGENTS]
 
 
 def lacking(*, for_guards: bool = False) -> dict[str, Plan]:
     """By agent, those on this machine that would not be told a reminder, or would not ask the guards."""
-    here = (each for each in plan() if each.state != "no agent")
+    here = (each for each in plan("hooks") if each.state != "no agent")
     cannot = {agent for agent in AGENTS if for_guards and not client_for(agent).enforces_guards}
     return {each.agent: each for each in here if each.state != "installed" or each.agent in cannot}
 
@@ -121,16 +117,22 @@ def apply(change: Plan) -> str:
     return f"{change.title}: {change.what} {done}. {change.note}".rstrip()
 
 
-def _plan(agent: str, file: Path, has_run: bool, add: Edit, take_out: Edit, remove: bool) -> Plan:
-    absent = Plan(agent, source_for(agent).title, file, "no agent", removes=remove)
+def _plan(agent: str, part: str, remove: bool) -> Plan:
+    client = client_for(agent)
+    add: Callable[[str], Installed] = partial(client.with_hooks, command=_command("hook"))
+    file, has_run, take_out = client.file(), client.has_run(), client.without_hooks
+    if part == "mcp":
+        server = McpServer(*client.mcp_servers(), client.mcp_server(_command("mcp")))
+        file, add, take_out = server.file, server.put_in, server.take_out
+        has_run = any(path.exists() for path in (file, *source_for(agent).default_roots()))
+    absent = Plan(agent, source_for(agent).title, file, "no agent", PARTS[part][0], remove)
     if not (has_run or shutil.which(agent)):
         return absent
     try:
-        before = _read(absent.file)
-        blank = "\n" if absent.file.exists() else ""
-        bare, full = take_out(before), add(before or blank)
+        before = _read(file)
+        bare, full = take_out(before), add(before or "\n" * file.exists())
         after, note, _ = bare if remove else full
-        if after != before and before and not os.access(absent.file, os.W_OK):
+        if after != before and before and not os.access(file, os.W_OK):
             raise Unusable("it is read-only")
     except (Unusable, TOMLDecodeError, RecursionError, UnicodeDecodeError, OSError) as error:
         why = error.strerror if isinstance(error, OSError) else _FAULTS.get(type(error), "{}").format(error)
@@ -147,9 +149,6 @@ def _read(file: Path) -> str:
 
 def _command(name: str) -> list[str]:
     """A client that is started from a desktop has neither the shell's PATH nor its other variables."""
-    carried = [
-        f"{name}={os.path.abspath(os.environ[name])}"
-        for name in ("DEBRIEFD_CONFIG", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
-        if os.environ.get(name)
-    ]
+    moved = filter(os.environ.get, ("DEBRIEFD_CONFIG", "XDG_CONFIG_HOME", "XDG_DATA_HOME"))
+    carried = [f"{each}={os.path.abspath(os.environ[each])}" for each in moved]
     return [*(["/usr/bin/env", *carried] if carried else []), *locations.command(), name]

@@ -5,6 +5,7 @@ from functools import cache
 
 from debriefd.config import Config
 from debriefd.core.text import epoch, one_line
+from debriefd.guards.engine.guard import Guard
 from debriefd.guards.history import records_of
 from debriefd.guards.offers import guards_of
 from debriefd.hooks.install import lacking
@@ -102,15 +103,14 @@ def notes(lesson: Lesson) -> list[str]:
     if lesson.answer and outcome.recovery:
         found.append(f"A reminder since {day(lesson.answer.at)}. The {outcome.recovery}.")
     if lesson.guard:
-        found.append(_of_guard(lesson))
+        found.append(_of_guard(lesson.guard, lesson))
     if outcome.unhooked and (lesson.said == "reminded" or (lesson.guard and lesson.guard.mode != "watch")):
         found.append("It does nothing in an agent without debriefd's hooks: see `debriefd hooks status`.")
     return found
 
 
-def _of_guard(lesson: Lesson) -> str:
-    guard, outcome = lesson.guard, lesson.outcome
-    assert guard
+def _of_guard(guard: Guard, lesson: Lesson) -> str:
+    outcome = lesson.outcome
     is_idle = outcome.unhooked and guard.mode != "watch"
     does = f"is set to {guard.mode}, but is not enforced" if is_idle else _DOES[guard.mode]
     record = f" Its record: {outcome.guard}." if outcome.guard else ""

@@ -32,8 +32,7 @@ _NO_SKILL = "The skill's file was not found, so it was not checked."
 _Recorded = tuple[tuple[Path, str | None], ...]
 
 
-@dataclass(frozen=True)
-class Citation:
+class Citation(NamedTuple):
     document: Document
     passage: Passage
 
@@ -115,9 +114,7 @@ class InstructionSet:
 
     @cached_property
     def citations(self) -> tuple[Citation, ...]:
-        return tuple(
-            Citation(document, passage) for document in self.documents for passage in document.passages
-        )
+        return tuple(Citation(each, passage) for each in self.documents for passage in each.passages)
 
     @cached_property
     def rules_by_term(self) -> dict[str, list[int]]:
@@ -162,7 +159,9 @@ class Library:
         self._had = cache(self._find)
         self._recorded, self._top = cache(_parse_recorded), cache(_top_of)
         self.skill = cache(self._find_skill)
-        self._statements = cache(_statements_of)
+        self._statements = cache(
+            lambda *had: frozenset(one.statement for each in had for one in each.passages)
+        )
 
     def for_project(
         self, project: Project, evidence: Sequence[Evidence] = (), *, skills: bool = True
@@ -171,9 +170,8 @@ class Library:
 
         Where its folder is not known, only the user's own.
         """
-        root = (
-            project.root if os.path.isabs(project.root) and not self._excluded.excludes(project.root) else ""
-        )
+        is_known = os.path.isabs(project.root) and not self._excluded.excludes(project.root)
+        root = project.root if is_known else ""
         states: dict[tuple[Digest, int, str], _Had] = {}
         own = {}
         for each in evidence:
@@ -194,10 +192,8 @@ class Library:
 
     def _skills_in(self, root: str) -> list[Document]:
         """The project's own skills and commands. A team may keep a rule there, and in no other file."""
-        places = (
-            file.path for agent in AGENTS for file in client_for(agent).skill_files([], "_", [Path(root)])
-        )
-        inside = (path.relative_to(root) for path in places if path.is_relative_to(root))
+        places = (file for agent in AGENTS for file in client_for(agent).skill_files([], "_", [Path(root)]))
+        inside = (file.path.relative_to(root) for file in places if file.path.is_relative_to(root))
         patterns = dict.fromkeys(str(path).replace("/_", "/*") for path in inside)
         found = (path for pattern in patterns for path in self.files.matching(Path(root), pattern))
         return [self.files.document(path) for path in found]
@@ -212,11 +208,8 @@ class Library:
         top = self._top(session.cwd or root, root)
         begun = _in_root(session.cwd or root, top, root)
         folders = tuple(each for each in (begun, *begun.parents) if each.is_relative_to(root))
-        met = [
-            (_in_root(file.path, top, root), file)
-            for file in session.files[:files]
-            if os.path.isabs(file.path)
-        ]
+        known = (file for file in session.files[:files] if os.path.isabs(file.path))
+        met = [(_in_root(file.path, top, root), file) for file in known]
         touched = {path for path, file in met if not file.loaded and path.is_relative_to(root)}
         recorded = {path: file.content for path, file in met if file.loaded}
         place = Workplace(folders or (Path(root),), tuple(sorted(touched)), home)
@@ -242,12 +235,8 @@ class Library:
         by_rules = [*loading.later, *loading.at_start]
         whole = [path for path, text in session.recorded if text is not None and not _is_cut(text)]
         in_part = [path for path, _ in session.recorded if path not in whole]
-        taken = [
-            *skill,
-            *in_part,
-            *(loading.unrecorded if complete and not (joined and in_part) else by_rules),
-        ]
-        assumed = [path for path in taken if joined or path not in whole]
+        inferred = loading.unrecorded if complete and not (joined and in_part) else by_rules
+        assumed = [path for path in (*skill, *in_part, *inferred) if joined or path not in whole]
 
         def paths(chosen: Iterable[Path]) -> frozenset[str]:
             return frozenset(files.document(path).path for path in chosen)
@@ -305,10 +294,8 @@ class Library:
         text = "\n".join(passage.text[:1000] for passage in self.files.document(skill).passages)
         linked = (Path(os.path.normpath(skill.parent / link)) for link in _LINKED.findall(text))
         folder = os.path.realpath(skill.parent)
-        inside = (
-            path for path in dict.fromkeys(linked) if Path(os.path.realpath(path)).is_relative_to(folder)
-        )
-        return [skill, *filter(self.files.exists, inside)]
+        inside = (each for each in linked if Path(os.path.realpath(each)).is_relative_to(folder))
+        return [skill, *filter(self.files.exists, dict.fromkeys(inside))]
 
 
 def _top_of(cwd: str, root: str) -> str:
@@ -322,10 +309,6 @@ def _in_root(path: str, top: str, root: str) -> Path:
     """The files of the worktree at `top` stand for the repository's, which outlives it."""
     file = Path(os.path.normpath(path))
     return root / file.relative_to(top) if file.is_relative_to(top) else file
-
-
-def _statements_of(*documents: Document) -> frozenset[str]:
-    return frozenset(passage.statement for document in documents for passage in document.passages)
 
 
 def _is_cut(text: str) -> bool:

@@ -97,7 +97,13 @@ class Document:
 
 _CHECKBOX = re.compile(r"^\[[ xX]\]\s+")
 _TAG_ALONE = re.compile(r"</?[\w-]+(\s[^<>]*)?>")
-_STRIKING_TAG = re.compile(r"<(/?)(?:s|del|strike)\b", re.IGNORECASE)
+# Each part stops at its own next opening, so that text with no closing mark takes linear time.
+_HIDDEN = re.compile(
+    r"(?P<kept>\\.|(?<!`)(`+)(?!`).{0,999}?(?<!`)\2(?!`))|<!--(?:(?!<!--).)*?-->"
+    r"|~~(?=\S)(?:(?!~~).)*(?<=\S)~~|<(s|del|strike)\b(?:(?!<\3\b).)*?</\3>",
+    re.DOTALL | re.IGNORECASE,
+)
+"""A comment or what is struck out, unless its mark is escaped or in code."""
 _BAN = re.compile(
     r"\b(never|dont|do not|must not|not to|avoid|forbidden|prohibited|not allowed|donts|anti-?patterns)"
     r"( (ever|do|use))*( (any of )?(the following|these|this))?$"
@@ -105,8 +111,6 @@ _BAN = re.compile(
 _BOTH = re.compile(r"\b(dos?|always|patterns) (and|&|/|vs|or) ")
 _ALLOWS = re.compile(r"\b(instead|always|do|prefer|use|except\w*|unless|allowed|good|why|because)\b")
 _NEGATED = re.compile(r"\W*(never|dont|do not|no|avoid)\b")
-_LONGEST_INLINE = 10_000
-"""Characters of a paragraph that are parsed at once. The time to find tags grows with its square."""
 
 
 def _comment(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -118,9 +122,6 @@ def _comment(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 # A model reads an indented line as it reads any other, so indentation makes no code block.
 _BLOCKS = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").disable(["code", "inline"])
 _BLOCKS.block.ruler.at("html_block", _comment, {"alt": ["paragraph", "reference", "blockquote"]})
-# Other inline markup is left as it is written.
-_INLINE = MarkdownIt("zero", {"html": True}).enable(["backticks", "escape", "strikethrough", "html_inline"])
-_INLINE.disable("text_join")
 
 
 class _Lead(NamedTuple):
@@ -141,20 +142,15 @@ def parse(path: str, text: str) -> Document:
         text = "\n" * block.count("\n") + text[len(block) :]
     reader = _Reader()
     reader.read(SyntaxTreeNode(_BLOCKS.parse(text)), None)
-    passages, owned = tuple(reader.passages), managed_lines(text.split("\n"))
-    return Document(
-        path,
-        tuple(one.text for one in passages if one.kind == "heading" and one.line - 1 not in owned),
-        passages,
-        front_matter=block.count("\n") + bool(block),
-        is_generated=is_generated(text.split("\n")),
-    )
+    passages, owned = tuple(reader.passages), managed_lines(lines := text.split("\n"))
+    headings = tuple(one.text for one in passages if one.kind == "heading" and one.line - 1 not in owned)
+    matter = block.count("\n") + bool(block)
+    return Document(path, headings, passages, front_matter=matter, is_generated=is_generated(lines))
 
 
 _MARK = re.compile(r"\s*(?:<!--|\[//\]: #|# *(?:>>>|<<<|BEGIN |END ))")
-_OPENS, _CLOSES = (
-    re.compile(rf"(?i)(?<![a-z])(?:{each})(?![a-z])") for each in ("begin|start|>>>", "end|<<<")
-)
+_OPENS = re.compile(r"(?i)(?<![a-z])(?:begin|start|>>>)(?![a-z])")
+_CLOSES = re.compile(r"(?i)(?<![a-z])(?:end|<<<)(?![a-z])")
 _GENERATED = re.compile(
     r"(?i)^\W*(?:(?:note|warning)\W+)?(?:(?:this file|code) (?:is |was |has been )?)?"
     r"(?:auto-?|automatically )?generated\W+(?:by|from|with|file|do not)\b"
@@ -264,31 +260,7 @@ def _shown(node: SyntaxTreeNode, start: int) -> Iterator[tuple[int, str]]:
 
 def _visible(text: str) -> list[str]:
     """The lines of inline Markdown, without comments and what is struck out."""
-    if "~~" not in text and "<" not in text:
-        return text.split("\n")
-    if len(text) > _LONGEST_INLINE:
-        return [_visible(line[:_LONGEST_INLINE])[0] for line in text.split("\n")]
-    kept, struck = [], False
-    # No NUL is left in parsed text, so one can mark a line's end, inside a code span or a comment too.
-    for kind, source in _parsed(text.replace("\n", " \0 ")):
-        if kind in ("s_open", "s_close"):
-            struck = kind == "s_open"
-        elif kind == "html_inline" and (tag := _STRIKING_TAG.match(source)):
-            struck = not tag[1]
-        elif struck or (kind == "html_inline" and source.startswith("<!--")):
-            kept.append("\0" * source.count("\0"))
-        else:
-            kept.append(source)
-    return "".join(kept).split("\0")
-
-
-def _parsed(text: str) -> Iterator[tuple[str, str]]:
-    """Each inline token's type, and its text as written."""
-    for token in _INLINE.inline.parse(text, _INLINE, {}, []):
-        if token.type == "code_inline":
-            yield token.type, f"{token.markup}{token.content}{token.markup}"
-        else:
-            yield token.type, token.markup or token.content
+    return _HIDDEN.sub(lambda found: found["kept"] or "\n" * found[0].count("\n"), text).split("\n")
 
 
 def _statements(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:

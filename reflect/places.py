@@ -75,10 +75,7 @@ def spots_for(
     if reader.skill:
         spots["skill"] = Spot(reader.skill)
     elif reader.new_skill and record.kind == "routine":
-        fields = {
-            "name": name,
-            "description": f"{record.title}. {record.text.partition(', ')[0].rstrip('.')}.",
-        }
+        fields = {"name": name, "description": f"{record.title}. {record.text.split(', ')[0].rstrip('.')}."}
         add_new("skill", reader.new_skill, fields, "It costs a line of context until it is used.")
     known = {each.file for each in (record.cause, *record.cause.others.values()) if each.existed}
     known |= {file.path for each in evidence for file in each.session.files if file.loaded}
@@ -86,9 +83,7 @@ def spots_for(
         path = spot.document.path
         spots[place] = spot = spot._replace(existed=path in known or os.path.exists(path))
         if spot.document.is_generated:
-            spots[place] = spot._replace(
-                note="That file is generated, so add the rule to its source instead."
-            )
+            spots[place] = spot._replace(note="That file is generated, so add the rule to its source.")
         elif spot.is_deleted and os.path.isdir(root):
             spots[place] = spot._replace(note="That file has been deleted, and no patch brings it back.")
     return spots
@@ -111,9 +106,7 @@ def proposed(
 ) -> Place:
     """The best of the files."""
     text, errors = record.text, [each.text for each in evidence if each.error]
-    is_own = (
-        record.personal or bool(_ADDRESS.search(text)) or (bool(errors) and all(map(MACHINE.search, errors)))
-    )
+    is_own = record.personal or _ADDRESS.search(text) or (errors and all(map(MACHINE.search, errors)))
     # What comes up only during one skill, and more than once, is that skill's.
     in_skill = len({each.skill for each in evidence}) == 1 and sessions_in(evidence) > 1
     has_steps = " then " in text and len(re.sub(r"`[^`]*`", "", text).split(", ")) >= _STEPS
@@ -143,9 +136,8 @@ def with_places(lessons: list[Lesson], plans: Mapping[str, Plan]) -> list[Lesson
         places = [cause.place, *cause.others] if cause.file else []
         if lesson.reminder:
             is_best = lesson.kind in ("error", "gotcha") and len(lesson.projects) < EVERYWHERE
-            places.insert(
-                0 if (is_best or lesson.came_back) and not lesson.mended else len(places), "reminder"
-            )
+            leads = (is_best or lesson.came_back) and not lesson.mended
+            places.insert(0 if leads else len(places), "reminder")
         if lesson.guard or lesson.offer or is_ignored or lesson.came_back:
             is_called_for = lesson.guard or (lesson.offer and is_ignored and not lesson.mended)
             places.insert(0 if is_called_for else len(places), "guard")

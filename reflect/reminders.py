@@ -133,11 +133,8 @@ def _in_force(sessions: Sessions, reminders: dict[str, Reminder]) -> dict[str, R
         is_hidden = who in sessions.exclusions or (row and row.id in sessions.hidden)
         return not (is_hidden or sessions.exclusions.excludes(each.root))
 
-    return {
-        id: Reminder(each.text, each.at, shown)
-        for id, each in reminders.items()
-        if (shown := [*filter(is_shown, each.sightings)])
-    }
+    shown = {id: [*filter(is_shown, each.sightings)] for id, each in reminders.items()}
+    return {id: Reminder(each.text, each.at, shown[id]) for id, each in reminders.items() if shown[id]}
 
 
 def publish(config: Config, *changes: tuple[str, Reminder | None]) -> None:

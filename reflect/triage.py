@@ -130,16 +130,11 @@ def choose_place(config: Config, lesson: Lesson, place: Place, now: datetime) ->
         raise Problem(f"{lesson.id} cannot have the place `{place}`. {can}")
     if lesson.said == "reminded" and place != "reminder":
         take_back(config, lesson)
-    _plan(config, [lesson], place=place, at=iso_time(now.timestamp()))
+    amend_plans(config, [lesson], place=place, at=iso_time(now.timestamp()))
     lesson.place = place
 
 
-def note_patched(config: Config, lessons: Sequence[Lesson], now: datetime) -> None:
-    """If their lines then appear, this is when they did, whatever later edits do to the file's date."""
-    _plan(config, lessons, patched=iso_time(now.timestamp()))
-
-
-def _plan(config: Config, lessons: Sequence[Lesson], **values: str) -> None:
+def amend_plans(config: Config, lessons: Sequence[Lesson], **values: str) -> None:
     with Ledger(config.data_dir) as ledger, ledger.writing():
         plans = plans_in(ledger)
         save(ledger, PLANS, {each.id: replace(plans.get(each.id, Plan()), **values) for each in lessons})

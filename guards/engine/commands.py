@@ -100,19 +100,15 @@ def _has_verb(arguments: Words, wanted: Words) -> bool:
 def _has(words: Words, wanted: Words, program: str) -> bool:
     """Flags may be anywhere; the other words must come in their order."""
     remaining = (part for word in words for part in (word.split("=", 1) if word[:2] == "--" else (word,)))
-    return all(
-        _has_flag(words, each, program)
-        if each.startswith("-")
-        else any(_same(word, each) for word in remaining)
-        for each in wanted
-    )
+    flags, others = [each for each in wanted if each[0] == "-"], [each for each in wanted if each[0] != "-"]
+    in_order = (any(_same(word, each) for word in remaining) for each in others)
+    return all(in_order) and all(_has_flag(words, each, program) for each in flags)
 
 
 def _has_flag(words: Words, flag: str, program: str) -> bool:
     for word, following in zip(words, (*words[1:], ""), strict=False):
-        if word.startswith("-") and any(
-            _same(form, flag) for form in (word, word.partition("=")[0], f"{word}={following}")
-        ):
+        forms = (word, word.partition("=")[0], f"{word}={following}")
+        if word.startswith("-") and any(_same(form, flag) for form in forms):
             return True
     if program in _LONG_FLAGS_HAVE_ONE_DASH or not re.fullmatch(_CLUSTER, flag):
         return False

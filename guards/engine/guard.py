@@ -84,10 +84,8 @@ class Guard(NamedTuple):
         from datetime import datetime  # The hook has no time for it.
 
         given: dict[str, Any] = {key: value for key, value in self._asdict().items() if value}
-        lists = {
-            key: given[key][0] if len(given[key]) == 1 else [*given[key]] for key in given.keys() & LISTS
-        }
-        return given | lists | ({"added": datetime.fromisoformat(self.added)} if self.added else {})
+        single = {key: given[key][0] for key in given.keys() & LISTS if len(given[key]) == 1}
+        return given | single | ({"added": datetime.fromisoformat(self.added)} if self.added else {})
 
 
 def _either(values: tuple[str, ...]) -> str:

@@ -36,6 +36,7 @@ from debriefd.guards.engine.places import Place
 from debriefd.processors.base import Facts
 from debriefd.sources.projects import HOMES
 
+Child = Callable[[str], Facts | None]
 _CPU = 2.0
 _CPU_EACH = 0.002
 """Seconds that judging may take: for a read, and more for each of its events."""
@@ -94,12 +95,7 @@ class Guarding:
         return Following(Place(cwd, top, "", project.name, project.root, home), is_main)
 
     def judge(
-        self,
-        state: Following,
-        events: list[Event],
-        facts: Facts,
-        child: Callable[[str], Facts | None],
-        final: bool,
+        self, state: Following, events: list[Event], facts: Facts, child: Child, final: bool
     ) -> list[Event]:
         """The events with their breaks."""
         guards = self.only
@@ -133,7 +129,7 @@ class _Follower:
     state: Following
     guards: list[Guard]
     owed: Owed
-    child: Callable[[str], Facts | None]
+    child: Child
     chances: list[tuple[str, str]]
 
     def with_breaks(self, events: list[Event], *, final: bool) -> list[Event]:
@@ -194,9 +190,8 @@ class _Follower:
             # The hook can know more than the transcript does, such as the branch.
             refusing = set(guards_named(result.reason)).difference(call.broke)
             what = call.act.command or ", ".join(edit.path for edit in call.act.edits)
-            yield from self._breaks(
-                [Chance(each, what) for each in self.guards if each.id in refusing], result
-            )
+            refused = [Chance(each, what) for each in self.guards if each.id in refusing]
+            yield from self._breaks(refused, result)
         elif result.outcome == "ok" or (result.outcome == "failed" and call.act.command):
             made = judge.moves(call.act, call.place)
             output = result.body or "\n".join((result.text, *result.error_lines, result.reason))
@@ -237,10 +232,8 @@ class _Follower:
             if broke and guard.forbid_text and act and any(mask(e.new) != e.new for e in act.edits):
                 broke = broke.partition(": ")[0]  # A secret can span lines, so no one line is safe to show.
             if broke:
-                where = (at.key, at.time, at.line, at.offset)
-                yield Break(
-                    *where, self.state.turn, guard.id, guard.mode, clip(broke, _SHOWN), thread=at.thread
-                )
+                where = (at.key, at.time, at.line, at.offset, self.state.turn)
+                yield Break(*where, guard.id, guard.mode, clip(broke, _SHOWN), thread=at.thread)
 
 
 def _act_of(call: Call) -> Act:

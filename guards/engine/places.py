@@ -159,9 +159,7 @@ def _operands(step: Step) -> tuple[str, tuple[str, ...], list[str]]:
     if (verb := git_verb(step)) in ("rm", "mv") and "--cached" not in words:
         program, words = verb, words[words.index(verb) + 1 :]
     valued = _VALUED.get(program, "").split()
-    files = [
-        word for flag, word in pairwise(("", *words)) if word[:1] not in ("", "-") and flag not in valued
-    ]
+    files = [w for flag, w in pairwise(("", *words)) if w[:1] not in ("", "-") and flag not in valued]
     is_trial = "--dry-run" in words or (program in ("rsync", "rm") and "-n" in words)
     return program, words, [] if is_trial else files
 

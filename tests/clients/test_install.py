@@ -122,7 +122,7 @@ def test_a_file_that_cannot_be_used_is_named_and_holds_up_no_other(settings, hom
 
 
 def test_a_file_that_changes_while_the_user_reads_is_not_overwritten(settings):
-    [plan] = install.plan(["claude"])
+    [plan] = install.plan("hooks", agents=["claude"])
     settings.write_text('{"model": "opus"}')
     with pytest.raises(Problem, match="changed meanwhile"):
         install.apply(plan)

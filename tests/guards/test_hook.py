@@ -121,6 +121,18 @@ def test_guards_hold_in_a_nested_repository_and_with_a_broken_config(shop, home,
     assert not any(b"vendor" in each.read_bytes() for each in home.glob(".local/**/*") if each.is_file())
 
 
+def test_a_projects_file_is_parsed_once_and_again_when_it_changes_or_its_copy_is_damaged(shop, home):
+    (file := shop / ".debriefd/guards.toml").write_text(PIP)
+    assert decision("pip install x") == "deny"
+    [copy] = home.glob(".local/share/debriefd/guards/*")
+    made = copy.stat().st_ino
+    assert (decision("pip install x"), copy.stat().st_ino) == ("deny", made)
+    copy.write_bytes(copy.read_bytes()[:20])
+    assert decision("pip install x") == "deny"
+    file.write_text(PIP.replace("pip install", "npm install"))
+    assert (decision("pip install x"), decision("npm install x")) == (None, "deny")
+
+
 def test_a_pause_for_a_workflow_is_no_stop(guards, shop):
     guards(LINT)
     hook("PostToolUse", **EDIT)

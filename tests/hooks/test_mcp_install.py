@@ -61,9 +61,9 @@ def test_what_codex_and_the_user_add_later_is_told_apart(home, monkeypatch):
         "# T\n[tui]\n",
     )
     path.write_text(path.read_text() + approval + later)
-    assert install.plan_mcp(["codex"])[0].state == "installed"
+    assert install.plan("mcp", agents=["codex"])[0].state == "installed"
     monkeypatch.setenv("XDG_DATA_HOME", str(home / "data"))
-    assert install.plan_mcp(["codex"])[0].state == "out of date"
+    assert install.plan("mcp", agents=["codex"])[0].state == "out of date"
     change("uninstall", "codex")
     assert path.read_text() == CODEX + later
 
@@ -90,6 +90,6 @@ def test_the_users_own_server_of_that_name_stays(home):
 )
 def test_a_file_that_cannot_take_it_is_left_alone(home, text, cause):
     path = saved(home, ".codex/config.toml", text)
-    [plan] = install.plan_mcp(["codex"])
+    [plan] = install.plan("mcp", agents=["codex"])
     assert (plan.state, plan.changes, path.read_text()) == ("unusable", False, text)
     assert cause in plan.note

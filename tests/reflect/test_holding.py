@@ -91,6 +91,13 @@ def test_a_guard_without_hooks_is_not_said_to_block(shop, id):
     assert ("6 chances in 6 sessions, 6 breaks" in said, "have stopped" in said) == (True, False)
 
 
+def test_an_agent_that_never_had_the_trouble_needs_no_hooks(shop, id, home):
+    run("hooks", "install", "--yes")
+    (home / ".copilot").mkdir()
+    run("guard", "add", "no-push", "--forbid", "git push", "--mode", "block", "--finding", id)
+    assert "blocks it" in history(id)
+
+
 def test_a_reminder_is_accepted_followed_and_taken_back(home, shop):
     for number in (1, 2, 3):
         stumbling(number, shop).write(home)

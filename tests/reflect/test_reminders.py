@@ -127,6 +127,19 @@ def test_the_accepted_words_are_told_once_a_session_and_only_in_their_project(tr
     assert told(shop, session_id="later") == ""
 
 
+@pytest.mark.parametrize("code", [0, 127])
+def test_copilot_cli_is_told_in_its_own_form_and_its_sub_agent_apart(transcripts, shop, code):
+    accept()
+    result = {"textResultForLlm": f"{NO_PYTHON}\n<shellId: 0 completed with exit code {code}>"}
+    ended = {"cwd": str(shop), "toolArgs": {"command": "python a.py | tail"}, "toolResult": result}
+    own, child = {"sessionId": "s"}, {"sessionId": "a", "agentId": "a", "parentAgentId": "s"}
+    said = [answer.hook(ended | who, answer._data_dir(), time.time()) for who in (own, child, own, child)]
+    assert [each and json.loads(each) for each in said] == [
+        *[{"additionalContext": f"{PREFACE}\n{RULE}"}] * 2,
+        *[""] * 2,
+    ]
+
+
 def test_nothing_is_told_of_another_error_or_of_a_quotation(transcripts, shop):
     accept()
     assert told(shop, "bash: line 1: pytest: command not found\npython 3.11", "pytest") == ""
