@@ -32,8 +32,8 @@ _LONGEST = 1000
 _OF_ANY_CAUSE = re.compile(
     r"(?i)syntax ?error|indentationerror|pars(?:e|ing) error|unexpected (?:token|eof|end)|not assignable"
     r"|assert|expect\(|not equal|traceback|segmentation fault|cannot read propert|complete log of"
-    r"|(?:merge|build|compilation|command|job) failed|could not (?:apply|compile)|failed to (?:push|compile)"
-    r"|exit(?:ed with)? (?:code|status)|^permission denied:?$"
+    r"|(?:merge|build|compilation|command|job|tests?) failed|could not (?:apply|compile)"
+    r"|failed to (?:push|compile)|exit(?:ed with)? (?:code|status)|^permission denied:?$"
 )
 _OF_ANY_NAME = re.compile(
     r"(?i)(?=.*\b_\b).*(?:conflict|no such|(?<!command )not found|cannot find|does not exist|did not match"

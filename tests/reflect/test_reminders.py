@@ -175,6 +175,7 @@ CONFLICT, SLOW = "CONFLICT (content): Merge conflict in {}", "Command timed out 
     "calls",
     [
         [("python a.py", "SyntaxError: invalid syntax")] * 3,
+        [("cargo test", "error: test failed, to rerun pass `--bin shop`")] * 3,
         [("git push", "error: failed to push some refs to 'example.com:shop.git'")] * 3,
         [("git rebase main", CONFLICT.format(name)) for name in ("cart.py", "tax.py", "shop.py")],
         [(command, SLOW) for command in ("go test ./...", "find / -name x", "go build ./...")],
