@@ -48,7 +48,7 @@ def guards_named(text: str) -> list[str]:
 
 def is_refusal(output: str) -> bool:
     """Whether a call's output is a guard's refusal, in any client's words for a hook's."""
-    return re.match(_REFUSAL, output) is not None
+    return GUARD_MARK in output[:100] and re.match(_REFUSAL, output) is not None
 
 
 def edits_in(arguments: dict[str, Any]) -> tuple[Edit, ...]:

@@ -72,11 +72,8 @@ def rewrite(path: Path, change: Callable[[str], str], new_mode: int = 0o600) -> 
     path.chmod(mode)
 
 
-# Advisory locks, which the kernel releases however their holder dies.
-
-
 class Busy(Exception):
-    """Another process holds the lock."""
+    """Another process holds the lock. The kernel releases one however its holder dies."""
 
 
 def lock_path(data_dir: Path) -> Path:

@@ -13,6 +13,7 @@ from debriefd.core.text import label, one_line
 
 _PRIORITIES = {"error": 3, "warning": 4, "info": 6}
 _LARGEST_FILE = 1 << 20
+_LOGGED = 50
 
 
 def _render(_: object, level: str, event: MutableMapping[str, Any]) -> str:
@@ -69,12 +70,9 @@ class LogFile:
             self._open()
 
 
-# What is wrong at the moment. Each fault is logged when it begins and when it clears, not in between.
-
-_LOGGED = 50
-
-
 class Health:
+    """What is wrong now. Each fault is logged when it begins and when it clears, not in between."""
+
     def __init__(self) -> None:
         self.problems: dict[str, str] = {}
         """By subject: a path, or the name of an output."""

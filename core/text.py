@@ -21,6 +21,7 @@ VALUE = 160
 """Characters kept of any other value in a tool's input."""
 UNCUT = 1 << 62
 
+_NO_TEXT = blake2b(digest_size=6)
 _LOOKAHEAD = 400
 _CUT = re.compile(r"… \[(\d+) chars\]")
 _TERMINAL = re.compile(r"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\(B)")
@@ -140,14 +141,16 @@ def dig(value: object, *names: str) -> Any:
 
 def count(value: object) -> int:
     """A believable whole number of things, or 0."""
-    if type(value) is float and value.is_integer():
-        value = int(value)
-    return value if type(value) is int and 0 <= value < 1 << 48 else 0
+    if type(value) is int:
+        return value if 0 <= value < 1 << 48 else 0
+    return count(int(value)) if type(value) is float and value.is_integer() else 0
 
 
 def digest(text: str) -> str:
     """Twelve characters that stand for `text` and give none of it away."""
-    return blake2b(text.encode(), digest_size=6).hexdigest()
+    total = _NO_TEXT.copy()  # Twice as fast as making one.
+    total.update(text.encode())
+    return total.hexdigest()
 
 
 def one_line(text: str, limit: int) -> str:

@@ -240,7 +240,8 @@ class LineSource(Source):
                     raise Rewritten
                 cursor.inode = status.st_ino
             cursor.offset = file.seek(max(cursor.offset, reading.start))
-            cursor.parser.reading, cursor.parser.path = reading, path
+            cursor.parser.path = path
+            cursor.parser.begin(reading)
             _read_lines(file, cursor, reading)
             cursor.witness = _witness(file, cursor.offset)
         if not reading.more:

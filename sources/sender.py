@@ -23,7 +23,8 @@ class Sender:
     """
 
     reading: Reading
-    """The read under way. All else is saved with the cursor."""
+    rows: Rows
+    """Those of the read under way. All else is saved with the cursor."""
     time = ""
     line = 0
     offset: int | None = 0
@@ -36,11 +37,10 @@ class Sender:
     mode = (False, True, False)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"reading": None}
+        return vars(self) | {"reading": None, "rows": None}
 
-    @property
-    def rows(self) -> Rows:
-        return self.reading.rows
+    def begin(self, reading: Reading) -> None:
+        self.reading, self.rows = reading, reading.rows
 
     @property
     def at(self) -> tuple[str, int, int | None]:

@@ -97,8 +97,8 @@ class Open(Struct):
             made.reason = clip(output, EXCERPT)
         elif outcome == "failed" and len(output) > EXCERPT:
             made.reason, made.other_errors = last_line(output), every_error_line(output)
-        elif outcome == "ok" and _FETCHES_REVIEW.search(self.command) and not _POSTS.search(self.command):
-            made.review = _comments(output)
+        elif outcome == "ok" and ("review" in self.command or "comments" in self.command):
+            made.review = _comments(output, self.command)
         return made
 
 
@@ -134,8 +134,10 @@ def last_line(output: str) -> str:
     return mask(output).rstrip().rpartition("\n")[2][:VALUE]
 
 
-def _comments(output: str) -> list[str]:
+def _comments(output: str, command: str) -> list[str]:
     """Those in GitHub's JSON, which may be cut short, or else the whole output if it is prose."""
+    if not _FETCHES_REVIEW.search(command) or _POSTS.search(command):
+        return []
     bodies = (object_in(f'{{"text": "{each}"}}') for each in _COMMENT.findall(output))
     texts = list(dict.fromkeys(each["text"] for each in bodies if each))
     if not texts and _WORDY.search(output) and output[0] not in "[{":
@@ -156,9 +158,10 @@ def _describe_edits(call: Call, act: Act, cwd: str, written: Iterable[str]) -> N
     """Lines are matched in any order, which takes linear time. So one that only moves is no change."""
     call.act = act
     for edit in act.edits[:200]:
-        new, old = Counter(edit.new.splitlines()), Counter(edit.old.splitlines())
+        new, old = edit.new.splitlines(), edit.old.splitlines()
+        same = (Counter(old) & Counter(new)).total() if old else 0
         counts = call.lines.setdefault(absolute(edit.path, cwd), [0, 0])
-        counts[:] = counts[0] + (new - old).total(), counts[1] + (old - new).total()
+        counts[:] = counts[0] + len(new) - same, counts[1] + len(old) - same
     if any(target.endswith(".json") for target in call.targets):
         call.detail = clip("\n".join(written), 2000)
 

@@ -28,8 +28,8 @@ _NONE: Tokens = (0, 0, 0, 0, 0)
 
 
 def _tokens(usage: Record) -> Tokens:
-    hour = dig(usage, "cache_creation", "ephemeral_1h_input_tokens")
-    return *map(count, map(usage.get, _FIELDS)), count(hour)
+    hour = mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens")
+    return *[count(usage.get(name)) for name in _FIELDS], count(hour)
 
 
 def _context(tokens: Tokens) -> int:
@@ -70,19 +70,19 @@ class Response(Struct):
     def count_tokens(self, message: Record, out: Sender) -> None:
         """Each line repeats the usage so far, so only one that adds to it gives an event."""
         usage, model = mapping(message.get("usage")), message.get("model")
-        blocks = items(message.get("content"))
         ended = not self.exact and bool(message.get("stop_reason"))
         self.exact |= ended
-        if not self.searched and any(dig(block, "name") in _SEARCHES for block in blocks):
-            self.searched = ended = True
+        for block in items(message.get("content")):
+            if not self.searched and mapping(block).get("name") in _SEARCHES:
+                self.searched = ended = True
         self._count(0, usage, model, ended, out)
-        for place, each in enumerate(items(usage.get("iterations"))[:50], 1):
+        for place, each in enumerate(items(usage["iterations"])[:50], 1) if "iterations" in usage else ():
             if dig(each, "type") in _ASIDES:
                 self._count(place, each, each.get("model") or model, ended, out)
 
     def _count(self, place: int, usage: Record, model: object, ended: bool, out: Sender) -> None:
-        before = self.used.get(place, _NONE)
-        now = tuple(map(max, before, _tokens(usage)))
+        before, now = self.used.get(place, _NONE), _tokens(usage)
+        now = now if before in (_NONE, now) else tuple(map(max, before, now))
         if now == _NONE or (now == before and not ended):
             return
         self.used[place] = now

@@ -16,6 +16,7 @@ from debriefd.sources.codex.header import FOLDERS, Header, header_of, home_of
 from debriefd.sources.codex.parser import CodexParser
 from debriefd.sources.jsonl import LineSource, Parser, open_regular
 
+_ENVELOPES = ("response_item", "event_msg")
 _PACKED = ".zst"
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -63,10 +64,9 @@ class CodexSource(LineSource):
         return decompressed(file)
 
     def recognises(self, path: str) -> bool:
-        return os.path.isfile(path) and any(
-            header_of(record)
-            or (record.get("type") in ("response_item", "event_msg") and "payload" in record)
-            for record in self.head(path, 5)
+        records = self.head(path, 5) if os.path.isfile(path) else ()
+        return any(
+            header_of(each) or (each.get("type") in _ENVELOPES and "payload" in each) for each in records
         )
 
     def identify(self, path: str) -> Identity | None:

@@ -28,10 +28,8 @@ class CopilotSource(LineSource):
         return depth == 1 or (depth == 2 and os.path.basename(path) == EVENTS)
 
     def recognises(self, path: str) -> bool:
-        return os.path.isfile(path) and any(
-            record.get("type") in _OPENINGS and isinstance(record.get("data"), dict)
-            for record in self.head(path)
-        )
+        records = self.head(path) if os.path.isfile(path) else ()
+        return any(each.get("type") in _OPENINGS and isinstance(each.get("data"), dict) for each in records)
 
     def identify(self, path: str) -> Identity | None:
         """A file that has lost its first line is known by its name."""

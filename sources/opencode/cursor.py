@@ -117,7 +117,7 @@ def _send(message: Message, parser: Parser, line: int, sent: set[str], reading: 
         return fresh
 
     tally = reading.tally
-    parser.reading = own = Reading(reading.rows, tally, full=reading.full)
+    parser.begin(own := Reading(reading.rows, tally, full=reading.full))
     parser.parse(message, line, over)
     for event in own.events:
         # A prompt's key depends on its text, of which a preview may have seen only a part.
