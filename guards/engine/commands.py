@@ -11,7 +11,7 @@ Words = tuple[str, ...]
 
 _OPERATORS = frozenset({"&&", "||", "|", ";", "&", ">", ">>"})
 _RUN_IS_OPTIONAL = frozenset({"npm", "pnpm", "yarn", "mise"})
-_RUNS_A_SCRIPT = re.compile(r"(?:ba|z|da)?sh|python[\d.]*|node|ruby|source|\.")
+_RUNS_A_SCRIPT = frozenset("sh bash zsh dash python node ruby source .".split())
 _TAKES_CODE = ("-", "-c", "-n", "--check")
 """After these, an interpreter runs no script that is named."""
 _LONG_FLAGS_HAVE_ONE_DASH = frozenset("go find java javac gcc g++ clang terraform xcodebuild ffmpeg".split())
@@ -71,7 +71,7 @@ def _programs(step: Step) -> tuple[tuple[str, Words], ...]:
     starts = [0]
     for wrapper in step.wrappers:
         starts.append(starts[-1] + len(wrapper))
-    if len(own) > 1 and _RUNS_A_SCRIPT.fullmatch(step.program):
+    if len(own) > 1 and (step.program.rstrip("0123456789.") or step.program) in _RUNS_A_SCRIPT:
         script = 1
         while script < len(own) and own[script].startswith("-") and own[script] not in _TAKES_CODE:
             script += 1 + (own[script] in ("-W", "-X", "-o", "-r"))

@@ -26,7 +26,7 @@ _VALUED = {
 }
 """The options whose value is no file that is written."""
 _NEW_BRANCH = frozenset({"-b", "-B", "-c", "-C", "--orphan", "--create"})
-_NESTED_WORKTREE = re.compile(r"^(?:\.[^/]+/worktrees|\.worktrees)/[^/]+/")
+_NESTED_WORKTREE = r"^(?:\.[^/]+/worktrees|\.worktrees)/[^/]+/"
 
 
 class Place(NamedTuple):
@@ -61,7 +61,7 @@ class Place(NamedTuple):
         """A resolved path from the top of the project; None if it is elsewhere."""
         for top in (self.top, self.root):
             if (rest := below(path, slashed(top))) is not None:
-                return _NESTED_WORKTREE.sub("", rest)
+                return re.sub(_NESTED_WORKTREE, "", rest) if "worktrees/" in rest else rest
         return None
 
     def matches(self, path: str, globs: tuple[str, ...]) -> bool:
@@ -103,7 +103,7 @@ class Place(NamedTuple):
             branch = self.branch if top == worktree_of(self.cwd) else branch_of(top)
             return self._replace(cwd=cwd, branch=branch, foreign=main_worktree(top) != self.root)
         same = below(cwd, slashed(self.top))
-        elsewhere = same is None or _NESTED_WORKTREE.match(f"{same}/")
+        elsewhere = same is None or ("worktrees/" in same and re.match(_NESTED_WORKTREE, f"{same}/"))
         return self._replace(cwd=cwd, branch="" if elsewhere and cwd != self.cwd else self.branch)
 
     def after(self, step: Step) -> "Place":
