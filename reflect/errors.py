@@ -24,6 +24,12 @@ _PARTICULAR = re.compile(
     r"(?<=: )\S+(?:, \S+)+(?:\. .*)?$|\S*[/\\*\[]\S*|\w+\.\w{1,4}\b|\b[0-9a-f]{7,}\b|\b\d+"
 )
 """A list of names, a path or a pattern, a file's name, a hash, or a number."""
+_OF_GIT = re.compile(r"\b(?:branch|ref|refspec|reference|revision|worktree|git|merge|checked|commits)\b| -> ")
+_BRANCH = re.compile(
+    r"""(?<!\w)(["'`]).*?\1|\S+ -> \S+|(?<=between )\S+ and \S+|\S+(?= - not something)"""
+    r"|(?:(?<=branch )|(?<=refspec )|(?<= ref )|(?<=reference: ))\S+"
+)
+"""Where git and gh put a branch's name, which is new in each session."""
 _HOOK = re.compile(r"(?i)\bhook\b.*\b(?:den|block|error)|blocked by .{0,20}hook")
 _HOOK_FRAME = re.compile(r"^.{0,60}hook (?:blocking )?error[^\[]{0,20}\[.{0,200}?\]: ")
 _TEST_FAILURE = re.compile(
@@ -77,6 +83,7 @@ def without_shell(line: str) -> str:
 
 def normalised(line: str) -> str:
     """A short name in single quotes stays: it is mostly the module or the command that is missing."""
+    line = _BRANCH.sub("_", line) if _OF_GIT.search(line) else line
     line = _QUOTED.sub(
         lambda found: "_" if found[1] == '"' or len(found[2]) > 24 else found[0], without_shell(line)
     )

@@ -199,6 +199,14 @@ def test_what_worked_for_one_of_a_commands_failures_is_no_rule(home):
     assert [each["text"] for each in recurring(home, *made)] == [None]
 
 
+def test_an_error_recurs_whatever_its_branch_is_called(home):
+    said = "fatal: The current branch {} has no upstream branch."
+    made = [
+        session(n).bash("git push", said.format(name), 1) for n, name in enumerate(("cart", "tax", "logo"))
+    ]
+    assert [len(each["sessions"]) for each in recurring(home, *made)] == [3]
+
+
 def test_it_takes_three_sessions_of_one_project(home):
     twice = stumbling(2).bash("python again.py", NO_PYTHON, 127)
     assert recurring(home, stumbling(1), twice, stumbling(3, "/srv/blog")) == []
