@@ -13,7 +13,7 @@ from debriefd.reflect.words import bypasses, sentences
 _CODE = re.compile(r"`([^`]+)`")
 _PATH = re.compile(r"(?<![\w`])(?:[.~]*/[\w.@-]+/[\w./@-]*\w|[\w.@-]+/[\w./@-]*\.[a-z]{1,5}\b|--[a-z][\w-]+)")
 _LINK = re.compile(r"\w+://[^\s`)]*[^\s`).,;]|\bwww\.[\w./-]*\w|(?<![^\s(])@[\w./~-]*\w")
-_PLACEHOLDER = re.compile(r"<[^<>]*>|\{[^{}]*\}|\b(?:v?X(?:\.[YZ])*|[NY])\b")
+_PLACEHOLDER = re.compile(r"<[^<>]*>|^[(\[]\w+[)\]]$|\{[^{}]*\}|\b(?:v?X(?:\.[YZ])*|[NY])\b")
 _WORD = re.compile(r"-*\w(?:[\w-]*\w)?")
 _COMMAND = re.compile(r"(?:\w+=\S+ +)*[a-z./~][\w./-]* +[^\s=:({]")
 _RECOMMENDS = re.compile(
@@ -70,6 +70,7 @@ def _is_proven(command: str, is_offered: bool, evidence: Sequence[Evidence]) -> 
     known = [
         text for each in errors for text in (each.failed, each.worked, *(c for c, ok in each.then if ok))
     ]
+    known += [" ".join(each.step) for each in errors]
     known += [text for each in evidence for text in each.session.ran]
     return any(each.message for each in evidence) or any(_has(text, command) for text in known)
 

@@ -42,7 +42,7 @@ PLANS = "lesson-plan"
 """By id: a `Plan`."""
 
 _HALF_LIFE = 90 * 86400
-_MOST_INFERRED = 20
+_MOST_INFERRED, _MOST_DOUBTED = 20, 7
 _ENOUGH = 3
 """Quiet sessions say something once the old rate would have brought this many more cases."""
 
@@ -398,9 +398,10 @@ class Lesson:
             cost /= 3 if self.kind == "ignored" and each.message and not each.entry else 1
             total += cost * 0.5 ** (max(0, now - epoch(each.time)) / _HALF_LIFE)
             seen.add(each.occasion)
-        total *= self.record.weight / (2 if self.record.doubted else 1)
+        total *= self.record.weight
         # No number of single requests is as sure as a rule that was stated, or an error that keeps coming.
-        return total / (1 + total / _MOST_INFERRED) if self.record.inferred else total
+        total = total / (1 + total / _MOST_INFERRED) if self.record.inferred else total
+        return min(total, _MOST_DOUBTED) if self.record.doubted else total
 
 
 def lessons_of(

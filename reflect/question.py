@@ -120,12 +120,12 @@ class Reply(Struct):
     withdrawn: list[int]
 
 
-_REPLY, _REMARK, _PASSAGE = 64, 200, 300
+_REPLY, _REMARK, _PASSAGE = 64, 180, 300
 _PLAIN = 80
 """A message of this length that finds no fault is understood by itself."""
 _MESSAGE, _SAID = (300, 380), (60, 130)
 """The characters of a message, and of the agent's words before it: for any, and for a likely correction."""
-_INSTRUCTIONS = (1500, 3500)
+_INSTRUCTIONS = (1200, 3000)
 """The characters of instructions that go with a little evidence, and with much."""
 _LESSONS, _FORMS = 8000, 30
 _HOW = {
@@ -171,7 +171,7 @@ def story_of(error: ErrorOccurrence) -> str:
     if error.worked:
         then = [f"{one_line(error.worked, 140)} (ok)"]
     said = " / ".join(one_line(line, 160) for line in error.lines[:2])
-    return f"{one_line(error.failed, 130) or 'pasted'} => {said}" + (
+    return f"{one_line(error.failed, 120) or 'pasted'} => {said}" + (
         f" THEN {' | '.join(then)}" if then else ""
     )
 
@@ -181,7 +181,7 @@ def cluster_rows(cluster: ErrorCluster, number: Callable[[ErrorCluster], int]) -
     ranked = sorted(cluster.errors, key=lambda e: (bool(e.worked), any(ok for _, ok in e.then)))[::-1]
     rows = [[number(cluster), f"{len(cluster.evidence)} sessions", *map(story_of, ranked[:3])]]
     for form in cluster.forms[:_FORMS]:
-        rows.append([number(form), f"a form, in {len(form.evidence)}", one_line(form.latest_line, 160)])
+        rows.append([number(form), f"a form, in {len(form.evidence)}", one_line(form.latest_line, 140)])
     return rows
 
 

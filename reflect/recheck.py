@@ -67,10 +67,7 @@ def due(lessons: Sequence[Lesson], now: float) -> list[Lesson]:
 def request_for(lessons: Sequence[Lesson], instructions: InstructionSet, room: int) -> Request:
     request, lines = Request(), list[object]()
     for lesson in lessons:
-        # The latest of each session first, and the user's corrections before all.
-        last = {each.occasion: each for each in lesson.evidence}.values()
-        ranked = sorted(lesson.evidence, key=lambda each: (each in last, bool(each.entry)))
-        shown = sorted(ranked[-_SHOWN:], key=lambda each: each.time)
+        shown = _sample(lesson.evidence)
         rows = [row for each in shown for row in _rows(each, request.number(each), 800 // len(shown))]
         line = {"id": len(lines) + 1, "line": lesson.text, "sessions": len(lesson.sessions), "evidence": rows}
         if size_of([*lines, line]) > room * 3 // 4:
@@ -81,6 +78,14 @@ def request_for(lessons: Sequence[Lesson], instructions: InstructionSet, room: i
     request.passages = passages_for(instructions, about, min(150 * len(lines), room // 5))
     request.data = {"instructions": listing(request.passages), "lines": lines}
     return request
+
+
+def _sample(evidence: Sequence[Evidence]) -> Sequence[Evidence]:
+    """Spread from the first to the last, and of different sessions if there are enough."""
+    ranked = sorted(evidence, key=lambda each: bool(each.entry))
+    each_session = sorted({each.occasion: each for each in ranked}.values(), key=lambda each: each.time)
+    pool = each_session if len(each_session) >= _SHOWN else evidence
+    return [*dict.fromkeys(pool[at * (len(pool) - 1) // (_SHOWN - 1)] for at in range(_SHOWN))]
 
 
 def _rows(evidence: Evidence, number: int, width: int) -> Iterator[list[object]]:

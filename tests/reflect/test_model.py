@@ -212,6 +212,7 @@ def test_a_lesson_that_does_not_hold_up_is_not_offered(talk, judge, change):
         ("Use `python3`; `python` aborts with `command not found`.", True),
         ("Use `python3`, as `python` is not there (`command not found`).", True),
         ("Use `python3`, and name its version as `vX.Y.Z`.", True),
+        ("Use `python3`, also in a folder such as `(group)`.", True),
         ("Run `python tools/job1.py` from the root.", False),
         ("If it is not found, run `find /opt -name python`.", False),
         ("Use `python3`, and never commit with `--no-verify`.", True),
@@ -441,14 +442,15 @@ def test_an_error_that_mostly_has_other_causes_is_not_counted_unseen_or_reminded
     for number in range(1, 7):
         session(number, str(shop)).bash(f"lint part{number}", LINTED[0], 1).write(home)
     judge.lessons = {"errcheck": {"kind": "error", "line": "Check what a close returns."}}
-    judge.checks = {"a close": {"unrelated": ["part5", "part6"]}}
+    judge.checks = {"a close": {"unrelated": ["part1", "part6"]}}
     assert counted_and_reminded() == counted_and_reminded() == (2, set())
 
 
-def test_a_weak_line_gives_way(talk, judge):
+def test_a_weak_line_gives_way_to_one_of_fewer_sessions(talk, judge):
     judge.corrections["we keep dates in UTC"] = {}
     judge.lessons["in UTC"], judge.checks = {"line": "Keep dates in UTC."}, {"in cents": {"verdict": "weak"}}
-    talk("we keep dates in UTC", days_ago=2), talk(CENTS)
+    talk("we keep dates in UTC", days_ago=2), talk("we keep dates in UTC", days_ago=2)
+    talk(CENTS), talk(CENTS), talk(CENTS)
     assert lines() == ["Keep dates in UTC.", RULE]
 
 
