@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tarfile
 from pathlib import Path
@@ -158,3 +159,9 @@ def lifeline(home):
     os.mkfifo(home / "lifeline")
     with open(os.open(home / "lifeline", os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as reader:
         yield reader
+
+
+@pytest.fixture(autouse=True, scope="session")
+def ctrl_c():
+    """A shell starts a background job with SIGINT ignored, and the commands under test would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
