@@ -6,14 +6,13 @@ They name guards by their checksums, and hold no path or text: the project may b
 
 import marshal
 import os
+import zlib
 from _blake2 import blake2b
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from zlib import crc32
 
 from debriefd.core.acts import GUARD_MARK, Ending
 from debriefd.core.checkout import branch_of, worktree_of
-from debriefd.guards.engine import guard as guard_module
 from debriefd.guards.engine import judge
 from debriefd.guards.engine.guard import Guard
 from debriefd.guards.engine.judge import Chance, Owed
@@ -23,13 +22,14 @@ from debriefd.sources.hooks import Attempt, HookInput, Hooks
 
 _CPU = 0.5
 """Seconds that the guards of one file may take."""
+_PARSED_BY = ("files.py", "engine/guard.py")
 _REASONS = (judge.FAILED, judge.NOT_YET, judge.RUNNING, judge.IGNORED)
 _CANNOT_ASK = "This needs the user's consent, which cannot be asked for here. Leave it to the user."
 
 
 def guard(hooks: Hooks, asked: HookInput, attempt: Attempt, folder: str) -> str:
     """What to print. Empty to allow."""
-    notes = f"{folder}/{crc32(asked.session.encode(errors='replace')):08x}"
+    notes = f"{folder}/{zlib.crc32(asked.session.encode(errors='replace')):08x}"
     known = _read(notes)
     owed, broken, warned = dict(known), list[Chance](), _read(f"{notes}.warn")
     if asked.step == "prompted":
@@ -64,19 +64,22 @@ def _placed(attempt: Attempt, folder: str) -> Iterator[tuple[list[Guard], Place]
 def _guards_in(file: str, folder: str) -> Sequence[Guard]:
     """They are kept parsed, which takes a fifth off the hook's time.
 
-    The copy is enciphered with a digest of the file, so it tells nothing to one who lacks the file.
+    The project may be an excluded one, so the copy is enciphered with a digest of the file. It is
+    compressed for zlib's checksum: a damaged one deciphers to noise, which `marshal` would believe.
     """
     with suppress(OSError, UnicodeDecodeError), open(file, "rb") as opened:
         text = opened.read(LARGEST + 1)
-        key = blake2b(b"%d %b" % (os.stat(guard_module.__file__).st_ctime_ns, text)).digest()
+        code = [os.stat(f"{os.path.dirname(__file__)}/{name}").st_ctime_ns for name in _PARSED_BY]
+        key = blake2b(b"%a %b" % (code, text)).digest()
         cache = f"{folder}/{blake2b(key).hexdigest()[:16]}.parsed"
-        with suppress(OSError, EOFError, ValueError, TypeError), open(cache, "rb") as kept:
-            return [Guard._make(row) for row in marshal.loads(_ciphered(kept.read(), key))]
+        with suppress(OSError, zlib.error), open(cache, "rb") as kept:
+            return [*map(Guard._make, marshal.loads(zlib.decompress(_ciphered(kept.read(), key))))]
         from debriefd.guards.files import parse
 
         guards = parse(file, text.decode("utf-8-sig")).guards if len(text) <= LARGEST else ()
+        packed = zlib.compress(marshal.dumps([*map(tuple, guards)]))
         with suppress(OSError):
-            _append(draft := f"{cache}.{os.getpid()}", _ciphered(marshal.dumps([*map(tuple, guards)]), key))
+            _append(draft := f"{cache}.{os.getpid()}", _ciphered(packed, key))
             os.replace(draft, cache)
         return guards
     return ()

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from debriefd.core import locations
+from debriefd.guards.hook import _guards_in
 
 PIP = '[[guard]]\nid = "uv"\nforbid = "pip install"\nsay = "Use uv add."\nmode = "block"\n'
 LINT = '[[guard]]\nid = "lint"\nrequire = "make lint"\nafter = "*.py"\nmode = "block"\n'
@@ -131,6 +132,17 @@ def test_a_projects_file_is_parsed_once_and_again_when_it_changes_or_its_copy_is
     assert decision("pip install x") == "deny"
     file.write_text(PIP.replace("pip install", "npm install"))
     assert (decision("pip install x"), decision("npm install x")) == (None, "deny")
+
+
+def test_no_damage_to_the_parsed_copy_changes_a_guard(home):
+    (file := home / "guards.toml").write_text(PIP)
+    parsed = _guards_in(str(file), str(home / "kept"))
+    [copy] = home.glob("kept/*")
+    whole = copy.read_bytes()
+    flipped = (whole[:at] + bytes([byte ^ 1]) + whole[at + 1 :] for at, byte in enumerate(whole))
+    for damaged in (b"", bytes(len(whole)), *flipped):
+        copy.write_bytes(damaged)
+        assert [*_guards_in(str(file), str(home / "kept"))] == [*parsed] != []
 
 
 def test_a_pause_for_a_workflow_is_no_stop(guards, shop):
