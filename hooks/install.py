@@ -72,7 +72,7 @@ class Plan(NamedTuple):
 
 def plan(*parts: str, agents: Collection[str] = (), remove: bool = False) -> list[Plan]:
     """For the named agents, or for all. It changes nothing, so it is also the status."""
-    return [_plan(agent, part, remove) for part in parts for agent in agents or AGENTS]
+    return [_plan(agent, part, remove) for part in parts for agent in dict.fromkeys(agents or AGENTS)]
 
 
 def lacking(*, for_guards: bool = False) -> dict[str, Plan]:

@@ -68,6 +68,13 @@ def test_what_codex_and_the_user_add_later_is_told_apart(home, monkeypatch):
     assert path.read_text() == CODEX + later
 
 
+@pytest.mark.parametrize("part", install.PARTS)
+def test_an_agent_that_is_named_twice_is_changed_once(home, part):
+    saved(home, ".codex/config.toml", CODEX)
+    said = run(part, "install", "--agent", "codex", "--agent", "codex", "--yes").stdout
+    assert said.count("Codex: ") == 1
+
+
 def test_doctor_says_how_the_entry_stands(home, monkeypatch):
     saved(home, ".codex/config.toml", CODEX)
     assert "Codex: MCP server not installed" in run("doctor", ok=False).stdout
