@@ -74,7 +74,7 @@ class Backlog:
         self, project: Project, evidence: list[Evidence], read: set[str], known: set[str], room: int
     ) -> None:
         """`known` has the errors that a lesson is about already, whose occurrences code adds to it."""
-        self.project, self._room = project, room
+        self.project, self.evidence, self._room = project, evidence, room
         evidence = [e for e in evidence if not e.error or known.isdisjoint(map(digest, e.error.keys))]
         self._errors = error_clusters(evidence, 2)
         self._requests = request_clusters(evidence, 2, _LOOSELY)
@@ -179,15 +179,15 @@ def consult(
     model = open_model(config, ledger)
     if model is None or not (waiting := backlogs(config, ledger, history, now)):
         return False, ""
-    run = _Run(config, ledger, history, Library(config), model if wait is None else Hurried(model, wait), now)
+    run = _Run(config, ledger, history, model if wait is None else Hurried(model, wait), now)
     try:
         with locked(config.data_dir / "verdicts.lock", wait=False):
             run.work_through(waiting, steps)
             with suppress(ModelError):
                 for backlog in (each for each in waiting if not each.unread):
                     # A line that gives way lets in one that has not been checked.
-                    run.check_best(backlog.project)
-                    run.check_best(backlog.project)
+                    run.check_best(backlog)
+                    run.check_best(backlog)
     except Busy:
         run.failures.append("another `reflect` is asking it now")
     left = len({each.occasion for backlog in waiting for each in backlog.unread})
@@ -205,7 +205,6 @@ class _Run:
     config: Config
     ledger: Ledger
     history: History
-    library: Library
     model: Model
     now: float
     answered: bool = False
@@ -216,7 +215,7 @@ class _Run:
 
         So it is halved until that one is found, which from then on is asked about last, and once a week.
         """
-        troubles = self.ledger.all(_TROUBLE)
+        troubles, library = self.ledger.all(_TROUBLE), Library(self.config)
         turns, total = deque(waiting), sum(len(each.unread) for each in waiting)
 
         def most(evidence: Evidence) -> float:
@@ -234,7 +233,7 @@ class _Run:
                 most(batch[0]) == 0 and abs(self.now - troubles[mark_of(batch[0].moment)][1]) < _REST
             ):
                 continue
-            instructions = self.library.for_project(backlog.project, batch)
+            instructions = library.for_project(backlog.project, batch)
             known = lessons_of(self._records(backlog.project), self.history, self.ledger, candidates=True)
             request, covered = backlog.request(batch, [each for each in known if each.evidence], instructions)
             try:
@@ -254,13 +253,12 @@ class _Run:
             turns.append(backlog)
         steps("Asking the model", total, total)
 
-    def check_best(self, project: Project) -> None:
+    def check_best(self, backlog: Backlog) -> None:
         """A line that is not checked now, as after a failure, is on the project's next night."""
-        lessons = recheck.due(lessons_of(self._records(project), self.history, self.ledger), self.now)
-        if not lessons or self._has_forgotten():
+        lessons = lessons_of(self._records(backlog.project), self.history, self.ledger)
+        request = recheck.request_for(lessons, backlog.evidence, self.now, self.model.context_chars)
+        if not request.lessons or self._has_forgotten():
             return
-        instructions = self.library.for_project(project, [one for each in lessons for one in each.evidence])
-        request = recheck.request_for(lessons, instructions, self.model.context_chars)
         answer = self.model.ask(recheck.QUESTION, request.data, recheck.Checks)
         with self.ledger.writing():
             records, answers = recheck.checked(request, answer), self.ledger.all(ANSWERS)

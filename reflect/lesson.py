@@ -289,7 +289,9 @@ class Lesson:
 
     @property
     def is_candidate(self) -> bool:
-        return self.kind == "routine" and len(self.sessions) == 1 and not (self.answer or self.entries)
+        """It is kept out of sight until a second session shows it."""
+        is_unsure = self.kind == "routine" or self.record.doubted
+        return is_unsure and len(self.sessions) == 1 and not (self.answer or self.entries)
 
     @property
     def is_secondhand(self) -> bool:
@@ -407,7 +409,7 @@ class Lesson:
 def lessons_of(
     records: Iterable[Record], history: History, ledger: Ledger, *, candidates: bool = False
 ) -> list[Lesson]:
-    """Those that may be shown, in order of rank. A candidate is a routine that one session has asked for."""
+    """Those that may be shown, in order of rank."""
     answers, notes = load(ledger, ANSWERS, Answer), load(ledger, ENTRY_ANSWERS, Answer)
     places = {key: place for place, key in enumerate(history.entries)}
     lessons, by_id = [], {each.id: each for each in records}

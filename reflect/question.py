@@ -60,12 +60,13 @@ not to do, where that is plain.
 - routine: a chore around the work that the user asks for, in whatever words, first messages too: keeping \
 documents current, releasing, cleaning up, checking, reviewing. Give it even from one session, as it is \
 offered only once another asks too. Say what it consists of and when it is due, never "when asked to X, do \
-X". Chores that differ only in a name are one.
+X". Chores that differ only in a name are one. A go-ahead to commit, push or carry on is none, nor is a \
+prompt that a script sends from a template.
 - ignored: the agent broke a passage that orders this very thing, or the user keeps having to ask for it. \
 Give its number as `stated`, and as the line that rule alone, firmly. One on the same topic is not enough.
 One sighting is enough if it plainly holds beyond its task. Leave out decisions about one feature, bugs that \
 are fixed for good, what the code shows, what a passage says and the agent followed, platitudes, ordinary \
-slips and harmless warnings.
+slips and harmless warnings. No two lessons may say the same, or pull against each other.
 
 A `line` is an order to the agent that a maintainer could commit unchanged: one point, as short as it can \
 be, at most {LONGEST_LINE} characters, in the language of the instructions (else the user's). Its `evidence` \
@@ -257,19 +258,19 @@ def request_for(
     request.lessons = sorted(shown, key=lambda each: (each.evidence[0].time, each.id))
     lessons = [[number, each.kind, each.text] for number, each in enumerate(request.lessons, 1)]
     share = min(max(_INSTRUCTIONS[0], size_of(evidence) // 6), _INSTRUCTIONS[1], left - size_of(lessons))
-    request.passages = passages_for(instructions, about, share)
-    request.data = {"instructions": listing(request.passages), "lessons": lessons, **evidence}
+    request.passages = _chosen(instructions, about, share)
+    request.data = {"instructions": _listing(request.passages), "lessons": lessons, **evidence}
     return request
 
 
-def passages_for(instructions: InstructionSet, about: Sequence[frozenset[str]], room: int) -> list[Citation]:
+def _chosen(instructions: InstructionSet, about: Sequence[frozenset[str]], room: int) -> list[Citation]:
     """As many as fit, in their order. Orders that share words with one of the texts get in first."""
     citations = [
         places[0]
         for places in instructions.by_name.values()
         if places[0].passage.terms and (places[0].passage.kind != "heading" or places[0].passage.speaks)
     ]
-    if size_of(listing(citations)) <= room:
+    if size_of(_listing(citations)) <= room:
         return citations
 
     def worth(at: int) -> float:
@@ -295,7 +296,7 @@ def _under(path: str, section: str) -> str:
     return f"{os.path.basename(folder) + ' skill' if name == 'SKILL.md' else name} # {section[:80]}"
 
 
-def listing(citations: Sequence[Citation]) -> dict[str, list[list[object]]]:
+def _listing(citations: Sequence[Citation]) -> dict[str, list[list[object]]]:
     listed: dict[str, list[list[object]]] = {}
     for number, each in enumerate(citations, 1):
         listed.setdefault(_under(each.document.path, each.passage.section), []).append(

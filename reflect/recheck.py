@@ -5,7 +5,7 @@ evidence is out of view. That is how it comes to drop a condition, or to say mor
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -16,31 +16,31 @@ from debriefd.reflect.checks import fault_of
 from debriefd.reflect.clusters import LONGEST_LINE
 from debriefd.reflect.digest import shortened
 from debriefd.reflect.history import Evidence
-from debriefd.reflect.instructions import InstructionSet
 from debriefd.reflect.lesson import Lesson, Record
-from debriefd.reflect.question import Request, listing, numbered, passages_for, size_of, story_of
+from debriefd.reflect.question import Request, fitting, numbered, size_of, story_of
 from debriefd.reflect.words import terms
 
 QUESTION = f"""\
 Each of `lines` is a draft for a project's instruction file, which every session of a coding agent will \
-obey. Check it against its numbered evidence as the maintainer would, who was there. `instructions` has \
-passages of today's file.
+obey. Check it as the maintainer would, who was there. It has a sample of its numbered evidence, and as \
+`elsewhere` what else the user said in like words. `others` are the project's next best lines.
 
 `unrelated` lists the evidence that does not make the line's point, as an error with another cause does \
 not.
 `line` is the line as it should be committed, unchanged if nothing is wrong. The evidence must show every \
-clause: cut any reason, example, figure, ban or step that it does not, and put back a condition that the \
-draft dropped. Of several points, keep the one that is best shown. Widen it if all its evidence has one \
-wider cause. Where the evidence disagrees, the latest counts. Spell a name as the agent's calls do, not as \
-the user mistyped it. Keep the draft's language, and one concrete order of at most {LONGEST_LINE} \
-characters, which a session that knows none of this can follow. Never teach a way round a safeguard.
-`stated` is the passage that orders this very thing already, or 0.
-`verdict` is `rule` if the maintainer would commit that line as it is. It is `weak` if it is true but they \
-would not: it concerned one task, says only to do what was asked, is vague, or makes a rule of what they \
-may want only sometimes. It is `wrong` if the evidence does not bear it out."""
+clause: cut any reason, example, figure, ban or step that it does not. Put back a condition that the draft \
+dropped, and name an exception that the user made. Say "every", "always" or "never" only if that is what \
+they meant. It gives one order: of two, keep the one that is best shown. Widen it if all its evidence has \
+one wider cause. Where the evidence disagrees, the latest counts. Spell a name as the agent's calls do, not \
+as the user mistyped it. Keep the draft's language, and at most {LONGEST_LINE} characters, which a session \
+that knows none of this can follow. Never teach a way round a safeguard.
+`verdict` is `rule` if the maintainer would commit that line as it is. It is `weak` if they would not: it \
+concerned one task or one bug, is vague, repeats or pulls against another line, or has the agent do unasked \
+what the user asks for at a moment of their own choosing. It is `wrong` if the evidence does not bear it \
+out."""
 
-_BEST, _SHOWN = 5, 4
-"""The lines of a project that are checked, and the pieces of evidence that go with each."""
+_BEST, _SHOWN, _ELSEWHERE = 5, 4, 2
+"""The lines of a project that are checked, and for each its pieces of evidence and other messages."""
 SIZE = 7000
 """About how many characters of data a check takes."""
 
@@ -49,7 +49,6 @@ class Checked(Struct):
     id: int
     unrelated: list[int]
     line: str
-    stated: int
     verdict: Literal["rule", "weak", "wrong"]
 
 
@@ -57,27 +56,33 @@ class Checks(Struct):
     lines: list[Checked]
 
 
-def due(lessons: Sequence[Lesson], now: float) -> list[Lesson]:
-    """Of the best, those that were never checked in these words, or have twice the sessions since."""
+def request_for(lessons: Sequence[Lesson], said: Sequence[Evidence], now: float, room: int) -> Request:
+    """For those of the best that were never checked in these words, or have twice the sessions since."""
     offered = (each for each in lessons if each.evidence and not (each.answer or each.cause.added))
-    best = sorted(offered, key=lambda each: -each.saving(now))[:_BEST]
-    return [each for each in best if len(each.sessions) >= 2 * each.record.checked]
-
-
-def request_for(lessons: Sequence[Lesson], instructions: InstructionSet, room: int) -> Request:
+    ranked = sorted(offered, key=lambda each: -each.saving(now))
     request, lines = Request(), list[object]()
-    for lesson in lessons:
+    about = {each: terms(each.item.text) for each in said if each.message}
+    for lesson in (each for each in ranked[:_BEST] if len(each.sessions) >= 2 * each.record.checked):
         shown = _sample(lesson.evidence)
-        rows = [row for each in shown for row in _rows(each, request.number(each), 800 // len(shown))]
+        rows = [row for each in shown for row in _rows(each, request.number(each), 700 // len(shown))]
         line = {"id": len(lines) + 1, "line": lesson.text, "sessions": len(lesson.sessions), "evidence": rows}
+        line["elsewhere"] = _elsewhere(lesson, about)
         if size_of([*lines, line]) > room * 3 // 4:
             break
         lines.append(line)
         request.lessons.append(lesson)
-    about = [terms(each.text) for each in request.lessons]
-    request.passages = passages_for(instructions, about, min(150 * len(lines), room // 5))
-    request.data = {"instructions": listing(request.passages), "lines": lines}
+    others = [each.text for each in ranked[: _BEST + 2] if each not in request.lessons]
+    request.data = {"lines": lines, "others": fitting(others, room // 5, size_of)}
     return request
+
+
+def _elsewhere(lesson: Lesson, about: Mapping[Evidence, frozenset[str]]) -> list[str]:
+    """The messages most like its line that it does not rest on, which may hold an exception to it."""
+    own, cited = terms(lesson.text), {*lesson.evidence}
+    shares = {each: len(own & its) for each, its in about.items() if each not in cited and not lesson.example}
+    alike = [each for each, share in shares.items() if share >= 2]
+    alike.sort(key=lambda each: shares[each] ** 2 / (len(about[each]) + 4))
+    return [shortened(each.item.text, 160) for each in alike[-_ELSEWHERE:]]
 
 
 def _sample(evidence: Sequence[Evidence]) -> Sequence[Evidence]:
@@ -116,10 +121,8 @@ def checked(request: Request, answer: Checks) -> dict[str, Record | None]:
             records[lesson.id] = None
             continue
         line = one_line(mask(said.line), 1000).removeprefix("- ")
-        if not fault_of(line, evidence, lesson.text, request.language):
+        if not fault_of(line, evidence, lesson.text, lesson.text):
             record.text = line
-        if stated := numbered(request.passages, said.stated):
-            record.stated, record.kind = stated.passage.name, "error" if record.kind == "error" else "ignored"
         gone = {each.moment for each in unrelated}
         record.evidence = [each for each in record.evidence if each.moment not in gone]
         record.errors = [key for key in record.errors if key not in loose]

@@ -431,11 +431,19 @@ def test_the_second_look_mends_or_drops_a_line_and_is_itself_checked(talk, judge
     assert lines() == offered
 
 
-def test_the_second_look_takes_out_unrelated_evidence_and_finds_the_rule_in_the_file(talk, judge):
-    judge.checks = {"in cents": {"unrelated": ["tips"], "stated": "Round totals"}}
-    talk(CENTS), talk("show the tips in cents")
-    [lesson] = reflected()[0]
-    assert ([each["text"] for each in lesson["evidence"]], lesson["line"]) == ([CENTS], 5)
+def test_the_second_look_sees_what_else_was_said_and_takes_out_unrelated_evidence(talk, judge, server):
+    judge.checks = {"in cents": {"unrelated": ["tips"]}}
+    talk(CENTS, "for yen, prices have no cents"), talk("show the tips in cents")
+    assert [each["text"] for each in reflected()[0][0]["evidence"]] == [CENTS]
+    assert server.requests[-1].data["lines"][0]["elsewhere"] == ["for yen, prices have no cents"]
+
+
+def test_a_weak_line_that_one_remark_gave_waits_for_a_second(talk, judge):
+    judge.checks = {"in cents": {"verdict": "weak"}}
+    talk(first=CENTS)
+    assert lines() == []
+    talk(first=CENTS)
+    assert lines() == [RULE]
 
 
 def test_an_error_that_mostly_has_other_causes_is_not_counted_unseen_or_reminded_of(home, shop, judge):

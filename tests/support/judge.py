@@ -41,22 +41,16 @@ class Judge:
         self.corrections, self.lessons, self.withdrawn = corrections or {}, lessons or {}, []
         self.checks = {}
 
-    def check(self, draft, passages):
+    def check(self, draft):
         said = next((said for words, said in self.checks.items() if words in draft["line"]), {})
         evidence = {row[0]: row[2] for row in draft["evidence"] if isinstance(row[0], int)}
-        return (
-            {"id": draft["id"], "line": draft["line"], "verdict": "rule"}
-            | said
-            | {
-                "unrelated": [number(evidence, words) for words in said.get("unrelated", ())],
-                "stated": number(passages, said.get("stated")),
-            }
-        )
+        unrelated = [number(evidence, words) for words in said.get("unrelated", ())]
+        return {"id": draft["id"], "line": draft["line"], "verdict": "rule"} | said | {"unrelated": unrelated}
 
     def __call__(self, request):
-        passages = {number: text for part in request.data["instructions"].values() for number, text in part}
         if "lines" in request.data:
-            return {"lines": [self.check(each, passages) for each in request.data["lines"]]}
+            return {"lines": [self.check(each) for each in request.data["lines"]]}
+        passages = {number: text for part in request.data["instructions"].values() for number, text in part}
         evidence = numbered(request)
         known = {number: line for number, _, line in request.data["lessons"]}
         corrections = [
