@@ -60,11 +60,12 @@ class Desktop:
                 file.write(f"\n{self._server()}\n{id}")
         return None
 
-    def _server(self) -> str:
-        """Names this run of the server. After a new login, the same id is another program's notification."""
-        return " ".join(
-            (*self._call("GetId", to=_BUS), *self._call("GetNameOwner", "s", (_SERVER,), to=_BUS))
-        )
+    def _server(self) -> str | None:
+        """Names this run of the server, if one runs. The next gives our ids to other programs' messages."""
+        if not self._call("NameHasOwner", "s", (_SERVER,), to=_BUS)[0]:
+            return None
+        (bus,), (owner,) = self._call("GetId", to=_BUS), self._call("GetNameOwner", "s", (_SERVER,), to=_BUS)
+        return f"{bus} {owner}"
 
     def _clicked(self, signal: Any) -> None:
         if subject := self._subjects.get(str(signal.body[0])):

@@ -1,8 +1,10 @@
 import json
+import shutil
 import threading
 from contextlib import closing
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from subprocess import PIPE, Popen
 
 import pytest
 
@@ -166,6 +168,17 @@ def test_an_id_that_an_earlier_server_gave_closes_nothing(home, dunst, monkeypat
         tag.write_text(tag.read_text().replace("\n", "\n0", 1))
         desktop.withdraw(tag)
     assert (dunst("count", "displayed").stdout.strip(), tag.exists()) == (b"1", False)
+
+
+@pytest.mark.skipif(not shutil.which("dbus-run-session"), reason="needs dbus")
+def test_nothing_is_kept_of_a_message_whose_server_has_ended(home, monkeypatch):
+    """Some servers end when they have been idle for a while."""
+    (tag := home / "tag").write_text('{"claude:s": "moment"}\nbus :1.1\n7')
+    command = ["dbus-run-session", "sh", "-c", 'echo "$DBUS_SESSION_BUS_ADDRESS"; read _']
+    with Popen(command, stdin=PIPE, stdout=PIPE, text=True) as bus, closing(Desktop()) as desktop:
+        monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", bus.stdout.readline().strip())
+        desktop.withdraw(tag)
+    assert not tag.exists()
 
 
 def test_alerts_that_come_together_wait_for_the_disk_once(daemon, home, monkeypatch):
