@@ -56,14 +56,19 @@ class Checks(Struct):
     lines: list[Checked]
 
 
-def request_for(lessons: Sequence[Lesson], said: Sequence[Evidence], now: float, room: int) -> Request:
-    """For those of the best that were never checked in these words, or have twice the sessions since."""
+def request_for(lessons: Sequence[Lesson], allowed: Sequence[Evidence], now: float, room: int) -> Request:
+    """For those of the best that were never checked in these words, or have twice the sessions since.
+
+    Only the `allowed` evidence may be sent. A line can rest on more, from before a change of the config.
+    """
     offered = (each for each in lessons if each.evidence and not (each.answer or each.cause.added))
     ranked = sorted(offered, key=lambda each: -each.saving(now))
-    request, lines = Request(), list[object]()
-    about = {each: terms(each.item.text) for each in said if each.message}
+    request, lines, may_send = Request(), list[object](), set(allowed)
+    about = {each: terms(each.item.text) for each in allowed if each.message}
     for lesson in (each for each in ranked[:_BEST] if len(each.sessions) >= 2 * each.record.checked):
-        shown = _sample(lesson.evidence)
+        if not (sendable := [each for each in lesson.evidence if each in may_send]):
+            continue
+        shown = _sample(sendable)
         rows = [row for each in shown for row in _rows(each, request.number(each), 700 // len(shown))]
         line = {"id": len(lines) + 1, "line": lesson.text, "sessions": len(lesson.sessions), "evidence": rows}
         line["elsewhere"] = _elsewhere(lesson, about)

@@ -538,6 +538,19 @@ def test_with_triggers_off_only_the_log_is_sent(home, talk, server):
     assert messages_in(server.requests) == ["never round twice"]
 
 
+def test_with_triggers_off_the_second_look_too_is_sent_only_the_log(home, talk, judge, server):
+    judge.corrections, judge.checks = {}, {"in cents": {"id": 0}}  # So the line is still to be checked.
+    talk(first=CENTS)
+    assert lines() == [RULE]
+    server.requests.clear()
+    talk(NO)
+    run("run", "--once", "--idle-after", "1s")
+    write_config(home, f"[triggers]\nenabled = false\n{server.config()}")
+    reflected()
+    assert messages_in(server.requests) == [NO]
+    assert not any(CENTS in each.text for each in server.requests)
+
+
 def test_a_key_in_the_instructions_is_masked_and_the_lines_keep_their_numbers(talk, judge, shop, server):
     body = "b3BlbnNzaC1rZXktdjEAAAAABG5vbmUMADEUP\nQyNTUxOQAAACXv2Lm9Kp4Rt6WnMADEUP"
     key = f"-----BEGIN OPENSSH PRIVATE KEY-----\n{body}\n-----END OPENSSH PRIVATE KEY-----"
