@@ -94,7 +94,8 @@ def guard_times(home: Path) -> Iterator[tuple[str, float, int]]:
     yield "`hook` at a stop, 50 guards and 50 reminders", _ratio(home, "Stop", {}), 3
     (home / ".debriefd").mkdir()
     own.rename(home / ".debriefd/guards.toml")
-    yield "`hook` before a command, 50 guards in the project's file", _ratio(home, "PreToolUse", _PLAIN), 3
+    refusing = _ratio(home, "PreToolUse", _COMMAND, refused=True)
+    yield "`hook` refusing a command, 50 guards in the project's file", refusing, 3
 
 
 if __name__ == "__main__":
