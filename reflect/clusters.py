@@ -165,6 +165,8 @@ def error_clusters(evidence: Sequence[Evidence], least: int = SESSIONS) -> list[
         largest = max((len(one.evidence) for one in clusters if one.job == job and not one.rule), default=0)
         if sessions_in(same) >= max(SESSIONS, 2 * largest):
             clusters = [*(one for one in clusters if one.job != job or one.rule), _of_several_forms(same)]
+        elif sessions_in(rest := [each for each in same if each not in held]) >= SESSIONS:
+            clusters.append(_of_several_forms(rest))
     return sorted(clusters, key=lambda cluster: -len(cluster.evidence))
 
 

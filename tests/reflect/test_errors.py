@@ -193,6 +193,15 @@ def test_a_command_that_fails_in_another_way_each_time_is_one_fault_if_a_habit_c
     ] * count
 
 
+def test_a_commands_other_failures_recur_beside_its_usual_one(home):
+    said = [*["error: unsorted imports"] * 4, "error: unused variable", "error: long line", "error: bad name"]
+    found = recurring(home, *(session(n).bash("npm run lint", text, 1) for n, text in enumerate(said, 1)))
+    assert {("several ways" in each["title"], len(each["sessions"])) for each in found} == {
+        (False, 4),
+        (True, 3),
+    }
+
+
 def test_what_worked_for_one_of_a_commands_failures_is_no_rule(home):
     said = ["error: no such region", "error: no such region", "error: bad address", "error: quota spent"]
     made = (session(n).bash("az db list", text, 1).bash("az db list --all") for n, text in enumerate(said, 1))
