@@ -20,7 +20,7 @@ from debriefd.outputs.phrasing import plural
 from debriefd.processors.outcomes import Correction
 from debriefd.processors.triggers.detector import quote_of
 from debriefd.reflect import question, recheck
-from debriefd.reflect.checks import fault_of
+from debriefd.reflect.checks import as_line, fault_of
 from debriefd.reflect.clusters import error_clusters, request_clusters, teaches_nothing
 from debriefd.reflect.history import Evidence, History, Project
 from debriefd.reflect.instructions import InstructionSet, Library
@@ -328,7 +328,7 @@ class _Run:
         if not cited or not all(cited) or (worded.known and not known) or (worded.stated and not stated):
             return None
         evidence = [each for own in cited for each in own or ()]
-        line = one_line(mask(worded.line), 1000).removeprefix("- ")
+        line = as_line(worded.line)
         given = " ".join(
             [*(each.passage.statement for each in (stated, replaces) if each), known.text if known else ""]
         )
@@ -357,7 +357,7 @@ class _Run:
         record.weight, record.inferred = _WORTH[worded.worth], worded.inferred
         if is_reworded:
             title = one_line(mask(worded.title), 80)
-            record.checked *= line == record.text
+            record.checked = record.checked if line == record.text else 0
             record.text, record.title = line, title if "://" not in title else ""
             record.title = record.title or (known.title if known else one_line(line, 80))
             record.section = worded.section.rpartition("# ")[2][:200] or record.section

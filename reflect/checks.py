@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from debriefd.core.secrets import mask
 from debriefd.core.shell import only_looks
+from debriefd.core.text import one_line
 from debriefd.reflect.clusters import LONGEST_LINE
 from debriefd.reflect.digest import Message
 from debriefd.reflect.errors import ErrorOccurrence
@@ -29,6 +31,11 @@ _REPORTS = re.compile(
 """What follows is an error's words, and no command."""
 _COMPLAINS = re.compile(r"[A-Za-z .]*\b(?:not|no|cannot|failed|denied|unknown|invalid)\b[A-Za-z .]*")
 _SCRIPTS = [re.compile(f"[{each}]") for each in ("a-zA-Z", "\u3040-\u9fff", "\uac00-\ud7af", "\u0400-\u04ff")]
+
+
+def as_line(written: str) -> str:
+    """What the model wrote, as it is checked and kept."""
+    return one_line(mask(written), 1000).removeprefix("- ")
 
 
 def fault_of(line: str, evidence: Sequence[Evidence], given: str, language: str) -> str:

@@ -243,8 +243,8 @@ def request_for(
     for _, own in groupby(new, lambda each: each.session):
         rows: list[list[object]] = []
         for each in own:
-            rows += rows_of(each, number := request.number(each), room)
-            request.errors |= {number: ErrorCluster(each.error.keys[0], [each])} if each.error else {}
+            alone = each.error and ErrorCluster(each.error.keys[0], [each])
+            rows += rows_of(each, request.number_error(alone) if alone else request.number(each), room)
         sessions.append(rows)
     recurring, repeated = [row for each in errors for row in cluster_rows(each, request.number_error)], []
     for same in requests:

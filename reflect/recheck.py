@@ -10,10 +10,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from debriefd.core.secrets import mask
-from debriefd.core.text import digest, one_line
-from debriefd.reflect.checks import fault_of
-from debriefd.reflect.clusters import LONGEST_LINE
+from debriefd.core.text import digest
+from debriefd.reflect.checks import as_line, fault_of
+from debriefd.reflect.clusters import LONGEST_LINE, sessions_in
 from debriefd.reflect.digest import shortened
 from debriefd.reflect.history import Evidence
 from debriefd.reflect.lesson import Lesson, Record
@@ -64,14 +63,16 @@ def request_for(lessons: Sequence[Lesson], allowed: Sequence[Evidence], now: flo
     offered = (each for each in lessons if each.evidence and not (each.answer or each.cause.added))
     ranked = sorted(offered, key=lambda each: -each.saving(now))
     request, lines, may_send = Request(), list[object](), set(allowed)
+    if not (due := [each for each in ranked[:_BEST] if len(each.sessions) >= 2 * each.record.checked]):
+        return request
     about = {each: terms(each.item.text) for each in allowed if each.message}
-    for lesson in (each for each in ranked[:_BEST] if len(each.sessions) >= 2 * each.record.checked):
+    for lesson in due:
         if not (sendable := [each for each in lesson.evidence if each in may_send]):
             continue
         shown = _sample(sendable)
         rows = [row for each in shown for row in _rows(each, request.number(each), 700 // len(shown))]
         line = {"id": len(lines) + 1, "line": lesson.text, "sessions": len(lesson.sessions), "evidence": rows}
-        line["elsewhere"] = _elsewhere(lesson, about)
+        line["elsewhere"] = [] if lesson.example else _elsewhere(lesson, about)
         if size_of([*lines, line]) > room * 3 // 4:
             break
         lines.append(line)
@@ -84,7 +85,7 @@ def request_for(lessons: Sequence[Lesson], allowed: Sequence[Evidence], now: flo
 def _elsewhere(lesson: Lesson, about: Mapping[Evidence, frozenset[str]]) -> list[str]:
     """The messages most like its line that it does not rest on, which may hold an exception to it."""
     own, cited = terms(lesson.text), {*lesson.evidence}
-    shares = {each: len(own & its) for each, its in about.items() if each not in cited and not lesson.example}
+    shares = {each: len(own & its) for each, its in about.items() if each not in cited}
     alike = [each for each, share in shares.items() if share >= 2]
     alike.sort(key=lambda each: shares[each] ** 2 / (len(about[each]) + 4))
     return [shortened(each.item.text, 160) for each in alike[-_ELSEWHERE:]]
@@ -125,13 +126,13 @@ def checked(request: Request, answer: Checks) -> dict[str, Record | None]:
         if said.verdict == "wrong" or not evidence:
             records[lesson.id] = None
             continue
-        line = one_line(mask(said.line), 1000).removeprefix("- ")
+        line = as_line(said.line)
         if not fault_of(line, evidence, lesson.text, lesson.text):
             record.text = line
         gone = {each.moment for each in unrelated}
         record.evidence = [each for each in record.evidence if each.moment not in gone]
         record.errors = [key for key in record.errors if key not in loose]
-        record.checked, record.doubted = len({each.occasion for each in evidence}), said.verdict == "weak"
+        record.checked, record.doubted = sessions_in(evidence), said.verdict == "weak"
         records[lesson.id] = record
     return records
 
