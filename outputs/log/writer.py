@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import lru_cache
 from typing import Any
 
 from debriefd.config import Config
@@ -92,7 +93,13 @@ def append_corrections(config: Config, ledger: Ledger, items: Sequence[LogItem])
 def read_entries(config: Config, ledger: Ledger) -> list[LogEntry]:
     with ledger.writing():
         data = _log_file(config).read()
-    return parse_log(data)
+    return [*_parsed(data)]
+
+
+@lru_cache(maxsize=1)
+def _parsed(data: bytes) -> tuple[LogEntry, ...]:
+    """Loading the lessons reads the same log twice: for what was deleted from it, and for its entries."""
+    return tuple(parse_log(data))
 
 
 def deleted_moments(config: Config, ledger: Ledger) -> set[str]:
