@@ -26,7 +26,8 @@ from debriefd.reflect.clusters import SESSIONS, error_clusters
 from debriefd.reflect.digest import Digest, summarise
 from debriefd.reflect.errors import ErrorOccurrence, errors_in
 from debriefd.reflect.history import Evidence, by_project, evidence_in
-from debriefd.reflect.lesson import Lesson, Record
+from debriefd.reflect.lesson import Lesson
+from debriefd.reflect.records import Record
 from debriefd.reflect.reminders import Reminder, for_the_hook, sightings_of, wording
 
 Thread = list[tuple[Call, Result | None]]

@@ -14,7 +14,8 @@ from debriefd.cli.common import on_a_terminal
 
 if TYPE_CHECKING:
     from debriefd.config import Config
-    from debriefd.reflect.lesson import Lesson, Place
+    from debriefd.reflect.lesson import Lesson
+    from debriefd.reflect.records import Place
     from debriefd.reflect.triage import Choice
 
 _KEYS: "dict[str, Choice]" = {"s": "story", "f": "fixed", "d": "declined", "w": "wrong", "r": "reminded"}

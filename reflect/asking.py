@@ -24,21 +24,20 @@ from debriefd.reflect.checks import as_line, fault_of
 from debriefd.reflect.clusters import error_clusters, request_clusters, teaches_nothing
 from debriefd.reflect.history import Evidence, History, Project
 from debriefd.reflect.instructions import InstructionSet, Library
-from debriefd.reflect.lesson import (
+from debriefd.reflect.lesson import Lesson, lessons_of
+from debriefd.reflect.question import QUESTION, Marked, Reply, Request, Worded, fitting, numbered, size_of
+from debriefd.reflect.records import (
     ANSWERS,
     ENTRY_ANSWERS,
     LESSONS,
     Answer,
-    Lesson,
     Record,
     forerunner,
     free_id,
-    lessons_of,
     load,
     references,
     save,
 )
-from debriefd.reflect.question import QUESTION, Marked, Reply, Request, Worded, fitting, numbered, size_of
 from debriefd.reflect.verdicts import READ, VERDICTS, Verdict, mark_of, marks_read
 from debriefd.store.ledger import Ledger
 

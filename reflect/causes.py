@@ -13,10 +13,10 @@ from debriefd.core import git
 from debriefd.core.text import epoch, iso_time, one_line
 from debriefd.reflect.history import Evidence
 from debriefd.reflect.instructions import Audience, Citation, InstructionSet
-from debriefd.reflect.lesson import Cause, Place, Plan, Record
 from debriefd.reflect.markdown import Document
 from debriefd.reflect.orders import IMPERATIVE, agrees
 from debriefd.reflect.places import ADDED, Spot, proposed, spots_for
+from debriefd.reflect.records import Cause, Place, Plan, Record
 from debriefd.reflect.words import plain, terms
 
 # The headings that suit: an error, and any rule.

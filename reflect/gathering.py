@@ -13,7 +13,10 @@ from debriefd.reflect.causes import Causes
 from debriefd.reflect.clusters import sessions_in
 from debriefd.reflect.history import Evidence, History, Project
 from debriefd.reflect.instructions import Library
-from debriefd.reflect.lesson import (
+from debriefd.reflect.lesson import lessons_of
+from debriefd.reflect.offline import Found
+from debriefd.reflect.places import EVERYWHERE, MACHINE, join_across_projects, plans_in
+from debriefd.reflect.records import (
     ENTRY_ANSWERS,
     Answer,
     Cause,
@@ -21,12 +24,9 @@ from debriefd.reflect.lesson import (
     evidence_of,
     forerunner,
     free_id,
-    lessons_of,
     load,
     references,
 )
-from debriefd.reflect.offline import Found
-from debriefd.reflect.places import EVERYWHERE, MACHINE, join_across_projects, plans_in
 from debriefd.reflect.verdicts import VERDICTS, Verdict, mark_of, marks_read
 from debriefd.store.ledger import Ledger
 

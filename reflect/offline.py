@@ -9,7 +9,6 @@ from debriefd.processors.triggers.cues import own_words
 from debriefd.reflect.clusters import LONGEST_LINE, alike, error_clusters, request_clusters, sessions_in
 from debriefd.reflect.history import Evidence, Project
 from debriefd.reflect.instructions import InstructionSet
-from debriefd.reflect.lesson import Kind
 from debriefd.reflect.orders import (
     FOREVER,
     Order,
@@ -20,6 +19,7 @@ from debriefd.reflect.orders import (
     order_in,
     repeated_by,
 )
+from debriefd.reflect.records import Kind
 from debriefd.reflect.words import bypasses, sentences
 
 _LASTING = re.compile(rf"(?i)\b(?:{FOREVER})\b")

@@ -15,8 +15,8 @@ from debriefd.core.errors import Problem, reason
 from debriefd.core.secrets import mask
 from debriefd.core.text import one_line
 from debriefd.reflect.instruction_files import bytes_of, masked_lines
-from debriefd.reflect.lesson import Cause
 from debriefd.reflect.markdown import is_generated, managed_lines
+from debriefd.reflect.records import Cause
 from debriefd.sources.base import SourceError
 
 _MARKER = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)?")

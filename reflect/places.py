@@ -15,9 +15,10 @@ from debriefd.reflect.clusters import sessions_in
 from debriefd.reflect.history import Evidence
 from debriefd.reflect.instruction_files import InstructionFiles
 from debriefd.reflect.instructions import Audience, Citation
-from debriefd.reflect.lesson import PLANS, Lesson, Place, Plan, Record, load
+from debriefd.reflect.lesson import Lesson
 from debriefd.reflect.markdown import Document
 from debriefd.reflect.orders import agrees
+from debriefd.reflect.records import PLANS, Place, Plan, Record, load
 from debriefd.reflect.words import terms
 from debriefd.store.ledger import Ledger
 

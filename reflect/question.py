@@ -20,7 +20,8 @@ from debriefd.reflect.digest import Message, shortened
 from debriefd.reflect.errors import ErrorOccurrence
 from debriefd.reflect.history import Evidence
 from debriefd.reflect.instructions import Citation, InstructionSet
-from debriefd.reflect.lesson import Kind, Lesson
+from debriefd.reflect.lesson import Lesson
+from debriefd.reflect.records import Kind
 from debriefd.reflect.words import terms
 
 T = TypeVar("T")

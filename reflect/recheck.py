@@ -15,8 +15,9 @@ from debriefd.reflect.checks import as_line, fault_of
 from debriefd.reflect.clusters import LONGEST_LINE, sessions_in
 from debriefd.reflect.digest import shortened
 from debriefd.reflect.history import Evidence
-from debriefd.reflect.lesson import Lesson, Record
+from debriefd.reflect.lesson import Lesson
 from debriefd.reflect.question import Request, fitting, numbered, size_of, story_of
+from debriefd.reflect.records import Record
 from debriefd.reflect.words import terms
 
 QUESTION = f"""\

@@ -33,9 +33,10 @@ from debriefd.reflect.gathering import gather
 from debriefd.reflect.history import FOLDERS, History
 from debriefd.reflect.holding import firmer, with_outcomes
 from debriefd.reflect.instructions import Library
-from debriefd.reflect.lesson import ENTRY_ANSWERS, LESSONS, Answer, Lesson, Record, lessons_of, load, save
+from debriefd.reflect.lesson import Lesson, lessons_of
 from debriefd.reflect.nightly import Nightly, night_of
 from debriefd.reflect.places import plans_in, with_places
+from debriefd.reflect.records import ENTRY_ANSWERS, LESSONS, Answer, Record, load, save
 from debriefd.reflect.triage import LATEST, Latest, latest_in
 from debriefd.reflect.verdicts import VERDICTS, Verdict
 from debriefd.sources.projects import project_of

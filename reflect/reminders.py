@@ -19,7 +19,8 @@ from debriefd.core.text import digest, epoch, iso_time
 from debriefd.ingest.sessions import Sessions
 from debriefd.outputs.phrasing import plural
 from debriefd.reflect.errors import normalised, without_shell
-from debriefd.reflect.lesson import Lesson, load, save
+from debriefd.reflect.lesson import Lesson
+from debriefd.reflect.records import load, save
 from debriefd.reflect.words import bypasses
 from debriefd.sources.base import Identity
 from debriefd.store.ledger import Ledger

@@ -27,8 +27,9 @@ from debriefd.outputs.report.page import render_excerpt, render_session_page
 from debriefd.reflect import text
 from debriefd.reflect.digest import Digest
 from debriefd.reflect.history import Evidence, History
-from debriefd.reflect.lesson import ANSWERS, LESSONS, Answer, Cause, Lesson, Record, load, save
+from debriefd.reflect.lesson import Lesson
 from debriefd.reflect.patch import has_patch
+from debriefd.reflect.records import ANSWERS, LESSONS, Answer, Cause, Record, load, save
 from debriefd.reflect.verdicts import READ, VERDICTS, Verdict
 from debriefd.store.journal import Damaged
 from debriefd.store.ledger import Ledger

@@ -11,7 +11,8 @@ from debriefd.core.text import one_line
 from debriefd.outputs.phrasing import day, from_home, plural
 from debriefd.reflect import holding
 from debriefd.reflect.history import Evidence
-from debriefd.reflect.lesson import LABELS, Cause, Lesson
+from debriefd.reflect.lesson import Lesson
+from debriefd.reflect.records import LABELS, Cause
 from debriefd.reflect.words import terms
 
 SECONDHAND = (

@@ -20,22 +20,21 @@ from debriefd.outputs.log.writer import mark_reported
 from debriefd.reflect import reminders
 from debriefd.reflect.history import History
 from debriefd.reflect.instruction_files import InstructionFiles
-from debriefd.reflect.lesson import (
+from debriefd.reflect.lesson import Lesson, lessons_of
+from debriefd.reflect.patch import patch_for
+from debriefd.reflect.places import as_they_stand, plans_in, with_places
+from debriefd.reflect.records import (
     ANSWERS,
     ENTRY_ANSWERS,
     LESSONS,
     PLANS,
     Answer,
-    Lesson,
     Place,
     Plan,
     Record,
-    lessons_of,
     load,
     save,
 )
-from debriefd.reflect.patch import patch_for
-from debriefd.reflect.places import as_they_stand, plans_in, with_places
 from debriefd.reflect.text import spread, to_fix
 from debriefd.store.ledger import Ledger
 from debriefd.summary.wording import Fix

@@ -18,7 +18,7 @@ from debriefd.outputs.log.writer import LOGGED, read_entries
 from debriefd.reflect.digest import Digest, FileMet, Message, shortened, time_of
 from debriefd.reflect.errors import ErrorOccurrence
 from debriefd.reflect.history import ENTRY, moment_of
-from debriefd.reflect.lesson import ANSWERS, LESSONS, Answer, Cause, Record, Reference
+from debriefd.reflect.records import ANSWERS, LESSONS, Answer, Cause, Record, Reference
 from debriefd.reflect.triage import LATEST, Latest
 from debriefd.reflect.verdicts import READ, VERDICTS, Verdict, mark_of
 from debriefd.sources.base import Identity

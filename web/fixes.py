@@ -20,9 +20,10 @@ from debriefd.guards.suggestions import new_ones
 from debriefd.hooks.install import unenforced
 from debriefd.reflect import text, triage
 from debriefd.reflect.holding import with_outcomes
-from debriefd.reflect.lesson import Lesson, Place
+from debriefd.reflect.lesson import Lesson
 from debriefd.reflect.patch import Patch, has_patch, patch_for
 from debriefd.reflect.places import SHARED
+from debriefd.reflect.records import Place
 from debriefd.reflect.triage import Choice, Latest
 from debriefd.store.schema import store_path
 from debriefd.web.address import link, session_address

@@ -16,7 +16,8 @@ from debriefd.core.errors import Problem, reason
 from debriefd.guards import files
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.sync import running_pid, sync
-from debriefd.reflect.lesson import ANSWERS, ENTRY_ANSWERS, LESSONS, PLANS, Lesson, Record, load
+from debriefd.reflect.lesson import Lesson
+from debriefd.reflect.records import ANSWERS, ENTRY_ANSWERS, LESSONS, PLANS, Record, load
 from debriefd.reflect.triage import Latest, latest_in, stored_lessons
 from debriefd.store.ledger import Ledger
 

@@ -9,8 +9,8 @@ import pytest
 
 from debriefd.config import Config
 from debriefd.core.errors import Problem
-from debriefd.reflect.lesson import Cause
 from debriefd.reflect.patch import patch_for
+from debriefd.reflect.records import Cause
 from debriefd.reflect.reflection import run_nightly
 from support.cli import run
 from support.faults import reflected, stumbling
