@@ -6,10 +6,14 @@ They name guards by their checksums, and hold no path or text: the project may b
 
 import marshal
 import os
+import re
 import zlib
 from _blake2 import blake2b
-from collections.abc import Iterator, Sequence
+from _json import scanstring
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 from debriefd.core.acts import GUARD_MARK, Ending
 from debriefd.core.checkout import branch_of, worktree_of
@@ -22,7 +26,9 @@ from debriefd.sources.hooks import Attempt, HookInput, Hooks
 
 _CPU = 0.5
 """Seconds that the guards of one file may take."""
-_PARSED_BY = ("files.py", "engine/guard.py")
+_PARSED_BY = ("files.py", "hook.py", "engine/guard.py")
+_QUOTE = r"""(?<!\\)(?='[^']*'|"(?:[^"\\]|\\["\\bfnrt]|\\u[0-9a-fA-F]{4})*+")"""
+"""Wherever a string may open that has no escapes but those that TOML shares with JSON."""
 _REASONS = (judge.FAILED, judge.NOT_YET, judge.RUNNING, judge.IGNORED)
 _CANNOT_ASK = "This needs the user's consent, which cannot be asked for here. Leave it to the user."
 
@@ -62,33 +68,42 @@ def _placed(attempt: Attempt, folder: str) -> Iterator[tuple[list[Guard], Place]
 
 
 def _guards_in(file: str, folder: str) -> Sequence[Guard]:
-    """They are kept parsed, which takes a fifth off the hook's time.
+    """Once it has been parsed, only its texts are picked out, which takes a fifth off the hook's time.
 
-    The project may be an excluded one, so the copy is enciphered with a digest of the file. It is
-    compressed for zlib's checksum: a damaged one deciphers to noise, which `marshal` would believe.
+    The project may be an excluded one, so what is kept is where each text stands in the file, and never
+    the text. That is compressed for zlib's checksum, as `marshal` would believe a damaged copy.
     """
     with suppress(OSError, UnicodeDecodeError), open(file, "rb") as opened:
-        text = opened.read(LARGEST + 1)
+        if len(data := opened.read(LARGEST + 1)) > LARGEST:
+            return ()
         code = [os.stat(f"{os.path.dirname(__file__)}/{name}").st_ctime_ns for name in _PARSED_BY]
-        key = blake2b(b"%a %b" % (code, text)).digest()
-        cache = f"{folder}/{blake2b(key).hexdigest()[:16]}.parsed"
-        with suppress(OSError, zlib.error), open(cache, "rb") as kept:
-            return [*map(Guard._make, marshal.loads(zlib.decompress(_ciphered(kept.read(), key))))]
+        text = data.decode().removeprefix("\ufeff")
+        name = blake2b(b"%a %b" % (code, data), digest_size=16).hexdigest()
+        with suppress(OSError, zlib.error), open(cache := f"{folder}/{name}.places", "rb") as kept:
+            tables = marshal.loads(zlib.decompress(kept.read()))
+            return [Guard(**_mapped(table, partial(_quoted, text))) for table in tables]
         from debriefd.guards.files import parse
 
-        guards = parse(file, text.decode("utf-8-sig")).guards if len(text) <= LARGEST else ()
-        packed = zlib.compress(marshal.dumps([*map(tuple, guards)]))
-        with suppress(OSError):
-            _append(draft := f"{cache}.{os.getpid()}", _ciphered(packed, key))
+        guards = [each._replace(added="") for each in parse(file, text).guards]  # Only history needs it.
+        places = {_quoted(text, quote.start()): quote.start() for quote in re.finditer(_QUOTE, text)}
+        # A text that does not stand between quotes as it is read has no place. Its file is parsed each time.
+        with suppress(OSError, KeyError):
+            given = ({k: v for k, v in g._asdict().items() if v != g._field_defaults.get(k)} for g in guards)
+            packed = zlib.compress(marshal.dumps([_mapped(table, places.__getitem__) for table in given]))
+            _append(draft := f"{cache}.{os.getpid()}", packed)
             os.replace(draft, cache)
         return guards
     return ()
 
 
-def _ciphered(data: bytes, key: bytes) -> bytes:
-    """Its own inverse."""
-    pad = b"".join(blake2b(b"%d" % at, key=key).digest() for at in range(0, len(data), 64))
-    return (int.from_bytes(data) ^ int.from_bytes(pad[: len(data)])).to_bytes(len(data))
+def _mapped(table: dict[str, Any], change: Callable[[Any], object]) -> dict[str, Any]:
+    return {
+        key: (*map(change, value),) if type(value) is tuple else change(value) for key, value in table.items()
+    }
+
+
+def _quoted(text: str, at: int) -> str:
+    return text[at + 1 : text.index("'", at + 1)] if text[at] == "'" else scanstring(text, at + 1, False)[0]
 
 
 def _judge(

@@ -1,11 +1,14 @@
 """The hook as a process, with no daemon and no store."""
 
 import json
+import re
 import subprocess
+import zlib
 
 import pytest
 
 from debriefd.core import locations
+from debriefd.guards.files import guards_in
 from debriefd.guards.hook import _guards_in
 
 PIP = '[[guard]]\nid = "uv"\nforbid = "pip install"\nsay = "Use uv add."\nmode = "block"\n'
@@ -143,6 +146,25 @@ def test_no_damage_to_the_parsed_copy_changes_a_guard(home):
     for damaged in (b"", bytes(len(whole)), *flipped):
         copy.write_bytes(damaged)
         assert [*_guards_in(str(file), str(home / "kept"))] == [*parsed] != []
+
+
+@pytest.mark.parametrize(
+    ("value", "is_kept"),
+    [
+        (r"'\bzebra\('", True),
+        (r"""["\\bzebra\\(", 'it"s', "it's \"zebra\" \u00e9"]  # It's "odd""", True),
+        ('"""zebra"""', True),
+        ('"""\nzebra"""', False),
+        ('"a\xa0zebra"', False),
+    ],
+)
+def test_what_is_kept_gives_the_same_guards_and_holds_none_of_their_text(home, value, is_kept):
+    text = f'\ufeff# é\r\n{PIP}added = 2026-07-10\n[[guard]]\nid = "zebras"\nforbid_text = {value}\n'
+    (file := home / "guards.toml").write_text(text)
+    expected = [each._replace(added="") for each in guards_in(str(file))]
+    assert [_guards_in(str(file), str(home / "kept")) for _ in range(2)] == [expected] * 2
+    kept = [zlib.decompress(each.read_bytes()) for each in home.glob("kept/*")]
+    assert [re.search(b"zebra|pip|uv", each) for each in kept] == [None] * is_kept
 
 
 def test_a_pause_for_a_workflow_is_no_stop(guards, shop):
