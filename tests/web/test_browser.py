@@ -1,10 +1,14 @@
 """What a user does with the pages, in Chromium."""
 
-import pytest
+from threading import Event
 
+import pytest
+from flask import request
+
+from debriefd.web.stored import CatchUp
 from support.browser import MARKUP, contrast, overflow, unfold
 from support.claude import SESSION, Transcript
-from support.daemon import corrected, stuck
+from support.daemon import PATIENCE, corrected, stuck
 from support.faults import reflected, session, stumbling
 from support.reflection import FORCE_PUSHES, write_instructions, write_log
 from support.waits import ask, begin, finish
@@ -179,3 +183,43 @@ def test_every_page_fits_and_can_be_read_empty_or_full(browser, daemon, view, wi
     with view.visit(browser, width=width, dark=dark) as page:
         check(["/now", "/", "/sessions", "/fixes", "/absent"])
         check(every_page(daemon, "a_name_with_no_place_to_break_" * 4))
+
+
+def test_a_refresh_does_not_take_a_link_from_under_a_pressed_button(browser, daemon, view):
+    transcript = begin(daemon).read("cart.py")
+    transcript.write(daemon.home)
+    daemon.work()
+    with view.visit(browser, "/now") as page:
+        page.clock.set_fixed_time(0)
+        page.hover(".live a.title")
+        page.mouse.down()
+        transcript.read("tax.py").write(daemon.home)
+        daemon.work()
+        page.evaluate("poll()")
+        page.mouse.up()
+        expect(page.locator("#turn-2")).to_contain_text("tax.py")
+
+
+def test_the_end_of_a_catch_up_does_not_call_off_a_page_that_is_on_its_way(browser, view, monkeypatch):
+    def is_running(_):
+        if request.path == "/sessions":
+            asked.set()
+            assert polled.wait(PATIENCE)
+        return not asked.is_set()
+
+    asked, polled = Event(), Event()
+    monkeypatch.setattr(CatchUp, "is_running", property(is_running))
+    with view.visit(browser, "/fixes") as page:
+        page.clock.set_fixed_time(0)
+        # Playwright cannot reach into a page that is being left, so the page does it all.
+        with page.expect_console_message(lambda message: message.text == "polled"):
+            page.evaluate("""() => {
+              document.querySelector("nav [href='/sessions']").click();
+              (async () => {
+                while ((await load("/live")).querySelector("[data-reading]"));
+                await poll();
+                console.log("polled");
+              })();
+            }""")
+        polled.set()
+        expect(page).to_have_url("/sessions")

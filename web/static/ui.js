@@ -93,11 +93,21 @@ function patch(shown, before, after) {
   }
 }
 
+// A click is lost if its target is replaced before the button comes up, or if a reload calls off the page
+// that it asked for. Nothing tells of a page that the reader calls off, so each hold runs out by itself.
+let pressedUntil = 0, leavingUntil = 0;
+addEventListener("pointerdown", () => pressedUntil = Date.now() + 5000);
+addEventListener("pointerup", () => pressedUntil = 0);
+addEventListener("beforeunload", () => leavingUntil = Date.now() + 60000);
+addEventListener("pageshow", () => leavingUntil = 0);
+const reload = () => Date.now() < leavingUntil || location.reload();
+
 function update(page) {
+  if (Date.now() < pressedUntil) return;
   const typing = document.activeElement.matches("input"), fresh = page.getElementById("content");
   const hasRead = byId("state").hasAttribute("data-reading") && !page.querySelector("#state[data-reading]");
   const hasFilled = fresh && main.querySelector("[data-empty]") && !fresh.querySelector("[data-empty]");
-  if ((hasRead && !("follows" in main.dataset)) || hasFilled) return typing || location.reload();
+  if ((hasRead && !("follows" in main.dataset)) || hasFilled) return typing || reload();
   for (const part of ["needing", "state"].map(id => page.getElementById(id))) {
     if (!byId(part.id).isEqualNode(part)) replace(byId(part.id), part);
   }
@@ -120,7 +130,7 @@ async function poll() {
     byId("stopped").hidden = true;
   } catch (error) {
     // The session has been forgotten or excluded, so it must not stay in sight.
-    if (error.status === 404) location.reload();
+    if (error.status === 404) reload();
     byId("stopped-why").textContent = error.message;
     byId("stopped").hidden = false;
   }
