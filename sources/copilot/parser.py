@@ -36,6 +36,7 @@ _OWN_STATE = (
 )
 """A sub-agent's records of these types are passed over."""
 _SCRIPTED = "You are running in non-interactive mode"
+_AFTER_SYSTEM_PROMPT = ("assistant.", "user.", "abort", "session.error", "session.shutdown", "session.resume")
 _SUBJECTS = ("fullCommandText", "fileName", "path", "url", "toolName", "intention", "kind")
 _MOST_REQUESTS = 30
 _CAUSES: dict[str, events.ErrorCause] = {
@@ -59,6 +60,8 @@ class CopilotParser(Parser):
     """The main agent's last response made no call, or declared the task complete."""
     refused = False
     """Since that response, the user has rejected a call."""
+    opening: tuple[events.UserMessage, ...] = ()
+    """The first prompt, held back: 1.0.102 writes it before the record that says whether a script sent it."""
 
     def __init__(self) -> None:
         self.calls, self.meter = Calls(), Meter()
@@ -68,6 +71,8 @@ class CopilotParser(Parser):
     def parse(self, record: Record) -> None:
         kind, data = string(record.get("type")), mapping(record.get("data"))
         self.dated(record.get("timestamp"))
+        if self.opening and kind.startswith(_AFTER_SYSTEM_PROMPT):
+            self._release()
         if kind in _IGNORED:
             return
         key = digest(string(record.get("id")) or f"{kind} {self.time}")
@@ -106,12 +111,19 @@ class CopilotParser(Parser):
             self._aside(kind, data, key)
 
     def finish(self) -> None:
-        """Nothing waits for the end of the file: a command that is still running may yet be polled."""
+        """A command that is still running stays open even at a final read: it may yet be polled."""
+        if self.reading.final:
+            self._release()
+        self.reading.held = bool(self.opening)
         folder, name = os.path.split(self.path)
         self.thread, workspace = "", os.path.join(folder, "workspace.yaml")
         with suppress(OSError, SourceError):
             if name == EVENTS and self.line:
                 self.set_title(_name_in(workspace, os.stat(workspace).st_mtime_ns))
+
+    def _release(self) -> None:
+        self.pass_on(*self.opening)
+        self.opening = ()
 
     def _aside(self, kind: str, data: Record, key: str) -> None:
         """What the client notes beside the conversation."""
@@ -226,7 +238,10 @@ class CopilotParser(Parser):
         else:
             self.calls.cancel("", self)
             self.calls.jobs.others.clear()
-            self.typed(key, typed)
+            if self.turn:
+                self.typed(key, typed)
+            else:
+                self.opening = (self.message(key, typed, "prompt"),)
             if self.turn > self.skill_turn:  # One that the user invokes is loaded before their message.
                 self.set_skill("")
             self.working = True

@@ -11,6 +11,7 @@ import pytest
 from debriefd.config import Config
 from debriefd.core.events import Mode
 from debriefd.ingest.sessions import find_session
+from debriefd.reflect.digest import summarise
 from support.cli import write_config
 from support.clients import ROOT, Claude, Codex, Copilot, OpenCode1, OpenCode2, Pi, finish
 from support.enclosure import LIMIT
@@ -86,9 +87,9 @@ def test_the_finding_arrives_while_the_session_is_still_going(kind, home):
     assert "the cart total is wrong" in notice["evidence"]
     report = json.loads(client.run(ScriptedModel(), "debriefd", "report", "--json"))
     assert notice["session"] == report["counts"]["sessionId"]
-    if kind in (Copilot, Pi):  # No field says that these are scripted.
-        events = find_session(notice["session"], Config()).main.events
-        assert [each.headless for each in events if type(each) is Mode] == [True]
+    session = find_session(notice["session"], Config())
+    assert {each.headless for each in session.main.events if type(each) is Mode} == {True}
+    assert "Fix the cart total" not in [each.text for each in summarise(session).items]
 
 
 @pytest.mark.parametrize("command", ["git status", "sh check.sh"], ids=["success", "failure"])

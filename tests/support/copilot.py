@@ -36,7 +36,14 @@ class Events:
         self.now, self.cwd, self.itemised = start, cwd, itemised
         self.records, self.agent, self.last_call, self.ids = [], None, None, 0
         self.add("session.start", sessionId=self.id, context=self.context())
-        self.add("system.message", role="system", content=SCRIPTED if headless else "You are interactive.")
+        self.system = SCRIPTED if headless else "You are interactive."
+        if not itemised:
+            self.instruct()
+
+    def instruct(self):
+        """The system prompt is written once: since 1.0.102, after the first prompt."""
+        if all(record["type"] != "system.message" for record in self.records):
+            self.add("system.message", role="system", content=self.system)
 
     def context(self):
         return {"cwd": self.cwd, "gitRoot": self.cwd, "branch": "main"}
@@ -55,6 +62,7 @@ class Events:
         return self.add("user.message", content=text, transformedContent=f"<date/>{text}", **fields)
 
     def respond(self, text="", *requests, **fields):
+        self.instruct()
         self.add("assistant.turn_start", turnId="0")
         if self.itemised:
             self.add("session.usage_record", usage=tokens(100, 10, 40) | {"model": "m1", "cost": 1})
@@ -123,6 +131,7 @@ class Events:
         return self.add("system.notification", content="<system_notification/>", kind={"type": kind} | fields)
 
     def fail(self, kind, message, **fields):
+        self.instruct()
         return (
             self.add("assistant.turn_start")
             .end_step()

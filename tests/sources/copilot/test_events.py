@@ -14,6 +14,7 @@ from debriefd.core.events import (
     UserMessage,
 )
 from debriefd.ingest.loading import load_session
+from debriefd.reflect.digest import summarise
 from debriefd.sources.copilot.source import CopilotSource
 from support.copilot import Events, exited, still_running, tokens
 from support.streams import read_all, story
@@ -38,6 +39,19 @@ def test_only_a_persons_words_are_messages(home):
     session.result("cart.py", call="mine", isUserRequested=True).user("Thanks", delivery="queued")
     assert typed(session, home) == [("queued", "And the tax"), ("answer", "SQLite"), ("prompt", "Thanks")]
     assert len(story(session.parsed(home))) == 3
+
+
+@pytest.mark.parametrize("itemised", [True, False], ids=["system prompt second", "system prompt first"])
+@pytest.mark.parametrize(("headless", "heard"), [(True, []), (False, ["Fix the cart"])])
+def test_a_scripts_prompt_is_no_evidence_for_a_lesson(home, itemised, headless, heard):
+    session = begun(headless=headless, itemised=itemised).add("hook.start", hookType="sessionStart")
+    digest = summarise(load_session(session.say("Fixed.").write(home), Config()))
+    assert [each.text for each in digest.items] == heard
+
+
+def test_a_prompt_that_nothing_follows_is_not_lost(home):
+    [prompt] = [each for each in load_session(begun().write(home), Config()).main.events if each.line == 2]
+    assert prompt.text == "Fix the cart"
 
 
 @pytest.mark.parametrize(
