@@ -168,7 +168,8 @@ class _Witnesses:
             for logged, entry in self._by_day.get(day, ()):
                 if not -1 < time - logged < _DAY:
                     continue
-                if logged == time and entry.key == ours.key:
+                # The same words at the same instant are one message, though no file links the two sessions.
+                if logged == time and (entry.key == ours.key or entry.quote == ours.quote):
                     self._taken.add(entry.key)
                     return entry
                 if fit := _fit(entry, time - logged, ours.quote, sessions):

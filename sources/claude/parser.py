@@ -1,7 +1,5 @@
 """Turns Claude Code's records into events."""
 
-import os
-
 from msgspec import Struct
 
 from debriefd.core.events import Brief, Cost, Thinking
@@ -58,7 +56,7 @@ class ClaudeParser(Parser):
         kind = record.get("type")
         self.dated(record.get("timestamp"))
         if "forkedFrom" in record:
-            record["forkedFrom"] = first_key(record, os.path.dirname(self.path), self)
+            record["forkedFrom"] = first_key(record, self.path, self)
         if kind == "assistant" or kind == "user":
             self._message(record)
         elif kind == "progress":

@@ -2,8 +2,11 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
+from pathlib import Path
 from typing import Literal
 
 from debriefd.core.events import ApiError, Notice, Reply, TurnEnd, UserMessage
@@ -47,18 +50,20 @@ def key_of(record: Record) -> str:
     return string(record.get("forkedFrom")) or digest(string(record.get("uuid")))
 
 
-def first_key(record: Record, folder: str, out: Sender) -> str:
+def first_key(record: Record, path: str, out: Sender) -> str:
     """The Agent SDK's fork gives its copies new uuids, and names the old ones, which may be copies' too.
 
-    If a file on the way has been deleted, a record keeps the key that it was given while that was there.
+    If a file on the way has been deleted, a record keeps the key that it was given while that was there,
+    or else takes that of the original with its time and content.
     """
-    uuid, origin = record.get("uuid"), record["forkedFrom"]
+    uuid, origin, folder = record.get("uuid"), record["forkedFrom"], os.path.dirname(path)
     for _ in range(20):
         if not dig(origin, "messageUuid"):
             break
         uuid, origins = origin["messageUuid"], _origins(folder, string(origin.get("sessionId")))
-        if origins is None and (known := _earlier_keys(out).get(f"{out.line} {out.time}")):
-            return known
+        if origins is None:
+            known = _earlier_keys(out).get(f"{out.line} {out.time}")
+            return known or digest(_originals(path).get(_content(record)) or string(uuid))
         origin = dig(origins, string(uuid))
     return digest(string(uuid))
 
@@ -78,11 +83,27 @@ def _earlier_keys(out: Sender) -> Table[str]:
 def _origins(folder: str, session: str) -> dict[str, object] | None:
     """Of the records that a session copied, by their new uuids. They are all written as it begins."""
     path = os.path.join(folder, f"{os.path.basename(session)}.jsonl")
-    with suppress(OSError, SourceError, ValueError), open_regular(path) as file:
-        lines = iter(lambda: file.readline(MAX_LINE), b"")
-        copies = (record for line in lines if b'"forkedFrom"' in line for record in decode(line) or ())
-        return {string(each.get("uuid")): each.get("forkedFrom") for each in copies}
-    return None
+    copies = {string(each.get("uuid")): each.get("forkedFrom") for each in _records(path, b'"forkedFrom"')}
+    return copies if os.path.isfile(path) else None
+
+
+@lru_cache(maxsize=2)
+def _originals(fork: str) -> dict[str, str]:
+    """The uuids of the session beside it that has the fork's first record near its start, by `_content`."""
+    began = string(next(_records(fork, b'"forkedFrom"'), {}).get("timestamp")).encode()
+    kin = (path for path in Path(fork).parent.glob("*.jsonl") if began and any(_records(path, began, 20)))
+    own = (each for path in kin for each in _records(path, b'"uuid"') if "forkedFrom" not in each)
+    return {_content(each): string(each.get("uuid")) for each in own}
+
+
+def _content(record: Record) -> str:
+    return digest(repr([record.get(name) for name in ("timestamp", "subtype", "message", "attachment")]))
+
+
+def _records(path: str | Path, having: bytes, lines: int | None = None) -> Iterator[Record]:
+    with suppress(OSError, SourceError, ValueError), open_regular(str(path)) as file:
+        for line in islice(iter(lambda: file.readline(MAX_LINE), b""), lines):
+            yield from (having in line and decode(line)) or ()
 
 
 def classify(text: str) -> tuple[Author, str]:

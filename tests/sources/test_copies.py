@@ -8,7 +8,9 @@ from contextlib import closing
 import pytest
 
 from debriefd.config import Config
+from debriefd.core.events import narrative
 from debriefd.core.locations import command
+from debriefd.ingest.loading import load_session
 from support.agents import BUILDERS, outcome, troubled
 from support.claude import Transcript
 from support.cli import run, write_config
@@ -87,6 +89,35 @@ def test_a_fork_of_an_sdk_fork_logs_nothing_again(home):
     with closing(Stepped(home)) as daemon:
         daemon.idle()
         assert len(daemon.log()) == 1
+
+
+@pytest.mark.parametrize("seen_before", [True, False], ids=["first seen before", "found together"])
+def test_nor_when_the_fork_between_is_deleted_before_it_is_read(home, seen_before):
+    first, between, last = sdk_forks(home)
+    between.unlink()
+    if seen_before:
+        aside = last.rename(home / "aside")
+        catch_up()
+        aside.rename(last)
+    catch_up()
+    assert Config().reflection_log.read_text().count("use uv") == 1
+    assert json.loads(run("summary", "--json").stdout)["totals"]["corrections"] == 1
+    original, fork = (
+        [each.moment for each in narrative(load_session(path, Config()).main.events) if each.tag != "Context"]
+        for path in (first, last)
+    )
+    assert set(original) < set(fork)
+
+
+def test_nor_when_both_are_deleted_and_only_the_log_has_the_first(home):
+    first, between, last = sdk_forks(home)
+    between.unlink()
+    aside = last.rename(home / "aside")
+    catch_up()
+    first.unlink()
+    aside.rename(last)
+    catch_up()
+    assert Config().reflection_log.read_text().count("use uv") == 1
 
 
 @pytest.mark.parametrize("kept", [0, 1], ids=["the first is deleted too", "the first is kept"])

@@ -102,9 +102,10 @@ def test_another_moment_is_no_witness(config, ledger, theirs):
     assert append_corrections(config, ledger, [item()]) == 1
 
 
-def test_two_moments_at_one_time_are_both_logged(config, ledger):
-    for each in (item("no"), item("and stop", key="k2"), item("no", key="k3", session="another")):
+def test_two_moments_at_one_time_are_both_logged_unless_they_have_the_same_words(config, ledger):
+    for each in (item("no"), item("and stop", key="k2"), item("no way", key="k3", session="another")):
         assert append_corrections(config, ledger, [each]) == 1
+    assert append_corrections(config, ledger, [item("no", key="k4", session="an untraced fork")]) == 0
 
 
 def test_a_message_without_a_time_is_logged_once(config, ledger, tmp_path):
