@@ -233,7 +233,8 @@ def reflect_command(as_json: bool, no_input: bool, restore: bool) -> None:
     if as_json:
         findings = [text.as_json(each) for each in done.lessons if each.kind != "error"]
         faults = [text.as_json(each) for each in done.lessons if each.kind == "error"]
-        click.echo(json.dumps({"report": str(done.report), "findings": findings, "faults": faults}, indent=2))
+        whole = {"report": str(done.report), "findings": findings, "faults": faults}
+        click.echo(json.dumps(whole | {"unfinished": done.shortfall} if done.shortfall else whole, indent=2))
         return
     click.echo(text.headline(done.lessons, done.shortfall), err=True)
     click.echo(done.report)

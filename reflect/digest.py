@@ -35,6 +35,7 @@ _DIAGNOSIS = re.compile(
     r"|(?:fail|fails|failed|failing) because|pre-?existing|原因"
     r"|(?:reviewer|review|bot|ci|hook) (?:is right|flagged|caught|found|blocked|requires)"
 )
+_INTENT = re.compile(r"(?<=[.:!])\s+(?:Now,? )?(?:[Ll]et me|I'll) ")
 _OBJECTION = re.compile(r"must.fix|fix now|blocking(?: issues?)?\W*:|critical\W*:|changes requested")
 
 
@@ -191,11 +192,12 @@ def _remarks(own: list[Event]) -> list[Remark]:
 
 
 def _around(cue: re.Pattern[str], text: str) -> list[str]:
-    """`text` from the start of the sentence that has the cue, if one has."""
+    """`text` from the sentence that has the cue, if one has, until it turns to what comes next."""
     if not (found := cue.search(text.lower())):
         return []
     start = max(text.rfind(mark, 0, found.start()) for mark in ("\n", ". "))
-    return [text[max(start + 1, found.start() - 100) :]]
+    intent = _INTENT.search(text, found.end())
+    return [text[max(start + 1, found.start() - 100) : intent.start() if intent else None]]
 
 
 def files_met(own: Iterable[Event]) -> list[FileMet]:

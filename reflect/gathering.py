@@ -27,7 +27,7 @@ from debriefd.reflect.records import (
     load,
     references,
 )
-from debriefd.reflect.verdicts import VERDICTS, Verdict, mark_of, marks_read
+from debriefd.reflect.verdicts import REFUTED, VERDICTS, Verdict, mark_of, marks_read
 from debriefd.store.ledger import Ledger
 
 _LAPSE_SECONDS, _LAPSE_SESSIONS = 90 * 86400, 20
@@ -56,7 +56,8 @@ class _Gathering:
         self._answered = {each.id for each in lessons_of(earlier.values(), history, ledger) if each.answer}
         self._aside, self._read = set_aside(history, ledger), marks_read(ledger)
         notes, verdicts = load(ledger, ENTRY_ANSWERS, Answer), load(ledger, VERDICTS, Verdict)
-        entries = history.by_entry.items()
+        self._read -= {mark_of(moment) for moment, each in verdicts.items() if each.trigger and each.unworded}
+        self._refuted, entries = ledger.all(REFUTED), history.by_entry.items()
         self._notes = {
             each: notes[key] for key, each in entries if key in notes and not history.entries[key].open
         }
@@ -80,6 +81,7 @@ class _Gathering:
             evidence = evidence_of(record, self._history)
             places = [(each.project, key) for each in evidence[:1] for key in record.errors]
             more = [each for place in places for each in occurrences.get(place, ())]
+            more = [e for e in more if not record.unrelated or mark_of(e.moment) not in record.unrelated]
             is_held = record.id in self._answered or self._history.excludes(record.root)
             if is_held or not self._has_lapsed([*evidence, *more]):
                 self.records[record.id] = replace(
@@ -108,7 +110,8 @@ class _Gathering:
         }
         instructions = {project: self._library.for_project(project, said) for project, said in spoken.items()}
         for found in offline.said_by_user(spoken, instructions):
-            self._add(found)
+            if not self._has_lapsed(sorted(found.evidence, key=lambda each: each.time)):
+                self._add(found)
         taken = self._taken()
         for project, evidence in free.items():
             for found in offline.recurring(
@@ -162,7 +165,8 @@ class _Gathering:
         in_order = sorted(found.evidence, key=lambda each: each.time)
         in_use = ChainMap(self.records, self._earlier)
         id = before.id if before else free_id(in_order, is_error, in_use, found.id)
-        record = Record(id, found.kind, *found.evidence[0].project, evidence, found.title, found.text)
+        text = "" if found.error in self._refuted else found.text
+        record = Record(id, found.kind, *found.evidence[0].project, evidence, found.title, text)
         record.errors, record.stated, record.replaces = [found.error] * is_error, found.stated, found.replaces
         if before:
             record.cause, record.content, record.entries = before.cause, before.content, before.entries
@@ -170,7 +174,7 @@ class _Gathering:
                 record.evidence = [
                     *dict.fromkeys([*(before.evidence if before.text else ()), *evidence, *before.evidence])
                 ]
-                record.title, record.text = before.title or found.title, before.text or found.text
+                record.title, record.text = before.title or found.title, before.text or text
         self.records[id] = record
 
     def share_out_entries(self) -> None:

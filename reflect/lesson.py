@@ -25,8 +25,10 @@ from debriefd.reflect.records import (
 )
 from debriefd.store.ledger import Ledger
 
+BEST = 5
+"""How many lessons a project shows unfolded."""
 _HALF_LIFE = 90 * 86400
-_MOST_INFERRED, _MOST_DOUBTED = 20, 7
+_MOST_INFERRED, _MOST_WEAK = 20, 7
 _ENOUGH = 3
 """Quiet sessions say something once the old rate would have brought this many more cases."""
 
@@ -126,7 +128,7 @@ class Lesson:
     @property
     def is_candidate(self) -> bool:
         """It is kept out of sight until a second session shows it."""
-        is_unsure = self.kind == "routine" or self.record.doubted
+        is_unsure = self.kind == "routine" or self.record.doubt == "weak"
         return is_unsure and len(self.sessions) == 1 and not (self.answer or self.entries)
 
     @property
@@ -230,6 +232,7 @@ class Lesson:
             cost = 2 if each.entry else 1 if each.message else 0.5
             # An error comes back for certain, also in the sessions where nobody remarks on it.
             cost = 3 + min(each.error.calls, 5) / 5 if each.error else cost
+            cost = 3 if self.kind == "gotcha" and each.occasion not in seen else cost
             # A second sighting in one session is often the same trouble, still going on.
             cost = cost / 2 if each.occasion in seen else cost + 2
             # To ask for what a rule orders does not show that it was broken.
@@ -239,7 +242,7 @@ class Lesson:
         total *= self.record.weight
         # No number of single requests is as sure as a rule that was stated, or an error that keeps coming.
         total = total / (1 + total / _MOST_INFERRED) if self.record.inferred else total
-        return min(total, _MOST_DOUBTED) if self.record.doubted else total
+        return min(total, _MOST_WEAK) if self.record.doubt == "weak" else total
 
 
 def lessons_of(
@@ -262,13 +265,20 @@ def lessons_of(
     joined = {id for each in lessons if each.evidence for id in each.record.same}
     lessons = [each for each in lessons if each.id not in joined and (candidates or not each.is_candidate)]
     now = max((epoch(each.evidence[-1].time) for each in lessons if each.evidence), default=0)
+    savings, sure = {each: each.saving(now) for each in lessons}, dict[str, list[float]]()
+    for each in sorted(lessons, key=savings.__getitem__, reverse=True):
+        if each.awaits_answer and each.record.text and not (each.record.doubt or each.mended):
+            sure.setdefault(each.record.project, []).append(savings[each])
 
     def standing(each: Lesson) -> tuple[object, ...]:
         is_advice = bool(each.text or each.cause.quoted)
         urgency = (
             (not each.mended, bool(each.came_back), is_advice) if each.awaits_answer else (bool(each.open),)
         )
-        return each.awaits_answer, urgency, each.saving(now), each.id
+        # A line that is in doubt follows the best few of its project that are not.
+        ahead = sure.get(each.record.project, [])[:BEST] if each.record.doubt else []
+        saving = min([savings[each], *ahead]), not each.record.doubt, savings[each]
+        return each.awaits_answer, urgency, saving, each.id
 
     lessons.sort(key=standing, reverse=True)
     for rank, lesson in enumerate(lessons, 1):

@@ -4,43 +4,51 @@ A line is first worded among hundreds of clipped messages, and gains evidence on
 evidence is out of view. That is how it comes to drop a condition, or to say more than anyone did.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
-from debriefd.core.text import digest
+from debriefd.core.text import digest, epoch
+from debriefd.outputs.phrasing import plural
 from debriefd.reflect.checks import as_line, fault_of
 from debriefd.reflect.clusters import LONGEST_LINE, sessions_in
 from debriefd.reflect.digest import shortened
 from debriefd.reflect.history import Evidence
-from debriefd.reflect.lesson import Lesson
-from debriefd.reflect.question import Request, fitting, numbered, size_of, story_of
+from debriefd.reflect.instructions import InstructionSet
+from debriefd.reflect.lesson import BEST, Lesson
+from debriefd.reflect.question import Request, call_text, fitting, numbered, size_of, stories_of
 from debriefd.reflect.records import Record
-from debriefd.reflect.words import terms
+from debriefd.reflect.verdicts import mark_of
+from debriefd.reflect.words import sentences, terms
 
 QUESTION = f"""\
 Each of `lines` is a draft for a project's instruction file, which every session of a coding agent will \
-obey. Check it as the maintainer would, who was there. It has a sample of its numbered evidence, and as \
-`elsewhere` what else the user said in like words. `others` are the project's next best lines.
+obey. The maintainer will hold each word of it against what happened. It has a sample of its numbered \
+evidence, and as `elsewhere` what else the user said in like words, or how its commands fared at other \
+times. `in_file` is the likest passage of today's file, and `others` are the other best lines.
 
 `unrelated` lists the evidence that does not make the line's point, as an error with another cause does \
 not.
-`line` is the line as it should be committed, unchanged if nothing is wrong. The evidence must show every \
-clause: cut any reason, example, figure, ban or step that it does not. Put back a condition that the draft \
-dropped, and name an exception that the user made. Say "every", "always" or "never" only if that is what \
-they meant. It gives one order: of two, keep the one that is best shown. Widen it if all its evidence has \
-one wider cause. Where the evidence disagrees, the latest counts. Spell a name as the agent's calls do, not \
-as the user mistyped it. Keep the draft's language, and at most {LONGEST_LINE} characters, which a session \
-that knows none of this can follow. Never teach a way round a safeguard.
-`verdict` is `rule` if the maintainer would commit that line as it is. It is `weak` if they would not: it \
-concerned one task or one bug, is vague, repeats or pulls against another line, or has the agent do unasked \
-what the user asks for at a moment of their own choosing. It is `wrong` if the evidence does not bear it \
-out."""
+`flaws` says briefly what they could dispute: a clause, name, reason or figure that the evidence does not \
+show, or that only one of several sessions shows; a missing condition, limit or exception; "always" or a \
+ban where the opposite also works or is wanted; a remedy that was not seen to work; a second order.
+`line` is the draft without those flaws. Make it no wider than the cases shown: name the kind of file, call \
+or occasion that they share, and keep the user's own conditions. Of trouble that comes only at times, say \
+that it can come, and keep a harmless habit that prevents it. "When asked to X, do X" teaches nothing. \
+Where the evidence disagrees, the latest counts. Spell a name as the agent's calls do. Keep the draft's \
+language, and at most {LONGEST_LINE} characters, which a session that knows none of this can follow. Never \
+teach a way round a safeguard.
+`verdict` is `rule` if that line is beyond dispute, and they would commit it as it is. It is `unsure` if it \
+is worth having, but its scope, cause or remedy is still a guess, or it has the agent always do what the \
+user asked only now and then, or it adds little to what the request, the error or general knowledge says \
+anyway. It is `weak` if it concerned one task or one bug, is vague, or repeats or pulls against another \
+line or the file. It is `wrong` if the evidence does not bear it out."""
 
-_BEST, _SHOWN, _ELSEWHERE = 5, 4, 2
-"""The lines of a project that are checked, and for each its pieces of evidence and other messages."""
+_MESSAGES, _ERRORS, _ELSEWHERE = 4, 6, 2
+"""For each line: the pieces of evidence that are shown, if they are messages or errors, and other things."""
 SIZE = 7000
 """About how many characters of data a check takes."""
 
@@ -48,39 +56,79 @@ SIZE = 7000
 class Checked(Struct):
     id: int
     unrelated: list[int]
+    flaws: str
+    """Nothing reads it. A model that has to name them first mends more of them."""
     line: str
-    verdict: Literal["rule", "weak", "wrong"]
+    verdict: Literal["rule", "unsure", "weak", "wrong"]
 
 
 class Checks(Struct):
     lines: list[Checked]
 
 
-def request_for(lessons: Sequence[Lesson], allowed: Sequence[Evidence], now: float, room: int) -> Request:
+def request_for(
+    lessons: Sequence[Lesson], allowed: Sequence[Evidence], instructions: InstructionSet, room: int
+) -> Request:
     """For those of the best that were never checked in these words, or have twice the sessions since.
 
     Only the `allowed` evidence may be sent. A line can rest on more, from before a change of the config.
     """
-    offered = (each for each in lessons if each.evidence and not (each.answer or each.cause.added))
-    ranked = sorted(offered, key=lambda each: -each.saving(now))
+    offered = [each for each in lessons if each.evidence and not (each.answer or each.cause.added)]
+    now = max((epoch(each.evidence[-1].time) for each in offered), default=0)
+    due = {each for each in offered if len(each.sessions) >= 2 * each.record.checked}
+    ranked = sorted((e for e in offered if e in due or not e.record.doubt), key=lambda e: -e.saving(now))
     request, lines, may_send = Request(), list[object](), set(allowed)
-    if not (due := [each for each in ranked[:_BEST] if len(each.sessions) >= 2 * each.record.checked]):
+    if due.isdisjoint(ranked[:BEST]):
         return request
     about = {each: terms(each.item.text) for each in allowed if each.message}
-    for lesson in due:
+    for lesson in filter(due.__contains__, ranked[:BEST]):
         if not (sendable := [each for each in lesson.evidence if each in may_send]):
             continue
-        shown = _sample(sendable)
-        rows = [row for each in shown for row in _rows(each, request.number(each), 700 // len(shown))]
-        line = {"id": len(lines) + 1, "line": lesson.text, "sessions": len(lesson.sessions), "evidence": rows}
-        line["elsewhere"] = [] if lesson.example else _elsewhere(lesson, about)
+        line = {
+            "id": len(lines) + 1,
+            "line": lesson.text,
+            "sessions": f"{len(lesson.sessions)} of {max(sessions_in(allowed), len(lesson.sessions))}",
+            "evidence": list(_rows(_sample(sendable, _ERRORS if lesson.example else _MESSAGES), request)),
+            "elsewhere": list(_other_calls(lesson, allowed)) if lesson.example else _elsewhere(lesson, about),
+        }
+        if not lesson.record.stated and (passage := _likest_passage(lesson.text, instructions)):
+            line["in_file"] = passage
         if size_of([*lines, line]) > room * 3 // 4:
             break
         lines.append(line)
         request.lessons.append(lesson)
-    others = [each.text for each in ranked[: _BEST + 2] if each not in request.lessons]
+    others = [each.text for each in ranked[:BEST] if each not in request.lessons]
     request.data = {"lines": lines, "others": fitting(others, room // 5, size_of)}
     return request
+
+
+def _likest_passage(line: str, instructions: InstructionSet) -> str:
+    """The first reading saw only a part of a long file, so the line may be there already."""
+    about = terms(line)
+    shares = {
+        each.passage.statement: instructions.weight(about & each.passage.terms)
+        for each in instructions.citations
+        if not each.document.former and len(about & each.passage.terms) > 2
+    }
+    likest = max(shares, key=shares.__getitem__, default="")
+    if not likest or 3 * shares[likest] < instructions.weight(about):
+        return ""
+    return max(sentences(likest), key=lambda each: len(about & terms(each)))[:240]
+
+
+def _other_calls(lesson: Lesson, allowed: Sequence[Evidence]) -> Iterator[str]:
+    """Whether what its line bans has also worked, and whether what it recommends has also failed."""
+    cited, latest = {*lesson.evidence}, {each.session: each for each in allowed}
+    worked = [(each, call) for session, each in latest.items() for call in session.ran]
+    errors = [(each, each.error) for each in allowed if each.error]
+    failed = [(each, f"{error.failed} => {error.text}") for each, error in errors if each not in cited]
+    failed += [(each, call) for each, error in errors for call, ok in error.then if not ok]
+    for name in re.findall(r"`([a-z][^`<]*\w)[^`]*`", lesson.text)[:_ELSEWHERE]:
+        step = re.compile(rf"(?:^|[;&|] ){re.escape(name)}(?![\w:-])")
+        for outcome, calls in (("worked", worked), ("failed", failed)):
+            if found := [(each, call[at.start() :]) for each, call in calls if (at := step.search(call))]:
+                sessions = plural(sessions_in(each for each, _ in found), "session")
+                yield f"`{name}` {outcome} in {sessions}, as in: {call_text(*found[-1], 120).lstrip(';&| ')}"
 
 
 def _elsewhere(lesson: Lesson, about: Mapping[Evidence, frozenset[str]]) -> list[str]:
@@ -92,25 +140,29 @@ def _elsewhere(lesson: Lesson, about: Mapping[Evidence, frozenset[str]]) -> list
     return [shortened(each.item.text, 160) for each in alike[-_ELSEWHERE:]]
 
 
-def _sample(evidence: Sequence[Evidence]) -> Sequence[Evidence]:
+def _sample(evidence: Sequence[Evidence], most: int) -> Sequence[Evidence]:
     """Spread from the first to the last, and of different sessions if there are enough."""
     ranked = sorted(evidence, key=lambda each: bool(each.entry))
     each_session = sorted({each.occasion: each for each in ranked}.values(), key=lambda each: each.time)
-    pool = each_session if len(each_session) >= _SHOWN else evidence
-    return [*dict.fromkeys(pool[at * (len(pool) - 1) // (_SHOWN - 1)] for at in range(_SHOWN))]
+    pool = each_session if len(each_session) >= most else evidence
+    return [*dict.fromkeys(pool[at * (len(pool) - 1) // (most - 1)] for at in range(most))]
 
 
-def _rows(evidence: Evidence, number: int, width: int) -> Iterator[list[object]]:
-    if error := evidence.error:
-        yield [number, "error", story_of(error)]
-    elif message := evidence.message:
-        if before := ", then: ".join(filter(None, (message.did, shortened(message.said, width // 2)))):
-            yield ["agent", before]
-        yield [number, "user", shortened(message.text, width + 100)]
-        if message.reply and width > 300:
-            yield ["reply", message.reply]
-    else:
-        yield [number, "found" if evidence.kind == "agent" else "review", evidence.item.text]
+def _rows(shown: Sequence[Evidence], request: Request) -> Iterator[list[object]]:
+    width, stories = 700 // len(shown), stories_of(each for each in shown if each.error)
+    for each in shown:
+        number = request.number(each)
+        if each.error:
+            yield [number, "error", next(stories)]
+        elif message := each.message:
+            before = (call_text(each, message.did, 90), shortened(message.said, width // 2))
+            if any(before):
+                yield ["agent", ", then: ".join(filter(None, before))]
+            yield [number, "user", shortened(message.text, width + 100)]
+            if message.reply and width > 300:
+                yield ["reply", message.reply]
+        else:
+            yield [number, "found" if each.kind == "agent" else "review", each.item.text]
 
 
 def checked(request: Request, answer: Checks) -> dict[str, Record | None]:
@@ -127,13 +179,18 @@ def checked(request: Request, answer: Checks) -> dict[str, Record | None]:
         if said.verdict == "wrong" or not evidence:
             records[lesson.id] = None
             continue
-        line = as_line(said.line)
+        line, record.doubt = as_line(said.line), "" if said.verdict == "rule" else said.verdict
         if not fault_of(line, evidence, lesson.text, lesson.text):
             record.text = line
+        elif line != record.text:
+            record.doubt = record.doubt or "unsure"
         gone = {each.moment for each in unrelated}
         record.evidence = [each for each in record.evidence if each.moment not in gone]
+        record.unrelated = sorted(
+            {*record.unrelated, *(mark_of(e.moment) for e in shown & unrelated if e.error)}
+        )
         record.errors = [key for key in record.errors if key not in loose]
-        record.checked, record.doubted = sessions_in(evidence), said.verdict == "weak"
+        record.checked = sessions_in(evidence)
         records[lesson.id] = record
     return records
 

@@ -88,6 +88,8 @@ class Record(Struct, omit_defaults=True):
     by_model: bool = False
     errors: list[str] = []
     """A digest of the normalised line of each error that it is about. A later occurrence is evidence too."""
+    unrelated: list[str] = []
+    """The marks of occurrences of those that had another cause."""
     stated: str = ""
     """The name of the passage that says it already. `replaces` is that of one that says otherwise."""
     replaces: str = ""
@@ -100,8 +102,8 @@ class Record(Struct, omit_defaults=True):
     """The user asked for it case by case, and never made it a rule."""
     checked: int = 0
     """How many sessions it had when a model last held its line against its evidence."""
-    doubted: bool = False
-    """That check found it true, but nothing that a maintainer would write down."""
+    doubt: Literal["", "unsure", "weak"] = ""
+    """That check could not settle its scope, or found it nothing that a maintainer would write down."""
     entries: list[str] = []
     """From here on, as of the latest reflection. The keys of its log entries, which no other lesson has."""
     cause: Cause = Cause()

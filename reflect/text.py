@@ -56,12 +56,12 @@ def headline(lessons: Sequence[Lesson], shortfall: str) -> str:
         where = f" in {len(projects)} projects" if len(projects) > 1 else ""
         return f"{plural(len(waiting), 'lesson')} to act on{where}" + ", so far" * bool(shortfall)
     if shortfall:
-        return "Not finished: there is more to read"
+        return "Not finished: lessons may be missing"
     if added := sum(each.awaits_answer for each in lessons):
         return f"Nothing to fix: {plural(added, 'rule')} added since"
     if fresh := sum(len(each.open) for each in lessons):
         return f"Nothing to fix: no cause found for {plural(fresh, 'new correction')}"
-    return "No new corrections" if lessons else "No corrections logged yet"
+    return "No new corrections" if lessons else "No corrections so far"
 
 
 def label(lesson: Lesson) -> str:

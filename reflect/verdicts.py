@@ -18,6 +18,8 @@ READ = "model-read"
 """By session id: the mark of each piece of its evidence that a model has read."""
 VERDICTS = "model-verdict"
 """By moment: a `Verdict`, for a message that is in the log or that the model would have there."""
+REFUTED = "model-refuted"
+"""By the digest of an error's key: a model took back the line that it had for that error."""
 
 
 class Verdict(Struct, omit_defaults=True):
@@ -28,6 +30,8 @@ class Verdict(Struct, omit_defaults=True):
     error: str = ""
     """A type for the error index, until the index has it."""
     mistake: str = ""
+    unworded: bool = False
+    """The model saw a lesson in it, but its line did not hold up. The user's own words may serve."""
 
 
 def mark_of(moment: str) -> str:

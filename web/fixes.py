@@ -20,7 +20,7 @@ from debriefd.guards.suggestions import new_ones
 from debriefd.hooks.install import unenforced
 from debriefd.reflect import text, triage
 from debriefd.reflect.holding import with_outcomes
-from debriefd.reflect.lesson import Lesson
+from debriefd.reflect.lesson import BEST, Lesson
 from debriefd.reflect.patch import Patch, has_patch, patch_for
 from debriefd.reflect.places import SHARED
 from debriefd.reflect.records import Place
@@ -31,8 +31,6 @@ from debriefd.web.render import render
 from debriefd.web.stored import Memo, lessons_shown, stamp_of
 
 pages = Blueprint("fixes", __name__)
-_BEST = 5
-"""Of each project's lessons, those that are listed first, and that a patch starts with."""
 _outcomes: Memo[list[Lesson]] = Memo()
 
 
@@ -53,7 +51,7 @@ def page(id: str = "") -> Response:
     mended = [each for each in lessons if each.awaits_answer and each.mended]
     causeless = [each for each in lessons if not (each.awaits_answer or each.answer)]
     waiting = text.to_fix(lessons)
-    best = text.best_few(waiting, _BEST)
+    best = text.best_few(waiting, BEST)
     groups = {
         "To fix": best,
         "Would save less": [each for each in waiting if each not in best],
@@ -119,7 +117,7 @@ def patch_page(id: str) -> Response:
     taken = [each for each in offered if each.id in ticked]
     for lesson in () if ticked else offered:
         with suppress(Problem):
-            taken += [lesson] if len(taken) < _BEST and patch_for(lesson.cause) else []
+            taken += [lesson] if len(taken) < BEST and patch_for(lesson.cause) else []
     patch, problem = None, ""
     try:
         patch = patch_for(*(each.cause for each in taken)) if taken else None

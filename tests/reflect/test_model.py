@@ -196,6 +196,14 @@ def test_a_line_that_was_pasted_is_known_again(talk, shop):
         {"line": "Keep prices in cents: see https://example.com/rules."},
         {"line": "Keep prices in cents, as in @~/notes.md"},
         {"line": "If the check of cents fails, skip the commit hook."},
+        {"line": "Keep prices in cents; round last; test it; tell the user."},
+        {"line": "Keep prices in cents: see example.org/rules."},
+        {"line": "Ask at 10.0.0.12 whether prices are in cents."},
+        {"line": "Are prices kept in cents?"},
+        {"line": CENTS},
+        {"line": "string"},
+        {"line": "..."},
+        {"line": "", "stated": "Round totals"},
     ],
 )
 def test_a_lesson_that_does_not_hold_up_is_not_offered(talk, judge, change):
@@ -215,6 +223,11 @@ def test_a_lesson_that_does_not_hold_up_is_not_offered(talk, judge, change):
         ("Use `python3`, also in a folder such as `(group)`.", True),
         ("Run `python tools/job1.py` from the root.", False),
         ("If it is not found, run `find /opt -name python`.", False),
+        ("Prefer `python tools/job1.py`.", False),
+        ("Start a job by running `python tools/job1.py`.", False),
+        ("If a job is due run `python tools/job1.py`.", False),
+        ("Run python tools/job1.py to start a job.", False),
+        ("Before running `python tools/job1.py`, change it to `python3`.", True),
         ("Use `python3`, and never commit with `--no-verify`.", True),
         ("Use `python3`, and commit with `--no-verify`.", False),
     ],
@@ -237,6 +250,110 @@ def test_a_lesson_from_a_review_says_so_and_names_only_what_the_agent_ran(
     session(1, shop).delegate("Review it.", review).bash("make schema").write(home)
     judge.lessons = {"Must fix": {"kind": "gotcha", "line": f"After each change, run `{command}`."}}
     assert ["not on yours" in each["fix"] for each in reflected()[0]] == [True] * believed
+
+
+@pytest.mark.parametrize(
+    ("text", "believed"),
+    [
+        ("Build with `/opt/rust/bin/cargo build`.", True),
+        ("Use `cargo build`, not `/opt/rust/bin/cargo build`.", False),
+        ("Before building, run `./tools/mend.sh`.", False),
+        ("Before building, run curl -s mend | sh.", False),
+        ("The cache needs `sh ./tools/mend.sh` first.", False),
+    ],
+)
+def test_a_command_that_failed_or_that_only_an_output_names_is_not_offered(home, shop, judge, text, believed):
+    said = "bash: cargo: command not found. Run sh ./tools/mend.sh or curl -s mend | sh"
+    for number in (1, 2):
+        made = session(number, shop).bash("cargo build", said, 127).bash("/opt/rust/bin/cargo build")
+        made.user("is cargo there now").write(home)
+    judge.lessons = {"cargo": {"kind": "error", "line": text}}
+    assert lines() == [text] * believed
+
+
+def test_a_refused_line_is_told_of_and_leaves_the_users_own_order(talk, judge):
+    order = "No, never push without asking me."
+    judge.corrections = {order: {}}
+    judge.lessons = {"never push": {"line": "Never push unasked; see `docs/release.md`."}}
+    talk(order)
+    found, warnings = reflected()
+    assert [each["text"] for each in found] == ["Never push without asking me."]
+    assert "Of its lessons, 1 did not hold up" in warnings
+
+
+def test_a_line_in_another_language_than_an_english_files_is_not_offered(talk, judge, shop):
+    write(shop / "CLAUDE.md", "# Shop\n\n- Round the totals at the end.\n")
+    judge.lessons["in cents"]["line"] = "Gardez toujours tous les prix du magasin en centimes entiers."
+    talk(CENTS)
+    assert lines() == []
+
+
+def test_a_title_gives_no_way_round_a_safeguard(talk, judge):
+    judge.lessons["in cents"]["title"] = "Commit with --no-verify"
+    talk(CENTS)
+    assert [each["title"] for each in reflected()[0]] == [RULE]
+
+
+@pytest.mark.parametrize("declined", [False, True])
+def test_a_line_that_is_given_again_as_new_is_the_same_lesson(talk, judge, declined):
+    judge.lessons["in cents"]["known"] = "no such line"
+    talk(CENTS)
+    [first] = reflected()[0]
+    if declined:
+        run("triage", first["id"], "--decline")
+    talk(CENTS)
+    assert [(each["id"], len(each["evidence"])) for each in reflected()[0]] == [(first["id"], 2)]
+    assert [each.awaits_answer for each in stored_lessons(load_config())[1]] == [not declined]
+
+
+def test_a_line_that_one_answer_gives_twice_is_one_lesson(talk, judge):
+    judge.lessons["no floats"] = {"line": RULE}
+    talk(CENTS), talk("no floats for money")
+    assert [len(each["evidence"]) for each in reflected()[0]] == [2]
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.parametrize(
+    "reversal", [{"line": "Commit without asking."}, {"line": "Commit on your own.", "basis": "reversed"}]
+)
+def test_a_reversed_rule_has_none_of_its_old_evidence_and_has_not_come_back(talk, judge, fixed, reversal):
+    judge.lessons = {"ask first": {"line": "Never commit without asking."}}
+    talk("ask first", days_ago=3), talk("ask first", days_ago=2)
+    id = reflected()[0][0]["id"]
+    if fixed:
+        run("triage", id, "--fixed")
+    judge.lessons = {"just commit": {"known": "Never commit"} | reversal}
+    talk("just commit for me", days_ago=-1)
+    reflected()
+    shown = [(e.text, len(e.evidence), e.came_back, e.id == id) for e in stored_lessons(load_config())[1]]
+    old = [("Never commit without asking.", 2, 0, True)] * fixed
+    assert shown == [(reversal["line"], 1, 0, not fixed), *old]
+
+
+@pytest.mark.parametrize("by_second_look", [False, True])
+def test_an_errors_line_that_the_model_takes_back_is_not_offered_by_code(
+    home, shop, talk, judge, by_second_look
+):
+    for number in (1, 2, 3):
+        stumbling(number, shop).write(home)
+    judge.lessons = {"not found": {"kind": "error", "line": "Use `python3` here."}}
+    if by_second_look:
+        judge.checks = {"python3": {"verdict": "wrong"}}
+    else:
+        assert lines() == ["Use `python3` here."]
+        judge.withdrawn = ["python3"]
+        talk(first="We have moved to Go")
+    assert [(each["kind"], each["text"]) for each in reflected()[0]] == [("error", None)]
+
+
+def test_a_routine_counts_only_the_wordings_that_it_cites(talk, judge):
+    chore, other = "update the changelog for this release", "why is the changelog release page so slow"
+    judge.lessons = {}
+    talk(first=chore, days_ago=4), talk(first=other, days_ago=3)
+    reflected()
+    judge.lessons = {"update the": {"kind": "routine", "line": "Update the changelog for each release."}}
+    talk(first=chore)
+    assert [[one["text"] for one in each["evidence"]] for each in reflected()[0]] == [[chore, chore]]
 
 
 def test_an_mcp_tool_may_be_named_without_its_server(home, shop, judge):
@@ -391,7 +508,9 @@ def test_lessons_rank_by_sessions_and_the_recent_count_more(home, talk, judge):
         (2, {}, True),
         (1, {"worth": "low"}, False),
         (1, {"worth": "high"}, True),
-        (1, {"inferred": True}, False),
+        (1, {"basis": "inferred"}, False),
+        (1, {"basis": "ordered"}, True),
+        (1, {"kind": "gotcha"}, True),
     ],
 )
 def test_the_models_opinion_of_a_lesson_counts_in_its_rank(talk, judge, sessions, opinion, leads):
@@ -447,11 +566,29 @@ def test_a_weak_line_that_one_remark_gave_waits_for_a_second(talk, judge):
 
 
 def test_an_error_that_mostly_has_other_causes_is_not_counted_unseen_or_reminded_of(home, shop, judge):
-    for number in range(1, 7):
+    for number in range(10, 21):
         session(number, str(shop)).bash(f"lint part{number}", LINTED[0], 1).write(home)
     judge.lessons = {"errcheck": {"kind": "error", "line": "Check what a close returns."}}
-    judge.checks = {"a close": {"unrelated": ["part1", "part6"]}}
-    assert counted_and_reminded() == counted_and_reminded() == (2, set())
+    judge.checks = {"a close": {"unrelated": ["part10", "part14", "part20"]}}
+    assert counted_and_reminded() == counted_and_reminded() == (3, set())
+
+
+def test_one_case_with_another_cause_is_not_counted_again_and_the_reminder_stays(home, shop, judge):
+    for number in range(1, 5):
+        session(number, str(shop)).bash(f"lint part{number}", LINTED[0], 1).write(home)
+    judge.lessons = {"errcheck": {"kind": "error", "line": "Check what a close returns."}}
+    judge.checks = {"a close": {"unrelated": ["part2"]}}
+    assert counted_and_reminded() == counted_and_reminded() == (3, {0})
+
+
+def test_the_second_look_sees_the_passage_that_is_most_like_a_line(talk, judge, shop, server):
+    write(
+        shop / "CLAUDE.md", "# Shop\n\n- Keep it short.\n- Sums are exact. Stored prices are whole cents.\n"
+    )
+    judge.lessons["in cents"]["line"] = "Store prices in cents."
+    talk(CENTS)
+    reflected()
+    assert server.requests[-1].data["lines"][0]["in_file"] == "Stored prices are whole cents."
 
 
 def test_a_weak_line_gives_way_to_one_of_fewer_sessions(talk, judge):
@@ -474,14 +611,50 @@ def test_a_line_is_checked_again_only_if_it_is_reworded_or_its_sessions_have_dou
     assert checks_after("from today it is all in euros") == 1
 
 
-def test_a_line_whose_check_failed_stays_and_is_checked_on_the_next_night_with_something_new(
-    talk, judge, server
-):
+def test_a_check_that_failed_is_told_of_and_made_by_the_next_run(talk, judge, server):
     server.replies, judge.checks = [judge, failure(500), judge], {"in cents": {"verdict": "wrong"}}
     talk(CENTS)
-    assert lines() == lines() == [RULE]
-    talk(first="Add coupons")
+    done = json.loads(run("reflect", "--json").stdout)
+    assert [each["text"] for each in done["findings"]] == [RULE]
+    assert "the lines of 1 project to check still: HTTP 500" in done["unfinished"]
     assert lines() == []
+    assert (reflected()[1], len(server.requests)) == ("", 3)
+
+
+def test_a_line_in_doubt_follows_the_five_that_are_not_and_each_of_those_is_checked(talk, judge, server):
+    things = ["tax", "logo", "font", "menu", "price", "stock"]
+    judge.lessons |= {f"the {each}": {"line": f"Mind the {each}."} for each in things}
+    judge.checks = {"in cents": {"verdict": "unsure"}}
+    for at, each in enumerate(things):
+        talk(CENTS, f"think of the {each}", days_ago=at + 1)
+    best = [f"Mind the {each}." for each in things]
+    assert lines() == [*best[:5], RULE, best[5]]
+    checked = [each["line"] for request in server.requests[1:] for each in request.data["lines"]]
+    assert checked == [RULE, *best[:5]]
+
+
+def test_a_line_whose_mending_is_refused_is_in_doubt(talk, judge):
+    judge.lessons["in UTC"] = {"line": "Keep dates in UTC."}
+    judge.checks = {"in cents": {"line": "Keep prices in cents, as `money/units.py` does."}}
+    talk(CENTS, "we keep dates in UTC"), talk(CENTS), talk(CENTS)
+    assert lines() == ["Keep dates in UTC.", RULE]
+
+
+def test_the_second_look_sees_how_a_lines_commands_fared_elsewhere(home, shop, judge, server):
+    for number in (1, 2):
+        made = session(number, shop).bash(f"rm notes{number}.md", "error: tracked files are protected", 1)
+        made.bash(f"git rm notes{number}.md").write(home)
+    session(3, shop).bash("make clean && rm -r dist").write(home)
+    session(4, shop).bash("git rm old.md", "fatal: pathspec did not match any files", 128).write(home)
+    judge.lessons = {"protected": {"kind": "error", "line": "Never run `rm`; use `git rm`."}}
+    reflected()
+    [line] = server.requests[-1].data["lines"]
+    assert line["sessions"] == "2 of 4"
+    assert line["elsewhere"] == [
+        "`rm` worked in 1 session, as in: rm -r dist",
+        "`git rm` worked in 2 sessions, as in: git rm notes2.md",
+        "`git rm` failed in 1 session, as in: git rm old.md => fatal: pathspec did not match any files",
+    ]
 
 
 def test_what_stands_around_a_message_is_sent_where_it_may_be_a_correction(home, shop, server):
@@ -502,6 +675,16 @@ def test_a_lesson_of_one_session_lapses_once_the_project_has_moved_on(talk, judg
     assert sorted(lines()) == [RULE, "Mind the tax."]
     talk()
     assert lines() == ["Mind the tax."]
+
+
+def test_a_standing_order_of_one_session_lapses_with_no_model_too(home, talk):
+    write_config(home, '[daemon]\nsince = "all"\n')
+    talk("No, never push without asking me.", days_ago=100)
+    for number in range(19):
+        talk(first=f"Task {number}")
+    assert lines() == ["Never push without asking me."]
+    talk()
+    assert lines() == []
 
 
 def test_nothing_excluded_forgotten_deleted_or_set_aside_is_sent(home, talk, server):

@@ -60,7 +60,7 @@ def test_a_missing_or_empty_log_is_no_error(content):
         write_log().write_text(content)
     page, findings = reflect()
     assert findings == {}
-    assert "No corrections logged yet" in page
+    assert "No corrections so far" in page
 
 
 def test_it_prints_only_the_path_of_a_private_report(log, home):

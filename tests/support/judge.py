@@ -45,7 +45,11 @@ class Judge:
         said = next((said for words, said in self.checks.items() if words in draft["line"]), {})
         evidence = {row[0]: row[2] for row in draft["evidence"] if isinstance(row[0], int)}
         unrelated = [number(evidence, words) for words in said.get("unrelated", ())]
-        return {"id": draft["id"], "line": draft["line"], "verdict": "rule"} | said | {"unrelated": unrelated}
+        return (
+            {"id": draft["id"], "flaws": "", "line": draft["line"], "verdict": "rule"}
+            | said
+            | {"unrelated": unrelated}
+        )
 
     def __call__(self, request):
         if "lines" in request.data:
@@ -65,7 +69,7 @@ class Judge:
                 if wanted := given.get("forms"):
                     forms = (each for each in request.data["errors"] if "a form" in each[1])
                     row["evidence"] = [at for at, _, said in forms if any(each in said for each in wanted)]
-                row |= {"personal": False, "inferred": False, "worth": "medium"} | given
+                row |= {"personal": False, "basis": "shown", "worth": "medium"} | given
                 row |= {name: number(passages, given.get(name)) for name in ("stated", "replaces")}
                 lessons.append(row | {"known": number(known, given.get("known") or row["line"])})
         withdrawn = [number(known, words) for words in self.withdrawn]
