@@ -128,8 +128,9 @@ class CodexParser(Parser):
         self.tier = label(context.get("service_tier", self.tier))
         if policy := context.get("approval_policy"):
             self.asks = policy != "never" and context.get("approvals_reviewer") in (None, "user")
-            # `codex exec` never asks a person, so one has resumed the session.
-            self.scripted &= not self.asks
+            # The header vouches for the first task. At a later one, a policy that asks means a person.
+            is_under_way = self.talk.in_task and self.talk.answered
+            self.scripted &= not self.asks or not self.talk.turn or is_under_way
         self._send_mode()
 
     def _move(self, cwd: object) -> None:

@@ -116,10 +116,13 @@ def test_instructions_keep_their_lines_and_lose_their_secrets(events, tmp_path):
     assert len(project.content) < 41_000
 
 
-def test_a_script_runs_headless_until_a_person_resumes_it(events):
-    rollout = Rollout(source="exec").add("turn_context", {"approval_policy": "never"})
+@pytest.mark.parametrize("policy", ["never", "on-request"])
+def test_a_script_runs_headless_until_a_person_resumes_it(events, policy):
+    context = {"approval_policy": policy}
+    rollout = Rollout(source="exec").add("turn_context", context).user("Go").run("ls")
+    assert modes(events(rollout.add("turn_context", context).say("Done.").done())) == [(True, False, False)]
     got = events(rollout.add("turn_context", {"approval_policy": "on-request"}))
-    assert modes(got) == [(True, False, False), (False, True, False)]
+    assert modes(got) == [(True, False, False), (False, True, True)]
 
 
 @pytest.mark.parametrize(
