@@ -4,6 +4,7 @@ import re
 
 from msgspec import Struct
 
+from debriefd.core.acts import GUARD_MARK
 from debriefd.core.events import Awaited, ErrorCause
 from debriefd.core.rows import remember
 from debriefd.core.text import digest, epoch
@@ -12,6 +13,15 @@ _LOCAL = frozenset("ollama oss lmstudio lm-studio llama.cpp llamacpp llama-cpp v
 _TIERS = {"priority": "-fast", "fast": "-fast", "ultrafast": "-ultrafast", "flex": "-flex"}
 _WRAPPERS = re.compile(r"<(system[-_](?:reminder|instructions?)|ide_(?:opened_file|selection|diagnostics))>")
 _TASK_RECORD = re.compile(r'\{\s*"task_id": ?"[^\n]*\}')
+_OURS = re.compile(
+    rf"\n\n(?:debriefd(?:: this error|, which the user)|(?:When you last stopped:\n)?{re.escape(GUARD_MARK)})"
+)
+"""How our hook opens a reminder, advice and a guard's warning."""
+
+
+def without_ours(output: str) -> str:
+    """Less what our own hook has added after a blank line, which must not come back as evidence."""
+    return _OURS.split(output, 1)[0] if "debriefd" in output else output
 
 
 def without_wrappers(text: str) -> str:

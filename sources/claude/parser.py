@@ -12,7 +12,7 @@ from debriefd.sources.claude.records import SEEN, first_key, is_hook_feedback, k
 from debriefd.sources.claude.responses import Responses
 from debriefd.sources.claude.waits import Waits, fatal_error, lets_stop
 from debriefd.sources.jsonl import Parser, Record
-from debriefd.sources.records import own_cost, text_of
+from debriefd.sources.records import own_cost, text_of, without_ours
 
 IGNORED = frozenset(
     "agent-color agent-name agent-setting api-request api-request-blob api-request-route api-request-shape"
@@ -176,7 +176,8 @@ class ClaudeParser(Parser):
         if kind == "hook_blocking_error":
             self._hook_said(string(dig(item, "blockingError", "blockingError")), record)
         elif kind == "hook_additional_context" and "ToolUse" in string(item.get("hookEvent")):
-            self._hook_said("\n".join(map(string, items(item.get("content")))), record)
+            said = (without_ours(f"\n\n{string(each)}").strip() for each in items(item.get("content")))
+            self._hook_said("\n".join(filter(None, said)), record)
         if kind == "queued_command" and not self.is_child:
             typed = item.get("commandMode", "prompt") == "prompt" and not item.get("isMeta")
             origin = item.get("origin") if typed else {"kind": "task"}

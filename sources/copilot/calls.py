@@ -37,7 +37,7 @@ _POLLS = ("read_bash", "read_powershell", "write_bash", "write_powershell")
 """They give a running command's output, from its start."""
 _CHECKBOX = re.compile(r"^ *[-*] \[([ xX])\] +(.+)", re.MULTILINE)
 _EXITED = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,10})>")
-_GUIDANCE = '\n\nTool "bash" succeeded. Additional guidance from postToolUse hooks:'
+_GUIDANCE = re.compile(r'\n\nTool "[^"\n]{1,200}" succeeded\. Additional guidance from postToolUse hooks:')
 _RUNNING = re.compile(r"<command (?:with (?:shellId|id): (\S+) )?is still running")
 _LAUNCHED = re.compile(r"<command started in (?:detached )?background(?: with shellId: ([^\s>]+))?")
 _ANSWERS = ("User selected: ", "User responded: ")
@@ -100,7 +100,6 @@ class _Printed(NamedTuple):
 
 def _printed(content: str, code: object) -> _Printed:
     """Only new versions give the exit code beside the output."""
-    content = content.partition(_GUIDANCE)[0]
     text, _, last = content.rstrip().rpartition("\n")
     if found := _EXITED.fullmatch(last):
         return _Printed(text, code=int(found[1]))
@@ -158,7 +157,7 @@ class Calls(Struct):
             return None
         if data.get("success") is False:
             return _unsuccessful(call, mapping(data.get("error")), out)
-        output = string(dig(data, "result", "content"))
+        output = _GUIDANCE.split(string(dig(data, "result", "content")), 1)[0]
         if call.kind == "shell" or call.tool in _POLLS:
             printed = _printed(output, dig(data, "shellExecution", "exitCode"))
             (self._ran if call.kind == "shell" else self._polled)(call, printed, out)

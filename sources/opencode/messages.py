@@ -13,7 +13,7 @@ from debriefd.core.events import ErrorCause
 from debriefd.core.text import VALUE, clip, count, dig, iso_time, items, mapping, string
 from debriefd.sources.jsonl import MAX_LINE, Record, decode
 from debriefd.sources.opencode.tools import Use
-from debriefd.sources.records import error_cause, own_cost, priced_name
+from debriefd.sources.records import error_cause, own_cost, priced_name, without_ours
 
 START = -(1 << 63)
 """Comes before every message's order."""
@@ -314,17 +314,19 @@ def _use_in_part(part: Record) -> Use:
     state = mapping(part.get("state"))
     time = mapping(state.get("time"))
     output = string(state.get("error" if state.get("status") == "error" else "output"))
+    output = without_ours(output)
     return _use(part.get("callID"), part.get("tool"), state, time.get("start"), time.get("end"), output)
 
 
 def _use_in_content(part: Record) -> Use:
     state, time = mapping(part.get("state")), mapping(part.get("time"))
     error = mapping(state.get("error"))
-    texts = [string(mapping(block).get("text")) for block in items(state.get("content"))]
+    blocks = (string(mapping(block).get("text")) for block in items(state.get("content")))
+    texts = [*filter(None, map(without_ours, blocks))]
     code = count(dig(state, "metadata", "exit"))
     if code and texts[-1:] == [f"Exited with code {code}"]:
         texts.pop()
-    output = string(error.get("message")) or "\n".join(filter(None, texts))
+    output = without_ours(string(error.get("message"))) or "\n".join(texts)
     tool = _use(part.get("id"), part.get("name"), state, time.get("created"), time.get("completed"), output)
     tool.error = string(error.get("type"))
     return tool

@@ -57,7 +57,7 @@ def test_an_error_of_three_sessions_is_reminded_of_once_in_the_fourth(kind, home
     run("reflect")
     [after] = [each for each in stored_lessons(load_config())[1] if each.kind != "routine"]
     assert (after.id, len(after.sessions)) == (lesson.id, 5)
-    assert '"message"' not in run("search", "what works", "--json", ok=None).stdout
+    assert json.loads(run("search", "what works", "--json", ok=None).stdout)["hits"] == []
 
 
 @pytest.mark.parametrize("kind", [OpenCode1, OpenCode2, Copilot, Pi], ids=lambda kind: kind.name)

@@ -1,16 +1,19 @@
 """What every agent's events keep for those who read a session after its transcript is gone."""
 
 import json
+from contextlib import closing
 
 import pytest
 
 from debriefd.core.acts import GUARD_MARK
 from debriefd.core.events import Brief, Call, Feedback, Notice, Plan, Reply, Result, UserMessage
 from debriefd.core.secrets import mask
+from debriefd.hooks import answer, reminders
 from debriefd.sources.registry import source_for
 from support import opencode
 from support.agents import BUILDERS
 from support.cli import run
+from support.copilot import exited
 from support.damage import SECRET
 from support.streams import read_all
 
@@ -150,6 +153,45 @@ def test_feedback(agent, step, source, home):
     step(session := BUILDERS[agent](START).user("Fix it").say("Done."))
     [told] = kept(agent, session, home, Feedback)
     assert (told.source, told.text[-11:]) == (source, "Lint fails.")
+
+
+OURS = [
+    f"{reminders.PREFACE}\nUse uv.",
+    f"{answer._PREFACE}\n- D-STUCK-01: it failed.",
+    f"{GUARD_MARK}lint] It failed.",
+    f"When you last stopped:\n{GUARD_MARK}lint] It failed.",
+]
+
+
+@pytest.mark.parametrize("ours", OURS)
+def test_what_our_own_hook_adds_is_no_feedback(ours, home):
+    added = {"type": "hook_additional_context", "hookEvent": "PostToolUse", "content": [ours, "Lint fails."]}
+    session = BUILDERS["claude"](START).user("Fix it").bash("ls").add("attachment", attachment=added)
+    assert [each.text for each in kept("claude", session, home, Feedback)] == ["Lint fails."]
+
+
+@pytest.mark.parametrize("ours", OURS)
+@pytest.mark.parametrize("layout", [opencode.V1, opencode.V2])
+def test_nor_is_it_part_of_an_output_in_opencode(ours, layout, home):
+    with closing(layout(home)) as store:
+        session = store.session()
+        for added in ("", f"\n\n{ours}"):
+            session.respond(opencode.bash("make", f"no rule\n{added}", 2))
+            session.respond(opencode.bash("grep tax cart.py", added, 1))
+            session.respond(opencode.tool("read", error=f"Offset 99 is out of range{added}", filePath="a"))
+        results = read_all(source_for("opencode"), session.path).of(Result)
+    told = [(each.outcome, each.digest, each.text, each.error_lines) for each in results]
+    assert [each.outcome for each in results[:3]] == ["failed", "ok", "failed"]
+    assert told[:3] == told[3:]
+
+
+def test_nor_of_any_tools_output_in_copilot(home):
+    session = BUILDERS["copilot"](START).user("Fix it")
+    for tool, output in (("powershell", exited(1, "no rule")), ("ask_user", "User selected: SQLite")):
+        added = f'\n\nTool "{tool}" succeeded. Additional guidance from postToolUse hooks:\n{OURS[0]}'
+        session.call(tool, {"command": "make"}, output + added)
+    assert [each.text for each in kept("copilot", session, home, Result)] == ["no rule", ""]
+    assert [each.text for each in kept("copilot", session, home, UserMessage)] == ["Fix it", "SQLite"]
 
 
 def plan_closed():
