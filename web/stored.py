@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from datetime import date, timedelta
 from pathlib import Path
 from threading import Lock
@@ -99,8 +100,13 @@ class Memo(Generic[T]):
 
 def stamp_of(*paths: Path | str) -> list[tuple[int, int, int] | None]:
     """Changes when one of the files does, or a file is put in or taken out of one of the folders."""
-    found = (os.stat(path) if os.path.exists(path) else None for path in paths)
-    return [each and (each.st_ino, each.st_size, each.st_mtime_ns) for each in found]
+    return [each and (each.st_ino, each.st_size, each.st_mtime_ns) for each in map(_status, paths)]
+
+
+def _status(path: Path | str) -> os.stat_result | None:
+    with suppress(OSError, ValueError):
+        return os.stat(path)
+    return None
 
 
 _lessons: Memo[tuple[Latest, list[Lesson]]] = Memo()

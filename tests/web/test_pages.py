@@ -1,5 +1,6 @@
 import html
 import json
+import os
 import re
 import sqlite3
 from contextlib import closing
@@ -12,6 +13,7 @@ from debriefd.core.text import iso_time
 from debriefd.hooks import signals
 from debriefd.sources.hooks import Allowance
 from debriefd.store.journal import pack_events, unpack_events
+from debriefd.web.stored import stamp_of
 from support.claude import SESSION, Transcript
 from support.cli import run, write_config
 from support.daemon import corrected, stuck
@@ -263,3 +265,13 @@ def test_now_shows_a_question_in_a_reply_and_what_is_left_of_an_allowance(daemon
     assert "1 session needs you" in text
     assert "Shall I &lt;push&gt;?" in text
     assert "8% of the weekly limit left, as of 5m ago" in text
+
+
+def test_a_file_may_go_while_its_stamp_is_taken(home, monkeypatch):
+    """The store's write-ahead log does, at the end of each catch-up."""
+    (log := home / "store.db-wal").write_text("x")
+    stat = os.stat
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "stat", lambda path: (stat(path), os.unlink(path))[0])
+        [(_, size, _)] = stamp_of(log)
+    assert (size, stamp_of(log)) == (1, [None])
