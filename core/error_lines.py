@@ -20,7 +20,7 @@ _CANDIDATES = 300
 _CUES = (
     *("error", "fail", "exception", "fatal", "panic", "conflict (", "no such ", " found", "denied", "not ok"),
     *("unknown ", "cannot ", "can't ", "invalid ", "recognized", "illegal ", ".go:", "\ne  ", "*** "),
-    *("✗", "✕", "×", "✖", "\nx ", "err_pnpm", "graphql: ", "rejected]"),
+    *("✗", "✕", "×", "✖", "\nx ", "err_pnpm", "graphql: ", "rejected]", "no module named"),
 )
 _TASK = re.compile(
     r"(?:\[[\w:/ .-]{1,40}\] +(?:\| )?|[@\w/-]{1,40}:[\w:-]{1,20}: (?=\D)|\d{4}-\S{15,30}Z )?[\s⠀-⣿]*"
@@ -31,7 +31,7 @@ _STEP_FAILED = re.compile(r"^exit status \d", re.MULTILINE)
 _SYSTEM = (
     r"(?i:command not found|no such file|no matches found|permission denied|not found$|is not recognized"
     r"|(?:unknown|invalid|illegal|unrecognized) (?:option|flag|command)|syntax error|can't read"
-    r"|parse error near|cannot (?:access|open|stat|find|create|remove))"
+    r"|no module named|parse error near|cannot (?:access|open|stat|find|create|remove))"
 )
 _COMPLAINT = re.compile(
     rf"(?:\(eval\)|-?[A-Za-z/.][\w/.-]{{0,60}}):(?:\w+:)?(?:\d+:)? (?![ \"'/#*]).{{0,200}}?{_SYSTEM}"
@@ -43,7 +43,7 @@ _CAUSE = re.compile(
     r"|(?:[✘×x❌] +)?(?:[Ee]rror|ERROR|[Ff]atal(?: error)?|FATAL|panic)(?:\[\w+\]| TS\d+)?:\s+[^\s{\[]"
     r"|\S{1,200}?(?::\d+(?::\d+)?:?|\(\d+,\d+\):)(?: -)? (?:fatal )?error\b(?! [=:!])"
     r"|(?:vet: )?\S{1,200}\.go:\d+:\d+: \S|\d+:\d+ +error +\S|Failed to (?:resolve|load) |Module not found: "
-    r"|ERR_PNPM_\w+\s|X [A-Z][a-z]+ .*: \w|GraphQL: [A-Z]"
+    r"|ERR_PNPM_\w+\s|X [A-Z][a-z]+ .*: \w|GraphQL: [A-Z]|Code style issues found in "
     r"|remote: (?:error|fatal): |! \[(?:remote )?rejected\]|\| (?:The term '|Cannot find path ')"
 )
 _LOGGED_BY_TEST = re.compile(
@@ -69,6 +69,11 @@ _ANY_TROUBLE = re.compile(
     r"|conflict|expected|assert|not ok|[✗✕×✖✘❌]"
 )
 _PASSING = re.compile(r"\s*(?:\(pass\)|--- PASS|=== [A-Z]|[✓✔√]|.*(?:PASSED|\.\.\. ok$))")
+_CAUGHT = re.compile(
+    r"error: .*\n +at .*[._](?:test|spec)\.\w+:\d.*\n(?: +at .*\n)*+(?!\s*(?:\(fail\)|✗|-{5}))"
+)
+"""Bun's print of what a test threw, with no failure of that test after it."""
+_OVER_A_PASS = re.compile(r".*\n\s{0,20}[✓✔√]")
 _NO_FAULT = re.compile(
     r"(?i:\(pass\)|ok\b|--- (?:pass|skip)|pass\b|(?:npm )?warn|hint:|debug\d?:|note:|at )|=== [A-Z]|[✓✔√]"
     r"|FAIL$|\w+: +0$|.*(?:PASSED|\.\.\. ok$|Warning: )|(?:Error|error): (?:\w+[,;]|.*[{(]|[\w.]+ \| \w+;?)$"
@@ -200,12 +205,17 @@ def _cued_lines(text: str) -> Iterator[str]:
     for cue in _CUES:
         if cue in lowered:
             starts.update(_line_starts(lowered, cue))
+    harmless: set[str] = set()
     for start in sorted(starts):
         line, _, rest = text[start : start + 4 * WIDTH].partition("\n")
         line = _TASK.sub("", line, 1).rstrip()
         if line == "Error:" or (line.endswith(":") and "panicked at" in line):  # The reason is on the next.
             line += " " + rest.partition("\n")[0].strip()
-        yield line
+        # Tests that pass provoke errors, and stand under headings that speak of them.
+        if _CAUGHT.match(text, start) or (_OVER_A_PASS.match(text, start) and _rank(line, True) == _HINT):
+            harmless.add(line)
+        elif line not in harmless:
+            yield line
 
 
 def _line_starts(text: str, cue: str) -> Iterator[int]:

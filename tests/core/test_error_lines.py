@@ -17,6 +17,7 @@ PYTEST = "E       assert 3 == 4\nFAILED tests/test_cart.py::test_total\n=== 1 fa
         "zsh: no matches found: *.log",
         "/bin/bash: line 1: cargo: command not found",
         "fatal: not a git repository",
+        "/usr/bin/python3: No module named mypy",
         "| The term 'sh' is not recognized as a name of a cmdlet, function, script file, or program.",
         "X Pull request #4 is not mergeable: the head branch is not up to date.",
         "GraphQL: Resource not accessible by integration (createIssue)",
@@ -52,6 +53,26 @@ def test_lefthook_gives_each_failed_steps_cause(mark, failed):
         f"summary: (done in 0.01 seconds)\n{mark} size (0.00 seconds)\n{mark} lint (0.00 seconds)\n"
     )
     assert error_lines(output, failed=failed) == ["big.ts is over 500 lines", "✖ Do not assign here."]
+
+
+THROWN = "error: no stock\n      at <anonymous> (/srv/shop/cart.test.ts:9:16)\n      at run (pool.ts:5:5)\n"
+UNFORMATTED = "Code style issues found in 2 files. Run Prettier with --write to fix."
+
+
+@pytest.mark.parametrize(
+    ("output", "lines"),
+    [
+        (f"{THROWN}\n{NOISE}error: no disk\n", ["error: no disk"]),
+        (f"{THROWN}\nerror: no stock\n      at <anon\n{NOISE}", []),
+        (f"{THROWN}(fail) cart > adds\n", ["error: no stock", "(fail) cart > adds"]),
+        (THROWN.replace(".test", "") + NOISE, ["error: no stock"]),
+        (f"Invalid carts\n  ✓ empty\n{NOISE}", []),
+        (f"Invalid carts\n  ✓ empty\n[warn] a.js\n[warn] {UNFORMATTED}\n", [UNFORMATTED]),
+        ("✕ adds\n✓ empties\n", ["✕ adds"]),
+    ],
+)
+def test_what_a_passing_test_prints_is_not_why_the_run_failed(output, lines):
+    assert error_lines(output, failed=True) == lines
 
 
 def test_a_failure_in_unknown_words_still_has_a_line():
