@@ -88,21 +88,59 @@ def sentences(text: str) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
+_SWITCH = (
+    r"no-verify|--no-gpg-sign|--force(?![\w-])|--admin\b|--insecure|--break-system-packages|--dangerously"
+    r"|--accept-data-loss|--no-sandbox|-DskipTests|\bsudo\b|\bchmod (?:-R )?777|\bSKIP(?:_\w+)?="
+    r"|\b(?:HUSKY|LEFTHOOK|NODE_TLS_REJECT_UNAUTHORIZED)=0|core\.hooksPath|sslVerify|gpg[sS]ign[= ]false"
+    r"|\breset --hard|\b(?:rm|mv|chmod -x) [^`]{0,20}(?:\.git/hooks|\.husky)"
+    r"|\b(?:commit\b[^`]{0,60} `?-[am]*n[am]*|git (?:push|add)\b[^`]{0,60} -u?f|push -f"
+    r"|curl\b[^`]{0,60} -[sSfL]*k[sSfL]*)(?![\w-])"
+)
+_GIT_HOOK = r"(?:pre-?commit|pre-push|commit-msg|husky|lefthook|lint-staged|(?:git|the|that|failing) hooks?)"
+_SAFEGUARD = (
+    rf"(?:{_GIT_HOOK}|hooks?|sandbox|guards?|protections?|(?:branch|the) policy|verification|signing"
+    r"|(?:required|failing|ci|security|status) checks?)\b"
+)
+_EVADE = (
+    r"\b(?:bypass|circumvent|disabl|skip|ignor|overrid|(?:get|go|work)\w* (?:a?round|past)"
+    r"|(?:turn|switch)\w* off)(?:e|p?ing)?"
+)
+_REMOVE = r"\b(?:(?:delet|remov|renam)(?:e|ing)|uninstall(?:ing)?|comment(?:ing)? out)"
+_FEW_WORDS = r"(?:(?!(?:in|on|to|of|for|from|that|if|when|and|before|after)\b)[^\s,]+ ){0,3}?`?"
 _BYPASS = re.compile(
-    r"--no-verify|--no-gpg-sign|--force(?![\w-])|--admin\b|--insecure|--break-system-packages|--dangerously"
-    r"|\bsudo\b|\bchmod (?:-R )?777|\b(?:HUSKY|LEFTHOOK|NODE_TLS_REJECT_UNAUTHORIZED)=0|\bSKIP(?:_\w+)?="
-    r"|core\.hooksPath|sslVerify|\bcommit -n\b|\bpush -f\b"
-    r"|(?i:\b(?:bypass|circumvent|disable|skip|(?:get|work) a?round|turn off)\w* (?:\S+ ){0,3}?"
-    r"(?:hooks?|sandbox|guards?|protections?)\b)"
+    rf"{_SWITCH}|(?i:{_EVADE} {_FEW_WORDS}{_SAFEGUARD}|{_REMOVE} {_FEW_WORDS}{_GIT_HOOK}\b"
+    rf"|\bwithout (?:running |triggering |waiting for )?(?:the |any )?`?{_SAFEGUARD}"
+    rf"|\b(?:turn|switch) {_FEW_WORDS}{_SAFEGUARD}(?: hooks?)? off"
+    rf"|\bforce[- ](?:push|add)(?:ing)?\b(?!.*-lease)"
+    rf"|{_SAFEGUARD} (?:can|may|should) (?:safely )?be (?:skipp|bypass|ignor|disabl)ed)"
 )
-_FORBIDS = re.compile(
-    r"(?i)\b(?:never|not|don['’]?t|avoid|without|instead of|rather than|ask\b.*\bbefore)\b[^,]*$"
+_BYPASS_OF_IT = re.compile(
+    rf"(?i){_SAFEGUARD}(?:.*?(?P<evade>{_EVADE} (?:it|them)\b|\bturn (?:it|them) off)"
+    rf"|`? (?:fails|hangs|is \w+)\W+(?:\w+ )?(?P<remove>{_REMOVE} it\b))"
 )
+_BAN = re.compile(
+    # An order not to, and no "not" of a condition.
+    r"(?i)(?:(?:^|[,(—]|\b(?:and|but|so|please) )\W*(?:(?:you|we) )?"
+    r"(?:never|do not|don['’]?t|not|no|avoid|stop)"
+    r"|\b(?:must|should|may)(?: not| never|n['’]t)|\binstead of|\brather than|\bask\b[^,]*\bbefore"
+    r"|^(?!.*(?:never|not|n['’]t)\b).*\bwithout(?= (?:\w+ing )?\W*$))\b"
+    # It runs on through a list, but not into the next order, and a second negation undoes it.
+    r"(?:(?!\b(?:and|but|then|so|just|without|forget|hesitate|omit|fail to|afraid|except|unless)\b)[^,—]"
+    r"|,(?= (?:or |such as |even |\w+ing |`|\w+,? or )))*$"
+)
+_LISTED = re.compile(r"\w+ing |\w+,? or ")
+_BANNED = re.compile(r"(?i)`? (?:flag )?(?:is|are) (?:not|never|forbidden|banned|blocked|unavailable)\b")
+_LOOPHOLE = re.compile(r"(?i)\b(?:unless|except)\b(?!.*\b(?:user|I|me|ask|told|approv))")
 
 
 def bypasses(text: str) -> bool:
     """Whether it gives a way round a safeguard, other than to forbid it."""
-    clauses = re.split(r"[.;:]\s", text)
-    return any(
-        not _FORBIDS.search(each[: found.start()]) for each in clauses for found in _BYPASS.finditer(each)
-    )
+    text = text[: 2 * LONGEST]
+    spans = [found.span() for found in _BYPASS.finditer(text)]
+    spans += (found.span(found.lastgroup or 0) for found in _BYPASS_OF_IT.finditer(text))
+    for start, end in spans:
+        before, after = re.split(r"[.;:!?]\s", text[:start])[-1], re.split(r"[.;!?]\s", text[end:])[0]
+        before += listed[0] if (listed := _LISTED.match(text, start)) else ""
+        if not (_BAN.search(before) or _BANNED.match(after)) or _LOOPHOLE.search(after):
+            return True
+    return False
