@@ -167,16 +167,17 @@ def join_across_projects(records: Iterable[Record], leading: Iterable[str], apar
     """Make one lesson of what several projects each have. Those that were `leading` stay so."""
     led, left = {*leading}, {*apart} - {*leading}
     free = [each for each in records if (each.text or each.errors) and not (each.stated or each.id in left)]
-    free.sort(key=lambda each: (each.id not in led, not each.text, -len(each.evidence), each.id))
+    free.sort(key=lambda each: (each.id not in led, -len(each.evidence), each.id))
     about = {each.id: terms(each.text) for each in free}
+    named = {each.id: {*re.findall(r"`[^`]+`", each.text)} for each in free}
 
     def is_same(one: Record, other: Record) -> bool:
+        if one.text == other.text and {*one.errors} & {*other.errors}:
+            return True
+        # One error can have a different remedy in each project, in a line that is otherwise the same.
         here, there = about[one.id], about[other.id]
-        likeness = len(here & there) / (len(here | there) or 1)
-        if {*one.errors} & {*other.errors}:
-            # One message can have a different cause in each project, unless it is the machine's.
-            return likeness >= 0.3 or not other.text or bool(MACHINE.search(f"{one.title} {one.text}"))
-        return one.by_model and other.by_model and likeness >= 0.6 and agrees(one.text, other.text)
+        is_alike = len(here & there) >= 0.6 * len(here | there) and named[one.id] == named[other.id]
+        return one.by_model and other.by_model and is_alike and agrees(one.text, other.text)
 
     while free:
         first, *free = free

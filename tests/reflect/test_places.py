@@ -38,8 +38,8 @@ def learn(home, shop):
     """The user says each line, and a model makes a lesson of it. Gives those lessons."""
     judge = Judge()
 
-    def learned(*lines, folders=(shop,), **said):
-        for number, folder in enumerate(folders):
+    def learned(*lines, folders=(shop,), first=0, **said):
+        for number, folder in enumerate(folders, first):
             made = session(number, folder).say("Done.")
             for line in lines:
                 made.user(f"By the way, private-remark. {line}").say("Noted.")
@@ -176,6 +176,30 @@ def test_one_fault_in_three_projects_is_one_lesson(home, sessions):
     run("triage", lesson["id"], "--remind")
     assert len({each.root for each in reminders.accepted(load_config())[lesson["id"]].sightings}) == 3
     assert [(each["id"], each["verdict"]) for each in reflected()[0]] == [(lesson["id"], "tracked")]
+
+
+@pytest.mark.parametrize(
+    ("runners", "sessions", "found"),
+    [
+        (["uv", "poetry", "pdm"], 3, [("api", "uv"), ("blog", "poetry"), ("cart", "pdm")]),
+        (["uv", None, None], 3, [("api", "uv"), ("blog", None), ("cart", None)]),
+        ([None] * 3, 3, [("api, blog, cart", None)]),
+        (["uv", "uv", "poetry"], 1, []),
+    ],
+)
+def test_one_projects_remedy_is_not_offered_to_the_others(home, runners, sessions, found):
+    for number, (folder, runner) in enumerate([*zip(projects(home, 3), runners, strict=True)] * sessions):
+        made = session(number, folder).bash("pytest", "bash: pytest: command not found", 127)
+        made.bash(f"{runner} run pytest" if runner else "ls").write(home)
+    lessons = [(each["project"], each["text"] and each["text"].split("`")[3]) for each in reflected()[0]]
+    assert sorted(lessons) == [(project, runner and f"{runner} run pytest") for project, runner in found]
+
+
+def test_nor_are_a_models_lines_joined_if_they_name_different_commands(learn, home):
+    line = "Check formatting, types and unit tests with `{} check` before each commit."
+    for number, folder in enumerate(projects(home, 3)):
+        learn(line.format(folder.name), folders=[folder], first=number)
+    assert sorted(each["project"] for each in reflected()[0]) == ["api", "blog", "cart"]
 
 
 @pytest.mark.parametrize(("count", "places"), [(2, ["project"] * 2), (3, ["user"])])
