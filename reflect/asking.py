@@ -76,7 +76,7 @@ class Backlog:
         for each in sorted(evidence, key=lambda one: (one.session.started, one.session.id)):
             if (error := each.error) and each not in self._clustered:
                 # An error that came once teaches something only if it took a detour, or a program is missing.
-                if not error.worked and "command not found" not in error.text:
+                if not error.remedy and "command not found" not in error.text:
                     continue
                 singles[each.session.id] += 1
                 if singles[each.session.id] > _ERRORS_A_SESSION:

@@ -3,15 +3,17 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 
 from debriefd.core.text import digest, epoch, one_line
 from debriefd.processors.triggers.cues import own_words
-from debriefd.reflect.errors import ErrorOccurrence, job_of, without_shell
+from debriefd.reflect.digest import Message
+from debriefd.reflect.errors import LOUDNESS, ErrorOccurrence, job_of, without_shell
 from debriefd.reflect.history import Evidence
-from debriefd.reflect.words import bypasses, terms
+from debriefd.reflect.words import terms
 
 SESSIONS = 3
 """Without a model to read it, a thing recurs once this many sessions have had it."""
@@ -30,6 +32,13 @@ _GO_AHEAD = re.compile(
     r"|done|do it|yeap|perfect|great|good|nice|cool|all|let'?s"
     r"|looks good|sounds good|thanks|thank you|commit|and|push|[1-9a-d])\b[.,!]? ?){1,4}"
 )
+_NO_TASK = re.compile(
+    r"(?i)\W*(?:(?:so|and|but|ok|okay)\W+)?(?:(?:reply|respond|answer|say) (?:with )?(?:exactly|only|just)\b"
+    r"|(?:what|why|how|where|which|who|is|are|was|does|did|should|do (?:we|you|i))\b(?![^?]*[.!]\s))"
+)
+"""A bare question, or a test of whether the agent answers."""
+_SHORT_SESSION = 3
+"""With no more messages than this, nothing shows that a person was there."""
 
 
 def sessions_in(evidence: Iterable[Evidence]) -> int:
@@ -54,6 +63,8 @@ class ErrorCluster:
     """One a session, oldest first."""
     varied: Sequence[Evidence] = ()
     """All its occurrences, if they share only the command: what worked for one need not for another."""
+    among: Sequence[Evidence] = ()
+    """All the evidence that it was found in, which may show that what once worked no longer does."""
 
     @property
     def id(self) -> str:
@@ -81,15 +92,34 @@ class ErrorCluster:
 
     @cached_property
     def remedy(self) -> str:
-        """What the commands that worked have in common, if two sessions went the same way."""
-        remedied = [each for each in self.errors if each.remedy and not (each.hook or bypasses(each.worked))]
-        usual = Counter(each.remedy[0] for each in reversed(remedied)).most_common(1)
-        alike = [each for each in remedied if each.remedy[0] == usual[0][0]]
-        words = _common([each.remedy for each in alike]) if len(alike) > 1 and not self.varied else []
-        # What the failed commands have too is no remedy, unless it is the lack of the rest that works.
-        failed = _common([each.step for each in alike])
-        dropped = {word for word in failed if word not in words and word in self.line.split()}
-        return " ".join(words) if dropped or words[:1] != failed[:1] or set(words) - {*failed, "…"} else ""
+        """What the commands that worked have in common, for the latest way that two sessions went."""
+        ways: dict[tuple[str, ...], list[Evidence]] = defaultdict(list)
+        for each in reversed(self.evidence):
+            if each.error and each.error.worked:
+                ways[each.error.change].append(each)
+        # What works in one project need not in the next.
+        if self.varied or (len(ways) > 1 and len({each.project for each in self.evidence}) > 1):
+            return ""
+        for change, same in ways.items():
+            errors = [each.error for each in same if each.error]
+            words = _common([each.remedy for each in errors])
+            if len(same) > 1 and {*change} <= {*words} and not self._has_failed(words, same[0]):
+                # Without an argument that the failed command lacked too, it would fail as that did.
+                lacks = any(each.remedy[-1] not in (*words, *each.step, *LOUDNESS) for each in errors)
+                return " ".join(words + ["…"] * lacks)
+        return ""
+
+    def _has_failed(self, words: Sequence[str], success: Evidence) -> bool:
+        """Whether it failed in the last of the later sessions that are known to have tried it."""
+        needed = {*words} - {"…", "&&", *LOUDNESS}
+        for each in takewhile(lambda one: one.time > success.time, reversed(self.among)):
+            if any(needed <= {*command.split()} for command in each.session.ran):
+                return False
+            if error := each.error:
+                failed = [error.failed, *(command for command, ok in error.then if not ok)]
+                if any(needed <= {*command.split()} for command in failed):
+                    return True
+        return False
 
     @property
     def title(self) -> str:
@@ -153,7 +183,7 @@ def error_clusters(evidence: Sequence[Evidence], least: int = SESSIONS) -> list[
         own = {each.occasion: each for each in by_key[key] if each not in taken}
         if len(own) >= least:
             taken.update(by_key[key])
-            clusters.append(ErrorCluster(key, list(own.values())))
+            clusters.append(ErrorCluster(key, list(own.values()), among=evidence))
     by_job: dict[str, list[Evidence]] = defaultdict(list)
     held = {each: one for one in clusters for each in by_key[one.key]}
     for each, error in errors:
@@ -221,3 +251,24 @@ def request_clusters(
         (same for same in alike(requests, likeness) if sessions_in(same) >= least),
         key=lambda s: -sessions_in(s),
     )
+
+
+def routines(evidence: Iterable[Evidence]) -> Iterator[list[Evidence]]:
+    """The requests that need no model to tell that a person keeps asking for something to be done."""
+    for same in request_clusters(evidence):
+        forms = {each: re.sub(r"\S*[\d_/-]\S*", "", each.item.text) for each in same}
+        counts = Counter(forms.values())
+        scripted = {
+            each.session
+            for each, form in forms.items()
+            # Nobody types a long text twice alike, but for its names and numbers.
+            if (len(form) > 80 and counts[form] > 1) or _opens_short_session(each)
+        }
+        typed = [each for each in same if each.session not in scripted and not _NO_TASK.match(each.item.text)]
+        if sessions_in(typed) >= SESSIONS:
+            yield typed
+
+
+def _opens_short_session(evidence: Evidence) -> bool:
+    messages = [each for each in evidence.session.items if isinstance(each, Message)]
+    return len(messages) <= _SHORT_SESSION and messages[:1] == [evidence.item]

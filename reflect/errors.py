@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from msgspec import Struct
 
@@ -10,10 +10,11 @@ from debriefd.core.error_lines import error_lines
 from debriefd.core.events import Call, Result
 from debriefd.core.shell import Step, step_only_looks, steps
 from debriefd.core.text import one_line
+from debriefd.reflect.words import bypasses
 
 _AHEAD = 8
 """Calls within which a way round must come."""
-_SHOWN = 200
+_SHOWN, _WORDS = 200, 12
 _SUBCOMMAND = re.compile(r"[a-z][a-z:-]*")
 _NO_RUNNERS = frozenset({"bash", "sh", "zsh", "env", "time", "timeout", "nohup", "nice", "!"})
 _INSTALLS = frozenset({"install", "add", "sync", "ci"})
@@ -43,6 +44,29 @@ _GENERIC = frozenset(
     task tasks test tests the total warning warnings were while with""".split()
 )
 
+# The forms of a remedy that can neither get round a safeguard nor leave the job undone.
+_MISSING = re.compile(
+    r"(?i)no such file|not (?:exist|contain|match|recognized)|not ?found|\bno .{0,30}found|no module named"
+    r"|(?:not|n't|able to) (?:find|read|open)|not a git repo|unknown revision or path"
+)
+_UNKNOWN = re.compile(
+    r"(?i)(?:unknown|unrecogni[sz]ed|unexpected|invalid|illegal|no such) (?:\w+ )?(?:flag|opt|arg|\w*command)"
+)
+_RUNNER = re.compile(
+    r"(?:(?:(?:PYTHON|NODE_)?PATH=\S+|(?:uv|poetry|pipenv|pdm|hatch|pipx|pixi) run|uvx|npx|bunx"
+    r"|(?:npm|pnpm|yarn|bundle) exec|mise (?:exec|x) --|\S*python[\d.]* -m"
+    r"|docker[ -]compose (?:run|exec)(?: --rm| -T)? \w[\w-]*) )*(?:\S*/)?"
+)
+"""What says where a program is found."""
+_SETUP = re.compile(
+    r"(?:(?:cd|Set-Location) \S+|(?:source|\.) \S*/(?:activate|env)|export PATH=\S+|nvm use(?: \S+)?"
+    r"|(?:npm|pnpm|yarn|bun|uv|poetry|bundle) (?:install|ci|sync)) && "
+)
+"""A change of folder or of environment, or an install of only what the project declares."""
+LOUDNESS = frozenset({"-q", "-v", "-vv", "--quiet", "--verbose"})
+_READS = frozenset({"diff", "list", "ls", "log", "show", "status", "version", "view"})
+_REHEARSAL = re.compile(r"-[nih]$|-.*(?:dry|check|help|plan|preview|simulate|no-?op|what-?if|interactive)")
+
 Ended = tuple[Call, Result | None]
 
 
@@ -60,11 +84,16 @@ class ErrorOccurrence(Struct, tag="error", omit_defaults=True):
     then: list[tuple[str, bool]] = []
     """The next few calls, each with whether it succeeded."""
     worked: str = ""
-    """The command that did the same job soon after, in another way."""
+    """The command that has `remedy`, if it surely succeeded and is safe by its form."""
     remedy: list[str] = []
-    """The words of the part of it that matters."""
+    """The words of what did the job soon after in another way, which may be a way that nobody should take."""
     calls: int = 1
     """From this one until the job was done, if it soon was."""
+
+    def __post_init__(self) -> None:
+        # Here, so that it holds for what an earlier version stored too.
+        if self.worked and not _is_sound(self):
+            self.worked = ""
 
     @property
     def text(self) -> str:
@@ -75,6 +104,12 @@ class ErrorOccurrence(Struct, tag="error", omit_defaults=True):
         """For each line, what is the same in every occurrence of that error."""
         job = f" {' '.join(job_of(self.step))}" if self.hook else ""
         return [normalised(line) + job for line in self.lines]
+
+    @property
+    def change(self) -> tuple[str, ...]:
+        """What the remedy has that is the same whatever the job's arguments: its program, and what is new."""
+        given = {*self.step, *self.text.split(), *LOUDNESS}
+        return (*self.remedy[:1], *(word for word in self.remedy[1:] if word not in given))
 
 
 def without_shell(line: str) -> str:
@@ -136,13 +171,17 @@ def errors_in(calls: Sequence[Ended], turn: int | None, cwd: str) -> Iterator[Er
         error = ErrorOccurrence(call.moment, call.turn if turn is None else turn, lines, shown(call))
         error.hook = bool(refusal)
         if step:
-            error.step = [word[:80] for word in step.words[:12]]
+            error.step = [word[:80] for word in step.words[:_WORDS]]
             _find_way_round(error, call, step, later)
         # What the agent only looked at on the way says little, unless looking was the job.
         acts = [
             (each, end) for each, end in later if each.kind != "agent" and (each.writes or not call.writes)
         ]
-        ended = [(each, end) for each, end in acts if end and (succeeded(end) or end.error_lines)]
+        ended: list[Ended] = [
+            (each, end) for each, end in acts if end and (succeeded(end) or end.error_lines)
+        ]
+        if error.remedy and (way_round := later[error.calls - 1]) not in ended[:3]:
+            ended = [*ended[:2], way_round]
         error.then = [(shown(each), succeeded(end)) for each, end in ended[:3]]
         yield error
 
@@ -156,15 +195,15 @@ def _as_run(command: str) -> list[Step]:
     return flat
 
 
-def _named(step: Step, line: str) -> set[str]:
-    """The step's words that the error has too."""
+def _named(words: Sequence[str], line: str) -> set[str]:
+    """Those of a step's words that the error has too."""
     said = {word.rstrip(".") for word in re.findall(r"[^\s'\"`‘’:,]+", line)}
-    return {word for word in step.words if word in said or word.partition("=")[0] in said}
+    return {word for word in words if word in said or word.partition("=")[0] in said}
 
 
 def _culprit(line: str, parts: Sequence[Step]) -> Step | None:
     """The step that the error is about."""
-    named = sorted((step for step in parts if _named(step, line)), key=lambda s: -len(_named(s, line)))
+    named = sorted((s for s in parts if _named(s.words, line)), key=lambda s: -len(_named(s.words, line)))
     working = [step for step in parts if not (step.nested or step_only_looks(step))]
     return next(iter([*named, *working, *parts]), None)
 
@@ -214,13 +253,12 @@ def _find_way_round(error: ErrorOccurrence, call: Call, step: Step, later: Seque
                 continue
             error.calls = count
             # After an edit, it may be the edit that worked. Before a pipe or `||`, it may have failed again.
-            hidden = result.mentions_error and any(
-                each.joined_by in ("|", "||", ";") for each in parts[at + 1 :]
-            )
-            if remedy and not (edited or hidden):
+            hidden = _hides_exit(parts, at)
+            if remedy and not (edited or (hidden and result.mentions_error)):
                 error.remedy = [word[:80] for word in remedy[:16]]
-                is_whole = remedy[0] in tried.text
-                error.worked = one_line(tried.text if is_whole else " ".join(remedy), _SHOWN)
+                whole = tried.text if remedy[0] in tried.text else " ".join(remedy)
+                error.worked = "" if hidden else one_line(whole, _SHOWN)
+                error.__post_init__()
             return
         prepared += [part for part in parts if _INSTALLS & set(part.words[1:3]) and part.program != "git"]
 
@@ -241,7 +279,7 @@ def _does_the_job(failed: Step, other: Step, line: str) -> bool:
         return False
     if _INSTALLS & (set(other.words[1:3]) - set(failed.words)) or failed.program == "cd":
         return False
-    blamed, has = _named(failed, line), {other.program, *other.words}
+    blamed, has = _named(failed.words, line), {other.program, *other.words}
     asked = [word for word in failed.words[1:] if not word.startswith("-")]
     shared, job = has.intersection(asked), job_of(failed.words)[1:]
     if failed.words[0] in blamed and _NOT_THERE.search(line):
@@ -253,3 +291,42 @@ def _does_the_job(failed: Step, other: Step, line: str) -> bool:
     # A runner may come or go, and a path or an id may change, but the job's own words stay.
     is_run = failed.program in has or other.words[:1] == failed.words[1:2]
     return is_run and has.issuperset(job) and 3 * (len(shared) + 1) >= 2 * (len(asked) + 1)
+
+
+def _hides_exit(parts: Sequence[Step], at: int) -> bool:
+    return parts[at].detached or parts[at].nested or any(each.joined_by != "&&" for each in parts[at + 1 :])
+
+
+def _is_sound(error: ErrorOccurrence) -> bool:
+    """Whether `worked` is a safe remedy and no more, and its exit code was the remedy's own."""
+    is_cut = len(error.step) >= _WORDS or error.worked.endswith("…")
+    if is_cut or error.hook or bypasses(error.worked) or not _is_safe(error.step, error.remedy, error.text):
+        return False
+    old, new, remedy = _as_run(error.failed), _as_run(error.worked), f" {' '.join(error.remedy)} "
+    own = [at for at, each in enumerate(new) if f" {' '.join(each.words)} " in remedy]
+    rest = {each.words for at, each in enumerate(new) if at not in own and not step_only_looks(each)}
+    was_set, is_set = ({word for each in parts for word in each.settings} for parts in (old, new))
+    is_all = rest <= {each.words for each in old} and was_set ^ is_set <= {*error.remedy}
+    return is_all and bool(own) and not _hides_exit(new, own[-1])
+
+
+def _is_safe(failed: Sequence[str], remedy: Sequence[str], line: str) -> bool:
+    """Any other change, such as an added flag or variable, may be a way round a safeguard, or a dry run."""
+    was, now = (" ".join(word for word in words if word not in LOUDNESS) for words in (failed, remedy))
+    if "has no upstream branch" in line:
+        return bool(re.fullmatch(r"git push (?:-u|--set-upstream) \w+ \w[\w./-]*", now))
+    if not _UNKNOWN.search(line):
+        program, _, rest = _RUNNER.sub("", was, 1).partition(" ")
+        names = rf"(?:g?{re.escape(program)}(?:[\d.]*|sum|\.exe)|{re.escape(program.replace('-', ' '))})"
+        same = rf"(?:{_SETUP.pattern})?{_RUNNER.pattern}{names} ?{re.escape(rest)}"
+        return was != now and program != "rm" and bool(_MISSING.search(line) and re.fullmatch(same, now))
+    blamed = _named(failed[1:], line)
+    if remedy == failed[1:]:  # A wrapper that does not know the program.
+        return remedy[0] in blamed
+    flags = {word for word in blamed if word.startswith("-")}
+    values = {value for flag, value in pairwise(failed) if flag in flags and not value.startswith("-")}
+    dropped, added = {*failed} - {*remedy}, {*remedy} - {*failed}
+    # Only a command that reads can do no harm with whatever flag it is given instead.
+    is_swap = len(added) == 1 and not _READS.isdisjoint(failed[1:3]) and min(added).startswith("-")
+    is_dropped = bool(flags) and flags <= dropped <= flags | values
+    return is_dropped and (is_swap or not added) and not any(map(_REHEARSAL.match, dropped | added))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from debriefd.core.text import digest, one_line
 from debriefd.processors.triggers.cues import own_words
-from debriefd.reflect.clusters import LONGEST_LINE, alike, error_clusters, request_clusters, sessions_in
+from debriefd.reflect.clusters import LONGEST_LINE, alike, error_clusters, routines, sessions_in
 from debriefd.reflect.history import Evidence, Project
 from debriefd.reflect.instructions import InstructionSet
 from debriefd.reflect.orders import (
@@ -47,7 +47,7 @@ def recurring(evidence: Sequence[Evidence], unjudged: Sequence[Evidence]) -> Ite
         yield Found(
             "error", cluster.evidence, cluster.title, cluster.rule, error=digest(cluster.key), id=cluster.id
         )
-    for same in request_clusters(unjudged):
+    for same in routines(unjudged):
         yield Found("routine", same)
 
 

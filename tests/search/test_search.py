@@ -274,7 +274,7 @@ QUOTED = "grep -r tax --include='*.py' ."
         (lambda s: s.bash("ls").bash(QUOTED), f"`{QUOTED}`"),
         (lambda s: s.edit("cart.py").bash(GLOB), "the same call, after editing cart.py"),
         (lambda s: s.bash("touch a.py").bash(GLOB), "the same call, after `touch a.py`"),
-        (lambda s: s.bash("grep -r tax ."), "`grep -r tax .`"),
+        (lambda s: s.bash("grep -r tax ."), None),
         (lambda s: s.bash("ls").bash("git status"), None),
         (lambda s: s.bash(QUOTED, "grep: broken", code=2), None),
         (lambda s: s.bash(f"{GLOB} | tail", "zsh: command not found: tail"), None),
