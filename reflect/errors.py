@@ -54,7 +54,7 @@ _UNKNOWN = re.compile(
 )
 _RUNNER = re.compile(
     r"(?:(?:(?:PYTHON|NODE_)?PATH=\S+|(?:uv|poetry|pipenv|pdm|hatch|pipx|pixi) run|uvx|npx|bunx"
-    r"|(?:npm|pnpm|yarn|bundle) exec|mise (?:exec|x) --|\S*python[\d.]* -m"
+    r"|(?:npm|pnpm|yarn|bundle) exec|mise (?:exec|x)(?: \w[\w@.-]*)? --|\S*python[\d.]* -m"
     r"|docker[ -]compose (?:run|exec)(?: --rm| -T)? \w[\w-]*) )*(?:\S*/)?"
 )
 """What says where a program is found."""

@@ -141,6 +141,8 @@ SAFE = [
     ("pytest a", NO_PYTEST, "python3 -m pytest a"),
     ("pytest", NO_PYTEST, "docker compose run web pytest"),
     ("pytest", NO_PYTEST, "uv sync && pytest"),
+    ("pytest", NO_PYTEST, "mise x python@3 -- pytest"),
+    ("md5 check.sh", "bash: md5: command not found", "md5sum check.sh"),
     ("poetry run pytest", "bash: poetry: command not found", "uv run pytest"),
     ("docker-compose up", "bash: docker-compose: command not found", "docker compose up"),
     ("python a.py", "ModuleNotFoundError: No module named 'django'", ".venv/bin/python a.py"),
