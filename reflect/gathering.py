@@ -109,7 +109,7 @@ class _Gathering:
             if (said := [each for each in evidence if each.entry or offline.order_of(each)])
         }
         instructions = {project: self._library.for_project(project, said) for project, said in spoken.items()}
-        for found in offline.said_by_user(spoken, instructions):
+        for found in offline.said_by_user(unjudged, instructions):
             if not self._has_lapsed(sorted(found.evidence, key=lambda each: each.time)):
                 self._add(found)
         taken = self._taken()

@@ -117,15 +117,6 @@ class InstructionSet:
         return tuple(Citation(each, passage) for each in self.documents for passage in each.passages)
 
     @cached_property
-    def rules_by_term(self) -> dict[str, list[int]]:
-        """Indexes into `citations` of the passages whose orders have each term."""
-        index: dict[str, list[int]] = {}
-        for at, citation in enumerate(self.citations):
-            for term in frozenset().union(*citation.passage.orders):
-                index.setdefault(term, []).append(at)
-        return index
-
-    @cached_property
     def _counts(self) -> Counter[str]:
         return Counter(term for citation in self.citations for term in citation.passage.terms)
 

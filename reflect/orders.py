@@ -1,45 +1,41 @@
-"""Orders in the user's own words, and the lines of the instructions that they repeat."""
+"""Orders in the user's own words, and the lines of the instructions that they repeat.
+
+Each pattern here lists what is plainly safe to take. Words in any other form give nothing.
+"""
 
 import re
-from collections import Counter
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from debriefd.reflect.instructions import Citation, InstructionSet
 from debriefd.reflect.markdown import Passage
-from debriefd.reflect.words import plain, sentences, terms
+from debriefd.reflect.words import LONGEST, sentences, stem, terms
 
-_FILLER = re.compile(
-    r"(?:(?:no+|nope|ok|okay|please|pls|and|but|also|wait|hey|so|again|ugh|argh|hmm+|yes|yeah|seriously|just"
-    r"|remember|note|important|like i said|as i said|for the \w+ time|stop(?=[,.!:]))\b[\s,.!:]*)*",
-    re.I,
-)
-_TOLD = (
-    r"(?:i(?:['’]ve| have)? (?:already |just )?(?:told|asked) you|i (?:already |just )?said"
-    r"|how many times (?:do|must|have) i (?:have to |need to )?(?:tell|told|say|ask)(?: you)?)"
-    r"(?: before| already| twice| again)?[,:]?"
-)
 FOREVER = r"from now on|going forward|in (?:the )?future|next time|as a rule"
-_NO_SUCH = re.compile(r"no more\b|no (?!the |it |i |you |we |dont )(?:[\w-]+ ){0,2}[\w-]+s,? please\b", re.I)
-# How an order opens, how its rule opens, and whether it forbids.
+_FILLER = (
+    r"no+(?=[,.!:]|$| (?:no|don'?t|do not|never|always|you|i|we|that|use)\b)|nope|ok|okay|please|pls|and|also"
+    r"|wait|hey|again|ugh|argh|hmm+|yes|seriously|just|remember|thanks|stop(?=[,.!:]|$)|for the \w+ time"
+    r"|(?:that's |that is )?(?:wrong|not what i (?:wanted|asked for))|don'?t do that"
+    r"|(?:like |as )?i(?:'ve| have)? (?:already |just )?"
+    r"(?:said|told you|asked you)(?: that| before| already| twice)*(?: to)?"
+    r"|how many times (?:do i have to|must i) (?:tell you|say (?:it|this))(?: to)?"
+)
+# "In the future" is as often about plans for the product.
+_LASTS = re.compile(r"(?i)from now on|going forward|next time|as a rule|in this (?:repo|project)")
+_LASTS_AT_END = re.compile(r"(?i)(?:from now on|going forward|in this (?:repo|project))\W*$")
+_PADDING = re.compile(rf"(?i)(?:(?:{FOREVER}|in this (?:repo|project)|{_FILLER})\b[\s,.!?:]*)*")
+_MUST = r"(?:you|we) (?:should|must|need to|have to) "
+# How an order opens, how its rule opens, and whether it forbids. A complaint has no rule.
 _OPENINGS = [
-    (re.compile(rf"(?:{opening})\s+", re.I), start, forbids)
+    (re.compile(rf"(?i)(?:{opening})\b\s*"), start, forbids)
     for opening, start, forbids in (
-        (
-            r"(?:(?:you|we) (?:should |must )?)?never(?: ever)?(?: to)?|(?:don['’]?t|do not) ever",
-            "Never ",
-            True,
-        ),
-        (r"(?:(?:you|we) (?:should |must |need to |have to )?)?always", "Always ", False),
-        (r"(?:don['’]?t|do not) forget to|you (?:forgot|keep forgetting) to|make sure (?:to|you)", "", False),
-        (r"(?:we )?(?:don['’]?t|do not)|not to|(?:you|we) (?:should|must)(?:n['’]?t| not)", "Do not ", True),
-        (r"let['’]?s not|(?:i|we) (?:don['’]?t|do not|never) want you to|avoid to", "Do not ", True),
-        (r"(?:stop|quit|avoid|you keep|why do you keep)(?= \w+ing\b)", "Avoid ", True),
-        (r"no(?: more)?", "No ", True),
-        (r"you (?:forgot|keep forgetting)(?= the )", "Do not forget ", False),
-        (r"(?:you|we) (?:should|must|need to|have to|(?:are|were) supposed to)(?! have\b)|to", "", False),
-        (r"we(?= use\b)", "", False),
+        (rf"(?:{_MUST})?never(?: ever)?(?: to)?|(?:don'?t|do not) ever", "Never ", True),
+        (rf"(?:{_MUST})?always|make sure (?:to|you) always", "Always ", False),
+        (r"(?:don'?t|do not) forget to|make sure (?:to|you)|we(?= use )", "", False),
+        (r"(?:we (?=don'?t use ))?don'?t|do not|not to|you (?:should|must)(?:n'?t| not)", "Do not ", True),
+        (r"(?:stop|quit|avoid)(?= \w+ing\b)", "Avoid ", True),
+        (r"you (?:should|must|need to|have to)", "", False),
+        (r"you (?:(?:forgot|keep forgetting)(?: to)?|didn'?t|did not)|why didn'?t you", None, False),
+        (r"(?:why do )?you keep|why (?:did|are) you|you(?= \w+ed | ran | wrote )", None, True),
     )
 ]
 IMPERATIVE = re.compile(
@@ -47,215 +43,207 @@ IMPERATIVE = re.compile(
     r"|answer|respond|wrap|call|only (?:use|run|commit|add|change|edit|touch))\s",
     re.I,
 )
-_STANDING = re.compile(rf"\b({FOREVER}|in this (repo|project|codebase))\b|^(every time|each time|whenever) ")
-_OF_THE_MOMENT = re.compile(
-    r"\b(for now|yet|this time|right now|today|here|there|this(?! (repo|project|codebase))|these|those"
-    r"|maybe|may be|probably|then)\b"
-    r"|^(\S+ ){1,2}(it|that|them)\b|\b(that|it)( [.?])?$"
-)
-_NOT_AN_ORDER = re.compile(
-    r"(mind|worry|know|think|see|understand|care|like|want|need|get|have|be|we|you|i|it|they|the|an?"
-    r"|\w{3,}(?:ed|ing)|\w+[^su]s)\b",
-    re.I,
+# "Always show the total" is a wish about the product. An order is about the work by its verb, or its object.
+_WORK_VERBS = """use run ask commit push force force-push merge rebase squash amend stash tag bump deploy
+    install lint test mock hardcode touch edit modify rename refactor reformat say guess pipe""".split()
+_OTHER_VERBS = """add put keep write update include name check follow prefix sort group link wrap call create
+    make remove delete change leave skip read sign format log build publish pin import explain""".split()
+_WORK = terms(
+    "test commit branch pr prs changelog readme doc docstring comment code file folder function variable type"
+    " import dependency lockfile migration schema lint build script git ci fixture secret emoji helper"
 )
 _TAIL = re.compile(
-    r",\s+(?:i|you|we|it|that|it['’]s|that['’]s|too|please|ok|okay|how many)\b.*|\s+because\b.*"
-    r"|(?:,?\s+(?:again|please|anymore|any more|ok|okay|dammit)){1,3}\W*$"
-    r"|[\s.!?;:,\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]+$",
-    re.I,
+    r"(?i),\s+(?=(?:i|you|we|it|that|they|how many)\b)|,?\s+(?=because\b)"
+    r"|,?\s+(?=(?:(?:again|please|any ?more|ever|ok|thanks|from now on|going forward)\W*){1,3}$)"
 )
+_END = re.compile(r"(?<![\s.!?;,])[\s.!?;,\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]+$")
+# It speaks of this task, the product's users or a fault ("always merge conflicts"), or runs on to more.
+_UNFIT = re.compile(
+    r"(?i)\b(now|yet|today|tonight|tomorrow|here|there|this(?! (repo|project|codebase))|these|those|maybe"
+    r"|probably|then|why|but|is what|(like|do|did) that|users?|customers?|session)\b|\b(that|it)$"
+    r"|…|\{REDACTED\}|^(\S+ ){1,2}(it|that|them)\b|^\S+ (error|conflict|failure|issue|problem|warning)s\b"
+    r"|:(\s|$)|,\s(?!(not|never|always|use|unless|except|even)\b|\S+(,| and | or ))"
+)
+# Beside an order may stand what the agent did, and after it a reason.
+_OCCASION = re.compile(r"(?i)(why (did|do|are)(n'?t)? you|you (\w+ed|keep|did|didn'?t|forgot|broke|ran))\b")
+_REASON = re.compile(
+    r"(?i)because|we use|(it|that|they)\b(?!('s| is| was) (the|an?|what|from|just)\b|.*( in | for | on |\?))"
+)
+_FRAMES = re.compile(
+    r"(?i)\b(except\w*|unless|but|only|if|when|until|while|though|however|otherwise|apart|fine|allowed|can|may"
+    r"|for now|today|this|okay|kidding|joking|mean[st]?|actually|used to|old|rule|advice"
+    r"|sa(ys?|id)|told|wrote|reads?|suggest\w*|quot\w+|following|(we|you)('re| are) (on|in))\b|:(\s|$)|…"
+)
+"""In another sentence, it may limit an order, take it back or make it someone else's."""
 
 
-@dataclass(frozen=True)
-class Order:
+class Clause(NamedTuple):
+    forbids: bool
+    phrases: frozenset[str]
+    """In stems, each from a word such as "in" or "before" to the next."""
+
+    def covers(self, other: "Clause") -> bool:
+        """Whether it is a ban on all that `other` names, as "never push" is on "push to main"."""
+        more = other.phrases - self.phrases
+        return self.forbids and self.phrases <= other.phrases and not any(map(_LIMIT.match, more))
+
+
+class Order(NamedTuple):
     rule: str
-    """Empty if the words would mean nothing outside their conversation."""
+    """Empty for a complaint, and for words that may not be meant for other tasks."""
     terms: frozenset[str]
+    clauses: frozenset[Clause]
     forbids: bool
     standing: bool
     """Whether the user said that it holds beyond this task."""
 
 
 def order_in(quote: str) -> Order | None:
-    """The order in `quote` that would make the best rule."""
-    found = [order for sentence in sentences(quote) if (order := _read(sentence))]
-    return max(found, key=lambda order: (bool(order.rule), order.standing), default=None)
-
-
-def _read(sentence: str) -> Order | None:
-    starts = [0, *(comma.end() for comma in re.finditer(r"[,:]\s+", sentence))]
-    standing = bool(_STANDING.search(plain(sentence)))
-    for start in starts:
-        clause = _unpadded(sentence[start:])
-        told = re.match(rf"(?:{_TOLD}|(?:{FOREVER}),?)\s+", clause, re.I)
-        clause = _unpadded(clause[told.end() :]) if told else clause
-        if clause.endswith("?") and not told and not clause.lower().startswith("why"):
-            continue
-        for pattern, opening, forbids in _OPENINGS:
-            match = pattern.match(clause)
-            if match and (told or match[0].strip().lower() != "to"):
-                body = clause[match.end() :]
-                if opening in ("Avoid ", "No ", "Do not forget ") or not _NOT_AN_ORDER.match(body):
-                    return _order(opening, body, forbids, standing or opening in ("Never ", "Always "))
-                break
-        else:
-            if IMPERATIVE.match(clause):
-                return _order("", clause, False, standing)
-    return None
-
-
-def _order(opening: str, body: str, forbids: bool, standing: bool) -> Order | None:
-    body = _TAIL.sub("", body)
-    about = terms(body)
-    if not about:
+    """The order in `quote` that would make the best rule, unless the rest of `quote` may change its sense."""
+    lines = quote.replace("’", "'").splitlines() if len(quote) <= LONGEST else []
+    parts = [_read(each) for line in lines for each in sentences(line)]
+    found = [(bool(each.rule), each.standing, -at, each) for at, (each, _, _) in enumerate(parts) if each]
+    if not found:
         return None
-    text = plain(body)
-    whole = "…" not in body and "{REDACTED}" not in body and 2 <= len(text.split()) <= 22
-    rule = opening + (body.lower() if body.isupper() else body)
-    fit = whole and not _OF_THE_MOMENT.search(text)
-    return Order(f"{rule[0].upper()}{rule[1:]}." if fit else "", about, forbids, standing and fit)
+    *_, place, order = max(found)
+    # "From now on" lifts an order out of what was reported before it. On a line of its own it may be pasted.
+    is_lifted = len(lines) == 1 and _LASTS.search(quote) and order.terms & _WORK
+    for at, (other, words, tail) in enumerate(parts):
+        is_after = at >= -place
+        rest = tail if other and (other.rule or other is order) else words
+        is_aside = _REASON.match(rest) if is_after else is_lifted and not rest.endswith("?")
+        if rest and (_FRAMES.search(rest) or not (is_aside or _OCCASION.match(rest))):
+            return None
+        if other and other.rule and opposes(other.clauses, order.clauses):
+            return None
+    return order
 
 
-def _unpadded(text: str) -> str:
-    match = None if _NO_SUCH.match(text) else _FILLER.match(text)
-    return text[match.end() :] if match else text
+def _read(sentence: str) -> tuple[Order | None, str, str]:
+    """The order that `sentence` opens with, all its words but the padding, and those after the order."""
+    words = _PADDING.sub("", sentence, count=1)
+    opened = ((found.end(), rule, ban) for pattern, rule, ban in _OPENINGS if (found := pattern.match(words)))
+    start, opening, forbids = next(opened, (0, "", False))
+    body, *tail = _TAIL.split(words[start:], maxsplit=1)
+    body = _END.sub("", body)
+    lasts = bool(_LASTS.search(sentence.removesuffix(words)) or _LASTS_AT_END.search(words))
+    clauses, is_work = _clauses(f"never {body}" if forbids else body), _is_about_work(body, opening)
+    # A bare "run the tests" only says what to do next.
+    is_order = start or (lasts and is_work) or (IMPERATIVE.match(body) and len(clauses) > 1)
+    is_asked = words.endswith("?") and opening is not None and "how many" not in sentence.lower()
+    if is_asked or not (is_order and clauses and terms(body)):
+        return None, words, ""
+    fit = opening is not None and is_work and 2 <= len(body.split()) <= 22 and not _UNFIT.search(body)
+    rule = f"{opening}{body.lower() if body.isupper() else body}." if fit else ""
+    standing = fit and (lasts or opening in ("Never ", "Always "))
+    order = Order(
+        rule[:1].upper() + rule[1:], terms(body), clauses, any(each.forbids for each in clauses), standing
+    )
+    return order, words, _PADDING.sub("", "".join(tail), count=1)
 
 
-# What a text is for, and what it is against.
-
-_NEGATION = re.compile(r"\b(never|dont|not|no|avoid|stop|shouldnt|instead of|rather than)\b")
-_ALTERNATIVES = [
-    terms(pair)
-    for pair in (
-        "single double, tabs spaces, named default, absolute relative, snake camel, merge rebase,"
-        " british american, uppercase lowercase"
-    ).split(",")
-]
+def _is_about_work(body: str, opening: str | None) -> bool:
+    verb, _, rest = body.lower().removeprefix("only ").partition(" ")
+    forms = {verb[:-3], f"{verb[:-3]}e", verb[:-4]} if opening == "Avoid " else {verb}
+    if terms(rest) & _WORK or "`" in rest:
+        return not forms.isdisjoint(_WORK_VERBS + _OTHER_VERBS)
+    # "Use pip" names a tool, but "use the billing address" could name anything.
+    is_vague = forms & {"use", "run"} and rest.startswith(("the ", "a ", "an ", "your "))
+    return not (is_vague or forms.isdisjoint(_WORK_VERBS))
 
 
-class _Stance(NamedTuple):
-    wanted: frozenset[str]
-    banned: frozenset[str]
-    """The terms that follow a negation in their clause."""
+# Whether two wordings are provably one order, or provably opposite.
 
-    def swaps(self, other: "_Stance") -> bool:
-        """Whether one wants a thing in the place of what the other wants."""
-        ours, theirs = self.wanted - other.wanted, other.wanted - self.wanted
-        if not (ours and theirs):
-            return False
-        rejected = ((self.banned - self.wanted, theirs), (other.banned - other.wanted, ours))
-        return any(len(banned) == 1 and banned <= wanted for banned, wanted in rejected) or any(
-            pair & ours and pair & theirs for pair in _ALTERNATIVES
-        )
+_LIMIT = re.compile(r"(?:unless|except|without|until|only)\b")
+_JOINT = re.compile(rf",|\b(?={_LIMIT.pattern}|(?:before|after|if|when|while|into|from|to|in|on|for|with)\b)")
+_CONTRAST = re.compile(
+    r"(?:,| and| but) (?=(?:not|never|dont|do not|always|use) )"
+    r"|(?<!\bdo)(?<!\bis)(?<!must)(?<!should) (?=not )"
+)
+_BAN = re.compile(r"\b(?:never|dont|not|avoid|(?:must|should)nt)\b|^no\b")
+_GLUE = terms("file folder entry add include prefer") | {
+    stem(word)
+    for word in """a an the any all every each your our my i me you we always ever must should do please again
+    use using used put under of instead directly here""".split()
+}
+_PAIRS = "single double, tabs spaces, named default, absolute relative, snake camel, merge rebase"
+_ALTERNATIVES = [terms(pair) for pair in f"{_PAIRS}, british american, uppercase lowercase".split(",")]
 
 
 @lru_cache(maxsize=8192)
-def _stance(text: str) -> _Stance:
-    clauses = [plain(clause) for clause in re.split(r"[,;:.!?]\s", text)]
-    parts = [_NEGATION.split(clause, maxsplit=1) for clause in clauses]
-    wanted, banned = (part[0] for part in parts), (part[2] for part in parts if len(part) > 1)
-    return _Stance(terms(" ".join(wanted)), terms(" ".join(banned)))
+def _clauses(sentence: str) -> frozenset[Clause]:
+    """There are none if one has two negations, whose sense is not plain."""
+    text = re.sub(r"['’`*]| because .*| \((?:it|they|see) .*", "", sentence.lower())
+    text = re.sub(r"asking( me)? first", "asking", text).replace(" ran ", " run ")
+    text = re.sub(r" (?:instead of|rather than) " + "| over " * ("prefer" in text), ", not ", text)
+    text = re.sub(r"^(.+) (?:must|should) be (\w+ed)\b", r"\2 \1", text)
+    found = set()
+    for part in _CONTRAST.split(text):
+        part, bans = _BAN.subn("", part)
+        if bans > 1:
+            return frozenset()
+        if phrases := frozenset(map(_phrase, _JOINT.split(part))) - {""}:
+            found.add(Clause(bool(bans), phrases))
+    return frozenset(found)
 
 
-# The lines that a correction repeats.
-
-_CONDITION = re.compile(r"\b(before|after|until|unless|without|only)\b")
-_COMPLAINT = re.compile(
-    r"\b(why (did|are|do|would|have)(nt)? you"
-    r"|you (\w+ed|didnt|did not|forgot|keep|never|wrote|ran|put|made|left|broke)"
-    r"|you (should(nt)?|must)|supposed to|i (said|told|asked))\b"
-)
+def _phrase(text: str) -> str:
+    stems = (word if _JOINT.match(word) else stem(word) for word in re.findall(r"[^\W_]+\+*", text))
+    return " ".join(each for each in stems if each not in _GLUE)
 
 
-def objects(quote: str) -> bool:
-    """Whether it finds fault, and does not only say what to do next."""
-    return bool(_COMPLAINT.search(plain(quote)) or _stance(quote).banned)
+def repeats(said: frozenset[Clause], rule: frozenset[Clause]) -> bool:
+    """Whether they share a clause, and only one of them says more, which is no condition."""
+    # Beside the same ban, "use uv" and "use uv for packages" are one.
+    is_same_ban = any(each.forbids for each in said & rule)
+
+    def is_same(ours: Clause, theirs: Clause) -> bool:
+        is_within = is_same_ban and (ours.phrases < theirs.phrases or theirs.phrases < ours.phrases)
+        return ours == theirs or (theirs.covers(ours) if ours.forbids else is_within and not theirs.forbids)
+
+    shared = [(ours, theirs) for ours in said for theirs in rule if is_same(ours, theirs)]
+    left = said - {ours for ours, _ in shared}, rule - {theirs for _, theirs in shared}
+    is_limited = any(all(map(_JOINT.match, each.phrases)) for each in left[0] | left[1] if not each.forbids)
+    return bool(shared) and not all(left) and not is_limited and not opposes(said, rule)
 
 
-def bears_out(quote: str, order: Order) -> bool:
-    """Whether it gives the same order, or complains that it was not followed."""
-    if 3 * len(order.terms & terms(quote)) < 2 * len(order.terms):
-        return False
-    if own := order_in(quote):
-        return bool(own.rule) and agrees(own.rule, order.rule)
-    return bool(_COMPLAINT.search(plain(quote)))
+def opposes(one: frozenset[Clause], other: frozenset[Clause]) -> bool:
+    pairs = ((ours, theirs) for ours in one for theirs in other if ours.forbids != theirs.forbids)
+    return any(ours.covers(theirs) or theirs.covers(ours) for ours, theirs in pairs)
 
 
-def repeated_by(quote: str, instructions: InstructionSet) -> list[Citation]:
-    """The rules that a correction repeats in much the same words, best first."""
-    order = order_in(quote)
-    if order and (order.forbids or order.standing or objects(quote)):
-        asked = [order.terms]
-    else:
-        asked = [terms(part) for part in sentences(quote) if _COMPLAINT.search(plain(part))]
-    found = [pair for about in asked for pair in _overlapping(about, instructions, 0.5 if order else 0.6)]
-    citations = [instructions.citations[at] for _, at in sorted(found)]
-    if (
-        not citations
-        and order
-        and order.forbids
-        and order.rule
-        and len(banned := _stance(order.rule).banned) == 1
-    ):
-        # One term is enough if it is all that the user forbids, and a short rule forbids it too.
-        having = [instructions.citations[at] for at in instructions.rules_by_term.get(min(banned), ())]
-        bans = ((each, _stance(each.passage.statement).banned) for each in having)
-        return [each for each, theirs in bans if banned <= theirs and len(theirs) <= 2]
-    return [each for each in citations if not _opposed(quote, order, each.passage)]
-
-
-def opposed_by(order: Order, instructions: InstructionSet) -> list[Citation]:
-    """The rules that ask for what `order` forbids, or forbid what it asks for."""
-    citations = [instructions.citations[at] for _, at in sorted(_overlapping(order.terms, instructions, 0.6))]
-    return [
-        each for each in citations if not each.document.former and _opposed(order.rule, order, each.passage)
-    ]
-
-
-def contradicts(one: Order, other: Order) -> bool:
-    same = one.terms == other.terms
-    return same and (one.forbids != other.forbids or _stance(one.rule).swaps(_stance(other.rule)))
+def bearing(order: Order, passage: Passage) -> Literal["repeats", "overturns", "unclear", ""]:
+    """What an order does to a line. `unclear` is for much the same words, which may say either."""
+    if order.terms.isdisjoint(passage.terms) or not passage.speaks:
+        return ""
+    parts = sentences(passage.statement)
+    # What follows a sentence may be an exception to it.
+    last = max((at for at, each in enumerate(parts) if _LIMIT.search(each.lower())), default=0)
+    if any(repeats(order.clauses, _clauses(each)) for each in parts[last:]):
+        return "repeats"
+    stated = [clause for each in parts for clause in _clauses(each)]
+    opposed = [opposes(order.clauses, frozenset([each])) for each in stated]
+    # To ask for one case of what a line bans is only an exception to it.
+    is_whole = order.forbids or order.terms <= passage.terms
+    if passage.orders and is_whole and any(opposed) and all(opposed):
+        return "overturns"
+    subjects = (passage.terms, *passage.orders)
+    is_alike = any(2 * len(order.terms & each) >= len(order.terms | each) for each in subjects)
+    return "unclear" if is_alike or any(opposed) or order.clauses & {*stated} else ""
 
 
 def agrees(one: str, other: str) -> bool:
-    """Whether two wordings of one rule are for and against the same things."""
-    here, there = _stance(one), _stance(other)
-    return bool(here.banned) == bool(there.banned) and not here.swaps(there)
+    """Whether two wordings of one rule, in any form, are for and against the same things."""
+    (wanted, banned), (their_wanted, their_banned) = _sides(one), _sides(other)
+    ours, theirs = wanted - their_wanted, their_wanted - wanted
+    is_swapped = any(pair & ours and pair & theirs for pair in _ALTERNATIVES)
+    is_crossed = ours & (their_banned - banned) or theirs & (banned - their_banned)
+    return bool(banned) == bool(their_banned) and not (is_swapped or is_crossed)
 
 
-def _overlapping(
-    about: frozenset[str], instructions: InstructionSet, least: float
-) -> list[tuple[float, int]]:
-    """Rules with one sentence that holds `least` of `about`, and is largely about that. Low is good."""
-    hits = Counter(at for term in about for at in instructions.rules_by_term.get(term, ()))
-    weight, found = instructions.weight, []
-    for at in (at for at, count in hits.items() if count >= 2):
-        scores = [
-            (weight(shared) / weight(about), weight(shared) / weight(part))
-            for part in instructions.citations[at].passage.orders
-            if len(shared := about & part) >= 2
-        ]
-        fits = [of_quote + of_rule for of_quote, of_rule in scores if of_quote >= least and of_rule >= 0.25]
-        if fits and max(fits) >= 1:
-            found.append((-max(fits), at))
-    return found
-
-
-def _opposed(quote: str, order: Order | None, passage: Passage) -> bool:
-    # "Don't tag before testing" agrees with "Tag after testing": conditions make negation unreadable.
-    if _CONDITION.search(plain(quote)) or _CONDITION.search(passage.plain):
-        return False
-    here, there = _stance(quote), _stance(passage.statement)
-    if here.swaps(there):
-        return True
-    if not order:
-        return False
-    shared = order.terms & passage.terms
-    banned_here, banned_there = here.banned & shared, there.banned & shared
-    if order.forbids and not banned_here:
-        banned_here = shared
-    return (
-        bool(banned_here or banned_there)
-        and not banned_here & banned_there
-        and (shared in (banned_here, banned_there) or bool(banned_here and banned_there))
-    )
+def _sides(text: str) -> list[set[str]]:
+    """The words of the clauses that ask for something, and of those that forbid."""
+    sides: list[set[str]] = [set(), set()]
+    for clause in (clause for each in sentences(text) for clause in _clauses(each)):
+        sides[clause.forbids].update(" ".join(clause.phrases).split())
+    return sides

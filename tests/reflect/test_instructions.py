@@ -15,7 +15,7 @@ name: release-notes
 description: Never tag before tests pass
 ---
 ## Steps
-1. Tag only after the tests pass.
+1. Do not tag before the tests pass.
 """
 
 
@@ -104,7 +104,7 @@ def test_an_excluded_project_is_not_read(shop):
 
 
 @pytest.mark.parametrize(
-    "quotes", [(PIP, PIP), ("never squash migrations", "we never squash the migrations")]
+    "quotes", [(PIP, PIP), ("never squash migrations", "we should never squash the migrations")]
 )
 def test_a_subject_of_several_projects_belongs_in_the_global_instructions(shop, home, quotes):
     (group,) = groups(said(quotes[0], root=shop) + said(quotes[1], context="blog", start=1))
@@ -193,7 +193,7 @@ def test_a_file_that_cannot_be_read_is_named_and_the_others_are_searched(home):
 
 def test_a_secret_in_a_quoted_rule_is_masked(home):
     token = "ghp_" + "a1B2" * 9
-    write(home / ".claude/CLAUDE.md", f"Use uv, never pip, with {token}")
+    write(home / ".claude/CLAUDE.md", f"Use uv, never pip. Its token is {token}")
     found = cause(said(PIP))
     assert found.verdict == "ignored"
     assert token not in repr(found)

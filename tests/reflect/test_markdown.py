@@ -22,7 +22,7 @@ def statements(text):
         ("- Do not:\n  - In Python:\n    - use pip", 3),
         ("Do not:\n\n- guess\n  - at all\n- use pip", 5),
         ("**Never**\n\n- use pip", 3),
-        ("Never do any of the following:\n* run pip", 2),
+        ("Never do any of the following:\n* use pip", 2),
         ("| Do | Don't |\n|--|--|\n| tabs | spaces |\n| uv | pip |", 4),
         ("| Instead of | Use |\n|--|--|\n| `pip` | `uv` |", 3),
         ("| Topic | Rule |\n|--|--|\n| Python | Use uv, never pip |", 3),

@@ -161,7 +161,7 @@ def test_what_came_back_leads_what_is_mended_follows_and_each_project_has_its_ow
 
 def test_a_lesson_is_safe_on_a_terminal():
     text = "a\x1b[2J\x07\u202eb"
-    write_instructions(f"# {text}\n- Never force push to main, {text}.\n")
+    write_instructions(f"# {text}\n- Never force push to main {text}.\n")
     write_log(line(f"never force push to main {text}", context=text))
     [lesson] = reflect(Config()).lessons
     assert lesson.cause.quoted

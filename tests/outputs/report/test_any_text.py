@@ -22,15 +22,13 @@ def written(home, text):
     project = home / f"shop{text}"
     project.mkdir()
     (home / ".claude").mkdir()
-    (home / ".claude/CLAUDE.md").write_text(
-        f"# Rules {text}\n\n- Use uv, never pip {text}.\n", encoding="utf-8"
-    )
+    (home / ".claude/CLAUDE.md").write_text(f"# Rules {text}\n\n- Never use pip. {text}.\n", encoding="utf-8")
     for name in "ab":
         session = Stepped(home).session(f"{name}{text}", cwd=str(project), branch=text).user(f"hello {text}")
         stuck(session, f"make {text}").read(text).read(text).read(text).edit(text, text, error=True)
         session.call(f"T{text}", {text: text}).delegate(text, text, kind=text).skill(text)
         session.raw({"type": text}).bash("pytest", f"FAILED {text}", code=1).say(f"All tests pass {text}")
-        path = corrected(session, f"no, don't use pip, use uv {text}").write(home)
+        path = corrected(session, f"no, don't use pip, it is {text}").write(home)
     return path
 
 
@@ -70,7 +68,7 @@ def test_no_control_character_reaches_the_terminal_or_a_file(home, monkeypatch):
         if file.name != "CLAUDE.md" and file.name.endswith((".md", ".html", ".yaml", ".timeline.json")):
             shown[file] = file.read_text(encoding="utf-8")
     assert json.loads(shown[ONCE].split("\n")[0])["id"] == "D-STUCK-01"
-    assert "never pip" in shown["triage",]
+    assert "Never use pip" in shown["triage",]
     assert not [
         f"{name}: {line}" for name, text in shown.items() for line in text.split("\n") if RAW.search(line)
     ]
