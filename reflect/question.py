@@ -64,7 +64,8 @@ offered only once another asks too. Say what it consists of and when it is due, 
 X". Chores that differ only in a name are one. A go-ahead to commit, push or carry on is none, nor is a \
 prompt that a script sends from a template.
 - ignored: the agent broke a passage that orders this very thing, or the user keeps having to ask for it. \
-Give its number as `stated`, and as the line that rule alone, firmly. One on the same topic is not enough.
+Give its number as `stated`, and as the line that rule alone, firmly. Cite only what plainly shows it \
+broken: a question or a design remark on its topic does not.
 One sighting is enough if it plainly holds beyond its task. Leave out decisions about one feature, what the \
 code shows, what a passage says and the agent followed, platitudes, ordinary slips and harmless warnings. \
 No two lessons may say the same, or pull against each other.

@@ -31,7 +31,8 @@ evidence, and as `elsewhere` what else the user said in like words, or how its c
 times. `in_file` is the likest passage of today's file, and `others` are the other best lines.
 
 `unrelated` lists the evidence that does not make the line's point, as an error with another cause does \
-not.
+not. If the line has `ignored`, a rule that the agent is said to have broken, it also lists whatever \
+following that rule would not have spared, such as a question or a design remark on its topic.
 `flaws` says briefly what they could dispute: a clause, name, reason or figure that the evidence does not \
 show, or that only one of several sessions shows; a missing condition, limit or exception; "always" or a \
 ban where the opposite also works or is wanted; a remedy that was not seen to work; a second order.
@@ -47,8 +48,9 @@ user asked only now and then, or it adds little to what the request, the error o
 anyway. It is `weak` if it concerned one task or one bug, is vague, or repeats or pulls against another \
 line or the file. It is `wrong` if the evidence does not bear it out."""
 
-_MESSAGES, _ERRORS, _ELSEWHERE = 4, 6, 2
-"""For each line: the pieces of evidence that are shown, if they are messages or errors, and other things."""
+_MESSAGES, _ERRORS, _CHARGES = 4, 6, 8
+"""How much of a line's evidence is shown: of messages, of errors, and for a rule that was ignored."""
+_ELSEWHERE, _PASSAGE = 2, 240
 SIZE = 7000
 """About how many characters of data a check takes."""
 
@@ -84,14 +86,20 @@ def request_for(
     for lesson in filter(due.__contains__, ranked[:BEST]):
         if not (sendable := [each for each in lesson.evidence if each in may_send]):
             continue
+        # Each piece of evidence for a rule that was ignored is a charge against the agent.
+        shown = _sample(
+            sendable, _CHARGES if lesson.record.stated else _ERRORS if lesson.example else _MESSAGES
+        )
         line = {
             "id": len(lines) + 1,
             "line": lesson.text,
             "sessions": f"{len(lesson.sessions)} of {max(sessions_in(allowed), len(lesson.sessions))}",
-            "evidence": list(_rows(_sample(sendable, _ERRORS if lesson.example else _MESSAGES), request)),
+            "evidence": list(_rows(shown, request)),
             "elsewhere": list(_other_calls(lesson, allowed)) if lesson.example else _elsewhere(lesson, about),
         }
-        if not lesson.record.stated and (passage := _likest_passage(lesson.text, instructions)):
+        if stated := instructions.by_name.get(lesson.record.stated):
+            line["ignored"] = stated[0].passage.statement[:_PASSAGE]
+        elif passage := _likest_passage(lesson.text, instructions):
             line["in_file"] = passage
         if size_of([*lines, line]) > room * 3 // 4:
             break
@@ -113,7 +121,7 @@ def _likest_passage(line: str, instructions: InstructionSet) -> str:
     likest = max(shares, key=shares.__getitem__, default="")
     if not likest or 3 * shares[likest] < instructions.weight(about):
         return ""
-    return max(sentences(likest), key=lambda each: len(about & terms(each)))[:240]
+    return max(sentences(likest), key=lambda each: len(about & terms(each)))[:_PASSAGE]
 
 
 def _other_calls(lesson: Lesson, allowed: Sequence[Evidence]) -> Iterator[str]:
@@ -158,7 +166,7 @@ def _rows(shown: Sequence[Evidence], request: Request) -> Iterator[list[object]]
             before = (call_text(each, message.did, 90), shortened(message.said, width // 2))
             if any(before):
                 yield ["agent", ", then: ".join(filter(None, before))]
-            yield [number, "user", shortened(message.text, width + 100)]
+            yield [number, "user", shortened(message.text, max(width + 100, 240))]
             if message.reply and width > 300:
                 yield ["reply", message.reply]
         else:

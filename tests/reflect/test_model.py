@@ -591,6 +591,15 @@ def test_the_second_look_sees_the_passage_that_is_most_like_a_line(talk, judge, 
     assert server.requests[-1].data["lines"][0]["in_file"] == "Stored prices are whole cents."
 
 
+def test_the_second_look_sees_a_rule_that_was_ignored_and_each_charge(talk, judge, server):
+    judge.lessons = {"rounded": {"stated": "Round totals", "line": "Always round totals last."}}
+    judge.checks = {"totals": {"unrelated": ["part 5"]}}
+    for number in range(7):
+        talk(f"you rounded part {number} too early")
+    assert len(reflected()[0][0]["evidence"]) == 6
+    assert server.requests[-1].data["lines"][0]["ignored"] == "Round totals last."
+
+
 def test_a_weak_line_gives_way_to_one_of_fewer_sessions(talk, judge):
     judge.corrections["we keep dates in UTC"] = {}
     judge.lessons["in UTC"], judge.checks = {"line": "Keep dates in UTC."}, {"in cents": {"verdict": "weak"}}
