@@ -92,7 +92,8 @@ def main() -> None:
         labelled, found = message["trigger"] not in ("none", "machine"), time in lessons
         line = lessons[time].cause.line if found else None
         counts.update(labelled=labelled, found=found, both=labelled and found)
-        counts.update(cited=bool(line), right=line in lines_of(message))
+        counts.update(cited=bool(line), cited_for_labelled=bool(line and labelled))
+        counts.update(right=line in lines_of(message))
         if arguments.show and (labelled != found or line):
             words = " ".join(message["text"].split())[:160]
             print(f"{message['trigger']} {message.get('lines') or ''} | {found} {line or ''} | {words}")
