@@ -29,6 +29,7 @@ _GENERAL = re.compile(
 )
 _FIRM = re.compile(r"\b(never|always|must|do not|dont|required)\b")
 _CODE = re.compile(r"`[^`]+`")
+_NUMBER = re.compile(r"\d+(?:\.\d+)*")
 _DEEP = 100
 """A rule below this line is easily lost among the rest."""
 _SAME = 0.6
@@ -48,7 +49,7 @@ class Causes:
     def of(self, record: Record, evidence: Sequence[Evidence], instructions: InstructionSet) -> Cause:
         """`instructions` are those of the project of `evidence[0]`."""
         own = [each for each in evidence if each in instructions.audiences]
-        pasted = _pasted(record.text, instructions)
+        pasted = [each for each in _pasted(record.text, instructions) if each.passage.name != record.replaces]
         firmed = [each for each in pasted if record.text in each.passage.text and not each.document.former]
         if cited := firmed or instructions.by_name.get(record.stated) or pasted:
             ignoring = [each for each in own if any(instructions.saw(each, one) for one in cited)]
@@ -107,13 +108,13 @@ class Causes:
 
 
 def _pasted(line: str, instructions: InstructionSet) -> list[Citation]:
-    """The places that have `line`, also if it was edited a little."""
-    about = terms(line)
+    """The places that have `line`, also if it was edited a little. Another number makes it another rule."""
+    about, numbers = terms(line), set(_NUMBER.findall(line))
     return [
         each
         for each in (instructions.citations if about else ())
         if len(about & each.passage.terms) >= 0.75 * len(about | each.passage.terms) and each.passage.speaks
-        if agrees(line, each.passage.statement)
+        if agrees(line, each.passage.statement) and numbers <= set(_NUMBER.findall(each.passage.statement))
     ]
 
 

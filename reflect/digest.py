@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from debriefd.core import events
+from debriefd.core.acts import GUARD_MARK
 from debriefd.core.error_lines import error_lines
 from debriefd.core.events import AgentReport, Call, Event, Notice, Reply, Result, UserMessage
 from debriefd.core.text import digest, one_line
@@ -179,6 +180,7 @@ def _remarks(own: list[Event]) -> list[Remark]:
             turn = event.turn
         elif type(event) is events.Feedback or (type(event) is Result and event.review):
             texts = event.review if isinstance(event, Result) else [event.text]
+            texts = [each for each in texts if GUARD_MARK not in each]
         elif type(event) is Reply and len(found["agent"]) < _REMARKS:
             texts = _around(_DIAGNOSIS, event.text)
         elif type(event) is AgentReport or (type(event) is Notice and event.kind == "wake"):

@@ -176,6 +176,27 @@ def test_a_line_that_says_otherwise_is_replaced(talk, judge):
     assert f"-- Round totals last.\n+- {RULE}\n" in run("triage", reflected()[0][0]["id"], "--patch").stdout
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "replaces"), [("Python 3.11", "Python 3.13", ""), ("Poetry", "Hatch", "Poetry")]
+)
+def test_a_line_that_differs_from_the_files_in_one_name_is_not_called_ignored(
+    talk, judge, shop, old, new, replaces
+):
+    rule = "Build the shop's price lists, invoices, receipts and monthly tax reports with {}."
+    write(shop / "CLAUDE.md", f"# Shop\n\n- {rule.format(old)}\n")
+    judge.lessons = {new: {"line": rule.format(new), "replaces": replaces}}
+    talk(f"we are on {new} now")
+    assert [each["verdict"] for each in reflected()[0]] == ["absent"]
+
+
+def test_what_our_own_guard_said_is_no_review(home, shop, server):
+    made = session(1, shop).say("Done.").user("Stop hook feedback:\n[debriefd guard tests] Run the tests.")
+    made.say("Tested.").user("Stop hook feedback:\nThe linter failed.").say("Linted.").write(home)
+    reflected()
+    [rows] = server.requests[0].data["sessions"]
+    assert [row[2] for row in rows if row[1] == "review"] == ["Stop hook feedback: The linter failed."]
+
+
 def test_a_line_that_was_pasted_is_known_again(talk, shop):
     talk(CENTS)
     reflected()
