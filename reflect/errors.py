@@ -297,6 +297,20 @@ def _hides_exit(parts: Sequence[Step], at: int) -> bool:
     return parts[at].detached or parts[at].nested or any(each.joined_by != "&&" for each in parts[at + 1 :])
 
 
+def shows_its_exit(command: str) -> bool:
+    """Whether it can succeed only if each of its steps does."""
+    parts = steps(command)
+    return not any(_hides_exit(parts, at) for at in range(len(parts)))
+
+
+def may_come_between(command: str, result: Result | None) -> bool:
+    """Whether a failed call that succeeds after this command shows a safe remedy, on the same code."""
+    parts = [step for step in _as_run(command) if not step_only_looks(step)]
+    if not succeeded(result):
+        return not any(map(_swaps_files, parts))
+    return not bypasses(command) and all(_SETUP.fullmatch(f"{' '.join(step.words)} && ") for step in parts)
+
+
 def _is_sound(error: ErrorOccurrence) -> bool:
     """Whether `worked` is a safe remedy and no more, and its exit code was the remedy's own."""
     is_cut = len(error.step) >= _WORDS or error.worked.endswith("…")

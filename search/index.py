@@ -17,7 +17,8 @@ from debriefd.core.errors import Problem
 from debriefd.core.events import Call, Plan, Reply, Result, Turn
 from debriefd.core.text import one_line, plain
 from debriefd.processors.session import Session, calls_with_results
-from debriefd.reflect.errors import Ended, errors_in, succeeded
+from debriefd.reflect.errors import Ended, errors_in, may_come_between, shows_its_exit, succeeded
+from debriefd.reflect.words import bypasses
 from debriefd.search.words import as_indexed
 from debriefd.store import database
 
@@ -96,15 +97,25 @@ def _text_of(event: events.Event) -> tuple[Kind, str] | None:
 
 
 def _same_call_worked(calls: Sequence[Ended]) -> str:
-    """If the first call was made again and surely succeeded: that, with the last things done in between."""
-    (failed, _), *later = calls
+    """If the first call was made again and surely succeeded: that, with the last things done in between.
+
+    As with an error's `worked`, nothing is said of what was refused, or may be a way round a safeguard.
+    """
+    (failed, ending), *later = calls
+    if not ending or ending.outcome not in ("ok", "failed") or (failed.shell and bypasses(failed.text)):
+        return ""
     between: list[str] = []
     for call, result in later:
+        is_requoted = call.shell and call.text.translate(_UNQUOTED) == failed.text.translate(_UNQUOTED)
+        is_same = is_requoted or call.digest == failed.digest
+        if call.shell and not (is_same or may_come_between(call.command, result)):
+            break
         # A call of the same turn was made before the failure was seen.
         if not (result and succeeded(result)) or call.turn <= failed.turn:
             continue
-        is_requoted = call.shell and call.text.translate(_UNQUOTED) == failed.text.translate(_UNQUOTED)
-        if (is_requoted or call.digest == failed.digest) and not (call.shell and result.mentions_error):
+        if call.shell and is_same and (result.mentions_error or not shows_its_exit(call.command)):
+            break
+        if is_same:
             what = "the same call" if call.text == failed.text else f"`{one_line(call.text, 200)}`"
             return what + f", after {', '.join([*dict.fromkeys(between)][-3:])}" * bool(between)
         if call.kind == "edit" or (call.kind == "read" and call.targets == failed.targets):
@@ -114,7 +125,7 @@ def _same_call_worked(calls: Sequence[Ended]) -> str:
     return ""
 
 
-_FORMAT = 200 + int(unicodedata.unidata_version.partition(".")[0])
+_FORMAT = 300 + int(unicodedata.unidata_version.partition(".")[0])
 """Add 100 when `as_indexed`, `Text` or what is indexed changes: a text is deleted by repeating its words."""
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS sessions (

@@ -273,7 +273,13 @@ QUOTED = "grep -r tax --include='*.py' ."
     [
         (lambda s: s.bash("ls").bash(QUOTED), f"`{QUOTED}`"),
         (lambda s: s.edit("cart.py").bash(GLOB), "the same call, after editing cart.py"),
-        (lambda s: s.bash("touch a.py").bash(GLOB), "the same call, after `touch a.py`"),
+        (lambda s: s.edit("a.py").bash("uv sync").bash(GLOB), "the same call, after editing a.py, `uv sync`"),
+        (lambda s: s.bash("git status").bash(GLOB), "the same call"),
+        (lambda s: s.bash("touch a.py").bash(GLOB), None),
+        (lambda s: s.bash("git reset --hard").bash(GLOB), None),
+        (lambda s: s.bash("rm -rf data").edit("cart.py").bash(QUOTED), None),
+        (lambda s: s.edit("a.py").bash("HUSKY=0 npm ci").bash(GLOB), None),
+        (lambda s: s.bash("git stash && make", "make: *** no rule", code=2).bash(GLOB), None),
         (lambda s: s.bash("grep -r tax ."), None),
         (lambda s: s.bash("ls").bash("git status"), None),
         (lambda s: s.bash(QUOTED, "grep: broken", code=2), None),
@@ -289,6 +295,22 @@ def test_an_error_says_what_worked_only_if_the_same_job_succeeded(home, then, wo
     every = search(load_config(), "no matches found", Filter(project="shop"), 30)
     (hit,) = (each for each in every if each.found.kind == "error")
     assert (hit.found.turn, hit.found.worked) == (1, worked or "")
+
+
+@pytest.mark.parametrize(
+    ("command", "worked"),
+    [
+        ("cd api && make deploy", "the same call"),
+        ("make deploy 2>&1 | tail -3", None),
+        ("make deploy || true", None),
+        ("make deploy; echo over", None),
+        ("make deploy &", None),
+        ("git push --force", None),
+    ],
+)
+def test_the_same_call_worked_only_by_its_own_exit_code_and_past_no_safeguard(home, command, worked):
+    Transcript("s").user("Ship it").bash(command, "fatal: the tide is out", code=1).bash(command).write(home)
+    assert [hit["worked"] for hit in hits("tide is out")] == [worked]
 
 
 def test_the_best_matches_come_first(home):
