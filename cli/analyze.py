@@ -55,9 +55,7 @@ def sessions_command(as_json: bool, **choice: Any) -> None:
 
     For a list of all sessions, see `debriefd list`.
 
-    \b
-    Example:
-      debriefd sessions --ide claude --cwd .
+    $ debriefd sessions --ide claude --cwd .
     """
     from debriefd.config import load_config
     from debriefd.core.text import writable
@@ -134,9 +132,7 @@ def analyze_command(
 ) -> None:
     """Find the agent's errors in past sessions, and append them to the error index.
 
-    \b
-    Example:
-      debriefd analyze --ide claude --sample 10
+    $ debriefd analyze --ide claude --sample 10
     """
     from debriefd.config import load_config
     from debriefd.llm.models import open_model

@@ -1,10 +1,12 @@
 """The command group. A command's module is imported only when it is needed."""
 
 import os
+import re
 import sqlite3
 from importlib import import_module
+from inspect import cleandoc
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import click
 from click.shell_completion import get_completion_class
@@ -18,9 +20,7 @@ from debriefd.core.errors import Problem, reason
 def completion_command(context: click.Context, shell: str) -> None:
     """Print the script that completes debriefd's commands and flags in a shell.
 
-    \b
-    Example:
-      eval "$(debriefd completion bash)"
+    $ eval "$(debriefd completion bash)"
     """
     completer = get_completion_class(shell)
     assert completer
@@ -74,6 +74,17 @@ _TASKS = {
 COMMANDS = {name: module for commands in _TASKS.values() for name, (module, _) in commands.items()}
 
 
+def _with_examples(command: click.Command) -> click.Command:
+    """A docstring's last lines begin with `$`. They get a heading, and click must not wrap them."""
+    text, *examples = re.split(r"\n *\$ ", (command.help or "").rstrip())
+    if examples:
+        heading = "Examples:" if examples[1:] else "Example:"
+        command.help = "\n  ".join([f"{cleandoc(text)}\n\n\b\n{heading}", *examples])
+    for each in getattr(command, "commands", {}).values():
+        _with_examples(each)
+    return command
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -87,7 +98,7 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module = import_module(f"debriefd.cli.{COMMANDS[cmd_name]}")
-        return cast(click.Command, getattr(module, f"{cmd_name}_command"))
+        return _with_examples(getattr(module, f"{cmd_name}_command"))
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -100,6 +111,7 @@ class _Commands(click.Group):
             raise click.ClickException(f"the store cannot be used: {error}. Run `debriefd doctor`") from None
 
 
+@_with_examples
 @click.group(
     cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
@@ -108,9 +120,7 @@ class _Commands(click.Group):
 def debriefd(config: Path | None) -> None:
     """Follow coding agents' sessions, and learn from what goes wrong in them.
 
-    \b
-    Example:
-      debriefd demo
+    $ debriefd demo
     """
     if config:
         os.environ["DEBRIEFD_CONFIG"] = str(config.absolute())

@@ -50,9 +50,7 @@ def _keys(function: Callable[..., None]) -> Callable[..., None]:
 def guard_command() -> None:
     """Turn a rule into a check: try it on your history, then have it watch, warn, ask or block.
 
-    \b
-    Example:
-      debriefd guard try --forbid "pip install"
+    $ debriefd guard try --forbid "pip install"
     """
 
 
@@ -66,9 +64,7 @@ def try_(id: str | None, since: timedelta | None, as_json: bool, **keys: tuple[s
 
     With neither, all of yours and this project's. Repeat an option to give alternatives.
 
-    \b
-    Example:
-      debriefd guard try --require pytest --before "git commit" --after "*.py"
+    $ debriefd guard try --require pytest --before "git commit" --after "*.py"
     """
     if given := {key: value for key, value in keys.items() if value}:
         tried = [Filed(guard_from({"id": id or "trial", **given}))]
@@ -83,9 +79,7 @@ def try_(id: str | None, since: timedelta | None, as_json: bool, **keys: tuple[s
 def list_(as_json: bool) -> None:
     """Show your guards and this project's, each with its record since it was added.
 
-    \b
-    Example:
-      debriefd guard list
+    $ debriefd guard list
     """
     _show(_replay(guards_for(os.getcwd())), as_json, "", 3)
 
@@ -101,10 +95,8 @@ def list_(as_json: bool) -> None:
 def add(id: str, shared: bool, **keys: Any) -> None:
     """Add a guard. With only --mode, --say, --source or --finding, change the one that has this ID.
 
-    \b
-    Example:
-      debriefd guard add uv --forbid "pip install" --say "Use uv add."
-      debriefd guard add uv --mode block
+    $ debriefd guard add uv --forbid "pip install" --say "Use uv add."
+    $ debriefd guard add uv --mode block
     """
     given = {key: value for key, value in keys.items() if value}
     if given and all(isinstance(value, str) for value in given.values()):
@@ -121,9 +113,7 @@ def add(id: str, shared: bool, **keys: Any) -> None:
 def remove(id: str, shared: bool) -> None:
     """Take a guard out of its file.
 
-    \b
-    Example:
-      debriefd guard remove uv
+    $ debriefd guard remove uv
     """
     file = editing.change(id, os.getcwd(), None, shared=shared).file
     _say(f"Removed {id} from {from_home(file)}.")
@@ -139,9 +129,7 @@ def suggest(finding: str | None, shared: bool, as_json: bool) -> None:
     Each is shown with its record on your history, and added only if you say yes. With no model, only
     what is certain is offered.
 
-    \b
-    Example:
-      debriefd guard suggest
+    $ debriefd guard suggest
     """
     drafts, has_model = _drafts(finding)
     if shared:

@@ -55,11 +55,9 @@ def triage_command(
 
     A LESSON is an id. With none, it asks about each open one, or lists them if this is not a terminal.
 
-    \b
-    Examples:
-      debriefd triage 3f9c01ab 7be2c0d4 --patch | git apply
-      debriefd triage 3f9c01ab --place user
-      debriefd triage 3f9c01ab --story SHOP-142
+    $ debriefd triage 3f9c01ab 7be2c0d4 --patch | git apply
+    $ debriefd triage 3f9c01ab --place user
+    $ debriefd triage 3f9c01ab --story SHOP-142
     """
     from debriefd.config import load_config
     from debriefd.reflect import text, triage
@@ -207,9 +205,7 @@ def reflect_command(as_json: bool, no_input: bool, restore: bool) -> None:
     It first reads the recent sessions, so it needs no daemon. If you have set a model, that
     reads whatever is new, up to `model.daily_cap`. It never edits an instruction file.
 
-    \b
-    Example:
-      debriefd reflect
+    $ debriefd reflect
     """
     import json
 

@@ -57,9 +57,7 @@ def report_command(
 ) -> None:
     """Report on one session: what the agent did, and what went wrong.
 
-    \b
-    Example:
-      debriefd report --session 3a54f5b2 --verbose
+    $ debriefd report --session 3a54f5b2 --verbose
     """
     config = load_config()
     if listing:
@@ -147,9 +145,7 @@ def _save(config: Config, session: Session, text: str) -> Path:
 def timeline_command(session: str | None, full: bool, output: Path | None, schema: bool) -> None:
     """Give every event of a session as one JSON document, for an audit.
 
-    \b
-    Example:
-      debriefd timeline | jq .statistics
+    $ debriefd timeline | jq .statistics
     """
     from debriefd.outputs.timeline import document
     from debriefd.outputs.timeline.facts import TimelineFacts
@@ -192,9 +188,7 @@ def explain(id: str, options: Any | None = None) -> str:
 def rules_command(id: str | None) -> None:
     """Explain the diagnostic rules, or one of them, with your thresholds.
 
-    \b
-    Example:
-      debriefd rules D-STUCK-01
+    $ debriefd rules D-STUCK-01
     """
     if id and id.upper() not in RULES:
         raise Problem(f"there is no rule {id!r}; the rules are {', '.join(RULES)}")
@@ -208,9 +202,7 @@ def rules_command(id: str | None) -> None:
 def triggers_command(paths: tuple[Path, ...], as_json: bool) -> None:
     """Show the corrections in these transcripts that would be logged, without writing anything.
 
-    \b
-    Example:
-      debriefd triggers ~/.claude/projects/-srv-shop/*.jsonl
+    $ debriefd triggers ~/.claude/projects/-srv-shop/*.jsonl
     """
     config = load_config()
     if not config.triggers.enabled:
@@ -258,9 +250,7 @@ def forget_command(session: str, forks: bool) -> None:
     SESSION is an id, a unique prefix of one, or a transcript's path. The transcript is left alone,
     and so are lines already in the reflection log and the error index, which are yours to edit.
 
-    \b
-    Example:
-      debriefd forget 3a54f5b2
+    $ debriefd forget 3a54f5b2
     """
     from debriefd.ingest.forget import copies_of, forget, resolve
     from debriefd.store.database import set_aside_in

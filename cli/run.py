@@ -55,9 +55,7 @@ def run_command(
 ) -> None:
     """Follow the agents' sessions: notify when one goes wrong, and write it up when it goes idle.
 
-    \b
-    Example:
-      debriefd run --once --since all
+    $ debriefd run --once --since all
     """
     if not once:
         _load_lightly()
@@ -146,9 +144,7 @@ def _catch_up(syncer: "Syncer") -> None:
 def service_command() -> None:
     """Run the daemon from login on, under systemd or launchd.
 
-    \b
-    Example:
-      debriefd service install
+    $ debriefd service install
     """
 
 
@@ -160,9 +156,7 @@ def service_command() -> None:
 def install(only_print: bool, platform: str | None) -> None:
     """Install the service and start it. Run it again after changing where the agents keep their history.
 
-    \b
-    Example:
-      debriefd service install --print --platform launchd
+    $ debriefd service install --print --platform launchd
     """
     from debriefd.daemon.service import secrets_left_out, service_for
     from debriefd.ingest.sync import running_pid
@@ -198,9 +192,7 @@ def _tell_plan(config: Config) -> None:
 def uninstall() -> None:
     """Stop the service and remove it. What it has written stays.
 
-    \b
-    Example:
-      debriefd service uninstall
+    $ debriefd service uninstall
     """
     from debriefd.daemon.service import service_for
 
@@ -216,9 +208,7 @@ def uninstall() -> None:
 def status() -> None:
     """Say whether the service is installed, and what the service manager makes of it.
 
-    \b
-    Example:
-      debriefd service status
+    $ debriefd service status
     """
     from debriefd.daemon.service import NOT_LOADED, service_for
 

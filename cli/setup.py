@@ -49,10 +49,8 @@ def setup_command(**flags: Any) -> None:
     A flag answers its question. With no terminal and no flag, the answer is no. It is safe to stop
     it, and to run it again.
 
-    \b
-    Examples:
-      debriefd setup
-      debriefd setup --judge claude --service --no-hooks --since all
+    $ debriefd setup
+    $ debriefd setup --judge claude --service --no-hooks --since all
     """
     try:
         click.echo("Looking for your coding agents' sessions.")
@@ -70,9 +68,7 @@ def setup_command(**flags: Any) -> None:
 def hooks_command() -> None:
     """Have the agents tell debriefd at once when they ask for permission, and take its advice.
 
-    \b
-    Example:
-      debriefd hooks install
+    $ debriefd hooks install
     """
 
 
@@ -82,9 +78,7 @@ def hooks_command() -> None:
 def install_hooks(agents: tuple[str, ...], yes: bool) -> None:
     """Add the hooks to each agent on this machine. Each change is shown first.
 
-    \b
-    Example:
-      debriefd hooks install --agent codex --yes
+    $ debriefd hooks install --agent codex --yes
     """
     _change(install.plan("hooks", agents=agents), yes)
 
@@ -95,9 +89,7 @@ def install_hooks(agents: tuple[str, ...], yes: bool) -> None:
 def uninstall_hooks(agents: tuple[str, ...], yes: bool) -> None:
     """Take out what `hooks install` added, and nothing else. Each change is shown first.
 
-    \b
-    Example:
-      debriefd hooks uninstall
+    $ debriefd hooks uninstall
     """
     _change(install.plan("hooks", agents=agents, remove=True), yes)
 
@@ -106,9 +98,7 @@ def uninstall_hooks(agents: tuple[str, ...], yes: bool) -> None:
 def status() -> None:
     """Say for each agent whether the hooks are in place.
 
-    \b
-    Example:
-      debriefd hooks status
+    $ debriefd hooks status
     """
     plans = install.plan("hooks")
     for plan in plans:
@@ -127,9 +117,7 @@ def mcp_command(change: str | None, agents: tuple[str, ...], yes: bool) -> None:
     Alone, it is the read-only MCP server, on stdin and stdout. `install` registers it with each agent on
     this machine, and `uninstall` takes it out. What it returns goes to that agent's provider.
 
-    \b
-    Example:
-      debriefd mcp install --agent codex
+    $ debriefd mcp install --agent codex
     """
     if change:
         _change(install.plan("mcp", agents=agents, remove=change == "uninstall"), yes)
@@ -146,9 +134,7 @@ def hook_command() -> None:
     `debriefd hooks install` sets it up. Guards and reminders work without a running daemon. Whatever goes
     wrong, it prints nothing and exits 0.
 
-    \b
-    Example:
-      echo '{"session_id": "ID", "hook_event_name": "PostToolUse"}' | debriefd hook
+    $ echo '{"session_id": "ID", "hook_event_name": "PostToolUse"}' | debriefd hook
     """
     answer("hook")
 
@@ -159,9 +145,7 @@ def statusline_command() -> None:
 
     It needs a running daemon. With no warning, or if anything goes wrong, it prints nothing and exits 0.
 
-    \b
-    Example:
-      echo '{"session_id": "ID"}' | debriefd statusline
+    $ echo '{"session_id": "ID"}' | debriefd statusline
     """
     answer("statusline")
 
@@ -189,9 +173,7 @@ def uninstall_command(delete_data: bool, yes: bool) -> None:
 
     Run it before you uninstall the package, whose hooks would otherwise fail in every session.
 
-    \b
-    Example:
-      debriefd uninstall --delete-data
+    $ debriefd uninstall --delete-data
     """
     from debriefd.daemon.service import service_for
 

@@ -21,9 +21,7 @@ from debriefd.core.text import one_line
 def status_command(as_json: bool) -> None:
     """Say whether the daemon is running, what it follows, and what is waiting or wrong.
 
-    \b
-    Example:
-      debriefd status --json
+    $ debriefd status --json
     """
     from debriefd.daemon.status import allowances_in_words, render_status, status_of
 
@@ -42,9 +40,7 @@ def doctor_command(context: click.Context) -> None:
 
     Each failure comes with its remedy, and makes the exit status 1.
 
-    \b
-    Example:
-      debriefd doctor
+    $ debriefd doctor
     """
     from debriefd.daemon.doctor import examine
 
@@ -64,9 +60,7 @@ def watch_command() -> None:
     The arrows choose a session, Enter goes to its pane, terminal or page, and q or Ctrl-C ends it.
     When the output is not a terminal, it is printed once.
 
-    \b
-    Example:
-      debriefd watch
+    $ debriefd watch
     """
     from rich.console import Console, RenderableType
     from rich.live import Live
@@ -145,9 +139,7 @@ def mute_command(duration: timedelta) -> None:
 
     Findings are still recorded and reported. Those of a muted time are not sent later.
 
-    \b
-    Example:
-      debriefd mute 30m
+    $ debriefd mute 30m
     """
     from debriefd.daemon.status import mute_ends
     from debriefd.outputs.notifications.notifier import mute

@@ -102,10 +102,8 @@ def summary_command(since: timedelta, project: str | None, agent: str | None, as
 
     If no daemon runs, what is new is read first.
 
-    \b
-    Examples:
-      debriefd summary
-      debriefd summary --since all --project shop
+    $ debriefd summary
+    $ debriefd summary --since all --project shop
     """
     from debriefd.reflect.triage import open_fixes
 
@@ -143,10 +141,8 @@ def list_command(since: timedelta, project: str | None, agent: str | None, sort:
 
     If no daemon runs, what is new is read first.
 
-    \b
-    Examples:
-      debriefd list --project .
-      debriefd list --since 30d --sort worst
+    $ debriefd list --project .
+    $ debriefd list --since 30d --sort worst
     """
     overview, scope = _look(Overview, load_config(), since, project, agent)
     sessions = overview.sessions(sort)
@@ -189,9 +185,7 @@ def search_command(
     A hit is one message, reply, plan, error, command, path or title that has every word. A hit on an
     error shows what worked next. Punctuation is just text.
 
-    \b
-    Example:
-      debriefd search alembic downgrade --project shop
+    $ debriefd search alembic downgrade --project shop
     """
     config = load_config()
     _catch_up(config, since or timedelta(0))
@@ -253,9 +247,7 @@ def export_command(folder: Path, machine: str | None, text: bool) -> None:
 
     It has no conversation text unless you ask. It needs the `export` extra.
 
-    \b
-    Example:
-      debriefd export ~/team/exports
+    $ debriefd export ~/team/exports
     """
     if not find_spec("pyarrow"):
         raise Problem("pyarrow is not installed; install debriefd with its `export` extra")

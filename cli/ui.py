@@ -24,9 +24,7 @@ def ui_command(port: int | None, no_browser: bool) -> None:
 
     It listens on 127.0.0.1 only. The first line is the address to open, with its secret token.
 
-    \b
-    Example:
-      debriefd ui
+    $ debriefd ui
     """
     from debriefd.config import load_config
     from debriefd.web.app import serve
@@ -55,9 +53,7 @@ def demo_command(ui: bool) -> None:
 
     It works in a temporary folder, and reads none of your own transcripts.
 
-    \b
-    Example:
-      debriefd demo
+    $ debriefd demo
     """
     from debriefd.daemon.demo import Demo
 
