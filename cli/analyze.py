@@ -9,17 +9,22 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from debriefd.cli.common import destination, json_text, print_markdown
+from debriefd.cli.common import FILE, destination, json_text, print_markdown
+from debriefd.config import Config, load_config
 from debriefd.core.errors import Problem, reason
+from debriefd.core.text import one_line, writable
+from debriefd.ingest.listing import Listed, list_sessions
+from debriefd.llm.models import open_model
+from debriefd.outputs.index.analysis import analysis_json, render_analysis
+from debriefd.outputs.index.analyze import Analyser, candidates
+from debriefd.outputs.phrasing import plural
+from debriefd.processors.taxonomy import ERROR_TYPES
 from debriefd.sources.registry import AGENTS
-
-if TYPE_CHECKING:
-    from debriefd.config import Config
-    from debriefd.ingest.listing import Listed
+from debriefd.store.ledger import Ledger
 
 
 def listing_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -29,12 +34,7 @@ def listing_options(function: Callable[..., None]) -> Callable[..., None]:
             "--cwd", type=click.Path(path_type=Path), metavar="DIR", help="Keep this project's only."
         ),
         click.option("--all", "everything", is_flag=True, help="Include sessions that the index has."),
-        click.option(
-            "--index",
-            type=click.Path(dir_okay=False, path_type=Path),
-            callback=destination,
-            help="Use this error index.",
-        ),
+        click.option("--index", type=FILE, callback=destination, help="Use this error index."),
         click.option(
             "--min-bytes",
             type=click.IntRange(min=0),
@@ -57,9 +57,6 @@ def sessions_command(as_json: bool, **choice: Any) -> None:
 
     $ debriefd sessions --ide claude --cwd .
     """
-    from debriefd.config import load_config
-    from debriefd.core.text import writable
-
     listed = _chosen(load_config(), **choice)
     if as_json:
         rows = [
@@ -77,15 +74,13 @@ def sessions_command(as_json: bool, **choice: Any) -> None:
 
 
 def _chosen(
-    config: "Config",
+    config: Config,
     ide: str | None,
     min_bytes: int | None,
     index: Path | None,
     everything: bool,
     cwd: Path | None,
-) -> "list[Listed]":
-    from debriefd.core.text import one_line
-    from debriefd.outputs.index.analyze import candidates
+) -> list[Listed]:
 
     def warn(path: str, problem: str) -> None:
         click.echo(one_line(f"Warning: {path}: {problem}", 1000), err=True)
@@ -95,10 +90,7 @@ def _chosen(
     return candidates(config, ide or _ask_for_agent(config), floor, index, cwd, warn)
 
 
-def _ask_for_agent(config: "Config") -> str:
-    from debriefd.ingest.listing import list_sessions
-    from debriefd.outputs.phrasing import plural
-
+def _ask_for_agent(config: Config) -> str:
     counts = {agent: count for agent in AGENTS if (count := len(list_sessions(config, [agent])))}
     if not counts:
         roots = ", ".join(str(root) for agent in AGENTS for root in config.roots_of(agent))
@@ -114,8 +106,6 @@ class _WithTaxonomy(click.Command):
     """The index names this command's help as the place where its error types are defined."""
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from debriefd.processors.taxonomy import ERROR_TYPES
-
         with formatter.section("Error types"):
             formatter.write_dl([(kind.id, kind.why) for kind in ERROR_TYPES.values()])
 
@@ -134,12 +124,6 @@ def analyze_command(
 
     $ debriefd analyze --ide claude --sample 10
     """
-    from debriefd.config import load_config
-    from debriefd.llm.models import open_model
-    from debriefd.outputs.index.analysis import analysis_json, render_analysis
-    from debriefd.outputs.index.analyze import Analyser
-    from debriefd.store.ledger import Ledger
-
     if seed is not None and sample is None:
         raise click.UsageError("--seed needs --sample")
     if paths and (choice["cwd"] or choice["min_bytes"] is not None):

@@ -19,6 +19,7 @@ from debriefd.core.errors import Problem, escape_controls, reason, without_contr
 from debriefd.core.files import open_descriptor, write_whole
 from debriefd.core.options import parse_duration
 
+FILE = click.Path(dir_okay=False, path_type=Path)
 _QUIET = 1.0
 """Seconds of silence after which a line is written, where there can be no bar."""
 _WIDEST = 100

@@ -1,24 +1,31 @@
 """`reflect` and `triage`."""
 
+import json
 import os
 import shlex
+import shutil
 import stat
 import sys
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 import click
 
 from debriefd.cli.common import on_a_terminal
+from debriefd.config import Config, load_config
+from debriefd.core.text import iso_time, one_line
+from debriefd.hooks.install import lacking
+from debriefd.outputs.phrasing import from_home
+from debriefd.reflect import text, triage
+from debriefd.reflect.holding import with_outcomes
+from debriefd.reflect.lesson import Lesson
+from debriefd.reflect.patch import patch_for
+from debriefd.reflect.records import Place
+from debriefd.reflect.triage import Choice
+from debriefd.sources.projects import project_of
+from debriefd.sources.registry import live_session
 
-if TYPE_CHECKING:
-    from debriefd.config import Config
-    from debriefd.reflect.lesson import Lesson
-    from debriefd.reflect.records import Place
-    from debriefd.reflect.triage import Choice
-
-_KEYS: "dict[str, Choice]" = {"s": "story", "f": "fixed", "d": "declined", "w": "wrong", "r": "reminded"}
+_KEYS: dict[str, Choice] = {"s": "story", "f": "fixed", "d": "declined", "w": "wrong", "r": "reminded"}
 _IN_FULL = 5
 """Of each project's lessons, those that a listing shows with their evidence."""
 _QUESTION = "[s]tory id, [f]ixed, [d]ecline, [w]rong, [l]ater, [q]uit"
@@ -49,7 +56,7 @@ _PLACES = ("project", "paths", "local", "user", "skill", "reminder", "guard")
 @click.option("--message", is_flag=True, help="Print a text for that diff's commit or pull request.")
 @click.option("--here", is_flag=True, help="With no LESSON, only those of the project that you are in.")
 def triage_command(
-    findings: tuple[str, ...], story: str | None, place: "Place | None", drop: str | None, **flags: bool
+    findings: tuple[str, ...], story: str | None, place: Place | None, drop: str | None, **flags: bool
 ) -> None:
     """Answer the lessons of the latest reflection report. Any answer can be changed later.
 
@@ -59,11 +66,6 @@ def triage_command(
     $ debriefd triage 3f9c01ab --place user
     $ debriefd triage 3f9c01ab --story SHOP-142
     """
-    from debriefd.config import load_config
-    from debriefd.reflect import text, triage
-    from debriefd.reflect.holding import with_outcomes
-    from debriefd.sources.projects import project_of
-
     here = flags.pop("here") and project_of(os.getcwd()).root
     given = (story is not None, *(flags[name] for name in ("fixed", "decline", "wrong", "remind")))
     answers = [answer for answer, is_given in zip(_KEYS.values(), given, strict=True) if is_given]
@@ -109,29 +111,21 @@ def triage_command(
             click.echo(f"Lesson {lesson.id} {_DONE[answers[0]]}.{caveat and ' '}{caveat}")
 
 
-def _list(lessons: "list[Lesson]") -> None:
-    from debriefd.core.text import one_line
-    from debriefd.reflect.text import best_few, describe, spread
-
-    best = best_few(lessons, _IN_FULL)
-    click.echo("\n\n".join(map(describe, best)))
+def _list(lessons: list[Lesson]) -> None:
+    best = text.best_few(lessons, _IN_FULL)
+    click.echo("\n\n".join(map(text.describe, best)))
     if rest := [each for each in lessons if each not in best]:
         click.echo("\nThese would save less. The report has their evidence.")
     for each in rest:
-        click.echo(
-            f"{each.id}  {one_line(f'{each.text or each.title} ({spread(each)}, {each.project})', 400)}"
-        )
+        said = f"{each.text or each.title} ({text.spread(each)}, {each.project})"
+        click.echo(f"{each.id}  {one_line(said, 400)}")
 
 
-def _print_patch(config: "Config", lessons: "list[Lesson]") -> None:
-    from debriefd.core.text import iso_time, one_line
-    from debriefd.reflect.patch import patch_for
-    from debriefd.reflect.triage import amend_plans
-
+def _print_patch(config: Config, lessons: list[Lesson]) -> None:
     patch, ids = patch_for(*(each.cause for each in lessons)), " ".join(each.id for each in lessons)
     if not sys.stdout.isatty():
         # If their lines then appear, this is when they did, whatever later edits do to the file's date.
-        amend_plans(config, lessons, patched=iso_time(datetime.now(UTC).timestamp()))
+        triage.amend_plans(config, lessons, patched=iso_time(datetime.now(UTC).timestamp()))
     click.echo(patch.diff, nl=False)
     with suppress(OSError):
         if stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode):
@@ -140,35 +134,26 @@ def _print_patch(config: "Config", lessons: "list[Lesson]") -> None:
     click.echo(one_line(f"To apply it: debriefd triage {ids} --patch | {apply}", 5000), err=True)
 
 
-def _answer(config: "Config", report: str, lesson: "Lesson", choice: "Choice", story: str) -> str:
+def _answer(config: Config, report: str, lesson: Lesson, choice: Choice, story: str) -> str:
     """Record it, and give what the user should know."""
-    from debriefd.core.text import one_line
-    from debriefd.hooks.install import lacking
-    from debriefd.outputs.phrasing import from_home
-    from debriefd.reflect.triage import answer_lesson, is_unchanged
-
-    answer_lesson(config, report, lesson, choice, datetime.now(UTC), story)
+    triage.answer_lesson(config, report, lesson, choice, datetime.now(UTC), story)
     if choice == "reminded":
         hooks = " That needs the hooks: see `debriefd hooks status`." if lacking() else ""
         return f"When the error next appears, the agent is told: “{one_line(lesson.reminder, 1000)}”{hooks}"
-    if choice == "fixed" and is_unchanged(lesson):
+    if choice == "fixed" and triage.is_unchanged(lesson):
         file = one_line(from_home(lesson.cause.file_to_edit), 1000)
         return f"Note that {file} has not changed since it was reported."
     return ""
 
 
-def ask_about(config: "Config", report: str, lessons: "list[Lesson]") -> None:
+def ask_about(config: Config, report: str, lessons: list[Lesson]) -> None:
     """Each answer is written as it is given, so leaving early loses none."""
-    import shutil
-
-    from debriefd.reflect.text import describe
-    from debriefd.reflect.triage import choose_place
 
     width = min(100, shutil.get_terminal_size().columns)
     left = len(lessons)
 
-    def ask(lesson: "Lesson", number: int) -> str:
-        title, _, rest = describe(lesson, width).partition("\n")
+    def ask(lesson: Lesson, number: int) -> str:
+        title, _, rest = text.describe(lesson, width).partition("\n")
         click.echo(f"\n{click.style(title, bold=True)}  ({number} of {len(lessons)})\n{rest}\n", err=True)
         question = "[r]emind, " * bool(lesson.reminder) + "[p]lace, " * (len(lesson.places) > 1) + _QUESTION
         keys = click.Choice([each[0] for each in question.split("[")[1:]], case_sensitive=False)
@@ -178,7 +163,7 @@ def ask_about(config: "Config", report: str, lessons: "list[Lesson]") -> None:
         try:
             while (key := ask(lesson, number)) == "p":
                 place = click.prompt("Place", lesson.place, type=click.Choice(lesson.places), err=True)
-                choose_place(config, lesson, place, datetime.now(UTC))
+                triage.choose_place(config, lesson, place, datetime.now(UTC))
             story = click.prompt("Story id", "", show_default=False, err=True) if key == "s" else ""
         except click.Abort:
             click.echo(err=True)
@@ -207,13 +192,7 @@ def reflect_command(as_json: bool, no_input: bool, restore: bool) -> None:
 
     $ debriefd reflect
     """
-    import json
-
-    from debriefd.config import load_config
-    from debriefd.core.text import one_line
-    from debriefd.reflect import text
     from debriefd.reflect.reflection import catch_up, reflect, restore_entries
-    from debriefd.sources.registry import live_session
 
     config = load_config()
     if restore:
@@ -246,5 +225,5 @@ def reflect_command(as_json: bool, no_input: bool, restore: bool) -> None:
 
 
 def _show_progress(doing: str, done: int, total: int) -> None:
-    text = f"{doing}: {done:,} of {total:,}"
-    click.echo(f"\r{text}" if done < total else f"\r{' ' * len(text)}\r", err=True, nl=False)
+    line = f"{doing}: {done:,} of {total:,}"
+    click.echo(f"\r{line}" if done < total else f"\r{' ' * len(line)}\r", err=True, nl=False)

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from debriefd.cli.common import json_text, print_markdown, write_output
+from debriefd.cli.common import FILE, json_text, print_markdown, write_output
 from debriefd.config import Config, load_config
 from debriefd.core.errors import Problem, without_controls
 from debriefd.core.files import file_name
@@ -24,7 +24,9 @@ from debriefd.ingest.sessions import find_session
 from debriefd.outputs.report.text import render_report, report_json
 from debriefd.processors.rules import RULES
 from debriefd.processors.session import Session
+from debriefd.store.database import set_aside_in
 from debriefd.store.exclusions import Exclusions
+from debriefd.store.write_ups import SessionFiles
 from debriefd.summary.session import Figures
 from debriefd.summary.text import short_ids
 
@@ -44,7 +46,7 @@ _LISTED = 5
 @click.option("--save", is_flag=True, help="Also write the report to .hatch3r/reports/ in this folder.")
 @click.option("--json", "as_json", is_flag=True, help="Print counts and findings as JSON.")
 @click.option("--html", is_flag=True, help="Print one self-contained page.")
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file.")
+@click.option("-o", "--output", type=FILE, help="Write to this file.")
 def report_command(
     session: str | None,
     listing: bool,
@@ -253,8 +255,6 @@ def forget_command(session: str, forks: bool) -> None:
     $ debriefd forget 3a54f5b2
     """
     from debriefd.ingest.forget import copies_of, forget, resolve
-    from debriefd.store.database import set_aside_in
-    from debriefd.store.write_ups import SessionFiles
 
     config = load_config()
     agent, id = resolve(config, session)

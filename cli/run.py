@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import orjson
 
-from debriefd.cli.common import destination, duration
+from debriefd.cli.common import FILE, Screen, destination, duration
 from debriefd.config import Config, load_config
 from debriefd.config.destinations import output_paths
 from debriefd.core import locations
@@ -46,7 +46,7 @@ if TYPE_CHECKING:
 @click.option("--json", "as_json", is_flag=True, help="Also print each notification as one line of JSON.")
 @click.option(
     "--log-file",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     callback=destination,
     help="Log to this file, kept under 1 MB with one older copy, instead of stderr.",
 )
@@ -125,7 +125,6 @@ def _waiting(times: Iterator[int]) -> None:
 
 
 def _catch_up(syncer: "Syncer") -> None:
-    from debriefd.cli.common import Screen
     from debriefd.ingest.sync import counting_down
 
     screen, doing = Screen(), "Reading transcripts"

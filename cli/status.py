@@ -14,6 +14,18 @@ from debriefd.cli.common import duration as parse
 from debriefd.cli.common import json_text
 from debriefd.config import load_config
 from debriefd.core.text import one_line
+from debriefd.daemon.status import (
+    active_sessions,
+    allowances_in_words,
+    mute_ends,
+    render_status,
+    render_watch,
+    status_of,
+)
+from debriefd.ingest.sessions import Sessions
+from debriefd.ingest.sync import running_pid
+from debriefd.outputs.notifications.notifier import mute
+from debriefd.outputs.notifications.terminal import start_going
 
 
 @click.command("status")
@@ -23,8 +35,6 @@ def status_command(as_json: bool) -> None:
 
     $ debriefd status --json
     """
-    from debriefd.daemon.status import allowances_in_words, render_status, status_of
-
     status = status_of(config := load_config(), now := time.time())
     text = json_text(status) if as_json else render_status(status, allowances_in_words(config, now))
     click.echo(text, nl=not as_json)
@@ -64,11 +74,6 @@ def watch_command() -> None:
     """
     from rich.console import Console, RenderableType
     from rich.live import Live
-
-    from debriefd.daemon.status import active_sessions, allowances_in_words, render_watch
-    from debriefd.ingest.sessions import Sessions
-    from debriefd.ingest.sync import running_pid
-    from debriefd.outputs.notifications.terminal import start_going
 
     config = load_config()
     console = Console() if sys.stdout.isatty() else Console(width=200, height=1 << 20)
@@ -141,9 +146,6 @@ def mute_command(duration: timedelta) -> None:
 
     $ debriefd mute 30m
     """
-    from debriefd.daemon.status import mute_ends
-    from debriefd.outputs.notifications.notifier import mute
-
     until = time.time() + duration.total_seconds() if duration else 0
     mute(load_config().data_dir, until)
     click.echo(f"Muted {mute_ends(until)}." if duration else "Notifications are on.")
