@@ -24,8 +24,8 @@ from debriefd.hooks import install
 from debriefd.ingest.listing import History, survey
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.sync import running_pid, sync
-from debriefd.llm import clis
 from debriefd.llm.clis import CLIS, CliName
+from debriefd.llm.process import installed, is_signed_in
 from debriefd.outputs.phrasing import day, from_home, plural, span, times
 from debriefd.processors.attention import AWAY
 from debriefd.processors.rules import RULES
@@ -82,7 +82,7 @@ def _reaching_back(config: Config, since: timedelta) -> Config:
 
 
 def _check_judge(config: Config, judge: Judge | None) -> None:
-    if judge in clis.CLIS and config.model.backend == "none" and judge not in clis.installed(config.model):
+    if judge in CLIS and config.model.backend == "none" and judge not in installed(config.model):
         where = f"at {config.model.command} (model.command)" if config.model.command else "on the PATH"
         raise Problem(f"--judge {judge}: there is no `{judge}` {where}")
 
@@ -259,7 +259,7 @@ def _choose_judge(screen: Screen, config: Config, history: History, given: Judge
         screen.say(f"No model, as {_config_file()} says. To change that: {_with_judge(*CLIS)}.")
         return None
     used = Counter(each.identity.agent for each in history.sessions)
-    choices = [given] if given else sorted(clis.installed(model), key=lambda name: -used[name])
+    choices = [given] if given else sorted(installed(model), key=lambda name: -used[name])
     if not choices:
         missing = " nor ".join(f"`{name}`" for name in CLIS)
         screen.say(f"No model: neither {missing} is on the PATH. Lessons come only from what recurs.")
@@ -315,7 +315,7 @@ def _ask_for_judge(screen: Screen, config: Config, choices: list[CliName]) -> Ju
     if name is None:
         return "none"
     with screen.working(f"Asking {name} whether it is signed in"):
-        if clis.is_signed_in(config.model, name):
+        if is_signed_in(config.model, name):
             return name
     screen.say(
         f"`{name}` does not say that it is signed in. Sign in and run `debriefd setup` again, or if it"

@@ -2,19 +2,17 @@
 
 import math
 import re
-from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from debriefd.config.exclude import expand
-from debriefd.core.options import FOREVER, option, parse_duration
+from debriefd.core.options import FOREVER, Section, option, parse_duration
 from debriefd.processors.rules import RULES
 
 
-@dataclass(frozen=True)
-class PathSettings:
+class PathSettings(Section):
     data: Path | None = option(None, "The store and the ledger. Default: `$XDG_DATA_HOME/debriefd`.")
     reports: Path | None = option(None, "Reports and timelines. Default: `reports` in the data folder.")
     reflection_log: Path | None = option(None, "Default: `~/.claude/reflection/log.md`.")
@@ -22,8 +20,7 @@ class PathSettings:
     index: Path | None = option(None, "Default: `~/.claude/session-analysis/llm-session-errors-index.yaml`.")
 
 
-@dataclass(frozen=True)
-class DaemonSettings:
+class DaemonSettings(Section):
     idle_after: timedelta = option(
         timedelta(minutes=10), "A session is written up after this long unchanged."
     )
@@ -41,8 +38,7 @@ class DaemonSettings:
 _HOURS = re.compile(r"([01]\d|2[0-3]):[0-5]\d-([01]\d|2[0-3]):[0-5]\d")
 
 
-@dataclass(frozen=True)
-class NotifySettings:
+class NotifySettings(Section):
     desktop: bool = option(True, "Show desktop notifications. Without them, notices go to the log.")
     rules: tuple[str, ...] | None = option(
         None,
@@ -74,8 +70,7 @@ class NotifySettings:
                 raise ValueError(f"rules names {id!r}; allowed: {', '.join(RULES)}")
 
 
-@dataclass(frozen=True)
-class ReflectionSettings:
+class ReflectionSettings(Section):
     nightly: bool = option(True, "Write the reflection report each night.")
     at: str = option("04:00", "The local time of the nightly run. A run that was missed follows on waking.")
 
@@ -84,21 +79,18 @@ class ReflectionSettings:
             raise ValueError(f'at is {self.at!r}, but must be a time of day like "04:00"')
 
 
-@dataclass(frozen=True)
-class IndexSettings:
+class IndexSettings(Section):
     enabled: bool = option(True, "Append each session to the error index when it goes idle.")
     min_bytes: int = option(102400, "Smaller sessions are not indexed.", least=0)
 
 
-@dataclass(frozen=True)
-class McpSettings:
+class McpSettings(Section):
     projects: Literal["current", "all"] = option(
         "current", "Whose sessions and lessons `debriefd mcp` gives an agent, and so its provider."
     )
 
 
-@dataclass(frozen=True)
-class ModelSettings:
+class ModelSettings(Section):
     backend: Literal["none", "claude", "codex", "url"] = option(
         "none", "What `analyze` and `reflect` ask: a CLI that you are signed in to, or the server at `url`."
     )
@@ -136,8 +128,7 @@ def _is_url(text: str) -> bool:
         return False
 
 
-@dataclass(frozen=True)
-class Price:
+class Price(Section):
     input: float | None = option(None, "US dollars for a million input tokens. Required.", least=0)
     output: float | None = option(None, "For a million output tokens. Required.", least=0)
     cache_read: float | None = option(None, "For a million read from the cache. Default: `input`.", least=0)
@@ -152,8 +143,7 @@ class Price:
                 raise ValueError(f"{name} must be given, as US dollars for a million tokens")
 
 
-@dataclass(frozen=True)
-class RetentionSettings:
+class RetentionSettings(Section):
     keep: timedelta = option(
         FOREVER, "A session's journal, report and timeline go after this long unchanged, in days or hours."
     )
@@ -204,8 +194,7 @@ _SOURCE = """
 """
 
 
-@dataclass(frozen=True)
-class TimelineSettings:
+class TimelineSettings(Section):
     enabled: bool = option(True, "Write a timeline beside each report.")
     infrastructure: tuple[str, ...] = option(
         tuple(_INFRASTRUCTURE.split()), "Globs for build, CI and deployment files. Tried first."

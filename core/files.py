@@ -18,6 +18,12 @@ def file_name(text: str) -> str:
     return re.sub(r"[^\w-]", lambda found: f"%{ord(found[0]):02X}", text, flags=re.ASCII)[:200]
 
 
+def stat_of(path: Path | str) -> os.stat_result | None:
+    with suppress(OSError, ValueError):
+        return os.stat(path)
+    return None
+
+
 def make_folder(folder: Path) -> None:
     """Like `mkdir -p`, with every folder that it makes private."""
     if not folder.is_dir():

@@ -1,11 +1,19 @@
 """How a dataclass declares a section of the config file, and how lengths of time are written there."""
 
 import re
-from dataclasses import field
+from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import TypeVar
+from typing import TypeVar, dataclass_transform
 
 T = TypeVar("T")
+
+
+@dataclass_transform(frozen_default=True)
+class Section:
+    """Each subclass is a frozen dataclass, whose fields are `option`s."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True)(cls)
 
 
 def option(default: T, meaning: str, *, least: float | None = None, most: float | None = None) -> T:

@@ -21,7 +21,7 @@ from debriefd.daemon.service import route_in, service_for
 from debriefd.daemon.status import set_aside_files, status_of
 from debriefd.guards.files import guard_files_of
 from debriefd.hooks import install
-from debriefd.ingest.listing import list_sessions, pattern_matches, unreadable
+from debriefd.ingest.listing import list_sessions, pattern_matches
 from debriefd.ingest.upgrade import upgrade_if_free
 from debriefd.llm.clis import ON_A_MAC
 from debriefd.llm.models import try_model
@@ -29,7 +29,7 @@ from debriefd.outputs.notifications import desktop, urls
 from debriefd.outputs.notifications.wording import Message
 from debriefd.outputs.phrasing import plural
 from debriefd.search.index import NO_FTS5, has_fts5
-from debriefd.sources.base import Entry, Identity, Reading, Source, SourceError, Tally
+from debriefd.sources.base import Entry, Identity, Reading, Source, SourceError, Tally, unreadable
 from debriefd.sources.registry import AGENTS, source_for
 from debriefd.store import database
 from debriefd.store.exclusions import Exclusions

@@ -12,6 +12,7 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
+from debriefd.core.files import stat_of
 from debriefd.core.logs import Health
 from debriefd.ingest.catalog import Root
 from debriefd.sources.registry import source_for
@@ -95,10 +96,7 @@ class Watcher:
     def refresh(self, now: float) -> None:
         """Follow folders as they appear, vanish or are replaced."""
         for watch in self._watches:
-            try:
-                inode: int | None = os.stat(watch.folder).st_ino
-            except OSError:
-                inode = None
+            inode = status.st_ino if (status := stat_of(watch.folder)) else None
             died = watch.observer is not None and not watch.observer.is_alive()
             retry = inode is not None and watch.observer is None and abs(now - watch.tried) > _RETRY
             if inode != watch.inode or died or retry:

@@ -13,6 +13,7 @@ from debriefd.ingest.listing import originals_first
 from debriefd.sources.base import Entry, Identity, SourceError
 from debriefd.sources.registry import AGENTS, source_for
 from debriefd.store.exclusions import Exclusions
+from debriefd.store.journal import fingerprint
 from debriefd.store.ledger import Ledger
 from debriefd.store.records import StreamRow
 from debriefd.store.writer import Store
@@ -45,16 +46,10 @@ def _is_prepared(root: Root) -> bool:
 
 class Catalog:
     def __init__(
-        self,
-        config: Config,
-        store: Store,
-        ledger: Ledger,
-        health: Health,
-        fingerprint: str,
-        clock: Callable[[], float],
+        self, config: Config, store: Store, ledger: Ledger, health: Health, clock: Callable[[], float]
     ) -> None:
         self.config, self.store, self.health, self.clock = config, store, health, clock
-        self.roots, self.fingerprint = roots_of(config), fingerprint
+        self.roots, self.fingerprint = roots_of(config), fingerprint(config.settings)
         self.exclusions = Exclusions(config, ledger)
         self.changed: dict[int, Entry] = {}
         """The streams to read, for the scheduler to take."""
@@ -75,7 +70,7 @@ class Catalog:
             self._streams[row.path] = row.id
             # Other code's state is rebuilt now if the session is recent, and otherwise when it next changes.
             can_wait = row.expired or (row.active < self._cutoff and not row.stale)
-            if row.fingerprint == fingerprint or can_wait:
+            if row.fingerprint == self.fingerprint or can_wait:
                 self._stamps[row.path] = row.stamp
 
     @property

@@ -15,7 +15,7 @@ from debriefd.core.errors import Problem
 from debriefd.core.events import Notice, Turn, UserMessage
 from debriefd.core.rows import Rows
 from debriefd.core.text import one_line
-from debriefd.sources.base import Entry, Identity, Reading, SourceError, Tally, Warn
+from debriefd.sources.base import Entry, Identity, Reading, SourceError, Tally, Warn, unreadable
 from debriefd.sources.registry import AGENTS, client_for, source_for
 from debriefd.store.exclusions import ExcludedFolders, Exclusions
 from debriefd.store.reader import StoreReader
@@ -25,10 +25,6 @@ class Listed(NamedTuple):
     entry: Entry
     identity: Identity
     root: Path
-
-
-def unreadable(error: OSError | SourceError) -> str:
-    return (error.strerror if isinstance(error, OSError) else None) or str(error)
 
 
 def list_sessions(

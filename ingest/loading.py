@@ -13,12 +13,11 @@ from debriefd.core.events import Call, Context, Event, Project, Result
 from debriefd.core.rows import Rows
 from debriefd.guards.engine.guarding import Following, Guarding
 from debriefd.ingest.join import join
-from debriefd.ingest.listing import unreadable
 from debriefd.processors.base import Facts, Settings
 from debriefd.processors.pipeline import Pipeline, PipelineState, new_state
 from debriefd.processors.session import Session, Stream
 from debriefd.processors.tables import Tabulator
-from debriefd.sources.base import Identity, Reading, Source, SourceError, Tally
+from debriefd.sources.base import Identity, Reading, Source, SourceError, Tally, unreadable
 from debriefd.sources.projects import ProjectFacts, read_project
 from debriefd.sources.registry import AGENTS, recognise, source_for
 

@@ -56,7 +56,7 @@ class Scheduler:
         self.catalog, self.ledger, self.pool, self.notifier = catalog, ledger, pool, notifier
         self.config, self.health, self.clock = catalog.config, catalog.health, catalog.clock
         self.store = store = catalog.store
-        self.outbox = Outbox(self.config, store, ledger, notifier, self.health, self.clock)
+        self.outbox = Outbox(store, notifier, self.health)
         self.wary = False
         """The last run ended badly, perhaps on a record: leave what is unread to the workers."""
         self.written = 0
@@ -219,9 +219,8 @@ class Scheduler:
         unread = self._unread[stream]
         del self._queues[unread.queue][stream]
         tick, limit = Tick(self.clock(), self.notifier.woke), 1 if unread.deaths else limit
-        return Read(
-            stream, unread.entry.size, limit, tick, unread.queue == "closing", unread.deaths > _DEATHS
-        )
+        final, skip = unread.queue == "closing", unread.deaths > _DEATHS
+        return Read(stream, unread.entry.size, limit, tick, final, skip)
 
     def _start_reads(self, queue: Queue, has_room: Callable[[], bool]) -> None:
         while has_room() and (stream := next(iter(self._queues[queue]), None)):

@@ -7,10 +7,9 @@ most queries load no session.
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
 
 from debriefd.config import Config
 from debriefd.core.errors import Problem
@@ -27,7 +26,7 @@ from debriefd.store.records import StreamRow
 from debriefd.store.tables import StoredSession, read_sessions
 
 
-class Sessions:
+class Sessions(AbstractContextManager["Sessions"]):
     """The stored sessions that may be shown. No store is no sessions."""
 
     def __init__(self, config: Config) -> None:
@@ -35,9 +34,6 @@ class Sessions:
         self.config, self.exclusions = config, Exclusions(config)
         self.store = StoreReader.open(config.data_dir)
         """A query that is put to this itself must leave out the `hidden` streams."""
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.store.close()

@@ -54,8 +54,7 @@ class Syncer:
         """After a crash, or with `check`, the whole store is checked for damage first."""
         self.config, self.clock = config, clock
         self.health = health or Health()
-        self.fingerprint = fingerprint(config.settings)
-        self.pool = pool(config, self.fingerprint)
+        self.pool = pool(config, fingerprint(config.settings))
         self.scheduler: Scheduler | None = None
         self._carrier, self._echo = carrier, echo
         self._suspect, self._check = crashed, check
@@ -102,7 +101,7 @@ class Syncer:
         note_reports_folder(self.config)
         notifier = Notifier(self.config, ledger, self.clock, self._carrier, self._echo)
         self._open.callback(notifier.flush)
-        catalog = Catalog(self.config, store, ledger, self.health, self.fingerprint, self.clock)
+        catalog = Catalog(self.config, store, ledger, self.health, self.clock)
         scheduler = Scheduler(catalog, ledger, self.pool, notifier)
         scheduler.wary = self._suspect
         return scheduler

@@ -49,12 +49,6 @@ class Model(Protocol):
         ...
 
 
-class Backend(Protocol):
-    def __call__(self, system: str, prompt: str, schema: Schema) -> object:
-        """The decoded answer, unchecked. Raises `ModelError` or `OSError`; `TimeoutError` at the limit."""
-        ...
-
-
 # A model that someone is waiting for, and who gets a result without it once their time is up.
 
 

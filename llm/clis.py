@@ -1,11 +1,6 @@
 """The agents' own programs that can serve as the model. The command line imports this: keep it light."""
 
-import shutil
-from dataclasses import replace
-from typing import TYPE_CHECKING, Literal, NamedTuple
-
-if TYPE_CHECKING:
-    from debriefd.config.sections import ModelSettings
+from typing import Literal, NamedTuple
 
 CliName = Literal["claude", "codex"]
 
@@ -47,24 +42,3 @@ KEYS = (
     r"|AWS_(?:BEARER_TOKEN_BEDROCK|SECRET_ACCESS_KEY)"
 )
 ON_A_MAC = "If Claude Code is not logged in there, `claude setup-token` gives a CLAUDE_CODE_OAUTH_TOKEN."
-
-
-def installed(settings: "ModelSettings") -> list[CliName]:
-    """It runs none of them. If `model.command` is set, only the one that it is named after counts."""
-    if settings.command:
-        return [name for name in CLIS if name in settings.command.name and shutil.which(settings.command)]
-    return [name for name in CLIS if shutil.which(name)]
-
-
-def is_signed_in(settings: "ModelSettings", name: CliName) -> bool:
-    """A client may call its maker whenever it starts, so ask this only with the user's consent."""
-    from datetime import timedelta
-
-    from debriefd.llm.base import ModelError
-    from debriefd.llm.process import open_client
-
-    try:
-        with open_client(replace(settings, backend=name, timeout=timedelta(seconds=15))) as client:
-            return client.run(*CLIS[name].status).status == 0
-    except (ModelError, OSError):
-        return False

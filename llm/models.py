@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 
 import msgspec
 
@@ -17,17 +16,20 @@ from debriefd.core.options import show_duration
 from debriefd.core.secrets import mask
 from debriefd.core.text import one_line
 from debriefd.llm import claude, codex, url
-from debriefd.llm.base import Backend, Model, ModelError, ModelUnavailable, RateLimited, ServerFault, T
+from debriefd.llm.base import Model, ModelError, ModelUnavailable, RateLimited, ServerFault, T
 from debriefd.llm.prompt import data_text, schema_of, system_text
 from debriefd.store.ledger import Ledger
 
 _BACKENDS = {"claude": claude.ask, "codex": codex.ask, "url": url.ask}
+"""Each gives the answer, unchecked. Raises `ModelError` or `OSError`; `TimeoutError` at the limit."""
 _PATIENCE = 3
 """Failures in a row after which a run stops asking, so that a dead model costs neither hours nor the cap."""
 _WAITS = (2, 10)
 """Seconds before each new try of a request that was rate-limited, unless the server names a time."""
 _LONGEST_WAIT = 60
 _DAY = 86400
+Clock = Callable[[], float]
+Sleep = Callable[[float], None]
 
 
 def context_chars(settings: ModelSettings) -> int:
@@ -35,10 +37,7 @@ def context_chars(settings: ModelSettings) -> int:
 
 
 def open_model(
-    config: Config,
-    ledger: Ledger,
-    clock: Callable[[], float] = time.time,
-    sleep: Callable[[float], None] = time.sleep,
+    config: Config, ledger: Ledger, clock: Clock = time.time, sleep: Sleep = time.sleep
 ) -> Model | None:
     """The model for one run of `analyze` or `reflect`; None unless the user has set one. Never fails."""
     return None if config.model.backend == "none" else _Configured(config.model, ledger, clock, sleep)
@@ -66,23 +65,13 @@ def try_model(config: Config, environment: Mapping[str, str]) -> str:
 
 
 class _Configured:
-    def __init__(
-        self,
-        settings: ModelSettings,
-        ledger: Ledger,
-        clock: Callable[[], float],
-        sleep: Callable[[float], None],
-    ) -> None:
+    def __init__(self, settings: ModelSettings, ledger: Ledger, clock: Clock, sleep: Sleep) -> None:
         if settings.backend == "url":
             self.name = f"{settings.name} at {settings.url.split('/')[2]}"
         else:
             self.name = f"{settings.backend} CLI" + (f" ({settings.name})" if settings.name else "")
         self.context_chars = context_chars(settings)
-        self._backend: Backend = partial(_BACKENDS[settings.backend], settings)
-        self._settings = settings
-        self._ledger = ledger
-        self._clock = clock
-        self._sleep = sleep
+        self._settings, self._ledger, self._clock, self._sleep = settings, ledger, clock, sleep
         self._failures = 0
         self._given_up = ""
 
@@ -125,7 +114,8 @@ class _Configured:
             self._count_request()
         except (OSError, sqlite3.Error) as error:
             raise ModelUnavailable(f"the request cannot be counted in the ledger: {reason(error)}") from None
-        answer = self._backend(system_text(instructions, asked), data_text(data), asked)
+        ask = _BACKENDS[self._settings.backend]
+        answer = ask(self._settings, system_text(instructions, asked), data_text(data), asked)
         try:
             return msgspec.convert(answer, form)
         except msgspec.ValidationError as fault:

@@ -8,13 +8,14 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
 from debriefd.config.sections import ModelSettings
 from debriefd.llm.base import LONGEST_ANSWER, ModelError, ModelUnavailable, RateLimited, ServerFault
-from debriefd.llm.clis import CLIS
+from debriefd.llm.clis import CLIS, CliName
 from debriefd.sources.records import error_cause
 
 # With these a client would take itself for part of the agent's session, or of the service, that we run in.
@@ -86,15 +87,30 @@ def open_client(settings: ModelSettings) -> Iterator[Client]:
     with TemporaryDirectory(prefix="debriefd-model-", ignore_cleanup_errors=True) as folder:
         deadline = time.monotonic() + settings.timeout.total_seconds()
         cli = next(each for name, each in CLIS.items() if name == settings.backend)
-        given = {
-            name: value for name, value in os.environ.items() if name not in _NOT_INHERITED
-        } | cli.variables
+        given = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+        given |= cli.variables
         client = Client(os.path.abspath(executable), Path(folder), deadline, given)
         # A client takes an exported key before its sign-in, and so would bill the API unasked.
         if given.get(cli.key) and settings.key_env != cli.key and not given.get(cli.gateway):
             without = replace(client, environment={name: given[name] for name in given.keys() - {cli.key}})
             client = client if without.run(*cli.status).status else without
         yield client
+
+
+def installed(settings: ModelSettings) -> list[CliName]:
+    """It runs none of them. If `model.command` is set, only the one that it is named after counts."""
+    if settings.command:
+        return [name for name in CLIS if name in settings.command.name and shutil.which(settings.command)]
+    return [name for name in CLIS if shutil.which(name)]
+
+
+def is_signed_in(settings: ModelSettings, name: CliName) -> bool:
+    """A client may call its maker whenever it starts, so ask this only with the user's consent."""
+    try:
+        with open_client(replace(settings, backend=name, timeout=timedelta(seconds=15))) as client:
+            return client.run(*CLIS[name].status).status == 0
+    except (ModelError, OSError):
+        return False
 
 
 def failure(message: str, status: object = 0) -> ModelError:

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 import msgspec
 import orjson
 
-from debriefd.config import Config
 from debriefd.core.errors import Problem, internal_error, reason
 from debriefd.core.files import Busy
 from debriefd.core.logs import Health
@@ -23,7 +22,6 @@ from debriefd.outputs.notifications.notifier import FRESH, Notifier
 from debriefd.outputs.notifications.wording import SessionAlert, rule_in_words
 from debriefd.processors.base import Facts
 from debriefd.processors.outcomes import Alert, Correction
-from debriefd.store.ledger import Ledger
 from debriefd.store.records import Effects, OutboxItem, StreamRow
 from debriefd.store.writer import Store
 
@@ -61,17 +59,9 @@ def effects_of(
 
 
 class Outbox:
-    def __init__(
-        self,
-        config: Config,
-        store: Store,
-        ledger: Ledger,
-        notifier: Notifier,
-        health: Health,
-        clock: Callable[[], float],
-    ) -> None:
-        self.config, self.store, self.ledger, self.notifier = config, store, ledger, notifier
-        self.health, self.clock = health, clock
+    def __init__(self, store: Store, notifier: Notifier, health: Health) -> None:
+        self.store, self.notifier, self.health = store, notifier, health
+        self.config, self.ledger, self.clock = notifier.config, notifier.ledger, notifier.clock
         self.patient = False
         """Wait for the ledger's lock, instead of trying again later."""
         self.more = False
@@ -136,10 +126,9 @@ class Outbox:
     def _log(self, items: list[bytes]) -> None:
         from debriefd.outputs.log.writer import LogItem, append_corrections
 
+        due = [msgspec.json.decode(data, type=LogItem) for data in items]
         with self.ledger.writing(wait=self.patient):
-            append_corrections(
-                self.config, self.ledger, [msgspec.json.decode(i, type=LogItem) for i in items]
-            )
+            append_corrections(self.config, self.ledger, due)
 
     def _index(self, items: list[bytes]) -> None:
         from debriefd.ingest.pool import Worker

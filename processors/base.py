@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 from debriefd.core import events as e
-from debriefd.core.options import option
+from debriefd.core.options import Section, option
 from debriefd.core.rows import Rows
 from debriefd.core.text import one_line
 from debriefd.processors.changes import Changes
@@ -21,8 +21,7 @@ TRIGGERS = ("frustration", "repeat", "prohibition", "correction", "pushback")
 """Where several fit a message, it gets the first."""
 
 
-@dataclass(frozen=True)
-class TriggerSettings:
+class TriggerSettings(Section):
     """The `[triggers]` section of the config."""
 
     enabled: bool = option(True, "Look for corrections, and log them.")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from debriefd.core.secrets import mask
 from debriefd.reflect.markdown import Document, parse
-from debriefd.sources.base import SourceError
+from debriefd.sources.base import SourceError, unreadable
 from debriefd.sources.jsonl import open_regular, walk
 
 _LARGEST = 1 << 20
@@ -38,7 +38,7 @@ class InstructionFiles:
             data = bytes_of(path) if self.exists(path) else b""
         except (OSError, SourceError) as error:
             self.unread.add(path)
-            self._warn(path, getattr(error, "strerror", None) or str(error))
+            self._warn(path, unreadable(error))
             return ""
         return re.sub(r"\r\n?", "\n", data.decode("utf-8-sig", errors="replace").replace("\0", ""))
 

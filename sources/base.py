@@ -25,6 +25,10 @@ class SourceError(Exception):
     """A transcript cannot be read now. The message gives the cause, without the path."""
 
 
+def unreadable(error: OSError | SourceError) -> str:
+    return (error.strerror if isinstance(error, OSError) else None) or str(error)
+
+
 class Rewritten(Exception):
     """What the cursor stands on has changed: the stream must be read again from its start."""
 

@@ -15,6 +15,7 @@ from zlib import crc32
 
 import orjson
 
+from debriefd.core.files import stat_of
 from debriefd.sources.base import Entry, Reading, Rewritten, Source, SourceError, Warn, add
 from debriefd.sources.sender import Sender
 
@@ -205,11 +206,8 @@ class LineSource(Source):
         return open_regular(path)
 
     def stat(self, path: str) -> Entry | None:
-        try:
-            status = os.stat(path)
-        except OSError:
-            return None
-        return file_entry(path, status) if stat.S_ISREG(status.st_mode) else None
+        status = stat_of(path)
+        return file_entry(path, status) if status and stat.S_ISREG(status.st_mode) else None
 
     def supersedes(self, entry: Entry, other: Entry) -> bool:
         """A stale copy can have the later time, but never the greater length.

@@ -20,7 +20,7 @@ from debriefd.store.records import StreamRow, Total
 from debriefd.store.schema import SCHEMA, VERSION, store_path
 
 _TOTALS = """
-    SELECT stream, agent, name, project, root, kind, what, amount, seconds FROM sessions JOIN (
+    SELECT stream, name, project, kind, what, amount, seconds FROM sessions JOIN (
         SELECT stream, kind, iif(kind = 'rule', name, '') AS what, count(*) AS amount, 0 AS seconds
         FROM findings WHERE NOT copy AND (kind IN ('correction', 'interruption')
             OR kind = 'rule' AND certainty = 'proven') GROUP BY 1, 2, 3
@@ -119,9 +119,8 @@ class StoreReader(database.Database):
         return self._first("id = ?", id)
 
     def stream_of(self, identity: Identity) -> StreamRow | None:
-        return self._first(
-            "agent = ? AND parent = ? AND name = ?", identity.agent, identity.parent, identity.id
-        )
+        where = "agent = ? AND parent = ? AND name = ?"
+        return self._first(where, identity.agent, identity.parent, identity.id)
 
     def _first(self, where: str, *values: object) -> StreamRow | None:
         return next(iter(list(self.streams(f"{where} LIMIT 1", *values))), None)

@@ -122,10 +122,8 @@ class Total(NamedTuple):
     """How much of one thing a session had, less what it copied."""
 
     stream: int
-    agent: str
     session: str
     project: str | None
-    root: str | None
     kind: str
     """correction, interruption, pause (a wait for the user) or rule (a proven one)."""
     rule: str

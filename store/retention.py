@@ -1,12 +1,11 @@
 """Removes what we hold of a session, when the user asks or when the retention settings say so."""
 
-import os
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from debriefd.config import Config
+from debriefd.core.files import stat_of
 from debriefd.core.logs import logger
 from debriefd.core.options import FOREVER, show_duration
 from debriefd.core.text import iso_time
@@ -71,7 +70,7 @@ def enforce(config: Config, store: Store, now: float) -> int:
     room, expired = (settings.max_mb << 20) or float("inf"), []
     for held in sorted(_holdings(config, store), key=lambda held: -held.active):
         room -= sum(stored.get(row.id, 0) for row in held.streams)
-        room -= sum(status.st_size for status in _statuses(held.files))
+        room -= sum(status.st_size for status in filter(None, map(stat_of, held.files)))
         age = now - held.active
         too_old = age > settings.keep.total_seconds()
         if (too_old or room < 0) and not (age < _DAY and _awaits_write_up(held.streams)):
@@ -134,14 +133,8 @@ def _holdings(config: Config, store: Store) -> Iterator[_Held]:
         if stream is None:
             yield _Held(who.agent, who.id, active, [], files.take(who.agent, who.id))
     for (agent, name), paths in files.rest().items():
-        written = max((status.st_mtime for status in _statuses(paths)), default=0)
+        written = max((status.st_mtime for status in filter(None, map(stat_of, paths))), default=0)
         yield _Held(agent, name, written, [], paths)
-
-
-def _statuses(files: list[Path]) -> Iterator[os.stat_result]:
-    for file in files:
-        with suppress(OSError):
-            yield file.stat()
 
 
 def is_cold(tally: Tally, now: float) -> bool:

@@ -6,13 +6,13 @@ Importing that library takes 0.3 s and 30 MB, so the resident process must never
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from time import localtime, strftime
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
@@ -86,7 +86,7 @@ def total(spends: Iterable[Spend]) -> Spend:
     return Spend(*map(sum, zip(*spends, strict=True)))
 
 
-class Prices:
+class Prices(AbstractContextManager["Prices"]):
     """The library's answers are kept in a file, so that most summaries and reports need not import it.
 
     It saves them at the end of a `with`, but makes no data folder: `report` needs none.
@@ -102,9 +102,6 @@ class Prices:
             stamp, known = msgspec.json.decode(self._file.read_bytes(), type=_Saved)
             self._known = known if stamp == self._stamp else {}
         self._saved, self.rates = len(self._known), lru_cache(4096)(self._rates)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         if len(self._known) > self._saved and self._file.parent.is_dir():

@@ -1,12 +1,10 @@
 """Keeps what the pages show current: the store if no daemon does, and the slow reads that they share."""
 
 import math
-import os
 import sqlite3
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from datetime import date, timedelta
 from pathlib import Path
 from threading import Lock
@@ -14,6 +12,7 @@ from typing import Generic, TypeVar
 
 from debriefd.config import Config
 from debriefd.core.errors import Problem, reason
+from debriefd.core.files import stat_of
 from debriefd.guards import files
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.sync import running_pid, sync
@@ -100,13 +99,7 @@ class Memo(Generic[T]):
 
 def stamp_of(*paths: Path | str) -> list[tuple[int, int, int] | None]:
     """Changes when one of the files does, or a file is put in or taken out of one of the folders."""
-    return [each and (each.st_ino, each.st_size, each.st_mtime_ns) for each in map(_status, paths)]
-
-
-def _status(path: Path | str) -> os.stat_result | None:
-    with suppress(OSError, ValueError):
-        return os.stat(path)
-    return None
+    return [each and (each.st_ino, each.st_size, each.st_mtime_ns) for each in map(stat_of, paths)]
 
 
 _lessons: Memo[tuple[Latest, list[Lesson]]] = Memo()

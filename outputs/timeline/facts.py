@@ -19,7 +19,7 @@ from debriefd.outputs.timeline.places import PlacePatterns, Places, Task, Tree
 from debriefd.outputs.timeline.states import Claims, state_in
 from debriefd.outputs.timeline.survey import Survey
 from debriefd.processors.session import Session
-from debriefd.sources.base import SourceError
+from debriefd.sources.base import SourceError, unreadable
 from debriefd.sources.jsonl import open_regular
 from debriefd.sources.projects import project_of
 
@@ -45,7 +45,7 @@ def _read_task_file(name: str, folder: str | None) -> dict[str, Any]:
         except orjson.JSONDecodeError as error:
             note = f"it is not JSON: see line {error.lineno}"
         except (OSError, SourceError) as error:
-            note = f"it cannot be read: {getattr(error, 'strerror', None) or error}"
+            note = f"it cannot be read: {unreadable(error)}"
     return {"exists": exists, "path": label(path) or None, "state": label(state) or None, "note": note}
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from debriefd.core.events import Event
-from debriefd.core.options import option
+from debriefd.core.options import Section, option
 from debriefd.core.rows import Table
 from debriefd.processors.base import Detector, certainty
 from debriefd.processors.outcomes import Alert, Finding, Severity
@@ -23,14 +23,8 @@ class Occurrence:
     """What the suggestion is about: a path or a command."""
 
 
-@dataclass(frozen=True)
-class RuleOptions:
-    """A rule's section of the config. A subclass is a frozen dataclass too."""
-
+class RuleOptions(Section):
     enabled: bool = option(True, "Run this rule.")
-
-    def __init_subclass__(cls) -> None:
-        dataclass(frozen=True)(cls)
 
 
 class Rule(Detector):

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from debriefd.core.files import stat_of
 from debriefd.core.text import dig, items, string
 from debriefd.sources.base import SourceError
 from debriefd.sources.jsonl import MAX_LINE, object_in
@@ -48,11 +49,8 @@ Signature = tuple[tuple[int, int, int] | None, ...]
 
 def file_signature(path: str) -> tuple[int, int, int] | None:
     """A file's modification time, size and inode; None if it is missing or empty."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return (status.st_mtime_ns, status.st_size, status.st_ino) if status.st_size else None
+    status = stat_of(path)
+    return (status.st_mtime_ns, status.st_size, status.st_ino) if status and status.st_size else None
 
 
 def signature(path: str) -> Signature:

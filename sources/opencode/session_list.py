@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from debriefd.core.rows import remember
 from debriefd.core.text import digest
-from debriefd.sources.base import Entry, SourceError, Warn
+from debriefd.sources.base import Entry, SourceError, Warn, unreadable
 from debriefd.sources.opencode.database import Database, Schema, Signature, explain, signature, snapshot
 from debriefd.sources.opencode.messages import START, Info, millis
 
@@ -115,7 +115,7 @@ class SessionList:
                 for id in chain(self._unseen, self._suspects(grown, rows)):
                     self._look(database, id, now)
         except (OSError, SourceError) as error:
-            warn(self._path, getattr(error, "strerror", None) or str(error))
+            warn(self._path, unreadable(error))
             return
         self._marks, self._polled, self._unseen = marks, now, set()
         if rows is not None:

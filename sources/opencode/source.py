@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import RLock
 
 from debriefd.core.text import label
-from debriefd.sources.base import Entry, Identity, Reading, Source, SourceError, Warn
+from debriefd.sources.base import Entry, Identity, Reading, Source, SourceError, Warn, unreadable
 from debriefd.sources.jsonl import file_entry, open_regular
 from debriefd.sources.opencode import cursor as cursors
 from debriefd.sources.opencode import files
@@ -40,10 +40,6 @@ def _may_be_export(name: str) -> bool:
 
 def _files(root: Path) -> list[str]:
     return [str(root)] if root.is_file() else [f"{root}/{name}" for name in files.names(str(root))]
-
-
-def _problem(error: OSError | SourceError) -> str:
-    return getattr(error, "strerror", None) or str(error)
 
 
 class OpenCodeSource(Source):
@@ -93,7 +89,7 @@ class OpenCodeSource(Source):
                     for id in sessions:
                         entries += self._listed(f"{storage}/message/{id}", warn, own.get(id, ""))
             except OSError as error:
-                warn(error.filename or top, _problem(error))
+                warn(error.filename or top, unreadable(error))
         return entries
 
     def touched(self, root: Path, file: str, warn: Warn) -> Iterable[Entry]:
@@ -159,7 +155,7 @@ class OpenCodeSource(Source):
                 return [entry] if entry else []
             export = self._export(path) if os.path.isfile(path) else None
         except (OSError, SourceError) as error:
-            warn(path, _problem(error))
+            warn(path, unreadable(error))
             return []
         return [export[0]] if export else []
 
