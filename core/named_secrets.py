@@ -165,11 +165,8 @@ def _kind_of(name: str) -> _Name:
         return _Name.SECRET
     if _TOKEN.search(words) or (name.isupper() and words.endswith("_key")):
         return _Name.TOKEN
-    return (
-        _Name.KEY
-        if {"key", "token", "secret", "pass", "pwd", "password"} & {*words.split("_")}
-        else _Name.ORDINARY
-    )
+    is_key = {"key", "token", "secret", "pass", "pwd", "password"} & {*words.split("_")}
+    return _Name.KEY if is_key else _Name.ORDINARY
 
 
 def _value_after(text: str, cue: re.Match[str]) -> tuple[int, int] | None:

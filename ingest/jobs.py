@@ -234,10 +234,7 @@ class JobRunner:
 
     def _is_replay(self, row: StreamRow, reading: Reading) -> bool:
         """Whether other code read this same transcript. What that made of it, and we do not, is no loss."""
-        entry = (
-            source_for(row.agent).stat(row.path) if row.fingerprint not in ("", self.fingerprint) else None
-        )
-        if entry is None:
+        if row.fingerprint in ("", self.fingerprint) or not (entry := source_for(row.agent).stat(row.path)):
             return False
         before, now = tally_of(row), reading.tally
         has_only_grown = entry.size >= row.size and "" < now.first <= before.last

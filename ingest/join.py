@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from debriefd.core.events import AgentReport, Brief, Call, Event, Reply, Result, Rewind, Turn, UserMessage
@@ -18,7 +19,7 @@ _CONVERSATION = (*_SPOKEN, Turn, Result)
 
 def join(main: Stream, children: list[Stream], conclusions: Conclusions) -> Session:
     """Each sub-agent apart from its parent, and tied to the call that began it."""
-    children = [*_split_threads(main), *sorted(children, key=_age)]
+    children = [*_split_threads(main), *sorted(children, key=attrgetter("identity.started", "identity.id"))]
     if not children:
         return Session(main, [], conclusions)
     # A sub-agent's file can open with a copy of its parent's history, which is not its own work.
@@ -44,10 +45,6 @@ def join(main: Stream, children: list[Stream], conclusions: Conclusions) -> Sess
             child.identity = replace(child.identity, call=call)
             del calls[call]
     return Session(main, children, conclusions)
-
-
-def _age(stream: Stream) -> tuple[str, str]:
-    return stream.identity.started, stream.identity.id
 
 
 def _split_threads(main: Stream) -> list[Stream]:
@@ -119,14 +116,10 @@ def _lost_stretches(earlier: list[Event], current: list[Event]) -> Iterator[tupl
     new_forms = {form for event in new for form in _forms(event)}
     for after, stretch in _missing_stretches(earlier, set(map(_name, current))):
         times = [event.time for event in stretch if _is_said(event)]
-        is_rewritten = new and all(
-            _forms(event) & new_forms for event in stretch if isinstance(event, _SPOKEN)
-        )
-        if (
-            times
-            and not is_rewritten
-            and bisect_left(new_times, min(times)) == bisect_right(new_times, max(times))
-        ):
+        spoken = (event for event in stretch if isinstance(event, _SPOKEN))
+        if not times or (new and all(_forms(event) & new_forms for event in spoken)):
+            continue  # Nothing was said in it, or it is there in another form.
+        if bisect_left(new_times, min(times)) == bisect_right(new_times, max(times)):
             yield after, stretch
 
 
@@ -150,9 +143,8 @@ def _renumbered(events: list[tuple[bool, Any]]) -> Iterator[Event]:
     numbers: dict[tuple[bool, str, int], int] = {}
     for was_lost, event in events:
         if type(event) is Turn:
-            counts[event.thread] = numbers[was_lost, event.thread, event.turn] = (
-                counts.get(event.thread, 0) + 1
-            )
+            counts[event.thread] = counts.get(event.thread, 0) + 1
+            numbers[was_lost, event.thread, event.turn] = counts[event.thread]
         if hasattr(event, "turn"):
             turn = numbers.get((was_lost, event.thread, event.turn), counts.get(event.thread, 0))
             yield replace(event, turn=turn)

@@ -66,10 +66,8 @@ class StreamReader:
         if not self.facts.project:
             for index, event in enumerate(events):
                 if type(event) is Context and event.cwd:
-                    project = self._project(event.cwd)
-                    events.insert(
-                        index + 1, Project(event.key, event.time, event.line, event.offset, *project)
-                    )
+                    place = (event.key, event.time, event.line, event.offset)
+                    events.insert(index + 1, Project(*place, *self._project(event.cwd)))
                     break
         checkpoint = self.checkpoint
         checkpoint.guards = checkpoint.guards or self._guarding.begin(events, checkpoint.tabulator.is_main)
@@ -104,12 +102,7 @@ def load_session(
                 if own := source.identify(child):
                     reader = StreamReader(None, Rows(), config.settings, judged=False, guarding=guarding)
                     children.append(_read_whole(reader, source, child, own, full))
-        facts: dict[str, Facts] = {
-            name: child.facts
-            for child in children
-            for name in (child.identity.id, child.identity.call)
-            if name
-        }
+        facts = {name: c.facts for c in children for name in (c.identity.id, c.identity.call) if name}
         bare = Checkpoint(PipelineState([]), Tabulator(True)) if guarding else None
         reader = StreamReader(bare, Rows(), config.settings, judged=True, child=facts.get, guarding=guarding)
         main = _read_whole(reader, source, path, identity, full)

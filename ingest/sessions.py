@@ -113,11 +113,8 @@ def find_session(reference: str | None, config: Config, *, full: bool = False) -
         if not found:
             raise no_sessions_here(config, here)
         return _load_whole(found[0].entry.path, config, full)
-    if (
-        os.sep in reference
-        or os.path.lexists(reference.partition("#")[0])
-        or reference.endswith((".jsonl", ".json"))
-    ):
+    is_there = os.path.lexists(reference.partition("#")[0])
+    if os.sep in reference or is_there or reference.endswith((".jsonl", ".json")):
         path = os.path.abspath(os.path.expanduser(reference))
         kept = [] if os.path.exists(path) else _kept(config, "path = ?", path)
         if kept and not source_for(kept[0].agent).stat(path):

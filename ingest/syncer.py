@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import wait
 from pathlib import Path
-from typing import Any
 
 from debriefd.config import Config
 from debriefd.core.errors import Problem, reason
@@ -18,7 +17,7 @@ from debriefd.ingest.pool import Pool
 from debriefd.ingest.scheduler import REPORTS, Scheduler
 from debriefd.ingest.sync import STORE, WriterStatus, publish
 from debriefd.ingest.upgrade import upgrade
-from debriefd.outputs.notifications.notifier import Carrier, Notifier
+from debriefd.outputs.notifications.notifier import Carrier, Echo, Notifier
 from debriefd.outputs.outbox import RETRY, TITLES
 from debriefd.store import database, retention
 from debriefd.store.journal import fingerprint
@@ -44,7 +43,7 @@ class Syncer:
         config: Config,
         carrier: Carrier,
         *,
-        echo: Callable[[dict[str, Any]], None] | None = None,
+        echo: Echo | None = None,
         crashed: bool = False,
         check: bool = False,
         health: Health | None = None,

@@ -65,11 +65,8 @@ def wait_in_words(wait: Wait, now: float) -> str:
     """As in "needs your answer, for 2m" or "finished 2m ago, after 14m"."""
     words, lasted = _NEEDS[wait.need], now - epoch(wait.since)
     if lasted >= 60:
-        words += (
-            f" {span(lasted)} ago"
-            if wait.need in ("limit", "error", "reply", "job")
-            else f", for {span(lasted)}"
-        )
+        is_over = wait.need in ("limit", "error", "reply", "job")
+        words += f" {span(lasted)} ago" if is_over else f", for {span(lasted)}"
     if wait.ran >= 60 and wait.need in ("reply", "job"):
         words += f", after {span(wait.ran)}" + "; a command still runs" * (wait.need == "job")
     return f"{words}; {_resets(wait.resets, now)}" if wait.resets else words

@@ -296,10 +296,8 @@ class Attention(Processor):
 
     def _with_hooks(self, wait: Wait | None, tick: Tick) -> Wait | None:
         # Without a user, the client runs the hook and then refuses the call by itself.
-        if (
-            tick.asked > epoch(self.typed if tick.sub_agent_asked else self.settled)
-            and not self.mode.headless
-        ):
+        is_open = tick.asked > epoch(self.typed if tick.sub_agent_asked else self.settled)
+        if is_open and not self.mode.headless:
             return self._announced(None if tick.sub_agent_asked or not self.open else wait, tick)
         if self.asked and self.open and wait and wait.need in ("question", "plan"):
             return None  # A hook has seen the answer, which is not in the transcript yet.

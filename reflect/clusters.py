@@ -241,16 +241,13 @@ def request_clusters(
         if not message or each.entry or message.via in ("answer", "command") or teaches_nothing(each):
             continue
         # A long prompt that is sent again within hours is one task begun afresh.
-        is_retry = (
-            len(message.text) > 80 and epoch(each.time) - last_sent.get(message.text[:80], 0) < 6 * 3600
-        )
-        last_sent[message.text[:80]] = epoch(each.time)
+        opening, time = message.text[:80], epoch(each.time)
+        is_retry = len(message.text) > 80 and time - last_sent.get(opening, 0) < 6 * 3600
+        last_sent[opening] = time
         if not is_retry and not message.quote and len(terms(own_words(message.text))) >= 2:
             requests.append(each)
-    return sorted(
-        (same for same in alike(requests, likeness) if sessions_in(same) >= least),
-        key=lambda s: -sessions_in(s),
-    )
+    recurring = (same for same in alike(requests, likeness) if sessions_in(same) >= least)
+    return sorted(recurring, key=sessions_in, reverse=True)
 
 
 def routines(evidence: Iterable[Evidence]) -> Iterator[list[Evidence]]:

@@ -18,6 +18,7 @@ _SHOWN, _WORDS = 200, 12
 _SUBCOMMAND = re.compile(r"[a-z][a-z:-]*")
 _NO_RUNNERS = frozenset({"bash", "sh", "zsh", "env", "time", "timeout", "nohup", "nice", "!"})
 _INSTALLS = frozenset({"install", "add", "sync", "ci"})
+_SWAPS = frozenset({"stash", "checkout", "switch", "restore", "reset"})
 _ASKS_IF_THERE = (("--version",), ("-v",), ("-V",), ("version",), ("--help",))
 _SHELL = re.compile(r"^(?:\(eval\)|\S*\b(?:ba|z|da)?sh)(?::\s?(?:line )?\d*)?:\s?")
 _QUOTED = re.compile(r"""(?<!\w)(["'`])(.*?)\1(?!\w)""")
@@ -174,12 +175,8 @@ def errors_in(calls: Sequence[Ended], turn: int | None, cwd: str) -> Iterator[Er
             error.step = [word[:80] for word in step.words[:_WORDS]]
             _find_way_round(error, call, step, later)
         # What the agent only looked at on the way says little, unless looking was the job.
-        acts = [
-            (each, end) for each, end in later if each.kind != "agent" and (each.writes or not call.writes)
-        ]
-        ended: list[Ended] = [
-            (each, end) for each, end in acts if end and (succeeded(end) or end.error_lines)
-        ]
+        acts = (each for each in later if each[0].kind != "agent" and (each[0].writes or not call.writes))
+        ended = [(each, end) for each, end in acts if succeeded(end) or (end and end.error_lines)]
         if error.remedy and (way_round := later[error.calls - 1]) not in ended[:3]:
             ended = [*ended[:2], way_round]
         error.then = [(shown(each), succeeded(end)) for each, end in ended[:3]]
@@ -265,9 +262,7 @@ def _find_way_round(error: ErrorOccurrence, call: Call, step: Step, later: Seque
 
 def _swaps_files(step: Step) -> bool:
     """After it a check sees other code, as when the agent asks whether a failure was there before."""
-    return step.program == "git" and not {"stash", "checkout", "switch", "restore", "reset"}.isdisjoint(
-        step.words
-    )
+    return step.program == "git" and not _SWAPS.isdisjoint(step.words)
 
 
 def _prepares(step: Step) -> bool:

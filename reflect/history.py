@@ -4,7 +4,7 @@ Text comes to a lesson only through here, so what is excluded, forgotten or dele
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -173,11 +173,8 @@ class History:
         self._by_moment |= {copy: each for each, message in messages for copy in message.copies}
         # Other programs log a message's time to the second.
         by_time = {(each.session.id, int(epoch(each.time))): each for each, _ in messages}
-        origins, folders, sessions = (
-            ledger.all(ORIGIN),
-            ledger.all(FOLDERS),
-            {each.id: each for each in self.heads},
-        )
+        origins, folders = ledger.all(ORIGIN), ledger.all(FOLDERS)
+        sessions = {each.id: each for each in self.heads}
         for key, entry in self.entries.items():
             own = moments.get(key, [])
             found = next(filter(None, map(self._by_moment.get, own)), None)
@@ -187,13 +184,10 @@ class History:
                 if not session:
                     continue
                 moment = moment_of(entry, own[0] if own and not found else None)
-                skill = (
-                    entry.context.removeprefix("skill ").strip() if entry.context.startswith("skill ") else ""
-                )
+                skill = entry.context.removeprefix("skill ").strip() * entry.context.startswith("skill ")
                 whole = session if isinstance(session, Digest) else Digest(*msgspec.structs.astuple(session))
-                found = self._by_moment[moment] = Evidence(
-                    Message(moment, 0, entry.quote, skill=skill), whole
-                )
+                stand_in = Message(moment, 0, entry.quote, skill=skill)
+                found = self._by_moment[moment] = Evidence(stand_in, whole)
                 self.evidence.append(found)
             found.entry, self.by_entry[key] = entry, found
 
@@ -216,13 +210,10 @@ class History:
     @cached_property
     def _withheld(self) -> tuple[set[str], set[str]]:
         """Each way to write the id of a session that is withheld, and the names of excluded projects."""
-        exclusions = self._exclusions
-        listed: Sequence[Identity] = (
-            [each.identity for each in list_sessions(self._config)] if self._config.daemon.exclude else ()
-        )
-        ids = {name.partition(":")[2] for name in exclusions.forgotten} | {
-            who.id for who in listed if who in exclusions
-        }
+        config, exclusions = self._config, self._exclusions
+        listed = [each.identity for each in list_sessions(config)] if config.daemon.exclude else []
+        ids = {name.partition(":")[2] for name in exclusions.forgotten}
+        ids |= {who.id for who in listed if who in exclusions}
         folders = {who.cwd for who in listed if exclusions.excludes(who.cwd)}
         starts = {id[:length] for id in ids for length in range(min(8, len(id)), len(id) + 1)}
         return starts, {project_of(folder).name for folder in folders}

@@ -150,9 +150,7 @@ class Library:
         self._had = cache(self._find)
         self._recorded, self._top = cache(_parse_recorded), cache(_top_of)
         self.skill = cache(self._find_skill)
-        self._statements = cache(
-            lambda *had: frozenset(one.statement for each in had for one in each.passages)
-        )
+        self._statements = cache(lambda *had: frozenset(p.statement for each in had for p in each.passages))
 
     def for_project(
         self, project: Project, evidence: Sequence[Evidence] = (), *, skills: bool = True

@@ -39,9 +39,8 @@ class Found(NamedTuple):
 def recurring(evidence: Sequence[Evidence], unjudged: Sequence[Evidence]) -> Iterator[Found]:
     """The errors in one project's `evidence`, and the requests in what no model has read of it."""
     for cluster in error_clusters(evidence):
-        yield Found(
-            "error", cluster.evidence, cluster.title, cluster.rule, error=digest(cluster.key), id=cluster.id
-        )
+        key = digest(cluster.key)
+        yield Found("error", cluster.evidence, cluster.title, cluster.rule, error=key, id=cluster.id)
     for same in routines(unjudged):
         yield Found("routine", same)
 

@@ -136,9 +136,8 @@ def _read(sentence: str) -> tuple[Order | None, str, str]:
     fit = opening is not None and is_work and 2 <= len(body.split()) <= 22 and not _UNFIT.search(body)
     rule = f"{opening}{body.lower() if body.isupper() else body}." if fit else ""
     standing = fit and (lasts or opening in ("Never ", "Always "))
-    order = Order(
-        rule[:1].upper() + rule[1:], terms(body), clauses, any(each.forbids for each in clauses), standing
-    )
+    has_ban = any(each.forbids for each in clauses)
+    order = Order(rule[:1].upper() + rule[1:], terms(body), clauses, has_ban, standing)
     return order, words, _PADDING.sub("", "".join(tail), count=1)
 
 

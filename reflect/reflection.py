@@ -26,6 +26,7 @@ from debriefd.outputs.log.writer import (
     warning_of_missing,
 )
 from debriefd.processors.outcomes import SessionError
+from debriefd.processors.session import Session
 from debriefd.reflect import reminders, report
 from debriefd.reflect.asking import Steps, consult
 from debriefd.reflect.clusters import error_clusters
@@ -37,6 +38,7 @@ from debriefd.reflect.lesson import Lesson, lessons_of
 from debriefd.reflect.nightly import Nightly, night_of
 from debriefd.reflect.places import plans_in, with_places
 from debriefd.reflect.records import ENTRY_ANSWERS, LESSONS, Answer, Record, load, save
+from debriefd.reflect.text import to_fix
 from debriefd.reflect.triage import LATEST, Latest, latest_in
 from debriefd.reflect.verdicts import VERDICTS, Verdict
 from debriefd.sources.projects import project_of
@@ -72,9 +74,8 @@ def catch_up(config: Config, folder: str, live: str, steps: Steps) -> str:
         sync(config, lambda done, total: steps("Reading sessions", done, total))
     except (Problem, OSError) as error:
         unread = f"New sessions were not read: {reason(error)}."
-    others = [
-        each for each in (project_sessions(config, folder) if folder else ()) if each.identity.id != live
-    ]
+    here = project_sessions(config, folder) if folder else []
+    others = [each for each in here if each.identity.id != live]
     with Ledger(config.data_dir) as ledger, Sessions(config) as sessions:
         # The last message of a session that is not yet idle is still undecided in the store.
         due = [(each, sessions.store.delivered(row.id).get("log", "")) for row, each in sessions.unwritten()]
@@ -83,12 +84,11 @@ def catch_up(config: Config, folder: str, live: str, steps: Steps) -> str:
                 with suppress(Problem):
                     due.append((find_session(name, config), ""))
         items = [
-            LogItem(who.agent, who.id, session.main.facts.root, each, who.cwd)
+            item
             for session, until in sorted(due, key=lambda pair: pair[0].main.identity.started)
             if not sessions.exclusions.covers(session)
-            for who in [session.main.identity]
-            for each in session.conclusions.corrections
-            if not until or each.time > until
+            for item in _log_items(session)
+            if not until or item.correction.time > until
         ]
         append_corrections(config, ledger, items)
         if folder:
@@ -96,19 +96,21 @@ def catch_up(config: Config, folder: str, live: str, steps: Steps) -> str:
     return unread
 
 
+def _log_items(session: Session) -> list[LogItem]:
+    who, root = session.main.identity, session.main.facts.root
+    return [LogItem(who.agent, who.id, root, each, who.cwd) for each in session.conclusions.corrections]
+
+
 def restore_entries(config: Config) -> tuple[int, int]:
     """Log again what last went missing from the log. Gives how many entries are back, and of how many."""
     with Ledger(config.data_dir) as ledger, Sessions(config) as sessions:
-        missing, items = last_missing(ledger, sessions.exclusions.deleted), []
+        missing, items = last_missing(ledger, sessions.exclusions.deleted), list[LogItem]()
         times = [moment.rpartition("@")[2] for moment in missing]
         for row, tally in ((row, tally_of(row)) for row in sessions.rows()):
             with suppress(Damaged):
                 is_likely = any(tally.first <= time <= tally.last for time in times)
                 if is_likely and (session := sessions.load(row.agent, row.name)):
-                    found = (each for each in session.conclusions.corrections if each.moment in missing)
-                    items += [
-                        LogItem(row.agent, row.name, session.main.facts.root, c, row.cwd) for c in found
-                    ]
+                    items += (each for each in _log_items(session) if each.correction.moment in missing)
         return log_again(config, ledger, items), len(missing)
 
 
@@ -129,7 +131,7 @@ def note_folder(config: Config, ledger: Ledger, folder: str) -> None:
 def reflect(
     config: Config,
     now: datetime | None = None,
-    steps: Steps | None = None,
+    steps: Steps = lambda *_: None,
     wait: float | None = None,
     unread: str = "",
     *,
@@ -152,9 +154,7 @@ def reflect(
     with Ledger(config.data_dir) as ledger, Sessions(config) as sessions:
         history, shortfall = History(sessions, ledger), "The model's answers could not be kept."
         with warning():
-            answered, shortfall = consult(
-                sessions, ledger, history, now.timestamp(), steps or (lambda *_: None), wait
-            )
+            answered, shortfall = consult(sessions, ledger, history, now.timestamp(), steps, wait)
             if answered:
                 sessions.exclusions = Exclusions(config, ledger)
                 history = History(sessions, ledger)
@@ -172,17 +172,11 @@ def reflect(
                 _index_recurring(sessions, ledger, history, lessons, now.date())
         patterns = recurring_patterns(config)
         states = {each: _state_of(each) for each in lessons if each.open or each.awaits_answer}
-        shown = sorted(
-            {*states.values(), *(digest(each.pattern) for each in patterns), *filter(None, [shortfall[:9]])}
-        )
-        waiting = {
-            f"{each.id} {each.changed}": each for each in lessons if each.awaits_answer and not each.mended
-        }
-        news = [
-            each
-            for key, each in waiting.items()
-            if key not in latest.told and (each.came_back or not each.answer)
-        ]
+        recurring = {digest(each.pattern) for each in patterns}
+        shown = sorted({*states.values(), *recurring, *filter(None, [shortfall[:9]])})
+        waiting = {f"{each.id} {each.changed}": each for each in to_fix(lessons)}
+        untold = (each for key, each in waiting.items() if key not in latest.told)
+        news = [each for each in untold if each.came_back or not each.answer]
         warnings += library.files.warnings
         missing = warning_of_missing(ledger, sessions.exclusions.deleted)
         warnings += filter(None, [missing])
@@ -195,19 +189,11 @@ def reflect(
             path = report.write(config, page, now) if page else None
             _save_changes(ledger, earlier, records)
             if path or latest.report:
-                at = iso_time(now.timestamp())
-                save(
-                    ledger,
-                    LATEST,
-                    {"": Latest(str(path or latest.report), at, shortfall, shown, sorted(waiting))},
-                )
-                causeless = [entry for each in lessons if each.verdict == "none" for entry in each.open]
+                cover = Cover(str(path or latest.report), iso_time(now.timestamp()))
+                save(ledger, LATEST, {"": Latest(cover.report, cover.at, shortfall, shown, sorted(waiting))})
+                causeless = [entry.key for each in lessons if each.verdict == "none" for entry in each.open]
                 with warning("the log was not updated, so its entries stay open: "):
-                    mark_reported(
-                        config,
-                        ledger,
-                        dict.fromkeys((e.key for e in causeless), Cover(str(path or latest.report), at)),
-                    )
+                    mark_reported(config, ledger, dict.fromkeys(causeless, cover))
         with warning():
             marks = {each.mark for each in history.heads}
             report.scrub(config, lambda mark: mark in marks)
@@ -233,9 +219,8 @@ def run_nightly(config: Config, now: datetime) -> Nightly:
 def _state_of(lesson: Lesson) -> str:
     """What a report says is still to be done, less the line numbers, which any edit shifts."""
     cause, entries = lesson.cause, [entry.key for entry in lesson.open]
-    return digest(
-        repr((lesson.id, lesson.changed, lesson.text, cause.verdict, cause.file, cause.quoted, entries))
-    )
+    said = (lesson.id, lesson.changed, lesson.text)
+    return digest(repr((*said, cause.verdict, cause.file, cause.quoted, entries)))
 
 
 def _save_changes(ledger: Ledger, earlier: dict[str, Record], records: list[Record]) -> None:
@@ -269,26 +254,17 @@ def _index_mistakes(config: Config, ledger: Ledger, history: History, today: dat
     entries: dict[str, IndexEntry] = {}
     for moment, verdict in due.items():
         if (found := history.find(moment)) and (said := found.message) and (who := found.session).path:
-            folders = (
-                str(root) for root in config.roots_of(who.agent) if Path(who.path).is_relative_to(root)
-            )
-            place = (next(folders, str(Path(who.path).parent)), who.path, who.size, who.request)
+            place = (root_of(config, who.agent, who.path), who.path, who.size, who.request)
             entry = entries.setdefault(who.id, IndexEntry(who.agent, who.id, *place, [], who.reach))
-            signal = f"model: {verdict.mistake}"
-            entry.errors.append(
-                SessionError(moment, verdict.error, signal, "hypothesis", said.line, said.offset)
-            )
+            told = (verdict.error, f"model: {verdict.mistake}")
+            entry.errors.append(SessionError(moment, *told, "hypothesis", said.line, said.offset))
         verdict.error = verdict.mistake = ""
     if entries:
         with ledger.writing():
-            append_sessions(
-                config.index_file, ledger, [*entries.values()], today=today, sample="corrected by the user"
-            )
-            save(
-                ledger,
-                VERDICTS,
-                {moment: each for moment, each in due.items() if ledger.get(VERDICTS, moment)},
-            )
+            sample = "corrected by the user"
+            append_sessions(config.index_file, ledger, [*entries.values()], today=today, sample=sample)
+            still_held = {moment: each for moment, each in due.items() if ledger.get(VERDICTS, moment)}
+            save(ledger, VERDICTS, still_held)
 
 
 def _index_recurring(
@@ -309,7 +285,7 @@ def _index_recurring(
             for each in cluster.evidence[-_LISTED:]:
                 with suppress(Damaged):
                     if session := sessions.load(each.session.agent, each.session.id):
-                        entry = entry_for(session, root_of(session, config))
+                        entry = entry_for(session, root_of(config, each.session.agent, session.main.path))
                         entries.append(replace(entry, faults={cluster.id: cluster.pattern}))
             with ledger.writing():
                 append_sessions(config.index_file, ledger, entries, today=today, sample="a fault that recurs")

@@ -38,6 +38,7 @@ from debriefd.summary.session import Figures
 
 _LEADING = 3
 """Of each project's lessons, those that are shown in full. The others open on a click."""
+_BY_MODEL = "A model read the sessions. What it cites was checked against them."
 # Values are escaped, so no text can close a fence. A lesson's may hold those of sessions.
 _FENCES = [
     re.compile(rb"<!--%s ([0-9a-f]{12})-->.*?<!--/%s-->" % (tag, tag), re.DOTALL)
@@ -56,9 +57,8 @@ def render(
 ) -> str:
     """It writes a page for each session that it links to, and adds to `warnings` if it cannot."""
     config, heads = sessions.config, set(history.heads)
-    entries = [
-        (e, each.cause.verdict != "none") for each in lessons if not text.is_wrong(each) for e in each.entries
-    ]
+    standing = (each for each in lessons if each.said != "wrong")
+    entries = [(entry, each.cause.verdict != "none") for each in standing for entry in each.entries]
     waiting: dict[str, list[Lesson]] = {}
     for each in text.to_fix(lessons):
         waiting.setdefault(each.project, []).append(each)
@@ -79,13 +79,10 @@ def render(
         return _page_path(config, who).absolute().as_uri() + f"#turn-{turn}" * bool(turn)
 
     def fence(tag: str, session: Digest | None, html: str) -> str:
-        return (
-            Markup("<!--{0} {1}-->{2}<!--/{0}-->").format(tag, session.mark, html)
-            if session and session in heads
-            else html
-        )
+        if not session or session not in heads:
+            return html
+        return Markup("<!--{0} {1}-->{2}<!--/{0}-->").format(tag, session.mark, html)
 
-    has_model = config.model.backend != "none"
     page = partial(
         render_page,
         "reflection.html",
@@ -108,9 +105,7 @@ def render(
         repeated=[each for each in causeless if len(each.entries) > 1],
         singles=sorted(singles.items(), key=lambda item: -len(item[1])),
         log=str(config.reflection_log),
-        method="A model read the sessions. What it cites was checked against them."
-        if has_model
-        else text.WITH_A_MODEL,
+        method=text.WITH_A_MODEL if config.model.backend == "none" else _BY_MODEL,
         address=address,
     )
     whole = page(warnings=[*filter(None, [shortfall]), *dict.fromkeys(warnings)])

@@ -10,6 +10,7 @@ from debriefd.core.secrets import mask
 from debriefd.core.text import one_line
 from debriefd.outputs.phrasing import day, from_home, plural
 from debriefd.reflect import holding
+from debriefd.reflect.clusters import sessions_in
 from debriefd.reflect.history import Evidence
 from debriefd.reflect.lesson import Lesson
 from debriefd.reflect.records import LABELS, Cause
@@ -46,10 +47,6 @@ def is_followed(lesson: Lesson) -> bool:
     return lesson.said in ("fixed", "reminded", "story")
 
 
-def is_wrong(lesson: Lesson) -> bool:
-    return lesson.said == "wrong"
-
-
 def headline(lessons: Sequence[Lesson], shortfall: str) -> str:
     if waiting := to_fix(lessons):
         projects = {name for each in waiting for name in each.projects}
@@ -67,15 +64,14 @@ def headline(lessons: Sequence[Lesson], shortfall: str) -> str:
 def label(lesson: Lesson) -> str:
     if lesson.mended or lesson.came_back:
         return "Came back" if lesson.came_back else "Rule added"
-    return {"ignored": "Rule ignored", "unloaded": "Rule not loaded"}.get(
-        lesson.cause.verdict, LABELS[lesson.kind]
-    )
+    of_rule = {"ignored": "Rule ignored", "unloaded": "Rule not loaded"}
+    return of_rule.get(lesson.cause.verdict, LABELS[lesson.kind])
 
 
 def spread(lesson: Lesson) -> str:
     """How often it came, and whether across sessions or within one."""
     if not lesson.entries or len(lesson.entries) < len(lesson.evidence):
-        return plural(len({each.occasion for each in lesson.evidence}), "session")
+        return plural(sessions_in(lesson.evidence), "session")
     count = plural(len(lesson.entries), "correction")
     if lesson.recurrence == "across-sessions":
         return f"{count} across {len(lesson.sessions)} sessions"
@@ -131,11 +127,8 @@ def line_of(lesson: Lesson) -> str:
 def firmer(lesson: Lesson) -> str:
     """The model's line for a rule that is ignored, where it cannot simply take that rule's place."""
     cause, line = lesson.cause, lesson.record.text
-    return (
-        f"- {line}"
-        if lesson.record.by_model and line != cause.quoted and not (cause.rule or lesson.mended) and line
-        else ""
-    )
+    is_other = lesson.record.by_model and line not in ("", cause.quoted)
+    return f"- {line}" if is_other and not (cause.rule or lesson.mended) else ""
 
 
 def before(evidence: Evidence) -> str:
@@ -164,7 +157,7 @@ def told(lesson: Lesson) -> list[Evidence]:
 
 def highlight(lesson: Lesson) -> str:
     """In a few sentences that are safe on a terminal."""
-    cause, sessions = lesson.cause, len({each.occasion for each in lesson.evidence})
+    cause, sessions = lesson.cause, sessions_in(lesson.evidence)
     if lesson.kind == "error" and lesson.example:
         error = one_line(lesson.example.text, 120)
         seen = f"In {lesson.project}, {plural(sessions, 'session')} ran into “{error}”."
@@ -229,14 +222,12 @@ def pull_request(lessons: Sequence[Lesson]) -> str:
     for lesson in lessons:
         counts = Counter("correction" if each.entry else each.kind for each in lesson.evidence)
         seen = ", ".join(plural(count, _COUNTED[kind]) for kind, count in counts.most_common())
-        days = " to ".join(
-            dict.fromkeys(day(each.time) for each in lesson.evidence[:1] + lesson.evidence[-1:])
-        )
-        sessions = plural(len({each.occasion for each in lesson.evidence}), "session")
-        replaces = " It takes the place of an earlier line." * bool(
-            lesson.cause.quoted and not (lesson.cause.target or lesson.cause.stays)
-        )
-        line = one_line(lesson.cause.rule.removeprefix("- ") or lesson.text or lesson.cause.quoted, 2000)
+        ends, cause = lesson.evidence[:1] + lesson.evidence[-1:], lesson.cause
+        days = " to ".join(dict.fromkeys(day(each.time) for each in ends))
+        sessions = plural(sessions_in(lesson.evidence), "session")
+        is_replaced = bool(cause.quoted) and not (cause.target or cause.stays)
+        replaces = " It takes the place of an earlier line." * is_replaced
+        line = one_line(cause.rule.removeprefix("- ") or lesson.text or cause.quoted, 2000)
         parts.append(f"- {line}\n  Evidence: {sessions} ({seen}), {days}.{replaces}")
     wrap = textwrap.TextWrapper(72, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
     body = ("\n".join(map(wrap.fill, each.split("\n"))) for each in parts[2:])
@@ -271,15 +262,8 @@ def as_json(lesson: Lesson) -> dict[str, Any]:
         | {"timestamp": each.time, "turn": each.item.turn or None, "text": one_line(each.text, 300)}
         for each in lesson.evidence
     ]
-    named = {
-        "id": lesson.id,
-        "kind": lesson.kind,
-        "rank": lesson.rank,
-        "project": lesson.project,
-        "title": lesson.title,
-    }
     return {
-        **named,
+        **{name: getattr(lesson, name) for name in ("id", "kind", "rank", "project", "title")},
         "text": lesson.text or None,
         **own,
         "file": cause.file or None,

@@ -14,11 +14,12 @@ import orjson
 from debriefd.config import Config
 from debriefd.core.shell import steps
 from debriefd.core.text import digest, epoch, iso_time, one_line
+from debriefd.outputs.log.entries import LogEntry
 from debriefd.outputs.log.writer import LOGGED, read_entries
 from debriefd.reflect.digest import Digest, FileMet, Message, shortened, time_of
 from debriefd.reflect.errors import ErrorOccurrence
 from debriefd.reflect.history import ENTRY, moment_of
-from debriefd.reflect.records import ANSWERS, LESSONS, Answer, Cause, Record, Reference
+from debriefd.reflect.records import ANSWERS, LESSONS, Answer, Cause, Kind, Record, Reference
 from debriefd.reflect.triage import LATEST, Latest
 from debriefd.reflect.verdicts import READ, VERDICTS, Verdict, mark_of
 from debriefd.sources.base import Identity
@@ -60,11 +61,8 @@ def convert(config: Config, ledger: Ledger) -> Iterator[tuple[Identity, float, b
         each.items.sort(key=time_of)
         each.started = each.started or min(map(time_of, each.items), default="")
         active = old.active.get(each.id) or max((epoch(time_of(item)) for item in each.items), default=0)
-        yield (
-            Identity(each.agent, each.id, cwd=each.cwd, started=each.started),
-            active,
-            msgspec.msgpack.encode(each),
-        )
+        who = Identity(each.agent, each.id, cwd=each.cwd, started=each.started)
+        yield who, active, msgspec.msgpack.encode(each)
 
 
 class _Old:
@@ -77,15 +75,16 @@ class _Old:
         self._config, self._logged = config, ledger.all(LOGGED)
         self._entries = {entry.key: entry for entry in read_entries(config, ledger)}
         self._moments = {key: moment for moment, key in self._logged.items()}
-        self._by_time = {
-            (entry.session, int(epoch(entry.timestamp))): entry for entry in self._entries.values()
-        }
+        self._by_time = {(each.session, int(epoch(each.timestamp))): each for each in self._entries.values()}
         self._episodes: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
         """By moment: its session, and itself."""
         self._answers: dict[str, dict[str, dict[str, Any]]] = {}
         """By moment, and then by question."""
         self._dropped: dict[str, str] = {}
         self._stumbles: list[tuple[Digest, dict[str, Any], ErrorOccurrence]] = []
+
+    def _moment(self, entry: LogEntry) -> str:
+        return moment_of(entry, self._moments.get(entry.key))
 
     def read_verdicts(self) -> None:
         if not (path := self._config.data_dir / "verdicts.db").exists():
@@ -94,23 +93,18 @@ class _Old:
             origins = {id: orjson.loads(data) for id, data in db.execute("SELECT id, data FROM sessions")}
             for id, who in origins.items():
                 if who["path"] and not who["withheld"]:
-                    named = {
-                        name: who[name]
-                        for name in ("project", "root", "cwd", "path", "size", "reach", "request")
-                    }
-                    self.digests[id] = Digest(who["agent"], id, **named)
+                    named = ("project", "root", "cwd", "path", "size", "reach", "request")
+                    self.digests[id] = Digest(who["agent"], id, **{name: who[name] for name in named})
             for moment, session, data in db.execute("SELECT moment, session, data FROM episodes"):
                 self._episodes[moment] = origins[session], (said := orjson.loads(data))
                 if said["text"] and session in self.digests and not moment.startswith(ENTRY):
                     kept = ("line", "offset", "via", "interrupted", "skill", "copies")
-                    message = Message(
-                        moment, said["turn"], said["text"], **{name: said[name] for name in kept}
-                    )
+                    fields = {name: said[name] for name in kept}
+                    message = Message(moment, said["turn"], said["text"], **fields)
                     message.said, message.reply = shortened(said["said"], 240), one_line(said["reply"], 100)
                     self.digests[session].items.append(message)
-            for moment, question, data in db.execute(
-                "SELECT moment, question, data FROM answers ORDER BY rowid"
-            ):
+            answers = "SELECT moment, question, data FROM answers ORDER BY rowid"
+            for moment, question, data in db.execute(answers):
                 self._answers.setdefault(moment, {})[question] = orjson.loads(data)
             files = "SELECT session, time, path, loaded, content FROM files LEFT JOIN texts ON text = digest"
             for session, time, name, loaded, content in db.execute(f"{files} ORDER BY files.rowid"):
@@ -130,22 +124,15 @@ class _Old:
         for lead in notes["leads"]:
             entry = self._by_time.get((own.id, int(epoch(lead["time"]))))
             if lead["time"] not in messages and entry:
-                moment = moment_of(entry, self._moments.get(entry.key))
-                own.items.append(
-                    messages.setdefault(lead["time"], Message(moment, lead["turn"], entry.quote))
-                )
+                messages[lead["time"]] = Message(self._moment(entry), lead["turn"], entry.quote)
+                own.items.append(messages[lead["time"]])
             if message := messages.get(lead["time"]):
                 message.did, message.said = lead["did"], ""
         for each in notes["stumbles"]:
             error = ErrorOccurrence(each["moment"], each["turn"], [each["error"]], each["failed"])
-            error.step = next(
-                (list(step.words) for step in steps(each["failed"]) if step.program != "cd"), []
-            )
-            error.hook, error.worked, error.remedy = (
-                each["key"].startswith("hook "),
-                each["worked"],
-                each["remedy"],
-            )
+            error.step = next(([*step.words] for step in steps(each["failed"]) if step.program != "cd"), [])
+            error.hook = each["key"].startswith("hook ")
+            error.worked, error.remedy = each["worked"], each["remedy"]
             own.items.append(error)
             self._stumbles.append((own, each, error))
 
@@ -170,18 +157,11 @@ class _Old:
                 stated = traced.get("passage", "")
                 worded = traced if stated else answers.get("grouping", traced)
                 evidence = [Reference(who["agent"], entry.session, moment)]
-                record = Record(
-                    "", "ignored" if stated else "correction", who["project"], who["root"], evidence
-                )
-                record.title, record.text, record.stated, record.by_model = (
-                    worded["subject"],
-                    worded["rule"],
-                    stated,
-                    True,
-                )
-                groups.setdefault((who["project"] * bool(stated), stated or record.text), []).append(
-                    (entry.key, record)
-                )
+                kind: Kind = "ignored" if stated else "correction"
+                record = Record("", kind, who["project"], who["root"], evidence, by_model=True)
+                record.title, record.text, record.stated = worded["subject"], worded["rule"], stated
+                group = (who["project"] * bool(stated), stated or record.text)
+                groups.setdefault(group, []).append((entry.key, record))
         places = {key: place for place, key in enumerate(self._entries)}
         for members in groups.values():
             members.sort(key=lambda pair: places[pair[0]])
@@ -191,32 +171,25 @@ class _Old:
             self.records[record.id] = record
         for entry in self._entries.values():
             if iso_time(max(0, epoch(entry.timestamp))) <= self._dropped.get(entry.session, ""):
-                read.setdefault(entry.session, set()).add(
-                    mark_of(moment_of(entry, self._moments.get(entry.key)))
-                )
+                read.setdefault(entry.session, set()).add(mark_of(self._moment(entry)))
         self.notes |= {(READ, session): sorted(marks) for session, marks in read.items()}
 
     def convert_faults(self, answers: dict[str, dict[str, str]]) -> None:
         """Each keeps its id and its answer, which pass to the lesson that takes its occurrences."""
-        counts = Counter(
-            (each.project, each.root) for each in self.digests.values() if not is_tool_worktree(each.root)
-        )
+        places = ((each.project, each.root) for each in self.digests.values())
+        counts = Counter(place for place in places if not is_tool_worktree(place[1]))
         usual = dict(place for place, _ in reversed(counts.most_common()))
         faults: dict[str, Record] = {}
         for who, stumble, error in self._stumbles:
             root = usual.get(who.project, who.project) if is_tool_worktree(who.root) else who.root
             key, line = digest(f"{root}|{stumble['key']}"), stumble["rule"]
-            record = faults.setdefault(
-                key, Record(key[:8], "error", who.project, root, [], stumble["subject"], line)
-            )
-            record.errors, record.cause = (
-                [digest(error.keys[0])],
-                Cause("absent", fix="Add this line.", rule=f"- {line}"),
-            )
+            new = Record(key[:8], "error", who.project, root, [], stumble["subject"], line)
+            record = faults.setdefault(key, new)
+            record.errors = [digest(error.keys[0])]
+            record.cause = Cause("absent", fix="Add this line.", rule=f"- {line}")
             record.evidence.append(Reference(who.agent, who.id, error.moment))
-        self.records |= {
-            each.id: each for key, each in faults.items() if key in answers or len(each.evidence) >= 3
-        }
+        kept = (each for key, each in faults.items() if key in answers or len(each.evidence) >= 3)
+        self.records |= {each.id: each for each in kept}
         for key, said in answers.items():
             self.notes[ANSWERS, key[:8]] = msgspec.convert(said, Answer)
 
@@ -226,15 +199,11 @@ class _Old:
         state = orjson.loads(path.read_bytes())
         for topic in state["topics"]:
             if entries := [self._entries[key] for key in topic["entries"] if key in self._entries]:
-                evidence = [
-                    Reference("", each.session, moment_of(each, self._moments.get(each.key)))
-                    for each in entries
-                ]
+                evidence = [Reference("", each.session, self._moment(each)) for each in entries]
                 cause, id = msgspec.convert(topic["cause"], Cause), entries[0].key[:8]
                 text = cause.rule.removeprefix("- ")
-                record = self.records.setdefault(
-                    id, Record(id, "correction", topic["context"], "", evidence, topic["subject"], text)
-                )
+                new = Record(id, "correction", topic["context"], "", evidence, topic["subject"], text)
+                record = self.records.setdefault(id, new)
                 record.cause, record.entries = cause, [each.key for each in entries]
         told = [f"{id} " for id in self.records]
         self.notes[LATEST, ""] = Latest(state["report"], iso_time(os.path.getmtime(path)), told=told)

@@ -65,12 +65,8 @@ def judged(session: Session, verdicts: Mapping[str, Verdict]) -> Session:
 
 def judged_rows(verdicts: Mapping[str, Verdict]) -> list[tuple[str, FindingRow]]:
     """Each verdict as a row of the store's table of findings, with its session's id."""
-    return [
-        (
-            each.session,
-            correction_row(
-                Correction(moment, moment.rpartition("@")[2], 0, each.turn, each.trigger, 1, "", "")
-            ),
-        )
-        for moment, each in verdicts.items()
-    ]
+    return [(each.session, correction_row(_correction(moment, each))) for moment, each in verdicts.items()]
+
+
+def _correction(moment: str, verdict: Verdict) -> Correction:
+    return Correction(moment, moment.rpartition("@")[2], 0, verdict.turn, verdict.trigger, 1, "", "")

@@ -42,12 +42,8 @@ class SessionFiles:
     def __init__(self, config: Config) -> None:
         self._files: dict[tuple[str, str], list[Path]] = {}
         self.unreadable: list[Path] = []
-        folders = (
-            config.reports_dir,
-            config.data_dir / "reports",
-            config.data_dir / "notes",
-            *_noted(config),
-        )
+        usual = (config.data_dir / "reports", config.data_dir / "notes")
+        folders = (config.reports_dir, *usual, *_noted(config))
         for folder in dict.fromkeys(map(os.path.realpath, folders)):
             for agent in AGENTS:
                 self._list(Path(folder, agent))

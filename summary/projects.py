@@ -42,9 +42,8 @@ def project_names(config: Config, places: Iterable[Place]) -> dict[Place, str]:
         shown = _told_apart(name, {*folders.values()} - {""})
         for place, folder in folders.items():
             own = shown.get(folder, name)
-            names[place] = next(
-                (config.projects[n] for n in (own, name, place[0]) if n in config.projects), own
-            )
+            renamed = (config.projects[each] for each in (own, name, place[0]) if each in config.projects)
+            names[place] = next(renamed, own)
     return names
 
 
@@ -65,11 +64,8 @@ def _set_for_path(config: Config, root: str) -> str | None:
     path = root.replace("\\", "/")
     for key, name in config.projects.items():
         pattern = os.path.expanduser(key).replace("\\", "/").rstrip("/")
-        if (
-            key != HOME
-            and "/" in pattern
-            and (fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*"))
-        ):
+        is_within = fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*")
+        if key != HOME and "/" in pattern and is_within:
             return name
     return None
 

@@ -59,11 +59,8 @@ def page(id: str = "") -> Response:
         "Repeated, with no cause found": [each for each in causeless if len(each.entries) > 1],
         "Set aside": [each for each in done if not text.is_followed(each)],
     }
-    chosen = (
-        _find(latest, lessons, id)
-        if id
-        else next((each for group in groups.values() for each in group), None)
-    )
+    first = next((each for group in groups.values() for each in group), None)
+    chosen = _find(latest, lessons, id) if id else first
     is_doubtful = chosen and chosen.fixed and not (chosen.came_back or chosen.guard)
     return render(
         "fixes.html",
@@ -101,10 +98,8 @@ def _patch_of(lesson: Lesson | None) -> dict[str, object]:
 
 def _goes_with(lesson: Lesson, other: Lesson) -> bool:
     """Whether it is for a commit in the other's project."""
-    root = lesson.record.root
-    is_inside = bool(root) and os.path.realpath(lesson.cause.file_to_edit).startswith(
-        f"{os.path.realpath(root)}/"
-    )
+    root, file = lesson.record.root, os.path.realpath(lesson.cause.file_to_edit)
+    is_inside = bool(root) and file.startswith(f"{os.path.realpath(root)}/")
     return root == other.record.root and lesson.place in SHARED and is_inside and has_patch(lesson.cause)
 
 

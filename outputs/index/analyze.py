@@ -97,7 +97,8 @@ class Analyser:
             if (who.agent, who.id) not in seen:
                 seen.add((who.agent, who.id))
                 damaged += session.skipped
-                result.sessions.append(Summary(session, entry_for(session, root_of(session, config))))
+                root = root_of(config, who.agent, session.main.path)
+                result.sessions.append(Summary(session, entry_for(session, root)))
                 excerpts.append(excerpt_of(exclusions.for_a_model(session) if budget else [], budget))
                 digests.append(summarise(session))
                 if exclusions.covers(session):

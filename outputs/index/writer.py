@@ -38,10 +38,9 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _SEEN = "index.end"
 
 
-def root_of(session: Session, config: Config) -> str:
+def root_of(config: Config, agent: str, transcript: str) -> str:
     """The folder of transcripts that it is under."""
-    path = Path(session.main.path)
-    roots = config.roots_of(session.main.identity.agent)
+    path, roots = Path(transcript), config.roots_of(agent)
     return str(next((root for root in roots if path.is_relative_to(os.path.abspath(root))), path.parent))
 
 

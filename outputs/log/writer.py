@@ -75,9 +75,8 @@ def append_corrections(config: Config, ledger: Ledger, items: Sequence[LogItem])
             entry = parse_line(line)
             assert entry is not None
             place = digest(f"{same[0].session} {same[0].correction.turn}")
-            witness = witnesses.take(entry, [item.session for item in same]) or witnesses.replaced(
-                entry, place
-            )
+            sessions = [item.session for item in same]
+            witness = witnesses.take(entry, sessions) or witnesses.replaced(entry, place)
             if witness is None:
                 lines[entry.key] = line
             key = (witness or entry).key
@@ -183,12 +182,10 @@ class _Witnesses:
     def replaced(self, ours: LogEntry, place: str) -> LogEntry | None:
         """The entry of a like message that stood at this place, until the client deleted it in a revert."""
         key = self._ledger.get(PLACE, place)
-        earlier = (
-            (entry for day in self._by_day.values() for _, entry in day if entry.key == key) if key else ()
-        )
-        return next(
-            (e for e in earlier if SequenceMatcher(None, e.quote, ours.quote).ratio() >= _EDITED), None
-        )
+        days = self._by_day.values() if key else ()
+        earlier = (entry for day in days for _, entry in day if entry.key == key)
+        like = (each for each in earlier if SequenceMatcher(None, each.quote, ours.quote).ratio() >= _EDITED)
+        return next(like, None)
 
 
 def _fit(entry: LogEntry, late: float, quote: str, sessions: list[str]) -> int:

@@ -39,6 +39,9 @@ _MOST_SHOWN = 20
 """Sessions that were abandoned never move on, so the oldest message makes room."""
 
 
+Echo = Callable[[dict[str, Any]], None]
+
+
 class Carrier(Protocol):
     def show(self, message: Message, to: Destination) -> None: ...
 
@@ -86,12 +89,7 @@ def mute(data_dir: Path, until: float) -> None:
 
 class Notifier:
     def __init__(
-        self,
-        config: Config,
-        ledger: Ledger,
-        clock: Callable[[], float],
-        carrier: Carrier,
-        echo: Callable[[dict[str, Any]], None] | None = None,
+        self, config: Config, ledger: Ledger, clock: Callable[[], float], carrier: Carrier, echo: Echo | None
     ) -> None:
         """`echo` gets every notification at once, also those that are folded or muted."""
         self.config, self.ledger, self.clock = config, ledger, clock

@@ -228,10 +228,8 @@ def _diagnostics(session: Session, figures: Figures, verbose: bool) -> list[str]
 
 
 def _finding(finding: Finding) -> str:
-    name = name_of(finding.id)
-    line = (
-        f"- **{finding.id}** {name} ({finding.severity}, {finding.certainty}): {with_code(finding.evidence)}."
-    )
+    standing = f"({finding.severity}, {finding.certainty})"
+    line = f"- **{finding.id}** {name_of(finding.id)} {standing}: {with_code(finding.evidence)}."
     return f"{line} {with_code(finding.suggestion)}" if finding.certainty == "proven" else line
 
 

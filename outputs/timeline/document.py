@@ -256,14 +256,8 @@ class Timeline:
     def _file(self, path: str, call: Call) -> Entry:
         if path not in self._files:
             place = self._places.of_file(path)
-            tree = place.tree
-            shown = {
-                "path": path,
-                "type": place.type,
-                "worktree_type": tree.type,
-                "agent": tree.agent or None,
-            }
-            self._files[path] = place, shown
+            tree = {"worktree_type": place.tree.type, "agent": place.tree.agent or None}
+            self._files[path] = place, {"path": path, "type": place.type, **tree}
         place, shown = self._files[path]
         if call.key not in self._found.undone:
             self.edited[place] += 1

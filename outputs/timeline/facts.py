@@ -140,12 +140,10 @@ class TimelineFacts:
 
     def _ask(self, top: str) -> git.Repository | str:
         """The repository that has a worktree at `top`, or why git would not say."""
-        root = project_of(top).root if top not in self._answers else top
+        settings, root = self._settings, project_of(top).root if top not in self._answers else top
         if root not in self._answers:
             try:
-                answer = git.inspect(
-                    top, self._settings.main_branches, self._settings.git_timeout.total_seconds()
-                )
+                answer = git.inspect(top, settings.main_branches, settings.git_timeout.total_seconds())
             except git.GitError as error:
                 self._answers[root] = str(error)
             else:
@@ -246,8 +244,5 @@ def _top(folder: str) -> str | None:
 def _why_no_repository(folder: str) -> str:
     if not folder:
         return "the transcript names no folder"
-    return (
-        f"{folder} is not in a git repository"
-        if is_here(folder)
-        else f"{folder} is gone, or is on another machine"
-    )
+    why = "is not in a git repository" if is_here(folder) else "is gone, or is on another machine"
+    return f"{folder} {why}"
