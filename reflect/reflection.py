@@ -15,16 +15,9 @@ from debriefd.ingest.sessions import Sessions, find_session
 from debriefd.ingest.sync import sync
 from debriefd.outputs.index.document import IndexEntry
 from debriefd.outputs.index.writer import append_sessions, entry_for, recurring_patterns, root_of
+from debriefd.outputs.log import writer as log
 from debriefd.outputs.log.entries import Cover
-from debriefd.outputs.log.writer import (
-    LogItem,
-    append_corrections,
-    last_missing,
-    log_again,
-    mark_reported,
-    read_entries,
-    warning_of_missing,
-)
+from debriefd.outputs.log.writer import LogItem
 from debriefd.processors.outcomes import SessionError
 from debriefd.processors.session import Session
 from debriefd.reflect import reminders, report
@@ -90,7 +83,7 @@ def catch_up(config: Config, folder: str, live: str, steps: Steps) -> str:
             for item in _log_items(session)
             if not until or item.correction.time > until
         ]
-        append_corrections(config, ledger, items)
+        log.append_corrections(config, ledger, items)
         if folder:
             note_folder(config, ledger, folder)
     return unread
@@ -104,14 +97,14 @@ def _log_items(session: Session) -> list[LogItem]:
 def restore_entries(config: Config) -> tuple[int, int]:
     """Log again what last went missing from the log. Gives how many entries are back, and of how many."""
     with Ledger(config.data_dir) as ledger, Sessions(config) as sessions:
-        missing, items = last_missing(ledger, sessions.exclusions.deleted), list[LogItem]()
+        missing, items = log.last_missing(ledger, sessions.exclusions.deleted), list[LogItem]()
         times = [moment.rpartition("@")[2] for moment in missing]
         for row, tally in ((row, tally_of(row)) for row in sessions.rows()):
             with suppress(Damaged):
                 is_likely = any(tally.first <= time <= tally.last for time in times)
                 if is_likely and (session := sessions.load(row.agent, row.name)):
                     items += (each for each in _log_items(session) if each.correction.moment in missing)
-        return log_again(config, ledger, items), len(missing)
+        return log.log_again(config, ledger, items), len(missing)
 
 
 def note_folder(config: Config, ledger: Ledger, folder: str) -> None:
@@ -124,7 +117,7 @@ def note_folder(config: Config, ledger: Ledger, folder: str) -> None:
         skill = library.skill(AGENTS[0], context.removeprefix("skill ").strip(), here.root)
         return bool(skill and skill.path.is_relative_to(here.root))
 
-    contexts = {entry.context for entry in read_entries(config, ledger)}
+    contexts = {entry.context for entry in log.read_entries(config, ledger)}
     ledger.update({(FOLDERS, context): here.root for context in filter(is_here, contexts)})
 
 
@@ -178,7 +171,7 @@ def reflect(
         untold = (each for key, each in waiting.items() if key not in latest.told)
         news = [each for each in untold if each.came_back or not each.answer]
         warnings += library.files.warnings
-        missing = warning_of_missing(ledger, sessions.exclusions.deleted)
+        missing = log.warning_of_missing(ledger, sessions.exclusions.deleted)
         warnings += filter(None, [missing])
         page = None
         if not only_changes or missing or not set(shown) <= set(latest.shown):
@@ -193,7 +186,7 @@ def reflect(
                 save(ledger, LATEST, {"": Latest(cover.report, cover.at, shortfall, shown, sorted(waiting))})
                 causeless = [entry.key for each in lessons if each.verdict == "none" for entry in each.open]
                 with warning("the log was not updated, so its entries stay open: "):
-                    mark_reported(config, ledger, dict.fromkeys(causeless, cover))
+                    log.mark_reported(config, ledger, dict.fromkeys(causeless, cover))
         with warning():
             marks = {each.mark for each in history.heads}
             report.scrub(config, lambda mark: mark in marks)
@@ -243,7 +236,7 @@ def _carry_answers_over(config: Config, ledger: Ledger, lessons: list[Lesson]) -
                     covers[entry.key] = Cover(page, answer.at, lesson.stories, declined=not lesson.stories)
     if covers:
         with ledger.writing():
-            mark_reported(config, ledger, covers)
+            log.mark_reported(config, ledger, covers)
             save(ledger, ENTRY_ANSWERS, notes)
     return bool(covers)
 

@@ -5,24 +5,12 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from debriefd.core import events as e
 from debriefd.core import shell
 from debriefd.core.acts import Act, Edit, Ending, edits_in, guards_named
 from debriefd.core.checkout import worktree_of
 from debriefd.core.errors import internal_error
-from debriefd.core.events import (
-    Activity,
-    AgentReport,
-    Break,
-    Call,
-    Context,
-    Event,
-    Notice,
-    Project,
-    Result,
-    Turn,
-    TurnEnd,
-    UserMessage,
-)
+from debriefd.core.events import Break, Call, Event, Result
 from debriefd.core.globs import below, slashed
 from debriefd.core.rows import remember
 from debriefd.core.secrets import mask
@@ -65,7 +53,7 @@ class Following:
     given_up: bool = False
     turn: int = 0
     calls: dict[str, _Open] = field(default_factory=dict)
-    ended: TurnEnd | None = None
+    ended: e.TurnEnd | None = None
     """An end that counts as a stop only if the user speaks next."""
     tempted: set[str] = field(default_factory=set)
     """The checks that have been due since the last stop."""
@@ -84,8 +72,8 @@ class Guarding:
 
     def begin(self, events: list[Event], is_main: bool) -> Following | None:
         """None until the stream has named its folder."""
-        project = next((event for event in events if type(event) is Project), None)
-        cwd = next((event.cwd for event in events if type(event) is Context and event.cwd), "")
+        project = next((event for event in events if type(event) is e.Project), None)
+        cwd = next((event.cwd for event in events if type(event) is e.Context and event.cwd), "")
         if project is None or not cwd:
             return None
         rest = below(slashed(cwd), slashed(project.root))
@@ -137,7 +125,7 @@ class _Follower:
         state = self.state
         found: list[Event] = []
         for event in events:
-            if type(event) is UserMessage and state.ended:
+            if type(event) is e.UserMessage and state.ended:
                 found += self._stop(state.ended)
             found.append(event)
             found += self._judge(event)
@@ -149,21 +137,21 @@ class _Follower:
             yield from self._call(event)
         elif type(event) is Result:
             yield from self._result(event)
-        elif type(event) is AgentReport:
+        elif type(event) is e.AgentReport:
             self._take_over(event.child or event.key)
-        elif type(event) is Activity and event.kind in ("job-passed", "job-failed"):
+        elif type(event) is e.Activity and event.kind in ("job-passed", "job-failed"):
             judge.job_ended(self.owed, event.text, event.kind == "job-failed")
         elif event.thread:
             return
-        elif type(event) is Context:
+        elif type(event) is e.Context:
             state.place = state.place._replace(cwd=event.cwd or state.place.cwd, branch=event.branch)
-        elif type(event) is Turn:
+        elif type(event) is e.Turn:
             state.turn, state.ended = event.turn, None
-        elif type(event) is Notice and event.kind == "interrupt":
+        elif type(event) is e.Notice and event.kind == "interrupt":
             state.ended = None
-        elif type(event) is Notice and event.kind == "wake" and guards_named(event.text):
+        elif type(event) is e.Notice and event.kind == "wake" and guards_named(event.text):
             yield from self._stop(event)
-        elif type(event) is TurnEnd and state.is_main:
+        elif type(event) is e.TurnEnd and state.is_main:
             state.ended = event if event.reason == "done" else None
             if state.ended and event.certain and not event.wakes:
                 yield from self._stop(event)
@@ -229,7 +217,7 @@ class _Follower:
             if at.time and at.time < guard.added:
                 continue
             self.chances.append((guard.id, at.moment))
-            if broke and guard.forbid_text and act and any(mask(e.new) != e.new for e in act.edits):
+            if broke and guard.forbid_text and act and any(mask(each.new) != each.new for each in act.edits):
                 broke = broke.partition(": ")[0]  # A secret can span lines, so no one line is safe to show.
             if broke:
                 where = (at.key, at.time, at.line, at.offset, self.state.turn)

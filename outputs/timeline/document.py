@@ -8,18 +8,8 @@ from typing import Any
 import msgspec
 
 from debriefd.config.sections import TimelineSettings
+from debriefd.core import events as e
 from debriefd.core.errors import escape_controls
-from debriefd.core.events import (
-    AgentReport,
-    Call,
-    Context,
-    Event,
-    Notice,
-    Reply,
-    Result,
-    UserMessage,
-    rewound,
-)
 from debriefd.core.text import full_length, writable
 from debriefd.outputs.timeline.places import Place, Places
 from debriefd.outputs.timeline.states import Approvals, States, Transition
@@ -62,7 +52,7 @@ def _cut_value(value: Any) -> Any:
     return [_cut_value(item) for item in value] if type(value) is list else value
 
 
-def _cut_input(call: Call) -> dict[str, Any]:
+def _cut_input(call: e.Call) -> dict[str, Any]:
     """The command, path or prompt stays as long as the event has it."""
     if call.shell and any(type(value) is list for value in call.input.values()):
         return call.input  # The command is given as a list of words.
@@ -109,7 +99,7 @@ class Timeline:
         self._launched: set[str] = set()
         self._entries, self._notices, self._count = _Lines(), _Lines(), 0
         self._kinds, self._tools, self._main_tools = Counter[str](), Counter[str](), Counter[str]()
-        self._rewound = {moment for thread in found.threads for moment in rewound(thread.stream.events)}
+        self._rewound = {moment for thread in found.threads for moment in e.rewound(thread.stream.events)}
         self.edited: Counter[Place] = Counter()
         self.agents: set[str] = set()
         for thread, event in in_order(found.threads):
@@ -117,20 +107,20 @@ class Timeline:
             if not thread.context:
                 inherited = thread.parent and thread.parent.context
                 thread.context = inherited or {"cwd": thread.stream.identity.cwd or None, "branch": None}
-            if type(event) is Call:
+            if type(event) is e.Call:
                 self._call(event)
-            elif type(event) is Result:
+            elif type(event) is e.Result:
                 self._result(event)
-            elif type(event) is Reply:
+            elif type(event) is e.Reply:
                 text = event.text if self._full else cut(event.text, REPLY)
                 self._add(event, "assistant_message", {"content": text})
-            elif type(event) is UserMessage:
+            elif type(event) is e.UserMessage:
                 self._user(event)
-            elif type(event) is Context:
+            elif type(event) is e.Context:
                 thread.context = {"cwd": event.cwd or None, "branch": event.branch or None}
-            elif isinstance(event, Notice):
+            elif isinstance(event, e.Notice):
                 self._notice(event, event.kind, event.text)
-            elif type(event) is AgentReport:
+            elif type(event) is e.AgentReport:
                 self._report(event)
 
     @property
@@ -199,7 +189,7 @@ class Timeline:
             "note": deletion_note(session, self._full),
         }
 
-    def _add(self, event: Event, kind: str, fields: Entry) -> None:
+    def _add(self, event: e.Event, kind: str, fields: Entry) -> None:
         """It is encoded at once: a long session's entries would take several times the memory."""
         self._count += 1
         self._kinds[kind] += 1
@@ -220,7 +210,7 @@ class Timeline:
         entry.update(fields)
         self._entries.add(entry)
 
-    def _user(self, message: UserMessage) -> None:
+    def _user(self, message: e.UserMessage) -> None:
         # Kind words about a plan that was turned down do not accept it.
         refused = message.via == "rejection" and message.key in self._plans
         verdict = False if refused else self._approvals.verdict(message.text)
@@ -229,7 +219,7 @@ class Timeline:
         if verdict is not None:
             self._states.answered(verdict)
 
-    def _call(self, call: Call) -> None:
+    def _call(self, call: e.Call) -> None:
         entry: Entry = {"tool": {"name": call.tool, "input": call.input if self._full else _cut_input(call)}}
         if call.kind == "edit":
             files = [self._file(target, call) for target in call.targets or [""]]
@@ -253,7 +243,7 @@ class Timeline:
             name = task.name if task and "$" not in task.name else None
             self._moved(call, self._states.claimed(claim, name, call.time))
 
-    def _file(self, path: str, call: Call) -> Entry:
+    def _file(self, path: str, call: e.Call) -> Entry:
         if path not in self._files:
             place = self._places.of_file(path)
             tree = {"worktree_type": place.tree.type, "agent": place.tree.agent or None}
@@ -263,7 +253,7 @@ class Timeline:
             self.edited[place] += 1
         return shown
 
-    def _result(self, result: Result) -> None:
+    def _result(self, result: e.Result) -> None:
         call = self._thread.seqs.get(result.key)
         entry: Entry = {"call_seq": call, "outcome": result.outcome, "size": result.size}
         # The store keeps no output but the start of a failure's.
@@ -280,13 +270,13 @@ class Timeline:
         elif result.key in self._delegations:
             self._moved(result, self._states.returned(result.key, result.time))
 
-    def _report(self, report: AgentReport) -> None:
+    def _report(self, report: e.AgentReport) -> None:
         # Any other report is its call's result, which is an entry already.
         if report.key in self._launched:
             self._notice(report, "agent-report", report.text, call_seq=self._thread.seqs.get(report.key))
         self._moved(report, self._states.returned(report.key, report.time))
 
-    def _notice(self, event: Event, kind: str, text: str, **more: object) -> None:
+    def _notice(self, event: e.Event, kind: str, text: str, **more: object) -> None:
         notice = {"timestamp": event.time or None, "after_seq": self._count, "kind": kind}
         notice |= {"line": event.line, "offset": event.offset} if self._full else {"line": event.line}
         if self._thread.id:
@@ -295,7 +285,7 @@ class Timeline:
             notice["content"] = text if self._full or kind in _UNCUT_NOTICES else cut(text, REPLY)
         self._notices.add(notice | more)
 
-    def _moved(self, event: Event, transitions: list[Transition]) -> None:
+    def _moved(self, event: e.Event, transitions: list[Transition]) -> None:
         for each in transitions:
             trigger = self._thread.actor if self._thread.id else "main_agent"
             self._add(event, "state_transition", each | {"trigger": trigger})
