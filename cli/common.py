@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import click
@@ -30,6 +31,9 @@ def duration(ctx: click.Context, parameter: click.Parameter, value: str | None) 
         return None if value is None else parse_duration(value)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
+
+
+length_option = partial(click.option, callback=duration)
 
 
 def destination(ctx: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from debriefd.cli.common import Screen, duration, json_text, on_a_terminal
+from debriefd.cli.common import Screen, json_text, length_option, on_a_terminal
 from debriefd.config import load_config
 from debriefd.core.errors import without_controls
 from debriefd.core.text import iso_time
@@ -57,7 +57,7 @@ def guard_command() -> None:
 @guard_command.command("try")
 @click.argument("id", required=False)
 @_keys
-@click.option("--since", metavar="AGE", callback=duration, help="Only this far back, as in 30d.")
+@length_option("--since", metavar="AGE", help="Only this far back, as in 30d.")
 @_json
 def try_(id: str | None, since: timedelta | None, as_json: bool, **keys: tuple[str, ...]) -> None:
     """Replay a guard over your history: the one that the options describe, or the one with this ID.

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import orjson
 
-from debriefd.cli.common import FILE, Screen, destination, duration
+from debriefd.cli.common import FILE, Screen, destination, length_option
 from debriefd.config import Config, load_config
 from debriefd.config.destinations import output_paths
 from debriefd.core import locations
@@ -31,16 +31,14 @@ if TYPE_CHECKING:
 
 @click.command("run")
 @click.option("--once", is_flag=True, help="Catch up, write up the idle sessions, and exit.")
-@click.option(
+@length_option(
     "--since",
     metavar="30d|all",
-    callback=duration,
     help="Leave transcripts unread that have not been modified for this long. Default: 30d.",
 )
-@click.option(
+@length_option(
     "--idle-after",
     metavar="10m",
-    callback=duration,
     help="Write a session up when it has not changed for this long. Default: 10m.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Also print each notification as one line of JSON.")

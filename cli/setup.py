@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from debriefd.cli.common import Screen, duration
+from debriefd.cli.common import Screen, length_option
 from debriefd.config import Config, load_config
 from debriefd.config.destinations import output_paths
 from debriefd.core import locations
@@ -33,14 +33,11 @@ _yes = click.option("-y", "--yes", is_flag=True, help="Make the changes without 
 @click.option("--service/--no-service", default=None, help="Run the daemon now and from each login on.")
 @click.option("--hooks/--no-hooks", default=None, help="Add debriefd's hooks to the agents' settings.")
 @click.option("--mcp/--no-mcp", default=None, help="Add the MCP server, whose answers go to the providers.")
-@click.option(
-    "--since", metavar="30d|all", callback=duration, help="How far back to read, this once. Default: 30d."
-)
-@click.option(
+@length_option("--since", metavar="30d|all", help="How far back to read, this once. Default: 30d.")
+@length_option(
     "--wait",
     metavar="2m",
     default="2m",
-    callback=duration,
     help="How long to wait for the model. What it has not reached is left to a later run. Default: 2m.",
 )
 def setup_command(**flags: Any) -> None:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import click
 
-from debriefd.cli.common import Screen, duration, json_text
+from debriefd.cli.common import Screen, json_text, length_option
 from debriefd.config import Config, load_config
 from debriefd.core.errors import Problem, reason
 from debriefd.core.options import FOREVER, show_duration
@@ -37,9 +37,7 @@ _agent_option = click.option("--agent", type=click.Choice(AGENTS), help="Keep th
 _project_option = click.option(
     "--project", metavar="NAME", help="Keep this project's only. `.` is the one that you are in."
 )
-_since_option = click.option(
-    "--since", metavar="7d|all", default="7d", callback=duration, help="How far back. Default: 7d."
-)
+_since_option = length_option("--since", metavar="7d|all", default="7d", help="How far back. Default: 7d.")
 
 
 def _catch_up(config: Config, since: timedelta) -> None:
@@ -158,10 +156,9 @@ def list_command(since: timedelta, project: str | None, agent: str | None, sort:
 @click.argument("words", nargs=-1, required=True)
 @_project_option
 @_agent_option
-@click.option(
+@length_option(
     "--since",
     metavar="7d",
-    callback=duration,
     help="Only what is this recent. Default: all that is stored. `all` reads older transcripts too.",
 )
 @click.option(

@@ -61,9 +61,8 @@ def demo_command(ui: bool) -> None:
     click.echo(f"Replaying a session to a daemon in {home}\n")
     demo = Demo(home, _tell)
     written = demo.run()
-    diagnostics = (
-        written["Session report"].read_text(encoding="utf-8").partition("### Suggested Next Action")[2]
-    )
+    report = written["Session report"].read_text(encoding="utf-8")
+    diagnostics = report.partition("### Suggested Next Action")[2]
     click.echo(f"\nIts report suggests: {diagnostics.strip().splitlines()[0]}\n")
     for name, path in written.items():
         click.echo(f"{name:<19}{path}")

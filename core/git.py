@@ -11,8 +11,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache, partial
+from typing import NamedTuple
 
 from debriefd.core.text import label, one_line
 
@@ -43,16 +43,14 @@ class GitError(Exception):
     """Git gave no answer. The message says why, and is masked."""
 
 
-@dataclass(frozen=True, slots=True)
-class Branch:
+class Branch(NamedTuple):
     name: str
     head: str
     merged: bool | None
     """None if the repository has no main branch."""
 
 
-@dataclass(frozen=True, slots=True)
-class Worktree:
+class Worktree(NamedTuple):
     path: str
     branch: str | None
     head: str | None
@@ -60,8 +58,7 @@ class Worktree:
     bare: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Repository:
+class Repository(NamedTuple):
     """Names are as git gave them: mask them before they are shown."""
 
     main_branch: str | None
@@ -70,8 +67,7 @@ class Repository:
     """The main one first."""
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(NamedTuple):
     time: int
     """When it was authored. 0 for a shallow clone's first commit, which only seems to add everything."""
     patch: list[str]

@@ -15,26 +15,22 @@ def _base(variable: str, default: str) -> str:
     return value if os.path.isabs(value) else os.path.expanduser(f"~/{default}")
 
 
+def config_home() -> str:
+    return _base("XDG_CONFIG_HOME", ".config")
+
+
 def config_name() -> str:
-    return os.environ.get("DEBRIEFD_CONFIG") or f"{_base('XDG_CONFIG_HOME', '.config')}/debriefd/config.toml"
+    return os.environ.get("DEBRIEFD_CONFIG") or f"{config_home()}/debriefd/config.toml"
 
 
 def default_data_name() -> str:
     return f"{_base('XDG_DATA_HOME', '.local/share')}/debriefd"
 
 
-def _path(name: str) -> "Path":
+def config_file() -> "Path":
     from pathlib import Path
 
-    return Path(name)
-
-
-def config_home() -> "Path":
-    return _path(_base("XDG_CONFIG_HOME", ".config"))
-
-
-def config_file() -> "Path":
-    return _path(config_name())
+    return Path(config_name())
 
 
 # What code is installed, and how to run it.

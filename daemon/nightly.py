@@ -1,22 +1,66 @@
-"""Starts the nightly reflection when it is due, in a process of its own, and notes how it ended."""
+"""Starts the nightly reflection when it is due, in a process of its own, and notes how it ended.
 
-from dataclasses import replace
-from datetime import date, datetime, timedelta
+Being due is a matter of the wall clock and the last night done, never of a timer. So a night that
+was slept through is made up for, and an hour that is skipped or repeated changes nothing.
+The resident process imports this, so reflection itself is imported only in the worker.
+"""
+
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time, timedelta, timezone
 from functools import partial
+from pathlib import Path
 
 from debriefd.config import Config, load_config
 from debriefd.core.errors import Problem, internal_error, reason
 from debriefd.core.logs import logger
+from debriefd.core.text import one_line
 from debriefd.ingest.jobs import Failure
 from debriefd.ingest.pool import Worker
 from debriefd.ingest.scheduler import Scheduler
 from debriefd.outputs.notifications.notifier import NIGHTLY
-from debriefd.reflect.nightly import Nightly, is_due
 from debriefd.store.ledger import Ledger
 
 SUBJECT = "nightly reflection"
 _RETRY = 3600
 _LONGEST = 3 * 3600
+_DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Nightly:
+    night: date
+    """The night that this run stands for: the next `last`."""
+    report: Path | None = None
+    """None if nothing had changed."""
+    new_causes: int = 0
+    summary: str = ""
+    """The new lessons, on one masked line."""
+    warnings: tuple[str, ...] = ()
+
+
+def night_of(now: datetime, at: str) -> date:
+    """The last date on which the local clock has reached `at`."""
+    hour, minute = map(int, at.split(":"))
+    return now.date() if now.time() >= time(hour, minute) else now.date() - _DAY
+
+
+def is_due(now: datetime, last: date | None, at: str) -> bool:
+    """Whether to run at the local time `now`, given the last night that was done."""
+    # Travel can put `last` a day ahead. Further ahead, the clock was wrong when it was noted.
+    if last is None or last > now.date() + _DAY:
+        last = now.date() - _DAY
+    return night_of(now, at) > last
+
+
+def next_run(now: datetime, last: date | None, at: str) -> datetime:
+    """The first time from `now` on at which a run is due."""
+    # `astimezone()` gives only today's offset; the system knows when that changes.
+    is_local = isinstance(now.tzinfo, timezone) and now.utcoffset() == now.astimezone().utcoffset()
+    while not is_due(now, last, at):
+        later = (now.timestamp() // 60 + 1) * 60
+        now = datetime.fromtimestamp(later, now.tzinfo)
+        now = now.astimezone() if is_local else now
+    return now
 
 
 def last_night(ledger: Ledger) -> date | None:
@@ -24,8 +68,24 @@ def last_night(ledger: Ledger) -> date | None:
     return date.fromisoformat(last["night"]) if last else None
 
 
+def run_nightly(config: Config, now: datetime) -> Nightly:
+    """It writes no report if the latest still says it all. It can take a while: run it in a worker."""
+    from debriefd.reflect.holding import firmer
+    from debriefd.reflect.reflection import reflect
+
+    done = reflect(config, now, only_changes=True)
+    told = (
+        f"Came back: {each.title} ({each.project}). {firmer(each)}".rstrip(". ")
+        if each.came_back
+        else f"{each.title} ({each.project})"
+        for each in done.news
+    )
+    summary = one_line("; ".join(told), 200)
+    warnings = tuple(filter(None, (*done.warnings, done.shortfall)))
+    return Nightly(night_of(now, config.reflection.at), done.report, len(done.news), summary, warnings)
+
+
 def _reflect(config: Config, now: datetime) -> Nightly | Failure:
-    from debriefd.reflect.reflection import run_nightly
     from debriefd.search.query import update_index
 
     try:
@@ -57,7 +117,7 @@ class NightlyRun:
         last = last_night(scheduler.ledger)
         if last is None:
             # Noted, so that a machine that is always asleep at the hour has a night to make up for.
-            last = now.date() - timedelta(days=1)
+            last = now.date() - _DAY
             scheduler.ledger.put(NIGHTLY, "last", {"night": last.isoformat(), "at": None})
         if is_due(now, last, config.reflection.at):
             self._tried = scheduler.clock()

@@ -101,7 +101,7 @@ class Systemd:
     _UNIT = "debriefd.service"
 
     def __init__(self) -> None:
-        self.file = locations.config_home() / "systemd" / "user" / self._UNIT
+        self.file = Path(locations.config_home(), "systemd", "user", self._UNIT)
 
     def render(self, *, model: bool = False) -> str:
         """The file's text. With `model`, the service gets this shell's CLI and its route to the model."""

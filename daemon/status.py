@@ -14,7 +14,7 @@ import orjson
 from debriefd.config import Config
 from debriefd.core.errors import Problem
 from debriefd.core.text import epoch, iso_time, one_line
-from debriefd.daemon.nightly import last_night
+from debriefd.daemon.nightly import last_night, next_run
 from debriefd.guards.files import guard_files_of
 from debriefd.hooks.signals import allowances
 from debriefd.ingest.sessions import Sessions
@@ -24,7 +24,6 @@ from debriefd.outputs.notifications.wording import rule_in_words
 from debriefd.outputs.phrasing import allowance_in_words, clock, duration, plural, wait_in_words
 from debriefd.processors.base import Facts
 from debriefd.processors.standing import Standing
-from debriefd.reflect.nightly import next_run
 from debriefd.sources.base import SourceError
 from debriefd.sources.hooks import Allowance
 from debriefd.sources.registry import source_for

@@ -13,7 +13,7 @@ from debriefd.core.events import Call, Context, Event, Project, Result
 from debriefd.core.rows import Rows
 from debriefd.guards.engine.guarding import Following, Guarding
 from debriefd.ingest.join import join
-from debriefd.processors.base import Facts, Settings
+from debriefd.processors.base import Child, Facts, Settings
 from debriefd.processors.pipeline import Pipeline, PipelineState, new_state
 from debriefd.processors.session import Session, Stream
 from debriefd.processors.tables import Tabulator
@@ -43,7 +43,7 @@ class StreamReader:
         settings: Settings,
         *,
         judged: bool,
-        child: Callable[[str], Facts | None] = lambda _: None,
+        child: Child = lambda _: None,
         project: Callable[[str], ProjectFacts] = read_project,
         guarding: Guarding | None = None,
     ) -> None:

@@ -1,6 +1,6 @@
 """A session as the store has it, live or idle, which is all that is left once its transcript is deleted."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from debriefd.core.events import Event
 from debriefd.core.rows import Rows
 from debriefd.core.text import masked_again
 from debriefd.ingest.join import join, restore
-from debriefd.processors.base import Facts, Settings
+from debriefd.processors.base import Child, Facts, Settings
 from debriefd.processors.outcomes import Alert, Conclusions, Correction
 from debriefd.processors.pipeline import Pipeline, learn, new_state
 from debriefd.processors.session import Session, Stream
@@ -127,7 +127,7 @@ def _restored(stream: Stream, earlier: list[Event], then: Tally) -> Stream:
     return replace(stream, events=events, tally=tally, facts=facts)
 
 
-def child_facts(store: StoreReader, parent: StreamRow) -> Callable[[str], Facts | None]:
+def child_facts(store: StoreReader, parent: StreamRow) -> Child:
     def find(name: str) -> Facts | None:
         row = store.child(parent, name)
         return facts_of(row) if row else None

@@ -41,9 +41,8 @@ def ask(settings: ModelSettings, system: str, prompt: str, schema: Schema) -> ob
     if finished.status or result.get("is_error"):
         errors = result.get("errors")
         listed = "; ".join(map(str, errors)) if isinstance(errors, list) else ""
-        raise failure(
-            string(result.get("result")) or listed or finished.complaint, result.get("api_error_status")
-        )
+        said = string(result.get("result")) or listed or finished.complaint
+        raise failure(said, result.get("api_error_status"))
     if "structured_output" not in result:
         raise ModelError("invalid answer: plain text in place of the form asked for")
     return result["structured_output"]

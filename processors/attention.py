@@ -311,9 +311,8 @@ class Attention(Processor):
             # It may be told before the call is in the transcript, and must not be told again after.
             # One call can ask twice.
             moment = blocked.moment if blocked and not self.asked else f"asked@{since}"
-            self.asked = Wait(
-                "question" if tick.tool_asked else "permission", moment, since, tick.asked_for, announced=True
-            )
+            need: Need = "question" if tick.tool_asked else "permission"
+            self.asked = Wait(need, moment, since, tick.asked_for, announced=True)
         if blocked and blocked.need in ("question", "plan"):
             return replace(self.asked, need=blocked.need, detail=blocked.detail)
         return self.asked

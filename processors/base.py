@@ -87,6 +87,9 @@ class Facts:
             self.standing = Standing(**self.standing)
 
 
+Child = Callable[[str], Facts | None]
+
+
 @dataclass(slots=True)
 class WholeTurn:
     """A response that can gain no more calls."""
@@ -109,7 +112,7 @@ class Scope:
     changes: Changes
     emit: Callable[[Alert | Correction | SessionError], None]
     """An error emitted again under the same key replaces the first."""
-    child: Callable[[str], Facts | None]
+    child: Child
     """A sub-agent's facts, by its id or its call's key. None means unknown, not idle."""
     alerts: dict[str, Alert] = field(default_factory=dict)
     """The last that each rule has raised in this read. Rules see an event before error types do."""

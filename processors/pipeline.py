@@ -1,6 +1,6 @@
 """Feeds one stream's events to every processor. The daemon and the one-shot commands both use this."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -10,7 +10,7 @@ from debriefd.core.rows import Rows, remember
 from debriefd.core.text import one_line
 from debriefd.processors import titles
 from debriefd.processors.attention import Attention
-from debriefd.processors.base import Facts, Processor, Scope, Settings, WholeTurn
+from debriefd.processors.base import Child, Facts, Processor, Scope, Settings, WholeTurn
 from debriefd.processors.changes import Changes, of_event, of_result
 from debriefd.processors.outcomes import Alert, Conclusions, Correction, SessionError
 from debriefd.processors.rules import RULES
@@ -58,11 +58,7 @@ def _hooks_of(kind: type) -> list[str]:
 
 class Pipeline:
     def __init__(
-        self,
-        state: PipelineState,
-        settings: Settings,
-        rows: Rows,
-        child: Callable[[str], Facts | None] = lambda _: None,
+        self, state: PipelineState, settings: Settings, rows: Rows, child: Child = lambda _: None
     ) -> None:
         self.state = state
         self.effects: list[Alert | Correction] = []
@@ -189,6 +185,6 @@ def learn(facts: Facts, event: e.Event) -> None:
         if facts.titled < titles.GOOD and getattr(event, "via", "") != "answer":
             titles.from_message(facts, event.text)
     elif type(event) is e.Reply and not facts.title:
-        titles.from_reply(facts, event.text)
+        facts.title = one_line(event.text, titles.LENGTH)  # Better than nothing, until more is found.
     elif type(event) is e.Notice and event.kind == "command":
         titles.from_command(facts, event.text)

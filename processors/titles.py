@@ -13,7 +13,7 @@ NONE, WEAK, COMMAND, VAGUE, EDIT, GOOD, ARGUMENTS = range(7)
 """`VAGUE` is the client's, and `ARGUMENTS` a good one from the words that followed a slash command."""
 _STANDS_ALONE = 6
 """Words that need no command before them to be understood."""
-_LENGTH = 60
+LENGTH = 60
 _HOUSEKEEPING = re.compile(
     r"/(?:clear|(?:auto)?compact|model|effort|fast|resume|login|logout|config|status|cost|context|mcp|plugins?"
     r"|usage(?:-credits)?|permissions|help|exit|ide|rename|add-dir)\b(?![-:])|[^/]"
@@ -60,8 +60,8 @@ def _gist(text: str) -> str:
     lines = (_PASTED.sub("", line.strip()) for line in text[:1500].splitlines())
     said = " ".join(line for line in lines if not _BOILERPLATE.fullmatch(line))
     said = _PATH.sub(r"\1", _without_links(said)).strip()
-    courtesy = _COURTESY.match(said) if len(said) > _LENGTH else None
-    return one_line(said[courtesy.end() :] if courtesy else said, _LENGTH)
+    courtesy = _COURTESY.match(said) if len(said) > LENGTH else None
+    return one_line(said[courtesy.end() :] if courtesy else said, LENGTH)
 
 
 def _telling(text: str) -> set[str]:
@@ -103,22 +103,17 @@ def from_message(facts: Facts, text: str) -> None:
         facts.title, facts.titled = one_line(f"{facts.title}: {said}", 80), GOOD
     elif facts.titled == COMMAND and said:
         stands_alone = words >= _STANDS_ALONE and _telling(said)
-        facts.title = said if stands_alone else one_line(f"{facts.title} {said}", _LENGTH)
+        facts.title = said if stands_alone else one_line(f"{facts.title} {said}", LENGTH)
         facts.titled = GOOD if facts.turn else ARGUMENTS
     elif words > 1 and _telling(said):
         facts.title, facts.titled = said, GOOD
     elif facts.titled == NONE and any(map(str.isalnum, text)):
-        facts.title, facts.titled = said or one_line(text, _LENGTH), WEAK
+        facts.title, facts.titled = said or one_line(text, LENGTH), WEAK
 
 
 def from_command(facts: Facts, name: str) -> None:
     if facts.titled < COMMAND and name and not _HOUSEKEEPING.match(name):
-        facts.title, facts.titled = one_line(name, _LENGTH), COMMAND
-
-
-def from_reply(facts: Facts, text: str) -> None:
-    """Better than nothing, until anything else is found."""
-    facts.title = one_line(text, _LENGTH)
+        facts.title, facts.titled = one_line(name, LENGTH), COMMAND
 
 
 def from_call(facts: Facts, call: Call) -> None:
@@ -129,6 +124,6 @@ def from_call(facts: Facts, call: Call) -> None:
         change, rank = found[1], GOOD
     else:
         return
-    is_added = facts.titled in (COMMAND, VAGUE) or (facts.titled == WEAK and len(facts.title) < _LENGTH // 2)
+    is_added = facts.titled in (COMMAND, VAGUE) or (facts.titled == WEAK and len(facts.title) < LENGTH // 2)
     title = f"{facts.title}: {change}" if is_added else change[0].upper() + change[1:]
-    facts.title, facts.titled = one_line(title, _LENGTH), rank
+    facts.title, facts.titled = one_line(title, LENGTH), rank

@@ -240,7 +240,8 @@ def _find_way_round(error: ErrorOccurrence, call: Call, step: Step, later: Seque
         for at, part in enumerate(parts):
             if part.words == step.words:
                 # The same again: what matters is what was done first.
-                new = [each for each in parts[:at] if each.words not in before and _prepares(each)]
+                acting = (each for each in parts[:at] if each.program == "cd" or not step_only_looks(each))
+                new = [each for each in acting if each.words not in before]
                 first = [word for each in (new or prepared)[-1:] for word in (*each.words, "&&")]
                 change = [each for each in part.settings if each not in step.settings] or first
                 remedy = [*change, *part.words] if change else []
@@ -263,10 +264,6 @@ def _find_way_round(error: ErrorOccurrence, call: Call, step: Step, later: Seque
 def _swaps_files(step: Step) -> bool:
     """After it a check sees other code, as when the agent asks whether a failure was there before."""
     return step.program == "git" and not _SWAPS.isdisjoint(step.words)
-
-
-def _prepares(step: Step) -> bool:
-    return step.program == "cd" or not step_only_looks(step)
 
 
 def _does_the_job(failed: Step, other: Step, line: str) -> bool:

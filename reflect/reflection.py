@@ -8,7 +8,7 @@ from pathlib import Path
 
 from debriefd.config import Config
 from debriefd.core.errors import Problem, reason
-from debriefd.core.text import digest, epoch, iso_time, one_line
+from debriefd.core.text import digest, epoch, iso_time
 from debriefd.guards.offers import with_guards
 from debriefd.ingest.listing import project_sessions
 from debriefd.ingest.sessions import Sessions, find_session
@@ -25,10 +25,9 @@ from debriefd.reflect.asking import Steps, consult
 from debriefd.reflect.clusters import error_clusters
 from debriefd.reflect.gathering import gather
 from debriefd.reflect.history import FOLDERS, History
-from debriefd.reflect.holding import firmer, with_outcomes
+from debriefd.reflect.holding import with_outcomes
 from debriefd.reflect.instructions import Library
 from debriefd.reflect.lesson import Lesson, lessons_of
-from debriefd.reflect.nightly import Nightly, night_of
 from debriefd.reflect.places import plans_in, with_places
 from debriefd.reflect.records import ENTRY_ANSWERS, LESSONS, Answer, Record, load, save
 from debriefd.reflect.text import to_fix
@@ -193,20 +192,6 @@ def reflect(
     with warning():
         reminders.publish(config)
     return Reflection(path, lessons, news, shortfall, list(dict.fromkeys(warnings)))
-
-
-def run_nightly(config: Config, now: datetime) -> Nightly:
-    """It writes no report if the latest still says it all. It can take a while: run it in a worker."""
-    done = reflect(config, now, only_changes=True)
-    told = (
-        f"Came back: {each.title} ({each.project}). {firmer(each)}".rstrip(". ")
-        if each.came_back
-        else f"{each.title} ({each.project})"
-        for each in done.news
-    )
-    summary = one_line("; ".join(told), 200)
-    warnings = tuple(filter(None, (*done.warnings, done.shortfall)))
-    return Nightly(night_of(now, config.reflection.at), done.report, len(done.news), summary, warnings)
 
 
 def _state_of(lesson: Lesson) -> str:

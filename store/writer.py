@@ -31,9 +31,8 @@ class Store(StoreReader):
         return self.db.execute(query, (*named, root, path)).lastrowid or 0
 
     def move(self, stream: int, root: str, path: str) -> None:
-        self.db.execute(
-            "UPDATE streams SET root = ?, path = ?, stamp = '' WHERE id = ?", (root, path, stream)
-        )
+        query = "UPDATE streams SET root = ?, path = ?, stamp = '' WHERE id = ?"
+        self.db.execute(query, (root, path, stream))
 
     def advance(self, stream: int, entry: Entry, active: float, fingerprint: str, change: Advance) -> None:
         db = self.db

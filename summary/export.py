@@ -51,11 +51,8 @@ _STAMPS = {"digest": _NUMBER, "exported": _TIME}
 
 def export(config: Config, folder: Path, machine: str, now: float, *, text: bool) -> dict[str, int]:
     """Gives how many rows each table has gained. Raises `Problem`."""
-    with (
-        Sessions(config) as stored,
-        locked(config.data_dir / "export.lock", wait=True),
-        stored.store.snapshot(),
-    ):
+    lock = locked(config.data_dir / "export.lock", wait=True)
+    with Sessions(config) as stored, lock, stored.store.snapshot():
         part = f"machine={quote(machine, safe='')}"
         kept = {each.stream: each for each in stored.listed() if each.is_session}
         tables = {

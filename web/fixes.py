@@ -61,13 +61,12 @@ def page(id: str = "") -> Response:
     }
     first = next((each for group in groups.values() for each in group), None)
     chosen = _find(latest, lessons, id) if id else first
+    headline = text.headline(lessons, latest.shortfall) if waiting or latest.shortfall else "Nothing to fix"
     is_doubtful = chosen and chosen.fixed and not (chosen.came_back or chosen.guard)
     return render(
         "fixes.html",
         latest=latest,
-        headline=text.headline(lessons, latest.shortfall)
-        if waiting or latest.shortfall
-        else "Nothing to fix",
+        headline=headline,
         groups=groups,
         singles=sum(len(each.entries) == 1 for each in causeless),
         chosen=chosen,

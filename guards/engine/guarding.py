@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from debriefd.core import events as e
@@ -21,10 +21,9 @@ from debriefd.guards.engine import judge
 from debriefd.guards.engine.guard import Guard
 from debriefd.guards.engine.judge import Chance, Move, Owed
 from debriefd.guards.engine.places import Place
-from debriefd.processors.base import Facts
+from debriefd.processors.base import Child, Facts
 from debriefd.sources.projects import HOMES
 
-Child = Callable[[str], Facts | None]
 _CPU = 2.0
 _CPU_EACH = 0.002
 """Seconds that judging may take: for a read, and more for each of its events."""

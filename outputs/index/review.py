@@ -225,9 +225,8 @@ def _synthesise(model: Model, analysis: Analysis) -> int:
     errors = [(number, error) for number, each in enumerate(analysis.sessions, 1) for error in each.errors]
     rows: dict[int, dict[str, Any]] = {}
     room = model.context_chars - _FRAME
-    for number, (session, error) in enumerate(
-        sorted(errors, key=lambda each: each[1].certainty != "proven"), 1
-    ):
+    errors.sort(key=lambda each: each[1].certainty != "proven")
+    for number, (session, error) in enumerate(errors, 1):
         row = {"error": number, "session": session, "type": error.type, "signal": error.signal}
         room -= len(orjson.dumps(row)) + 1
         if room < 0:

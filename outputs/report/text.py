@@ -187,11 +187,8 @@ def _delegation(session: Session, calls: list[Call]) -> list[str]:
 
 
 def _footprint(session: Session, calls: list[Call]) -> list[str]:
-    reads = _targets(calls, "read")
-    lines = [
-        f"- Distinct files read: {len(reads)}",
-        f"- Distinct files edited: {len(_targets(calls, 'edit'))}",
-    ]
+    reads, edits = _targets(calls, "read"), _targets(calls, "edit")
+    lines = [f"- Distinct files read: {len(reads)}", f"- Distinct files edited: {len(edits)}"]
     if reads:
         most = ", ".join(f"{_path(session, path)} ×{repeats}" for path, repeats in reads.most_common(3))
         lines.append(f"- Most read: {most}")
@@ -220,11 +217,8 @@ def _diagnostics(session: Session, figures: Figures, verbose: bool) -> list[str]
     blocks = ["\n".join(lines)] if lines else []
     if folded := [f"{name_of(each.id)} ({each.id})" for each in conclusions.findings if each not in shown]:
         blocks.append(f"Unproven, and common in healthy sessions (see `--verbose`): {'; '.join(folded)}.")
-    return [
-        "### Diagnostics",
-        *(blocks or [plain(figures.unanswered) or CLEAN]),
-        *map(plain, conclusions.unjudged),
-    ]
+    blocks = blocks or [plain(figures.unanswered) or CLEAN]
+    return ["### Diagnostics", *blocks, *map(plain, conclusions.unjudged)]
 
 
 def _finding(finding: Finding) -> str:

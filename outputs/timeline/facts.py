@@ -3,9 +3,8 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -79,8 +78,7 @@ def agent_outputs(task: Task, agents: set[str], pattern: str) -> dict[str, dict[
     }
 
 
-@dataclass(frozen=True, slots=True)
-class _Checkout:
+class _Checkout(NamedTuple):
     """Where a session worked, as things stand."""
 
     repository: git.Repository | None
@@ -149,7 +147,7 @@ class TimelineFacts:
             else:
                 # For a submodule, git lists the folder of its own files in place of the worktree.
                 if root == label(top) and all(each.path != top for each in answer.worktrees):
-                    answer.worktrees[0] = replace(answer.worktrees[0], path=top)
+                    answer.worktrees[0] = answer.worktrees[0]._replace(path=top)
                 self._answers[root] = answer
         return self._answers.setdefault(top, self._answers[root])
 

@@ -135,9 +135,8 @@ class Claims:
         if not substitutes and (field := _STATE_FIELD.search(command)):
             return field[1]
         named = self._word.findall(command)
-        return (
-            named[-1] if named and (substitutes or (".state" in command and len(set(named)) == 1)) else None
-        )
+        is_sure = substitutes or (".state" in command and len(set(named)) == 1)
+        return named[-1] if named and is_sure else None
 
 
 def _substitutes(step: shell.Step) -> bool:

@@ -31,6 +31,7 @@ _RETRACTS = re.compile(
     r"|take (?:that|it) back|changed my mind)\b"
 )
 _WORD = re.compile(r"[a-z][\w+-]*")
+_HARMLESS = frozenset({"--help", "--version", "--dry-run", "list", "--abort"})
 _MOST = 20
 
 
@@ -127,11 +128,7 @@ def _runs(script: str, command: str) -> bool:
         words += ["--force"] * ("-f" in words)
         verbs = [word for word in words if not word.startswith("-")]
         wanted = [word for word in arguments if not word.startswith("-")]
-        if (
-            program in (file_name(first).lower(), first)
-            and verbs[: len(wanted)] == wanted
-            and set(arguments) <= set(words)
-            and not {"--help", "--version", "--dry-run", "list", "--abort"} & (set(words) - set(arguments))
-        ):
+        is_it = program in (file_name(first).lower(), first) and verbs[: len(wanted)] == wanted
+        if is_it and set(arguments) <= set(words) and _HARMLESS.isdisjoint(set(words) - set(arguments)):
             return True
     return False

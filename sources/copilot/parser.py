@@ -263,9 +263,8 @@ class CopilotParser(Parser):
             subject = next(filter(None, (string(request.get(name)) for name in _SUBJECTS)), "")
             action = "" if request.get("kind") in ("shell", subject) else label(request.get("kind"))
             self.requests.append(key)
-            self.send(
-                events.Activity, key, "asking", f"{action} {clip(subject, COMMAND)}".strip()
-            ).thread = ""
+            asked = f"{action} {clip(subject, COMMAND)}".strip()
+            self.send(events.Activity, key, "asking", asked).thread = ""
 
     def _answered(self, key: str | None) -> None:
         """End one request for permission, or all."""

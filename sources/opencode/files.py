@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 
 from msgspec import Struct
 
+from debriefd.core.files import stat_of
 from debriefd.core.rows import remember
 from debriefd.core.text import dig, digest, mapping, string
 from debriefd.sources.base import Entry, SourceError
@@ -91,9 +91,7 @@ class Folder:
         return Transcript("shards", info, rows)
 
     def written(self, id: str) -> int:
-        with suppress(OSError):
-            return os.stat(self.file(id)).st_mtime_ns // 1_000_000
-        return 0
+        return status.st_mtime_ns // 1_000_000 if (status := stat_of(self.file(id))) else 0
 
     def file(self, id: str) -> str:
         return f"{self.path}/{id}.json"

@@ -9,9 +9,9 @@ import pytest
 
 from debriefd.config import Config
 from debriefd.core import locations
+from debriefd.daemon.nightly import run_nightly
 from debriefd.outputs.log.entries import parse_log
 from debriefd.reflect import reminders
-from debriefd.reflect.reflection import run_nightly
 from support.causes import write
 from support.cli import run
 from support.faults import session, stumbling

@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from debriefd.config import Config, load_config
+from debriefd.daemon.nightly import run_nightly
 from debriefd.outputs.log.entries import parse_log
 from debriefd.reflect.asking import estimate
-from debriefd.reflect.reflection import run_nightly
 from debriefd.reflect.reminders import sightings_of
 from debriefd.reflect.triage import stored_lessons
 from support.causes import write

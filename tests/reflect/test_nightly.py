@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from debriefd.reflect.nightly import is_due, next_run, night_of
-from debriefd.reflect.reflection import reflect, run_nightly
+from debriefd.daemon.nightly import is_due, next_run, night_of, run_nightly
+from debriefd.reflect.reflection import reflect
 from support.cli import run, write_config
 from support.reflection import FORCE_PUSHES, ONE_OFF, line, write_instructions, write_log
 

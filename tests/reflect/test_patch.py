@@ -9,9 +9,9 @@ import pytest
 
 from debriefd.config import Config
 from debriefd.core.errors import Problem
+from debriefd.daemon.nightly import run_nightly
 from debriefd.reflect.patch import patch_for
 from debriefd.reflect.records import Cause
-from debriefd.reflect.reflection import run_nightly
 from support.cli import run
 from support.faults import reflected, stumbling
 from support.reflection import FORCE_PUSHES, line, write_instructions, write_log

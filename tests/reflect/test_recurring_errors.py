@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from debriefd.config import Config
-from debriefd.reflect.reflection import run_nightly
+from debriefd.daemon.nightly import run_nightly
 from debriefd.reflect.text import SECONDHAND
 from support.cli import run, write_config
 from support.faults import NO_PYTHON, reflected, session, stumbling

@@ -15,9 +15,9 @@ from debriefd.config import load_config
 from debriefd.core.errors import Problem
 from debriefd.daemon import nightly
 from debriefd.daemon.doctor import examine
+from debriefd.daemon.nightly import Nightly
 from debriefd.ingest.forget import forget
 from debriefd.ingest.sessions import Sessions
-from debriefd.reflect.nightly import Nightly
 from debriefd.search import index
 from debriefd.search.query import search, update_index
 from debriefd.summary.queries import Filter
