@@ -29,10 +29,9 @@ from debriefd.store.ledger import Ledger
 
 def listing_options(function: Callable[..., None]) -> Callable[..., None]:
     """The options that choose sessions, which `analyze` shares."""
+    folder = click.Path(path_type=Path)
     for option in (
-        click.option(
-            "--cwd", type=click.Path(path_type=Path), metavar="DIR", help="Keep this project's only."
-        ),
+        click.option("--cwd", type=folder, metavar="DIR", help="Keep this project's only."),
         click.option("--all", "everything", is_flag=True, help="Include sessions that the index has."),
         click.option("--index", type=FILE, callback=destination, help="Use this error index."),
         click.option(

@@ -31,6 +31,7 @@ from debriefd.summary.session import Figures
 from debriefd.summary.text import short_ids
 
 _LISTED = 5
+_FILE_OR_STDOUT = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 
 
 @click.command("report")
@@ -137,12 +138,7 @@ def _save(config: Config, session: Session, text: str) -> Path:
     help="An id, an id's start, or a transcript. Default: the live session, or this project's newest.",
 )
 @click.option("--full", is_flag=True, help="Cut no text, and include what each tool returned.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
-    help="Write to this file.",
-)
+@click.option("-o", "--output", type=_FILE_OR_STDOUT, help="Write to this file.")
 @click.option("--schema", is_flag=True, help="Give the timeline's JSON Schema instead.")
 def timeline_command(session: str | None, full: bool, output: Path | None, schema: bool) -> None:
     """Give every event of a session as one JSON document, for an audit.

@@ -14,14 +14,7 @@ from debriefd.cli.common import duration as parse
 from debriefd.cli.common import json_text
 from debriefd.config import load_config
 from debriefd.core.text import one_line
-from debriefd.daemon.status import (
-    active_sessions,
-    allowances_in_words,
-    mute_ends,
-    render_status,
-    render_watch,
-    status_of,
-)
+from debriefd.daemon import status
 from debriefd.ingest.sessions import Sessions
 from debriefd.ingest.sync import running_pid
 from debriefd.outputs.notifications.notifier import mute
@@ -35,9 +28,11 @@ def status_command(as_json: bool) -> None:
 
     $ debriefd status --json
     """
-    status = status_of(config := load_config(), now := time.time())
-    text = json_text(status) if as_json else render_status(status, allowances_in_words(config, now))
-    click.echo(text, nl=not as_json)
+    facts = status.status_of(config := load_config(), now := time.time())
+    if as_json:
+        click.echo(json_text(facts), nl=False)
+    else:
+        click.echo(status.render_status(facts, status.allowances_in_words(config, now)))
 
 
 _COLOURS = {"ok": "green", "note": "yellow", "FAIL": "red"}
@@ -82,8 +77,8 @@ def watch_command() -> None:
     def view(move: int = 0) -> RenderableType:
         nonlocal chosen
         with Sessions(config) as stored:
-            sessions = active_sessions(stored, now := time.time())
-        running, left = running_pid(config.data_dir) is not None, allowances_in_words(config, now)
+            sessions = status.active_sessions(stored, now := time.time())
+        running, left = running_pid(config.data_dir) is not None, status.allowances_in_words(config, now)
         # The choice stays with its session when the order changes.
         names = [f"{each.agent}:{each.id}" for each in sessions]
         at = max(0, min(len(names) - 1, (names.index(chosen) if chosen in names else 0) + move))
@@ -92,7 +87,7 @@ def watch_command() -> None:
         for count in range(min(len(names), console.height // 4 or 1), 0, -1) or (0,):
             first = max(0, at + 1 - count)
             rows = range(first, first + count)
-            shown = render_watch(sessions, running, now, left, rows, at if has_keys and names else -1)
+            shown = status.render_watch(sessions, running, now, left, rows, at if has_keys and names else -1)
             if len(console.render_lines(shown)) <= console.height:
                 break
         return shown
@@ -148,4 +143,4 @@ def mute_command(duration: timedelta) -> None:
     """
     until = time.time() + duration.total_seconds() if duration else 0
     mute(load_config().data_dir, until)
-    click.echo(f"Muted {mute_ends(until)}." if duration else "Notifications are on.")
+    click.echo(f"Muted {status.mute_ends(until)}." if duration else "Notifications are on.")

@@ -62,19 +62,15 @@ class Pipeline:
     ) -> None:
         self.state = state
         self.effects: list[Alert | Correction] = []
-        self._rows = rows
+        self._rows, self._child_elsewhere = rows, child
         full = Settings({**_DEFAULTS, **settings.rules}, settings.triggers)
-        self._scope = Scope(
-            full,
-            rows,
-            state.facts,
-            state.changes,
-            self._emit,
-            lambda id: rows["threads"].get(id) or child(id),
-        )
+        self._scope = Scope(full, rows, state.facts, state.changes, self._emit, self._child)
         for processor in state.processors:
             processor.scope = self._scope
         self._bind()
+
+    def _child(self, id: str) -> Facts | None:
+        return self._rows["threads"].get(id) or self._child_elsewhere(id)
 
     def _bind(self) -> None:
         self._hooks: dict[str, list[Any]] = {name: [] for name in _HOOKS}

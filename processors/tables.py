@@ -143,9 +143,8 @@ def tabulate(stream: Stream) -> Tables:
 
 
 def correction_row(each: Correction) -> FindingRow:
-    return FindingRow(
-        _key("correction", each.moment), "correction", _seconds(each.time), each.turn, each.trigger
-    )
+    key = _key("correction", each.moment)
+    return FindingRow(key, "correction", _seconds(each.time), each.turn, each.trigger)
 
 
 def concluded_rows(main: Stream, conclusions: Conclusions) -> Iterator[FindingRow]:
@@ -242,9 +241,8 @@ def _client_costs(session: Session) -> dict[str, float]:
 
 
 def _missed(session: Session) -> Iterator[tuple[str, int]]:
-    turns = {
-        turn for each in session.conclusions.findings if each.id == CacheRewritten.id for turn in each.turns
-    }
+    rewritten = (each for each in session.conclusions.findings if each.id == CacheRewritten.id)
+    turns = {turn for each in rewritten for turn in each.turns}
     own = [each for each in _responses(session.main) if not each.aside and context_of(each)] if turns else []
     for last, usage in pairwise(own):
         if usage.turn in turns and (lost := missed_tokens(last, usage)) > 0:

@@ -106,9 +106,8 @@ def list_page(only: str = "") -> Response:
         named, parts = {f"{row.agent}:{row.id}": row for row in rows}, words.casefold().split()
         if only in matches.sessions and only in named:
             own = paged(matches.texts(only), _ROWS)
-            return listed(
-                [named[only]], 1, sort=sort, hits={only: matches.hits(only, own.items)}, hit_page=own
-            )
+            hits = {only: matches.hits(only, own.items)}
+            return listed([named[only]], 1, sort=sort, hits=hits, hit_page=own)
         names = [name for name, row in named.items() if name in matches.sessions or _is_called(row, parts)]
         if sort == _BEST:
             names = [name for name in dict.fromkeys((*matches.best_first(), *names)) if name in named]

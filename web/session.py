@@ -218,9 +218,8 @@ def timeline(agent: str, id: str) -> Response:
     document = orjson.loads(shown.timeline)
     results = {each["call_seq"]: each for each in document["timeline"] if each["type"] == "tool_result"}
     events = [each for each in document["timeline"] if each["type"] != "tool_result"]
-    events += [
-        {"seq": each["after_seq"], "type": "notice", "actor": "client"} | each for each in document["notices"]
-    ]
+    for each in document["notices"]:
+        events.append({"seq": each["after_seq"], "type": "notice", "actor": "client"} | each)
     events.sort(key=lambda each: each["seq"])
     choices = {name: sorted({each[name] for each in events}) for name in ("actor", "type")}
     for name in choices:

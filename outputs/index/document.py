@@ -254,9 +254,8 @@ def _layout(key: yaml.Node, batches: yaml.Node) -> IndexLayout:
             for name, value in batch.value:
                 if name.value == "sessions" and _items(value) and not value.flow_style:
                     column = name.start_mark.column
-                    return IndexLayout(
-                        margin, max(2, column - margin), max(0, _dash_column(name, value) - column)
-                    )
+                    gap, nested = column - margin, _dash_column(name, value) - column
+                    return IndexLayout(margin, max(2, gap), max(0, nested))
     return IndexLayout(margin, nested=margin - key.start_mark.column)
 
 
@@ -276,10 +275,8 @@ def _add_sessions(batches: yaml.Node, contents: Contents) -> None:
 
 def _error(node: yaml.Node) -> IndexedError:
     fields = _fields(node)
-    kind, signal, certainty, where = (
-        _text(fields.get(k)) for k in ("type", "signal", "evidence", "position")
-    )
-    number = _NUMBER.search(where)
+    kind, signal, certainty = (_text(fields.get(key)) for key in ("type", "signal", "evidence"))
+    number = _NUMBER.search(_text(fields.get("position")))
     return IndexedError(kind, signal, certainty, int(number[1]) if number else 0)
 
 

@@ -50,9 +50,8 @@ class Desktop:
         # Someone who has walked away must find it on their return.
         lasts = _UNTIL_CLOSED if message.tag and message.urgent else _USUAL_TIME
         actions = ["default", "Go to the session"] if message.subject and "actions" in capabilities else []
-        (id,) = self._call(
-            "Notify", "susssasa{sv}i", ("debriefd", 0, "", message.title, body, actions, hints, lasts)
-        )
+        notification = ("debriefd", 0, "", message.title, body, actions, hints, lasts)
+        (id,) = self._call("Notify", "susssasa{sv}i", notification)
         if actions:
             remember(self._subjects, str(id), message.subject, 100)
         if message.tag:
