@@ -10,7 +10,7 @@ from support import ROOT
 
 FOLDERS = [file.parent.name for file in ROOT.glob("*/__init__.py") if file.parent.name != "web"]
 ANYTHING = ".*"
-HELP = r'\s*(debriefd |""").*'
+HELP = r'\s*(\$ debriefd |""").*'
 
 # Where a name may stand outside its package: a path's start, and the lines that are meant.
 EXCEPTIONS = {
