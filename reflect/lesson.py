@@ -229,10 +229,9 @@ class Lesson:
         """What it would spare: sessions, the user's messages and wasted calls. The recent count more."""
         total, seen = 0.0, set()
         for each in reversed(self.evidence):
-            cost = 2 if each.entry else 1 if each.message else 0.5
+            cost = 3 if each.entry else 1 if each.message else 0.5
             # An error comes back for certain, also in the sessions where nobody remarks on it.
             cost = 3 + min(each.error.calls, 5) / 5 if each.error else cost
-            cost = 3 if self.kind == "gotcha" and each.occasion not in seen else cost
             # A second sighting in one session is often the same trouble, still going on.
             cost = cost / 2 if each.occasion in seen else cost + 2
             # To ask for what a rule orders does not show that it was broken.

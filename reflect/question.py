@@ -49,7 +49,7 @@ These are none: new work, the next step, a further wish, a change of mind, an an
 question asked to learn, a new bug report, a pasted log that contradicts nothing. `error` is the type that \
 plainly describes the agent's mistake, or none; with a type, `mistake` says it in a few words.
 
-Then give `lessons`. Go through every session, error and request for these kinds:
+Then give `lessons`. Search all the evidence for these kinds:
 - correction: the user objected, and would again in other tasks.
 - preference: the user said, with no complaint, how work is to be done here.
 - gotcha: a fact about this project, its tools or its services that cost a detour or that a review caught. \
@@ -70,14 +70,14 @@ One sighting is enough if it plainly holds beyond its task. Leave out decisions 
 code shows, what a passage says and the agent followed, platitudes, ordinary slips and harmless warnings. \
 No two lessons may say the same, or pull against each other.
 
-A `line` is an order to the agent that a maintainer could commit unchanged: one point, as short as it can \
-be, at most {LONGEST_LINE} characters, in the language of the instructions (else the user's). Its \
-`evidence` lists every number that makes this very point, and none that is only on its topic. Keep the \
-user's own terms and conditions, and add no example, reason, ban or step of yours. Put each command, file \
-or tool in backticks. A command that you recommend must have worked there. Give no figure that can change. \
-Do not describe the user, the sessions or the product, or argue with another line: if a passage says \
-otherwise, give its number as `replaces`. No address, host, home folder or person's name. Never teach a way \
-round a hook, a review or another safeguard: say what it demands, or that it is broken.
+A `line` is an order to the agent that a maintainer could commit unchanged: one point (a second is a second \
+lesson), as short as it can be, at most {LONGEST_LINE} characters, in the language of the instructions \
+(else the user's). Its `evidence` lists every number that makes this very point, and none that is only on \
+its topic. Keep the user's own terms and conditions, and add no example, reason, ban or step of yours. Put \
+each command, file or tool in backticks. A command that you recommend must have worked there. Give no \
+figure that can change. Do not describe the user, the sessions or the product, or argue with another line: \
+if a passage says otherwise, give its number as `replaces`. No address, host, home folder or person's name. \
+Never teach a way round a hook, a review or another safeguard: say what it demands, or that it is broken.
 `title` names it in two to six words. `section` is the heading in `instructions` that suits it, if any. \
 `personal` is true if it concerns only this person's taste or machine. `basis` is `ordered` if the user \
 laid it down for good, as "always" or "from now on" does; `inferred` if they only asked case by case; and \
@@ -87,9 +87,9 @@ the third that are general advice, or will seldom apply again.
 
 Go through `lessons` too. Where new evidence makes the point of one, in any words, give that one's number \
 as `known` and add no second lesson. Leave its line and title empty, unless the evidence overturns or \
-sharpens it: the user's last word counts. Judge its `worth` and `basis` anew: `reversed` if they now want \
-the opposite. `withdrawn` lists those that a later session shows to be wrong, or that repeat another. A \
-number that does not apply is 0."""
+limits it: the user's last word counts. Judge its `worth` and `basis` anew: `reversed` if they now want the \
+opposite. `withdrawn` lists those that a later session shows to be wrong, or that repeat another. A number \
+that does not apply is 0."""
 
 if TYPE_CHECKING:
     Label = str
@@ -128,12 +128,14 @@ class Reply(Struct):
 _REPLY, _REMARK, _PASSAGE = 64, 180, 300
 _PLAIN = 80
 """A message of this length that finds no fault is understood by itself."""
-_MESSAGE, _SAID = (280, 380), 130
+_MESSAGE, _SAID = (260, 360), 120
 """The characters of any message and of a likely correction, and of the agent's words before the latter."""
 _INSTRUCTIONS = (1200, 3000)
 """The characters of instructions that go with a little evidence, and with much."""
 _LESSONS, _FORMS, WORDINGS, _ONE_WORDING = 8000, 30, 4, 0.6
 _TRIMMING = re.compile(r""" 2>&1(?: \| (?:head|tail) (?:-n )?-?\d+)?| "\$\(cat <<.*""")
+_FAILURE = re.compile(r"(?i)\b(?:fail|but\b|hmm)")
+"""In a message, it may contradict what the agent had just claimed."""
 _HOW = {
     "queued": "user, while the agent worked",
     "rejection": "user, refusing a call",
@@ -152,9 +154,10 @@ def rows_of(evidence: Evidence, number: int, room: int) -> Iterator[list[object]
     elif isinstance(item, Message):
         # What stands around a message serves to tell a correction, and seldom holds a lesson.
         concedes = not CONCEDING.isdisjoint(lexicons().reply.find(tokens_of(tone_of(item.reply))))
-        may_object = evidence.entry or concedes or item.interrupted or complaints(wording_of(item.text).cues)
-        # With no hint of one, only a git command is worth its room: people object to those in few words.
+        hints = complaints(wording_of(item.text).cues) or _FAILURE.search(item.text, 0, 100)
+        may_object = bool(evidence.entry or concedes or item.interrupted or hints)
         said = shortened(item.said, _SAID) if may_object else ""
+        # With no hint of one, only a git command is worth its room: people object to those in few words.
         before = (
             item.did if not item.said or (item.did.startswith("ran `git") and len(item.said) < 150) else ""
         )
@@ -163,7 +166,7 @@ def rows_of(evidence: Evidence, number: int, room: int) -> Iterator[list[object]
             yield ["agent", context]
         who = _HOW.get(item.via, "user, stopping the agent" if item.interrupted else "user")
         who += f" (in /{item.skill})" if item.skill and not item.turn else ""
-        yield [number, who, shortened(item.text, min(_MESSAGE[bool(may_object)], room // 10))]
+        yield [number, who, shortened(item.text, min(_MESSAGE[may_object], room // 10))]
         if item.reply and item.turn and concedes:
             yield ["reply", one_line(item.reply, _REPLY)]
     else:
@@ -283,7 +286,7 @@ def request_for(
     ranked = sorted(known, key=lambda each: len(terms(each.text) & topics) < 2)
     shown = fitting(ranked, min(_LESSONS, left // 3), lambda each: size_of(each.text) + 24)
     request.lessons = sorted(shown, key=lambda each: (each.evidence[0].time, each.id))
-    lessons = [[number, each.kind, each.text] for number, each in enumerate(request.lessons, 1)]
+    lessons = [[number, each.text] for number, each in enumerate(request.lessons, 1)]
     share = min(max(_INSTRUCTIONS[0], size_of(evidence) // 6), _INSTRUCTIONS[1], left - size_of(lessons))
     request.passages = _chosen(instructions, about, share)
     request.data = {"instructions": _listing(request.passages), "lessons": lessons, **evidence}

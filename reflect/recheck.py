@@ -25,32 +25,31 @@ from debriefd.reflect.verdicts import mark_of
 from debriefd.reflect.words import sentences, terms
 
 QUESTION = f"""\
-Each of `lines` is a draft for a project's instruction file, which every session of a coding agent will \
-obey. The maintainer will hold each word of it against what happened. It has a sample of its numbered \
-evidence, and as `elsewhere` what else the user said in like words, or how its commands fared at other \
-times. `in_file` is the likest passage of today's file, and `others` are the other best lines.
+Each of `lines` is a draft for the instruction file of a project's coding agent. Its maintainer will hold \
+each word against what happened. It has a clipped sample of its evidence, and `elsewhere` what may speak \
+against it. Its names and paths are known to be real. `in_file` is the likest passage of today's file, and \
+`others` are the other best lines.
 
 `unrelated` lists the evidence that does not make the line's point, as an error with another cause does \
-not. If the line has `ignored`, a rule that the agent is said to have broken, it also lists whatever \
-following that rule would not have spared, such as a question or a design remark on its topic.
-`flaws` says briefly what they could dispute: a clause, name, reason or figure that the evidence does not \
-show, or that only one of several sessions shows; a missing condition, limit or exception; "always" or a \
-ban where the opposite also works or is wanted; a remedy that was not seen to work; a second order.
-`line` is the draft without those flaws. Make it no wider than the cases shown: name the kind of file, call \
-or occasion that they share, and keep the user's own conditions. Of trouble that comes only at times, say \
-that it can come, and keep a harmless habit that prevents it. "When asked to X, do X" teaches nothing. \
-Where the evidence disagrees, the latest counts. Spell a name as the agent's calls do. Keep the draft's \
-language, and at most {LONGEST_LINE} characters, which a session that knows none of this can follow. Never \
-teach a way round a safeguard.
-`verdict` is `rule` if that line is beyond dispute, and they would commit it as it is. It is `unsure` if it \
-is worth having, but its scope, cause or remedy is still a guess, or it has the agent always do what the \
-user asked only now and then, or it adds little to what the request, the error or general knowledge says \
-anyway. It is `weak` if it concerned one task or one bug, is vague, or repeats or pulls against another \
-line or the file. It is `wrong` if the evidence does not bear it out."""
+not. If `ignored` gives a rule, so does whatever following it would not have spared.
+`flaws` says briefly what could be disputed: a reason, step or figure that is not shown, or is in only one \
+of several sessions; a missing condition or exception; "always" or a ban where the opposite also works or \
+is wanted; a remedy that was not seen to work, or also failed; a second order, in which case keep the one \
+that the user insisted on.
+`line` is the draft without those flaws, and otherwise unchanged. Make it no wider than the cases shown. Of \
+trouble that comes only at times, say that it can come, and keep a harmless habit that prevents it. The \
+latest evidence counts. Keep the language, and at most {LONGEST_LINE} characters. Never write "when asked \
+to X, do X", or teach a way round a safeguard.
+`verdict` is `rule` if that line is beyond dispute and fit to commit; `unsure` if its scope, cause or \
+remedy is still a guess, it has the agent always do what was asked only now and then, or it adds little to \
+the request, the error's own words or general knowledge; `weak` if it concerned one task or bug, is vague, \
+or repeats or opposes another line or the file; `wrong` if the evidence does not bear it out."""
 
 _MESSAGES, _ERRORS, _CHARGES = 4, 6, 8
 """How much of a line's evidence is shown: of messages, of errors, and for a rule that was ignored."""
-_ELSEWHERE, _PASSAGE = 2, 240
+_ELSEWHERE, _PASSAGE, _GROWN = 2, 240, 3
+_JOB = re.compile(r"`([a-z][\w-]*(?: \w[\w:/.-]*){0,2})(?: [^`]*)?`")
+"""The first words of a command in backticks."""
 SIZE = 7000
 """About how many characters of data a check takes."""
 
@@ -71,13 +70,13 @@ class Checks(Struct):
 def request_for(
     lessons: Sequence[Lesson], allowed: Sequence[Evidence], instructions: InstructionSet, room: int
 ) -> Request:
-    """For those of the best that were never checked in these words, or have twice the sessions since.
+    """For those of the best that were never checked in these words, or have many more sessions since.
 
     Only the `allowed` evidence may be sent. A line can rest on more, from before a change of the config.
     """
     offered = [each for each in lessons if each.evidence and not (each.answer or each.cause.added)]
     now = max((epoch(each.evidence[-1].time) for each in offered), default=0)
-    due = {each for each in offered if len(each.sessions) >= 2 * each.record.checked}
+    due = {each for each in offered if len(each.sessions) >= _GROWN * each.record.checked}
     ranked = sorted((e for e in offered if e in due or not e.record.doubt), key=lambda e: -e.saving(now))
     request, lines, may_send = Request(), list[object](), set(allowed)
     if due.isdisjoint(ranked[:BEST]):
@@ -131,7 +130,7 @@ def _other_calls(lesson: Lesson, allowed: Sequence[Evidence]) -> Iterator[str]:
     errors = [(each, each.error) for each in allowed if each.error]
     failed = [(each, f"{error.failed} => {error.text}") for each, error in errors if each not in cited]
     failed += [(each, call) for each, error in errors for call, ok in error.then if not ok]
-    for name in re.findall(r"`([a-z][^`<]*\w)[^`]*`", lesson.text)[:_ELSEWHERE]:
+    for name in [*dict.fromkeys(_JOB.findall(lesson.text))][-_ELSEWHERE:]:
         step = re.compile(rf"(?:^|[;&|] ){re.escape(name)}(?![\w:-])")
         for outcome, calls in (("worked", worked), ("failed", failed)):
             if found := [(each, call[at.start() :]) for each, call in calls if (at := step.search(call))]:

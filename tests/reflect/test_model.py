@@ -531,7 +531,6 @@ def test_lessons_rank_by_sessions_and_the_recent_count_more(home, talk, judge):
         (1, {"worth": "high"}, True),
         (1, {"basis": "inferred"}, False),
         (1, {"basis": "ordered"}, True),
-        (1, {"kind": "gotcha"}, True),
     ],
 )
 def test_the_models_opinion_of_a_lesson_counts_in_its_rank(talk, judge, sessions, opinion, leads):
@@ -629,14 +628,14 @@ def test_a_weak_line_gives_way_to_one_of_fewer_sessions(talk, judge):
     assert lines() == ["Keep dates in UTC.", RULE]
 
 
-def test_a_line_is_checked_again_only_if_it_is_reworded_or_its_sessions_have_doubled(talk, judge, server):
+def test_a_line_is_checked_again_only_if_it_is_reworded_or_its_sessions_have_tripled(talk, judge, server):
     def checks_after(message):
         server.requests.clear()
         talk(message)
         reflected()
         return len(server.requests) - len(readings(server.requests))
 
-    assert [checks_after(CENTS) for _ in range(5)] == [1, 1, 0, 1, 0]
+    assert [checks_after(CENTS) for _ in range(5)] == [1, 0, 1, 0, 0]
     judge.lessons = {"in euros": {"known": RULE, "line": "Keep prices in euros."}}
     assert checks_after("from today it is all in euros") == 1
 

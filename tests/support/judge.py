@@ -56,7 +56,7 @@ class Judge:
             return {"lines": [self.check(each) for each in request.data["lines"]]}
         passages = {number: text for part in request.data["instructions"].values() for number, text in part}
         evidence = numbered(request)
-        known = {number: line for number, _, line in request.data["lessons"]}
+        known = dict(request.data["lessons"])
         corrections = [
             {"id": id, "label": "pushback", "error": "none", "mistake": ""} | self.corrections[text]
             for id, text in evidence.items()
