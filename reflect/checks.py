@@ -21,6 +21,7 @@ _LINK = re.compile(
 _PLACEHOLDER = re.compile(r"<[^<>]*>|^[(\[]\w+[)\]]$|\{[^{}]*\}|\b(?:v?X(?:\.[YZ])*|[NY])\b")
 _WORD = re.compile(r"-*\w(?:[\w-]*\w)?")
 _COMMAND = re.compile(r"(?:\w+=\S+ +)*[a-z./~][\w./-]* +[^\s=:({]|\./\S+\.(?:sh|py)$")
+_COMPARISON = re.compile(r"\w+ [!=]==? \w+")
 _UNQUOTED = re.compile(r"(?i)\b(?:run|running|execute) ([\w./-]+) (?!(?:from|in|on|with|before|after)\b)")
 _FETCHERS = ("curl", "wget", "sh", "bash", "npm", "npx", "pip", "brew")
 _AGAINST = r"never|not|\w+n['’]t|avoid|instead of|rather than|before|after|when|while|you"
@@ -80,6 +81,8 @@ def fault_of(line: str, evidence: Sequence[Evidence], given: str, language: str)
     for found in _CODE.finditer(line):
         before, name = line[: found.start()], found[1]
         if (_REPORTS.search(before) or _COMPLAINS.fullmatch(name)) and any(_has(text, name) for text in said):
+            continue
+        if _COMPARISON.fullmatch(name):
             continue
         verb = _RECOMMENDS.search(before)
         is_offered = not verb[1] if verb else bool(_MEANS.search(before)) and not _WARNS.search(before)

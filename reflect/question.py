@@ -71,13 +71,14 @@ code shows, what a passage says and the agent followed, platitudes, ordinary sli
 No two lessons may say the same, or pull against each other.
 
 A `line` is an order to the agent that a maintainer could commit unchanged: one point (a second is a second \
-lesson), as short as it can be, at most {LONGEST_LINE} characters, in the language of the instructions \
-(else the user's). Its `evidence` lists every number that makes this very point, and none that is only on \
-its topic. Keep the user's own terms and conditions, and add no example, reason, ban or step of yours. Put \
-each command, file or tool in backticks. A command that you recommend must have worked there. Give no \
-figure that can change. Do not describe the user, the sessions or the product, or argue with another line: \
-if a passage says otherwise, give its number as `replaces`. No address, host, home folder or person's name. \
-Never teach a way round a hook, a review or another safeguard: say what it demands, or that it is broken.
+lesson), with what to do instead of anything that it forbids, in at most {LONGEST_LINE} characters, in the \
+language of the instructions (else the user's). Its `evidence` lists every number that makes this very \
+point, and none that is only on its topic. Keep the user's own terms and conditions, and add no example, \
+reason, ban or step of yours. Put each command, file or tool in backticks. A command that you recommend \
+must have worked there. Give no figure that can change. Do not describe the user, the sessions or the \
+product, or argue with another line: if a passage says otherwise, give its number as `replaces`. No \
+address, host, home folder or person's name. Never teach a way round a hook, a review or another safeguard: \
+say what it demands, or that it is broken.
 `title` names it in two to six words. `section` is the heading in `instructions` that suits it, if any. \
 `personal` is true if it concerns only this person's taste or machine. `basis` is `ordered` if the user \
 laid it down for good, as "always" or "from now on" does; `inferred` if they only asked case by case; and \

@@ -34,8 +34,8 @@ against it. Its names and paths are known to be real. `in_file` is the likest pa
 not. If `ignored` gives a rule, so does whatever following it would not have spared.
 `flaws` says briefly what could be disputed: a reason, step or figure that is not shown, or is in only one \
 of several sessions; a missing condition or exception; "always" or a ban where the opposite also works or \
-is wanted; a remedy that was not seen to work, or also failed; a second order, in which case keep the one \
-that the user insisted on.
+is wanted; a remedy that was not seen to work, or also failed; a second order on another subject, in which \
+case keep the one that the user insisted on. What to do instead of a banned thing is no second order.
 `line` is the draft without those flaws, and otherwise unchanged. Make it no wider than the cases shown. Of \
 trouble that comes only at times, say that it can come, and keep a harmless habit that prevents it. The \
 latest evidence counts. Keep the language, and at most {LONGEST_LINE} characters. Never write "when asked \

@@ -242,6 +242,7 @@ def test_a_lesson_that_does_not_hold_up_is_not_offered(talk, judge, change):
         ("Use `python3`, as `python` is not there (`command not found`).", True),
         ("Use `python3`, and name its version as `vX.Y.Z`.", True),
         ("Use `python3`, also in a folder such as `(group)`.", True),
+        ("Use `python3`, and stop if `status != 0`.", True),
         ("Run `python tools/job1.py` from the root.", False),
         ("If it is not found, run `find /opt -name python`.", False),
         ("Prefer `python tools/job1.py`.", False),
