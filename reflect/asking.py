@@ -18,7 +18,7 @@ from debriefd.reflect import question, recheck
 from debriefd.reflect.clusters import error_clusters, request_clusters, teaches_nothing
 from debriefd.reflect.history import Evidence, History, Project
 from debriefd.reflect.instructions import InstructionSet, Library
-from debriefd.reflect.keeping import Keeping, take_back
+from debriefd.reflect.keeping import Keeping, is_made_up, take_back
 from debriefd.reflect.lesson import Lesson, lessons_of
 from debriefd.reflect.question import QUESTION, Reply, Request, fitting, size_of
 from debriefd.reflect.records import (
@@ -250,6 +250,9 @@ class _Run:
                     troubles |= (failed := {mark_of(each.moment): [len(batch), self.now] for each in batch})
                     self.ledger.update({(_TROUBLE, mark): trouble for mark, trouble in failed.items()})
             else:
+                if is_made_up(request, reply):
+                    self.failures.append("its answer cites what it was not sent, so it may be too small")
+                    continue
                 with self.ledger.writing():
                     if not self._has_forgotten():
                         keeping = Keeping(

@@ -33,6 +33,16 @@ def take_back(ledger: Ledger, lessons: Iterable[Lesson]) -> None:
     save(ledger, LESSONS, dict.fromkeys(each.id for each in gone))
 
 
+def is_made_up(request: Request, reply: Reply) -> bool:
+    """A model that is too small gives numbers at random. Its verdicts on the messages are no better."""
+    return 2 * sum(not _cites_what_was_sent(request, each) for each in reply.lessons) > len(reply.lessons)
+
+
+def _cites_what_was_sent(request: Request, worded: Worded) -> bool:
+    known = 0 <= worded.known <= len(request.lessons) and 0 <= worded.stated <= len(request.passages)
+    return known and bool(worded.evidence) and all(numbered(request.evidence, at) for at in worded.evidence)
+
+
 @dataclass
 class Keeping:
     config: Config
@@ -89,12 +99,11 @@ class Keeping:
     def _believed(self, worded: Worded, records: dict[str, Record], kept: dict[str, Record]) -> Record | None:
         """The new or changed lesson, as far as it holds up. `kept` has those of this answer so far."""
         request, line = self.request, as_line(worded.line)
-        cited = [numbered(request.evidence, number) for number in worded.evidence]
+        if not _cites_what_was_sent(request, worded):
+            return None
         stated, replaces = (numbered(request.passages, at) for at in (worded.stated, worded.replaces))
         known = numbered(request.lessons, worded.known)
-        if not cited or not all(cited) or (worded.known and not known) or (worded.stated and not stated):
-            return None
-        evidence = [each for own in cited for each in own or ()]
+        evidence = [each for number in worded.evidence for each in request.evidence[number - 1]]
         known = known or next((each for each in self.lessons if _is_same(each.text, line)), None)
         is_opposite = known and terms(line) == terms(known.text) and not agrees(line, known.text)
         is_reversed = bool(known and (worded.basis == "reversed" or is_opposite))

@@ -16,6 +16,7 @@ from debriefd.reflect.lesson import Lesson
 from debriefd.reflect.records import LABELS, Cause
 from debriefd.reflect.words import terms
 
+_IN_DOUBT = "On a second look, the model was not sure that this line is worth its place as it stands."
 SECONDHAND = (
     "This rests on tool output, reviews or the agent's word, and not on yours. Read it before you apply it."
 )
@@ -116,7 +117,8 @@ def _fix(lesson: Lesson) -> str:
     fix = _REMINDER if lesson.place == "reminder" else lesson.cause.fix
     if lesson.place == "guard" and (lesson.guard or lesson.offer) and not lesson.cause.rule:
         fix = "A script can tell when this is broken, so a guard holds it better than more words would."
-    return f"{fix} {SECONDHAND}" if lesson.is_secondhand and line_of(lesson) and not lesson.mended else fix
+    cautions = [_IN_DOUBT] * bool(lesson.record.doubt) + [SECONDHAND] * lesson.is_secondhand
+    return " ".join([fix, *cautions]) if line_of(lesson) and not lesson.mended else fix
 
 
 def line_of(lesson: Lesson) -> str:

@@ -109,7 +109,7 @@ def patch_page(id: str) -> Response:
     first, ticked = _find(latest, lessons, id), request.args.getlist("with")
     offered = [each for each in text.to_fix(lessons) if _goes_with(each, first)]
     taken = [each for each in offered if each.id in ticked]
-    for lesson in () if ticked else offered:
+    for lesson in () if ticked else (each for each in offered if each is first or not each.record.doubt):
         with suppress(Problem):
             taken += [lesson] if len(taken) < BEST and patch_for(lesson.cause) else []
     patch, problem = None, ""

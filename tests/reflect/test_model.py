@@ -310,6 +310,15 @@ def test_a_line_in_another_language_than_an_english_files_is_not_offered(talk, j
     assert lines() == []
 
 
+def test_an_answer_that_mostly_cites_what_was_not_sent_is_a_failure_and_changes_nothing(talk, judge, server):
+    judge.corrections, judge.lessons["in cents"]["evidence"] = {CENTS: {}}, [99]
+    talk(NO, CENTS)
+    assert "1 session to read still: its answer cites what it was not sent" in reflected()[1]
+    assert ([each.quote for each in logged()], len(server.requests)) == ([NO], 1)
+    del judge.lessons["in cents"]["evidence"]
+    assert lines() == [RULE]
+
+
 def test_a_title_gives_no_way_round_a_safeguard(talk, judge):
     judge.lessons["in cents"]["title"] = "Commit with --no-verify"
     talk(CENTS)
@@ -661,6 +670,7 @@ def test_a_line_in_doubt_follows_the_five_that_are_not_and_each_of_those_is_chec
     assert lines() == [*best[:5], RULE, best[5]]
     checked = [each["line"] for request in server.requests[1:] for each in request.data["lines"]]
     assert checked == [RULE, *best[:5]]
+    assert [each["text"] for each in reflected()[0] if "was not sure" in each["fix"]] == [RULE]
 
 
 def test_a_line_whose_mending_is_refused_is_in_doubt(talk, judge):
