@@ -18,6 +18,7 @@ from support.claude import SESSION, Transcript
 from support.cli import run, write_config
 from support.daemon import corrected, stuck
 from support.faults import reflected, session, stumbling
+from support.judge import Judge
 from support.reflection import FORCE_PUSHES, line, write_instructions, write_log
 from support.scripted_model import ScriptedModel, failure
 from support.waits import begin, finish
@@ -167,6 +168,20 @@ def test_the_timeline_has_sub_agents_and_is_the_commands_document(daemon, view):
     assert json.loads(view.get(f"{OWN}/timeline.json").text) == json.loads(
         run("timeline", "--session", SESSION).stdout
     )
+
+
+def test_a_line_in_doubt_is_offered_for_the_patch_but_not_ticked(home, view):
+    (project := home / "shop").mkdir()
+    (project / "CLAUDE.md").write_text("# Shop\n")
+    session(1, project).say("Done.").user("mind the tax").say("Yes.").user("mind the logo").write(home)
+    judge = Judge({}, {"the tax": {"line": "Mind the tax."}, "the logo": {"line": "Mind the logo."}})
+    judge.checks = {"the logo": {"verdict": "unsure"}}
+    with ScriptedModel(judge) as server:
+        write_config(home, server.config())
+        ids = {each["text"]: each["id"] for each in reflected()["findings"]}
+    page = view.get(f"/fixes/{ids['Mind the tax.']}/patch")
+    ticks = dict(re.findall(r'name="with" value="(\w+)"( checked)?', page.text))
+    assert ticks == {ids["Mind the tax."]: " checked", ids["Mind the logo."]: ""}
 
 
 def test_a_fault_has_its_patch_and_turns_and_is_watched_once_fixed(home, daemon, view):
