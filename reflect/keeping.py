@@ -21,8 +21,6 @@ from debriefd.store.ledger import Ledger
 
 _WORTH = {"high": 1.5, "medium": 1.0, "low": 0.5}
 """What the model's opinion of a lesson multiplies its saving by."""
-_ORDERED = 2
-"""And this, if the user laid it down for good: it holds in the sessions where they did not say it too."""
 
 
 def take_back(ledger: Ledger, lessons: Iterable[Lesson]) -> None:
@@ -151,8 +149,10 @@ class Keeping:
         record.evidence = [*dict.fromkeys([*record.evidence, *references(evidence)])]
         keys = map(digest, request.error_keys(worded.evidence, record.text))
         record.errors = [*dict.fromkeys([*record.errors, *keys])]
-        record.weight = _WORTH[worded.worth] * (_ORDERED if worded.basis in ("ordered", "reversed") else 1)
-        record.inferred = worded.basis == "inferred"
+        # The older evidence is out of the model's view, so a later request does not make a rule less of one.
+        record.ordered = record.ordered or worded.basis in ("ordered", "reversed")
+        record.inferred = worded.basis == "inferred" and (record.inferred or not known)
+        record.weight = _WORTH[worded.worth]
         return record
 
 

@@ -238,7 +238,7 @@ class Lesson:
             cost /= 3 if self.kind == "ignored" and each.message and not each.entry else 1
             total += cost * 0.5 ** (max(0, now - epoch(each.time)) / _HALF_LIFE)
             seen.add(each.occasion)
-        total *= self.record.weight
+        total *= self.record.weight * (2 if self.record.ordered else 1)
         # No number of single requests is as sure as a rule that was stated, or an error that keeps coming.
         total = total / (1 + total / _MOST_INFERRED) if self.record.inferred else total
         return min(total, _MOST_WEAK) if self.record.doubt == "weak" else total

@@ -98,6 +98,8 @@ class Record(Struct, omit_defaults=True):
     """It concerns one person's taste or machine, and no teammate."""
     weight: float = 1
     """Above 1 if a model thinks more of it than of most, which counts towards its rank."""
+    ordered: bool = False
+    """The user laid it down for good, so it holds in the sessions where they did not say it too."""
     inferred: bool = False
     """The user asked for it case by case, and never made it a rule."""
     checked: int = 0

@@ -553,6 +553,17 @@ def test_the_models_opinion_of_a_lesson_counts_in_its_rank(talk, judge, sessions
     assert (lines()[0] == RULE) == leads
 
 
+def test_a_rule_that_was_laid_down_stays_one_when_it_is_later_only_asked_for(talk, judge):
+    judge.lessons["in cents"]["basis"] = "ordered"
+    talk(first=CENTS, days_ago=3)
+    reflected()
+    judge.lessons["in cents"]["basis"], judge.lessons["in UTC"] = "inferred", {"line": "Keep dates in UTC."}
+    talk(first="show tips in cents")
+    for number in range(3):
+        talk(first=f"report {number} goes in UTC")
+    assert lines() == [RULE, "Keep dates in UTC."]
+
+
 def test_a_routine_is_offered_once_a_second_session_asks_for_it(talk, judge):
     judge.lessons = {"worktree": {"kind": "routine", "line": "After a merge, remove its worktree."}}
     talk("merged, clean up the worktree")
