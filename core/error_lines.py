@@ -70,7 +70,7 @@ _ANY_TROUBLE = re.compile(
 )
 _PASSING = re.compile(r"\s*(?:\(pass\)|--- PASS|=== [A-Z]|[✓✔√]|.*(?:PASSED|\.\.\. ok$))")
 _CAUGHT = re.compile(
-    r"error: .*\n +at .*[._](?:test|spec)\.\w+:\d.*\n(?: +at .*\n)*+(?!\s*(?:\(fail\)|✗|-{5}))"
+    r"error: .*\n(?> +at .*[._](?:test|spec)\.\w+:\d.*\n)(?: +at .*\n)*+(?!\s*(?:\(fail\)|✗|-{5}))"
 )
 """Bun's print of what a test threw, with no failure of that test after it."""
 _OVER_A_PASS = re.compile(r".*\n\s{0,20}[✓✔√]")

@@ -179,8 +179,8 @@ def consult(
     run = _Run(config, ledger, history, Library(config), model if wait is None else Hurried(model, wait), now)
     try:
         with locked(config.data_dir / "verdicts.lock", wait=False):
-            run.work_through(waiting, steps)
-            run.check_all([each for each in waiting if not each.unread])
+            read = run.work_through(waiting, steps)
+            run.check_all([each for each in read if ledger.get(_UNCHECKED, each.key)])
     except Busy:
         run.failures.append("another `reflect` is asking it now")
     left = len({each.occasion for backlog in waiting for each in backlog.unread})
@@ -195,7 +195,7 @@ def consult(
     )
     told = [f"The model has {to_do} still: {why}. A later run goes on from here."] * bool(left or unchecked)
     if run.refused > run.kept:
-        told.append(f"Of its lessons, {run.refused} did not hold up against the evidence, and were left out.")
+        told.append(f"The checks refused {plural(run.refused, 'lesson')} that the model gave.")
     return run.answered, " ".join(told)
 
 
@@ -213,12 +213,14 @@ class _Run:
     refused: int = 0
     failures: list[str] = field(default_factory=list)
 
-    def work_through(self, waiting: list[Backlog], steps: Steps) -> None:
-        """The projects take turns. A request that fails may hold one thing that the model cannot take.
+    def work_through(self, waiting: list[Backlog], steps: Steps) -> list[Backlog]:
+        """Gives those that have nothing left to ask about today.
 
-        So it is halved until that one is found, which from then on is asked about last, and once a week.
+        The projects take turns. A request that fails may hold one thing that the model cannot take. So it is
+        halved until that one is found, which from then on is asked about last, and once a week.
         """
         troubles = self.ledger.all(_TROUBLE)
+        read: list[Backlog] = []
         turns, total = deque(waiting), sum(len(each.unread) for each in waiting)
 
         def most(evidence: Evidence) -> float:
@@ -235,6 +237,7 @@ class _Run:
             if not batch or (
                 most(batch[0]) == 0 and abs(self.now - troubles[mark_of(batch[0].moment)][1]) < _REST
             ):
+                read.append(backlog)
                 continue
             instructions = self.library.for_project(backlog.project, batch)
             known = lessons_of(self._records(backlog.project), self.history, self.ledger, candidates=True)
@@ -269,6 +272,7 @@ class _Run:
                         backlog.done(covered)
             turns.append(backlog)
         steps("Asking the model", total, total)
+        return read
 
     def check_all(self, backlogs: list[Backlog]) -> None:
         for backlog in backlogs:

@@ -1,5 +1,6 @@
 """Keeps what holds up of the model's answer to the one question."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -16,18 +17,19 @@ from debriefd.reflect.orders import agrees
 from debriefd.reflect.question import Marked, Reply, Request, Worded, numbered
 from debriefd.reflect.records import ANSWERS, LESSONS, Record, forerunner, free_id, load, references, save
 from debriefd.reflect.verdicts import READ, REFUTED, VERDICTS, Verdict, mark_of
-from debriefd.reflect.words import bypasses, terms
+from debriefd.reflect.words import bypasses, plain, terms
 from debriefd.store.ledger import Ledger
 
 _WORTH = {"high": 1.5, "medium": 1.0, "low": 0.5}
 """What the model's opinion of a lesson multiplies its saving by."""
+_BAN = re.compile(r"^(?:never|do not|dont) ")
 
 
 def take_back(ledger: Ledger, lessons: Iterable[Lesson]) -> None:
     """Those that the user has not answered. Code must not then offer a line of its own for their errors."""
     answers = ledger.all(ANSWERS)
     gone = [each.record for each in lessons if not each.answer and each.id not in answers]
-    ledger.update({(REFUTED, key): True for each in gone for key in each.errors})
+    ledger.update({(REFUTED, digest(each.project + key)): True for each in gone for key in each.errors})
     save(ledger, LESSONS, dict.fromkeys(each.id for each in gone))
 
 
@@ -38,7 +40,7 @@ def is_made_up(request: Request, reply: Reply) -> bool:
 
 def _cites_what_was_sent(request: Request, worded: Worded) -> bool:
     known = 0 <= worded.known <= len(request.lessons) and 0 <= worded.stated <= len(request.passages)
-    return known and bool(worded.evidence) and all(numbered(request.evidence, at) for at in worded.evidence)
+    return known and all(numbered(request.evidence, at) for at in worded.evidence)
 
 
 @dataclass
@@ -57,7 +59,7 @@ class Keeping:
         for worded in reply.lessons:
             if record := self._believed(worded, records, kept):
                 records[record.id] = kept[record.id] = record
-            else:
+            elif worded.evidence:
                 refused.append(worded)
         cited = (numbered(self.request.evidence, at) or () for each in refused for at in each.evidence)
         self._keep_verdicts(reply.corrections, covered, {each for own in cited for each in own})
@@ -97,14 +99,13 @@ class Keeping:
     def _believed(self, worded: Worded, records: dict[str, Record], kept: dict[str, Record]) -> Record | None:
         """The new or changed lesson, as far as it holds up. `kept` has those of this answer so far."""
         request, line = self.request, as_line(worded.line)
-        if not _cites_what_was_sent(request, worded):
+        if not (worded.evidence and _cites_what_was_sent(request, worded)):
             return None
         stated, replaces = (numbered(request.passages, at) for at in (worded.stated, worded.replaces))
         known = numbered(request.lessons, worded.known)
         evidence = [each for number in worded.evidence for each in request.evidence[number - 1]]
         known = known or next((each for each in self.lessons if _is_same(each.text, line)), None)
-        is_opposite = known and terms(line) == terms(known.text) and not agrees(line, known.text)
-        is_reversed = bool(known and (worded.basis == "reversed" or is_opposite))
+        is_reversed = bool(known and (worded.basis == "reversed" or _is_negated(line, known.text)))
         given = " ".join(
             [*(e.passage.statement for e in (stated, replaces) if e), known.text if known else ""]
         )
@@ -128,8 +129,8 @@ class Keeping:
         else:
             kind = "ignored" if stated else "correction" if worded.kind == "ignored" else worded.kind
             # A lesson that was found without a model hands its id on, and so its answer and its guard.
-            plain = [each for each in records.values() if not each.by_model]
-            old = forerunner(evidence, kind == "error", plain, self.history)
+            by_code = [each for each in records.values() if not each.by_model]
+            old = forerunner(evidence, kind == "error", by_code, self.history)
             id = old.id if old else free_id(evidence, kind == "error", records)
             record = Record(id, kind, *self.project, [], by_model=True, entries=old.entries if old else [])
             record.text = one_line(stated.passage.statement, 400) if stated else ""
@@ -142,7 +143,8 @@ class Keeping:
             title = one_line(mask(worded.title), 80)
             title = "" if "://" in title or bypasses(title) else title
             record.title = title or (record.title if known and not is_reversed else one_line(line, 80))
-            record.checked, record.text = record.checked if line == record.text else 0, line
+            if line != record.text:
+                record.text, record.checked, record.doubt = line, 0, ""
             record.section = worded.section.rpartition("# ")[2][:200] or record.section
             record.personal = worded.personal
             record.replaces = replaces.passage.name if replaces else record.replaces
@@ -154,6 +156,14 @@ class Keeping:
         record.inferred = worded.basis == "inferred" and (record.inferred or not known)
         record.weight = _WORTH[worded.worth]
         return record
+
+
+def _is_negated(one: str, other: str) -> bool:
+    """They differ only in that one of them forbids."""
+    (ours, we_forbid), (theirs, they_forbid) = (
+        _BAN.subn("", plain(each).removeprefix("always ")) for each in (one, other)
+    )
+    return ours == theirs and we_forbid != they_forbid
 
 
 def _is_same(one: str, other: str) -> bool:

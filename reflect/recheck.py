@@ -86,15 +86,14 @@ def request_for(
         if not (sendable := [each for each in lesson.evidence if each in may_send]):
             continue
         # Each piece of evidence for a rule that was ignored is a charge against the agent.
-        shown = _sample(
-            sendable, _CHARGES if lesson.record.stated else _ERRORS if lesson.example else _MESSAGES
-        )
+        has_error = any(each.error for each in sendable)
+        shown = _sample(sendable, _CHARGES if lesson.record.stated else _ERRORS if has_error else _MESSAGES)
         line = {
             "id": len(lines) + 1,
             "line": lesson.text,
             "sessions": f"{len(lesson.sessions)} of {max(sessions_in(allowed), len(lesson.sessions))}",
             "evidence": list(_rows(shown, request)),
-            "elsewhere": list(_other_calls(lesson, allowed)) if lesson.example else _elsewhere(lesson, about),
+            "elsewhere": list(_other_calls(lesson, allowed)) if has_error else _elsewhere(lesson, about),
         }
         if stated := instructions.by_name.get(lesson.record.stated):
             line["ignored"] = stated[0].passage.statement[:_PASSAGE]
@@ -175,9 +174,10 @@ def _rows(shown: Sequence[Evidence], request: Request) -> Iterator[list[object]]
 def checked(request: Request, answer: Checks) -> dict[str, Record | None]:
     """Each lesson's record as the answer leaves it. None for one that is not borne out."""
     records: dict[str, Record | None] = {}
-    for said in answer.lines:
-        if not (lesson := numbered(request.lessons, said.id)):
-            continue
+    answers = {each.id: each for each in answer.lines}
+    for id, lesson in enumerate(request.lessons, 1):
+        # A line that the model passed over is not asked about again, and is no surer than it was.
+        said = answers.get(id) or Checked(id, [], "", lesson.text, "unsure")
         unrelated = {each for at in said.unrelated for each in numbered(request.evidence, at) or ()}
         shown = {each for own in request.evidence for each in own} & {*lesson.evidence}
         record, loose = lesson.record, _loose_keys(shown, unrelated)

@@ -19,7 +19,7 @@ READ = "model-read"
 VERDICTS = "model-verdict"
 """By moment: a `Verdict`, for a message that is in the log or that the model would have there."""
 REFUTED = "model-refuted"
-"""By the digest of an error's key: a model took back the line that it had for that error."""
+"""By a digest of a project's name and an error's key: a model took back its line for that error."""
 
 
 class Verdict(Struct, omit_defaults=True):

@@ -300,7 +300,7 @@ def test_a_refused_line_is_told_of_and_leaves_the_users_own_order(talk, judge):
     talk(order)
     found, warnings = reflected()
     assert [each["text"] for each in found] == ["Never push without asking me."]
-    assert "Of its lessons, 1 did not hold up" in warnings
+    assert "The checks refused 1 lesson" in warnings
 
 
 def test_a_line_in_another_language_than_an_english_files_is_not_offered(talk, judge, shop):
@@ -317,6 +317,49 @@ def test_an_answer_that_mostly_cites_what_was_not_sent_is_a_failure_and_changes_
     assert ([each.quote for each in logged()], len(server.requests)) == ([NO], 1)
     del judge.lessons["in cents"]["evidence"]
     assert lines() == [RULE]
+
+
+def test_a_lesson_given_with_no_evidence_is_no_failure(talk, judge):
+    judge.lessons["in cents"]["evidence"] = []
+    talk(CENTS)
+    assert (reflected()[1], [each.quote for each in logged()]) == ("", [CENTS])
+
+
+def test_a_rewording_as_a_ban_is_no_reversal(talk, judge):
+    judge.lessons = {"tests": {"line": "Run the tests before you commit."}}
+    talk("tests first")
+    reflected()
+    judge.lessons = {"tests": {"known": "Run the tests", "line": "Never commit without running the tests."}}
+    talk("the tests, please")
+    assert [(each["text"][:5], len(each["evidence"])) for each in reflected()[0]] == [("Never", 2)]
+
+
+def test_the_doubt_about_a_line_does_not_hide_its_reversal(talk, judge):
+    judge.checks = {"in cents": {"verdict": "weak"}}
+    talk(first=CENTS)
+    assert lines() == []
+    judge.lessons = {"decimals": {"known": RULE, "line": "Store prices as decimals.", "basis": "reversed"}}
+    talk(first="from now on, decimals")
+    assert lines() == ["Store prices as decimals."]
+
+
+def test_a_line_that_the_second_look_passes_over_is_in_doubt_and_not_sent_again(talk, judge, server):
+    server.replies = [judge, {"lines": []}]
+    talk(CENTS)
+    assert "was not sure" in reflected()[0][0]["fix"]
+    assert len(server.requests) == 2
+
+
+def test_a_line_that_is_wrong_in_one_project_takes_none_from_another(home, shop, judge):
+    for number in (1, 2, 3):
+        stumbling(number, shop).write(home)
+    judge.lessons = {"not found": {"kind": "error", "line": "Use `python3` here."}}
+    judge.checks = {"python3": {"verdict": "wrong"}}
+    assert lines() == []
+    judge.lessons = {}
+    for number in (4, 5, 6):
+        stumbling(number, home / "blog").write(home)
+    assert [each["project"] for each in reflected()[0] if each["text"]] == ["blog"]
 
 
 def test_a_title_gives_no_way_round_a_safeguard(talk, judge):
@@ -858,3 +901,4 @@ def test_a_message_that_the_model_cannot_take_is_found_and_left_alone(talk, judg
     lessons, warnings = reflected()
     assert ([each["text"] for each in lessons], len(server.requests)) == ([RULE], asked)
     assert "tries again once a week" in warnings
+    assert len(readings(server.requests)) == asked - 1
