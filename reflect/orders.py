@@ -45,12 +45,15 @@ IMPERATIVE = re.compile(
 )
 # "Always show the total" is a wish about the product. An order is about the work by its verb, or its object.
 _WORK_VERBS = """use run ask commit push force force-push merge rebase squash amend stash tag bump deploy
-    install lint test mock hardcode touch edit modify rename refactor reformat say guess pipe""".split()
+    install lint test mock hardcode touch edit modify rename refactor reformat say guess pipe swallow
+    revert""".split()
 _OTHER_VERBS = """add put keep write update include name check follow prefix sort group link wrap call create
-    make remove delete change leave skip read sign format log build publish pin import explain""".split()
+    make remove delete change leave skip read sign format log build publish pin import explain start restart
+    kill overwrite upgrade""".split()
 _WORK = terms(
     "test commit branch pr prs changelog readme doc docstring comment code file folder function variable type"
     " import dependency lockfile migration schema lint build script git ci fixture secret emoji helper"
+    " review api server exception package config database worktree"
 )
 _TAIL = re.compile(
     r"(?i),\s+(?=(?:i|you|we|it|that|they|how many)\b)|,?\s+(?=because\b)"

@@ -17,7 +17,7 @@ from support.faults import reflected, session, stumbling
 ORDERS = [
     "squash migrations",
     "rename public tables",
-    "log card numbers",
+    "log secrets",
     "mock the clock",
     "push unasked",
     "skip review",
