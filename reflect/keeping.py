@@ -168,5 +168,4 @@ def _is_negated(one: str, other: str) -> bool:
 
 def _is_same(one: str, other: str) -> bool:
     """A model does not always say that it knows a line, and is not shown every one."""
-    ours, theirs = terms(one), terms(other)
-    return bool(ours) and len(ours & theirs) >= 0.85 * len(ours | theirs) and agrees(one, other)
+    return bool(terms(one)) and terms(one) == terms(other) and agrees(one, other)
