@@ -18,7 +18,7 @@ from debriefd.hooks.install import lacking
 from debriefd.outputs.phrasing import from_home
 from debriefd.reflect import text, triage
 from debriefd.reflect.holding import with_outcomes
-from debriefd.reflect.lesson import Lesson
+from debriefd.reflect.lesson import BEST, Lesson
 from debriefd.reflect.patch import patch_for
 from debriefd.reflect.records import Place
 from debriefd.reflect.triage import Choice
@@ -26,8 +26,6 @@ from debriefd.sources.projects import project_of
 from debriefd.sources.registry import live_session
 
 _KEYS: dict[str, Choice] = {"s": "story", "f": "fixed", "d": "declined", "w": "wrong", "r": "reminded"}
-_IN_FULL = 5
-"""Of each project's lessons, those that a listing shows with their evidence."""
 _QUESTION = "[s]tory id, [f]ixed, [d]ecline, [w]rong, [l]ater, [q]uit"
 _DONE = {
     "story": "is tracked in that story",
@@ -112,7 +110,7 @@ def triage_command(
 
 
 def _list(lessons: list[Lesson]) -> None:
-    best = text.best_few(lessons, _IN_FULL)
+    best = text.best_few(lessons, BEST)
     click.echo("\n\n".join(map(text.describe, best)))
     if rest := [each for each in lessons if each not in best]:
         click.echo("\nThese would save less. The report has their evidence.")

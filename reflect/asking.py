@@ -21,15 +21,7 @@ from debriefd.reflect.instructions import InstructionSet, Library
 from debriefd.reflect.keeping import Keeping, is_made_up, take_back
 from debriefd.reflect.lesson import Lesson, lessons_of
 from debriefd.reflect.question import QUESTION, Reply, Request, fitting, size_of
-from debriefd.reflect.records import (
-    ANSWERS,
-    ENTRY_ANSWERS,
-    LESSONS,
-    Answer,
-    Record,
-    load,
-    save,
-)
+from debriefd.reflect.records import ANSWERS, ENTRY_ANSWERS, LESSONS, Answer, Record, load, save
 from debriefd.reflect.verdicts import mark_of, marks_read
 from debriefd.store.ledger import Ledger
 

@@ -27,7 +27,7 @@ from debriefd.reflect.records import (
     load,
     references,
 )
-from debriefd.reflect.verdicts import REFUTED, VERDICTS, Verdict, mark_of, marks_read
+from debriefd.reflect.verdicts import REFUTED, VERDICTS, Verdict, mark_of, marks_read, refuted_key
 from debriefd.store.ledger import Ledger
 
 _LAPSE_SECONDS, _LAPSE_SESSIONS = 90 * 86400, 20
@@ -165,7 +165,7 @@ class _Gathering:
         in_order = sorted(found.evidence, key=lambda each: each.time)
         in_use = ChainMap(self.records, self._earlier)
         id = before.id if before else free_id(in_order, is_error, in_use, found.id)
-        text = "" if digest(found.evidence[0].project.name + found.error) in self._refuted else found.text
+        text = "" if refuted_key(found.evidence[0].project.name, found.error) in self._refuted else found.text
         record = Record(id, found.kind, *found.evidence[0].project, evidence, found.title, text)
         record.errors, record.stated, record.replaces = [found.error] * is_error, found.stated, found.replaces
         if before:

@@ -16,7 +16,7 @@ from debriefd.reflect.lesson import Lesson
 from debriefd.reflect.orders import agrees
 from debriefd.reflect.question import Marked, Reply, Request, Worded, numbered
 from debriefd.reflect.records import ANSWERS, LESSONS, Record, forerunner, free_id, load, references, save
-from debriefd.reflect.verdicts import READ, REFUTED, VERDICTS, Verdict, mark_of
+from debriefd.reflect.verdicts import READ, REFUTED, VERDICTS, Verdict, mark_of, refuted_key
 from debriefd.reflect.words import bypasses, plain, terms
 from debriefd.store.ledger import Ledger
 
@@ -29,7 +29,7 @@ def take_back(ledger: Ledger, lessons: Iterable[Lesson]) -> None:
     """Those that the user has not answered. Code must not then offer a line of its own for their errors."""
     answers = ledger.all(ANSWERS)
     gone = [each.record for each in lessons if not each.answer and each.id not in answers]
-    ledger.update({(REFUTED, digest(each.project + key)): True for each in gone for key in each.errors})
+    ledger.update({(REFUTED, refuted_key(each.project, key)): True for each in gone for key in each.errors})
     save(ledger, LESSONS, dict.fromkeys(each.id for each in gone))
 
 

@@ -82,6 +82,7 @@ def request_for(
     if due.isdisjoint(ranked[:BEST]):
         return request
     about = {each: terms(each.item.text) for each in allowed if each.message}
+    sessions = sessions_in(allowed)
     for lesson in filter(due.__contains__, ranked[:BEST]):
         if not (sendable := [each for each in lesson.evidence if each in may_send]):
             continue
@@ -91,7 +92,7 @@ def request_for(
         line = {
             "id": len(lines) + 1,
             "line": lesson.text,
-            "sessions": f"{len(lesson.sessions)} of {max(sessions_in(allowed), len(lesson.sessions))}",
+            "sessions": f"{len(lesson.sessions)} of {max(sessions, len(lesson.sessions))}",
             "evidence": list(_rows(shown, request)),
             "elsewhere": list(_other_calls(lesson, allowed)) if has_error else _elsewhere(lesson, about),
         }

@@ -19,7 +19,7 @@ READ = "model-read"
 VERDICTS = "model-verdict"
 """By moment: a `Verdict`, for a message that is in the log or that the model would have there."""
 REFUTED = "model-refuted"
-"""By a digest of a project's name and an error's key: a model took back its line for that error."""
+"""By `refuted_key`: a model took back its line for that error."""
 
 
 class Verdict(Struct, omit_defaults=True):
@@ -36,6 +36,10 @@ class Verdict(Struct, omit_defaults=True):
 
 def mark_of(moment: str) -> str:
     return digest(moment)[:10]
+
+
+def refuted_key(project: str, error: str) -> str:
+    return digest(project + error)
 
 
 def marks_read(ledger: Ledger) -> set[str]:
