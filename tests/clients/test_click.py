@@ -29,8 +29,7 @@ def test_a_click_selects_the_pane_of_the_session_that_asks(kind, home, dunst, mo
     client.run(ScriptedModel(), "debriefd", "run", "--once")
     with ScriptedModel(reply) as model, on_terminal(client, model, *command) as terminal:
         if kind is Codex:
-            terminal.shows("Trust all and continue")
-            terminal.press("2", "Enter")
+            terminal.choose("2", "Trust all and continue")
         terminal.shows(client.READY)
         terminal.type("Fix the cart")
         terminal.shows("Shall I run")

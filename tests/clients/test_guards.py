@@ -188,8 +188,7 @@ def test_codex_counts_the_empty_group_that_uninstalling_leaves(home):
     file.write_text(appended(file.read_text(), ["hooks", "UserPromptSubmit"], theirs))
     command = client.interactive()
     with ScriptedModel() as server, on_terminal(client, server, *command) as terminal:
-        terminal.shows("Trust all and continue")
-        terminal.press("2", "Enter")
+        terminal.choose("2", "Trust all and continue")
         until(lambda: "user_prompt_submit:1:0" in (home / ".codex/config.toml").read_text())
     client.run(ScriptedModel(), "debriefd", "hooks", "uninstall", "--yes")
     with ScriptedModel(lambda request: "Done.") as server:

@@ -92,8 +92,7 @@ def test_each_wait_gives_one_alert(kind, hooks, home, daemon):
     ):
         daemon.terminal = terminal
         if hooks and kind is Codex:
-            terminal.shows("Trust all and continue")
-            terminal.press("2", "Enter")
+            terminal.choose("2", "Trust all and continue")
         terminal.shows(client.READY)
 
         terminal.type("Fix the cart")

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import shutil
 import signal
 import subprocess
@@ -50,6 +51,12 @@ class Terminal:
             return done
 
         until(took, self.screen)
+
+    def choose(self, key, option):
+        """In a menu that `key` moves its mark in. Enter waits for the mark, or it would take the first."""
+        self.shows(option)
+        self.press_until(lambda: re.search(rf"[›>❯] *{key}\. {option}", self.screen()), key)
+        self.press_until(lambda: option not in self.screen(), "Enter")
 
     def enter(self):
         """Press Enter until the model hears of it."""
